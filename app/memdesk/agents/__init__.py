@@ -1,0 +1,1 @@
+"""The MCP server and the Agent SDK integration."""

@@ -1,0 +1,1 @@
+"""Claude Code's side: its events, transcripts and settings."""

@@ -1,0 +1,1 @@
+"""Who is calling, their settings, and the folder rules."""

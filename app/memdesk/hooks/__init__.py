@@ -1,0 +1,1 @@
+"""What memdesk does on each of Claude Code's events."""

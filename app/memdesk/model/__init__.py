@@ -1,0 +1,1 @@
+"""Records, candidates and activity: frozen values with no I/O."""

@@ -1,0 +1,149 @@
+"""A record is one reviewed memory."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from memdesk.model.errors import MemdeskError
+
+Kind = Literal[
+    "fact", "decision", "constraint", "convention", "preference", "gotcha", "fix",
+    "strategy", "insight", "status", "task", "project", "session",
+]  # fmt: skip
+Visibility = Literal["private", "team", "agent"]
+Status = Literal["active", "superseded", "archived"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+VISIBILITIES: tuple[Visibility, ...] = get_args(Visibility)
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+MAX_TITLE = 200
+MAX_BODY = 1_000_000
+
+
+def new_id() -> str:
+    return "m" + secrets.token_hex(6)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """Times are seconds since the epoch, to the millisecond; a store fills in those left at zero."""
+
+    id: str = field(default_factory=new_id)
+    """Chosen by the writer, so it is also the idempotency key of the write."""
+    title: str
+    body: str
+    kind: Kind = "fact"
+    tags: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Paths from the repository's root."""
+    links: tuple[str, ...] = ()
+    """Ids or titles of related records."""
+    cues: tuple[str, ...] = ()
+    """Situations in which it applies. Searched, but not injected."""
+    project: str | None = None
+    """One of a project's keys. None applies everywhere."""
+    visibility: Visibility = "private"
+    pinned: bool = False
+    author: str | None = None
+    agent: str | None = None
+    workflow: str | None = None
+    session: str | None = None
+    origin: str | None = None
+    """Where it came from, for people to read."""
+    status: Status = "active"
+    superseded_by: str | None = None
+    version: int = 1
+    created_at: float = 0.0
+    updated_at: float = 0.0
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """What must read back from a store as it was written. The store has the last word on the rest."""
+        return (
+            self.title, self.body, self.kind, self.tags, self.files, self.links, self.cues, self.project,
+            self.visibility, self.pinned, self.agent, self.workflow, self.session, self.status, self.superseded_by,
+        )  # fmt: skip
+
+
+def check(record: Record) -> Record:
+    """Refuse a record that no store should be given."""
+    if not record.body.strip():
+        raise MemdeskError("The text is empty. Say what should be remembered.")
+    if len(record.body) > MAX_BODY:
+        raise MemdeskError(f"The text has {len(record.body):,} characters and the limit is {MAX_BODY:,}. Split it.")
+    if not record.title.strip() or len(record.title) > MAX_TITLE:
+        raise MemdeskError(f"The title has {len(record.title.strip()):,} characters. Give one of 1 to {MAX_TITLE}.")
+    if record.visibility == "agent" and not record.agent:
+        raise MemdeskError('Visibility "agent" needs the name of an agent. Name one, or choose "private".')
+    return record
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    """One page of a store's change feed."""
+
+    records: tuple[Record, ...] = ()
+    """The present state of each record that changed, whatever its status."""
+    removed: tuple[str, ...] = ()
+    """Ids that are gone, or that this reader may no longer see."""
+    cursor: str = ""
+    more: bool = False
+    reset: bool = False
+    """The cursor given was not this store's: forget everything read before this page."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scope:
+    """Which records a reader gets. An empty filter lets everything through."""
+
+    projects: frozenset[str] | None = None
+    """The keys of the reader's project, or None for all projects."""
+    everywhere: bool = True
+    """Whether records with no project are included."""
+    agent: str | None = None
+    """Records with visibility "agent" are seen by that agent alone, and by the owner."""
+    owner: bool = False
+    visibilities: frozenset[Visibility] = frozenset()
+    statuses: frozenset[Status] = frozenset({"active"})
+    kinds: frozenset[Kind] = frozenset()
+    tags: frozenset[str] = frozenset()
+    """A record needs all of them."""
+    workflow: str | None = None
+    session: str | None = None
+    pinned: bool = False
+    since: float | None = None
+    until: float | None = None
+    """With `since`, bounds on `created_at`."""
+
+    def admits(self, record: Record) -> bool:
+        if record.project is None:
+            placed = self.everywhere
+        else:
+            placed = self.projects is None or record.project in self.projects
+        return (
+            placed
+            and (record.visibility != "agent" or self.owner or record.agent == self.agent)
+            and (not self.visibilities or record.visibility in self.visibilities)
+            and (not self.statuses or record.status in self.statuses)
+            and (not self.kinds or record.kind in self.kinds)
+            and self.tags.issubset(record.tags)
+            and self.workflow in (None, record.workflow)
+            and self.session in (None, record.session)
+            and (record.pinned or not self.pinned)
+            and (self.since is None or record.created_at >= self.since)
+            and (self.until is None or record.created_at < self.until)
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    record: Record
+    score: float
+    """From 0 to 1; comparable between searches."""
+    similarity: float = 0.0
+    """The cosine of the embeddings, or a measure of shared words where there is no model."""
+    words: tuple[str, ...] = ()
+    """The query's words that the record holds."""
+    source: str = "store"
+    """The index's name for where the record came from: the store, or a project's documents."""

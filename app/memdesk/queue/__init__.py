@@ -1,0 +1,1 @@
+"""The shared queue: candidates, dispositions, sessions and activity."""

@@ -1,0 +1,1 @@
+"""The index, the ranking, the gate and the injected text."""

@@ -1,0 +1,1 @@
+"""Dispositions, their verification and undo, and the backstops."""

@@ -1,0 +1,1 @@
+"""What Claude Code runs or reads. Standard library only."""
