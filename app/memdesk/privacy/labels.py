@@ -1,0 +1,132 @@
+"""Secrets that a name gives away: assignments, headers and the options of commands."""
+
+from collections.abc import Iterator
+
+from memdesk.privacy.looks import is_made_up, is_random
+from memdesk.privacy.spans import MASK, Span, pattern
+
+_VALUE = (
+    r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){1,500})\\?"|'(?P<single>[^'\n]{1,500})'|["'`]?(?P<bare>[^\s"'`\\]+))"""
+)
+_NAME = (
+    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|auth|cred(?:ential)?s?|salt|pepper|psk|pin|pat|sig(?:nature)?"
+    r"|sessionid)(?:[_-]?(?:base|value|prod|dev|test|staging|live|old|new|\d{1,2}))?"
+)
+_ASSIGNMENT = (
+    _NAME
+    + r"""(?:\\?["'`]\]?|\*\*)?(?P<sign>[ \t]{0,20}(?:(?:: ?str(?:ing)? )?=>?|:=|:\*\*|[:：])(?![=:])[ \t]{0,20}"""
+    r"""(?:[|>]-?\r?\n[ \t]{1,40})?|\r?\n[ \t]{1,40}value: |>(?=[^<\s]{1,200}</)|["'], ?(?=["'])| {1,3})"""
+)
+_STRONG = (
+    r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:db|pg|ssh|require|store|key)?pass|[_.-]pwd?|^pw|secret|psk|master.?auth"
+    r"|(?:api|access|secret|private|signing|encryption|master|license|account|app|auth|client|hmac).?key"
+    r"|(?:api|access|auth|refresh|bearer|bot|session|private|[a-z]_).?token"
+)
+_REFERENCE = (
+    r"\$\{?[A-Za-z_]+\d?\}?(?![\w!@#])|\$[({]|\$[A-Z_\d]+$|\$\d$|%\(|%s|%\w+%|[{<\[(]|[*x•.…_-]+$|[|>~!]-?$|!(?:Ref|Sub|vault)"
+    r"|\.{0,2}/[a-z.]|~/|\w+://|arn:|(?i:your|my)[-_][A-Za-z_-]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$|\W+$|#\{"
+    r"|(?i:true|false|null|none|nil|undefined|yes|no|on|off|required|optional|string|str|bytes|text|include|omit|read|write)$"
+)
+_EXPRESSION = r"[A-Za-z_][\w.:]*(?:[(\[<].*|!|\?)$|[A-Za-z_]\w*(?:\??\.[A-Za-z_]+)+$|&?[a-z]+(?:_[a-z]+)+$"
+_HEADERS = (
+    (("authorization",), r"""authorization\\?["']?\]?\s?[:=,] ?\\?["']?(?:(?:bearer|basic|token|digest|apikey|key|bot) )?"""
+     r"""(?!(?:bearer|basic)\b)(?![a-z]{1,15}\b(?![-\w]))([\w+/=.~:-]{6,})"""),
+    (("bearer ",), r"bearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{7,}[\w=]=?)"),
+    (("cookie",), r"""(?:cookie["']?: ?|--cookie )["']?([\w.-]{1,80}=[^\s;"'\\]+(?:; ?[\w.-]{1,80}=[^\s;"'\\]+)*)"""),
+)  # fmt: skip
+_LINE = r"\b[^\n|;&]{0,200}?\s"
+_OPTIONS = (
+    (("mysql", "mariadb"), r"\b(?:mysql\w{0,6}|mariadb(?:-dump)?)" + _LINE + r"-p(?=\S)"),
+    (("7z",), r"\b7za?" + _LINE + r"-p(?=\S)"),
+    (("sshpass", " login", "mongo"), r"\b(?:sshpass|(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore)?(?= -| mongo))" + _LINE + r"-p ?"),
+    (("redis-cli",), r"\bredis-cli" + _LINE + r"(?:-a|AUTH) "),
+    (("sqlcmd", "zip", "mosquitto"), r"\b(?:sqlcmd|(?:un)?zip|mosquitto_[ps]ub)" + _LINE + r"-P ?"),
+    (("ldap",), r"\bldap[a-z]{3,6}" + _LINE + r"-w "),
+    (("curl", "http"), r"""\b(?:curl|https?(?= ))\b[^|;]{0,400}?\s(?:-[a-zA-Z]{0,4}u ?|--(?:proxy-)?user[ =]|-a |--auth[ =])["']?[^\s:"']{0,80}:"""),
+    (("identified",), r"(?i:identified (?:with \w{1,40} )?by) (?=['\"])"),
+    (("htpasswd",), r"\bhtpasswd -\w{0,3}b\w{0,3} \S{1,200} \S{1,80} "),
+)  # fmt: skip
+
+
+def labelled(text: str, folded: str) -> Iterator[Span]:
+    yield from _assignments(text, folded)
+    for cues, source in _HEADERS:
+        if any(cue in folded for cue in cues):
+            yield from (
+                found.span(1) for found in pattern(source).finditer(folded) if _is_literal(text[slice(*found.span(1))])
+            )
+    for cues, source in _OPTIONS:
+        if any(cue in folded for cue in cues):
+            position = 0
+            while found := pattern(source).search(text, position):
+                (start, position), _ = _value_at(text, found.end())
+                if _is_literal(text[start:position]) and text[start] != "-":
+                    yield start, position
+
+
+def _value_at(text: str, position: int) -> tuple[Span, bool]:
+    """The span of the value that starts here, and whether it is in quotes."""
+    found = pattern(_VALUE).match(text, position, position + 4096)
+    if not found or not found.lastgroup:
+        return (position, position), False
+    start, end = found.span(found.lastgroup)
+    if found.lastgroup != "bare":
+        return (start, end), True
+    value = pattern(r"[&;,](?=[\w .-]{1,30}=)|</|&&").split(text[start:end], maxsplit=1)[0]
+    return (start, start + len(value.rstrip(",;.)}]"))), False
+
+
+def _is_literal(value: str) -> bool:
+    """As opposed to a variable, a placeholder or a path."""
+    return bool(value) and MASK[:-1] not in value and not pattern(_REFERENCE).match(value)
+
+
+def _assignments(text: str, folded: str) -> Iterator[Span]:
+    position = 0
+    while found := pattern(_ASSIGNMENT).search(folded, position):
+        position = found.end()
+        lead = pattern(r"[\w.-]*").match(text[max(found.start() - 40, 0) : found.start()][::-1])
+        name = (lead[0][::-1] if lead else "") + text[found.start() : found.start("sign")]
+        sign = found["sign"]
+        if sign.isspace() and not pattern(
+            r"--?\w|requirepass|masterauth|.*[_.](?i:pass|secret|token|key|auth)|PASSWORD"
+        ).match(name):
+            continue
+        (start, end), quoted = _value_at(text, position)
+        if _is_secret(name, sign, text[start:end], quoted, text[end : end + 2]):
+            yield start, end
+            position = end
+
+
+def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
+    if not _is_literal(value) or value.startswith("--"):
+        return False
+    noisy = is_random(value) or bool(pattern(r"[0-9a-fA-F-]{16,}").fullmatch(value))
+    if not pattern(_STRONG).search(name.lower()):
+        if pattern(r"(?i)(?:.*[_.-])?(?:pin|pwd)\W*").fullmatch(name):
+            return bool(pattern(r"\d{4,}").fullmatch(value)) or is_made_up(value)
+        if pattern(r"(?i)cache|primary|foreign|sort|partition|idempotency|public|object|s3").search(name):
+            return False
+        if not pattern(r"(?:^|[_.-])(?i:[kstacp])|[a-z][KTSAC]").search(name) or pattern(
+            r"(?i)(?:by|com|s|mon)p[ai]"
+        ).search(name):
+            return False
+        return noisy or (len(value) > 7 and is_made_up(value) and name.lower().strip("\"'") != "key")
+    if noisy or is_made_up(value):
+        return True
+    if sign.isspace():
+        return (
+            name.startswith("-") and "pass" in name and value not in ("to", "is", "flag", "option", "and", "or", "on")
+        ) or (name in ("PASSWORD", "requirepass", "masterauth") and (quoted or name != "PASSWORD"))
+    if "," in sign or (value.isdigit() and len(value) < 4) or name == "PASS" or name == "pass":
+        return False
+    if quoted:
+        return (
+            " " not in value or "phrase" in name.lower() or name.isupper() or ("=" in sign and "pass" in name.lower())
+        )
+    if name.isupper() and sign == "=":
+        return not pattern(r"[\w.]+[(\[]").match(value)
+    if pattern(_EXPRESSION).match(value) or pattern(r"(?i)pass|pwd|secret|token|key|str$").search(value):
+        return False
+    # After a colon, a word that more words follow is a sentence. In code, one that a comma follows is a variable.
+    return sign == "=" and after[:1] not in (",", ")") if "=" in sign else after[:1] in ("", "\n", "\r", "<", "\\")

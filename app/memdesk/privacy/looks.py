@@ -1,0 +1,86 @@
+"""What a run of characters looks like: noise, a password that someone made up, or a name."""
+
+import re
+from itertools import pairwise
+
+# For each letter, those that commonly follow it inside an English word or an abbreviation in code.
+_FOLLOWERS = {
+    "a": "bcdfgiklmnprstuvwxy", "b": "aeijlorsuy", "c": "acehiklorstuy", "d": "abdegilorstuy",
+    "e": "abcdefgilmnopqrstvwxy", "f": "aefilortuy", "g": "aeghilnorstu", "h": "aeimortuy",
+    "i": "abcdefgklmnoprstvxz", "j": "aeosu", "k": "aeisw", "l": "adefilopstuvy", "m": "abdeilmopsu",
+    "n": "acdefgiklnopstuvy", "o": "abcdfgijklmnoprstuvwx", "p": "aehiloprstuy", "q": "lu",
+    "r": "acdefgiklmnoprstuvy", "s": "acehiklmnopqstuvwy", "t": "acefhilmoprstuwy", "u": "abcdefgilmnprst",
+    "v": "aeio", "w": "aehinors", "x": "aceipt", "y": "elmnopst", "z": "aeio",
+}  # fmt: skip
+_PAIRS = frozenset((first, second) for first, seconds in _FOLLOWERS.items() for second in seconds)
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_TECHNICAL = re.compile(
+    r"(?i)(?:sha3?|md|base|b|utf|aes|rsa|hs|rs|es|ps|ed|curve|secp|pbkdf|argon|blake|chacha|poly|oauth|auth|pkcs|x|tls"
+    r"|tlsv|ssl|ipv|http|iso|rfc|u?int|float|win|arm|amd|aarch|ec|s|route|log|neo|boto|psycopg|sqlite|python|py|node"
+    r"|java|jdk|php|crc|fido|saml|krb|i|l|k|a|e|v|h|cp|latin|urllib|jinja|pg|cuda|gpt|net)[-_]?\d{1,5}(?!\d)[a-z]{0,2}"
+    r"|1password|2fa|\d+(?:st|nd|rd|th|ms|[kmgt]i?b|[smhdx]|px|-?(?:bit|byte|char|digit|day|hour|min|sec)[a-z]*)\b"
+)
+_FILE = re.compile(r"[\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*")
+_CONSTANT = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*")
+_SIGN = re.compile(r"[!@#$%^&*+~?]")
+_CODE = re.compile(r"""[()\[\]{}<>\\/|="'`;,]|::|\*\*|^[-$%@#~*&^.+]|[@#^~]v?\d+\.\d|@[\w-]+\.[a-z]{2}|[^!-~]""")
+
+
+def noise(word: str) -> float:
+    """The share of neighbouring characters that a person would not write: about 0.7 if random, under 0.4 in names."""
+    odd = steps = 0
+    for part in re.split(r"[\W_]+", word):
+        pieces = _PIECE.findall(part)
+        steps += max(len(part) - 1, 0)
+        odd += max(len(pieces) - 1, 0)
+        odd += sum(pair not in _PAIRS for piece in pieces if piece.isalpha() for pair in pairwise(piece.lower()))
+    return odd / max(steps, 1)
+
+
+def is_random(word: str) -> bool:
+    """Whether a generator made it. The shorter it is, the more evidence that takes."""
+    if len(word) < 10:
+        return False
+    if word[1:].islower() and word.isalpha():
+        return len(word) >= 16 and noise(word) >= 0.45
+    worded = sum(len(piece) for piece in _PIECE.findall(word) if len(piece) > 3 and _is_word(piece))
+    bar = 0.6 if len(word) < 14 else 0.5 if len(word) < 20 else 0.42
+    return worded < len(word) * 0.5 and noise(_TECHNICAL.sub("", word) if worded else word) >= bar
+
+
+def _is_word(piece: str) -> bool:
+    return piece.isalpha() and _PAIRS.issuperset(pairwise(piece.lower()))
+
+
+def is_name(word: str) -> bool:
+    """A file, a host, a constant, a ticket or a piece of code."""
+    return bool(_CODE.search(word) or _FILE.fullmatch(word) or _CONSTANT.fullmatch(word))
+
+
+def is_made_up(word: str) -> bool:
+    """Could be a password, like `hunter2`. Too weak a sign without talk of passwords nearby."""
+    if not 6 <= len(word) <= 128 or is_name(word) or ":" in word:
+        return False
+    plain = "-".join(part for part in re.split(r"[-_.]", word) if not _is_technical(part))
+    if _is_technical(word) or sum(map(str.isalpha, plain)) < 3:
+        return False
+    if _SIGN.search(plain.rstrip("!?*")):
+        return True
+    if re.fullmatch(r"[0-9a-f]{7,12}|(?:[a-z]+[-_])+\d[a-z]?|[a-z]+\d", plain) and not re.fullmatch(
+        r"[a-z]{6,}\d", plain
+    ):
+        return False
+    return any(map(str.isdigit, plain))
+
+
+def _is_technical(word: str) -> bool:
+    return bool(_TECHNICAL.fullmatch(word))
+
+
+def is_password(word: str) -> bool:
+    """Is a password wherever it stands, like `Summer2024!`: nothing else mixes letters, digits and signs so."""
+    if len(word) < 8 or not is_made_up(word) or not _SIGN.search(word.rstrip("?*")):
+        return False
+    if re.fullmatch(r"[\w.-]+(?:#\d+|@v?\d{1,2}|[~^]\d|[*+%][\w.]+|@[a-z][a-z\d-]+)", word) and not word[0].isupper():
+        return False
+    return any(map(str.isdigit, word)) and any(map(str.islower, word))

@@ -1,0 +1,85 @@
+"""Removing secrets before text is kept or sent anywhere."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from memdesk.model.records import Record
+from memdesk.model.talk import Turn
+from memdesk.privacy.labels import labelled
+from memdesk.privacy.private import drop_private, private_texts
+from memdesk.privacy.prose import spoken
+from memdesk.privacy.shapes import shaped
+from memdesk.privacy.spans import MASK, Span, fold, mask
+
+_PASSES = 8
+_RUN = re.compile(r"[A-Za-z0-9]+")
+_STOCK = frozenset({"postgres", "password", "secret", "example", "testing", "docker", "rabbitmq", "default", "ubuntu"})
+"""Stock passwords of local set-ups. Elsewhere in a conversation they are ordinary words."""
+
+
+def secret_spans(text: str) -> list[Span]:
+    folded = fold(text)
+    found = (*shaped(text), *labelled(text, folded), *spoken(text, folded))
+    return [(start, end) for start, end in found if text[start:end] not in MASK]
+
+
+def redact(text: str) -> str:
+    """The text without its private spans, and with `[REDACTED]` for each secret."""
+    text = drop_private(text)
+    return _settle(text, secret_spans(text))
+
+
+def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
+    """As `redact`, and a secret that one turn gives away is removed from all of them."""
+    clean = _redact_together([text for turn in turns for text in (turn.text, turn.command)])
+    return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
+
+
+def redact_record(record: Record) -> Record:
+    title, body, *rest = _redact_together([record.title, record.body, *record.cues, *record.tags])
+    cues, tags = rest[: len(record.cues)], rest[len(record.cues) :]
+    return replace(
+        record, title=title, body=body, cues=tuple(filter(str.strip, cues)), tags=tuple(filter(str.strip, tags))
+    )
+
+
+def _settle(text: str, spans: list[Span]) -> str:
+    """A mask is shorter than most secrets, so it can bring another within reach of the word that marks it."""
+    for _ in range(_PASSES):
+        if not spans:
+            break
+        text = mask(text, spans)
+        spans = secret_spans(text)
+    return text
+
+
+def _redact_together(texts: Sequence[str]) -> Iterator[str]:
+    hidden = [private for text in texts for private in private_texts(text)]
+    public = [drop_private(text) for text in texts]
+    found = [secret_spans(text) for text in public]
+    secrets = {text[start:end] for text, spans in zip(public, found, strict=True) for start, end in spans}
+    secrets.update(hidden, (text[start:end] for text in hidden for start, end in secret_spans(text)))
+    known = _Known(secret for secret in secrets if len(secret) >= 6 and secret.lower() not in _STOCK)
+    return (_settle(text, [*spans, *known.spans(text)]) for text, spans in zip(public, found, strict=True))
+
+
+class _Known:
+    """Finds any number of secrets in one pass, by the longest run of letters and digits in each."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = set(secrets)
+        self._places: dict[str, set[Span]] = defaultdict(set)
+        for secret in self._secrets:
+            if run := max(_RUN.finditer(secret), key=lambda run: len(run[0]), default=None):
+                self._places[run[0]].add((run.start(), len(secret)))
+
+    def spans(self, text: str) -> Iterator[Span]:
+        if not self._places:
+            return
+        for run in _RUN.finditer(text):
+            for offset, length in self._places.get(run[0], ()):
+                start = run.start() - offset
+                if start >= 0 and text[start : start + length] in self._secrets:
+                    yield start, start + length
