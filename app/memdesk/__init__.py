@@ -1,3 +1,5 @@
 """Cross-session memory for Claude Code, under its user's review."""
 
-__version__ = "0.1.0"
+from memdesk_hooks import __version__
+
+__all__ = ["__version__"]

@@ -1,0 +1,32 @@
+"""What the user's folder rules allow in one place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Folders, Settings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule:
+    off: bool
+    local: bool
+    """No model call and no remote search, and records stay in the embedded store."""
+    capture: bool
+    recall: bool
+
+
+def rule_for(places: Sequence[Path], settings: Settings, caller: Caller) -> Rule:
+    """`places` are one folder's resolved paths: its own, and the same folder in the repository's main checkout."""
+
+    def within(folders: Folders) -> bool:
+        return any(place.is_relative_to(caller.path(folder).resolve()) for folder in folders for place in places)
+
+    off = within(settings.off_folders) or (bool(settings.allow_folders) and not within(settings.allow_folders))
+    return Rule(
+        off=off,
+        local=off or within(settings.local_folders),
+        capture=settings.capture and not off and not within(settings.no_capture_folders),
+        recall=settings.recall and not off and not within(settings.no_recall_folders),
+    )

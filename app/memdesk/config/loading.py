@@ -1,0 +1,126 @@
+"""The settings in force: a default, then config.toml, then the Vectros package's switches, then `MEMDESK_<KEY>`."""
+
+import difflib
+import json
+import math
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from memdesk.config import vectros
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Settings
+from memdesk.model.errors import MemdeskError
+
+FIELDS = {field.name: field for field in fields(Settings)}
+_TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+_STORES = ("vault:", "postgresql://", "postgres://")
+
+
+def config_path(caller: Caller) -> Path:
+    return caller.home / "config.toml"
+
+
+def load_settings(caller: Caller) -> Settings:
+    return Settings(**{key: value for key, value, _ in _given(caller)})
+
+
+def sources(caller: Caller) -> dict[str, str]:
+    """Where each setting in force comes from."""
+    return dict.fromkeys(FIELDS, "default") | {key: source for key, _, source in _given(caller)}
+
+
+def read_config(caller: Caller) -> str:
+    path = config_path(caller)
+    try:
+        return path.read_text("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeDecodeError:
+        raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise MemdeskError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
+
+
+def parse(key: str, raw: object, source: str) -> Any:
+    """A setting's value, from TOML or from text as typed. Messages leave the value out: it may hold a secret."""
+    if key not in FIELDS:
+        close = difflib.get_close_matches(key.lower(), FIELDS, 1)
+        hint = f"Did you mean `{close[0]}`?" if close else "`memdesk config` lists them."
+        raise MemdeskError(f"{source}: there is no setting `{key}`. {hint}")
+    try:
+        return _convert(key, raw.strip() if isinstance(raw, str) else raw)
+    except ValueError as wanted:
+        raise MemdeskError(f"{source}: `{key}` must be {wanted}. Correct it there.") from None
+
+
+def _given(caller: Caller) -> Iterator[tuple[str, Any, str]]:
+    for key, value in _from_file(read_config(caller), str(config_path(caller))).items():
+        yield key, value, "config.toml"
+    for key, value, source in vectros.overrides(caller):
+        yield key, parse(key, value, source), source
+    for name, text in caller.env.items():
+        if name.startswith("MEMDESK_") and text.strip() and (key := name[8:].lower()) in FIELDS:
+            yield key, parse(key, text, name), name
+
+
+@lru_cache(maxsize=8)
+def _from_file(text: str, path: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+    return {key: parse(key, value, path) for key, value in table.items()}
+
+
+def _convert(key: str, raw: object) -> object:
+    """Raises `ValueError` with what was wanted."""
+    kind = FIELDS[key].type
+    if kind is bool:
+        if str(raw).lower() not in _TRUTH:
+            raise ValueError("true or false")
+        return _TRUTH[str(raw).lower()]
+    if kind is int or kind is float:
+        return _number(key, raw)
+    if get_origin(kind) is tuple:
+        return _list(key, raw)
+    if get_origin(kind) is Literal:
+        word = {"true": "on", "false": "off"}.get(str(raw).lower(), str(raw).lower())
+        if word not in get_args(kind):
+            raise ValueError(" or ".join(get_args(kind)))
+        return word
+    if not isinstance(raw, str):
+        raise ValueError("text in quotes")
+    if key == "store" and raw not in ("sqlite", "vectros") and (not raw.startswith(_STORES) or raw in _STORES):
+        raise ValueError("sqlite, vectros, vault:FOLDER or postgresql://…")
+    return raw
+
+
+def _number(key: str, raw: object) -> float:
+    whole = FIELDS[key].type is int
+    least, most = FIELDS[key].metadata.get("least", 0), FIELDS[key].metadata.get("most", 10**12)
+    try:
+        number = float(str(raw))
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most or (whole and not number.is_integer()):
+        raise ValueError(f"a {'whole ' if whole else ''}number from {least:,} to {most:,}")
+    return int(number) if whole else number
+
+
+def _list(key: str, raw: object) -> tuple[str, ...]:
+    if isinstance(raw, str):
+        try:
+            raw = json.loads(raw) if raw.startswith("[") else [item for item in raw.split(os.pathsep) if item]
+        except ValueError:
+            raw = None
+    if not isinstance(raw, list | tuple) or not all(isinstance(item, str) for item in raw):
+        raise ValueError('a list such as ["a", "b"]')
+    items = tuple(item.strip() for item in raw)
+    if key.endswith("_folders") and not all(item == "~" or item[:2] == "~/" or os.path.isabs(item) for item in items):
+        raise ValueError("a list of absolute paths, or paths that start with ~/")
+    return items

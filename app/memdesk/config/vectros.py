@@ -1,0 +1,63 @@
+"""The switches and tunables of Vectros's Node package that have a counterpart here."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from memdesk.config.caller import Caller
+
+_DAY_MS = 86_400_000
+
+TUNABLES = {
+    "CONTEXT_CAP": ("context_cap", 1),
+    "RECALL_TOP_K": ("recall_limit", 1),
+    "PINNED_LIMIT": ("pinned_limit", 1),
+    "EVAL_DEBOUNCE_MS": ("second_pass_seconds", 1000),
+    "DELTA_GATE_CHARS": ("capture_after_chars", 1),
+    "CAPTURE_CLAUDE_TIMEOUT_MS": ("model_timeout_seconds", 1000),
+    "STALE_SESSION_MS": ("sweep_after_seconds", 1000),
+    "NUDGE_THRESHOLD": ("nudge_threshold", 1),
+    "ORPHAN_CAP_DAYS": ("orphan_cap_days", 1),
+    "REAP_STATE_AFTER_MS": ("activity_days", _DAY_MS),
+}
+"""Its key, then memdesk's setting and how many of its units make one of memdesk's."""
+
+_VARIABLES = {"VECTROS_CAPTURE_MODEL": "claude_model", "CLAUDE_CODE_BIN": "claude_command"}
+_SWITCHES = {
+    "WORKERS_OFF": ("distiller", "rules"),
+    "REAP_OFF": ("reap", False),
+    "ORPHAN_CAP_OFF": ("orphan_cap", False),
+}
+
+
+def runtime_folder(caller: Caller) -> Path:
+    return caller.path(caller.env.get("VECTROS_MEMORY_HOME") or caller.claude_dir / "vectros-memory")
+
+
+def translate(tunables: Mapping[str, object]) -> Iterator[tuple[str, object, str]]:
+    """Each of its tunables as a setting, a value that is still to be checked, and its own key."""
+    for name, (key, units) in TUNABLES.items():
+        if (value := tunables.get(name)) not in (None, ""):
+            if units > 1 and str(value).isdecimal():
+                value = -(-int(str(value)) // units) if units == _DAY_MS else int(str(value)) / units
+            yield key, value, name
+
+
+def overrides(caller: Caller) -> Iterator[tuple[str, object, str]]:
+    """Each setting that they change, its value, and the variable or file that does so."""
+    env = caller.env
+    for key, value, name in translate({name: env.get(f"VECTROS_MEM_{name}") for name in TUNABLES}):
+        yield key, value, f"VECTROS_MEM_{name}"
+    for name, key in _VARIABLES.items():
+        if env.get(name):
+            yield key, env[name], name
+    folders = (caller.home, runtime_folder(caller))
+    for name, (key, value) in _SWITCHES.items():
+        if env.get(f"VECTROS_MEM_{name}") == "1":
+            yield key, value, f"VECTROS_MEM_{name}"
+        for folder in folders:
+            if os.path.exists(path := os.path.join(folder, name)):
+                yield key, value, path
+    if env.get("VECTROS_MEMORY_OFF") == "1":
+        yield "capture", False, "VECTROS_MEMORY_OFF"
+        yield "recall", False, "VECTROS_MEMORY_OFF"

@@ -1,0 +1,1 @@
+"""The repository that a caller works in: its identity and its Markdown."""

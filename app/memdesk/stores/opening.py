@@ -1,0 +1,25 @@
+"""From the `store` setting to a store."""
+
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Settings
+from memdesk.stores.protocol import Store
+
+_DECIDING = ("VECTROS_", "PG", "SSL_", "DBUS_", "PYTHON_KEYRING_", "HOME", "HTTP", "ALL_PROXY", "NO_PROXY")
+
+
+def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
+    """Callers with equal keys may share one open store."""
+    if spec == "sqlite":
+        return spec
+    if spec.startswith("vault:"):
+        return caller.path(spec.removeprefix("vault:"))
+    deciding = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_DECIDING))
+    return spec, settings.vectros_alias, deciding
+
+
+def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
+    if spec == "sqlite":
+        from memdesk.stores.sql.sqlite import open_sqlite
+
+        return open_sqlite(caller.home / "store.db")
+    raise NotImplementedError(spec)

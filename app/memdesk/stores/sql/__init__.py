@@ -1,0 +1,1 @@
+"""SQLite and PostgreSQL, on the same tables and code."""

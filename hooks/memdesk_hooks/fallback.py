@@ -1,0 +1,45 @@
+"""What the launcher does without a service: run the handler in an ordinary Python, and failing that, spool."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import zlib
+from collections.abc import Mapping
+
+from memdesk_hooks import places, wire
+
+
+def handle_apart(event: str, payload: bytes, deadline: float) -> tuple[str, str]:
+    command = [sys.executable, "-P", "-E", "-m", "memdesk.hooks", event, str(deadline)]
+    try:
+        done = subprocess.run(
+            command, input=payload, capture_output=True, timeout=deadline - time.monotonic(), check=False
+        )
+    except subprocess.TimeoutExpired:
+        return wire.FAILED, "The hook ran out of time without the service. Run `memdesk doctor`."
+    except OSError as error:
+        return wire.FAILED, f"Python could not be started ({error.strerror}). Run `memdesk init` again."
+    text = done.stdout.decode(errors="replace")
+    if done.returncode:
+        return wire.FAILED, text or "memdesk could not be started. Install it again, then run `memdesk init`."
+    return wire.OK, text
+
+
+def give_up(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
+    """Leave the session's id and paths, never its text, for the next sweep. Returns what the hook prints."""
+    entry = {"event": event, "folder": cwd, "cause": cause}
+    with contextlib.suppress(ValueError, AttributeError, RecursionError):
+        fields = json.loads(payload)
+        entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}
+    data = json.dumps(entry).encode()
+    with contextlib.suppress(OSError):
+        # Named for its content, so that a hundred equal failures leave one file.
+        path = os.path.join(places.make_folder(places.home(env, cwd), "spool"), f"{zlib.crc32(data):08x}.json")
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(data)
+    if event == "SessionStart":
+        return json.dumps({"systemMessage": f"memdesk is not working: {cause}"})
+    return ""

@@ -1,0 +1,16 @@
+"""The command in Claude Code's settings: `python -I -S launch.py EVENT`.
+
+A script is compiled on every run and a module only once, so the work is in `relay`.
+"""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    try:
+        sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        from memdesk_hooks.relay import relay
+
+        relay(sys.argv[1])
+    finally:
+        os._exit(0)

@@ -1,0 +1,53 @@
+"""Where a caller's data and service are."""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+NESTED = "MEMDESK_NESTED"
+"""Set for memdesk's own model calls, inside which hooks do nothing."""
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def user_home(env: "Mapping[str, str]") -> str:
+    return env.get("HOME") or env.get("USERPROFILE") or os.path.expanduser("~")
+
+
+def absolute(path: str, env: "Mapping[str, str]", cwd: str) -> str:
+    if path == "~" or path.startswith(("~/", "~" + os.sep)):
+        path = user_home(env) + path[1:]
+    return os.path.normpath(os.path.join(cwd, path))
+
+
+def claude_dir(env: "Mapping[str, str]", cwd: str) -> str:
+    return absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude", env, cwd)
+
+
+def home(env: "Mapping[str, str]", cwd: str) -> str:
+    return absolute(env.get("MEMDESK_HOME") or os.path.join(claude_dir(env, cwd), "memdesk"), env, cwd)
+
+
+def make_folder(home: str, name: str) -> str:
+    """A folder in the home. Both are for the owner alone."""
+    os.makedirs(home, 0o700, exist_ok=True)
+    path = os.path.join(home, name)
+    os.makedirs(path, 0o700, exist_ok=True)
+    return path
+
+
+def socket_path(home: str) -> str:
+    """In the home or, where that path is too long for a socket, in a folder of the user's own under /tmp."""
+    path = os.path.join(os.path.realpath(home), "run", "socket")
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        return path
+    import hashlib
+
+    folder = f"/tmp/memdesk-{os.getuid()}"
+    os.makedirs(folder, 0o700, exist_ok=True)
+    found = os.lstat(folder)
+    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not yours alone")
+    return os.path.join(folder, hashlib.sha256(os.fsencode(path)).hexdigest()[:24])

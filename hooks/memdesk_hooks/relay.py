@@ -1,0 +1,45 @@
+"""Passes one event to the service and prints the reply."""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import sys
+import time
+
+from memdesk_hooks import places, wire
+
+WAIT = 3.3
+"""Seconds for the answer. The rest of a hook's four is for starting Python and for the spool."""
+
+_MAX_EVENT = 32_000_000
+
+
+def relay(event: str) -> None:
+    env = dict(os.environ)
+    if env.get(places.NESTED):
+        return
+    deadline = time.monotonic() + WAIT
+    if hasattr(_signal, "setitimer"):
+        # For what no timeout covers: an input that is never closed, or a file system that hangs.
+        _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
+        _signal.setitimer(_signal.ITIMER_REAL, WAIT + 0.4)
+    payload = sys.stdin.buffer.read(_MAX_EVENT + 1)
+    if len(payload) > _MAX_EVENT:
+        return
+    cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+    try:
+        status, text = wire.request("hook", (event, payload, deadline), env, cwd, wait=WAIT, start=True)
+    except (wire.NoServiceError, wire.LostServiceError):
+        from memdesk_hooks.fallback import handle_apart
+
+        status, text = handle_apart(event, payload, deadline)
+    except TimeoutError:
+        from memdesk_hooks.starting import note_stall
+
+        note_stall(places.home(env, cwd))
+        status, text = wire.FAILED, "The service did not answer in time. If that goes on, run `memdesk service stop`."
+    if status != wire.OK:
+        from memdesk_hooks.fallback import give_up
+
+        text = give_up(event, payload, text, env, cwd)
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

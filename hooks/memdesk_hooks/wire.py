@@ -1,0 +1,107 @@
+"""The client's side of the service's socket: one marshalled request and one reply per connection.
+
+A request is `(build, operation, env, cwd, arguments)` and a reply is `(status, value)`.
+"""
+
+import _socket
+import marshal
+import os
+import time
+
+from memdesk_hooks import places
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+OK = "ok"
+FAILED = "failed"
+"""The value is a message for the user."""
+RETIRING = "retiring"
+"""The service is on its way out and did nothing. Ask its successor."""
+DECLINED = "declined"
+"""The service did nothing and will not: it is of a newer install, or this caller has turned it off."""
+
+MAX_MESSAGE = 64_000_000
+
+
+class NoServiceError(Exception):
+    """No service took the request, so the caller may do the work itself."""
+
+
+class LostServiceError(Exception):
+    """The service took the request and went away. It may have done some of the work."""
+
+
+def build() -> tuple[int, str]:
+    """Tells installs apart, and orders them by when they were installed."""
+    path = os.path.join(os.path.dirname(os.path.realpath(__file__)), "__init__.py")
+    return os.stat(path).st_ctime_ns, path
+
+
+BUILD = build()
+
+
+def request(
+    operation: str, arguments: "tuple[Any, ...]", env: "Mapping[str, str]", cwd: str, *, wait: float, start: bool
+) -> "tuple[str, Any]":
+    """Ask the service, starting it if `start`. Raises `TimeoutError` after `wait` seconds."""
+    if not hasattr(_socket, "AF_UNIX") or (start and env.get("MEMDESK_SERVICE") == "off"):
+        raise NoServiceError
+    home = places.home(env, cwd)
+    message = marshal.dumps((BUILD, operation, dict(env), cwd, arguments))
+    deadline = time.monotonic() + wait
+    started = False
+    while True:
+        reply = _exchange(home, message, deadline)
+        if reply and reply[0] in (OK, FAILED):
+            return reply
+        if not start or started or (reply and reply[0] == DECLINED):
+            raise NoServiceError
+        from memdesk_hooks.starting import start_service
+
+        started = start_service(home, env)
+        if not started:
+            time.sleep(0.01)
+
+
+def receive(connection: _socket.socket, deadline: float) -> bytes:
+    parts, size = [], 0
+    while size <= MAX_MESSAGE:
+        connection.settimeout(_left(deadline))
+        part = connection.recv(262144)
+        if not part:
+            break
+        parts.append(part)
+        size += len(part)
+    return b"".join(parts)
+
+
+def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | None":
+    """The reply, or None when nothing is listening."""
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        connection.settimeout(_left(deadline))
+        try:
+            connection.connect(places.socket_path(home))
+            connection.sendall(message)
+            connection.shutdown(_socket.SHUT_WR)
+        except TimeoutError:
+            raise
+        except OSError:
+            return None
+        try:
+            status, value = marshal.loads(receive(connection, deadline))
+        except (ConnectionError, EOFError, ValueError, TypeError):
+            raise LostServiceError from None
+        return status, value
+    finally:
+        connection.close()
+
+
+def _left(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left
