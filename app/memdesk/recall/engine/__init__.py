@@ -1,0 +1,1 @@
+"""Finding records: the index, the ranking and the gate."""

@@ -1,0 +1,145 @@
+"""The searchable copy of every record. It is derived from its sources, and may be deleted at any time."""
+
+import re
+import sqlite3
+import threading
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from memdesk.model.records import Changes, Record, Scope
+from memdesk.model.text import storable
+from memdesk.recall.engine import tables, vectors, writes
+from memdesk.recall.engine.embeddings import Embedder
+from memdesk.recall.engine.file import IndexFile, T
+from memdesk.recall.engine.mirror import Mirror
+from memdesk.recall.engine.passages import file_key, name_key
+from memdesk.recall.engine.view import View
+
+STORE = "store"
+
+_DISTINCTIVE_NAME = re.compile(r"[^\W_][-_.][^\W_].*\.|[a-z][A-Z]")
+_MOST_FOUND = 50
+
+
+class Index:
+    """Safe to share between threads, and its file between processes."""
+
+    def __init__(self, path: Path, embedder: Embedder | None) -> None:
+        self.embedder = embedder
+        self._file = IndexFile(path)
+        self._mirror = Mirror()
+        self._searching = threading.Lock()
+        self._cursor_lives: dict[str, str] = {}
+
+    def cursor(self, source: str) -> str:
+        """Where the source's change feed was left. It is "" at first, and again once the index has begun afresh."""
+        life, cursor = self._file.read(lambda sql: (tables.meta(sql, "life"), tables.meta(sql, f"cursor:{source}")))
+        self._cursor_lives[source] = life if cursor else ""
+        return cursor
+
+    def apply(self, source: str, changes: Changes) -> None:
+        """Take in a page of changes and its cursor, in one transaction."""
+
+        def job(sql: sqlite3.Connection) -> None:
+            life = tables.meta(sql, "life")
+            whole = changes.reset or self._cursor_lives.get(source, "") in ("", life)
+            writes.apply(sql, source, changes)
+            if whole:
+                self._cursor_lives[source] = life
+            else:  # The earlier pages went with the old file, so the feed has to be read from its start.
+                tables.set_meta(sql, f"cursor:{source}", "")
+
+        self._file.write(job)
+
+    def embed_pending(self, limit: int) -> int:
+        """Embed up to `limit` passages, newest first, and say how many still wait."""
+        if not (embedder := self.embedder):
+            return self.waiting()
+
+        def state(sql: sqlite3.Connection) -> tuple[str, str]:
+            return tables.meta(sql, "life"), tables.meta(sql, "model")
+
+        def save(sql: sqlite3.Connection) -> None:
+            if state(sql) == (life, embedder.name):
+                writes.save_vectors(sql, zip((row[0] for row in rows), map(bytes, found), strict=True))
+
+        life, model = self._file.read(state)
+        if model != embedder.name:
+            self._file.write(lambda sql: writes.adopt_model(sql, embedder.name))
+        newest = "SELECT passage, text FROM waiting CROSS JOIN passages USING (passage) ORDER BY waiting.passage DESC"
+        if rows := self._file.read(lambda sql: sql.execute(f"{newest} LIMIT ?", (limit,)).fetchall()):
+            found = vectors.quantize(embedder.embed([text for _, text in rows]))
+            self._file.write(save)
+        return self.waiting()
+
+    def waiting(self) -> int:
+        """How many passages have no vector from the present model. A short record is one passage."""
+
+        def job(sql: sqlite3.Connection) -> int:
+            other = self.embedder and self.embedder.name != tables.meta(sql, "model")
+            return int(sql.execute(f"SELECT count(*) FROM {'passages' if other else 'waiting'}").fetchone()[0])
+
+        return self._file.read(job)
+
+    def get(self, id: str) -> Record | None:
+        return next(iter(self._select(("id = ?", [storable(id)]))), None)
+
+    def find(self, reference: str, scope: Scope) -> list[Record]:
+        """The store's record with this id; else those with this title; else those whose id begins so."""
+        reference = storable(reference.strip())
+        ways: list[tables.Clause] = [
+            ("id = ?", [reference]),
+            ("name = ?", [name_key(reference)]),
+            ("id > ? AND id < ?", [reference, reference + "\U0010ffff"]),
+        ]
+        found = (self._select(tables.both(way, tables.admitted(scope, [STORE])), _MOST_FOUND) for way in ways)
+        return next(filter(None, found), []) if reference else []
+
+    def records(self, scope: Scope, *, source: str = STORE, limit: int | None = None, offset: int = 0) -> list[Record]:
+        """Newest first."""
+        return self._select(tables.admitted(scope, [source]), limit, offset)
+
+    def count(self, scope: Scope, source: str = STORE) -> int:
+        condition, values = tables.admitted(scope, [source], by_shelf=not scope.pinned)
+        statement = f"SELECT count(*) FROM records WHERE {condition}"
+        return int(self._file.read(lambda sql: sql.execute(statement, values).fetchone()[0]))
+
+    def for_file(self, path: str, scope: Scope) -> list[Record]:
+        """The store's records that name this path, or enough of its end to tell it from others. Newest first."""
+        parts = storable(path).replace("\\", "/").split("/")
+        ends = len(parts) if _DISTINCTIVE_NAME.search(parts[-1]) else max(len(parts) - 1, 1)
+        keys, values = tables.among("key", (file_key("/".join(parts[start:])) for start in range(ends)))
+        mentioning = (f"record IN (SELECT record FROM mentions WHERE {keys})", values)
+        return self._select(tables.both(mentioning, tables.admitted(scope, [STORE])), _MOST_FOUND)
+
+    def search(self, scope: Scope, sources: Collection[str] | None, job: Callable[[View], T]) -> T:
+        """Run `job` on the latest state. Searches take turns, so it must be short and must not run the model."""
+
+        def run(sql: sqlite3.Connection) -> T:
+            self._mirror.catch_up(sql)
+            return job(View(sql, self._mirror, scope, sources, self.embedder.name if self.embedder else ""))
+
+        with self._searching:
+            return self._file.read(run)
+
+    def clear(self) -> None:
+        self._file.write(tables.create)
+        self._cursor_lives.clear()
+
+    def erase(self) -> None:
+        """Leave no trace of removed records in the file or its log."""
+
+        def job(sql: sqlite3.Connection) -> None:
+            sql.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+            sql.execute("DELETE FROM shelves WHERE shelf NOT IN (SELECT shelf FROM records)")
+
+        self._file.write(job)
+        self._file.erase()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _select(self, clause: tables.Clause, limit: int | None = None, offset: int = 0) -> list[Record]:
+        statement = f"SELECT data FROM records WHERE {clause[0]} ORDER BY created_at DESC, id DESC LIMIT ? OFFSET ?"
+        values = [*clause[1], -1 if limit is None else limit, offset]
+        return self._file.read(lambda sql: [tables.decode(data) for (data,) in sql.execute(statement, values)])

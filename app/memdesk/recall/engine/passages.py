@@ -1,0 +1,46 @@
+"""A record is searched as passages of bounded size, so length wins nothing and a late paragraph is still found."""
+
+import re
+from collections.abc import Iterator
+
+from memdesk.model.records import Record
+
+SIZE = 800
+
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")
+_PATH = re.compile(r"(?<![\w./@-])[\w./@-]{3,200}")
+_FILE_NAME = re.compile(r"(?:\w\w\.[A-Za-z]\w{0,9}|(?:^|/)\.\w[\w.-]+|[a-z]file)$")
+_WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
+
+
+def passages(record: Record) -> list[str]:
+    """Each begins with the title, on a line of its own. The last also has the cues, tags and files."""
+    title = " ".join(record.title.split())
+    labels = "\n".join(filter(None, (*record.cues, " ".join(record.tags), " ".join(record.files))))
+    return [f"{title}\n{piece}" for piece in _pieces(f"{record.body.strip()}\n{labels}".strip())]
+
+
+def mentions(record: Record) -> set[str]:
+    """What a record points at, as keys made by `file_key` and `name_key`."""
+    text = f"{record.title}\n{record.body}"
+    paths = (word.rstrip(".") for word in _PATH.findall(text) if "." in word or word.endswith("file"))
+    files = [*record.files, *(path for path in paths if _FILE_NAME.search(path))]
+    return {*map(file_key, files), *map(name_key, (*record.links, *_WIKI_LINK.findall(text)))}
+
+
+def file_key(path: str) -> str:
+    return "file:" + path.replace("\\", "/").removeprefix("./")
+
+
+def name_key(name: str) -> str:
+    return "name:" + " ".join(name.casefold().split())
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > SIZE:
+        cuts = (text.rfind(mark, start + SIZE // 3, start + SIZE) for mark in _BREAKS)
+        end = next((cut + 1 for cut in cuts if cut > 0), start + SIZE)
+        yield text[start:end].strip()
+        start = end
+    yield text[start:].strip()
