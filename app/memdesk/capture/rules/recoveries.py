@@ -1,0 +1,123 @@
+"""A command that failed, and what made it work."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from memdesk.capture.rules import cues
+from memdesk.capture.rules.commands import Command
+from memdesk.capture.rules.drafts import REACH, Draft, is_edit
+from memdesk.capture.rules.sentences import remarks
+from memdesk.capture.rules.wording import compose, terms
+from memdesk.model.talk import Turn
+from memdesk.model.text import one_line, shorten
+
+_MAX_COMMAND = 240
+_ERROR_LINE = re.compile(
+    r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused|unsupported|missing|killed"
+)
+_RED = re.compile(
+    r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|failing)|SyntaxError|syntax error|error TS\d|error\[E\d"
+)
+_BAD_PATH = re.compile(
+    r"(?i)no such file|not found:|does not exist|did not match|no tests? (?:found|ran)|can't open file|404"
+)
+
+
+def recoveries(turns: Sequence[Turn]) -> Iterator[Draft]:
+    commands = {
+        index: Command.read(turn.command)
+        for index, turn in enumerate(turns)
+        if turn.tool == "Bash" and not turn.interrupted and 0 < len(turn.command) <= 2 * _MAX_COMMAND
+    }
+    settled = -1
+    for first, failed in commands.items():
+        if first <= settled or not turns[first].failed or failed.only_looks or "<<" in failed.text:
+            continue
+        later = [index for index in range(first + 1, first + REACH) if index in commands and not turns[index].failed]
+        later = [index for index in later if not commands[index].only_looks]
+        last = _success(turns, commands, first, later)
+        if last is None:
+            continue
+        steps = [index for index in later if index < last and not commands[index].is_chore]
+        if draft := _draft(turns, commands, first, last, steps):
+            settled = last
+            yield draft
+
+
+def _success(turns: Sequence[Turn], commands: dict[int, Command], first: int, later: list[int]) -> int | None:
+    """The run that reached the failed command's goal. A rerun of the same words wins over a command that is like it."""
+    failed = commands[first]
+    prompts = [index for index in range(first, min(first + REACH, len(turns))) if turns[index].role == "user"]
+    later = [index for index in later if len(prompts) < 2 or index < prompts[1]]
+    rerun = next((index for index in later if failed.words <= commands[index].words), None)
+    return rerun or next((index for index in later if commands[index].has_goal_of(failed)), None)
+
+
+def _draft(
+    turns: Sequence[Turn], commands: dict[int, Command], first: int, last: int, steps: list[int]
+) -> Draft | None:
+    failed, worked, output = commands[first], commands[last], turns[first].text
+    between = turns[first + 1 : last]
+    talk = " ".join(turn.text[:400] for turn in between if turn.role != "tool")
+    edited = any(map(is_edit, between))
+    error = _error(output)
+    old, new = shorten(failed.text, _MAX_COMMAND // 2), shorten(worked.text, _MAX_COMMAND)
+    if cues.OWN_SLIP.search(talk) or cues.TRANSIENT.search(error if failed.words == worked.words else ""):
+        return None
+    if failed.words == worked.words:
+        if edited or not steps:
+            return None
+        step = shorten(" && ".join(commands[index].text for index in steps[-2:]), _MAX_COMMAND)
+        title, remedy, quote = (
+            f"Run `{shorten(step, 45)}` before `{shorten(old, 30)}`",
+            f"It works after `{step}`.",
+            turns[steps[-1]].command,
+        )
+    elif _teaches(failed, worked, output, edited=edited):
+        added = " ".join(word for word in worked.text.split() if word not in failed.words)
+        short = len(new) + len(old) < 70 or not failed.words < worked.words
+        title = (
+            f"Use `{shorten(new, 50)}`, not `{shorten(old, 26)}`"
+            if short
+            else f"`{shorten(old, 32)}` needs `{shorten(added, 46)}`"
+        )
+        remedy, quote = f"`{new}` works.", turns[last].command
+    else:
+        return None
+    body = f"`{old}` fails" + (f' with "{error}". ' if error else ". ") + remedy
+    lesson = compose(title, body, _explanation(turns[first + 1 : last + 2], terms(body)), quote=quote, kind="fix")
+    return Draft(lesson, first, last, terms(body))
+
+
+def _teaches(failed: Command, worked: Command, output: str, *, edited: bool) -> bool:
+    """Whether the change of words is what cured it, and would be needed again."""
+    added, dropped = worked.words - failed.words, failed.words - worked.words
+    if (
+        worked.respells(failed)
+        or (worked.is_chore
+        and not added - {"git"})
+        or re.search(r"EADDRINUSE|already in use|no upstream branch", output)
+    ):
+        return False
+    sets_variable = any(re.match(r"[A-Z][A-Z_\d]+=", word) for word in added)
+    same_program = failed.text.split()[0] == worked.text.split()[0]
+    only_arguments = same_program and not any(word.startswith("-") for word in added | dropped)
+    if edited:
+        return sets_variable and not _RED.search(output)
+    if only_arguments and _BAD_PATH.search(output) and any("/" in word or "." in word for word in dropped):
+        return False
+    return not (only_arguments and not sets_variable and _RED.search(output))
+
+
+def _error(output: str) -> str:
+    lines = [line for line in output.split("\n") if line.strip() and not line.startswith(("Exit code", "Traceback"))]
+    return one_line(next(filter(_ERROR_LINE.search, lines), lines[-1] if lines else ""), 140)
+
+
+def _explanation(turns: Sequence[Turn], subject: frozenset[str]) -> list[tuple[str, str]]:
+    """What the agent said about it, if it said more than that it would try again."""
+    said = [
+        remark.text for turn in turns if turn.role == "assistant" for remark in remarks(turn.text, by_topic=False)[:2]
+    ]
+    best = max(said, key=lambda text: len(terms(text) & subject) + len(terms(text)) / 4, default="")
+    return [("Why", best)] if len(terms(best)) > 5 and terms(best) & subject else []

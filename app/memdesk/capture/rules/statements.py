@@ -1,0 +1,139 @@
+"""Lessons in what the user said: corrections, standing instructions, decisions and facts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from memdesk.capture.rules import cues
+from memdesk.capture.rules.classifier import Classifier
+from memdesk.capture.rules.drafts import Draft, earlier, edited_next
+from memdesk.capture.rules.retractions import after_retraction, revised, withdraw
+from memdesk.capture.rules.sentences import Remark, own_words, remarks
+from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
+from memdesk.model.records import Kind
+from memdesk.model.talk import Turn
+
+_BAR = 0.0
+_BRIEF = 600
+"""A longer prompt is the brief for a task. It is full of rules for that task alone."""
+_MAX_PER_PROMPT = 5
+_LEANING = re.compile(
+    r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service|app)))\b"
+    r"|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that|same goes)\b"
+)
+_KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
+    (cues.DECISION, "decision"),
+    (cues.PREFERENCE, "preference"),
+    (cues.LIMIT, "constraint"),
+    (cues.STANDING, "convention"),
+    (cues.ABSOLUTE, "convention"),
+    (cues.OBLIGATION, "constraint"),
+    (cues.OBJECTION, "convention"),
+    (cues.HARM, "gotcha"),
+    (cues.FAMILIES["ban"], "convention"),
+    (cues.FAMILIES["place"], "convention"),
+    (cues.FAMILIES["plural"], "convention"),
+)
+
+
+def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
+    drafts: list[Draft] = []
+    previous = -1
+    for index, turn in enumerate(turns):
+        if turn.role != "user":
+            continue
+        said = remarks(turn.text, by_topic=True)
+        brief = sum(len(remark.text) for remark in said) > _BRIEF
+        before = len(drafts)
+        for place, remark in enumerate(said):
+            latest = index if place else previous
+            if not brief:
+                withdraw(drafts, remark, latest)
+            rest = after_retraction(remark)
+            core = rest and _core(rest, classifier, brief=brief)
+            draft = _draft(turns, index, remark, *core) if core else None
+            draft = draft if brief else revised(drafts, draft, remark, latest, index)
+            if draft and len(drafts) - before < _MAX_PER_PROMPT:
+                drafts.append(draft)
+        previous = index
+    return drafts
+
+
+def _core(remark: Remark, classifier: Classifier, *, brief: bool) -> tuple[Remark, str] | None:
+    """The part of a remark that is worth keeping, and its main sentence."""
+    sentences = remark.sentences
+    meant = [place for place, text in enumerate(sentences) if _is_statement(text)]
+    if not meant or (brief and not _claims_to_last(own_words(remark.text))):
+        return None
+    odds = {place: classifier.odds("user", sentences[place]) for place in meant}
+    best = max(meant, key=odds.__getitem__)
+    whole = classifier.odds("user", remark.part(0, meant[-1]).text) if len(sentences) > 1 else odds[best]
+    if max(whole, odds[best] - 0.5) < _BAR + 1.5 * brief or len(terms(remark.text)) < 2:
+        return None
+    kept = [place for place in meant if place == best or not _is_errand(sentences[place], odds[place])]
+    main = next(
+        (place for place in kept if odds[place] > 0 and not _LEANING.search(without_filler(sentences[place]))), best
+    )
+    return remark.part(kept[0], kept[-1]), sentences[main]
+
+
+def _is_statement(text: str) -> bool:
+    """Not an interjection, and no question, unless that is a polite way to set a rule."""
+    if not terms(without_filler(text)) and not cues.STANDING.search(text):
+        return False
+    polite = re.match(r"(?i)(?:\w+,? )?(?:can|could|would|will) you\b", text)
+    return not cues.QUESTION.search(text) or bool(polite and (_claims_to_last(text) or " stop " in text))
+
+
+def _claims_to_last(text: str) -> bool:
+    lasting = cues.STANDING, cues.DECISION, cues.PREFERENCE
+    ours = cues.FAMILIES["team"].search(text) and not re.search(r"(?i)\bwe (?:need|want|should|have to)", text)
+    return bool(
+        ours
+        or any(cue.search(text) for cue in lasting)
+        or re.search(r"(?i)(?:^|[.,:] |you |please )(?:always|never) ", text)
+    )
+
+
+def _is_errand(text: str, odds: float) -> bool:
+    passing = cues.REQUEST.match(text) or cues.PASSING.search(text) or len(text.split()) < 4
+    return odds < -1.5 and bool(passing)
+
+
+def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main: str) -> Draft:
+    said = [without_filler(core.sentences[0]) or core.sentences[0], *core.sentences[1:]]
+    body = " ".join(map(sentence, said))
+    answers = index > 0 and turns[index - 1].role != "user"
+    objects = cues.OBJECTION.match(remark.message) or cues.FAMILIES["contrast"].search(core.text)
+    asked = answers and turns[index - 1].text.endswith("?")
+    correction = answers and not asked and bool(objects or turns[index].interrupted or turns[index - 1].interrupted)
+    leans = len(terms(body)) < 8 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
+    lesson = compose(
+        headline(main),
+        body,
+        _context(turns, index, remark, core) if leans or correction or asked or cues.DECISION.search(body) else (),
+        quote=core.text,
+        kind=next((kind for cue, kind in _KINDS if cue.search(remark.text)), "convention" if correction else "fact"),
+        files=edited_next(turns, index) if correction else (),
+        correction=correction,
+    )
+    return Draft(lesson, index, index, terms(body))
+
+
+def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) -> Iterator[tuple[str, str]]:
+    """What the words lean on: the request that they came with, or else the exchange that they answer."""
+    opening = remark.message[remark.spans[0][0] : core.spans[0][0]]
+    if len(terms(without_filler(opening))) > 1:
+        yield "Said with", opening
+    if remark.spans[0][0] and not _LEANING.search(without_filler(core.text)):
+        return
+    steps = list(takewhile(lambda turn: turn.role != "user", earlier(turns, index)))
+    for step in steps[:1]:
+        if step.role == "assistant":
+            if said := remarks(step.text, by_topic=False):
+                yield "In reply to", said[-1].text
+        elif step.tool == "Bash":
+            yield "After the agent ran", step.command
+    task = next((turn.text for turn in earlier(turns, index) if turn.role == "user" and len(terms(turn.text)) > 1), "")
+    if steps and (said := remarks(task, by_topic=True)):
+        yield "Task", said[0].sentences[0]
