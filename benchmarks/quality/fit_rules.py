@@ -18,8 +18,8 @@ from memdesk.recall.engine.models import fetch_model, model_folder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REMARKS = Path(__file__).parent / "capture-sets" / "remarks"
-PENALTY = 0.5
-VECTOR_SCALE = 2.0
+PENALTY = 1.0
+VECTOR_SCALE = 3.0
 FOLDS = 10
 
 

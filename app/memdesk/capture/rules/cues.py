@@ -17,10 +17,10 @@ def _opening(source: str) -> re.Pattern[str]:
 STANDING = _any(
     r"from (?:now|here) on|going forward|in (?:the )?future|future reference|(?:for )?next time|(?:every|each|any) ?time"
     r"|whenever|as a rule|in general|(?:new|house|the|our|team) (?:rule|style|policy|convention|standard)|conventions?"
-    r"|policy|keep (?:that |this )?in mind|remember(?! to| when| what| how)|for the record|everywhere|across (?:all|the)"
+    r"|policy|keep (?:that |this )?in mind|(?<!never )(?<!t )remember(?! to|,? wh|,? how)|for the record"
     r"|(?:in|for|on) this (?:repo|repository|project|codebase|team|company|org)|around here"
 )
-ABSOLUTE = _any(r"(?<!I )(?<!can )(?:always|never(?! mind| seen| heard))|ever")
+ABSOLUTE = _any(r"(?<!I )(?<!I can )(?:always|never(?! mind| seen| heard))|ever")
 PASSING = _any(
     r"for now|for today|today|tonight|tomorrow|right now|at the moment|for the moment|(?:just )?this (?:time|once)|just once"
     r"|this (?:morning|afternoon|week|run|session|pr|ticket|task)|(?:for|on) this one|temporar(?:y|ily)|yet|one-off|throwaway"
@@ -45,7 +45,7 @@ OBLIGATION = _any(
     r"must|ha(?:s|ve) to|needs?|required?s?|can'?t|cannot|(?:not|n'?t) allowed|banned|forbidden|off limits|mandatory|shouldn'?t"
 )
 LIMIT = _any(
-    r"limits?|limited|at (?:most|least)|max(?:imum)?|budget|quota|caps?|legal|compliance|audit\w*|support|contract|licen[sc]e"
+    r"limits?|limited|at (?:most|least)|max(?:imum)?|budget|quota|caps?|legal|compliance|audit\w*|(?:we|still|to) support|contract|licen[sc]e"
 )
 WARNING = _any(r"fyi|heads up|btw|note|careful|watch out|beware|gotcha|so you know|worth (?:knowing|remembering)|known")
 HARM = _any(

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from memdesk.capture.rules.classifier import Classifier, Embed
-from memdesk.capture.rules.drafts import Draft
+from memdesk.capture.rules.drafts import REACH, Draft
 from memdesk.capture.rules.findings import findings
 from memdesk.capture.rules.recoveries import recoveries
-from memdesk.capture.rules.statements import statements
+from memdesk.capture.rules.statements import is_symptom, statements
 from memdesk.capture.rules.wording import overlap
 from memdesk.model.talk import Lesson, Turn
 
@@ -18,7 +18,10 @@ def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
     """The lessons in turns that are already redacted, in their order. `embed` gives unit vectors, if there is a model."""
     classifier = Classifier(embed)
     # Of two drafts of one lesson, the user's words beat a command that was seen to work, and that beats the agent's.
-    sources = statements(turns, classifier), recoveries(turns), findings(turns, classifier)
+    found = list(findings(turns, classifier))
+    explained = {_prompt_before(turns, draft.first) for draft in found}
+    said = (draft for draft in statements(turns, classifier) if draft.first not in explained or not is_symptom(draft))
+    sources = said, recoveries(turns), found
     drafts = sorted(
         ((draft, rank) for rank, source in enumerate(sources) for draft in source), key=lambda found: found[0].first
     )
@@ -31,6 +34,10 @@ def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
         elif rank < kept[twin][1]:
             kept[twin] = draft, rank
     return [draft.lesson for draft, _ in kept]
+
+
+def _prompt_before(turns: Sequence[Turn], index: int) -> int | None:
+    return next((place for place in range(index, max(index - REACH, -1), -1) if turns[place].role == "user"), None)
 
 
 def _same(old: Draft, new: Draft, *, alike: bool) -> bool:

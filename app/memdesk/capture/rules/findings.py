@@ -74,6 +74,12 @@ def _weighed(
                 yield odds + _names_cause(remark), index, remark, main
 
 
+def _is_fix(text: str) -> bool:
+    return (
+        len(terms(text)) > 4 and bool(re.match(r"(?:I(?:'ve)? )?(?:\w+ed|Set|Made|Put) \w", text)) and "?" not in text
+    )
+
+
 def _names_cause(remark: Remark) -> bool:
     """In its own words, or in the heading above it."""
     start, end = remark.spans[0][0], remark.spans[-1][1]
@@ -87,8 +93,6 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, main: str, prompt:
     closing = next((turn for turn in turns[index + 1 : index + 5] if turn.role != "tool"), None)
     files = edited_next(turns, index)
     if closing and closing.role == "assistant" and files:
-        context += [
-            ("Fix", said.text) for said in remarks(closing.text, by_topic=False)[:1] if len(terms(said.text)) > 4
-        ]
+        context += [("Fix", said.text) for said in remarks(closing.text, by_topic=False)[:1] if _is_fix(said.text)]
     lesson = compose(headline(main), body, context, quote=remark.text, kind="gotcha", files=files)
     return Draft(lesson, index, index, terms(body))

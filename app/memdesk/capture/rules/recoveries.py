@@ -94,8 +94,7 @@ def _teaches(failed: Command, worked: Command, output: str, *, edited: bool) -> 
     added, dropped = worked.words - failed.words, failed.words - worked.words
     if (
         worked.respells(failed)
-        or (worked.is_chore
-        and not added - {"git"})
+        or (worked.is_chore and not added - {"git"})
         or re.search(r"EADDRINUSE|already in use|no upstream branch", output)
     ):
         return False

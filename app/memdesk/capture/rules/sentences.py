@@ -58,6 +58,10 @@ def remarks(message: str, *, by_topic: bool) -> list[Remark]:
     return found
 
 
+def opens_topic(remark: Remark) -> bool:
+    return bool(_NEW_TOPIC.match(remark.text))
+
+
 def own_words(text: str) -> str:
     """Without long quotations, which are someone else's."""
     return _QUOTED.sub("this", text)

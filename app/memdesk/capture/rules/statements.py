@@ -1,5 +1,6 @@
 """Lessons in what the user said: corrections, standing instructions, decisions and facts."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -8,15 +9,15 @@ from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
 from memdesk.capture.rules.drafts import Draft, earlier, edited_next
 from memdesk.capture.rules.retractions import after_retraction, revised, withdraw
-from memdesk.capture.rules.sentences import Remark, own_words, remarks
+from memdesk.capture.rules.sentences import Remark, opens_topic, own_words, remarks
 from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
 from memdesk.model.records import Kind
 from memdesk.model.talk import Turn
 
-_BAR = 0.0
 _BRIEF = 600
 """A longer prompt is the brief for a task. It is full of rules for that task alone."""
 _MAX_PER_PROMPT = 5
+_MAX_WEIGHED = 60
 _LEANING = re.compile(
     r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service|app)))\b"
     r"|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that|same goes)\b"
@@ -27,12 +28,13 @@ _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.LIMIT, "constraint"),
     (cues.STANDING, "convention"),
     (cues.ABSOLUTE, "convention"),
-    (cues.OBLIGATION, "constraint"),
     (cues.OBJECTION, "convention"),
+    (cues.OBLIGATION, "constraint"),
     (cues.HARM, "gotcha"),
     (cues.FAMILIES["ban"], "convention"),
     (cues.FAMILIES["place"], "convention"),
     (cues.FAMILIES["plural"], "convention"),
+    (cues.FAMILIES["team"], "convention"),
 )
 
 
@@ -45,12 +47,12 @@ def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
         said = remarks(turn.text, by_topic=True)
         brief = sum(len(remark.text) for remark in said) > _BRIEF
         before = len(drafts)
-        for place, remark in enumerate(said):
+        for place, remark in enumerate(said[:_MAX_WEIGHED]):
             latest = index if place else previous
             if not brief:
                 withdraw(drafts, remark, latest)
             rest = after_retraction(remark)
-            core = rest and _core(rest, classifier, brief=brief)
+            core = rest and _core(rest, classifier, _bar(turns, index, rest, brief=brief))
             draft = _draft(turns, index, remark, *core) if core else None
             draft = draft if brief else revised(drafts, draft, remark, latest, index)
             if draft and len(drafts) - before < _MAX_PER_PROMPT:
@@ -59,21 +61,41 @@ def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
     return drafts
 
 
-def _core(remark: Remark, classifier: Classifier, *, brief: bool) -> tuple[Remark, str] | None:
+def is_symptom(draft: Draft) -> bool:
+    """Whether the words may only report a fault. They do, if the agent goes on to find its cause."""
+    quote = draft.lesson.quote
+    return bool(cues.TROUBLE.search(quote)) and not draft.lesson.correction and not _claims_to_last(quote)
+
+
+def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> float:
+    """The log odds that a remark must reach. The classifier sees only its words, and not where it stands."""
+    text = own_words(remark.text)
+    lasting = _claims_to_last(text)
+    if brief:
+        return 1.0 if lasting else math.inf
+    bar = 0.0
+    if not cues.STANDING.search(text):
+        bar += bool(cues.PASSING.search(text)) + bool(cues.HEDGE.search(text))
+    if not lasting and remark.spans[0][0] == 0 and not cues.OBJECTION.match(text):
+        # The words that set the agent to work are mostly a task or a symptom.
+        bar += 1.5 if index == 0 else 0.25
+    return bar
+
+
+def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, str] | None:
     """The part of a remark that is worth keeping, and its main sentence."""
     sentences = remark.sentences
     meant = [place for place, text in enumerate(sentences) if _is_statement(text)]
-    if not meant or (brief and not _claims_to_last(own_words(remark.text))):
+    if not meant or bar == math.inf or len(terms(remark.text)) < 2:
         return None
     odds = {place: classifier.odds("user", sentences[place]) for place in meant}
     best = max(meant, key=odds.__getitem__)
-    whole = classifier.odds("user", remark.part(0, meant[-1]).text) if len(sentences) > 1 else odds[best]
-    if max(whole, odds[best] - 0.5) < _BAR + 1.5 * brief or len(terms(remark.text)) < 2:
+    whole = classifier.odds("user", remark.part(meant[0], meant[-1]).text) if len(meant) > 1 else odds[best]
+    if max(whole, odds[best] - 0.5) < bar:
         return None
     kept = [place for place in meant if place == best or not _is_errand(sentences[place], odds[place])]
-    main = next(
-        (place for place in kept if odds[place] > 0 and not _LEANING.search(without_filler(sentences[place]))), best
-    )
+    heads = (place for place in kept if odds[place] > 0 or cues.DECISION.search(sentences[place]))
+    main = next((place for place in heads if not _LEANING.search(without_filler(sentences[place]))), best)
     return remark.part(kept[0], kept[-1]), sentences[main]
 
 
@@ -96,8 +118,7 @@ def _claims_to_last(text: str) -> bool:
 
 
 def _is_errand(text: str, odds: float) -> bool:
-    passing = cues.REQUEST.match(text) or cues.PASSING.search(text) or len(text.split()) < 4
-    return odds < -1.5 and bool(passing)
+    return odds < -1.5 and bool(cues.REQUEST.match(text) or cues.PASSING.search(text))
 
 
 def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main: str) -> Draft:
@@ -107,7 +128,7 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main
     objects = cues.OBJECTION.match(remark.message) or cues.FAMILIES["contrast"].search(core.text)
     asked = answers and turns[index - 1].text.endswith("?")
     correction = answers and not asked and bool(objects or turns[index].interrupted or turns[index - 1].interrupted)
-    leans = len(terms(body)) < 8 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
+    leans = len(terms(body)) < 10 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
     lesson = compose(
         headline(main),
         body,
@@ -125,14 +146,15 @@ def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) ->
     opening = remark.message[remark.spans[0][0] : core.spans[0][0]]
     if len(terms(without_filler(opening))) > 1:
         yield "Said with", opening
-    if remark.spans[0][0] and not _LEANING.search(without_filler(core.text)):
+    if (remark.spans[0][0] or opens_topic(remark)) and not _LEANING.search(without_filler(core.text)):
         return
     steps = list(takewhile(lambda turn: turn.role != "user", earlier(turns, index)))
     for step in steps[:1]:
         if step.role == "assistant":
-            if said := remarks(step.text, by_topic=False):
+            said = remarks(step.text, by_topic=False)
+            if said and len(terms(said[-1].text)) > 1:
                 yield "In reply to", said[-1].text
-        elif step.tool == "Bash":
+        elif step.tool == "Bash" and (step.interrupted or terms(step.command) & terms(core.text)):
             yield "After the agent ran", step.command
     task = next((turn.text for turn in earlier(turns, index) if turn.role == "user" and len(terms(turn.text)) > 1), "")
     if steps and (said := remarks(task, by_topic=True)):
