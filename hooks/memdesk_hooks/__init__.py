@@ -1,3 +1,3 @@
-"""What Claude Code runs or reads. Standard library only, and as little of it as possible: every import delays a turn."""
+"""What Claude Code runs or reads. Standard library only, and little of that: every import delays a turn."""
 
 __version__ = "0.1.0"

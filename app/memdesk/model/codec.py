@@ -31,7 +31,8 @@ def to_row(record: Record) -> dict[str, Any]:
 
 def from_row(row: Mapping[Any, Any]) -> Record:
     """From what `to_row` gave, perhaps by way of JSON. Nothing is checked."""
-    return Record(**{name: tuple(row[name]) if name in LISTS else row[name] for name in FIELDS if name in row})
+    given: dict[str, Any] = {name: tuple(row[name]) if name in LISTS else row[name] for name in FIELDS if name in row}
+    return Record(**given)
 
 
 def to_json(record: Record) -> dict[str, Any]:

@@ -15,3 +15,18 @@ class UnavailableError(MemdeskError):
 
 class DamagedError(MemdeskError):
     """A database file is not readable as one."""
+
+
+def explain(error: BaseException) -> str:
+    """One line for the user. An unforeseen error is named by type and place alone: its text may quote a prompt."""
+    if isinstance(error, MemdeskError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Check that, then try again."
+    place = ""
+    trace = error.__traceback__
+    while trace:
+        if (module := trace.tb_frame.f_globals.get("__name__", "")).startswith("memdesk"):
+            place = f" in {module}, line {trace.tb_lineno}"
+        trace = trace.tb_next
+    return f"Unexpected {type(error).__name__}{place}. Run `memdesk doctor`, and report this if it recurs."

@@ -117,10 +117,7 @@ class Scope:
     """With `since`, bounds on `created_at`."""
 
     def admits(self, record: Record) -> bool:
-        if record.project is None:
-            placed = self.everywhere
-        else:
-            placed = self.projects is None or record.project in self.projects
+        placed = self.everywhere if record.project is None else self.projects is None or record.project in self.projects
         return (
             placed
             and (record.visibility != "agent" or self.owner or record.agent == self.agent)

@@ -67,7 +67,7 @@ def _ask_git(caller: Caller, root: Path, *, follow: bool) -> Checkout:
 
 
 def _local_remote(caller: Caller, source: Path, *, follow: bool) -> str | None:
-    """A clone of a checkout on this machine is that checkout's project. A bare repository is a remote like any other."""
+    """A clone of a checkout on this machine is that checkout's project. A bare repository is a remote of its own."""
     source = source.resolve()
     source = source.parent if source.name == ".git" else source
     if (source / ".git").exists():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -44,7 +45,7 @@ def sections(document: str) -> list[Section]:
     found = []
     seen: Counter[str] = Counter()
     title, anchor, start = "", "", 0
-    for token, following in zip(tokens, tokens[1:], strict=False):
+    for token, following in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             end = starts[token.map[0]]
             found.append(Section(title=title, anchor=anchor, text=document[start:end].strip(), end=end))

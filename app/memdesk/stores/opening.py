@@ -22,4 +22,14 @@ def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
         from memdesk.stores.sql.sqlite import open_sqlite
 
         return open_sqlite(caller.home / "store.db")
-    raise NotImplementedError(spec)
+    if spec == "vectros":
+        from memdesk.stores.vectros import open_vectros
+
+        return open_vectros(caller, settings)
+    if spec.startswith("vault:"):
+        from memdesk.stores.vault import open_vault
+
+        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home)
+    from memdesk.stores.sql.postgres import open_postgres
+
+    return open_postgres(spec, caller)

@@ -45,8 +45,11 @@ class Store(Protocol):
         An id that exists is left alone. Returns how many were added.
         """
 
-    def purge(self, record_ids: Sequence[str]) -> None:
-        """Erase records and their history. Unknown ids are passed over. Needs the `purge` ability."""
+    def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
+        """Delete records and their history. Unknown ids are passed over. Needs the `purge` ability.
+
+        `thorough` also wipes what the store's files still hold of them, which may take a while.
+        """
 
     def changes(self, cursor: str, limit: int) -> Changes:
         """About `limit` changes since `cursor`, which is empty at first. A change may repeat, but none is missed."""

@@ -77,14 +77,15 @@ class SqlStore:
             added += len(fresh)
         return added
 
-    def purge(self, record_ids: Sequence[str]) -> None:
+    def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
         for start in range(0, len(record_ids), _BATCH):
             ids = list(dict.fromkeys(record_ids[start : start + _BATCH]))
             with self.backend.write() as db:
                 db.execute(versions.delete().where(versions.c.id.in_(ids)))
                 db.execute(records.delete().where(records.c.id.in_(ids)))
                 _announce(db, ids)
-        self.backend.erase()
+        if thorough:
+            self.backend.erase()
 
     def changes(self, cursor: str, limit: int) -> Changes:
         birth, _, position = cursor.partition(":")

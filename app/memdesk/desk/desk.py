@@ -1,0 +1,154 @@
+"""The first argument of every use case."""
+
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import Connection
+
+from memdesk.claude.project_env import without_project_env
+from memdesk.config.caller import Caller
+from memdesk.config.folders import Rule, rule_for
+from memdesk.config.loading import load_settings
+from memdesk.config.settings import Settings
+from memdesk.db.sqlite import Database
+from memdesk.desk.resources import Resources
+from memdesk.model.activity import Fault, Project
+from memdesk.model.candidates import Actor
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.records import Scope
+from memdesk.queue import faults, projects
+from memdesk.repo.checkout import Checkout, checkout_of
+from memdesk.repo.git import git
+from memdesk.stores.opening import open_store, sharing_key
+from memdesk.stores.protocol import Store
+
+
+@dataclass(frozen=True)
+class Desk:
+    """A caller, their settings and a folder. Cheap to make, made for one request, and opens things on first use."""
+
+    caller: Caller
+    settings: Settings
+    resources: Resources
+    folder: Path
+    actor: Actor
+    given_project: Project | None = None
+
+    @classmethod
+    def open(cls, caller: Caller, resources: Resources) -> Self:
+        caller = without_project_env(caller)
+        return cls(
+            caller, load_settings(caller), resources, caller.cwd.resolve(), "agent" if caller.is_agent else "person"
+        )
+
+    def at(self, folder: Path | str) -> Self:
+        """The same caller in another folder, under that folder's rules."""
+        folder = Path(folder).resolve()
+        return self if folder == self.folder else replace(self, folder=folder, given_project=None)
+
+    def in_project(self, project: str) -> Self:
+        """Here if this folder is of that project, else in the project's main checkout."""
+        with self.queue.read() as db:
+            found = projects.get(db, project)
+        if found is None or (not self.rule.off and found.id == self.project.id):
+            return self
+        return self.at(found.main).as_project(found)
+
+    def as_project(self, project: Project) -> Self:
+        """Without asking the folder, which may be gone or may hold another repository by now."""
+        return replace(self, given_project=project)
+
+    def now(self) -> float:
+        return self.resources.clock()
+
+    @property
+    def home(self) -> Path:
+        return self.resources.home
+
+    @cached_property
+    def queue(self) -> Database:
+        return self.resources.queue
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return checkout_of(self.caller, self.folder)
+
+    @cached_property
+    def rule(self) -> Rule:
+        twin = self.checkout.main / self.folder.relative_to(self.checkout.root)
+        return rule_for((self.folder, twin), self.settings, self.caller)
+
+    @cached_property
+    def project(self) -> Project:
+        """Refused in a folder that is off."""
+        if self.given_project:
+            return self.given_project
+        self.require_on()
+        with self.queue.read() as db:
+            if found := projects.find(db, self.checkout):
+                return found
+        with self.queue.write() as db:
+            return projects.register(db, self.checkout, self._has_commit)
+
+    @cached_property
+    def store(self) -> Store:
+        """The configured store, or the embedded one where the folder is `local`."""
+        return self.store_named("sqlite" if self.rule.local and not self.rule.off else self.settings.store)
+
+    def store_named(self, spec: str) -> Store:
+        key = ("store", sharing_key(spec, self.caller, self.settings))
+        return self.resources.shared(key, lambda: open_store(spec, self.caller, self.settings))
+
+    def scope(self, *, widen: bool = False, **filters: Any) -> Scope:
+        """This project and what applies everywhere or, widened, all projects."""
+        return Scope(projects=None if widen else self.project.keys, **{"owner": self.actor == "person", **filters})
+
+    def require_on(self) -> None:
+        if self.rule.off:
+            raise MemdeskError(
+                f"memdesk is off in {self.folder}. Run it elsewhere, or change `off_folders` or `allow_folders`."
+            )
+
+    def later(self, job: Callable[..., object], *arguments: str) -> None:
+        """Run the module-level function `job(desk, *arguments)` in the background, as this caller."""
+        self.resources.jobs.start(self, job, *arguments)
+
+    def note(self, write: Callable[[Connection], object]) -> None:
+        """Write to the queue from a hook: at once, or behind the reply when other writers hold it."""
+
+        def run() -> None:
+            with self.queue.write() as db:
+                write(db)
+
+        future = self.resources.writer.submit(run)
+        if wait([future], timeout=0.1).done:
+            future.result()
+        else:
+            future.add_done_callback(lambda done: self.report("queue", error) if (error := done.exception()) else None)
+
+    def report(self, area: str, problem: BaseException | str, *, quiet: bool = False) -> None:
+        """Record a fault without waiting. Where the queue is what fails, the next hook will find that for itself."""
+        message = problem if isinstance(problem, str) else explain(problem)
+        fault = Fault(area=area, message=message, quiet=quiet, at=self.now())
+
+        def run() -> None:
+            with suppress(MemdeskError), self.queue.write() as db:
+                faults.add(db, fault)
+
+        with suppress(RuntimeError):  # The process is shutting down.
+            wait([self.resources.writer.submit(run)], timeout=0.1)
+
+    def all_clear(self, area: str) -> None:
+        """Close the area's faults. Writes only when there are some."""
+        with self.queue.read() as db:
+            failing = any(fault.area == area for fault in faults.uncleared(db))
+        if failing:
+            self.note(lambda db: faults.clear(db, area))
+
+    def _has_commit(self, commit: str) -> bool:
+        return git(self.caller, self.checkout.root, "cat-file", "-e", commit) is not None

@@ -1,0 +1,89 @@
+"""The append-only log of dispositions, and the claims of those under way."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange, Standing
+from memdesk.model.codec import from_row
+from memdesk.queue import candidates
+from memdesk.queue.rows import build
+from memdesk.queue.tables import claims, dispositions
+
+_c = dispositions.c
+_undo = dispositions.alias("undo")
+STANDS = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
+"""True of a disposition that is not an undo and has not been undone."""
+
+
+def settle(db: Connection, disposition: Disposition) -> Disposition:
+    """Log it and move its candidate, in the caller's transaction."""
+    row = asdict(disposition)
+    del row["id"]
+    id = db.execute(dispositions.insert(), row).lastrowid
+    if disposition.candidate is not None:
+        status = _status_after(db, disposition)
+        recount = {"offered_days": 0, "offered_on": None} if disposition.outcome == "reopened" else {}
+        candidates.change(db, disposition.candidate, status=status, **recount)
+    return replace(disposition, id=id)
+
+
+def where(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Disposition]:
+    """Newest first."""
+    query = select(dispositions).where(*conditions).order_by(_c.id.desc()).limit(limit)
+    return [_disposition(row) for row in db.execute(query).mappings()]
+
+
+def if_standing(db: Connection, disposition: int) -> list[Disposition]:
+    return where(db, _c.id == disposition, STANDS)
+
+
+def latest(db: Connection, candidate: int) -> int:
+    """The id of its latest disposition of any kind, or zero."""
+    return db.scalar(select(func.max(_c.id)).where(_c.candidate == candidate)) or 0
+
+
+def standing(db: Connection, candidate: int) -> list[Disposition]:
+    """A candidate's dispositions that have not been undone, newest first."""
+    return where(db, _c.candidate == candidate, STANDS)
+
+
+def last_batch(db: Connection) -> list[Disposition]:
+    """What `undo` takes back: the latest action of a person or an agent."""
+    last = where(db, STANDS, _c.actor.in_(("person", "agent")), limit=1)
+    return where(db, STANDS, _c.batch == last[0].batch) if last else []
+
+
+def claim(db: Connection, key: str, disposition: Disposition) -> None:
+    db.execute(claims.insert(), {"key": key, "candidate": disposition.candidate, "disposition": asdict(disposition)})
+
+
+def release(db: Connection, key: str) -> None:
+    db.execute(claims.delete().where(claims.c.key == key))
+
+
+def claimed(db: Connection) -> dict[str, Disposition]:
+    return {row.key: _disposition(row.disposition) for row in db.execute(select(claims))}
+
+
+def _status_after(db: Connection, disposition: Disposition) -> Standing:
+    match disposition.outcome:
+        case "stored" | "documented" | "ignored" as settled:
+            return settled
+        case "undone":
+            before: Standing = db.execute(select(_c.previous).where(_c.id == disposition.undoes)).one()[0]
+            return before
+        case _:
+            return "pending"
+
+
+def _disposition(row: Mapping[Any, Any]) -> Disposition:
+    return build(Disposition, row, effects=tuple(map(_effect, row["effects"])))
+
+
+def _effect(data: Mapping[str, Any]) -> Effect:
+    if "path" in data:
+        return FileChange(**data)
+    return RecordChange(before=data["before"] and from_row(data["before"]), after=from_row(data["after"]))

@@ -1,0 +1,39 @@
+"""Failures that nobody was there to see."""
+
+from sqlalchemy import Connection, select
+
+from memdesk.model.activity import Fault
+from memdesk.model.text import one_line
+from memdesk.privacy.redaction import redact
+from memdesk.queue.rows import build, values
+from memdesk.queue.tables import faults
+
+_c = faults.c
+_OPEN = select(faults).where(~_c.cleared).order_by(_c.at.desc())
+
+
+def add(db: Connection, fault: Fault) -> None:
+    message = one_line(redact(fault.message[:4000]), 600)
+    same = faults.update().where(_c.area == fault.area, _c.message == message, ~_c.cleared)
+    if not db.execute(same.values(count=_c["count"] + fault.count, at=fault.at)).rowcount:
+        db.execute(faults.insert(), values(faults, fault, message=message, first_at=fault.at))
+
+
+def uncleared(db: Connection) -> list[Fault]:
+    """Newest first."""
+    return [build(Fault, row) for row in db.execute(_OPEN).mappings()]
+
+
+def clear(db: Connection, *areas: str) -> None:
+    """What failed there works again. A fault that the user has yet to hear of is still told."""
+    db.execute(faults.update().where(_c.area.in_(areas), ~_c.cleared).values(cleared=True))
+
+
+def untold(db: Connection) -> list[Fault]:
+    """Newest first."""
+    query = select(faults).where(~_c.told, ~_c.quiet).order_by(_c.at.desc())
+    return [build(Fault, row) for row in db.execute(query).mappings()]
+
+
+def mark_told(db: Connection, told: list[Fault]) -> None:
+    db.execute(faults.update().where(_c.id.in_([fault.id for fault in told])).values(told=True))

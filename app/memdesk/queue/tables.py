@@ -1,0 +1,214 @@
+"""The queue's tables. Times are seconds since the epoch, and days are the user's own, as YYYY-MM-DD."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+
+metadata = MetaData()
+
+
+def day_of(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).astimezone().date().isoformat()
+
+
+def _serial() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _counters(*names: str) -> list[Column[int]]:
+    return [Column(name, Integer, nullable=False, server_default="0") for name in names]
+
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *_required(Text, "name", "key", "main"),
+    Column("head", Text),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("alias", Text, primary_key=True),
+    Column("project", Text, nullable=False, index=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False, index=True),
+    Column("folder", Text, nullable=False),
+    *(Column(name, Text, nullable=False, server_default="") for name in ("transcript", "last_prompt", "last_reply")),
+    Column("overrides", JSON, nullable=False, server_default="{}"),
+    *_required(Double, "started_at", "seen_at"),
+    Column("ended_at", Double),
+    *(Column(name, Double, nullable=False, server_default="0") for name in ("second_pass_at", "spend")),
+    *_counters("offset", "epoch", "nudged", "prompts", "injections", "hits", "nudges", "last_number"),
+    Index("sessions_by_time", "seen_at"),
+)
+
+candidates = Table(
+    "candidates",
+    metadata,
+    _serial(),
+    *_required(Text, "session", "project", "status", "title", "kind", "source"),
+    *_required(Integer, "number", "repeats"),
+    Column("correction", Boolean, nullable=False),
+    *(Column(name, Text) for name in ("relapse", "revises", "remote", "offered_on")),
+    Column("key", Text, unique=True),
+    *_counters("offered_days"),
+    Column("created_at", Double, nullable=False),
+    Column("revision", Integer, nullable=False, index=True),
+    *_required(Text, "evidence", "context"),
+    Column("draft", JSON, nullable=False),
+    UniqueConstraint("session", "number"),
+    Index("candidates_by_status", "status", "project", "session"),
+    sqlite_autoincrement=True,
+)
+"""`revision` goes up across the table with every change, so that a watcher reads only what changed."""
+
+dispositions = Table(
+    "dispositions",
+    metadata,
+    _serial(),
+    Column("candidate", Integer, index=True),
+    *_required(Text, "outcome", "actor", "title", "reason", "target", "verified", "previous", "folder", "store"),
+    Column("batch", Text, nullable=False, index=True),
+    Column("undoes", Integer, index=True),
+    Column("at", Double, nullable=False),
+    Column("effects", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("candidate", Integer, unique=True),
+    Column("disposition", JSON, nullable=False),
+)
+"""A disposition under way, written down before any of its effects."""
+
+recalls = Table(
+    "recalls",
+    metadata,
+    _serial(),
+    Column("session", Text, nullable=False, index=True),
+    *_required(Text, "context", "trigger", "excerpt", "silence"),
+    Column("missed", JSON, nullable=False),
+    Column("milliseconds", Double, nullable=False),
+    Column("at", Double, nullable=False, index=True),
+    sqlite_autoincrement=True,
+)
+
+servings = Table(
+    "servings",
+    metadata,
+    _serial(),
+    Column("recall", Integer, nullable=False, index=True),
+    *_required(Text, "session", "context", "record", "title"),
+    *_required(Double, "score", "similarity"),
+    Column("words", JSON, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("feedback", Text),
+    Index("servings_by_session", "session", "context", "record"),
+    Index("servings_by_record", "record"),
+    sqlite_autoincrement=True,
+)
+
+served_records = Table(
+    "served_records",
+    metadata,
+    Column("record", Text, primary_key=True),
+    Column("title", Text, nullable=False),
+    *_counters("servings", "sessions", "tokens", "helpful", "noise"),
+    Column("last_at", Double, nullable=False),
+    Column("recent", JSON, nullable=False),
+)
+"""Totals that outlive the servings. `recent` maps each of the last days on which it was served to a count."""
+
+days = Table(
+    "days",
+    metadata,
+    Column("day", Text, primary_key=True),
+    *_counters("prompts", "injections", "servings", "tokens", "captures", "proposed", "calls"),
+    *_counters("input_tokens", "output_tokens"),
+    Column("spend", Double, nullable=False, server_default="0"),
+)
+
+noise = Table(
+    "noise",
+    metadata,
+    Column("serving", Integer, primary_key=True),
+    *_required(Text, "record", "prompt"),
+)
+"""The prompts for which a person called a record noise. Kept when their servings are reaped."""
+
+staged = Table(
+    "staged",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("records", JSON, nullable=False),
+    Column("query", Text, nullable=False),
+)
+"""What the second pass found, until the session's next hook."""
+
+captures = Table(
+    "captures",
+    metadata,
+    _serial(),
+    Column("session", Text, nullable=False, index=True),
+    Column("distiller", Text, nullable=False),
+    *_counters("characters", "proposed", "folded", "dropped"),
+    Column("at", Double, nullable=False, index=True),
+    sqlite_autoincrement=True,
+)
+
+model_calls = Table(
+    "model_calls",
+    metadata,
+    _serial(),
+    Column("session", Text, nullable=False, index=True),
+    *_required(Text, "purpose", "model"),
+    *_counters("input_tokens", "output_tokens"),
+    Column("ok", Boolean, nullable=False),
+    *_required(Double, "cost", "at"),
+    sqlite_autoincrement=True,
+)
+
+faults = Table(
+    "faults",
+    metadata,
+    _serial(),
+    *_required(Text, "area", "message"),
+    Column("count", Integer, nullable=False),
+    *_required(Boolean, "quiet", "told", "cleared"),
+    *_required(Double, "first_at", "at"),
+    sqlite_autoincrement=True,
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+    Column("expires_at", Double),
+)
+"""Small named values: debounce times, back-offs, agents' scratch pads."""
+
+citations = Table(
+    "citations",
+    metadata,
+    Column("checkout", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+"""The file in which a cited path or symbol was last seen. Empty when the repository never had it."""

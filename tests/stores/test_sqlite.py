@@ -1,0 +1,22 @@
+from contextlib import closing
+
+import pytest
+
+from memdesk.stores.sql.sqlite import open_sqlite
+from tests.stores.contract import StoreContract, note, read_feed
+
+
+class TestSqlite(StoreContract):
+    @pytest.fixture
+    def store(self, tmp_path):
+        with closing(open_sqlite(tmp_path / "store.db")) as store:
+            yield store
+
+
+def test_a_cursor_of_another_database_resets_the_reader(tmp_path):
+    with closing(open_sqlite(tmp_path / "a.db")) as first, closing(open_sqlite(tmp_path / "b.db")) as second:
+        first.create(note(1))
+        record = second.create(note(2))
+        page = second.changes(read_feed(first)[2], 10)
+    assert page.reset
+    assert page.records == (record,)
