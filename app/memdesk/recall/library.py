@@ -1,0 +1,150 @@
+"""A desk's index, and keeping it level with the store."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from memdesk.db.locks import BusyError, hold
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.model.records import Changes, Record
+from memdesk.recall.engine.embeddings import Embedder
+from memdesk.recall.engine.index import STORE, Index
+from memdesk.recall.engine.models import fetch_model, model_folder
+
+Progress = Callable[[int], object]
+
+_PAGE = 1000
+_SMALL_PAGE = 40
+_EMBED_BATCH = 32
+
+
+def embedder_of(desk: Desk) -> Embedder | None:
+    """None while the model is not on this machine, or is damaged: keywords then work alone."""
+    name = desk.settings.embedding_model
+    folder = None if name == "off" else model_folder(name, desk.home / "models")
+    if folder is None:
+        return None
+
+    def load() -> Embedder | None:
+        try:
+            return Embedder(folder)
+        except MemdeskError as error:
+            desk.report("index", error)
+            return None
+
+    return desk.resources.shared(("embedder", folder, folder.stat().st_mtime_ns), load)
+
+
+def get_model(desk: Desk) -> None:
+    """Fetch the embedding model unless it is here."""
+    if desk.settings.embedding_model != "off":
+        fetch_model(desk.settings.embedding_model, desk.home / "models", desk.caller.env)
+
+
+def index_of(desk: Desk, *, model: bool = True) -> Index:
+    """As it stands. Without `model`, for look-ups that need no vectors, it does not wait for the model to load."""
+    path = _path(desk)
+    index = desk.resources.shared(path, lambda: Index(path, None))
+    if model:
+        index.embedder = embedder_of(desk)
+    if seconds := desk.store.poll_seconds:
+        desk.resources.jobs.repeat(path, seconds, lambda: desk.later(catch_up))
+    return index
+
+
+def quick_index(desk: Desk, *, model: bool = True) -> Index:
+    """For hooks: level with a local store when little has changed, with the rest left to the background."""
+    index = index_of(desk, model=model)
+    if not desk.store.poll_seconds:
+        try:
+            if _read_page(desk, index, _SMALL_PAGE, wait=0.05).more:
+                desk.later(catch_up)
+                return index
+        except BusyError:
+            return index
+        except MemdeskError as error:
+            desk.report("store", error)
+    if model:
+        _embed_a_few(desk, index, 4)
+    return index
+
+
+def current_index(desk: Desk, *, model: bool = True) -> Index:
+    """For commands: holds every change to a local store. A remote one is read only if it never was."""
+    index = index_of(desk, model=model)
+    if not desk.store.poll_seconds or not index.cursor(STORE):
+        read_changes(desk)
+    if model:
+        _embed_a_few(desk, index, _EMBED_BATCH * 2)
+    return index
+
+
+def catch_up(desk: Desk) -> None:
+    """The background job."""
+    _read_or_report(desk)
+    embed_waiting(desk)
+    if embedder_of(desk):
+        desk.all_clear("index")
+
+
+def read_changes(desk: Desk, progress: Progress = bool) -> None:
+    """`progress` is told how many records have been read."""
+    index = index_of(desk, model=False)
+    more, read = True, 0
+    while more:
+        page = _read_page(desk, index, _PAGE, wait=60)
+        progress(read := read + len(page.records))
+        more = page.more
+    desk.all_clear("store")
+
+
+def embed_waiting(desk: Desk, progress: Progress = bool) -> None:
+    """`progress` is told how many passages still wait. Where another process is embedding, they take turns."""
+    index = index_of(desk)
+    while index.embedder and (left := index.waiting()):
+        progress(left)
+        with suppress(BusyError), hold(_path(desk).with_suffix(".embedding"), 0.5):
+            index.embed_pending(_EMBED_BATCH)
+
+
+def written(desk: Desk, records: Sequence[Record] = (), removed: Sequence[str] = ()) -> None:
+    """Show our own write in the very next search, without waiting for a remote store's feed."""
+    if desk.store.poll_seconds:
+        index = index_of(desk, model=False)
+        with hold(_path(desk).with_suffix(".feeding"), 60):
+            index.apply(STORE, Changes(records=tuple(records), removed=tuple(removed), cursor=index.cursor(STORE)))
+
+
+def _read_or_report(desk: Desk) -> None:
+    """A store that is away is one quiet state. Any other failure is told."""
+    try:
+        read_changes(desk)
+    except MemdeskError as error:
+        desk.report("store", error, quiet=isinstance(error, UnavailableError))
+
+
+def _read_page(desk: Desk, index: Index, limit: int, wait: float) -> Changes:
+    """The store is read outside the lock, so a slow one holds nobody up. A page that was overtaken is dropped."""
+    cursor = index.cursor(STORE)
+    page = desk.store.changes(cursor, limit)
+    if page.cursor != cursor or page.records or page.removed:
+        with hold(_path(desk).with_suffix(".feeding"), wait):
+            if index.cursor(STORE) != cursor:
+                return Changes(more=True)
+            index.apply(STORE, page)
+    return page
+
+
+def _embed_a_few(desk: Desk, index: Index, most: int) -> None:
+    if index.embedder and (waiting := index.waiting()):
+        if waiting > most:
+            desk.later(catch_up)
+        else:
+            index.embed_pending(most)
+
+
+def _path(desk: Desk) -> Path:
+    name = hashlib.sha256(ascii((desk.store.identity, desk.settings.embedding_model)).encode()).hexdigest()[:10]
+    return desk.home / "index" / f"{desk.store.name}-{name}.db"

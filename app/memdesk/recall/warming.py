@@ -1,0 +1,21 @@
+"""Making recall ready before it is asked."""
+
+from memdesk.desk import Desk
+from memdesk.model.records import Scope
+from memdesk.recall.documents import read_documents
+from memdesk.recall.engine.ranking import Query, rank
+from memdesk.recall.library import catch_up, quick_index
+from memdesk.recall.staleness import locate_citations
+
+
+def warm(desk: Desk) -> None:
+    """Load the model and the vectors, by searching once."""
+    rank(quick_index(desk), Query("ready for the first prompt"), Scope(), 1)
+
+
+def refresh(desk: Desk) -> None:
+    """The background job that reads the store, the repository's Markdown and what the records cite."""
+    if desk.settings.recall_documents:
+        read_documents(desk)
+    catch_up(desk)
+    locate_citations(desk)
