@@ -1,0 +1,112 @@
+"""Store, document, ignore, reopen and undo: the one implementation behind the console, the command line and MCP."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memdesk.desk import Desk
+from memdesk.model.candidates import Disposition, FileChange, RecordChange
+from memdesk.model.errors import ConflictError, MemdeskError
+from memdesk.model.text import count, one_line
+from memdesk.queue import candidates, dispositions
+from memdesk.recall.warming import refresh
+from memdesk.review import effects
+from memdesk.review.choices import Choice
+from memdesk.review.journal import carry_out, desk_of, reviewing
+from memdesk.review.plans import desk_for, plan
+
+
+def require_reviewer(desk: Desk) -> None:
+    if desk.actor == "agent" and not desk.settings.agent_review:
+        raise MemdeskError(
+            "Only a person may do this while `agent_review` is off. Ask the user to run `memdesk` in a terminal."
+        )
+
+
+def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool = False) -> list[Disposition]:
+    """Each verdict is a candidate's id and a choice. All are checked before any is applied.
+
+    With `as_one`, a single undo takes them all back.
+    """
+    require_reviewer(desk)
+    batch = secrets.token_hex(8)
+    done: list[Disposition] = []
+    with reviewing(desk):
+        planned = [_plan(desk, *verdict) for verdict in verdicts]
+        _check_apart([disposition for _, disposition in planned])
+        for number, (there, disposition) in enumerate(planned):
+            try:
+                if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
+                    there, disposition = _plan(desk, *verdicts[number])  # An earlier one may have edited its file.
+                done.append(carry_out(there, replace(disposition, batch=batch if as_one else f"{batch}-{number}")))
+            except MemdeskError as error:
+                before = f" {count(len(done), 'disposition')} before it went through." if done else ""
+                raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
+            _follow_up(there, done[-1])
+    return done
+
+
+def undo(desk: Desk, disposition: int | None = None) -> list[Disposition]:
+    """Take back the last action, or one disposition, with what it wrote. Returns the dispositions taken back."""
+    require_reviewer(desk)
+    with reviewing(desk):
+        with desk.queue.read() as db:
+            targets = dispositions.last_batch(db) if disposition is None else dispositions.if_standing(db, disposition)
+        if not targets:
+            raise MemdeskError("There is nothing to undo.")
+        _check_undoable(desk, targets)
+        for target in targets:
+            there = desk_of(desk, target) if target.effects else desk
+            verified = "taken back and read back" if target.effects else ""
+            taking_back = replace(target, outcome="undone", actor=desk.actor, reason="", verified=verified)
+            _follow_up(there, carry_out(there, replace(taking_back, undoes=target.id)))
+    return targets
+
+
+def _plan(desk: Desk, id: int, choice: Choice) -> tuple[Desk, Disposition]:
+    with desk.queue.read() as db:
+        candidate = candidates.get(db, id)
+    if candidate is None:
+        raise MemdeskError("That candidate is no longer on the queue.")
+    there = desk_for(desk, candidate)
+    try:
+        return there, plan(there, candidate, choice)
+    except ConflictError:
+        raise
+    except MemdeskError as error:
+        raise MemdeskError(f"{candidate.label}: {error}") from error
+
+
+def _check_apart(planned: Sequence[Disposition]) -> None:
+    if len({disposition.candidate for disposition in planned}) < len(planned):
+        raise MemdeskError("A candidate is named twice. Give each one disposition.")
+    changed = Counter(e.after.id for one in planned for e in one.effects if isinstance(e, RecordChange))
+    if twice := [id for id, times in changed.items() if times > 1]:
+        raise MemdeskError(f"Two candidates would supersede record {twice[0]}. Store them one at a time.")
+
+
+def _check_undoable(desk: Desk, targets: Sequence[Disposition]) -> None:
+    """Newest first. Of several edits to one thing, the newest must still stand."""
+    seen: set[str] = set()
+    for target in targets:
+        title = one_line(target.title, 50)
+        if target.candidate is not None:
+            with desk.queue.read() as db:
+                candidate = candidates.get(db, target.candidate)
+                latest = dispositions.standing(db, target.candidate)[0]
+            if latest.id != target.id or candidate is None or candidate.status == "replaced":
+                raise ConflictError(f'"{title}" has been decided again since, so this cannot be undone.')
+        for effect in target.effects:
+            if (name := effects.describe(effect)) not in seen and effects.state(
+                desk_of(desk, target), effect
+            ) == "other":
+                raise ConflictError(
+                    f'Cannot undo "{title}": {name} has changed since. Change it by hand, or reopen the candidate.'
+                )
+            seen.add(name)
+
+
+def _follow_up(desk: Desk, done: Disposition) -> None:
+    if done.effects:
+        desk.later(refresh)

@@ -1,0 +1,74 @@
+"""Putting on the queue what a person or an agent proposes."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+from memdesk.desk import Desk
+from memdesk.model.activity import Session
+from memdesk.model.candidates import Candidate
+from memdesk.model.records import Record, check
+from memdesk.model.text import storable, title_of
+from memdesk.privacy.redaction import redact, redact_record
+from memdesk.queue import candidates, sessions
+from memdesk.queue.tables import candidates as table
+from memdesk.recall.likeness import relation
+from memdesk.recall.search import nearest
+
+_BEAR_ON_CAPTURE = ("CAPTURE", "DISTILLER", "CLAUDE_MODEL", "CLAUDE_ACCOUNT", "LOCAL_FOLDERS", "NO_CAPTURE_FOLDERS")
+
+
+def new_session(desk: Desk, id: str, transcript: str = "", *, at: float | None = None) -> Session:
+    names = (f"MEMDESK_{key}" for key in _BEAR_ON_CAPTURE)
+    return Session(
+        id=id,
+        project=desk.project.id,
+        folder=str(desk.folder),
+        transcript=transcript,
+        overrides={name: desk.caller.env[name] for name in names if name in desk.caller.env},
+        started_at=at or desk.now(),
+        seen_at=at or desk.now(),
+    )
+
+
+def standing_session(desk: Desk, purpose: str = "notes") -> Session:
+    """Holds a project's candidates that come from no Claude Code session. It counts as ended."""
+    id = f"{hashlib.sha256(ascii((purpose, desk.project.id)).encode()).hexdigest()[:8]}-{purpose}"
+    return replace(new_session(desk, id), ended_at=desk.now())
+
+
+def draft(desk: Desk, body: str, *, title: str | None = None, everywhere: bool = False, **fields: Any) -> Record:
+    """A checked record of this project, with the default visibility and without secrets."""
+    body = storable(body).strip()
+    defaults: dict[str, Any] = {
+        "project": None if everywhere else desk.project.key,
+        "visibility": desk.settings.visibility,
+    }
+    given = storable(title or "").strip()
+    record = redact_record(check(Record(title=given or "untitled", body=body, **defaults | fields)))
+    return check(record if given else replace(record, title=title_of(record.body)))
+
+
+def propose(desk: Desk, record: Record, *, session: str | None = None, evidence: str = "") -> Candidate:
+    """`record` is from `draft`. Proposing it again in the same session, while it is pending, adds nothing."""
+    id = session or desk.caller.session
+    home = new_session(desk, storable(id)) if id else standing_session(desk)
+    project = desk.project.id
+    near = nearest(desk, record, desk.scope(agent=record.agent), 1)
+    revised = [hit.record.id for hit in near if relation(record, hit.record, hit.similarity) == "revises"]
+    candidate = Candidate(
+        session=home.id,
+        project=project,
+        draft=record,
+        evidence=redact(storable(evidence)),
+        source=desk.actor,
+        revises=revised[0] if revised else None,
+        created_at=desk.now(),
+    )
+    with desk.queue.write() as db:
+        sessions.add(db, home)
+        alike = (table.c.status == "pending", table.c.project == project, table.c.session == home.id)
+        for twin in candidates.where(db, *alike, table.c.title == record.title):
+            if twin.draft.content == record.content:
+                return twin
+        return candidates.add(db, candidate)

@@ -1,0 +1,46 @@
+"""Ignoring what has been offered on many days and never reviewed. Reopening starts the count again."""
+
+import secrets
+
+from memdesk.desk import Desk
+from memdesk.model.candidates import Candidate, Disposition
+from memdesk.queue import candidates, dispositions
+from memdesk.queue.tables import candidates as table
+from memdesk.queue.tables import claims
+from memdesk.review.journal import reviewing
+
+
+def days_left(desk: Desk, offered_days: int) -> int | None:
+    """None when the cap is off."""
+    return max(desk.settings.orphan_cap_days - offered_days, 0) if desk.settings.orphan_cap else None
+
+
+def reason_for(candidate: Candidate) -> str:
+    return f"offered on {candidate.offered_days} days and never reviewed"
+
+
+def apply_cap(desk: Desk, *, apply: bool) -> list[Candidate]:
+    """Those that the cap takes, in all projects. Without `apply`, nothing changes."""
+    if not desk.settings.orphan_cap:
+        return []
+    unclaimed = table.c.id.not_in(claims.select().with_only_columns(claims.c.candidate).where(claims.c.candidate > 0))
+    due = (table.c.status == "pending", table.c.offered_days >= desk.settings.orphan_cap_days, unclaimed)
+    with desk.queue.read() as db:
+        found = candidates.where(db, *due)
+    if not apply or not found:
+        return found
+    batch = secrets.token_hex(8)
+    with reviewing(desk), desk.queue.write() as db:
+        found = candidates.where(db, *due)
+        for candidate in found:
+            capped = Disposition(
+                candidate=candidate.id,
+                outcome="ignored",
+                actor="orphan cap",
+                title=candidate.draft.title,
+                reason=reason_for(candidate),
+                batch=batch,
+                at=desk.now(),
+            )
+            dispositions.settle(db, capped)
+    return found

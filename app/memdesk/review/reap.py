@@ -1,0 +1,57 @@
+"""Pruning old activity and empty sessions. Candidates, dispositions, records and the totals always stay."""
+
+import os
+
+from sqlalchemy import ColumnElement, Table, func, literal_column, or_, select
+
+from memdesk.desk import Desk
+from memdesk.queue.tables import captures, faults, marks, model_calls, recalls, servings, sessions, staged
+
+_EMPTY_AFTER_DAYS = 7
+_AT_ONCE = 5000
+"""Rows in one transaction, so that no hook waits for the reaper."""
+
+
+def reap(desk: Desk, *, apply: bool) -> dict[str, int]:
+    """The receipt: how many of each thing go. Without `apply`, nothing changes."""
+    old = desk.now() - desk.settings.activity_days * 86_400
+    # A session that is still in use keeps its servings, or it would be given the same records again.
+    in_use = select(sessions.c.id).where(sessions.c.seen_at >= old)
+    stale = (recalls.c.at < old) & recalls.c.session.not_in(in_use)
+    empty = _empty_sessions(desk)
+    doomed: dict[str, tuple[Table, ColumnElement[bool]]] = {
+        "servings": (servings, servings.c.recall.in_(select(recalls.c.id).where(stale))),
+        "recalls": (recalls, stale),
+        "captures": (captures, captures.c.at < old),
+        "model calls": (model_calls, model_calls.c.at < old),
+        "faults": (faults, faults.c.at < old),
+        "undelivered second passes": (staged, staged.c.session.not_in(in_use)),
+        "expired scratch values and marks": (marks, marks.c.expires_at < desk.now()),
+        "empty sessions": (sessions, sessions.c.id.in_(empty)),
+    }
+    return {name: (_delete if apply else _count)(desk, table, which) for name, (table, which) in doomed.items()}
+
+
+def _empty_sessions(desk: Desk) -> list[str]:
+    """Those that never had a prompt, a serving, a candidate or a cost, and have no transcript left to capture."""
+    s = sessions.c
+    unused = ~or_(s.prompts > 0, s.hits > 0, s.last_number > 0, s.spend > 0, s.offset > 0)
+    query = select(s.id, s.transcript).where(unused, s.seen_at < desk.now() - _EMPTY_AFTER_DAYS * 86_400)
+    with desk.queue.read() as db:
+        rows = db.execute(query).all()
+    return [id for id, path in rows if not os.path.isfile(path) or not os.path.getsize(path)][:30_000]
+
+
+def _count(desk: Desk, table: Table, which: ColumnElement[bool]) -> int:
+    with desk.queue.read() as db:
+        return db.scalar(select(func.count()).select_from(table).where(which)) or 0
+
+
+def _delete(desk: Desk, table: Table, which: ColumnElement[bool]) -> int:
+    rowid: ColumnElement[int] = literal_column("rowid")
+    with desk.queue.read() as db:
+        rows = db.scalars(select(rowid).select_from(table).where(which)).all()
+    for start in range(0, len(rows), _AT_ONCE):
+        with desk.queue.write() as db:
+            db.execute(table.delete().where(rowid.in_(rows[start : start + _AT_ONCE])))
+    return len(rows)

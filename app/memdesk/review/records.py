@@ -1,0 +1,52 @@
+"""Changes to records themselves. They are verified, logged and undone as dispositions are."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memdesk.desk import Desk
+from memdesk.model.candidates import Disposition, Outcome, RecordChange
+from memdesk.model.errors import ConflictError
+from memdesk.model.records import Record, check
+from memdesk.recall.warming import refresh
+from memdesk.review.dispose import require_reviewer
+from memdesk.review.journal import carry_out, reviewing
+
+
+def create(desk: Desk, record: Record) -> Disposition:
+    """Store a note at once."""
+    require_reviewer(desk)
+    return _change(desk, "stored", [RecordChange(before=None, after=check(record))])[0]
+
+
+def edit(desk: Desk, before: Record, after: Record) -> Disposition:
+    """`before` is the version that was looked at. Raises `ConflictError` if it is no longer the latest."""
+    require_reviewer(desk)
+    return _change(desk, "edited", [RecordChange(before=before, after=check(after))])[0]
+
+
+def archive(desk: Desk, records: Sequence[Record]) -> list[Disposition]:
+    """Open to agents too: it adds nothing unreviewed, and one undo takes it back."""
+    return _change(
+        desk, "archived", [RecordChange(before=old, after=replace(old, status="archived")) for old in records]
+    )
+
+
+def _change(desk: Desk, outcome: Outcome, changes: Sequence[RecordChange]) -> list[Disposition]:
+    base = Disposition(outcome=outcome, actor=desk.actor, folder=str(desk.folder), store=desk.store.identity)
+    base = replace(base, batch=secrets.token_hex(8))
+    done = []
+    with reviewing(desk):
+        for before in (change.before for change in changes if change.before):
+            if (current := desk.store.get(before.id)) is None or current.version != before.version:
+                raise ConflictError(f"Record {before.id} was changed or removed meanwhile. Look at it again.")
+        for change in changes:
+            record = change.after
+            verified = f"record {record.id} read back from {desk.store.name}"
+            done.append(
+                carry_out(
+                    desk, replace(base, title=record.title, target=record.id, verified=verified, effects=(change,))
+                )
+            )
+    desk.later(refresh)
+    return done
