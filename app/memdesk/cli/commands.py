@@ -1,0 +1,63 @@
+"""Every command: where it is, what it is for, and whether the service runs it. The entry point imports this first."""
+
+SECTIONS = {
+    "Review": {
+        "console": ("console", "Open the console. So does `memdesk` alone."),
+        "pending": ("review", "List the candidates that wait for review."),
+        "propose": ("review", "Put a candidate on the queue."),
+        "dispose": ("review", "Store, document, ignore or reopen a session's candidates."),
+        "undo": ("review", "Take back the last disposition, with what it wrote."),
+    },
+    "Notes": {
+        "search": ("records", "Search the records, best first."),
+        "list": ("records", "List records, newest first."),
+        "show": ("records", "Show one record, with its history."),
+        "edit": ("records", "Change a record."),
+        "forget": ("forget", "Archive records, or erase them for good."),
+        "stats": ("records", "Count records by kind, project and tag."),
+        "remember": ("notes", "Store a piece of knowledge."),
+        "project": ("notes", "Store a note on what a project is."),
+        "capture": ("notes", "Store a summary of a working session."),
+        "fix": ("notes", "Store a problem, its cause and its solution."),
+        "auto": ("settings", "Turn automatic session notes on or off."),
+    },
+    "Capture and upkeep": {
+        "distill": ("distill", "Capture from known sessions now."),
+        "backfill": ("distill", "Capture from past transcripts."),
+        "report": ("report", "Show what recall, capture and review are doing."),
+        "reap": ("backstops", "Prune old activity and empty sessions."),
+        "orphan-cap": ("backstops", "Ignore candidates that were offered on too many days."),
+        "index": ("indexing", "Bring the search index up to date."),
+        "import": ("transfer", "Read records from a file or from another tool."),
+        "export": ("transfer", "Write records as JSON Lines."),
+    },
+    "For agents": {
+        "recall": ("agents", "List records by source and signal."),
+        "summary": ("agents", "Summarize a session."),
+        "brief": ("agents", "Show a session's working state."),
+        "quota": ("agents", "Show model spend against the daily budget."),
+        "feedback": ("agents", "Mark a served record helpful or noise."),
+        "bank": ("agents", "Create the repository's memory bank."),
+        "mcp": ("agents", "Serve the memory tools over MCP on standard input and output."),
+        "statusline": ("agents", "Print one line for Claude Code's status line."),
+    },
+    "Set-up": {
+        "init": ("setup", "Wire memdesk into Claude Code."),
+        "uninstall": ("setup", "Take memdesk out of Claude Code, and keep its data."),
+        "doctor": ("doctor", "Check everything, and say how to mend what is broken."),
+        "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
+        "config": ("settings", "Show or change settings."),
+        "pause": ("settings", "Pause capture or recall, here or everywhere."),
+        "resume": ("settings", "End a pause."),
+        "projects": ("projects", "List the known projects, or link two of them."),
+        "set-token": ("tokens", "Save a secret from standard input in the keychain."),
+        "service": ("service", "Start or stop the background service, or ask whether it runs."),
+        "completion": ("completion", "Print the script for shell completion."),
+    },
+}
+
+SERVED = {
+    "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
+    "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
+}  # fmt: skip
+"""Quick, with no progress bar, editor or question. They take all that they need from their `Shell`."""

@@ -1,0 +1,46 @@
+"""The `memdesk` command. What the service can run is passed on before any library is imported."""
+
+import os
+import sys
+
+from memdesk.cli.commands import SERVED
+from memdesk_hooks import wire
+
+_MOST_INPUT = 8_000_000
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    stdin = None
+    try:
+        if words and words[0] in SERVED and "--help" not in words and "-h" not in words:
+            reads = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())
+            stdin = sys.stdin.buffer.read(_MOST_INPUT) if reads else b""
+            _pass_on(words, stdin)
+        from memdesk.cli.running import run_here
+
+        status = run_here(words, stdin)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(141)
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)
+
+
+def _pass_on(words: list[str], stdin: bytes) -> None:
+    """Returns only when this process has to run the command itself."""
+    columns = os.get_terminal_size().columns or 80 if sys.stdout.isatty() else 0
+    try:
+        status, reply = wire.request("command", (words, columns, stdin), os.environ, os.getcwd(), wait=300, start=True)
+    except (wire.NoServiceError, FileNotFoundError):
+        return
+    except (wire.LostServiceError, TimeoutError) as error:
+        from memdesk.service.client import HUNG, LOST
+
+        status, reply = wire.FAILED, HUNG if isinstance(error, TimeoutError) else LOST
+    code, out, err = reply if status == wire.OK else (1, "", f"memdesk: {reply}\n")
+    for stream, text in ((sys.stdout, out), (sys.stderr, err)):
+        stream.buffer.write(text.encode(stream.encoding, "replace"))
+        stream.buffer.flush()
+    os._exit(code)

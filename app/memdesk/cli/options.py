@@ -1,0 +1,37 @@
+"""Options that several commands take."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+import click
+
+from memdesk.model.records import KINDS
+from memdesk.model.text import storable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def kind_option(**settings: Any) -> Callable[[F], F]:
+    choice = click.Choice(KINDS, case_sensitive=False)
+    return click.option("--kind", type=choice, metavar="KIND", help=f"One of: {', '.join(KINDS)}.", **settings)
+
+
+def comma_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
+
+
+def moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """A date or time in ISO 8601, local unless it says otherwise; or an age such as 3d."""
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"([0-9]{1,6})([mhdw])", text.strip()):
+        return time.time() - int(ago[1]) * _UNITS[ago[2]]
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter("write a date such as 2027-01-31, or an age such as 12h, 3d or 2w.") from None

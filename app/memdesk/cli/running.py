@@ -1,0 +1,101 @@
+"""Finding a command, running it, and the command line's one error handler."""
+
+import importlib
+import inspect
+import io
+import os
+import shutil
+import sys
+from functools import cache
+
+import click
+
+from memdesk import __version__
+from memdesk.cli.commands import SECTIONS
+from memdesk.cli.shell import Shell
+from memdesk.config.caller import Caller
+from memdesk.model.errors import MemdeskError, explain
+
+_COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class _Lazy(click.Group):
+    """Imports a command's module when it is called. The function for `orphan-cap` is `orphan_cap_command`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[click.shell_completion.CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        names = (name for name in _COMMANDS if name.startswith(incomplete))
+        return [CompletionItem(name, help=_COMMANDS[name][1]) for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), summary) for name, (_, summary) in section.items()])
+
+
+@cache
+def _load(name: str) -> click.Command:
+    module, summary = _COMMANDS[name]
+    command: click.Command = getattr(
+        importlib.import_module(f"memdesk.cli.{module}"), f"{name.replace('-', '_')}_command"
+    )
+    command.name = name
+    command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}"
+    return command
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="memdesk %(version)s")
+def memdesk() -> None:
+    """Cross-session memory for Claude Code, under your review.
+
+    Start with `memdesk init`, or look around with `memdesk demo`. `memdesk` alone opens the console.
+    """
+
+
+def run(shell: Shell, words: list[str]) -> int:
+    """Returns the exit status."""
+    try:
+        with memdesk.make_context("memdesk", words or ["console"], obj=shell) as context:
+            memdesk.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show(shell.err)
+        return error.exit_code
+    except click.Abort:
+        return 130
+    except BrokenPipeError:
+        raise
+    except (MemdeskError, OSError) as error:
+        shell.warn(f"memdesk: {explain(error)}")
+        return 1
+    return 0
+
+
+def run_here(words: list[str], stdin: bytes | None) -> int:
+    if "_MEMDESK_COMPLETE" in os.environ:
+        memdesk.main(prog_name="memdesk")
+    try:
+        caller = Caller.here()
+    except FileNotFoundError:
+        sys.stderr.write("memdesk: The current folder no longer exists. Change to another.\n")
+        return 1
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    shell = Shell(
+        caller,
+        out=sys.stdout,
+        err=sys.stderr,
+        stdin=sys.stdin.buffer if stdin is None else io.BytesIO(stdin),
+        columns=shutil.get_terminal_size().columns if sys.stdout.isatty() else 0,
+        interactive=sys.stdin.isatty() and sys.stdout.isatty(),
+    )
+    return run(shell, words)

@@ -1,0 +1,66 @@
+"""What a command has in place of the process's own environment, input and output, so that the service can run it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from memdesk.config.caller import Caller
+from memdesk.model.errors import MemdeskError
+from memdesk.model.text import one_line, replace_controls
+from memdesk.service.client import open_desk
+
+if TYPE_CHECKING:
+    from memdesk.desk import Desk, Resources
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+all_option = click.option("--all", "widen", is_flag=True, help="All projects, not only this one.")
+
+
+@dataclass
+class Shell:
+    caller: Caller
+    out: IO[str]
+    err: IO[str]
+    stdin: IO[bytes]
+    columns: int = 0
+    """The terminal's width, or zero when the output goes elsewhere."""
+    interactive: bool = False
+    """Whether questions may be asked."""
+    resources: "Resources | None" = None
+    """The service's, when it runs the command."""
+
+    @cached_property
+    def desk(self) -> "Desk":
+        return open_desk(self.caller, self.resources)
+
+    def say(self, text: str = "", **style: Any) -> None:
+        """One line or more. `style` is `click.style`'s, and applies on a terminal only."""
+        text = replace_controls(text)
+        styled = style and self.columns and not self.caller.env.get("NO_COLOR")
+        self.out.write(f"{click.style(text, **style) if styled else text}\n")
+
+    def warn(self, text: str) -> None:
+        self.err.write(f"{replace_controls(text)}\n")
+
+    def json(self, data: object) -> None:
+        self.out.write(json.dumps(data, indent=2 if self.columns else None) + "\n")
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Plain columns. The last takes what is left of the terminal's width."""
+        lines = [list(headings), *([one_line(str(cell), 500) for cell in row] for row in rows)]
+        widths = [max(len(line[column]) for line in lines) for column in range(len(headings) - 1)]
+        room = max(self.columns - sum(widths) - 2 * len(widths), 20) if self.columns else 500
+        for number, line in enumerate(lines):
+            cells = [*(cell.ljust(width) for cell, width in zip(line, widths, strict=False)), one_line(line[-1], room)]
+            self.say("  ".join(cells).rstrip(), **({} if number else {"dim": True}))
+
+    def text(self, argument: str) -> str:
+        """The argument or, for `-`, standard input."""
+        try:
+            return self.stdin.read().decode("utf-8-sig").replace("\r\n", "\n") if argument == "-" else argument
+        except UnicodeDecodeError:
+            raise MemdeskError("Standard input is not UTF-8 text. Convert it first.") from None

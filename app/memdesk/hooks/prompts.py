@@ -1,0 +1,43 @@
+"""Recall on every prompt."""
+
+from dataclasses import replace
+from functools import partial
+
+from memdesk.hooks.nudging import nudge_own
+from memdesk.hooks.visit import Visit
+from memdesk.model.records import Hit
+from memdesk.queue import servings
+from memdesk.recall.engine.ranking import Query
+from memdesk.recall.library import quick_index
+from memdesk.recall.serving import judge, kept, serve
+
+_WINDOW = 600
+
+
+def on_prompt(visit: Visit) -> None:
+    desk, session, prompt = visit.desk, visit.session, visit.event.prompt
+    if prompt.lstrip().startswith("<task-notification>"):
+        return
+    said = kept(prompt, _WINDOW)
+    if desk.rule.recall:
+        query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
+        verdict = judge(desk, query, desk.scope(owner=False), desk.settings.recall_limit, visit.deadline)
+        if staged := take_staged(visit)[0]:
+            found = {hit.record.id: hit for hit in (*verdict.served, *staged)}
+            verdict = replace(verdict, served=tuple(found.values()), reason="")
+        visit.inject(serve(desk, session, "prompt", verdict, about=said, room=visit.room))
+    visit.change(last_prompt=said, last_reply="", seen_at=desk.now(), ended_at=None)
+    nudge_own(visit)
+
+
+def take_staged(visit: Visit) -> tuple[list[Hit], str]:
+    """What the second pass left for this session, and its query."""
+    desk = visit.desk
+    with desk.queue.read() as db:
+        ids, query = servings.staged_for(db, visit.session.id)
+    if not ids:
+        return [], ""
+    visit.writes.append(partial(servings.unstage, session=visit.session.id))
+    scope = desk.scope(owner=False)
+    records = map(quick_index(desk, model=False).get, ids)
+    return [Hit(record=record, score=1.0) for record in records if record and scope.admits(record)], query

@@ -1,0 +1,41 @@
+"""Taking in what the launcher left when a hook failed."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from memdesk.desk import Desk
+from memdesk.model.activity import Fault
+from memdesk.model.errors import MemdeskError
+from memdesk.model.text import storable
+from memdesk.queue import faults, sessions
+from memdesk.review.intake import new_session
+
+_UNWRITTEN = "A hook failed and could not write down why. Check that the disk has room."
+_MOST_AT_ONCE = 100
+
+
+def drain_spool(desk: Desk) -> None:
+    """Each entry becomes a fault, and its session becomes known, for the sweep to capture."""
+    for path in sorted((desk.home / "spool").glob("*.json"))[:_MOST_AT_ONCE]:
+        with suppress(FileNotFoundError):
+            _take(desk, path)
+            path.unlink()
+
+
+def _take(desk: Desk, path: Path) -> None:
+    at = path.stat().st_mtime
+    try:
+        entry = {key: storable(str(value)) for key, value in json.loads(path.read_bytes()).items()}
+    except (ValueError, AttributeError):
+        entry = {}
+    session = None
+    if entry.get("session_id") and entry.get("transcript_path") and entry.get("folder"):
+        with suppress(MemdeskError, OSError):  # Its folder is off.
+            session = new_session(desk.at(entry["folder"]), entry["session_id"], entry["transcript_path"], at=at)
+    # The launcher has told the user of a failure at session start.
+    fault = Fault(area="hook", message=entry.get("cause", _UNWRITTEN), told=entry.get("event") == "SessionStart", at=at)
+    with desk.queue.write() as db:
+        faults.add(db, fault)
+        if session:
+            sessions.add(db, session)

@@ -1,0 +1,31 @@
+"""What the service can be asked: to handle a hook, run a command, or call a use case."""
+
+import io
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+from memdesk.cli.running import run
+from memdesk.cli.shell import Shell
+from memdesk.desk import Desk
+from memdesk.hooks.dispatch import handle
+from memdesk.model.errors import MemdeskError
+
+
+def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str]:
+    """The exit status and the two outputs. `columns` is zero when the output is no terminal."""
+    out, err = io.StringIO(), io.StringIO()
+    shell = Shell(desk.caller, out=out, err=err, stdin=io.BytesIO(stdin), columns=columns, resources=desk.resources)
+    return run(shell, words), out.getvalue(), err.getvalue()
+
+
+def _call(desk: Desk, request: bytes) -> bytes:
+    """See `client.call`. Only the socket's owner can send this, from this same install."""
+    function, arguments, options = pickle.loads(request)
+    try:
+        return pickle.dumps(function(desk, *arguments, **options))
+    except MemdeskError as error:
+        return pickle.dumps(error)
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {"hook": handle, "command": _command, "call": _call}

@@ -1,0 +1,1 @@
+"""Installing memdesk into Claude Code, taking it out, and checking on it."""

@@ -1,0 +1,90 @@
+"""One Claude Code session: writes its transcript and fires its hooks in the client's order."""
+
+import json
+import re
+import subprocess
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from memdesk.claude import wiring
+from memdesk.hooks.dispatch import handle
+
+
+@dataclass
+class Reply:
+    printed: str
+
+    @property
+    def context(self):
+        return json.loads(self.printed or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    @property
+    def message(self):
+        return json.loads(self.printed or "{}").get("systemMessage", "")
+
+
+class Conversation:
+    def __init__(self, world, cwd, wired, env):
+        self.world, self.cwd, self.wired = world, cwd, wired
+        self.env = {"CLAUDE_PROJECT_DIR": str(cwd), "CLAUDECODE": "1"} | env
+        self.id = str(uuid.uuid4())
+        self.transcript = world.claude_dir / "projects" / re.sub(r"\W", "-", str(cwd)) / f"{self.id}.jsonl"
+        self.transcript.parent.mkdir(parents=True, exist_ok=True)
+        self.opening = self.fire("SessionStart", source="startup")
+
+    def fire(self, event, **fields):
+        common = {"session_id": self.id, "transcript_path": str(self.transcript), "cwd": str(self.cwd)}
+        return self.send(event, json.dumps(common | {"hook_event_name": event} | fields).encode())
+
+    def send(self, event, payload):
+        if not self.wired:
+            return Reply(handle(self.world.desk(self.cwd, **self.env), event, payload, time.monotonic() + 3.3))
+        [command] = wiring.wired(wiring.read_settings(self.world.claude_dir / "settings.json"))[event]
+        env = self.world.env | self.env
+        done = subprocess.run(
+            command, shell=True, input=payload, cwd=self.cwd, env=env, capture_output=True, check=True
+        )
+        assert done.stderr == b""
+        return Reply(done.stdout.decode())
+
+    def ask(self, prompt):
+        reply = self.fire("UserPromptSubmit", prompt=prompt)
+        self.write("user", prompt, origin={"kind": "human"})
+        return reply
+
+    def answer(self, text):
+        self.write("assistant", [{"type": "text", "text": text}])
+        return self.fire("Stop", stop_hook_active=False, last_assistant_message=text)
+
+    def tool(self, name, arguments, output="", failed=False, **fields):
+        call = f"toolu_{uuid.uuid4().hex[:24]}"
+        self.write("assistant", [{"type": "tool_use", "id": call, "name": name, "input": arguments}])
+        fields |= {"tool_name": name, "tool_input": arguments, "tool_use_id": call}
+        if failed:
+            reply = self.fire("PostToolUseFailure", error=output, is_interrupt=False, **fields)
+        else:
+            reply = self.fire("PostToolUse", tool_response={"stdout": output}, **fields)
+        self.write("user", [{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed}])
+        return reply
+
+    def compact(self):
+        self.fire("PreCompact", trigger="manual")
+        return self.fire("SessionStart", source="compact")
+
+    def end(self):
+        return self.fire("SessionEnd", reason="other")
+
+    def write(self, role, content, **fields):
+        line = {
+            "isSidechain": False,
+            "type": role,
+            "message": {"role": role, "content": content},
+            "uuid": str(uuid.uuid4()),
+            "timestamp": datetime.fromtimestamp(self.world.resources.clock(), UTC).isoformat(),
+            "cwd": str(self.cwd),
+            "sessionId": self.id,
+        }
+        with self.transcript.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(line | fields) + "\n")

@@ -1,0 +1,163 @@
+"""A scratch user, driven from inside this process (quick) or from outside it (as users and Claude Code do)."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from memdesk.cli.running import run
+from memdesk.cli.shell import Shell
+from memdesk.config.caller import Caller
+from memdesk.desk import Desk, Resources
+from memdesk.desk.jobs import run_job
+from memdesk.model.records import Record
+from memdesk.queue import candidates, faults
+from memdesk.review import intake
+from memdesk.service import client
+from tests.support.conversation import Conversation
+
+MEMDESK = str(Path(sys.executable).with_name("memdesk"))
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+
+class HeldJobs:
+    """Keeps background jobs until a test calls `World.finish_jobs`."""
+
+    stays = True
+
+    def __init__(self):
+        self.held = []
+
+    def start(self, desk, job, *arguments):
+        self.held.append((desk, job, arguments))
+
+    def repeat(self, name, seconds, action):
+        pass
+
+
+class World:
+    def __init__(self, root, **settings):
+        self.root = root.resolve()
+        self.home = self.root / "memdesk"
+        self.claude_dir = self.root / ".claude"
+        self.env = {
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HOME": str(self.root),
+            "CLAUDE_CONFIG_DIR": str(self.claude_dir),
+            "MEMDESK_HOME": str(self.home),
+            "HF_HUB_OFFLINE": "1",
+        }
+        self.set(**{"distiller": "rules", "claude_command": str(self.root / "no-client")} | settings)
+        self.ahead = 0.0
+        """Seconds added to the clock of everything that runs in this process."""
+        self.jobs = HeldJobs()
+        self.resources = Resources(self.home, self.jobs, lambda: time.time() + self.ahead)
+        self.repo = self.new_repo("app")
+
+    def set(self, **settings):
+        """Change settings by their variables. None unsets one."""
+        for key, value in settings.items():
+            if value is None:
+                self.env.pop(f"MEMDESK_{key.upper()}", None)
+            else:
+                self.env[f"MEMDESK_{key.upper()}"] = str(value)
+
+    def git(self, repo, *arguments):
+        identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.com", "-c", "init.defaultBranch=main"]
+        command = ["git", *identity, *map(str, arguments)]
+        return subprocess.run(command, cwd=repo, env=self.env, check=True, capture_output=True, text=True).stdout
+
+    def new_repo(self, name):
+        repo = self.root / name
+        repo.mkdir(parents=True)
+        self.git(repo, "init")
+        self.git(repo, "commit", "--allow-empty", "-m", f"Start {name}")
+        return repo
+
+    def caller(self, cwd=None, **env):
+        return Caller(self.env | env, cwd or self.repo)
+
+    def desk(self, cwd=None, **env):
+        return Desk.open(self.caller(cwd, **env), self.resources)
+
+    def run(self, *words, cwd=None, stdin=b"", check=True, **env):
+        """A command, in this process."""
+        out, err = io.StringIO(), io.StringIO()
+        shell = Shell(self.caller(cwd, **env), out, err, io.BytesIO(stdin), resources=self.resources)
+        return _checked(Done(run(shell, list(map(str, words))), out.getvalue(), err.getvalue()), check)
+
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).out)
+
+    def refused(self, *words, **options):
+        """The message of a command that must fail."""
+        done = self.run(*words, check=False, **options)
+        assert done.status != 0, done.out
+        return done.err
+
+    def spawn(self, *words, cwd=None, stdin=b"", check=True, **env):
+        """A command, through the installed program and so through the real service."""
+        command = [MEMDESK, *map(str, words)]
+        done = subprocess.run(
+            command, cwd=cwd or self.repo, env=self.env | env, input=stdin, capture_output=True, check=False
+        )
+        return _checked(Done(done.returncode, done.stdout.decode(), done.stderr.decode()), check)
+
+    def conversation(self, cwd=None, *, wired=False, **env):
+        """With `wired`, its hooks are the commands in settings.json, run by a shell. That needs `init` first."""
+        return Conversation(self, cwd or self.repo, wired, env)
+
+    def finish_jobs(self):
+        while self.jobs.held:
+            run_job(*self.jobs.held.pop(0))
+        self.resources.writer.submit(int).result()
+
+    def store(self, body, title=None, cwd=None, **fields):
+        """Put a record straight into the store."""
+        desk = self.desk(cwd)
+        return desk.store.create(Record(title=title or body[:80], body=body, **{"project": desk.project.key} | fields))
+
+    def propose(self, body, session="s1", cwd=None, **fields):
+        desk = self.desk(cwd)
+        return intake.propose(desk, intake.draft(desk, body, **fields), session=session)
+
+    def pending(self):
+        with self.resources.queue.read() as db:
+            return candidates.pending(db)
+
+    def faults(self):
+        with self.resources.queue.read() as db:
+            return faults.uncleared(db)
+
+    def holds(self, text):
+        """The files of the home in which the text stands."""
+        return [path for path in self.home.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+    def close(self):
+        client.stop(self.caller())
+        self.resources.close()
+
+
+def eventually(probe, seconds=60):
+    """The first true value that `probe` gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def _checked(done, check):
+    assert not check or done.status == 0, done.err
+    return done
