@@ -1,5 +1,6 @@
 """Records as JSON: for `--json`, `export` and `import`, and inside the databases."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -13,6 +14,11 @@ FIELDS = tuple(field.name for field in fields(Record))
 LISTS = ("tags", "files", "links", "cues")
 TIMES = ("created_at", "updated_at")
 _CHOICES = {"kind": KINDS, "visibility": VISIBILITIES, "status": STATUSES}
+
+
+def derived_id(*parts: object) -> str:
+    """A record's id that is the same whenever the parts are."""
+    return "m" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
 def iso(time: float) -> str:

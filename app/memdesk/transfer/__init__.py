@@ -1,0 +1,1 @@
+"""Moving records in, out and between stores."""

@@ -1,0 +1,48 @@
+"""What every importer gives."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+from memdesk.model.records import Record
+
+T = TypeVar("T")
+Progress = Callable[[float, float | None], object]
+"""Told how many are done and, where known, the total."""
+
+_BATCH = 500
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    versions: tuple[Record, ...]
+    """Oldest first."""
+    key: str | None = None
+    """What the source calls it, whatever it comes to say. Without this or an id, it is known by its content."""
+    has_id: bool = False
+    has_project: bool = False
+    has_visibility: bool = False
+    exact: bool = False
+    """It was read from a memdesk store, so a record with its id is the same record."""
+
+    @property
+    def record(self) -> Record:
+        return self.versions[-1]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    name: str
+    entries: Iterable[Entry]
+    total: int | None = None
+    projects: frozenset[str] = field(default_factory=frozenset)
+    """Those that its entries name."""
+    unreviewed: bool = False
+    """A model wrote it, and no person has read it."""
+
+
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, _BATCH)):
+        yield batch

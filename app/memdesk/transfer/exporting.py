@@ -1,0 +1,55 @@
+"""Reading a whole store out."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record, Scope
+from memdesk.stores.protocol import Store
+from memdesk.transfer.entries import Progress, batches
+from memdesk.transfer.jsonl import to_line
+
+_PAGE = 500
+
+
+def histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
+    """Each record's versions, oldest first. A record that changes meanwhile comes once."""
+    seen: set[str] = set()
+    cursor, more = "", True
+    while more:
+        page = store.changes(cursor, _PAGE)
+        cursor, more = page.cursor, page.more
+        for record in page.records:
+            if record.id not in seen and scope.admits(record):
+                seen.add(record.id)
+                earlier = store.history(record.id) if record.version > 1 else []
+                yield (*(old for old in earlier if old.version < record.version), record)
+
+
+def export_lines(desk: Desk, *, widen: bool) -> Iterator[str]:
+    scope = desk.scope(widen=widen, statuses=frozenset())
+    readable = Scope(owner=scope.owner, statuses=frozenset())
+    return (to_line(list(filter(readable.admits, versions))) for versions in histories(desk.store, scope))
+
+
+def save_lines(path: Path, lines: Iterable[str], progress: Progress) -> int:
+    """The file is whole or as it was, and only its owner can read it. Returns how many lines it has."""
+    path = path.resolve()
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise MemdeskError(f"Cannot write a file at {path}. Name a file in a folder that exists.")
+    written = 0
+    handle, draft = tempfile.mkstemp(prefix=".", suffix=".tmp", dir=path.parent)
+    try:
+        with open(handle, "w", encoding="utf-8", newline="") as file:
+            for batch in batches(lines):
+                file.writelines(batch)
+                progress(written := written + len(batch), None)
+            file.flush()
+            os.fsync(handle)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    return written

@@ -1,0 +1,39 @@
+"""Taking in a source: into the store, or onto the queue."""
+
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
+from memdesk.recall.library import catch_up, read_changes
+from memdesk.transfer.entries import Progress, Source, batches
+from memdesk.transfer.placing import Place, Placer
+from memdesk.transfer.queueing import queue_entries
+from memdesk.transfer.receipt import Receipt
+from memdesk.transfer.storing import store_entries
+
+
+def take_in(
+    desk: Desk, source: Source, receipt: Receipt, *, review: bool | None, place: Place, progress: Progress
+) -> None:
+    """With `review` None, the queue gets what a model wrote and what an agent brings."""
+    receipt.source = source.name
+    barred = desk.actor == "agent" and not desk.settings.agent_review
+    if barred and review is False:
+        raise MemdeskError("An agent's import goes to the queue. Leave out --no-review, or run it yourself.")
+    queued = barred or (source.unreviewed if review is None else review)
+    placer = Placer(desk, source, place, receipt)
+    done = 0
+    for batch in batches(map(placer.place, source.entries)):
+        if queued:
+            queue_entries(desk, batch, receipt)
+        else:
+            store_entries(desk.store, batch, receipt)
+        progress(done := done + len(batch), source.total)
+    placer.finish()
+    if receipt.queued and not receipt.dry_run:
+        receipt.notice("Nothing on the queue is recalled until you store it. Review it with `memdesk`.")
+
+
+def index_imported(desk: Desk, receipt: Receipt, progress: Progress) -> None:
+    """Keywords are indexed here, so that no prompt has to do it. Embedding follows in the background."""
+    if not receipt.dry_run and (total := receipt.stored + receipt.updated):
+        read_changes(desk, lambda read: progress(read, max(read, total)))
+        desk.later(catch_up)

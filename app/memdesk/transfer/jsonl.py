@@ -1,0 +1,125 @@
+"""JSON Lines: one record a line, with its earlier versions under `history`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
+from typing import IO, Any
+
+from memdesk.model.codec import FIELDS, from_json, to_json
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record
+from memdesk.model.text import one_line
+from memdesk.transfer.entries import Entry, Progress, Source
+from memdesk.transfer.receipt import Receipt
+
+MAX_LINE = 64_000_000
+MAX_FILE = 2_000_000_000
+
+_KEYS = frozenset({*FIELDS, "history"})
+_NAMED_KEYS = 10
+
+
+def to_line(versions: Sequence[Record]) -> str:
+    """In ASCII, so that no locale can spoil it and no terminal obeys it."""
+    return json.dumps(to_json(versions[-1]) | {"history": [to_json(old) for old in versions[:-1]]}) + "\n"
+
+
+def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress) -> Source:
+    """Checks the whole file first, so that a bad line is refused before anything is written."""
+    if file.seek(0, 2) > MAX_FILE:
+        raise MemdeskError(f"{name} is over the limit of {MAX_FILE // 10**9} GB. Split it, and import each part.")
+    total = 0
+    ids: dict[str, tuple[int, int]] = {}
+    projects: set[str] = set()
+    unknown: set[str] = set()
+    for total, (number, data, entry) in enumerate(_lines(file, name), 1):
+        record = entry.record
+        if entry.has_id:
+            first, content = ids.setdefault(record.id, (number, hash(record.content)))
+            if content != hash(record.content):
+                raise _refusal(name, number, f"Line {first} has the same id and says something else. Change one id.")
+        if record.project:
+            projects.add(record.project)
+        if len(unknown) < _NAMED_KEYS:
+            unknown |= data.keys() - _KEYS
+        if not total % 1000:
+            progress(total, None)
+    if unknown:
+        listed = ", ".join(map(_with_likeliest, sorted(unknown)[:_NAMED_KEYS]))
+        receipt.notice(f"These keys are not fields of a record and were left out: {listed}.")
+    entries = (entry for _, _, entry in _lines(file, name))
+    return Source(name="JSON Lines", entries=entries, total=total, projects=frozenset(projects))
+
+
+def _lines(file: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any], Entry]]:
+    file.seek(0)
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), b""), 1):
+        try:
+            if (data := _decode(line)) is not None:
+                yield number, data, _entry(data, name)
+        except MemdeskError as error:
+            raise _refusal(name, number, str(error)) from None
+
+
+def _decode(line: bytes) -> dict[str, Any] | None:
+    if len(line) > MAX_LINE:
+        raise MemdeskError(f"It is over the limit of {MAX_LINE // 10**6} MB. Put one record on each line.")
+    try:
+        text = line.decode("utf-8-sig").strip()
+        if not text:
+            return None
+        data = _DECODER.decode(text)
+    except UnicodeDecodeError:
+        raise MemdeskError("It is not UTF-8 text. Save the file as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.pos + 1}"
+        raise MemdeskError(
+            f'It is not JSON ({cause}). Write one whole object a line, such as {{"body": "Use pnpm."}}, in UTF-8.'
+        ) from None
+    except (RecursionError, ValueError):
+        raise MemdeskError("It is nested too deeply or holds too long a number. Simplify it.") from None
+    if not isinstance(data, dict):
+        advice = "Turn a list into lines with `jq -c '.[]'`." if isinstance(data, list) else 'Write {"body": "…"}.'
+        raise MemdeskError(f"It is not a JSON object. {advice}")
+    return data
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) < len(pairs) and any(data[key] != value for key, value in pairs if key in _KEYS):
+        raise MemdeskError("It gives two values for one key. Keep one.")
+    return data
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def _entry(data: dict[str, Any], name: str) -> Entry:
+    record = from_json(data)
+    if "origin" not in data:
+        record = replace(record, origin=f"import of {name}")
+    history = data.get("history") or []
+    if not isinstance(history, list) or not all(isinstance(old, dict) for old in history):
+        raise MemdeskError('"history" must be a list of earlier versions, each an object. Correct or remove it.')
+    versions = (*(replace(from_json(old), id=record.id) for old in history), record)
+    if history and (numbers := [version.version for version in versions]) != sorted(set(numbers)):
+        raise MemdeskError('Each "version" in "history" must be below the next. Number them, or remove the history.')
+    has_id = data.get("id") not in (None, "")
+    return Entry(
+        versions=versions,
+        has_id=has_id,
+        has_project=data.get("project", "") != "",
+        has_visibility=bool(data.get("visibility")),
+        exact=has_id and "version" in data and "project" in data,
+    )
+
+
+def _with_likeliest(key: str) -> str:
+    meant = get_close_matches(key[:40].strip().lower(), _KEYS, 1, 0.8)
+    return f'"{one_line(key, 40)}"' + (f' (did you mean "{meant[0]}"?)' if meant else "")
+
+
+def _refusal(name: str, number: int, problem: str) -> MemdeskError:
+    return MemdeskError(f"{name}, line {number}: {problem} Nothing was imported.")

@@ -1,0 +1,82 @@
+"""Putting entries on the queue, once each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from memdesk.desk import Desk
+from memdesk.model.activity import Session
+from memdesk.model.candidates import Candidate
+from memdesk.model.codec import derived_id
+from memdesk.model.records import MAX_TITLE, Record
+from memdesk.model.text import shorten, title_of
+from memdesk.privacy.redaction import redact_record
+from memdesk.queue import candidates, projects, sessions
+from memdesk.queue.tables import candidates as table
+from memdesk.queue.tables import dispositions
+from memdesk.review.intake import standing_session
+from memdesk.transfer.entries import Entry
+from memdesk.transfer.receipt import Receipt
+from memdesk.transfer.storing import PRESENT
+
+
+def queue_entries(desk: Desk, entries: Sequence[Entry], receipt: Receipt) -> None:
+    homes = {project: _session(desk, project) for project in {entry.record.project for entry in entries}}
+    drafts = [(entry, draft) for entry in entries if (draft := _draft(desk, entry.record, receipt))]
+    with desk.queue.write() as db:
+        for project in {draft.project for _, draft in drafts}:
+            sessions.add(db, homes[project])
+        for entry, draft in drafts:
+            _add(db, entry, draft, homes[draft.project], receipt)
+        if receipt.dry_run:
+            db.rollback()
+
+
+def _session(desk: Desk, key: str | None) -> Session:
+    with desk.queue.read() as db:
+        project = projects.get(db, key) if key else None
+    return standing_session(desk.in_project(project.id) if project else desk, "import")
+
+
+def _draft(desk: Desk, record: Record, receipt: Receipt) -> Record | None:
+    if record.status != "active":
+        receipt.skip("archived or superseded, so not for review", record.title)
+    elif (stored := desk.store.get(record.id)) and stored.content == record.content:
+        receipt.skip(PRESENT)
+    elif not (draft := redact_record(record)).body.strip():
+        receipt.skip("wholly marked private")
+    else:
+        title = shorten(draft.title.strip(), MAX_TITLE) or title_of(draft.body)
+        return replace(draft, title=title, author=None, version=1, updated_at=0.0)
+    return None
+
+
+def _add(db: Connection, entry: Entry, draft: Record, home: Session, receipt: Receipt) -> None:
+    """A key is the note's identity, then its content: the first part finds what an earlier import made of the note."""
+    lasting = entry.key or entry.exact
+    family = f"import:{derived_id(draft.id, draft.project, None if lasting else draft.content)}"
+    key = f"{family}:{derived_id(draft.content)}"
+    earlier = candidates.where(db, table.c.key > f"{family}:", table.c.key < f"{family};")
+    if twin := next((one for one in earlier if one.key == key), None):
+        receipt.skip("already on the queue" if twin.status == "pending" else "already reviewed")
+        return
+    revises = None
+    for one in earlier:
+        if one.status == "pending":
+            candidates.change(db, one.id, status="replaced")
+        elif one.status == "stored":
+            stored = dispositions.select().where(dispositions.c.candidate == one.id, dispositions.c.outcome == "stored")
+            row = db.execute(stored.order_by(dispositions.c.id.desc())).first()
+            revises = row.target if row else revises
+    candidate = Candidate(
+        session=home.id,
+        project=home.project,
+        draft=draft,
+        source="import",
+        revises=revises,
+        key=key,
+        created_at=home.seen_at,
+    )
+    candidates.add(db, candidate)
+    receipt.queued += 1
