@@ -31,7 +31,7 @@ _EXPRESSION = r"[A-Za-z_][\w.:]*(?:[(\[<].*|!|\?)$|[A-Za-z_]\w*(?:\??\.[A-Za-z_]
 _HEADERS = (
     (("authorization",), r"""authorization\\?["']?\]?\s?[:=,] ?\\?["']?(?:(?:bearer|basic|token|digest|apikey|key|bot) )?"""
      r"""(?!(?:bearer|basic)\b)(?![a-z]{1,15}\b(?![-\w]))([\w+/=.~:-]{6,})"""),
-    (("bearer ",), r"bearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{7,}[\w=]=?)"),
+    (("bearer ",), r"\bbearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{7,}[\w=]=?)"),
     (("cookie",), r"""(?:cookie["']?: ?|--cookie )["']?([\w.-]{1,80}=[^\s;"'\\]+(?:; ?[\w.-]{1,80}=[^\s;"'\\]+)*)"""),
 )  # fmt: skip
 _LINE = r"\b[^\n|;&]{0,200}?\s"
@@ -93,13 +93,15 @@ def _assignments(text: str, folded: str) -> Iterator[Span]:
         ).match(name):
             continue
         (start, end), quoted = _value_at(text, position)
-        if _is_secret(name, sign, text[start:end], quoted, text[end : end + 2]):
+        if _is_secret(name, sign, text[start:end], quoted, text[end : end + 20].lstrip(" \t")):
             yield start, end
             position = end
+        elif not quoted and end - start > 200:
+            position = end  # Or each name inside a long value would have the rest of it read again.
 
 
 def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
-    if not _is_literal(value) or value.startswith("--"):
+    if not _is_literal(value) or value.startswith("--") or (not quoted and value.endswith(":")):
         return False
     noisy = is_random(value) or bool(pattern(r"[0-9a-fA-F-]{16,}").fullmatch(value))
     if not pattern(_STRONG).search(name.lower()):
@@ -114,6 +116,8 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return noisy or (len(value) > 7 and is_made_up(value) and name.lower().strip("\"'") != "key")
     if noisy or is_made_up(value):
         return True
+    if ":" in sign and not quoted and pattern(r"[A-Z][a-z]+(?:[A-Z][a-z]*)+").fullmatch(value):
+        return False
     if sign.isspace():
         return (
             name.startswith("-") and "pass" in name and value not in ("to", "is", "flag", "option", "and", "or", "on")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memdesk.privacy.looks import is_made_up, is_name, is_random, noise
+from memdesk.privacy.looks import is_made_up, is_name, noise
 from memdesk.privacy.spans import Span, pattern
 
 REACH = 160
@@ -13,21 +13,39 @@ _PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)s?|pass phrase|pwd?|mot de passe|contraseña|senha|kennwort|wachtwoord|пароль"
 )
 _CUE = re.compile(
-    rf"\b(?:(?P<password>{_PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?|on)s?|sign(?:ing|ed|s)?[ -]?in(?:to)?"
-    r"|unlock(?:s|ed)?|(?:the|my|its|and|with|db|admin|root|user|wifi) pass|user(?:name)?(?= \S+ (?:/|and|with) )"
-    r"|(?:gets?|lets?) (?:you|me|us) in(?:to)?|authenticates?|decrypts?|magic word)"
-    r"|(?P<key>secrets?|tokens?|(?:api)?keys?|bearer|auth|pat)|(?P<pin>pin|otp|(?:access|door|recovery|backup|2fa) code))\b"
+    rf"\b(?=[abcdgklmoprstuvwп])(?:(?P<password>{_PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?|on)s?"
+    r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is |: )"
+    r"|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)"
+    r"|(?P<key>secrets?|tokens?|(?:api)?keys?|bearer|auth|pat)"
+    r"|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)"
+    r"|(?P<access>user(?:name)?|account|admin|root|sudo|ssh|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
 )
-_WIDE_PASSWORD = re.compile("(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})")
+_WIDE_PASSWORD = "(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})"
 _WORD = re.compile(r"[!-~]{4,}")
 _EDGES = "\"'`()[]{}<>,.;:?*"
-_GIVEN = (
-    r"(?: (?:for|on|of|to|at)(?: [\w.@'-]{1,40}){1,4}?)?(?:'s| is| was| will be| should be| to| as| ist| est| es| [-–—=]|:)"
-    r"(?: (?:now|still|just|simply|literally|actually|currently|always|set to|changed to|reset to))*:? "
-    r"""(?:["'`“](?P<quoted>[^"'`”\n]{3,100})["'`”]|(?P<bare>[^\s,;]{3,100}?(?: [a-z]{3,12}){0,5}?)"""
-    r"(?=[.!?)]*(?:\s*\n|$)|[.,;!?)]\s| (?:and|but|so|if|for|on|btw|by the way|until|in case|[-–—(])))"
+_LINK = (
+    r"(?: (?:for|on|of|to|at|i|we|you|there|here)(?: [\w.@'-]{1,40}){0,5}?)??"
+    r"(?P<verb>'s| is| was| will be| should be| would be| to| as| ist| est| es| [-–—=]|:)"
+    r"(?: (?:now|still|just|simply|literally|actually|currently|always|(?:set|changed|reset) to))*:?\s{1,3}"
 )
-_BEFORE = r"""(?:use|try|type|enter|with) ["'`]?([^\s"'`]{4,100})["'`]? (?:as|for) (?:the|its|your|a) (?:\w+ )?$"""
+_CHANGE = r"\b(?:(?:re)?set|chang|updat|rotat|switch)"
+_VALUE = (
+    r"""["'`“](?P<quoted>[^"'`”\n]{3,100})["'`”]|(?P<mixed>(?=\S{0,40}[a-z])(?=\S{0,40}\d)\S{5,100}[^\s.,;)])"""
+    r"|(?P<bare>[^\s,;]{3,100}?(?: [a-z]{3,12}){0,5}?)"
+    r"(?=[.!?)]*[ \t\r]{0,20}(?:\n|$)|[.,;!?)]\s| (?:and|but|so|if|for|on|btw|lol|by the way|until|in case)\b| [-–—(])"
+    r"|(?P<long>[a-z][a-z-]{9,60})(?<!en)(?<!nt)(?<!ry)(?<!al)(?<!us)(?<!ss)(?<!on) "
+)
+_BEFORE = (
+    r"""(?:use|try|type|enter|with) ["'`]?([^\s"'`]{4,40})["'`]? (?:as|for) (?:the|its|your|a) (?:\w+ )?$"""
+    r"""|["'`]([^\s"'`]{4,40})["'`] is the (?:\w+ )?$"""
+)
+_HANDING = r"""(?:\b(?:with|use|using|try|enter|type|it'?s|give it|paste)|/) ["'`]?$"""
+_OFFER = _HANDING + r"""|(?:\b(?:is|was|to|and|key|token|secret|password)|'s|[:=,-]) ["'`]?$"""
+_HEX = r"[0-9a-fA-F]{12,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}"
+_NOT_A_KEY = (
+    r"(?:\b(?:commit\w*|sha\d*|hash|digest|rev|(?:uu|_)?id|merged?|revert\w*|pick|bisect|git \w+|idempotency.key|primary key)\b"
+    r"(?:\W+(?:is|was|to|of|--?[\w-]+))*|\b(?:in|at|since|by|from|before|after))\W+$"
+)
 _ORDINARY = frozenset(
     """the not now still too also same wrong right correct incorrect invalid valid empty blank null none weak strong long
     short fine okay good bad old new stale set unset sent kept read reset shown hidden known unknown gone lost there here
@@ -38,46 +56,59 @@ _ORDINARY = frozenset(
     held built made true false fresh simple easy hard present absent current temporary and but for you use get log sign
     login connect access work match change unlock run see ask check enter type keep make have disk logs stdout stdin git
     vault env keychain bitwarden lastpass 1password bcrypt argon2 argon2id scrypt anyone everyone someone users user
-    again first last next enough ready ok down back off obsolete read-only write-only per more less very""".split()  # noqa: SIM905
+    str string again first last next enough ready ok down back off obsolete read-only write-only per more less very""".split()  # noqa: SIM905
 )
 
 
 def spoken(text: str, folded: str) -> Iterator[Span]:
     if not text.isascii():
-        yield from (
-            found.span(1) for found in _WIDE_PASSWORD.finditer(text) if is_made_up(found[1]) or found[1].isdigit()
-        )
-    read = {"password": 0, "key": 0, "pin": 0}
+        given = pattern(_WIDE_PASSWORD).finditer(text)
+        yield from (found.span(1) for found in given if is_made_up(found[1]) or found[1].isdigit())
+    read = dict.fromkeys(_JUDGES, 0)
     for cue in _CUE.finditer(folded):
         kind = cue.lastgroup or ""
         if pattern(_PASSWORD + "|secret|magic word|.* pass").fullmatch(cue[0]):
             yield from _given(text, folded, cue)
+        # Each word is judged once for each kind of cue, however many cues crowd around it.
         reach = REACH if kind == "password" else REACH // 2
-        start, end = max(cue.start() - reach, read[kind]), cue.end() + reach
-        for found in _WORD.finditer(text, start, end + 200):
-            if found.start() > end:
+        for found in _WORD.finditer(text, max(cue.start() - reach, read[kind]), cue.end() + reach + 200):
+            if found.start() > cue.end() + reach:
                 break
             read[kind] = found.end()
-            if not found[0].islower() or not found[0].isalpha() or len(found[0]) > 11:
-                yield from _suspects(text, found, kind, cue)
+            word = found[0].strip(_EDGES)
+            if len(word) > 11 or not word.isalpha() or not word[1:].islower():
+                yield from _suspect(text, found.start() + found[0].find(word), word, cue)
 
 
 def _given(text: str, folded: str, cue: re.Match[str]) -> Iterator[Span]:
-    """A password of plain words shows only by its place in the sentence."""
-    before = pattern(_BEFORE).search(folded, max(cue.start() - 130, 0), cue.start())
-    if before and _is_odd(text[slice(*before.span(1))]):
-        yield before.span(1)
-    found = pattern(_GIVEN).match(folded, cue.end(), cue.end() + 300)
+    """A password of plain words, or one that looks like code, shows only by its place in the sentence."""
+    before = pattern(_BEFORE).search(folded, max(cue.start() - 60, 0), cue.start())
+    if before and before.lastindex and _is_odd(text[slice(*before.span(before.lastindex))]):
+        yield before.span(before.lastindex)
+    link = pattern(_LINK).match(folded, cue.end(), cue.end() + 200)
+    if not link or (
+        link["verb"] in (" to", " as") and not pattern(_CHANGE).search(folded, max(cue.start() - 40, 0), cue.start())
+    ):
+        return
+    found = pattern(_VALUE).match(folded, link.end(), link.end() + 200)
     if not found or not found.lastgroup:
         return
     start, end = found.span(found.lastgroup)
     words = text[start:end].split()
-    if found.lastgroup == "quoted":
-        if words and not is_name(words[0]) and (len(words) > 1 or _is_odd(words[0])):
-            yield start, end
-    elif len(words) == 1 or "phrase" in cue[0] or len(words) > 3:
-        if all(map(_is_odd, words[:1] if "phrase" in cue[0] else words)):
-            yield start, end
+    if found.lastgroup == "mixed":
+        secret = not pattern(r"[$<{%~/]|\w+://|.*\(\)|.*\.[a-z]{2,4}$").match(words[0]) and is_made_up(
+            re.sub(r"\W", "", words[0])
+        )
+    elif found.lastgroup == "quoted":
+        secret = bool(words) and not is_name(words[0]) and (len(words) > 1 or _is_odd(words[0]))
+    else:
+        secret = (
+            _is_odd(words[0])
+            if len(words) == 1
+            else len(words) > 2 and all(map(_is_odd, words[1:])) and ("phrase" in cue[0] or _is_odd(words[0]))
+        )
+    if secret:
+        yield start, end
 
 
 def _is_odd(word: str) -> bool:
@@ -89,37 +120,72 @@ def _is_odd(word: str) -> bool:
     )
 
 
-def _suspects(text: str, found: re.Match[str], kind: str, cue: re.Match[str]) -> Iterator[Span]:
-    whole = found[0].strip(_EDGES)
-    pair = pattern(r"[A-Za-z][\w.@-]{0,40}[:/]([^:/]+)").fullmatch(whole) if kind == "password" else None
-    word = pair[1] if pair else whole
-    start = found.start() + found[0].rfind(word)
-    gap = text[cue.end() : start] if start >= cue.end() else text[start + len(word) : cue.start()]
-    if kind == "pin":
-        secret = word.isdigit() and len(gap) < 30 and (cue[0] != "pin" or bool(pattern(r"(?:is|:|'s) $").search(gap)))
-    elif pattern(r"[0-9a-fA-F]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}").fullmatch(word):
-        lead = text[max(start - 25, 0) : start].lower()
-        secret = not pattern(r"\n|[a-z]\. ").search(gap) and not pattern(
-            r"(?:commit|sha\d*|hash|digest|rev|id|uuid|merged?|revert|fixed|introduced|added|leaked|since| in| at)\W+(?:is )?$"
-        ).search(lead)
-    elif kind == "password":
-        chain = pattern(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}").fullmatch(word) and len(gap) < 50
-        secret = is_made_up(word) or _is_noise(word) or bool(chain)
+def _suspect(text: str, start: int, word: str, cue: re.Match[str]) -> Iterator[Span]:
+    kind, end = cue.lastgroup or "", start + len(word)
+    if kind == "password" and (pair := pattern(r"[A-Za-z][\w.@-]{0,40}[:/]([^:/]+)").fullmatch(word)):
+        word = pair[1]
+    start = end - len(word)
+    lead = text[max(start - 40, 0) : start].lower()
+    distance = start - cue.end() if start >= cue.end() else cue.start() - end
+    if pattern(_HEX).fullmatch(word):
+        secret = kind in ("password", "key") and distance < 50 and not pattern(_NOT_A_KEY).search(lead)
     else:
-        given = (
-            start > cue.start() and bool(pattern(r"(?:^| is| was|'s|:| to|=) [\"'`]?$").search(gap)) and len(gap) < 50
-        )
-        secret = _is_noise(word) or (
-            given
-            and len(word) > 7
-            and is_made_up(word)
-            and not pattern(r"(?:primary|foreign|cache|sort) $").search(text, max(cue.start() - 9, 0), cue.start())
-        )
+        secret = _JUDGES[kind](word, lead, distance)
     if secret:
-        yield start, start + len(word)
+        yield start, end
+
+
+def _near_password(word: str, lead: str, distance: int) -> bool:
+    if _is_noise(word):
+        return True
+    if pattern(
+        r"(?:\b(?:as|user(?:name)?|account|host|server|branch|on|in|for|at|of|from)(?: is|:)?(?: the)? |@)[`'\"]?$"
+    ).search(lead):
+        return False
+    chain = (
+        distance < 50
+        and pattern(_OFFER).search(lead)
+        and pattern(r"[A-Za-z]{3,}(?:[-.][A-Za-z]{3,}){3,}").fullmatch(word)
+    )
+    return is_made_up(word) or bool(chain)
+
+
+def _near_key(word: str, lead: str, distance: int) -> bool:
+    offered = (
+        distance < 50 and pattern(_OFFER).search(lead) and not pattern(r"primary|foreign|cache|sort|jira").search(lead)
+    )
+    return _is_noise(word) or bool(offered and len(word) > 7 and is_made_up(word))
+
+
+def _near_access(word: str, lead: str, _: int) -> bool:
+    """Machines and accounts have names with digits too, so it takes the form of a password and an offer of one."""
+    shaped = pattern(
+        r"[A-Za-z]{5,}\d{2,4}[A-Za-z]*!?|[A-Za-z]{3,}[-_.](?:[A-Za-z]{3,}[-_.]?\d{2,4}|\d{2,4}[-_.][A-Za-z]{3,})(?:[-_.][A-Za-z]+)*!?"
+    )
+    return _is_noise(word) or bool(
+        len(word) > 8 and shaped.fullmatch(word) and pattern(_HANDING).search(lead) and is_made_up(word)
+    )
+
+
+def _near_pin(word: str, lead: str, distance: int) -> bool:
+    return distance < 30 and word.replace("-", "").isdigit() and bool(pattern(r"(?:is|:|'s|pin|code) $").search(lead))
 
 
 def _is_noise(word: str) -> bool:
-    if len(word) < 12 or is_name(word):
+    bare = re.sub(r"[-+/_!@#$%^&*]", "", word)
+    if (
+        len(word) < 8
+        or not (bare.isalnum() and bare.isascii())
+        or bare.isdigit()
+        or pattern(r"[0-9a-f]+|[A-Z]+-\d+").fullmatch(word)
+    ):
         return False
-    return is_random(word) or (word.isalnum() and (word.islower() or any(map(str.isdigit, word))) and noise(word) > 0.4)
+    if word != bare and (word.islower() or word.isupper()):
+        return False
+    digits = len(re.findall(r"\d+", word))
+    return noise(word) >= (0.6 if len(word) < 12 else 0.42) + 0.1 * (not digits and len(word) < 14) and (
+        is_made_up(bare) or not digits
+    )
+
+
+_JUDGES = {"password": _near_password, "key": _near_key, "access": _near_access, "pin": _near_pin}

@@ -32,8 +32,13 @@ class Command:
         return cls(text, frozenset(word for word in text.split() if not _NOISE.fullmatch(word)))
 
     @property
+    def names(self) -> set[str]:
+        """The parts of its program and arguments, without options."""
+        return {part for word in self.words if word[0] != "-" for part in re.findall(r"\w+", word)}
+
+    @property
     def only_looks(self) -> bool:
-        return all(_LOOKING.match(part.strip()) for part in re.split(r"&&|;", self.text))
+        return not self.words or all(_LOOKING.match(part.strip()) for part in re.split(r"&&|;", self.text))
 
     @property
     def is_chore(self) -> bool:
@@ -41,8 +46,8 @@ class Command:
         return bool(_CHORE.match(self.text))
 
     def has_goal_of(self, failed: "Command") -> bool:
-        named = {word for word in failed.words if not word.startswith("-")}
-        if len(named & self.words) > len(named) / 2:
+        named = failed.names
+        if len(named & self.names) > len(named) / 2:
             return True
         goals = set(_GOALS.findall(failed.text))
         return (

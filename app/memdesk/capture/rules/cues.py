@@ -24,7 +24,8 @@ ABSOLUTE = _any(r"(?<!I )(?<!I can )(?:always|never(?! mind| seen| heard))|ever"
 PASSING = _any(
     r"for now|for today|today|tonight|tomorrow|right now|at the moment|for the moment|(?:just )?this (?:time|once)|just once"
     r"|this (?:morning|afternoon|week|run|session|pr|ticket|task)|(?:for|on) this one|temporar(?:y|ily)|yet|one-off|throwaway"
-    r"|until (?:I|we|\w+day)|(?:on|by|next) (?:monday|tuesday|wednesday|thursday|friday|week)|later|currently"
+    r"|until (?:I|we|\w+day)|(?:on|by|next) (?:monday|tuesday|wednesday|thursday|friday|week)|later|currently|after (?:lunch|standup|the (?:meeting|call|demo))|since yesterday"
+    r"|(?-i:[A-Z][a-z]+) is \w+ing"
 )
 HEDGE = _any(
     r"maybe|perhaps|might|probably|possibl[ey]|not sure|no idea|I (?:wonder|guess|suspect)|my guess|could be|may be"
@@ -34,7 +35,7 @@ REASON = _any(
     r"because|since|cause|cuz|otherwise|or else|so(?! far| much| many)|that'?s why|which is why|due to|unless"
 )
 DECISION = _any(
-    r"decided|decision|agreed|settled?|(?:go|going|went|stick|sticking|stay|staying) (?:with|on)|chose|picked|opted|voted"
+    r"decided|decision|final answer|agreed|settled?|(?:go|going|went|stick|sticking|stay|staying) (?:with|on)|chose|picked|opted|voted"
     r"|standardi[sz]e|rejected|ruled out|it is then|we(?:'ll|'re)? keep(?:ing)?|we (?:tried|looked at|evaluated|considered)"
 )
 PREFERENCE = _any(
@@ -59,16 +60,19 @@ OBJECTION = re.compile(
 )
 RETRACTION = _any(
     r"(?:forget|ignore|disregard|scratch|scrap|strike|cancel) (?:that|this|it|what I|I said|my last|the (?:last|above|\w+ (?:rule|thing)))"
-    r"(?! (?:file|error|warning|folder|test|line|one))|never ?mind|nvm|(?:just|only|I was) (?:kidding|joking)|jk|take (?:that|it) back"
+    r"(?! (?:file|error|warning|folder|test|line|one))|hold off(?! on)|never ?mind|nvm|(?:just|only|I was) (?:kidding|joking)|jk|take (?:that|it) back"
     r"|wrong (?:repo|project|window|chat|client)|I was (?:wrong|mistaken|thinking of)|I misspoke|I misremembered"
 )
 REVISION = _any(
     r"change of plans?|changed? my mind|on second thoughts?|correction|actually|I meant|make that|on reflection|after all"
-    r"|turns out|sorry|wait|instead|update"
+    r"|final answer|turns out|sorry|wait|instead|update"
 )
 QUESTION = re.compile(
     r"(?i)\?\W*$|^(?:(?:so|and|ok|but|hey|btw|also),? )*(?:what|whats|why|how(?! many times)|where|which|who|is|are|does|did|any idea"
     r"|(?:do|should|can|could|would|will|shall) (?:we|you|I|it|this|that))\b"
+)
+ASKING = re.compile(
+    r"(?i), (?:what(?:'?s| is| are| do)|(?:can|could) you|any ideas?|why (?:is|does)|how (?:do|can)|thoughts)\b|\?$"
 )
 REQUEST = _opening(
     r"add|fix|run|rerun|write|make(?! sure)|create|implement|refactor|rename|move|delete|remove|update|change|set|bump|show|list"

@@ -18,6 +18,7 @@ _ERROR_LINE = re.compile(
 _RED = re.compile(
     r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|failing)|SyntaxError|syntax error|error TS\d|error\[E\d"
 )
+_CANNOT_START = re.compile(r"command not found|ModuleNotFoundError|No rule to make target|Missing script")
 _BAD_PATH = re.compile(
     r"(?i)no such file|not found:|does not exist|did not match|no tests? (?:found|ran)|can't open file|404"
 )
@@ -27,13 +28,13 @@ def recoveries(turns: Sequence[Turn]) -> Iterator[Draft]:
     commands = {
         index: Command.read(turn.command)
         for index, turn in enumerate(turns)
-        if turn.tool == "Bash" and not turn.interrupted and 0 < len(turn.command) <= 2 * _MAX_COMMAND
+        if turn.tool == "Bash" and not turn.interrupted and len(turn.command) <= 2 * _MAX_COMMAND
     }
     settled = -1
     for first, failed in commands.items():
-        if first <= settled or not turns[first].failed or failed.only_looks or "<<" in failed.text:
+        if first <= settled or not _failed(turns[first]) or failed.only_looks or "<<" in failed.text:
             continue
-        later = [index for index in range(first + 1, first + REACH) if index in commands and not turns[index].failed]
+        later = [index for index in range(first + 1, first + REACH) if index in commands and not _failed(turns[index])]
         later = [index for index in later if not commands[index].only_looks]
         last = _success(turns, commands, first, later)
         if last is None:
@@ -57,36 +58,48 @@ def _draft(
     turns: Sequence[Turn], commands: dict[int, Command], first: int, last: int, steps: list[int]
 ) -> Draft | None:
     failed, worked, output = commands[first], commands[last], turns[first].text
-    between = turns[first + 1 : last]
-    talk = " ".join(turn.text[:400] for turn in between if turn.role != "tool")
-    edited = any(map(is_edit, between))
     error = _error(output)
-    old, new = shorten(failed.text, _MAX_COMMAND // 2), shorten(worked.text, _MAX_COMMAND)
-    if cues.OWN_SLIP.search(talk) or cues.TRANSIENT.search(error if failed.words == worked.words else ""):
+    between = turns[first + 1 : _got_further(turns, commands, first, last)]
+    edited = any(map(is_edit, between))
+    if any(turn.role != "tool" and cues.OWN_SLIP.search(turn.text[:400]) for turn in between):
         return None
-    if failed.words == worked.words:
-        if edited or not steps:
+    old, new = shorten(failed.text, _MAX_COMMAND // 2), shorten(worked.text, _MAX_COMMAND)
+    prefix = worked.text.removesuffix(" && " + failed.text)
+    if failed.words == worked.words or prefix != worked.text:
+        inline = prefix != worked.text and not Command.read(prefix).is_chore
+        if edited or not (steps or inline) or cues.TRANSIENT.search(error):
             return None
-        step = shorten(" && ".join(commands[index].text for index in steps[-2:]), _MAX_COMMAND)
-        title, remedy, quote = (
-            f"Run `{shorten(step, 45)}` before `{shorten(old, 30)}`",
-            f"It works after `{step}`.",
-            turns[steps[-1]].command,
-        )
+        step = shorten(prefix if inline else " && ".join(commands[index].text for index in steps[-2:]), _MAX_COMMAND)
+        title, remedy = f"Run `{shorten(step, 45)}` before `{shorten(old, 30)}`", f"It works after `{step}`."
+        quote = turns[last if inline else steps[-1]].command
     elif _teaches(failed, worked, output, edited=edited):
-        added = " ".join(word for word in worked.text.split() if word not in failed.words)
-        short = len(new) + len(old) < 70 or not failed.words < worked.words
-        title = (
-            f"Use `{shorten(new, 50)}`, not `{shorten(old, 26)}`"
-            if short
-            else f"`{shorten(old, 32)}` needs `{shorten(added, 46)}`"
-        )
-        remedy, quote = f"`{new}` works.", turns[last].command
+        title, remedy, quote = _title(failed, worked), f"`{new}` works.", turns[last].command
     else:
         return None
     body = f"`{old}` fails" + (f' with "{error}". ' if error else ". ") + remedy
     lesson = compose(title, body, _explanation(turns[first + 1 : last + 2], terms(body)), quote=quote, kind="fix")
-    return Draft(lesson, first, last, terms(body))
+    return Draft(lesson, first, first + len(between) + 1, terms(body))
+
+
+def _got_further(turns: Sequence[Turn], commands: dict[int, Command], first: int, last: int) -> int:
+    """The first run of the changed command that got past the error, though it may have met another."""
+    changed = commands[last].words != commands[first].words
+    runs = (
+        index for index in range(first + 1, last) if index in commands and commands[index].words == commands[last].words
+    )
+    return next((index for index in runs if changed and _error(turns[index].text) != _error(turns[first].text)), last)
+
+
+def _title(failed: Command, worked: Command) -> str:
+    if failed.words < worked.words and len(failed.text) + len(worked.text) > 70:
+        added = " ".join(word for word in worked.text.split() if word not in failed.words)
+        return f"`{shorten(failed.text, 32)}` needs `{shorten(added, 46)}`"
+    return f"Use `{shorten(worked.text, 50)}`, not `{shorten(failed.text, 26)}`"
+
+
+def _failed(turn: Turn) -> bool:
+    """A pipe into `tail` hides the exit status, but not the message."""
+    return turn.failed or ("|" in turn.command and bool(_CANNOT_START.search(turn.text)))
 
 
 def _teaches(failed: Command, worked: Command, output: str, *, edited: bool) -> bool:

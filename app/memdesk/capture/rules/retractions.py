@@ -7,6 +7,7 @@ from memdesk.capture.rules import cues
 from memdesk.capture.rules.drafts import Draft
 from memdesk.capture.rules.sentences import Remark
 from memdesk.capture.rules.wording import compose, overlap, sentence, terms, without_filler
+from memdesk.model.text import shorten
 
 _RECENT = 6
 _AMENDMENT = re.compile(r"(?i)\b(?:make that|I meant|correction|change of plans?|changed my mind|second thoughts?)\b")
@@ -44,7 +45,10 @@ def revised(drafts: list[Draft], new: Draft | None, remark: Remark, latest: int,
     for place in _recent(drafts):
         old = drafts[place]
         shared = len(subject & old.terms) > 1 and overlap(subject, old.terms) >= 0.4
-        if new and (shared or (amends and old.last == latest and subject & old.terms)):
+        redecided = (
+            old.lesson.kind == "decision" and cues.DECISION.search(remark.text) and subject & terms(old.lesson.body)
+        )
+        if new and (shared or redecided or (amends and old.last == latest and subject & old.terms)):
             del drafts[place]
             return new
         if amends and old.last == latest and (shared or _swaps_number(remark.text, old)):
@@ -71,6 +75,11 @@ def _amended(old: Draft, remark: Remark, index: int) -> Draft:
     change = sentence(without_filler(remark.text))
     body = f"{sentence(without_filler(old.lesson.quote))} Then changed: {change}"
     lesson = compose(
-        f"Changed: {old.lesson.title}", body, (), quote=remark.text, kind=old.lesson.kind, files=old.lesson.files
+        f"{shorten(old.lesson.title, 55)} (changed: {change.rstrip('.')})",
+        body,
+        (),
+        quote=remark.text,
+        kind=old.lesson.kind,
+        files=old.lesson.files,
     )
     return replace(old, lesson=lesson, last=index, terms=terms(body))

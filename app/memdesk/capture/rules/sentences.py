@@ -58,6 +58,15 @@ def remarks(message: str, *, by_topic: bool) -> list[Remark]:
     return found
 
 
+def heading_of(remark: Remark) -> str:
+    """The line above the list that a remark is an item of, if it is one."""
+    start = remark.spans[0][0]
+    *above, own = remark.message[max(start - 2000, 0) : start].split("\n")
+    if not _BULLET.match(own):
+        return ""
+    return next((line[-200:] for line in reversed(above) if line.strip() and not _BULLET.match(line)), "")
+
+
 def opens_topic(remark: Remark) -> bool:
     return bool(_NEW_TOPIC.match(remark.text))
 

@@ -9,7 +9,7 @@ from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
 from memdesk.capture.rules.drafts import Draft, earlier, edited_next
 from memdesk.capture.rules.retractions import after_retraction, revised, withdraw
-from memdesk.capture.rules.sentences import Remark, opens_topic, own_words, remarks
+from memdesk.capture.rules.sentences import Remark, heading_of, opens_topic, own_words, remarks
 from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
 from memdesk.model.records import Kind
 from memdesk.model.talk import Turn
@@ -18,6 +18,15 @@ _BRIEF = 600
 """A longer prompt is the brief for a task. It is full of rules for that task alone."""
 _MAX_PER_PROMPT = 5
 _MAX_WEIGHED = 60
+_RULES_HEADING = re.compile(
+    r"(?i)\b(?:rules|conventions|preferences|house style|to remember|in mind|going forward|from now on)\b"
+)
+_COMMANDMENT = re.compile(
+    r"(?i)(?:^|[.,:] |please |can you |you should |you must )(?:always|never) (?!mind|seen|heard|\w+ed\b|\w+[^\Ws]s\b)"
+)
+_PROPOSAL = re.compile(
+    r"(?i)\b(?:I(?:'ll| will| can|'d) (?:use|go|pull)|options?|either|recommend|suggest)\b|\bor\b[^.]{0,200}\?"
+)
 _LEANING = re.compile(
     r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service|app)))\b"
     r"|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that|same goes)\b"
@@ -70,16 +79,32 @@ def is_symptom(draft: Draft) -> bool:
 def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> float:
     """The log odds that a remark must reach. The classifier sees only its words, and not where it stands."""
     text = own_words(remark.text)
+    if _RULES_HEADING.search(heading_of(remark)):
+        return -3.0
     lasting = _claims_to_last(text)
+    if (text.endswith(":") and len(terms(text)) < 6) or (brief and not lasting):
+        return math.inf
+    doubts = (
+        0
+        if cues.STANDING.search(text)
+        else sum(bool(cue.search(text)) for cue in (cues.PASSING, cues.HEDGE, cues.ASKING))
+    )
     if brief:
-        return 1.0 if lasting else math.inf
-    bar = 0.0
-    if not cues.STANDING.search(text):
-        bar += bool(cues.PASSING.search(text)) + bool(cues.HEDGE.search(text))
-    if not lasting and remark.spans[0][0] == 0 and not cues.OBJECTION.match(text):
+        return 1.0 + doubts
+    if not doubts and (_COMMANDMENT.search(text) or _answers_proposal(turns, index, text)):
+        return -1.0
+    if (doubts or not lasting) and remark.spans[0][0] == 0 and not cues.OBJECTION.match(text):
         # The words that set the agent to work are mostly a task or a symptom.
-        bar += 1.5 if index == 0 else 0.25
-    return bar
+        return doubts + (1.5 if index == 0 else 0.25)
+    return doubts
+
+
+def _answers_proposal(turns: Sequence[Turn], index: int, text: str) -> bool:
+    """Whether the user takes up something that the agent proposed, at enough length to be giving a reason."""
+    if not index or turns[index - 1].role != "assistant" or len(text.split()) < 8:
+        return False
+    proposal = turns[index - 1].text[-600:]
+    return bool(_PROPOSAL.search(proposal) and terms(proposal) & terms(text))
 
 
 def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, str] | None:
@@ -110,11 +135,7 @@ def _is_statement(text: str) -> bool:
 def _claims_to_last(text: str) -> bool:
     lasting = cues.STANDING, cues.DECISION, cues.PREFERENCE
     ours = cues.FAMILIES["team"].search(text) and not re.search(r"(?i)\bwe (?:need|want|should|have to)", text)
-    return bool(
-        ours
-        or any(cue.search(text) for cue in lasting)
-        or re.search(r"(?i)(?:^|[.,:] |you |please )(?:always|never) ", text)
-    )
+    return bool(ours or any(cue.search(text) for cue in lasting) or _COMMANDMENT.search(text))
 
 
 def _is_errand(text: str, odds: float) -> bool:
@@ -156,6 +177,15 @@ def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) ->
                 yield "In reply to", said[-1].text
         elif step.tool == "Bash" and (step.interrupted or terms(step.command) & terms(core.text)):
             yield "After the agent ran", step.command
-    task = next((turn.text for turn in earlier(turns, index) if turn.role == "user" and len(terms(turn.text)) > 1), "")
-    if steps and (said := remarks(task, by_topic=True)):
-        yield "Task", said[0].sentences[0]
+    if steps and (task := _task(turns, index)):
+        yield "Task", task
+
+
+def _task(turns: Sequence[Turn], index: int) -> str | None:
+    """The latest prompt that asked for something, or else the one that opened the conversation."""
+    for turn in earlier(turns, index):
+        said = remarks(turn.text, by_topic=True) if turn.role == "user" else []
+        opening = said[0].sentences[0] if said else ""
+        if len(terms(opening)) > 1 and (cues.REQUEST.search(opening) or turn is turns[0]):
+            return opening
+    return None

@@ -11,8 +11,8 @@ MAX_LESSON = 590
 _MAX_TITLE = 90
 
 _FILLER = re.compile(
-    r"(?i)(?:(?:no+(?: no)*|nope|nah|yes|yeah|yep|ok(?:ay)?|right|good|great|nice|cool|thanks|sorry|well|wait|stop|hold on|hang on"
-    r"|again|correction|note|careful|remember|found (?:it|the \w+)|got it|I see|new rule|one more thing|couple(?: of)? things|two (?:things|problems)"
+    r"(?i)(?:(?:no+(?: no)*|nope|nah|yes|yeah|yep|ok(?:ay)?|right|thx|good|great|nice|cool|thanks|sorry|well|wait|stop|hold on|hang on"
+    r"|again|correction|note|careful|remember|found (?:it|the \w+)|got it|I see|new rule|final answer|while you'?re (?:in )?there|one more thing|couple(?: of)? things|two (?:things|problems)"
     r"|makes sense|wrong|not quite|almost|scratch that|change of plans?|that explains it|mystery solved|root cause|the cause)\s?[,.:!—–-]+\s+"
     r"|(?:no no|yeah|oh|ah|ugh|hm+|um|ok|and|but|also|so|btw|fyi|by the way|heads up|actually|please|for future reference|for the record"
     r"|just so you know|note that|remember that|keep in mind(?: that)?|(?:it )?turns out(?: that)?|from now on|going forward"

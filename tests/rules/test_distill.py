@@ -1,0 +1,215 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.quality.rules import SETS, score
+from memdesk.capture.rules import classifier, distill
+from memdesk.model.talk import Turn
+
+
+def user(text, **fields):
+    return Turn(role="user", text=text, **fields)
+
+
+def agent(text):
+    return Turn(role="assistant", text=text)
+
+
+def ran(command, output="ok"):
+    return Turn(role="tool", tool="Bash", command=command, text=output)
+
+
+def failed(command, output):
+    return Turn(role="tool", tool="Bash", command=command, text=f"Exit code 1\n{output}", failed=True)
+
+
+def edit(file):
+    return Turn(role="tool", tool="Edit", file=file, text="updated")
+
+
+def lessons(*turns):
+    return distill(turns, None)
+
+
+def test_a_correction_in_mid_turn():
+    said = "No, there is no tests folder here. Always use check.sh."
+    (lesson,) = lessons(user("Run the price tests."), ran("ls tests"), user(said, interrupted=True), edit("ci.yml"))
+    assert (lesson.title, lesson.quote, lesson.kind) == ("Always use check.sh", said, "convention")
+    assert lesson.correction
+    assert lesson.files == ("ci.yml", "check.sh")
+    assert "Run the price tests" in lesson.body
+
+
+def test_words_that_lean_on_a_question_bring_it_along():
+    (lesson,) = lessons(user("send the mail"), agent("Shall I queue it with Sidekiq?"), user("yes, do that every time"))
+    assert "Sidekiq" in lesson.body
+    assert not lesson.correction
+
+
+def test_each_topic_and_each_listed_rule_is_its_own_lesson():
+    found = lessons(user("Ground rules:\n- no class components\n- ask before pushing\n\nNow add a profile page."))
+    assert [lesson.title for lesson in found] == ["No class components", "Ask before pushing"]
+    assert len(lessons(user("We never delete customer rows. Also, queries always live in the repositories."))) == 2
+
+
+def test_a_rule_said_twice_and_repeated_by_the_agent_is_one_lesson():
+    rule = "we always use pnpm here, never yarn"
+    assert (
+        len(lessons(user(rule), agent("Understood: always pnpm, never yarn."), ran("ls"), user(f"again, {rule}"))) == 1
+    )
+
+
+@pytest.mark.parametrize("retraction", ["wait, forget I said that", "scratch that", "never mind", "just kidding"])
+def test_a_retracted_rule_is_gone(retraction):
+    assert lessons(user("from now on always use tabs"), agent("Will do."), user(retraction)) == []
+
+
+def test_dropping_another_request_retracts_nothing():
+    assert len(lessons(user("from now on always use tabs"), user("can you also list the files.. never mind"))) == 1
+
+
+def test_a_revised_rule_has_only_its_final_form():
+    (lesson,) = lessons(
+        user("our webhooks always time out after 30s"),
+        edit("hooks.py"),
+        user("sorry, correction: our webhooks always time out after 10s"),
+    )
+    assert "10s" in lesson.body
+    assert "30s" not in lesson.title + lesson.body
+
+
+def test_a_bare_amendment_keeps_its_subject():
+    (lesson,) = lessons(user("from now on we keep logs for 30 days"), user("actually make that 90"))
+    assert "logs" in lesson.body
+    assert "90" in lesson.title
+
+
+CAUSE = "The root cause is that the pool is created before the fork, so all workers share one socket."
+
+
+def test_a_root_cause_comes_with_its_symptom_and_files():
+    (lesson,) = lessons(user("queries fail at random under gunicorn"), ran("cat db.py"), agent(CAUSE), edit("db.py"))
+    assert (lesson.kind, lesson.files, lesson.quote) == ("gotcha", ("db.py",), CAUSE)
+    assert "queries fail at random" in lesson.body
+
+
+def test_a_cause_that_was_disproved_or_recalled_is_no_lesson():
+    start = user("queries fail at random"), ran("cat db.py")
+    assert lessons(*start, agent(CAUSE), edit("db.py"), user("still broken")) == []
+    assert lessons(*start, agent(f"This is in the notes from earlier work. {CAUSE}")) == []
+
+
+@pytest.mark.parametrize(
+    ("turns", "title"),
+    [
+        (
+            [failed("pytest -q", "ModuleNotFoundError: app"), ran("uv run pytest -q")],
+            "Use `uv run pytest -q`, not `pytest -q`",
+        ),
+        (
+            [failed("python x.py", "python: command not found"), ran("python3 x.py")],
+            "Use `python3 x.py`, not `python x.py`",
+        ),
+        (
+            [ran("make test 2>&1 | tail", "No rule to make target"), ran("just test")],
+            "Use `just test`, not `make test`",
+        ),
+        (
+            [failed("npm test", "no database"), ran("ls"), ran("make db"), ran("npm test")],
+            "Run `make db` before `npm test`",
+        ),
+        (
+            [failed("tox", "no python"), failed("tox -e py312", "1 failed"), edit("a.py"), ran("tox -e py312")],
+            "Use `tox -e py312`, not `tox`",
+        ),
+    ],
+)
+def test_the_command_that_worked(turns, title):
+    assert [(lesson.kind, lesson.title) for lesson in lessons(*turns)] == [("fix", title)]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [failed("npm run biuld", "Missing script"), ran("npm run build")],
+        [failed("npm ci", "ETIMEDOUT"), ran("npm ci")],
+        [failed("pytest", "1 failed"), edit("a.py"), ran("pytest")],
+        [failed("pytest", "1 failed"), ran("pytest tests/unit")],
+        [failed("pytest tests/a.py", "file or directory not found: a"), ran("pytest tests/unit/b.py")],
+        [failed("git push", "rejected"), ran("git pull --rebase"), ran("git push")],
+        [failed("grep -r x src", ""), ran("grep -ri x .")],
+        [failed("make", "error")],
+    ],
+    ids=["typo", "flake", "red-green", "narrowed", "wrong path", "chore", "search", "never worked"],
+)
+def test_everyday_failures_teach_nothing(turns):
+    assert lessons(*turns) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "thanks, that's all",
+        "should we always validate on the client?",
+        "don't commit yet, I want to read it first",
+        "no, the other button",
+        "maybe we should move to GraphQL some day",
+        "what is this?\n```\nWe always use tabs, never spaces.\n```\n> Never push to main.\nERROR we must never get here",
+    ],
+)
+def test_passing_talk_is_no_lesson(text):
+    assert lessons(user("hello"), agent("Hi."), user(text)) == []
+
+
+def test_a_long_brief_and_a_long_report_do_not_flood_the_queue():
+    brief, report = (
+        (Path(__file__).parent / name).read_text("utf-8") for name in ("long-brief.txt", "long-report.txt")
+    )
+    found = lessons(user(brief), failed("pytest", "2 failed"), edit("export.py"), ran("pytest"), agent(report))
+    assert [lesson.title for lesson in found] == [
+        "In this repo we never add a dependency without asking first",
+        "The ORM's iterator() still buffers the whole result under pgbouncer",
+    ]
+
+
+def test_vectors_count_only_when_they_are_from_the_fitted_model():
+    weights = json.loads(Path(classifier.__file__).with_name("weights.json").read_text("utf-8"))
+    against = -np.array(weights["user"]["vector"]) / np.linalg.norm(weights["user"]["vector"])
+    turns = [user("hello"), agent("Hi."), user("the staging database is wiped every night")]
+
+    def fitted(texts):
+        return np.array([weights["probe"] if text == classifier.PROBE else against for text in texts])
+
+    assert distill(turns, fitted) == []
+    assert distill(turns, lambda texts: np.array([against] * len(texts))) == distill(turns, None) != []
+    assert distill(turns, lambda texts: np.ones((len(texts), 8))) == distill(turns, None)
+
+
+@pytest.mark.parametrize("name", ["dev", "tuning"])
+def test_quality_holds_without_a_model(name):
+    scores = score(SETS / f"{name}.jsonl", None)
+    assert min(scores["found"], scores["precision"]) >= 0.8
+    assert scores["leaks"] == 0
+
+
+PHRASES = ["we always use tabs", "never push to main", "scratch that", "make that 9", CAUSE, "it fails", "word " * 40]
+TEXTS = st.lists(st.sampled_from([*PHRASES, *". ,\n`?-:"]) | st.text(max_size=3), max_size=10).map(" ".join)
+COMMANDS = st.lists(st.sampled_from(["make", "test", "A_B=1", "&&", "-q", "| tail", "x" * 90, " "]), max_size=5).map(
+    " ".join
+)
+TURNS = st.one_of(
+    *(TEXTS.map(role) for role in (user, agent)), *(st.builds(end, COMMANDS, TEXTS) for end in (ran, failed))
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(TURNS, max_size=8))
+def test_every_lesson_is_short_and_quotes_a_turn(turns):
+    for lesson in distill(turns, None):
+        assert lesson.title.strip() and lesson.body.strip() and lesson.quote.strip()
+        assert len(lesson.title) + len(lesson.body) < 600
+        assert any(lesson.quote in turn.text or lesson.quote in turn.command for turn in turns)
