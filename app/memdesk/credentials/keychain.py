@@ -21,7 +21,6 @@ _WITHOUT_KEYCHAIN = {
 }
 """Secrets that are never written to a file, and what to do instead."""
 
-_SESSION_VARIABLES = ("HOME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "PYTHON_KEYRING_BACKEND")
 _READ_SECONDS = 10
 _WRITE_SECONDS = 60
 
@@ -42,7 +41,7 @@ def load_secret(caller: Caller, name: str, wait: float = 3.0) -> str | None:
             raise UnavailableError(trouble)
         return secret
 
-    return look_up((account, saved_at, *map(caller.env.get, _SESSION_VARIABLES)), fetch, wait, trouble)
+    return look_up(caller, (account, saved_at), fetch, wait, trouble)
 
 
 def save_secret(caller: Caller, name: str, value: str) -> str:

@@ -1,0 +1,138 @@
+"""Which Vectros key to use, and where it may be sent."""
+
+import ipaddress
+import json
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Settings
+from memdesk.credentials.keychain import KEYCHAIN, load_secret
+from memdesk.credentials.lookups import look_up
+from memdesk.model.errors import MemdeskError, UnavailableError
+
+PRODUCTION = "https://api.vectros.ai"
+
+_CLI_SECONDS = 10
+_NO_SUCH_IDENTITY = 2
+_WAYS = "Set VECTROS_API_KEY, run `vectros login`, or pipe a key to `memdesk set-token --vectros`."
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    secret: str = field(repr=False)
+    source: str
+    """Where it came from, in words."""
+
+
+def base_url(caller: Caller) -> str:
+    """A refused override is an error: falling back would send a test set-up's records to production."""
+    given = caller.env.get("VECTROS_API_BASE_URL", "").strip().rstrip("/")
+    if not given:
+        return PRODUCTION
+    try:
+        url = urlsplit(given)
+        sound = url.scheme in ("http", "https") and url.port != 0 and not re.search(r"[^!-~]|[@?#\\]", given)
+    except ValueError:
+        sound = False
+    if not sound or not (host := url.hostname):
+        raise MemdeskError(f"VECTROS_API_BASE_URL is not a plain URL such as {PRODUCTION}. Correct or unset it.")
+    official = url.scheme == "https" and f".{host}".endswith(".vectros.ai")
+    if not (official or is_loopback(host) or caller.env.get("VECTROS_ALLOW_INSECURE_BASE_URL") == "1"):
+        raise MemdeskError(
+            f"VECTROS_API_BASE_URL would send your key to {url.scheme}://{host}, which is neither Vectros over HTTPS "
+            "nor this machine. Unset it or, if you mean it, set VECTROS_ALLOW_INSECURE_BASE_URL=1."
+        )
+    return given.removesuffix("/v1")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def key_in_environment(caller: Caller) -> str:
+    return caller.env.get("VECTROS_API_KEY", "").strip()
+
+
+def chosen_alias(caller: Caller, settings: Settings) -> str:
+    """Empty when the CLI's active identity is to be used."""
+    alias = caller.env.get("VECTROS_KEYRING_ALIAS", "").strip() or settings.vectros_alias
+    if alias and not is_alias(alias):
+        raise MemdeskError(
+            "The Vectros alias may hold only letters, digits, dots, dashes and underscores. "
+            "Correct VECTROS_KEYRING_ALIAS, or run `memdesk init --pin ALIAS`."
+        )
+    return alias
+
+
+def is_alias(text: object) -> bool:
+    return isinstance(text, str) and bool(re.fullmatch(r"[A-Za-z0-9._][A-Za-z0-9._-]*", text))
+
+
+def find_key(caller: Caller, settings: Settings, wait: float = _CLI_SECONDS) -> Key:
+    """From the environment, then the Vectros CLI's keyring, then the OS keychain."""
+    if secret := key_in_environment(caller):
+        return _checked(secret, "VECTROS_API_KEY")
+    alias = chosen_alias(caller, settings)
+    if secret := key_of_cli(caller, alias, wait):
+        return _checked(secret, f"the Vectros CLI's {f'identity {alias}' if alias else 'active identity'}")
+    if saved := load_secret(caller, "vectros", wait):
+        return _checked(saved, KEYCHAIN)
+    if alias and caller.which("vectros"):
+        raise MemdeskError(
+            f"The Vectros CLI has no identity {alias}. See `vectros keyring list`, then run `memdesk init --pin ALIAS`."
+        )
+    missing = f"The `vectros` program, which holds identity {alias}, is not on the PATH." if alias else ""
+    raise MemdeskError(f"{missing or 'There is no Vectros key.'} {_WAYS}")
+
+
+def key_of_cli(caller: Caller, alias: str, wait: float = _CLI_SECONDS) -> str:
+    """Empty when there is no CLI or no such identity."""
+    if not (program := caller.which("vectros")):
+        return ""
+    trouble = "The Vectros CLI did not give its key. Unlock the keychain, or see what `vectros keyring list` says."
+
+    def fetch() -> str:
+        status, output = _run(caller, program, "show", "--format", "raw", *(["--alias", alias] if alias else []))
+        # A passing fault must not move a pinned identity's records to the tenant of some other key.
+        if alias and status not in (0, _NO_SUCH_IDENTITY):
+            raise UnavailableError(trouble)
+        return "" if status else output
+
+    return look_up(caller, (program, alias), fetch, wait, trouble)
+
+
+def active_alias(caller: Caller) -> str:
+    """Empty when there is no CLI, or it names none."""
+    if program := caller.which("vectros"):
+        with suppress(ValueError, AttributeError):
+            if is_alias(active := json.loads(_run(caller, program, "list", "--json")[1]).get("active")):
+                return str(active)
+    return ""
+
+
+def _run(caller: Caller, program: str, *words: str) -> tuple[int, str]:
+    try:
+        done = subprocess.run(
+            [program, "keyring", *words],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=caller.env,
+            timeout=_CLI_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return 1, ""
+    return done.returncode, done.stdout.decode(errors="replace").strip()
+
+
+def _checked(secret: str, source: str) -> Key:
+    if not re.fullmatch(r"[!-~]{1,8192}", secret):
+        raise MemdeskError(f"The Vectros key from {source} holds spaces or characters that no key has. Copy it again.")
+    return Key(secret, source)

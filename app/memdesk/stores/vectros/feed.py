@@ -1,0 +1,106 @@
+"""A change feed from listings, since records are indexed by the day of their last change and no finer.
+
+A small store is listed whole at each poll. Of a large one, a poll reads the records dated since the last; it is
+listed whole less often, to find deletions and the writes of tools that set no date.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memdesk.model.codec import iso
+from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.model.records import Changes
+from memdesk.stores.vectros.api import PAGE, Api, Json
+from memdesk.stores.vectros.mapping import from_row
+
+_MEMORIES = {"type": "memory"}
+_SMALL = 2 * PAGE
+_LISTING_SECONDS = 300
+_SECONDS_PER_RECORD = 0.2
+"""How long the feed rests for each record that it had to read: twenty seconds a page."""
+_CLOCK_SKEW = 3600
+
+
+class _Place(NamedTuple):
+    key: str
+    """A fingerprint, because another key may see another tenant."""
+    since: str = ""
+    listed_at: int = 0
+    size: int = 0
+    digest: str = ""
+    """Of the versions last read, so that a poll that finds the same again reports nothing."""
+    resume: str = ""
+    """The next page of the first listing."""
+
+
+class Feed:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._rest_until = 0.0
+
+    def wake(self) -> None:
+        self._rest_until = 0.0
+
+    def changes(self, cursor: str, limit: int) -> Changes:
+        start = _Place(fingerprint(self._api.key().secret), since=day(time.time() - _CLOCK_SKEW))
+        try:
+            place = _Place(*json.loads(cursor))
+        except (ValueError, TypeError):
+            place = None
+        if place is None or place.key != start.key:
+            return self._first_listing(start, limit, reset=bool(cursor))
+        if place.resume:
+            try:
+                return self._first_listing(place, limit, reset=False)
+            except UnavailableError:
+                raise
+            except MemdeskError:  # Vectros no longer takes a page's cursor from long ago.
+                return self._first_listing(start, limit, reset=True)
+        rest = max(_LISTING_SECONDS, place.size * _SECONDS_PER_RECORD)
+        if place.size <= _SMALL or abs(time.time() - place.listed_at) >= rest:
+            return self._listing(place, start)
+        return self._recent(place, start.since) if time.monotonic() >= self._rest_until else _changes(place, [])
+
+    def _first_listing(self, place: _Place, limit: int, *, reset: bool) -> Changes:
+        rows, resume = self._api.page(_MEMORIES, place.resume)
+        while resume and len(rows) < limit:
+            more, resume = self._api.page(_MEMORIES, resume)
+            rows += more
+        size, digest = place.size + len(rows), "" if place.resume else _digest(rows)
+        return _changes(
+            place._replace(listed_at=int(time.time()), size=size, digest=digest, resume=resume), rows, reset
+        )
+
+    def _listing(self, place: _Place, start: _Place) -> Changes:
+        """In one piece, so that the reader can tell what has gone without ever holding only a part."""
+        rows = list(self._api.walk(_MEMORIES))
+        listed = start._replace(listed_at=int(time.time()), size=len(rows), digest=_digest(rows))
+        if listed.digest == place.digest:
+            return _changes(place if place.size <= _SMALL else listed, [])
+        return _changes(listed, rows, reset=True)
+
+    def _recent(self, place: _Place, since: str) -> Changes:
+        rows = list(self._api.walk(_MEMORIES | {"field": "updatedOn", "from": place.since, "to": "9999-12-31"}))
+        if len(rows) > _SMALL:
+            self._rest_until = time.monotonic() + len(rows) * _SECONDS_PER_RECORD
+        digest = f"recent {_digest(rows)}"
+        return _changes(place._replace(since=since, digest=digest), [] if digest == place.digest else rows)
+
+
+def day(moment: float) -> str:
+    return iso(moment)[:10]
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def _digest(rows: Sequence[Json]) -> str:
+    return fingerprint(" ".join(sorted(f"{row.get('id')}:{row.get('version')}" for row in rows)))
+
+
+def _changes(place: _Place, rows: Sequence[Json], reset: bool = False) -> Changes:
+    return Changes(records=tuple(map(from_row, rows)), cursor=json.dumps(place), more=bool(place.resume), reset=reset)

@@ -1,0 +1,154 @@
+"""The store protocol on Vectros's records. A record's id is its `externalId` or, where it has none, Vectros's own."""
+
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Settings
+from memdesk.credentials.vectros import chosen_alias, key_in_environment
+from memdesk.model.errors import ConflictError, MemdeskError
+from memdesk.model.records import Changes, Record, Scope
+from memdesk.model.text import one_line, storable
+from memdesk.stores.protocol import Ability
+from memdesk.stores.vectros.api import Api, Json, record_path
+from memdesk.stores.vectros.errors import BOOTSTRAP, ForbiddenError, NoSchemaError
+from memdesk.stores.vectros.feed import Feed, day, fingerprint
+from memdesk.stores.vectros.mapping import FIELDS, from_row, id_of, mapping, to_patch, to_payload
+from memdesk.stores.vectros.pacing import Pacing
+from memdesk.stores.vectros.searching import Known, Search
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+_LONGEST_ID = 256
+_MOST_REMEMBERED = 10_000
+_COLLISIONS = 3
+
+
+def open_vectros(caller: Caller, settings: Settings) -> "VectrosStore":
+    api = Api(caller, settings)
+    # Named for where the key comes from, since the local copy must be found while the keychain is locked.
+    given = key_in_environment(caller)
+    identity = f"{api.base} as {f'key {fingerprint(given)}' if given else chosen_alias(caller, settings) or 'default'}"
+    return VectrosStore(api, identity, Pacing(caller.home / "run" / f"vectros-{fingerprint(identity)}.pause"))
+
+
+class VectrosStore:
+    name = "vectros"
+    abilities: frozenset[Ability] = frozenset()
+    poll_seconds = 45.0
+
+    def __init__(self, api: Api, identity: str, pacing: Pacing) -> None:
+        self.api, self.identity = api, identity
+        self._feed, self._search = Feed(api), Search(api, pacing)
+        self._uuids: dict[str, str] = {}
+
+    def create(self, record: Record) -> Record:
+        return from_row((_UUID.fullmatch(record.id) and self.row(record.id)) or self._post(record))
+
+    def get(self, record_id: str) -> Record | None:
+        row = self.row(record_id)
+        return from_row(row) if row else None
+
+    def row(self, record_id: str) -> Json | None:
+        """A memory as the API gives it, by either of its ids."""
+        if not record_id.strip() or len(record_id) > _LONGEST_ID:
+            return None
+        row = self.api.record(uuid) if (uuid := self._uuids.get(record_id)) else None
+        row = row or next(self.api.walk({"type": "memory", "field": "externalId", "value": storable(record_id)}), None)
+        if row is None and _UUID.fullmatch(record_id):
+            row = self.api.record(record_id)
+        return self._remember(row) if row and row.get("typeName", "memory") == "memory" else None
+
+    def update(self, record: Record) -> Record:
+        row = self.row(record.id)
+        for _ in range(_COLLISIONS):
+            if row is None or from_row(row).version != record.version:
+                break
+            patch = to_patch(row, record) | {"updatedOn": day(time.time())}
+            if record.superseded_by != from_row(row).superseded_by:
+                patch["supersededBy"] = self._reference(record.superseded_by)
+            body = {"payload": patch, "status": _lifecycle(record), "expectedVersion": record.version}
+            self._search.forget(row["id"])
+            with suppress(ConflictError):
+                return from_row(self.api.call("PATCH", record_path(row["id"]), body=body))
+            # A retry meets its own first attempt as a conflict, and two writes at once can both be refused.
+            row = self.row(record.id)
+            if row and (now := from_row(row)).version == record.version + 1 and now.content == record.content:
+                return now
+        raise ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
+
+    def history(self, record_id: str) -> list[Record]:
+        return []
+
+    def load(self, histories: Sequence[Sequence[Record]]) -> int:
+        """Looks before it writes, since only writes count towards the rate limit."""
+        latest: dict[str, Record] = {}
+        for history in histories:
+            latest.setdefault(history[-1].id, history[-1])
+        with ThreadPoolExecutor(4) as pool:
+            fresh = [latest[id] for id, row in zip(latest, pool.map(self.row, latest), strict=True) if row is None]
+        for record in sorted(fresh, key=lambda record: record.superseded_by is not None):
+            self._post(record)
+        self._feed.wake()
+        return len(fresh)
+
+    def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
+        raise MemdeskError(
+            "memdesk cannot erase records in Vectros. Archive them, or delete them with Vectros's tools."
+        )
+
+    def changes(self, cursor: str, limit: int) -> Changes:
+        return self._feed.changes(cursor, limit)
+
+    def search(
+        self, query: str, scope: Scope, limit: int, seconds: float, known: Known = lambda _: None
+    ) -> list[Record]:
+        return self._search.run(query, scope, limit, seconds, known)
+
+    def check(self) -> list[str]:
+        self.api.call("GET", "/v1/ping")
+        try:
+            schemas = self.api.call("GET", "/v1/schemas", {"recordType": "memory"}).get("data")
+        except ForbiddenError:  # Reading schemas is the one scope that memdesk can do without.
+            self.api.page({"type": "memory"})
+            return []
+        if not schemas:
+            raise NoSchemaError(f"This Vectros tenant has no `memory` schema. {BOOTSTRAP}")
+        declared = {mapping(field).get("fieldId") for field in mapping(schemas[0]).get("fields") or ()}
+        missing = ", ".join(field for field in FIELDS if field not in declared)
+        return [f"The tenant's `memory` schema lacks {missing}. {BOOTSTRAP}"] if declared and missing else []
+
+    def close(self) -> None:
+        self.api.close()
+
+    def _post(self, record: Record) -> Json:
+        if len(record.id) > _LONGEST_ID:
+            raise MemdeskError(
+                f"The id {one_line(record.id, 40)} is over Vectros's {_LONGEST_ID} characters. Shorten it."
+            )
+        fields = {"updatedOn": day(time.time()), "supersededBy": self._reference(record.superseded_by)}
+        payload = {
+            name: value for name, value in (to_payload(record, dated=True) | fields).items() if value is not None
+        }
+        body = {"typeName": "memory", "externalId": record.id, "payload": payload}
+        if record.status == "archived":
+            body["status"] = _lifecycle(record)
+        return self._remember(self.api.call("POST", "/v1/records", body=body))
+
+    def _reference(self, record_id: str | None) -> str | None:
+        """Vectros refuses a reference to anything but the `externalId` of a record that exists."""
+        return record_id if record_id and (self.row(record_id) or {}).get("externalId") == record_id else None
+
+    def _remember(self, row: Json) -> Json:
+        if not row.get("id"):
+            raise MemdeskError("What Vectros sent back is not a record. Run `memdesk doctor`.")
+        if len(self._uuids) >= _MOST_REMEMBERED:
+            self._uuids.clear()
+        self._uuids[id_of(row)] = row["id"]
+        return row
+
+
+def _lifecycle(record: Record) -> str:
+    return "ARCHIVED" if record.status == "archived" else "ACTIVE"
