@@ -30,6 +30,10 @@ def note(number=0):
     return Record(title=f"Note {number}", body=f"Body of note {number}.")
 
 
+def shared(number=0):
+    return replace(note(number), visibility="team")
+
+
 def read_feed(store, cursor="", limit=100):
     """The records that a follower would hold after these changes, the ids it would drop, and its cursor."""
     seen, removed, more = {}, set(), True

@@ -1,10 +1,13 @@
 """The SQL stores' tables and migrations."""
 
 import secrets
+from pathlib import Path
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Connection, Double, Integer, MetaData, Table, Text
 
 from memdesk.db.migrations import Schema
+from memdesk.model.codec import to_row
+from memdesk.model.records import Record
 
 metadata = MetaData()
 
@@ -52,9 +55,16 @@ clock = Table(
 """One row. `birth` tells this database's cursors from another's."""
 
 
+def version_row(record: Record) -> dict[str, object]:
+    return {"id": record.id, "version": record.version, "record": to_row(record)}
+
+
 def create(connection: Connection) -> None:
     metadata.create_all(connection)
     connection.execute(clock.insert().values(birth=secrets.token_hex(6), position=0))
+    if connection.dialect.name == "postgresql":
+        rules = Path(__file__).with_name("sharing.sql").read_text("utf-8")
+        connection.exec_driver_sql(rules, execution_options={"no_parameters": True})
 
 
 SCHEMA = Schema("store", create)
