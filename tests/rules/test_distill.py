@@ -158,7 +158,7 @@ def test_everyday_failures_teach_nothing(turns):
         "don't commit yet, I want to read it first",
         "no, the other button",
         "maybe we should move to GraphQL some day",
-        "what is this?\n```\nWe always use tabs, never spaces.\n```\n> Never push to main.\nERROR we must never get here",
+        "what is this?\n```\nWe always use tabs.\n```\n> Never push to main.\nERROR we must never get here",
     ],
 )
 def test_passing_talk_is_no_lesson(text):

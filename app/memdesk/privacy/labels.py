@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from memdesk.privacy.looks import is_made_up, is_random
 from memdesk.privacy.spans import MASK, Span, pattern
 
+_Cued = tuple[tuple[tuple[str, ...], str], ...]
+"""Patterns, each with words of which a text must hold one for it to be tried."""
+
 _VALUE = (
     r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){1,500})\\?"|'(?P<single>[^'\n]{1,500})'|["'`]?(?P<bare>[^\s"'`\\]+))"""
 )
 _NAME = (
-    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|auth|cred(?:ential)?s?|salt|pepper|psk|pin|pat|sig(?:nature)?"
-    r"|sessionid)(?:[_-]?(?:base|value|prod|dev|test|staging|live|old|new|\d{1,2}))?"
+    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|auth|cred(?:ential)?s?|salt|pepper|psk|pin|pat|sig"
+    r"(?:nature)?|sessionid)(?:[_-]?(?:base|value|prod|dev|test|staging|live|old|new|\d{1,2}))?"
 )
 _ASSIGNMENT = (
     _NAME
@@ -22,27 +25,32 @@ _STRONG = (
     r"|(?:api|access|secret|private|signing|encryption|master|license|account|app|auth|client|hmac).?key"
     r"|(?:api|access|auth|refresh|bearer|bot|session|private|[a-z]_).?token"
 )
+_HARMLESS = r"(?i)cache|primary|foreign|sort|partition|idempotency|public|object|s3|monkey|hotkey|spin"
 _REFERENCE = (
-    r"\$\{?[A-Za-z_]+\d?\}?(?![\w!@#])|\$[({]|\$[A-Z_\d]+$|\$\d$|%\(|%s|%\w+%|[{<\[(]|[*x•.…_-]+$|[|>~!]-?$|!(?:Ref|Sub|vault)"
-    r"|\.{0,2}/[a-z.]|~/|\w+://|arn:|(?i:your|my)[-_][A-Za-z_-]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$|\W+$|#\{"
-    r"|(?i:true|false|null|none|nil|undefined|yes|no|on|off|required|optional|string|str|bytes|text|include|omit|read|write)$"
+    r"\$\{?[A-Za-z_]+\d?\}?(?![\w!@#])|\$[({]|\$[A-Z_\d]+$|\$\d$|%\(|%s|%\w+%|[{<\[(]|[*x•.…_-]+$|[|>~!]-?$|!(?:Ref"
+    r"|Sub|vault)|\.{0,2}/[a-z.]|~/|\w+://|arn:|(?i:your|my)[-_][A-Za-z_-]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$|\W+$|#\{"
+    r"|(?i:true|false|null|none|nil|undefined|yes|no|on|off|required|optional|string|str|bytes|text|include|omit|read"
+    r"|write)$"
 )
 _EXPRESSION = r"[A-Za-z_][\w.:]*(?:[(\[<].*|!|\?)$|[A-Za-z_]\w*(?:\??\.[A-Za-z_]+)+$|&?[a-z]+(?:_[a-z]+)+$"
-_HEADERS = (
-    (("authorization",), r"""authorization\\?["']?\]?\s?[:=,] ?\\?["']?(?:(?:bearer|basic|token|digest|apikey|key|bot) )?"""
+_HEADERS: _Cued = (
+    (("authorization",), r"""authorization\\?["']?\]?\s?[:=,] ?\\?["']?"""
+     r"""(?:(?:bearer|basic|token|digest|apikey|key|bot) )?"""
      r"""(?!(?:bearer|basic)\b)(?![a-z]{1,15}\b(?![-\w]))([\w+/=.~:-]{6,})"""),
     (("bearer ",), r"\bbearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{7,}[\w=]=?)"),
     (("cookie",), r"""(?:cookie["']?: ?|--cookie )["']?([\w.-]{1,80}=[^\s;"'\\]+(?:; ?[\w.-]{1,80}=[^\s;"'\\]+)*)"""),
 )  # fmt: skip
 _LINE = r"\b[^\n|;&]{0,200}?\s"
-_OPTIONS = (
+_OPTIONS: _Cued = (
     (("mysql", "mariadb"), r"\b(?:mysql\w{0,6}|mariadb(?:-dump)?)" + _LINE + r"-p(?=\S)"),
     (("7z",), r"\b7za?" + _LINE + r"-p(?=\S)"),
-    (("sshpass", " login", "mongo"), r"\b(?:sshpass|(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore)?(?= -| mongo))" + _LINE + r"-p ?"),
+    (("sshpass", " login", "mongo"), r"\b(?:sshpass|(?:docker|podman|az|oc|cf|registry) login"
+     r"|mongo(?:sh|dump|restore)?(?= -| mongo))" + _LINE + r"-p ?"),
     (("redis-cli",), r"\bredis-cli" + _LINE + r"(?:-a|AUTH) "),
     (("sqlcmd", "zip", "mosquitto"), r"\b(?:sqlcmd|(?:un)?zip|mosquitto_[ps]ub)" + _LINE + r"-P ?"),
     (("ldap",), r"\bldap[a-z]{3,6}" + _LINE + r"-w "),
-    (("curl", "http"), r"""\b(?:curl|https?(?= ))\b[^|;]{0,400}?\s(?:-[a-zA-Z]{0,4}u ?|--(?:proxy-)?user[ =]|-a |--auth[ =])["']?[^\s:"']{0,80}:"""),
+    (("curl", "http"), r"""\b(?:curl|https?(?= ))\b[^|;]{0,400}?\s"""
+     r"""(?:-[a-zA-Z]{0,4}u ?|--(?:proxy-)?user[ =]|-a |--auth[ =])["']?[^\s:"']{0,80}:"""),
     (("identified",), r"(?i:identified (?:with \w{1,40} )?by) (?=['\"])"),
     (("htpasswd",), r"\bhtpasswd -\w{0,3}b\w{0,3} \S{1,200} \S{1,80} "),
 )  # fmt: skip
@@ -103,26 +111,24 @@ def _assignments(text: str, folded: str) -> Iterator[Span]:
 def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
     if not _is_literal(value) or value.startswith("--") or (not quoted and value.endswith(":")):
         return False
-    noisy = is_random(value) or bool(pattern(r"[0-9a-fA-F-]{16,}").fullmatch(value))
-    if not pattern(_STRONG).search(name.lower()):
-        if pattern(r"(?i)(?:.*[_.-])?(?:pin|pwd)\W*").fullmatch(name):
-            return bool(pattern(r"\d{4,}").fullmatch(value)) or is_made_up(value)
-        if pattern(r"(?i)cache|primary|foreign|sort|partition|idempotency|public|object|s3").search(name):
-            return False
-        if not pattern(r"(?:^|[_.-])(?i:[kstacp])|[a-z][KTSAC]").search(name) or pattern(
-            r"(?i)(?:by|com|s|mon)p[ai]"
-        ).search(name):
-            return False
-        return noisy or (len(value) > 7 and is_made_up(value) and name.lower().strip("\"'") != "key")
-    if noisy or is_made_up(value):
-        return True
-    if ":" in sign and not quoted and pattern(r"[A-Z][a-z]+(?:[A-Z][a-z]*)+").fullmatch(value):
+    generated = is_random(value) or bool(pattern(r"[0-9a-fA-F-]{16,}").fullmatch(value))
+    if pattern(_STRONG).search(name.lower()):
+        return generated or is_made_up(value) or _is_plain_password(name, sign, value, quoted, after)
+    if pattern(r"(?i)(?:.*[_.-])?(?:pin|pwd)\W*").fullmatch(name):
+        return (value.isdigit() and len(value) > 3) or is_made_up(value)
+    if pattern(_HARMLESS).search(name):
         return False
+    return generated or (len(value) > 7 and is_made_up(value) and name.lower().strip("\"'") != "key")
+
+
+def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
+    """Whether plain words after a name like `password` are its value, and not code, a type or a sentence."""
     if sign.isspace():
-        return (
+        option = (
             name.startswith("-") and "pass" in name and value not in ("to", "is", "flag", "option", "and", "or", "on")
-        ) or (name in ("PASSWORD", "requirepass", "masterauth") and (quoted or name != "PASSWORD"))
-    if "," in sign or (value.isdigit() and len(value) < 4) or name == "PASS" or name == "pass":
+        )
+        return option or name in ("requirepass", "masterauth") or (name == "PASSWORD" and quoted)
+    if "," in sign or (value.isdigit() and len(value) < 4) or name.lower() == "pass":
         return False
     if quoted:
         return (
@@ -132,5 +138,6 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return not pattern(r"[\w.]+[(\[]").match(value)
     if pattern(_EXPRESSION).match(value) or pattern(r"(?i)pass|pwd|secret|token|key|str$").search(value):
         return False
-    # After a colon, a word that more words follow is a sentence. In code, one that a comma follows is a variable.
-    return sign == "=" and after[:1] not in (",", ")") if "=" in sign else after[:1] in ("", "\n", "\r", "<", "\\")
+    if "=" in sign:
+        return sign == "=" and after[:1] not in (",", ")")
+    return after[:1] in ("", "\n", "\r", "<", "\\") and not pattern(r"(?:[A-Z][a-z]+){2,}").fullmatch(value)

@@ -15,17 +15,19 @@ _FOLLOWERS = {
 _PAIRS = frozenset((first, second) for first, seconds in _FOLLOWERS.items() for second in seconds)
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _TECHNICAL = re.compile(
-    r"(?i)(?:sha3?|md|base|b|utf|socks|aes|rsa|hs|rs|es|ps|ed|curve|secp|pbkdf|argon|blake|chacha|poly|oauth|auth|pkcs|x|tls"
-    r"|tlsv|ssl|ipv|http|iso|rfc|u?int|float|win|arm|amd|aarch|ec|s|route|log|neo|boto|psycopg|sqlite|python|py|node"
-    r"|java|jdk|php|crc|fido|saml|krb|i|l|k|a|e|v|h|cp|latin|urllib|jinja|pg|cuda|gpt|net)[-_]?\d{1,5}(?!\d)[a-z]{0,2}"
-    r"|1password|2fa|\d+(?:st|nd|rd|th|ms|[kmgt]i?b|[smhdx]|px|-?(?:bit|byte|char|digit|day|hour|min|sec)[a-z]*)\b"
+    r"(?i)(?:sha3?|md|base|b|utf|socks|aes|rsa|hs|rs|es|ps|ed|curve|secp|pbkdf|argon|blake|chacha|poly|oauth|auth|pkcs"
+    r"|x|tls|tlsv|ssl|ipv|http|iso|rfc|u?int|float|win|arm|amd|aarch|ec|s|route|log|neo|boto|psycopg|sqlite|python|py"
+    r"|node|java|jdk|php|crc|fido|saml|krb|i|l|k|a|e|v|h|cp|latin|urllib|jinja|pg|cuda|gpt|net)[-_]?\d{1,5}"
+    r"(?!\d)[a-z]{0,2}|1password|2fa|\d+(?:st|nd|rd|th|ms|[kmgt]i?b|[smhdx]|px|-?(?:bit|byte|char|digit|day|hour|min"
+    r"|sec)[a-z]*)\b"
 )
 _FILE = re.compile(r"[\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*")
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*")
 _ALPHABET = re.compile(r"abcdef[gh]|ABCDEF[GH]|^0x[0-9a-fA-F]+$")
 _NUMBERED = re.compile(r"[0-9a-f]{7,12}|(?:[a-z]+[-_])+\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|.*_.*_.*")
 _SIGNED_NAME = re.compile(
-    r"[a-z\d][\w.-]*(?:#\d+|@v?\d{1,2}|[~^]\d|[*+%&?][a-z\d_.]+|@[a-z][a-z\d-]+|![rs]|\+)|[a-z\d-]+!|.*(?:%[0-9A-F]{2}|\*\.|##|\.\w+#).*"
+    r"[a-z\d][\w.-]*(?:#\d+|@v?\d{1,2}|[~^]\d|[*+%&?][a-z\d_.]+|@[a-z][a-z\d-]+|![rs]|\+)|[a-z\d-]+!|.*(?:%[0-9A-F]{2}"
+    r"|\*\.|##|\.\w+#).*"
 )
 _MEMORABLE = re.compile(
     r"(?=.*[-_.]?\d\d)(?:\d{1,4}[-_])?[A-Z][a-z]{2,}\d{0,4}(?:-\d{1,4})?(?:-[A-Z][a-z]{2,}\d{0,4}(?:-\d{1,4})?){1,5}"

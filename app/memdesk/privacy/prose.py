@@ -13,12 +13,12 @@ _PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)s?|pass phrase|pwd?|mot de passe|contraseña|senha|kennwort|wachtwoord|пароль"
 )
 _CUE = re.compile(
-    rf"\b(?=[abcdgklmoprstuvwп])(?:(?P<password>{_PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?|on)s?"
-    r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is |: )"
-    r"|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)"
-    r"|(?P<key>secrets?|tokens?|(?:api)?keys?|bearer|auth|pat)"
-    r"|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)"
-    r"|(?P<access>user(?:name)?|account|admin|root|sudo|ssh|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
+    rf"\b(?=[abcdgklmoprstuvwп])(?:(?P<password>{_PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?"
+    rf"|on)s?"
+    r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is "
+    r"|: )|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)|(?P<key>secrets?"
+    r"|tokens?|(?:api)?keys?|bearer|auth|pat)|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)|(?P<access>user"
+    r"(?:name)?|account|admin|root|sudo|ssh|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
 )
 _WIDE_PASSWORD = "(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})"
 _WORD = re.compile(r"[!-~]{4,}")
@@ -43,20 +43,23 @@ _HANDING = r"""(?:\b(?:with|use|using|try|enter|type|it'?s|give it|paste)|/) ["'
 _OFFER = _HANDING + r"""|(?:\b(?:is|was|to|and|key|token|secret|password)|'s|[:=,-]) ["'`]?$"""
 _HEX = r"[0-9a-fA-F]{12,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}"
 _NOT_A_KEY = (
-    r"(?:\b(?:commit\w*|sha\d*|hash|digest|rev|(?:uu|_)?id|merged?|revert\w*|pick|bisect|git \w+|idempotency.key|primary key)\b"
-    r"(?:\W+(?:is|was|to|of|--?[\w-]+))*|\b(?:in|at|since|by|from|before|after))\W+$"
+    r"(?:\b(?:commit\w*|sha\d*|hash|digest|rev|(?:uu|_)?id|merged?|revert\w*|pick|bisect|git \w+|idempotency.key"
+    r"|primary key)\b(?:\W+(?:is|was|to|of|--?[\w-]+))*|\b(?:in|at|since|by|from|before|after))\W+$"
 )
 _ORDINARY = frozenset(
-    """the not now still too also same wrong right correct incorrect invalid valid empty blank null none weak strong long
-    short fine okay good bad old new stale set unset sent kept read reset shown hidden known unknown gone lost there here
-    this that these those what whatever where something anything nothing mine yours ours theirs his her its their our your
-    secret private public safe secure insecure unsafe plain plaintext optional mandatory necessary different unique random
-    default case-sensitive visible only never always just out over via from with without inside under above below about
-    elsewhere somewhere part one all any some them each every both either done due broken written given taken left put
-    held built made true false fresh simple easy hard present absent current temporary and but for you use get log sign
-    login connect access work match change unlock run see ask check enter type keep make have disk logs stdout stdin git
-    vault env keychain bitwarden lastpass 1password bcrypt argon2 argon2id scrypt anyone everyone someone users user
-    str string again first last next enough ready ok down back off obsolete read-only write-only per more less very""".split()  # noqa: SIM905
+    """
+    the not now still too also same wrong right correct incorrect invalid valid empty blank null none weak strong long
+    short fine okay good bad old new stale set unset sent kept read reset shown hidden known unknown gone lost there
+    here this that these those what whatever where something anything nothing mine yours ours theirs his her its their
+    our your secret private public safe secure insecure unsafe plain plaintext optional mandatory necessary different
+    unique random default case-sensitive visible only never always just out over via from with without inside under
+    above below about elsewhere somewhere part one all any some them each every both either done due broken written
+    given taken left put held built made true false fresh simple easy hard present absent current temporary and but
+    for you use get log sign login connect access work match change unlock run see ask check enter type keep make have
+    disk logs stdout stdin git vault env keychain bitwarden lastpass 1password bcrypt argon2 argon2id scrypt anyone
+    everyone someone users user str string again first last next enough ready ok down back off obsolete read-only
+    write-only per more less very
+    """.split()
 )
 
 
@@ -160,7 +163,8 @@ def _near_key(word: str, lead: str, distance: int) -> bool:
 def _near_access(word: str, lead: str, _: int) -> bool:
     """Machines and accounts have names with digits too, so it takes the form of a password and an offer of one."""
     shaped = pattern(
-        r"[A-Za-z]{5,}\d{2,4}[A-Za-z]*!?|[A-Za-z]{3,}[-_.](?:[A-Za-z]{3,}[-_.]?\d{2,4}|\d{2,4}[-_.][A-Za-z]{3,})(?:[-_.][A-Za-z]+)*!?"
+        r"[A-Za-z]{5,}\d{2,4}[A-Za-z]*!?|[A-Za-z]{3,}[-_.](?:[A-Za-z]{3,}[-_.]?\d{2,4}|\d{2,4}[-_.][A-Za-z]{3,})"
+        r"(?:[-_.][A-Za-z]+)*!?"
     )
     return _is_noise(word) or bool(
         len(word) > 8 and shaped.fullmatch(word) and pattern(_HANDING).search(lead) and is_made_up(word)

@@ -7,14 +7,14 @@ from memdesk.privacy.looks import is_password, is_random, noise
 from memdesk.privacy.spans import Span, pattern
 
 _VENDORS = (
-    r"(?i:(?:s?sk|(?<![a-z])st)_(?:live|test)_|st_(?:live|test)_(?=[a-z._-]{0,40}\d))[\w.-]*[\w-]|st_eyJ[\w.-]+|(?<![\w-])eyJ[\w-]{8,}+(?:\.[\w-]*[\w-]){1,4}"
-    r"|(?<![A-Za-z0-9])(?:"
-    r"(?:gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt|cbt)-|xox[a-z][-.]|xapp-|whsec_|rk_(?:live|test)_|shp(?:at|ss|ca|pa)_"
-    r"|do[por]_v1_|dckr_pat_|lin_api_|sntry[su]_|glsa_|sbp_|sb_secret_|GOCSPX-|AIza|ya29\.|hv[sb]\.|dp\.(?:st|pt)\."
-    r"|tskey-|sq0[a-z]{3}-|PMAK-|NRAK-|ATATT|AGE-SECRET-KEY-|pypi-Ag|sk-(?:ant|proj|or|live|test)-)[\w-]{8,}(?:\.[\w-]{8,})*"
-    r"|sk-(?=[\w-]{0,40}\d)[\w-]{16,}|(?:npm|hf|gsk|r8|pplx|xai|nfp)[_-][A-Za-z0-9]{24,}|SG\.[\w-]{12,}\.[\w-]{12,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{12,}|(?:key-|SK|dapi)[0-9a-f]{32}|[0-9a-f]{32}-us\d+|\d{8,10}:AA[\w-]{30,}"
-    r"|\$(?:2[aby]|argon2i?d?|6|5|y|apr1)\$[\w$./+=,]{20,})"
+    r"(?i:(?:s?sk|(?<![a-z])st)_(?:live|test)_|st_(?:live|test)_(?=[a-z._-]{0,40}\d))[\w.-]*[\w-]|st_eyJ[\w.-]+|"
+    r"(?<![\w-])eyJ[\w-]{8,}+(?:\.[\w-]*[\w-]){1,4}|(?<![A-Za-z0-9])(?:(?:gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt"
+    r"|cbt)-|xox[a-z][-.]|xapp-|whsec_|rk_(?:live|test)_|shp(?:at|ss|ca|pa)_|do[por]_v1_|dckr_pat_|lin_api_|sntry[su]_"
+    r"|glsa_|sbp_|sb_secret_|GOCSPX-|AIza|ya29\.|hv[sb]\.|dp\.(?:st|pt)\.|tskey-|sq0[a-z]{3}-|PMAK-|NRAK-|ATATT"
+    r"|AGE-SECRET-KEY-|pypi-Ag|sk-(?:ant|proj|or|live|test)-)[\w-]{8,}(?:\.[\w-]{8,})*|sk-(?=[\w-]{0,40}\d)[\w-]{16,}"
+    r"|(?:npm|hf|gsk|r8|pplx|xai|nfp)[_-][A-Za-z0-9]{24,}|SG\.[\w-]{12,}\.[\w-]{12,}|(?:AKIA|ASIA)[A-Z0-9]{12,}|"
+    r"(?:key-|SK|dapi)[0-9a-f]{32}|[0-9a-f]{32}-us\d+|\d{8,10}:AA[\w-]{30,}|\$(?:2[aby]|argon2i?d?|6|5|y"
+    r"|apr1)\$[\w$./+=,]{20,})"
 )
 _WEBHOOKS = (
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"

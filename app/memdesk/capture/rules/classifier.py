@@ -4,7 +4,6 @@
 """
 
 import json
-import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -27,9 +26,11 @@ PROBE = "Run the tests before you commit."
 
 _TOKEN = re.compile(r"`[^`]{1,200}`|\w[\w'./@-]*\w(?:\(\))?|\w|[,.?:;]")
 _GRAMMAR = frozenset(
-    """a an the this that these those it its i im ill me my we our us you your they them is are was were be been has have
-    had do does dont doesnt not no never always only all every any each and but or so because if when for to of in on at
-    with from by as can cant will should must need needs just now here there get gets go goes use please , . ? : ;""".split()  # noqa: SIM905
+    """
+    a an the this that these those it its i im ill me my we our us you your they them is are was were be been has have
+    had do does dont doesnt not no never always only all every any each and but or so because if when for to of in on
+    at with from by as can cant will should must need needs just now here there get gets go goes use please , . ? : ;
+    """.split()
 )
 
 
@@ -40,7 +41,7 @@ def features(text: str) -> dict[str, float]:
     shapes = ["^", *map(_shape, words), "$"]
     found = dict.fromkeys([*words, *map(" ".join, pairwise(shapes)), "^ " + "".join(words[:1])], 0.4)
     found |= {f"[{name}]": 1.0 for name, cue in FAMILIES.items() if cue.search(text)}
-    return found | {"[length]": math.log(min(len(words), 24) + 1) - 2.4, "[bias]": 1.0}
+    return found | {"[bias]": 1.0}
 
 
 def _plain(token: str) -> str:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from rapidfuzz.distance import OSA
 
 _LOOKING = re.compile(
-    r"(?:cat|ls|ll|grep|rg|ag|find|fd|head|tail|less|wc|which|whereis|type|echo|printf|pwd|tree|stat|file|diff|du|df|ps|lsof|env|printenv"
-    r"|test|\[|cd|sleep|true|jq|awk|sed -n|sort|xxd|whoami|id|uname|man|date|command -v"
-    r"|(?:git|docker(?: compose)?|kubectl|gh \w+|brew|npm|pip3?|nvm|systemctl) (?:status|log|logs|diff|show|ps|get|describe|list|ls|view|info|branch|blame|grep))(?: |$)"
-    r"|.* (?:--help|--version|-V|version|status)$"
+    r"(?:cat|ls|ll|grep|rg|ag|find|fd|head|tail|less|wc|which|whereis|type|echo|printf|pwd|tree|stat|file|diff|du|df"
+    r"|ps|lsof|env|printenv|test|\[|cd|sleep|true|jq|awk|sed -n|sort|xxd|whoami|id|uname|man|date|command -v|(?:git"
+    r"|docker(?: compose)?|kubectl|gh \w+|brew|npm|pip3?|nvm|systemctl) (?:status|log|logs|diff|show|ps|get|describe"
+    r"|list|ls|view|info|branch|blame|grep))(?: |$)|.* (?:--help|--version|-V|version|status)$"
 )
 _CHORE = re.compile(
-    r"(?:git (?:add|pull|fetch|stash|rebase|merge|checkout|switch|restore|reset|commit)|mkdir|touch|mv|p?kill|killall|sed|tee|python3? -c?"
-    r"|(?:npm|pnpm|yarn|bun|bundle|composer|poetry) (?:install|ci|i)$|pip3? install -r|go mod tidy)(?: |$)|.*(?:--fix|--write|\bfmt\b|\bformat\b|<<)"
+    r"(?:git (?:add|pull|fetch|stash|rebase|merge|checkout|switch|restore|reset|commit)|mkdir|touch|mv|p?kill|killall"
+    r"|sed|tee|python3? -c?|(?:npm|pnpm|yarn|bun|bundle|composer|poetry) (?:install|ci|i)$|pip3? install -r"
+    r"|go mod tidy)(?: |$)|.*(?:--fix|--write|\bfmt\b|\bformat\b|<<)"
 )
 _DECORATION = re.compile(r"\s2>(?:&1|/dev/null)|\s\|\s?(?:head|tail|grep|tee|cat)\b[^|&;]*|\s\|\| true")
 _NOISE = re.compile(r"-[qvxsk]+|--(?:verbose|quiet|silent|debug|no-color|tb\S*|lf|no-verify|force)|-f|&&|;|--")

@@ -15,7 +15,7 @@ _COMPARED = 40
 
 
 def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
-    """The lessons in turns that are already redacted, in their order. `embed` gives unit vectors, if there is a model."""
+    """The lessons in turns that are already redacted, in order. `embed` gives unit vectors."""
     classifier = Classifier(embed)
     # Of two drafts of one lesson, the user's words beat a command that was seen to work, and that beats the agent's.
     found = list(findings(turns, classifier))

@@ -11,18 +11,21 @@ from memdesk.capture.rules.sentences import Remark, remarks
 from memdesk.capture.rules.wording import compose, headline, terms, without_filler
 from memdesk.model.talk import Turn
 
-_BAR = 0.0
+_BAR = -0.75
 _MAX_WEIGHED = 12
 """Of a long reply, only the opening remarks and those that name a cause are weighed."""
 _DISPROVED = re.compile(
     r"(?i)\b(?:still (?:broken|fail|happen|get|see|the same|not|does|crash|hang|slow|there)|didn'?t (?:work|help|fix)"
-    r"|same (?:error|problem|thing)|not (?:it|the (?:cause|problem|issue))\b|I was wrong|red herring|ruled? (?:that |it )?out)"
+    r"|same (?:error|problem|thing)|not (?:it|the (?:cause|problem|issue))\b|I was wrong|red herring|ruled? (?:that "
+    r"|it )?out)"
 )
 _REPORT = re.compile(
-    r"(?i)\W*(?:I(?:'ve| have)? )?(?:added|updated|created|implemented|changed|removed|renamed|moved|wrote|now)\b|.*\bnow\b"
+    r"(?i)\W*(?:I(?:'ve| have)? )?(?:added|updated|created|implemented|changed|removed|renamed|moved|wrote|now)\b"
+    r"|.*\bnow\b"
 )
 _CURIOSITY = re.compile(
-    r"(?i)\b(?:explain|difference between|what(?:'s| is| does| are)|how (?:do|does|would)|is it (?:true|ok|bad)|curious)\b"
+    r"(?i)\b(?:explain|difference between|what(?:'s| is| does| are)|how (?:do|does|would)|is it (?:true|ok|bad)"
+    r"|curious)\b"
 )
 
 
@@ -57,7 +60,7 @@ def _weighed(
         troubled |= turn.failed
         if turn.role != "assistant" or cues.RECALLED.search(turn.text):
             continue
-        bar = _BAR + (0 if troubled else 1.5) + curious + (not worked) + (len(turn.text) > 800)
+        bar = _BAR + (0 if troubled else 2.0) + curious + (not worked) + 1.5 * (len(turn.text) > 800)
         said = remarks(turn.text, by_topic=False)
         for remark in islice((one for place, one in enumerate(said) if place < 3 or _names_cause(one)), _MAX_WEIGHED):
             sentences = [

@@ -13,10 +13,12 @@ from memdesk.model.text import one_line, shorten
 
 _MAX_COMMAND = 240
 _ERROR_LINE = re.compile(
-    r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused|unsupported|missing|killed"
+    r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused"
+    r"|unsupported|missing|killed"
 )
 _RED = re.compile(
-    r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|failing)|SyntaxError|syntax error|error TS\d|error\[E\d"
+    r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|failing)|SyntaxError|syntax error"
+    r"|error TS\d|error\[E\d"
 )
 _CANNOT_START = re.compile(r"command not found|ModuleNotFoundError|No rule to make target|Missing script")
 _BAD_PATH = re.compile(

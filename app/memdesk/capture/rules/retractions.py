@@ -6,7 +6,7 @@ from dataclasses import replace
 from memdesk.capture.rules import cues
 from memdesk.capture.rules.drafts import Draft
 from memdesk.capture.rules.sentences import Remark
-from memdesk.capture.rules.wording import compose, overlap, sentence, terms, without_filler
+from memdesk.capture.rules.wording import compose, headline, overlap, sentence, terms, without_filler
 from memdesk.model.text import shorten
 
 _RECENT = 6
@@ -71,15 +71,11 @@ def _swaps_number(text: str, old: Draft) -> bool:
 
 
 def _amended(old: Draft, remark: Remark, index: int) -> Draft:
-    """The change is too short to stand alone, so the first statement stays to give it a subject."""
-    change = sentence(without_filler(remark.text))
-    body = f"{sentence(without_filler(old.lesson.quote))} Then changed: {change}"
-    lesson = compose(
-        f"{shorten(old.lesson.title, 55)} (changed: {change.rstrip('.')})",
-        body,
-        (),
-        quote=remark.text,
-        kind=old.lesson.kind,
-        files=old.lesson.files,
-    )
+    """Where the change is too short to stand alone, the first statement stays to give it a subject."""
+    body = sentence(without_filler(remark.text))
+    title = headline(body)
+    if len(terms(body) & old.terms) < 2:
+        title = f"{shorten(old.lesson.title, 55)} (changed: {title})"
+        body = f"{sentence(without_filler(old.lesson.quote))} Then changed: {body}"
+    lesson = compose(title, body, (), quote=remark.text, kind=old.lesson.kind, files=old.lesson.files)
     return replace(old, lesson=lesson, last=index, terms=terms(body))

@@ -9,16 +9,19 @@ MAX_REMARK = 400
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _BULLET = re.compile(r"\s{0,8}(?:[-*•]|\(?\d{1,2}[.)])\s+")
 _PASTED = re.compile(
-    r"\s{4}|\t|\s*(?:[>|$#@+<{}\[]|//|/\*|--|\d+[:\t→ ]\s|\d{4}-\d\d-\d\d|\d\d:\d\d|at \S+[(:]|File \"|Traceback|npm (?:ERR|WARN)"
-    r"|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?|E)\b[: ]|[\w.]*(?:Error|Exception|Warning):|(?:error|warning|hint|fatal|panic)[:\[]"
-    r"|[\w./-]+\.\w+:\d+|(?:def|func|fn|const|import|from|class) \S+(?: import | from | =|[(:{]))"
+    r"\s{4}|\t|\s*(?:[>|$#@+<{}\[]|//|/\*|--|\d+[:\t→ ]\s|\d{4}-\d\d-\d\d|\d\d:\d\d|at \S+[(:]|File \"|Traceback"
+    r"|npm (?:ERR|WARN)|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?|E)\b[: ]|[\w.]*(?:Error|Exception|Warning):"
+    r"|(?:error|warning|hint|fatal|panic)[:\[]|[\w./-]+\.\w+:\d+|(?:def|func|fn|const|import|from|class) \S+"
+    r"(?: import | from | =|[(:{]))"
 )
 _BREAK = re.compile(
-    r"""`[^`\n]{1,200}`|"[^"\n]{1,400}"|\b(?:e\.g|i\.e|vs|etc|approx)\.|(?P<end>(?:(?<![.\s])\.{1,3}|[!?]{1,4})[)*]{0,2}\s+|[。！？])"""
+    r"""`[^`\n]{1,200}`|"[^"\n]{1,400}"|\b(?:e\.g|i\.e|vs|etc|approx)\.|(?P<end>(?:(?<![.\s])\.{1,3}"""
+    r"""|[!?]{1,4})[)*]{0,2}\s+|[。！？])"""
 )
 _NEW_TOPIC = re.compile(
-    r"(?i)(?:(?:oh|ah|ok|and|but),? )*(?:also|btw|by the way|separately|unrelated|another thing|one more thing|other thing"
-    r"|second(?:ly)?[,:]|third(?:ly)?[,:]|two[,:]|three[,:]|finally|lastly|plus|fyi|p\.?s\b|while (?:you|we)|\(?[2-9b-d]\))|(?:oh,? )?and (?!then|it|that|so|they)"
+    r"(?i)(?:(?:oh|ah|ok|and|but),? )*(?:also|btw|by the way|separately|unrelated|another thing|one more thing"
+    r"|other thing|second(?:ly)?[,:]|third(?:ly)?[,:]|two[,:]|three[,:]|finally|lastly|plus|fyi|p\.?s\b|while (?:you"
+    r"|we)|\(?[2-9b-d]\))|(?:oh,? )?and (?!then|it|that|so|they)"
 )
 _QUOTED = re.compile(r'"[^"\n]{25,400}"|“[^”\n]{25,400}”')
 
@@ -56,6 +59,13 @@ def remarks(message: str, *, by_topic: bool) -> list[Remark]:
         if spans:
             found.append(Remark(message, tuple(spans)))
     return found
+
+
+def has_pasted_text(message: str) -> bool:
+    """Whether a log or code comes with it, as it does with the report of a fault."""
+    return any(
+        _FENCE.match(line) or _PASTED.match(line) for line in message[:2000].split("\n") if not _BULLET.match(line)
+    )
 
 
 def heading_of(remark: Remark) -> str:

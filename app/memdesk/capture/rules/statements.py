@@ -9,7 +9,7 @@ from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
 from memdesk.capture.rules.drafts import Draft, earlier, edited_next
 from memdesk.capture.rules.retractions import after_retraction, revised, withdraw
-from memdesk.capture.rules.sentences import Remark, heading_of, opens_topic, own_words, remarks
+from memdesk.capture.rules.sentences import Remark, has_pasted_text, heading_of, opens_topic, own_words, remarks
 from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
 from memdesk.model.records import Kind
 from memdesk.model.talk import Turn
@@ -23,13 +23,15 @@ _RULES_HEADING = re.compile(
 )
 _COMMANDMENT = re.compile(
     r"(?i)(?:^|[.,:] |please |can you |you should |you must )(?:always|never) (?!mind|seen|heard|\w+ed\b|\w+[^\Ws]s\b)"
+    r"|from (?:now|here) on|going forward|\bdo (?:it|that|this) .{0,20}every time"
 )
 _PROPOSAL = re.compile(
     r"(?i)\b(?:I(?:'ll| will| can|'d) (?:use|go|pull)|options?|either|recommend|suggest)\b|\bor\b[^.]{0,200}\?"
 )
 _LEANING = re.compile(
-    r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service|app)))\b"
-    r"|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that|same goes)\b"
+    r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service"
+    r"|app)))\b|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that"
+    r"|same goes)\b"
 )
 _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.DECISION, "decision"),
@@ -41,8 +43,8 @@ _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.OBLIGATION, "constraint"),
     (cues.HARM, "gotcha"),
     (cues.FAMILIES["ban"], "convention"),
-    (cues.FAMILIES["place"], "convention"),
-    (cues.FAMILIES["plural"], "convention"),
+    (cues.PLACE, "convention"),
+    (cues.PLURAL, "convention"),
     (cues.FAMILIES["team"], "convention"),
 )
 
@@ -80,7 +82,7 @@ def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> f
     """The log odds that a remark must reach. The classifier sees only its words, and not where it stands."""
     text = own_words(remark.text)
     if _RULES_HEADING.search(heading_of(remark)):
-        return -3.0
+        return -4.0
     lasting = _claims_to_last(text)
     if (text.endswith(":") and len(terms(text)) < 6) or (brief and not lasting):
         return math.inf
@@ -92,7 +94,9 @@ def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> f
     if brief:
         return 1.0 + doubts
     if not doubts and (_COMMANDMENT.search(text) or _answers_proposal(turns, index, text)):
-        return -1.0
+        return -1.5 if _COMMANDMENT.search(text) else -1.0
+    if not lasting:
+        doubts += all(map(cues.TASK.match, remark.sentences)) + 2 * has_pasted_text(remark.message)
     if (doubts or not lasting) and remark.spans[0][0] == 0 and not cues.OBJECTION.match(text):
         # The words that set the agent to work are mostly a task or a symptom.
         return doubts + (1.5 if index == 0 else 0.25)
@@ -111,7 +115,7 @@ def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, s
     """The part of a remark that is worth keeping, and its main sentence."""
     sentences = remark.sentences
     meant = [place for place, text in enumerate(sentences) if _is_statement(text)]
-    if not meant or bar == math.inf or len(terms(remark.text)) < 2:
+    if not meant or bar == math.inf or len(terms(remark.text)) < (1 if _claims_to_last(remark.text) else 2):
         return None
     odds = {place: classifier.odds("user", sentences[place]) for place in meant}
     best = max(meant, key=odds.__getitem__)
@@ -119,13 +123,16 @@ def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, s
     if max(whole, odds[best] - 0.5) < bar:
         return None
     kept = [place for place in meant if place == best or not _is_errand(sentences[place], odds[place])]
-    heads = (place for place in kept if odds[place] > 0 or cues.DECISION.search(sentences[place]))
+    heads = [place for place in kept if _COMMANDMENT.search(sentences[place]) or cues.DECISION.search(sentences[place])]
+    heads += [place for place in kept if odds[place] > 0]
     main = next((place for place in heads if not _LEANING.search(without_filler(sentences[place]))), best)
     return remark.part(kept[0], kept[-1]), sentences[main]
 
 
 def _is_statement(text: str) -> bool:
     """Not an interjection, and no question, unless that is a polite way to set a rule."""
+    if cues.HEDGE.search(text) and len(terms(text)) < 4:
+        return False
     if not terms(without_filler(text)) and not cues.STANDING.search(text):
         return False
     polite = re.match(r"(?i)(?:\w+,? )?(?:can|could|would|will) you\b", text)
@@ -133,9 +140,8 @@ def _is_statement(text: str) -> bool:
 
 
 def _claims_to_last(text: str) -> bool:
-    lasting = cues.STANDING, cues.DECISION, cues.PREFERENCE
-    ours = cues.FAMILIES["team"].search(text) and not re.search(r"(?i)\bwe (?:need|want|should|have to)", text)
-    return bool(ours or any(cue.search(text) for cue in lasting) or _COMMANDMENT.search(text))
+    ours = cues.FAMILIES["team"].search(text) and not cues.TASK.match(text) and not cues.ASKING.search(text)
+    return bool(ours) or any(cue.search(text) for cue in (cues.STANDING, cues.DECISION, cues.PREFERENCE, _COMMANDMENT))
 
 
 def _is_errand(text: str, odds: float) -> bool:

@@ -11,23 +11,29 @@ MAX_LESSON = 590
 _MAX_TITLE = 90
 
 _FILLER = re.compile(
-    r"(?i)(?:(?:no+(?: no)*|nope|nah|yes|yeah|yep|ok(?:ay)?|right|thx|good|great|nice|cool|thanks|sorry|well|wait|stop|hold on|hang on"
-    r"|again|correction|note|careful|remember|found (?:it|the \w+)|got it|I see|new rule|final answer|while you'?re (?:in )?there|one more thing|couple(?: of)? things|two (?:things|problems)"
-    r"|makes sense|wrong|not quite|almost|scratch that|change of plans?|that explains it|mystery solved|root cause|the cause)\s?[,.:!—–-]+\s+"
-    r"|(?:no no|yeah|oh|ah|ugh|hm+|um|ok|and|but|also|so|btw|fyi|by the way|heads up|actually|please|for future reference|for the record"
-    r"|just so you know|note that|remember that|keep in mind(?: that)?|(?:it )?turns out(?: that)?|from now on|going forward"
-    r"|the (?:root cause|problem|issue|reason) is that)\b[,.:!]*\s+)+"
+    r"(?i)(?:(?:no+(?: no)*|nope|nah|yes|yeah|yep|ok(?:ay)?|right|thx|good|great|nice|cool|thanks|sorry|well|wait|stop"
+    r"|hold on|hang on|again|correction|note|careful|remember|found (?:it|the \w+)|got it|I see|new rule|final answer"
+    r"|while you'?re (?:in )?there|one more thing|couple(?: of)? things|two (?:things|problems)|makes sense|wrong"
+    r"|not quite|almost|scratch that|change of plans?|that explains it|mystery solved|root cause"
+    r"|the cause)\s?[,.:!—–-]+\s+|(?:no no|yeah|oh|ah|ugh|hm+|um|ok|and|but|also|so|btw|fyi|by the way|heads up"
+    r"|actually|please|for future reference|for the record|just so you know|note that|remember that|keep in mind"
+    r"(?: that)?|(?:it )?turns out(?: that)?|from now on|going forward|the (?:root cause|problem|issue"
+    r"|reason) is that)\b[,.:!]*\s+)+"
 )
 _CLAUSE_END = re.compile(r"[,;:] | [—–-] | (?=because|since|so |otherwise|which )")
 _WORD = re.compile(r"[^\W_]{2,}")
 _COMMON = frozenset(
-    """the an and or but so if of to in on at by for with from as is are was were be been it its this that these those we our
-    us you your they them he she my me not no do does don doesn did didn can cant dont will ll ve re just also now then than
-    there here has have had when what which why how all any every always never use only get gets go goes please ok yes one
-    should must need needs into out up about actually wait sorry because instead let lets make redacted""".split()  # noqa: SIM905
+    """
+    the an and or but so if of to in on at by for with from as is are was were be been it its this that these those we
+    our us you your they them he she my me not no do does don doesn did didn can cant dont will ll ve re just also now
+    then than there here has have had when what which why how all any every always never use only get gets go goes
+    please ok yes one should must need needs into out up about actually wait sorry because instead let lets make
+    redacted
+    """.split()
 )
 _PATH = re.compile(
-    r"(?<![\w/.:@~-])(?:\./)?((?:[\w.-]{1,60}/){0,8}[\w.-]{1,60}\.(?:py|[jt]sx?|go|rs|rb|java|kt|cs|php|sh|sql|ya?ml|toml|json|md|tf|vue|cfg|ini))(?![\w/(])"
+    r"(?<![\w/.:@~-])(?:\./)?((?:[\w.-]{1,60}/){0,8}[\w.-]{1,60}\.(?:py|[jt]sx?|go|rs|rb|java|kt|cs|php|sh|sql|ya?ml"
+    r"|toml|json|md|tf|vue|cfg|ini))(?![\w/(])"
 )
 
 
