@@ -23,6 +23,17 @@ _CLOCK = select(clock)
 _HAS_RECORD = exists().where(records.c.id == versions.c.id)
 
 
+class IdsTakenError(MemdeskError):
+    """Records that the writer cannot see have these ids. Nothing of that batch was written."""
+
+    def __init__(self, ids: set[str]) -> None:
+        super().__init__(
+            f"The id {one_line(min(ids), 60)} is taken by a record that another member keeps private, "
+            "so yours was not written. Give it another id."
+        )
+        self.ids = ids
+
+
 class Backend(Transactional, Protocol):
     def erase(self) -> None: ...
 
@@ -139,10 +150,7 @@ class SqlStore(ABC):
         with self.backend.write() as db:
             added = set(db.scalars(self._insert_new, [to_row(_dated(history[-1])) for history in given.values()]))
             if (known := given.keys() - added) and (hidden := known - _among(db, known, self._reach.readable)):
-                raise MemdeskError(
-                    f"The id {one_line(min(hidden), 60)} is taken by a record that another member keeps private, "
-                    "so yours was not written. Give it another id."
-                )
+                raise IdsTakenError(hidden)
             fresh = [id for id in given if id in added]
             if earlier := [version_row(old) for id in fresh for old in given[id][:-1]]:
                 db.execute(versions.insert(), earlier)

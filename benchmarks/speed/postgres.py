@@ -1,0 +1,89 @@
+"""Fifty members write to one PostgreSQL server at once, with fsync on, while another follows the feed."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import psycopg
+
+from benchmarks.speed.corpus import records
+from benchmarks.speed.harness import Row
+from memdesk.model.codec import from_json
+from memdesk.model.errors import ConflictError
+from memdesk.model.records import Record
+from memdesk.stores.protocol import Store
+from tests.stores.contract import read_feed
+from tests.support.postgres import Postgres
+
+WRITERS = 50
+EACH = 20
+
+
+def measure(size: int) -> list[Row]:
+    roles = [f"member{number}" for number in range(WRITERS)]
+    made = [from_json(data | {"visibility": "team"}) for data in records(size + WRITERS * EACH)]
+    new = made[size:]
+    with closing(Postgres()) as server, ExitStack() as stack:
+        server.start(durable=True)
+        server.set_up_team()
+        for role in roles:
+            server.add_member(role)
+        server.sql("memdesk_admin", "CREATE TABLE plain (id text PRIMARY KEY, title text, body text)")
+        with ExitStack() as links:
+            floor = _at_once([partial(_plain, links.enter_context(server.connect(role))) for role in roles], new)
+        follower, *stores = (stack.enter_context(closing(server.open(role))) for role in ["ann", *roles])
+        follower.load([[record] for record in made[:size]])
+        for store in stores:
+            store.check()
+        cursor, seen = read_feed(follower, limit=1000)[2], set()
+        with ThreadPoolExecutor(1) as pool:
+            writing, done = pool.submit(_at_once, [store.create for store in stores], new), False
+            while not done:
+                time.sleep(0.1)
+                done = writing.done()
+                page, _, cursor = read_feed(follower, cursor, 1000)
+                seen |= page.keys()
+        each, slow = writing.result()
+        counter = follower.create(Record(title="Counter", body="0", visibility="team"))
+        _at_once([partial(_add_one, store) for store in stores], [counter] * WRITERS)
+        [(total,)] = server.sql("ann", f"SELECT body FROM memdesk_records WHERE id = '{counter.id}'")
+    plain = "plain INSERT and SELECT"
+    return [
+        Row("PostgreSQL, 50 writers: elapsed per record stored", each, floor=floor[0], floor_name=plain),
+        Row("PostgreSQL, 50 writers: one store, 95th percentile", slow, floor=floor[1], floor_name=plain),
+        Row("PostgreSQL, 50 writers: missed by a follower", len({one.id for one in new} - seen), "records", goal=0),
+        Row("PostgreSQL, 50 writers of one record: lost", WRITERS - int(total), "edits", goal=0),
+    ]
+
+
+def _at_once(writers: Sequence[Callable[[Record], object]], work: Sequence[Record]) -> tuple[float, float]:
+    """Milliseconds: all the elapsed time divided among the records, and the 95th percentile of one write."""
+    times = []
+
+    def write_share(number: int) -> None:
+        for record in work[number :: len(writers)]:
+            began = time.perf_counter()
+            writers[number](record)
+            times.append(time.perf_counter() - began)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(len(writers)) as pool:
+        list(pool.map(write_share, range(len(writers))))
+    return (time.perf_counter() - start) * 1000 / len(work), statistics.quantiles(times, n=20)[-1] * 1000
+
+
+def _plain(db: psycopg.Connection[Any], record: Record) -> None:
+    db.execute("INSERT INTO plain VALUES (%s, %s, %s)", (record.id, record.title, record.body))
+    db.execute("SELECT * FROM plain WHERE id = %s", (record.id,)).fetchone()
+
+
+def _add_one(store: Store, counter: Record) -> None:
+    while now := store.get(counter.id):
+        with suppress(ConflictError):
+            store.update(replace(now, body=str(int(now.body) + 1)))
+            return
