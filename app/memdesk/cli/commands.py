@@ -37,9 +37,9 @@ SECTIONS = {
         "brief": ("agents", "Show a session's working state."),
         "quota": ("agents", "Show model spend against the daily budget."),
         "feedback": ("agents", "Mark a served record helpful or noise."),
-        "bank": ("agents", "Create the repository's memory bank."),
-        "mcp": ("agents", "Serve the memory tools over MCP on standard input and output."),
-        "statusline": ("agents", "Print one line for Claude Code's status line."),
+        "bank": ("claude", "Create the repository's memory bank."),
+        "mcp": ("claude", "Serve the memory tools over MCP on standard input and output."),
+        "statusline": ("claude", "Print one line for Claude Code's status line."),
     },
     "Set-up": {
         "init": ("setup", "Wire memdesk into Claude Code."),

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from memdesk.model.records import KINDS
+from memdesk.model.records import KINDS, NOTE_TYPES, Kind
 from memdesk.model.text import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,8 +21,16 @@ def kind_option(**settings: Any) -> Callable[[F], F]:
     return click.option("--kind", type=choice, metavar="KIND", help=f"One of: {', '.join(KINDS)}.", **settings)
 
 
-def comma_list(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+def comma_list(context: object, option: object, text: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
+
+
+def kinds_of_type(context: click.Context, option: click.Parameter, text: str | None) -> frozenset[Kind]:
+    word = (text or "").strip().lower()
+    kinds = NOTE_TYPES.get(word) or frozenset(kind for kind in KINDS if word in (kind, f"{kind}s"))
+    if word and not kinds:
+        raise click.BadParameter(f"choose from {', '.join((*NOTE_TYPES, *KINDS))}.")
+    return kinds
 
 
 def moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:

@@ -1,18 +1,212 @@
-"""Searching and looking at records."""
+"""Searching, looking at and editing records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import click
 
+from memdesk.cli.options import comma_list, kind_option, kinds_of_type
 from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.codec import to_json
-from memdesk.recall.search import search
+from memdesk.model.codec import iso, to_json
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import VISIBILITIES, Kind, Record
+from memdesk.model.text import count, one_line, storable
+from memdesk.queue import candidates, projects
+from memdesk.recall.search import fetch, listed, search
+from memdesk.recall.staleness import gone_from
+from memdesk.review import records
+
+tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
 
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 10_000), default=10)
+@click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True, metavar="N")
+@click.option(
+    "--type", "--kind", "kinds", callback=kinds_of_type, help="A kind, or knowledge, projects, sessions or fixes."
+)
+@tags_filter
 @all_option
 @json_option
 @click.pass_obj
-def search_command(shell: Shell, query: tuple[str, ...], limit: int, widen: bool, as_json: bool) -> None:
-    hits = search(shell.desk, " ".join(query), shell.desk.scope(widen=widen), limit)
-    shell.json([to_json(hit.record) | {"score": round(hit.score, 4)} for hit in hits])
+def search_command(
+    shell: Shell,
+    query: Sequence[str],
+    limit: int,
+    kinds: frozenset[Kind],
+    tags: Sequence[str],
+    widen: bool,
+    as_json: bool,
+) -> None:
+    """By keyword and by meaning. Unlike recall, it shows the best that it has, however weak.
+
+    Example: memdesk search "webhook retries" --limit 5
+    """
+    scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags))
+    hits = search(shell.desk, storable(shell.text(" ".join(query))), scope, limit)
+    if as_json:
+        shell.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
+        return
+    for hit in hits:
+        shell.entry(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
+    if not hits:
+        shell.say("Nothing was found." + ("" if widen else " --all searches every project."))
+
+
+@click.command()
+@click.argument("kinds", metavar="[TYPE]", required=False, callback=kinds_of_type)
+@click.option("--recent", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@tags_filter
+@click.option("--archived", is_flag=True, help="Archived and superseded records instead.")
+@all_option
+@json_option
+@click.pass_obj
+def list_command(
+    shell: Shell,
+    kinds: frozenset[Kind],
+    recent: int | None,
+    tags: Sequence[str],
+    archived: bool,
+    widen: bool,
+    as_json: bool,
+) -> None:
+    """TYPE is a kind, or one of knowledge, projects, sessions and fixes.
+
+    Example: memdesk list fixes --recent 5
+    """
+    statuses = frozenset({"archived", "superseded"} if archived else {"active"})
+    found = listed(
+        shell.desk, shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags), statuses=statuses), recent
+    )
+    if as_json:
+        shell.json([to_json(record) for record in found])
+    elif found:
+        shell.table(
+            ("id", "kind", "created", "title"), ((r.id, r.kind, iso(r.created_at)[:10], r.title) for r in found)
+        )
+    else:
+        shell.say("There are no such records. `memdesk remember TEXT` stores one.")
+
+
+@click.command()
+@click.argument("reference", metavar="ID")
+@json_option
+@click.pass_obj
+def show_command(shell: Shell, reference: str, as_json: bool) -> None:
+    """ID may be the start of an id, or a title.
+
+    Example: memdesk show m3f9a
+    """
+    desk = shell.desk
+    record = _find(shell, reference)
+    history = desk.store.history(record.id)
+    gone = [] if desk.rule.off else gone_from(desk, [record]).get(record.id, [])
+    if as_json:
+        shell.json(to_json(record) | {"history": [to_json(old) for old in history], "gone": gone})
+        return
+    facts = to_json(record) | {
+        "project": _project_names(shell).get(record.project or "", record.project or "every project")
+    }
+    shell.say(one_line(record.title), bold=True)
+    shell.say(f"\n{record.body}\n")
+    for name, value in (facts | {"gone from the repository": gone}).items():
+        if value and name not in ("title", "body"):
+            shell.say(
+                f"{name}: {one_line(', '.join(value) if isinstance(value, tuple | list) else str(value))}", dim=True
+            )
+    for old in history:
+        shell.say(f"version {old.version}, {iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
+    if "history" not in desk.store.abilities:
+        shell.say(f"The {desk.store.name} store keeps no earlier versions.", dim=True)
+
+
+@click.command()
+@click.argument("reference", metavar="ID")
+@click.option("--title")
+@click.option("--body", help="The new text, or `-` for standard input.")
+@kind_option()
+@click.option("--tags", help="All its tags, separated by commas.")
+@click.option("--files", help="All its files, separated by commas.")
+@click.option("--links", help="Ids or titles of related records, separated by commas.")
+@click.option("--visibility", type=click.Choice(VISIBILITIES))
+@click.option("--pin/--unpin", "pinned", default=None, help="A pinned record is injected at every session's start.")
+@click.option("--global/--here", "everywhere", default=None, help="Apply it to every project, or to this one.")
+@click.option("--project", metavar="NAME", help="Move it to that project.")
+@click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
+@json_option
+@click.pass_obj
+def edit_command(
+    shell: Shell, /, reference: str, everywhere: bool | None, restore: bool, as_json: bool, **given: Any
+) -> None:
+    """With no option, it opens the text in $EDITOR. `memdesk undo` takes the change back.
+
+    Example: memdesk edit m3f9a --pin --tags deploy,ci
+    """
+    desk = shell.desk
+    before = _find(shell, reference)
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    changes |= {name: comma_list(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
+    changes |= {name: storable(shell.text(changes[name])).strip() for name in ("title", "body") if name in changes}
+    if everywhere is not None:
+        changes["project"] = None if everywhere else desk.project.key
+    if given["project"] is not None:
+        with desk.queue.read() as db:
+            changes["project"] = projects.named(db, given["project"]).key
+    if restore:
+        changes |= {"status": "active", "superseded_by": None}
+    after = replace(before, **changes or _in_editor(shell, before))
+    if after != before:
+        records.edit(desk, before, after)
+    if as_json:
+        shell.json(to_json(_find(shell, before.id)))
+    else:
+        shell.say(f"Saved {before.id} and read it back." if after != before else "Nothing was changed.")
+
+
+@click.command()
+@all_option
+@json_option
+@click.pass_obj
+def stats_command(shell: Shell, widen: bool, as_json: bool) -> None:
+    """Example: memdesk stats --all"""
+    desk = shell.desk
+    found, names = listed(desk, desk.scope(widen=widen)), _project_names(shell)
+    project = None if widen else desk.project.id
+    with desk.queue.read() as db:
+        pending = candidates.count_pending(db, project=project)
+    groups = {
+        "kinds": Counter[str](record.kind for record in found).most_common(),
+        "projects": Counter(names.get(r.project or "", r.project or "every project") for r in found).most_common(),
+        "tags": Counter(tag for record in found for tag in record.tags).most_common(20),
+    }
+    if as_json:
+        totals = {"store": desk.store.name, "records": len(found), "pending": pending}
+        shell.json(totals | {name: dict(group) for name, group in groups.items()})
+        return
+    shell.say(f"{count(len(found), 'record')} in {desk.store.name}, {pending:,} pending")
+    for name, group in groups.items():
+        if group:
+            shell.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")
+
+
+def _find(shell: Shell, reference: str) -> Record:
+    """A person may name any project's record. An agent stays within its own."""
+    desk = shell.desk
+    return fetch(desk, reference, desk.scope(widen=desk.actor == "person", statuses=frozenset()))
+
+
+def _project_names(shell: Shell) -> dict[str, str]:
+    with shell.desk.queue.read() as db:
+        return projects.names(db)
+
+
+def _in_editor(shell: Shell, record: Record) -> dict[str, Any]:
+    if not shell.interactive and not {"EDITOR", "VISUAL"} & shell.caller.env.keys():
+        raise MemdeskError("There is no terminal for an editor. Give the change as an option, such as --body.")
+    text = click.edit(f"# {record.title}\n\n{record.body}\n", extension=".md")
+    if text is None:
+        return {}
+    first, _, rest = text.strip().partition("\n")
+    return {"title": first[2:].strip(), "body": rest.strip()} if first.startswith("# ") else {"body": text.strip()}

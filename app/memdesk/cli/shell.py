@@ -1,6 +1,7 @@
 """What a command has in place of the process's own environment, input and output, so that the service can run it."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import click
 
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record
 from memdesk.model.text import one_line, replace_controls
 from memdesk.service.client import open_desk
 
@@ -48,6 +50,17 @@ class Shell:
 
     def json(self, data: object) -> None:
         self.out.write(json.dumps(data, indent=2 if self.columns else None) + "\n")
+
+    def entry(self, before: str, record: Record, after: str = "") -> None:
+        """A record in a list: its title, and under it the start of its body, unless that says no more."""
+        body = one_line(record.body, 600)
+        brief = body.rstrip(".") == record.title
+        self.say(f"{before}  {body if brief else one_line(record.title)}{after}")
+        if not brief:
+            self.say(
+                textwrap.fill(body, min(self.columns, 120) or 1000, initial_indent=" " * 6, subsequent_indent=" " * 6),
+                dim=True,
+            )
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Plain columns. The last takes what is left of the terminal's width."""

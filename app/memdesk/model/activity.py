@@ -115,7 +115,7 @@ class Fault:
 
     id: int = 0
     area: str
-    """What failed: `hook`, `capture`, `store`, `search`, `index`, `queue` or `service`."""
+    """What failed: `hook`, `capture`, `store`, `notes`, `search`, `index`, `queue` or `service`."""
     message: str
     count: int = 1
     quiet: bool = False

@@ -1,7 +1,7 @@
 """A candidate is a proposed record, and a disposition is what was decided about it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memdesk.model.records import Record
 
@@ -46,6 +46,25 @@ class Candidate:
     @property
     def label(self) -> str:
         return f"c{self.number}"
+
+
+class Headline(NamedTuple):
+    """What a list shows of a candidate, light enough to hold a hundred thousand of."""
+
+    id: int
+    session: str
+    number: int
+    project: str
+    status: Standing
+    title: str
+    kind: str
+    repeats: int
+    correction: bool
+    relapse: str | None
+    revises: str | None
+    offered_days: int
+    created_at: float
+    revision: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

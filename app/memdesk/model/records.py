@@ -17,6 +17,14 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 VISIBILITIES: tuple[Visibility, ...] = get_args(Visibility)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
+NOTE_TYPES: dict[str, frozenset[Kind]] = {
+    "knowledge": frozenset(KINDS) - {"project", "session", "fix"},
+    "projects": frozenset({"project"}),
+    "sessions": frozenset({"session"}),
+    "fixes": frozenset({"fix"}),
+}
+"""The kinds in four broad groups."""
+
 MAX_TITLE = 200
 MAX_BODY = 1_000_000
 
@@ -91,6 +99,8 @@ class Changes:
     more: bool = False
     reset: bool = False
     """The cursor given was not this store's: forget everything read before this page."""
+    problems: tuple[str, ...] | None = None
+    """All that is wrong with single records now, each with its next step. None where that has not changed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from memdesk.model.candidates import Candidate, Standing
+from memdesk.model.candidates import Candidate, Headline, Standing
 from memdesk.model.codec import from_row, to_row
 from memdesk.model.records import Record
 from memdesk.queue.rows import build, values
@@ -16,25 +16,6 @@ _c = candidates.c
 _PENDING = _c.status == "pending"
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
-
-
-class Headline(NamedTuple):
-    """What a list shows of a candidate, light enough to hold a hundred thousand of."""
-
-    id: int
-    session: str
-    number: int
-    project: str
-    status: Standing
-    title: str
-    kind: str
-    repeats: int
-    correction: bool
-    relapse: str | None
-    revises: str | None
-    offered_days: int
-    created_at: float
-    revision: int
 
 
 def add(db: Connection, candidate: Candidate) -> Candidate:

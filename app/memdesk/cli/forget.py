@@ -1,0 +1,96 @@
+"""Archiving and erasing records."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import click
+
+from memdesk.cli.options import moment
+from memdesk.cli.shell import Shell, all_option, json_option
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record, Scope
+from memdesk.model.text import count, one_line
+from memdesk.queue import projects
+from memdesk.recall.search import fetch, listed
+from memdesk.review.dispose import require_reviewer
+from memdesk.review.erasing import erase, require_erasable
+from memdesk.review.records import archive
+
+
+@click.command()
+@click.argument("references", metavar="[ID]...", nargs=-1)
+@click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
+@click.option("--before", callback=moment, metavar="DATE", help="Records created before then.")
+@click.option("--since", callback=moment, metavar="DATE", help="Records created then or later.")
+@click.option("--purge", is_flag=True, help="Erase them, with their history, evidence and backups. There is no undo.")
+@click.option("--yes", is_flag=True, help="Do not ask before a purge.")
+@click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
+@all_option
+@json_option
+@click.pass_obj
+def forget_command(
+    shell: Shell,
+    references: Sequence[str],
+    project: str | None,
+    before: float | None,
+    since: float | None,
+    purge: bool,
+    yes: bool,
+    dry_run: bool,
+    widen: bool,
+    as_json: bool,
+) -> None:
+    """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
+
+    Example: memdesk forget --before 2026-01-01 --dry-run
+    """
+    desk, dated = shell.desk, before is not None or since is not None
+    if bool(references) == bool(project or dated):
+        raise click.UsageError("Name records by id, or choose them with --project, --before or --since.")
+    if project not in (None, "."):
+        with desk.queue.read() as db:
+            named = projects.named(db, project or "")
+        desk = desk.in_project(named.id)
+    if purge:
+        require_erasable(desk)
+    elif not references:
+        require_reviewer(desk)
+    scope = desk.scope(widen=desk.actor == "person" if references else widen and not project, statuses=frozenset())
+    if references:
+        found = list({record.id: record for record in (fetch(desk, one, scope) for one in references)}.values())
+    else:
+        found = listed(desk, _narrowed(scope, widen and not project, since, before))
+    found = [record for record in found if purge or record.status != "archived"]
+    backups: list[str] = []
+    if purge and not dry_run:
+        _confirm(shell, found, asked=yes or (bool(references) and not shell.interactive))
+        backups = erase(desk, found, whole_project=desk.project.id if project and not dated else None)
+    elif found and not dry_run:
+        archive(desk, found)
+    if as_json:
+        shell.json(
+            {"records": [record.id for record in found], "purged": purge, "dry_run": dry_run, "backups": backups}
+        )
+    elif dry_run:
+        shell.table(("id", "title"), ((record.id, record.title) for record in found))
+        shell.say(f"Would {'erase' if purge else 'archive'} {count(len(found), 'record')}.")
+    elif purge:
+        shell.say(
+            f"Erased {count(len(found), 'record')}" + (f", and deleted {', '.join(backups)}." if backups else ".")
+        )
+        shell.say("Claude Code's own transcripts, your exports and your documents were not touched.", dim=True)
+    else:
+        shell.say(f"Archived {count(len(found), 'record')}." + " `memdesk undo` takes that back." * bool(found))
+
+
+def _narrowed(scope: Scope, widen: bool, since: float | None, before: float | None) -> Scope:
+    """What applies everywhere is no one project's to forget."""
+    return replace(scope, everywhere=widen, since=since, until=before)
+
+
+def _confirm(shell: Shell, records: Sequence[Record], *, asked: bool) -> None:
+    what = f'"{one_line(records[0].title, 60)}"' if len(records) == 1 else count(len(records), "record")
+    if not asked and not shell.interactive:
+        raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
+    if not asked:
+        click.confirm(f"Erase {what} for good?", abort=True)

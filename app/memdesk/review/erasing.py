@@ -1,0 +1,40 @@
+"""Erasing records for good, with every copy of their text in the home."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Changes, Record
+from memdesk.queue.forgetting import forget
+from memdesk.recall.engine.index import STORE, Index
+from memdesk.recall.library import current_index
+from memdesk.review.journal import reviewing
+
+
+def require_erasable(desk: Desk) -> None:
+    if desk.actor != "person":
+        raise MemdeskError("Only a person may erase records for good. Ask the user, or archive them instead.")
+    if "purge" not in desk.store.abilities:
+        raise MemdeskError(f"The {desk.store.name} store cannot erase records. Leave out --purge to archive them.")
+
+
+def erase(desk: Desk, records: Sequence[Record], *, whole_project: str | None = None) -> list[str]:
+    """With `whole_project`, its candidates go too. Returns the backups that were deleted, as they held the text."""
+    require_erasable(desk)
+    ids = tuple(record.id for record in records)
+    with reviewing(desk):
+        # The store goes after the queue: if this is interrupted, the records are still there for a second try.
+        with desk.queue.write() as db:
+            forget(db, records, whole_project)
+        desk.queue.erase()
+        backups = [path for pattern in ("*.backup", "*.damaged-*") for path in desk.home.glob(pattern)]
+        for path in backups:
+            path.unlink()
+        desk.store.purge(ids, thorough=True)
+        current_index(desk, model=False)
+        for path in (desk.home / "index").glob("*.db"):  # One for each store and model that was ever used.
+            with closing(Index(path, None)) as index:
+                index.apply(STORE, Changes(removed=ids, cursor=index.cursor(STORE)))
+                index.erase()
+    return [path.name for path in backups]
