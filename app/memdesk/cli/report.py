@@ -1,0 +1,140 @@
+"""What the loop is doing, from the same queries as the console's dashboards."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from memdesk.cli.settings import settings_in_force
+from memdesk.cli.shell import Shell, all_option, json_option
+from memdesk.hooks.spool import drain_spool
+from memdesk.model.codec import iso
+from memdesk.model.text import age, count
+from memdesk.queue import candidates, faults, reports, totals
+from memdesk.recall.library import current_index
+
+Json = dict[str, Any]
+
+_ROWS = 50
+
+
+@click.command()
+@click.option("--served", is_flag=True, help="Each record's servings.")
+@click.option("--sessions", is_flag=True, help="Each session's activity.")
+@click.option("--compare", is_flag=True, help="Where the queue and the store disagree.")
+@all_option
+@json_option
+@click.pass_obj
+def report_command(shell: Shell, served: bool, sessions: bool, compare: bool, widen: bool, as_json: bool) -> None:
+    """Spend and faults are those of all projects. A table shows its first 50 rows, and --json has them all.
+
+    Example: memdesk report --served
+    """
+    drain_spool(shell.desk)
+    views = {"served": (served, _served), "sessions": (sessions, _sessions), "compare": (compare, _compare)}
+    chosen = {name: view for name, (wanted, view) in views.items() if wanted} or {"overview": _overview}
+    data = {name: view(shell, widen, not as_json) for name, view in chosen.items()}
+    if as_json:
+        shell.json(data if len(data) > 1 else next(iter(data.values())))
+
+
+def _overview(shell: Shell, widen: bool, show: bool) -> Json:
+    desk = shell.desk
+    project = None if widen else desk.project.id
+    with desk.queue.read() as db:
+        known, verdicts = reports.session_reports(db, project), reports.verdicts(db, project)
+        today, ever, failing = totals.on(db, desk.now()), reports.all_time(db), faults.uncleared(db)
+        pending = candidates.count_pending(db, project=project)
+    recall = {name: sum(getattr(one.session, name) for one in known) for name in ("prompts", "injections", "hits")}
+    proposed = sum(sum(one.outcomes.values()) for one in known)
+    behind = [one.undistilled for one in known if one.undistilled]
+    settings = settings_in_force(shell)
+    if show:
+        changed = [
+            f"{key} = {one['value']} ({one['source']})" for key, one in settings.items() if one["source"] != "default"
+        ]
+        by = [
+            f"{actor}: {', '.join(f'{n:,} {what}' for what, n in counts.items())}" for actor, counts in verdicts.items()
+        ]
+        cap = f"after offers on {count(desk.settings.orphan_cap_days, 'day')}" if desk.settings.orphan_cap else "off"
+        lines = {
+            "Recall": [", ".join(count(number, name[:-1]) for name, number in recall.items())],
+            "Capture": [f"{count(proposed, 'candidate')} from {count(len(known), 'session')}, {pending:,} pending"],
+            "Undistilled": [f"{sum(behind) / 1000:,.0f} KB of transcript in {count(len(behind), 'session')}"],
+            "Dispositions": by or ["none yet"],
+            "Orphan cap": [cap],
+            "Spend": [
+                f"${today['spend']:.2f} of ${desk.settings.daily_budget:.2f} today",
+                f"${ever['spend']:.2f} in all, for {count(ever['calls'], 'model call')}",
+            ],
+            "Faults": [f"{f.area}, {age(desk.now() - f.at)}: {f.message}" for f in failing] or ["none"],
+            "Settings": changed or ["all at their defaults"],
+        }
+        for heading, rows in lines.items():
+            shell.say("\n".join(f"{'' if place else heading:<14}{row}" for place, row in enumerate(rows)))
+    return {
+        "recall": recall,
+        "capture": {"sessions": len(known), "candidates": proposed, "pending": pending},
+        "undistilled": {"bytes": sum(behind), "sessions": len(behind)},
+        "dispositions": verdicts,
+        "spend": {"today": today["spend"], "budget": desk.settings.daily_budget, "total": ever["spend"]},
+        "today": today,
+        "all_time": ever,
+        "faults": [asdict(fault) | {"at": iso(fault.at), "first_at": iso(fault.first_at)} for fault in failing],
+        "settings": settings,
+    }
+
+
+def _served(shell: Shell, widen: bool, show: bool) -> list[Json]:
+    desk = shell.desk
+    with desk.queue.read() as db:
+        rows = reports.served(db)
+    if not widen:
+        index, scope = current_index(desk, model=False), desk.scope(statuses=frozenset())
+        rows = [row for row in rows if (record := index.get(row.record)) and scope.admits(record)]
+    if show:
+        shell.table(
+            ("servings", "sessions", "tokens", "helpful", "noise", "last", "id", "title"),
+            ((*row[2:7], age(desk.now() - row.last_at), row.record, row.title) for row in rows[:_ROWS]),
+        )
+    return [{"id": row.record, **row._asdict(), "last_at": iso(row.last_at)} for row in rows]
+
+
+def _sessions(shell: Shell, widen: bool, show: bool) -> list[Json]:
+    desk = shell.desk
+    project = None if widen else desk.project.id
+    with desk.queue.read() as db:
+        known = reports.session_reports(db, project, _ROWS if show else None)
+    counters = ("prompts", "injections", "hits", "nudges")
+    rows: list[Json] = [
+        {"session": one.session.id, "project": one.project_name}
+        | {name: getattr(one.session, name) for name in (*counters, "spend")}
+        | {"candidates": one.outcomes, "undistilled": one.undistilled, "ended": one.session.ended_at is not None}
+        | {"idle_seconds": round(desk.now() - one.session.seen_at)}
+        for one in known
+    ]
+    if show:
+        shell.table(
+            ("session", "project", *counters, "undistilled", "spend", "active", "candidates"),
+            (
+                (
+                    row["session"][:8],
+                    *(row[name] for name in ("project", *counters)),
+                    f"{row['undistilled'] / 1000:,.0f} KB",
+                    f"${row['spend']:.2f}",
+                    age(row["idle_seconds"]),
+                    ", ".join(f"{number} {status}" for status, number in row["candidates"].items()),
+                )
+                for row in rows
+            ),
+        )
+    return rows
+
+
+def _compare(shell: Shell, widen: bool, show: bool) -> list[str]:
+    from memdesk.transfer.vectros import compare
+
+    lines = compare(shell.desk)
+    if show:
+        shell.say("\n".join(lines) or "The queue and the store agree.")
+    return lines
