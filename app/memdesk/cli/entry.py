@@ -31,15 +31,17 @@ def main() -> None:
 def _pass_on(words: list[str], stdin: bytes) -> None:
     """Returns only when this process has to run the command itself."""
     columns = os.get_terminal_size().columns or 80 if sys.stdout.isatty() else 0
+    ornament = words[0] == "statusline"  # Shown on every turn, so it neither waits long nor complains.
     try:
-        status, reply = wire.request("command", (words, columns, stdin), os.environ, os.getcwd(), wait=300, start=True)
+        asked = (words, columns, stdin)
+        status, reply = wire.request("command", asked, os.environ, os.getcwd(), wait=2 if ornament else 300, start=True)
     except (wire.NoServiceError, FileNotFoundError):
         return
     except (wire.LostServiceError, TimeoutError) as error:
         from memdesk.service.client import HUNG, LOST
 
         status, reply = wire.FAILED, HUNG if isinstance(error, TimeoutError) else LOST
-    code, out, err = reply if status == wire.OK else (1, "", f"memdesk: {reply}\n")
+    code, out, err = reply if status == wire.OK else (0, "", "") if ornament else (1, "", f"memdesk: {reply}\n")
     for stream, text in ((sys.stdout, out), (sys.stderr, err)):
         stream.buffer.write(text.encode(stream.encoding, "replace"))
         stream.buffer.flush()

@@ -13,7 +13,7 @@ from memdesk.review import intake
 from memdesk.review.arguments import LABEL, labelled, parse_verdicts
 from memdesk.review.choices import Choice, Reopen
 from memdesk.review.dispose import dispose, undo
-from memdesk.review.listing import candidate_json, disposition_json
+from memdesk.review.listing import candidate_json, disposition_json, visible_to
 
 
 @click.command()
@@ -118,6 +118,7 @@ def _list(shell: Shell, as_json: bool, **within: str | None) -> None:
     desk = shell.desk
     with desk.queue.read() as db:
         pending, names = candidates.pending(db, **within), projects.names(db)
+    pending = [candidate for candidate in pending if visible_to(desk, candidate)]
     if as_json:
         shell.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
         return
@@ -130,7 +131,5 @@ def _list(shell: Shell, as_json: bool, **within: str | None) -> None:
         facts += [f"in {candidate.repeats} sessions"] * (candidate.repeats > 1)
         facts += [f"revises {candidate.revises}"] * bool(candidate.revises)
         facts += [f"said again after {candidate.relapse} was served: try CLAUDE.md"] * bool(candidate.relapse)
-        shell.say(f"  {candidate.label}  {one_line(candidate.draft.title)}  ({', '.join(facts)})")
-        if candidate.draft.body.rstrip(".") != candidate.draft.title:
-            shell.say(f"      {one_line(candidate.draft.body, 600)}", dim=True)
+        shell.entry(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
     shell.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")

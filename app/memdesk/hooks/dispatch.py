@@ -48,7 +48,7 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
             return desk.caller.env[PROBE]
         if desk.rule.off:
             return ""
-        with _turn(event.session):
+        with turn(event.session):
             return _visit(desk, event, deadline)
     except DamagedError:
         set_aside_if_damaged(desk.home)
@@ -77,7 +77,7 @@ def _visit(desk: Desk, event: Event, deadline: float) -> str:
 
 
 @contextmanager
-def _turn(session: str) -> Iterator[None]:
+def turn(session: str) -> Iterator[None]:
     """A session's hooks can run side by side, and must not both serve one record."""
     lock = _turns.setdefault(session, threading.Lock())
     taken = lock.acquire(timeout=2)

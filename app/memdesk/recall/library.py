@@ -134,6 +134,11 @@ def _read_page(desk: Desk, index: Index, limit: int, wait: float) -> Changes:
             if index.cursor(STORE) != cursor:
                 return Changes(more=True)
             index.apply(STORE, page)
+        if page.problems is not None:
+            desk.all_clear("notes")
+        if page.problems:
+            others = len(page.problems) - 1
+            desk.report("notes", page.problems[0] + f" `memdesk doctor` names {others:,} more." * bool(others))
     return page
 
 

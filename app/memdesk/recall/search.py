@@ -6,7 +6,7 @@ from memdesk.model.records import Hit, Record, Scope
 from memdesk.model.text import one_line
 from memdesk.recall.engine import ranking
 from memdesk.recall.engine.index import STORE
-from memdesk.recall.library import current_index
+from memdesk.recall.library import current_index, index_of
 from memdesk.stores.protocol import Searchable
 
 _REMOTE_HITS = 20
@@ -33,7 +33,7 @@ def remote_hits(desk: Desk, query: str, scope: Scope, seconds: float) -> list[Re
     if not desk.store.poll_seconds or not isinstance(desk.store, Searchable) or desk.rule.local:
         return []
     try:
-        found = desk.store.search(query, scope, _REMOTE_HITS, seconds)
+        found = desk.store.search(query, scope, _REMOTE_HITS, seconds, index_of(desk, model=False).get)
     except MemdeskError as error:
         desk.report("search", f"The local copy answers alone. {error}", quiet=True)
         return []

@@ -9,16 +9,17 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.text import one_line, storable
 from memdesk.queue import candidates
 from memdesk.review.choices import Choice, Cite, Document, Ignore, Store
+from memdesk.review.listing import visible_to
 
 FORMS = "cN=stored, stored:ID, stored:new, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY or ignored:covered:REF"
 LABEL = re.compile(r"[cC]([0-9]{1,9})")
 
 
-def labelled(desk: Desk, session: str, label: str) -> Candidate:
+def labelled(desk: Desk, session: str, label: str, agent: str | None = None) -> Candidate:
     found = LABEL.fullmatch(label.strip())
     with desk.queue.read() as db:
         candidate = found and candidates.labelled(db, session, int(found[1]))
-    if not candidate:
+    if not candidate or not visible_to(desk, candidate, agent):
         raise MemdeskError(
             f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
             f"`memdesk dispose {session[:8]} --list` shows its pending ones."
@@ -26,7 +27,9 @@ def labelled(desk: Desk, session: str, label: str) -> Candidate:
     return candidate
 
 
-def parse_verdicts(desk: Desk, session: str, words: Sequence[str], *, write: bool = False) -> list[tuple[int, Choice]]:
+def parse_verdicts(
+    desk: Desk, session: str, words: Sequence[str], *, write: bool = False, agent: str | None = None
+) -> list[tuple[int, Choice]]:
     """Each candidate's id with its choice. Loose words after `ignored:` go on with the reason."""
     joined: list[str] = []
     for word in words:
@@ -39,7 +42,7 @@ def parse_verdicts(desk: Desk, session: str, words: Sequence[str], *, write: boo
         label, equals, verdict = storable(argument).partition("=")
         if not equals:
             raise MemdeskError(f'"{one_line(argument, 60)}" is not a disposition. Write {FORMS}.')
-        candidate = labelled(desk, session, label)
+        candidate = labelled(desk, session, label, agent)
         verdicts.append((candidate.id, parse_choice(candidate, verdict, write=write)))
     return verdicts
 

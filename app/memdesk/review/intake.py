@@ -54,7 +54,8 @@ def propose(desk: Desk, record: Record, *, session: str | None = None, evidence:
     id = session or desk.caller.session
     home = new_session(desk, storable(id)) if id else standing_session(desk)
     project = desk.project.id
-    near = nearest(desk, record, desk.scope(agent=record.agent), 1)
+    audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
+    near = nearest(desk, record, desk.scope(agent=record.agent, owner=False, visibilities=audience), 1)
     revised = [hit.record.id for hit in near if relation(record, hit.record, hit.similarity) == "revises"]
     candidate = Candidate(
         session=home.id,

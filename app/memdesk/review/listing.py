@@ -8,6 +8,11 @@ from memdesk.model.codec import iso
 from memdesk.queue import candidates
 
 
+def visible_to(desk: Desk, candidate: Candidate, agent: str | None = None) -> bool:
+    """What one agent proposed for itself alone is hidden from the others."""
+    return desk.actor == "person" or candidate.draft.visibility != "agent" or candidate.draft.agent == agent
+
+
 def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:
     draft = candidate.draft
     return {

@@ -41,7 +41,7 @@ def plan(desk: Desk, candidate: Candidate, choice: Choice) -> Disposition:
         case Store():
             return _store(desk, candidate, choice, replace(base, outcome="stored"))
         case Cite(reference):
-            return _cite(desk, _active(desk, reference), replace(base, outcome="stored"))
+            return _cite(desk, _active(desk, candidate, reference), replace(base, outcome="stored"))
         case Document(target, False):
             target = verify_place(desk, target)
             return replace(base, outcome="documented", target=target, verified=f"{target} exists")
@@ -51,7 +51,7 @@ def plan(desk: Desk, candidate: Candidate, choice: Choice) -> Disposition:
             verified = f"added to {target} in {desk.checkout.root} and read back"
             return replace(base, outcome="documented", target=target, verified=verified, effects=(change,))
         case Ignore(reason, reference):
-            target = _covering(desk, reference) if reference else ""
+            target = _covering(desk, candidate, reference) if reference else ""
             return replace(base, reason=_reason(reason), target=target, verified=f"{target} exists" if target else "")
         case Reopen(reason):
             return replace(base, outcome="reopened", reason=_reason(reason))
@@ -89,7 +89,7 @@ def _store(desk: Desk, candidate: Candidate, choice: Store, base: Disposition) -
     if old and (old.title, wording(old.body)) == (record.title, wording(record.body)):
         return _cite(desk, old, base)
     if choice.supersedes and not (old and choice.supersedes == candidate.revises):
-        old = _active(desk, choice.supersedes)
+        old = _active(desk, candidate, choice.supersedes)
     changes = [RecordChange(before=None, after=replace(record, pinned=record.pinned or bool(old and old.pinned)))]
     verified = f"record {record.id} read back from {desk.store.name}"
     if old:
@@ -112,18 +112,18 @@ def _cite(desk: Desk, record: Record, base: Disposition) -> Disposition:
     return replace(base, target=record.id, verified=f"record {record.id} exists in {desk.store.name}")
 
 
-def _active(desk: Desk, reference: str) -> Record:
-    record = fetch(desk, reference, desk.scope(statuses=frozenset()))
+def _active(desk: Desk, candidate: Candidate, reference: str) -> Record:
+    record = fetch(desk, reference, desk.scope(statuses=frozenset(), agent=candidate.draft.agent))
     if record.status != "active":
         successor = f" by {record.superseded_by}" if record.superseded_by else ""
         raise MemdeskError(f"Record {record.id} is {record.status}{successor}. Name an active one, or `stored:new`.")
     return record
 
 
-def _covering(desk: Desk, reference: str) -> str:
+def _covering(desk: Desk, candidate: Candidate, reference: str) -> str:
     if reference.startswith("§"):
         return verify_place(desk, f"docs/development/CONVENTIONS.md#{reference}")
-    return verify_place(desk, reference) if set(reference) & set("./#") else _active(desk, reference).id
+    return verify_place(desk, reference) if set(reference) & set("./#") else _active(desk, candidate, reference).id
 
 
 def _reason(text: str) -> str:

@@ -14,7 +14,7 @@ def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
     if spec.startswith("vault:"):
         return caller.path(spec.removeprefix("vault:"))
     deciding = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_DECIDING))
-    return spec, settings.vectros_alias, deciding
+    return spec, settings.vectros_alias, deciding, spec == "vectros" and caller.which("vectros")
 
 
 def open_store(spec: str, caller: Caller, settings: Settings) -> Store:

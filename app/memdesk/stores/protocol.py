@@ -1,6 +1,6 @@
 """What every store does. tests/stores/contract.py holds each one to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 from memdesk.model.records import Changes, Record, Scope
@@ -64,5 +64,10 @@ class Store(Protocol):
 class Searchable(Protocol):
     """A store with a search of its own, whose hits join the index's."""
 
-    def search(self, query: str, scope: Scope, limit: int, seconds: float) -> list[Record]:
-        """One attempt that ends within `seconds`. Redacts the query. Raises `MemdeskError` when there is no answer."""
+    def search(
+        self, query: str, scope: Scope, limit: int, seconds: float, known: Callable[[str], Record | None]
+    ) -> list[Record]:
+        """One attempt that ends within `seconds`. Redacts the query. Raises `MemdeskError` when there is no answer.
+
+        `known` gives the local copy of a record, which saves fetching it. A hit that is no record has version 0.
+        """
