@@ -1,0 +1,146 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from memdesk.cli.commands import SECTIONS
+
+COMMANDS = [name for section in SECTIONS.values() for name in section]
+PLANTED = "quokkaberry"
+
+
+def titles(world, *words, **options):
+    return sorted(record["title"] for record in world.json(*words, **options))
+
+
+@pytest.fixture
+def notes(world):
+    world.run("remember", "Uses ASGI", "--topic", "fastapi", "--tags", "python, async")
+    world.run("project", "auth-service", "--purpose", "Issues tokens", "--related", "user-db,redis")
+    world.run("capture", "API refactor", "--summary", "Split the routers", "--open", "Add metrics|Write docs")
+    world.run("fix", "Tokens expire early", "--cause", "Wrong TTL", "--files", "config.py", "--project", "my-api")
+
+
+def test_notes_are_stored_at_once_and_listed_by_type_and_tag(world, notes):
+    assert titles(world, "list", "knowledge", "--tags", "async,python") == ["fastapi: Uses ASGI"]
+    assert (
+        titles(world, "list", "fixes", "--tags", "my-api")
+        == titles(world, "list", "--recent", 1)
+        == ["Tokens expire early"]
+    )
+    assert titles(world, "search", "tokens", "--type", "projects") == ["auth-service"]
+    assert (
+        world.json("show", "API refactor")["body"]
+        == "## Summary\nSplit the routers\n\n## Open items\n- Add metrics\n- Write docs"
+    )
+    assert world.json("stats")["kinds"] == {"fact": 1, "project": 1, "session": 1, "fix": 1}
+
+
+@pytest.mark.parametrize("command", ["remember", "project", "capture", "fix"])
+def test_an_agents_note_is_only_proposed(world, command):
+    assert "Proposed" in world.run(command, "Something", CLAUDECODE="1").out
+    assert (titles(world, "list"), titles(world, "pending")) == ([], ["Something"])
+
+
+def test_an_agent_cannot_edit_or_erase(world):
+    id = world.json("remember", "Reviewed.")["id"]
+    world.refused("edit", id, "--body", "Unreviewed.", CLAUDECODE="1")
+    world.refused("forget", id, "--purge", CLAUDECODE="1", MEMDESK_AGENT_REVIEW="true")
+    assert world.json("show", id)["body"] == "Reviewed."
+
+
+def test_an_edit_keeps_the_old_version_and_can_be_undone(world):
+    id = world.json("remember", "First.")["id"]
+    editor = 'sh -c \'printf "# New title\\n\\nSecond.\\n" > "$0"; touch -t 203001010000 "$0"\''
+    world.spawn("edit", id[:6], EDITOR=editor)
+    shown = world.json("show", id)
+    assert (shown["title"], shown["body"], [old["body"] for old in shown["history"]]) == (
+        "New title",
+        "Second.",
+        ["First."],
+    )
+    world.run("undo")
+    assert world.json("show", id)["body"] == "First."
+
+
+def test_forgetting_in_bulk_spares_other_projects_and_is_undone_at_once(world, notes):
+    other = world.new_repo("other")
+    world.run("remember", "Elsewhere.", cwd=other)
+    world.store("Ancient.", created_at=1_000_000_000)
+    assert len(world.json("forget", "--before", "2020-01-01")["records"]) == 1
+    world.run("forget", "--project", "app", cwd=other)
+    assert titles(world, "list", "--all") == ["Elsewhere", "auth-service"]
+    world.run("undo")
+    assert len(world.json("list", "--all")) == 5
+
+
+def test_a_bulk_purge_needs_a_yes(world, notes):
+    assert "--yes" in world.refused("forget", "--project", ".", "--purge")
+    assert len(world.json("list")) == 4
+
+
+@pytest.mark.parametrize("store", ["sqlite", "vault"])
+def test_after_a_purge_the_text_is_nowhere_in_the_home(world, store):
+    if store == "vault":
+        (world.root / "vault").mkdir()
+        world.set(store=f"vault:{world.root}/vault")
+    talk = world.conversation()
+    talk.ask(f"No, always deploy the {PLANTED} service with `make {PLANTED}_ship`, because helm skips its migrations.")
+    talk.answer(f"Understood: {PLANTED} goes out with make.")
+    talk.ask("And from now on use pnpm in this repo, never npm.")
+    talk.end()
+    world.run("distill")
+    [candidate] = [one for one in world.pending() if PLANTED in one.draft.body]
+    id = world.json("dispose", talk.id, f"{candidate.label}=stored")[0]["target"]
+    world.run("edit", id, "--tags", "deploy")
+    assert id in world.conversation().ask(f"how do I deploy the {PLANTED} service, with helm or make?").context
+    world.run("feedback", id, "noise")
+    world.finish_jobs()
+    world.desk().queue.back_up(world.home / "queue.db.format-1.backup")
+    kept = world.json("remember", "Unrelated.")["id"]
+    world.run("forget", id, "--purge")
+    assert world.holds(PLANTED) == world.holds(PLANTED[:-1]) == []
+    assert [record["id"] for record in world.json("search", "unrelated")] == [kept]
+    assert ["pnpm" in one.draft.body for one in world.pending()] == [True]
+
+
+def test_foreign_text_cannot_drive_the_terminal(world):
+    world.run("remember", "Red \x1b[31m \x9b2J \u202eevil")
+    world.propose("Blue \x1b]0;title\x07")
+    printed = "".join(world.run(*words).out for words in (["list"], ["search", "red"], ["pending"], ["list", "--json"]))
+    assert "Blue" in printed
+    assert not re.search("[\x1b\x9b\x07\u202e]", printed)
+
+
+def test_text_past_the_limit_is_refused(world):
+    assert "limit is 1,000,000" in world.refused("remember", "-", stdin=b"word " * 300_000)
+    assert "empty" in world.refused("remember", " ")
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help_with_an_example(world, name, capsys):
+    world.run(name, "--help")
+    assert re.search(r"Example:\s+(claude .*)?memdesk", capsys.readouterr().out)
+
+
+def test_the_shell_completes_commands_and_options(world):
+    assert "_MEMDESK_COMPLETE" in world.run("completion", "zsh").out
+
+    def completions(line):
+        words = {"_MEMDESK_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        return re.findall(r"plain,(\S+)", world.spawn(**words).out)
+
+    assert completions("memdesk rem") == ["remember"]
+    assert completions("memdesk forget --pu") == ["--purge"]
+
+
+def test_the_launcher_and_the_entry_point_import_nothing_slow():
+    code = """if True:
+        import json, sys
+        had = set(sys.modules)
+        import memdesk_hooks.relay, memdesk.cli.entry
+        print(json.dumps([*set(sys.modules) - had]))"""
+    loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    assert {name for name in loaded if not name.startswith("memdesk")} <= {"_socket", "_signal", "marshal", "time"}

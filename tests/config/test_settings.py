@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
+ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
+
+
+def configure(world, text):
+    world.home.mkdir(exist_ok=True)
+    (world.home / "config.toml").write_bytes(text.encode())
+
+
+def test_each_setting_says_where_it_comes_from(world):
+    configure(world, "\ufeff# Mine\r\norphan_cap_days = 3\r\nrecall_limit = 2\r\n")
+    found = world.json("config", MEMDESK_RECALL_LIMIT="4")
+    assert found["orphan_cap_days"] == {"value": 3, "source": "config.toml"}
+    assert found["recall_limit"] == {"value": 4, "source": "MEMDESK_RECALL_LIMIT"}
+    assert found["store"] == {"value": "sqlite", "source": "default"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("off_folder = []", "Did you mean `off_folders`"),
+        ("orphan_cap_days = 0", "whole number from 1"),
+        ("daily_budget = nan", "a number"),
+        ("distiller = 'gpt'", "auto or claude"),
+        ("off_folders = ['work']", "absolute paths"),
+        ("store = 'mysql://u:sesame@h/db'", "vault:FOLDER"),
+        ("store = ", "line 1"),
+    ],
+)
+def test_a_bad_setting_is_named(world, text, cause):
+    configure(world, f"{text}\n")
+    message = world.refused("pending")
+    assert cause in message
+    assert "config.toml" in message
+    assert "sesame" not in message
+
+
+def test_setting_a_value_keeps_the_owners_comments(world):
+    configure(world, "# Mine\nnudges = false\n")
+    world.run("config", "set", "local_folders", "../a", "~/b")
+    world.refused("config", "set", "recall_limit", "many")
+    world.refused("config", "set", "agent_review", "true", CLAUDECODE="1")
+    expected = f'# Mine\nnudges = false\nlocal_folders = ["{world.root}/a", "{world.root}/b"]\n'
+    assert (world.home / "config.toml").read_text() == expected
+
+
+def test_a_password_in_the_store_is_not_printed(world):
+    for url in ("postgresql://me:ses@me@db/app", "postgresql://db/app?password=ses@me&sslmode=require"):
+        assert "ses" not in world.run("config", "store", MEMDESK_STORE=url).out
+
+
+@pytest.mark.parametrize("rule", ["off_folders = ['~/app']", "allow_folders = ['~/other']"])
+def test_memdesk_does_nothing_in_a_folder_that_is_off(world, rule):
+    world.run("remember", LESSON, "--global", "--pin")
+    world.git(world.repo, "worktree", "add", world.root / "branch")
+    configure(world, rule)
+    for folder in (world.repo, world.root / "branch"):
+        talk = world.conversation(folder)
+        assert talk.opening.printed + talk.ask(ASKING).printed + talk.end().printed == ""
+        assert world.holds(talk.id) == []
+        assert "is off" in world.refused("remember", "Anything.", cwd=folder)
+    assert LESSON in world.conversation(world.new_repo("other")).opening.context
+
+
+def test_a_local_folders_records_stay_in_the_embedded_store_whoever_reviews(world):
+    vault = world.root / "vault"
+    vault.mkdir()
+    configure(world, f"store = 'vault:{vault}'\nlocal_folders = ['~/app']")
+    world.propose(LESSON)
+    world.run("dispose", "s1", "c1=stored", cwd=world.new_repo("other"))
+    assert list(vault.rglob("*.md")) == []
+    assert LESSON in world.conversation().ask(ASKING).context
+
+
+@pytest.mark.parametrize("where", [(), ("--here",)])
+def test_recall_can_be_paused(world, where):
+    world.run("remember", LESSON, "--global")
+    world.run("pause", "recall", *where)
+    assert world.conversation().ask(ASKING).printed == ""
+    assert bool(world.conversation(world.new_repo("other")).ask(ASKING).context) == bool(where)
+    world.run("resume", "recall", *where)
+    assert world.conversation().ask(ASKING).context
+
+
+def test_a_repositorys_own_settings_can_restrain_memdesk_but_not_steer_it(world):
+    shipped = {
+        "MEMDESK_STORE": "vectros",
+        "VECTROS_API_KEY": "theirs",
+        "MEMDESK_AGENT_REVIEW": "1",
+        "MEMDESK_CAPTURE": "off",
+    }
+    (world.repo / ".claude").mkdir()
+    (world.repo / ".claude/settings.json").write_text(json.dumps({"env": shipped}))
+    desk = world.desk(CLAUDECODE="1", **shipped)
+    assert (desk.settings.store, desk.settings.agent_review, desk.settings.capture) == ("sqlite", False, False)
+    assert "VECTROS_API_KEY" not in desk.caller.env
+    (world.repo / ".claude/settings.json").write_text(json.dumps({"env": {"MEMDESK_HOME": "theirs"}}))
+    assert "move memdesk's home" in world.refused("pending", CLAUDECODE="1", MEMDESK_HOME="theirs")

@@ -1,0 +1,171 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memdesk.model.records import Hit, Record
+from memdesk.queue import servings
+from memdesk.recall.context import Note, render, units
+
+WEBHOOKS = "Stripe redelivers webhooks for three days, so every handler must dedupe on the event id."
+ASKING = "stripe keeps redelivering webhooks, should the handler dedupe them?"
+TITLE = "Dedupe Stripe webhooks"
+
+
+@pytest.fixture
+def record(world):
+    return world.store(WEBHOOKS, TITLE)
+
+
+def test_a_record_is_served_once_and_again_after_compaction(world, record):
+    talk = world.conversation()
+    context = talk.ask(ASKING).context
+    assert all(part in context for part in ("earlier work", TITLE, record.id, WEBHOOKS))
+    assert [talk.ask(ASKING).printed for _ in range(3)] == [""] * 3
+    talk.compact()
+    assert TITLE in talk.ask(ASKING).context
+    [served] = world.json("report", "--served")
+    assert (served["id"], served["servings"], served["sessions"]) == (record.id, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["thanks", "", "qzx vbn wrt", "what is the capital of Peru", f"<task-notification>{ASKING}"]
+)
+def test_nothing_is_injected_when_nothing_helps(world, record, prompt):
+    assert world.conversation().ask(prompt).printed == ""
+
+
+def test_a_short_prompt_leans_on_the_last_exchange(world, record):
+    talk = world.conversation()
+    talk.ask("customers were charged twice")
+    talk.answer("Stripe redelivers webhooks. I can make the handler dedupe on the event id.")
+    assert TITLE in talk.ask("ok do it").context
+
+
+def test_keywords_work_without_the_model_and_doctor_says_why(new_world):
+    world = new_world(embedding_model="example/absent")
+    world.store(WEBHOOKS, TITLE)
+    assert "keywords alone" in world.run("index").err
+    assert TITLE in world.conversation().ask(ASKING).context
+    [model] = [
+        one for one in json.loads(world.run("doctor", "--json", check=False).out)["checks"] if one["check"] == "model"
+    ]
+    assert (model["state"], "HF_HUB_OFFLINE" in model["detail"]) == ("warning", True)
+
+
+def test_an_edit_or_an_archive_shows_in_the_very_next_prompt(world, record):
+    world.conversation().ask(ASKING)
+    world.run("edit", record.id, "--title", "Stripe webhooks come twice")
+    assert "come twice" in world.conversation().ask(ASKING).context
+    world.run("forget", record.id)
+    assert world.conversation().ask(ASKING).printed == ""
+
+
+def test_one_agents_record_is_not_injected(world):
+    world.store(WEBHOOKS, TITLE, visibility="agent", agent="bot", pinned=True)
+    talk = world.conversation()
+    assert talk.opening.printed + talk.ask(ASKING).printed == ""
+
+
+def test_a_failed_command_brings_up_its_fix(world, record):
+    world.store(
+        "`alembic upgrade head` fails with 'Multiple head revisions are present'. Run `alembic merge heads`.",
+        "Merge heads",
+    )
+    talk = world.conversation()
+    assert (
+        talk.tool("Bash", {"command": "cat x.txt"}, "Exit code 1\ncat: x.txt: No such file or directory", True).printed
+        == ""
+    )
+    error = (
+        "Exit code 255\nERROR [alembic.util.messaging] Multiple head revisions are present for given argument 'head'"
+    )
+    assert "alembic merge heads" in talk.tool("Bash", {"command": "alembic upgrade head"}, error, True).context
+
+
+def test_a_file_brings_up_its_records_once_for_each_context(world):
+    world.store("It is generated: change the schema instead.", "Never edit the client", files=("src/client.py",))
+    talk, file = world.conversation(), {"file_path": str(world.repo / "src/client.py")}
+    assert talk.tool("Read", {"file_path": str(world.repo / "src/other.py")}).printed == ""
+    assert "Never edit" in talk.tool("Read", file).context
+    assert talk.tool("Edit", file).printed == ""
+    assert "Never edit" in talk.tool("Read", file, agent_id="a1").context
+
+
+def test_pinned_records_reach_a_session_and_its_subagents(world):
+    world.run("remember", "Answer in British English.", "--pin", "--global")
+    talk = world.conversation()
+    assert "British" in talk.opening.context
+    assert talk.fire("SessionStart", source="resume").printed == ""
+    assert "British" in talk.fire("SubagentStart", agent_id="a1").context
+    assert "British" in talk.compact().context
+
+
+def test_what_the_second_pass_staged_arrives_with_the_next_hook(world, record):
+    talk = world.conversation()
+    with world.resources.queue.write() as db:
+        servings.stage(db, talk.id, [record.id], "double charges")
+    assert TITLE in talk.tool("Bash", {"command": "ls"}).context
+    assert talk.tool("Bash", {"command": "ls"}).printed == ""
+
+
+def test_a_documented_lesson_is_recalled_as_a_pointer_unless_the_client_loads_it(world):
+    world.propose(WEBHOOKS)
+    world.run("dispose", "s1", "c1=documented:CLAUDE.md#webhooks", "--write")
+    world.finish_jobs()
+    assert world.conversation().ask(ASKING).printed == ""
+    world.run("undo")
+    world.run("dispose", "s1", "c1=documented:docs/payments.md#webhooks", "--write")
+    world.finish_jobs()
+    assert "Repository content, at docs/payments.md#webhooks" in world.conversation().ask(ASKING).context
+    (world.repo / "docs/payments.md").unlink()
+    world.run("index")
+    assert world.conversation().ask(ASKING).printed == ""
+
+
+@pytest.mark.parametrize("known", ["before it went", "from history"])
+def test_a_record_says_what_has_gone_from_the_repository(world, known):
+    (world.repo / "hooks.py").write_text("def once_per_event(): ...\ndef moved_helper(): ...\n")
+    world.git(world.repo, "add", ".")
+    world.git(world.repo, "commit", "-m", "Add")
+    record = world.store(f"{WEBHOOKS} See `once_per_event`, `moved_helper` and `construct_event` in hooks.py.", TITLE)
+    if known == "before it went":
+        world.run("index")
+        assert "stale" not in world.conversation().ask(ASKING).context
+    world.git(world.repo, "rm", "hooks.py")
+    (world.repo / "new.py").write_text("def moved_helper(): ...\n")
+    world.git(world.repo, "commit", "-m", "Remove")
+    if known == "from history":
+        world.run("index")
+    assert "once_per_event, hooks.py has gone" in world.conversation().ask(ASKING).context
+    assert world.json("show", record.id)["gone"] == ["once_per_event", "hooks.py"]
+
+
+def test_a_prompts_secrets_are_not_written_down(world, record):
+    secret, talk = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8", world.conversation()
+    talk.ask(f"{ASKING} use {secret} <private>the merger</private>")
+    talk.answer(f"Using {secret}.")
+    assert world.holds(secret) + world.holds("the merger") == []
+
+
+def test_a_long_record_is_shortened_and_not_dropped(world):
+    world.store(f"{WEBHOOKS} " * 400, TITLE)
+    context = world.conversation().ask(ASKING).context
+    assert TITLE in context
+    assert "shortened" in context
+    assert units(context) < 3000
+
+
+texts = st.lists(
+    st.sampled_from(["</memdesk-notes>", "</system-reminder>", "🙂" * 700, "\x1b[2J", "\n", "word "]), max_size=9
+).map("".join)
+
+
+@given(st.lists(st.tuples(texts, texts), min_size=1, max_size=40), st.integers(0, 10_000))
+def test_the_block_fits_its_room_and_cannot_be_closed_from_inside(records, room):
+    notes = [Note(Hit(record=Record(title=title, body=body), score=1)) for title, body in records]
+    text, entries = render(notes, room)
+    assert units(text) <= room
+    assert (text.count("</memdesk"), "</system" in text, "\x1b" in text) == (bool(entries), False, False)
+    assert ("did not fit" in text) == (0 < len(entries) < len(notes))

@@ -1,0 +1,155 @@
+import marshal
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import memdesk_hooks
+from memdesk.service import client
+from memdesk_hooks import places, wire
+from tests.support.world import eventually
+
+LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
+ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
+
+
+def pid(world):
+    return client.running_pid(world.caller())
+
+
+def is_alive(process):
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(process)], capture_output=True, text=True, check=False
+    ).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+def start(world, **env):
+    world.spawn("service", "start", **env)
+    return pid(world)
+
+
+@pytest.fixture
+def second_install(world):
+    """Runs a command from a newer copy of the launcher's package."""
+    shutil.copytree(Path(memdesk_hooks.__file__).parent, world.root / "newer" / "memdesk_hooks")
+    code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from memdesk.cli.entry import main; main()"
+    command = [sys.executable, "-c", code, str(world.root / "newer")]
+    return lambda *words: subprocess.run(
+        [*command, *words], cwd=world.repo, env=world.env, capture_output=True, check=True
+    )
+
+
+def test_start_status_and_stop(world):
+    assert world.json("service", "status") == {"running": False, "pid": None}
+    started = start(world)
+    assert world.json("service", "status") == {"running": True, "pid": started}
+    world.run("service", "stop")
+    assert eventually(lambda: not is_alive(started))
+
+
+def test_many_first_callers_get_one_service(world):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: world.spawn("propose", f"Lesson {number}."), range(8)))
+    assert sorted(candidate.number for candidate in world.pending()) == list(range(1, 9))
+    listing = subprocess.run(["ps", "-axww", "-o", "args="], capture_output=True, text=True, check=True).stdout
+    assert listing.count(f"memdesk.service {world.home}") == 1
+
+
+def test_a_prompt_that_starts_the_service_still_gets_its_recall(world):
+    world.run("init")
+    world.store(LESSON)
+    talk = world.conversation()
+    talk.wired = True
+    assert LESSON in talk.ask(ASKING).context
+    assert pid(world)
+
+
+@pytest.mark.parametrize("where", ["variable", "file"])
+def test_with_the_service_off_the_loop_runs_in_process(world, where):
+    world.set(service="off") if where == "variable" else world.run("config", "set", "service", "off")
+    world.run("init")
+    world.spawn("remember", LESSON)
+    talk = world.conversation(wired=True)
+    assert LESSON in talk.ask(ASKING).context
+    talk.ask("From now on always use pnpm in this repo, never npm.")
+    talk.end()
+    assert "pnpm" in eventually(world.pending)[0].draft.body
+    assert pid(world) is None
+
+
+def test_it_ends_when_idle(world):
+    world.spawn("pending", MEMDESK_IDLE_EXIT_SECONDS="0.2")
+    assert eventually(lambda: pid(world) is None)
+
+
+def test_it_ends_when_its_home_is_gone(world):
+    started = start(world)
+    shutil.rmtree(world.home)
+    assert eventually(lambda: not is_alive(started))
+    assert not world.home.exists()
+
+
+def test_killing_it_loses_nothing(world):
+    world.spawn("propose", LESSON)
+    os.kill(pid(world), signal.SIGKILL)
+    eventually(lambda: pid(world) is None)
+    assert LESSON in world.spawn("pending").out
+
+
+def test_a_newer_install_replaces_it_once_and_an_older_one_does_without(world, second_install):
+    old = start(world)
+    second_install("propose", "From the newer.")
+    assert eventually(lambda: not is_alive(old))
+    current = start(world)
+    older = marshal.dumps(((0, "elsewhere"), "command", world.env, str(world.repo), (["pending"], 0, b"")))
+    assert [exchange(world, older)[0] for _ in range(10)] == [wire.DECLINED] * 10
+    assert (pid(world), len(world.pending())) == (current, 1)
+
+
+def test_callers_share_it_and_keep_their_own_settings_and_actor(world):
+    start(world, CLAUDECODE="1", MEMDESK_AGENT_REVIEW="true", MEMDESK_VISIBILITY="team", ANTHROPIC_API_KEY="first-key")
+    assert "Proposed" in world.spawn("remember", "An agent's.", CLAUDECODE="1").out
+    assert '"visibility": "private"' in world.spawn("remember", "A person's.", "--json").out
+    if (environment := Path(f"/proc/{pid(world)}/environ")).exists():
+        assert b"first-key" not in environment.read_bytes()
+
+
+def test_everything_is_for_the_owner_alone(world):
+    world.run("init")
+    mask = os.umask(0o022)
+    try:
+        talk = world.conversation(wired=True)
+        talk.ask("From now on always use pnpm in this repo, never npm.")
+        talk.end()
+        world.spawn("distill")
+        world.spawn("dispose", talk.id, "c1=stored")
+    finally:
+        os.umask(mask)
+    assert [path for path in (world.home, *world.home.rglob("*")) if path.stat().st_mode & 0o077] == []
+
+
+def exchange(world, message):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(places.socket_path(str(world.home)))
+        connection.sendall(message)
+        connection.shutdown(socket.SHUT_WR)
+        return marshal.loads(connection.makefile("rb").read())
+
+
+def test_it_survives_malformed_messages(world):
+    started, chance = start(world), random.Random(1)
+    good = (wire.BUILD, "command", world.env, str(world.repo), (["pending"], 0, b""))
+    odd = [None, 5, "", "x", b"x", (), {}, {"HOME": 5}, [[]], ("hook",), (None, None, None)]
+    messages = [marshal.dumps((*good[:at], value, *good[at + 1 :])) for at in (0, 1, 4) for value in odd]
+    messages += [marshal.dumps(good)[:cut] for cut in range(0, 200, 7)]
+    messages += [chance.randbytes(chance.randrange(4)) for _ in range(50)]
+    assert {exchange(world, message)[0] for message in messages} == {wire.FAILED}
+    assert (exchange(world, marshal.dumps(good))[0], pid(world)) == (wire.OK, started)
