@@ -1,0 +1,33 @@
+"""Times every feature through every interface: `python -m benchmarks.speed [AREA ...] [--sizes 100,10000]`."""
+
+import argparse
+import importlib
+import pkgutil
+from pathlib import Path
+
+from benchmarks.speed.harness import Row
+
+AREAS = sorted(
+    {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - {"__main__", "harness", "corpus"}
+)
+
+
+def line(row: Row) -> str:
+    figure = row.value / row.floor if row.floor else row.value
+    ratio = f"{figure:6.2f}x {row.floor_name} ({row.floor:,.1f})" if row.floor else ""
+    goal = "" if row.goal is None else f"goal {row.goal:g}: {'met' if figure <= row.goal else 'MISSED'}"
+    return f"  {row.name:<52}{row.value:>10,.1f} {row.unit:<4}{ratio:<44}{goal}".rstrip()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of: {', '.join(AREAS)}")
+    parser.add_argument("--sizes", default="100,10000,100000", help="numbers of records")
+    options = parser.parse_args()
+    for size in map(int, options.sizes.split(",")):
+        for area in options.areas or AREAS:
+            if rows := importlib.import_module(f"benchmarks.speed.{area}").measure(size):
+                print(f"{area}, {size:,} records", *map(line, rows), sep="\n", flush=True)
+
+
+main()

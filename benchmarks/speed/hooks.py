@@ -1,0 +1,92 @@
+"""Each hook, through the command that `init` wires."""
+
+import json
+import subprocess
+import time
+
+from benchmarks.quality.rig import Conversation, Rig
+from benchmarks.speed.corpus import prompts, records
+from benchmarks.speed.harness import Row, against_node, megabytes, service_pid, user
+
+
+def measure(size: int) -> list[Row]:
+    with user(size) as rig:
+        return [*_warm(rig, size), *_under_load(rig, size), *_cold(rig, size)]
+
+
+def _hook(rig: Rig, talk: Conversation, event: str, fields):
+    """The event's command, looked up once. `fields` makes each call's own part of the payload."""
+    [command] = rig.hook_commands(event)
+    common = {"session_id": talk.id, "transcript_path": str(talk.transcript), "cwd": str(talk.cwd)}
+    return lambda: rig.shell(command, json.dumps(common | {"hook_event_name": event} | fields()).encode())
+
+
+def _prompt_hook(rig: Rig, size: int):
+    asked = prompts(size)
+    return _hook(rig, Conversation(rig), "UserPromptSubmit", lambda: {"prompt": next(asked)})
+
+
+def _warm(rig: Rig, size: int) -> list[Row]:
+    talk, asked, prompt = Conversation(rig), prompts(size), _prompt_hook(rig, size)
+    time.sleep(2)  # A person takes longer than this to type the first prompt.
+    long = "\n".join(next(asked) for _ in range(12_000))[:1_000_000]
+    files = iter([record["files"][0] for record in records(21)])
+    failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
+    events = [
+        ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": long}, 3),
+        ("tool with nothing to say", "PostToolUse", lambda: _read(rig, "src/unknown.py"), 0.5),
+        ("tool on a file with records", "PostToolUse", lambda: _read(rig, next(files)), None),
+        (
+            "failed command",
+            "PostToolUseFailure",
+            lambda: {"tool_input": {"command": "make"}, "error": failure + next(asked)},
+            1,
+        ),
+        ("subagent start", "SubagentStart", lambda: {"agent_id": "a1"}, None),
+        ("stop", "Stop", lambda: {"last_assistant_message": next(asked)}, 0.5),
+        ("before compaction", "PreCompact", dict, None),
+        ("session start", "SessionStart", lambda: {"source": "startup"}, None),
+        ("session end", "SessionEnd", dict, None),
+    ]
+    rows = [against_node(rig, "prompt", prompt, 1.5 if size > 10_000 else 1, runs=61)]
+    rows += [against_node(rig, name, _hook(rig, talk, event, fields), goal) for name, event, fields, goal in events]
+    rows.append(Row("service memory", megabytes(service_pid(rig)), "MB", goal=500 if size > 10_000 else 250))
+    with talk.transcript.open("w") as file:
+        file.writelines(json.dumps({"type": "progress", "data": long}) + "\n" for _ in range(200))
+    stop = _hook(rig, talk, "Stop", lambda: {"last_assistant_message": "Done."})
+    return [*rows, against_node(rig, "stop, with 200 MB of new transcript", stop, 0.5)]
+
+
+def _under_load(rig: Rig, size: int) -> list[Row]:
+    path = rig.root / "more.jsonl"
+    path.write_text(
+        "".join(json.dumps(record | {"title": f"Also: {record['title']}"}) + "\n" for record in records(20_000))
+    )
+    prompt = _prompt_hook(rig, size)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([rig.command, "import", str(path)], cwd=rig.repo, env=rig.env, **quiet):
+        time.sleep(1)
+        row = against_node(rig, "prompt during an import of 20,000", prompt, runs=41)
+    return [row, against_node(rig, "prompt while they are embedded", prompt, runs=41)]
+
+
+def _cold(rig: Rig, size: int) -> list[Row]:
+    prompt, took = _prompt_hook(rig, size), []
+    for _ in range(3):
+        rig.run("service", "stop")
+        took.append(prompt().seconds * 1000)
+    rig.run("service", "stop")
+    rig.env["MEMDESK_SERVICE"] = "off"
+    alone = prompt().seconds * 1000
+    return [
+        Row("prompt that starts the service", sorted(took)[1], goal=3000),
+        Row("prompt with the service off", alone, goal=3000),
+    ]
+
+
+def _read(rig: Rig, name: str) -> dict[str, object]:
+    return {
+        "tool_name": "Read",
+        "tool_input": {"file_path": str(rig.repo / name)},
+        "tool_response": {"content": "x" * 4000},
+    }
