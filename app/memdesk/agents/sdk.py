@@ -1,0 +1,108 @@
+"""memdesk for programs on `claude-agent-sdk`. `Memory` is the whole public surface.
+
+memory = Memory("support-bot")
+options = ClaudeAgentOptions(
+    mcp_servers={"memdesk": memory.mcp_server()}, hooks=memory.hooks(), allowed_tools=["mcp__memdesk"]
+)
+"""
+
+import logging
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import anyio.to_thread
+from claude_agent_sdk.types import HookContext, HookEvent, HookInput, HookJSONOutput, HookMatcher, McpSdkServerConfig
+
+from memdesk.agents.identity import Agent, Reach, agent_caller
+from memdesk.agents.server import ask, build_server
+from memdesk.claude.servers import NAME
+from memdesk.model.errors import explain
+from memdesk_hooks.fallback import give_up
+from memdesk_hooks.relay import WAIT
+
+__all__ = ["Memory"]
+
+_log = logging.getLogger("memdesk")
+_SPOOL_SECONDS = 0.3
+
+
+class Memory:
+    """One agent's view of one project's memory. Making it opens nothing. A bad option raises `MemdeskError`.
+
+    Args:
+        agent_id: Whose private records and scratch values these are. The model cannot change it.
+        workflow_id: Put on what the agent writes, and narrows what it is given.
+        scope: Narrows what it is given, and is where it writes: `private` is this agent, `team` the project and
+            `global` every project. Without one it is given all three, and writes to `team`.
+        top_k: The most records for one prompt or search.
+        rerank: Pass hits through the judgement of Claude Code's own recall, which keeps those that help and often
+            none. Without it, the best `top_k` are given, however weak. By default the hook does and searches do not.
+        min_score: Drop hits that score under this, from 0 to 1.
+        prefix: The text before the recalled records, in place of memdesk's own.
+        cwd: The project's folder. Give the same as to `ClaudeAgentOptions`.
+        env: Variables on top of the process's own, such as `MEMDESK_HOME`.
+        timeout: Seconds after which a prompt goes on without recall.
+    """
+
+    def __init__(
+        self,
+        agent_id: str,
+        *,
+        workflow_id: str | None = None,
+        scope: Reach | None = None,
+        top_k: int = 5,
+        rerank: bool | None = None,
+        min_score: float = 0.0,
+        prefix: str | None = None,
+        cwd: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float = WAIT,
+    ) -> None:
+        self._agent = Agent(
+            id=agent_id, workflow_id=workflow_id, scope=scope, top_k=top_k, rerank=rerank, min_score=min_score
+        )
+        # A program that was started from Claude Code is not part of that session.
+        inherited = {name: value for name, value in os.environ.items() if name != "CLAUDE_CODE_SESSION_ID"}
+        self._caller = agent_caller(inherited | dict(env or {}), Path(cwd or ".").absolute())
+        self._prefix, self._timeout = prefix, timeout
+
+    def mcp_server(self) -> McpSdkServerConfig:
+        """The memory tools, in this process, for `ClaudeAgentOptions.mcp_servers`."""
+        server = build_server(self._caller, self._agent, always_loaded=True)
+        return McpSdkServerConfig(type="sdk", name=NAME, instance=server)
+
+    def hooks(self) -> dict[HookEvent, list[HookMatcher]]:
+        """For `ClaudeAgentOptions.hooks`: recall on every prompt, of each record once until the next compaction."""
+        return {event: [HookMatcher(hooks=[self.recall_hook])] for event in ("UserPromptSubmit", "PreCompact")}
+
+    async def recall_hook(self, event: HookInput, tool_use_id: str | None, context: HookContext) -> HookJSONOutput:
+        """The callback behind `hooks`, for a table of your own. On any failure it logs, and the prompt goes on."""
+        try:
+            with anyio.fail_after(self._timeout):
+                text = await self._handle(event)
+        except TimeoutError:
+            await self._note(f"Recall for an SDK agent took over {self._timeout:g} s. Run `memdesk doctor`.")
+            return {}
+        except Exception as error:
+            await self._note(explain(error))
+            return {}
+        return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
+
+    async def _handle(self, event: HookInput) -> str:
+        arguments: dict[str, object] = {"session_id": event["session_id"]}
+        if event["hook_event_name"] == "PreCompact":
+            return await ask(self._caller, self._agent, "recalling", "on_compaction", arguments)
+        if event["hook_event_name"] == "UserPromptSubmit":
+            deadline = time.monotonic() + self._timeout
+            arguments |= {"prompt": event["prompt"], "prefix": self._prefix, "deadline": deadline}
+            return await ask(self._caller, self._agent, "recalling", "on_prompt", arguments)
+        return ""
+
+    async def _note(self, cause: str) -> None:
+        """In the log, and in the spool, from which it reaches the console and `doctor`."""
+        _log.warning("memdesk recalled nothing: %s", cause)
+        with anyio.move_on_after(_SPOOL_SECONDS):
+            place = self._caller.env, str(self._caller.cwd)
+            await anyio.to_thread.run_sync(give_up, "UserPromptSubmit", b"", cause, *place, abandon_on_cancel=True)

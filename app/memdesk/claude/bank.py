@@ -1,0 +1,84 @@
+"""The memory bank: four Markdown files that a repository keeps in `.claude/memory/`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from memdesk.config.caller import Caller
+from memdesk.model.errors import MemdeskError
+from memdesk.privacy.excerpts import excerpt
+from memdesk.privacy.redaction import redact
+from memdesk.repo.checkout import Checkout
+from memdesk.repo.markdown import MAX_SIZE, SUFFIXES
+
+FOLDER = ".claude/memory"
+FILES = {
+    "activeContext.md": (
+        "Active context",
+        "What is being worked on now, and the next step. Rewrite it as that changes.",
+    ),
+    "progress.md": ("Progress", "What works, what is left, and what is known to be broken."),
+    "decisions.md": ("Decisions", "One item for each: what was chosen, over what, and why."),
+    "architecture.md": ("Architecture", "The parts, how they talk to each other, and what must stay true."),
+}
+"""Each file's heading and hint, the most urgent first."""
+
+_MOST_READ = 24_000
+"""Characters from a file's two ends together, which is more than a hook can inject."""
+
+
+def obstacle(caller: Caller, checkout: Checkout) -> str:
+    """Why this checkout can have no bank, with the next step. Empty when it can."""
+    root = checkout.root
+    if root == caller.user_home.resolve():
+        return "The home folder gets no memory bank. Run this in a project's repository."
+    if not (root / ".git").exists():
+        return f"{root} is not in a git repository. Run this in one, or run `git init` first."
+    if not _is_inside(root, root / FOLDER):
+        return f"{root / FOLDER} is a link out of the working tree, which memdesk does not follow. Make it a folder."
+    if os.path.lexists(root / FOLDER / ".disabled"):
+        return f"The memory bank is turned off here. Remove {root / FOLDER / '.disabled'} to turn it on."
+    return ""
+
+
+def create_bank(caller: Caller, checkout: Checkout) -> list[str]:
+    """Add the files that are missing, and return their names."""
+    if reason := obstacle(caller, checkout):
+        raise MemdeskError(reason)
+    folder = checkout.root / FOLDER
+    folder.mkdir(parents=True, exist_ok=True)
+    made = []
+    for name, (heading, hint) in FILES.items():
+        with suppress(FileExistsError), (folder / name).open("x", encoding="utf-8") as file:
+            file.write(f"# {heading}\n\n{_comment(hint)}\n")
+            made.append(name)
+    return made
+
+
+def read_bank(checkout: Checkout) -> dict[str, str]:
+    """Each file that is there, without secrets. One that holds only its skeleton is empty."""
+    paths = {name: checkout.root / FOLDER / name for name in FILES if os.path.lexists(checkout.root / FOLDER / name)}
+    return {name: _read(checkout.root, path, FILES[name][1]) for name, path in paths.items()}
+
+
+def _read(root: Path, path: Path, hint: str) -> str:
+    # A link to `.env` would stay inside the repository, so the target has to be Markdown too.
+    if not _is_inside(root, path) or not path.is_file() or path.resolve().suffix.lower() not in SUFFIXES:
+        return "[Not read: it is not a Markdown file inside the repository.]"
+    if path.stat().st_size > MAX_SIZE:
+        return f"[Not read: it is over {MAX_SIZE // 1_000_000} MB.]"
+    try:
+        text = path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        return f"[Not read: {error.strerror}.]"
+    text = redact(excerpt(text.replace(f"{_comment(hint)}\n", ""), _MOST_READ)).strip()
+    return "" if text in ("", f"# {FILES[path.name][0]}") else text
+
+
+def _is_inside(root: Path, path: Path) -> bool:
+    target = Path(os.path.realpath(path))
+    return target.is_relative_to(root) and ".git" not in (part.lower() for part in target.relative_to(root).parts)
+
+
+def _comment(hint: str) -> str:
+    return f"<!-- {hint} -->"

@@ -1,0 +1,109 @@
+import asyncio
+import os
+import signal
+import time
+
+import pytest
+from mcp import Client
+
+from memdesk.agents import recalling
+from memdesk.agents.identity import Agent
+from memdesk.agents.sdk import Memory
+from memdesk.model.errors import MemdeskError
+from memdesk.service import client
+
+RULE = "Refunds over 500 euros need a second approver."
+QUESTION = "does a refund of 800 euros need a second approver"
+
+
+def memory(world, id="ada", **options):
+    return Memory(id, cwd=world.repo, env=world.env, **{"timeout": 120} | options)
+
+
+async def fire(memory, prompt=QUESTION, session="s1", event="UserPromptSubmit"):
+    [matcher] = memory.hooks()[event]
+    reply = await matcher.hooks[0]({"hook_event_name": event, "session_id": session, "prompt": prompt}, None, {})
+    return reply and reply["hookSpecificOutput"]["additionalContext"]
+
+
+async def test_a_record_is_served_once_in_a_context_and_the_serving_is_recorded(world):
+    record, ada = world.store(RULE), memory(world, prefix="From the handbook:")
+    context = await fire(ada)
+    assert "From the handbook:" in context and RULE in context
+    assert await fire(ada) == {}
+    assert await fire(ada, event="PreCompact") == {}
+    assert RULE in await fire(ada)
+    assert [one["id"] for one in world.json("summary", "s1")["recalled"]] == [record.id]
+    world.run("feedback", record.id, "helpful")
+
+
+async def test_the_options_decide_what_is_injected(world):
+    world.store(RULE, workflow="refunds")
+    world.store("Ada thinks that refunds of 800 euros need no approver.", visibility="agent", agent="ada")
+    world.store("The logo is teal.", project=None)
+    assert await fire(memory(world), "what is the tallest mountain on the moon", "s0") == {}
+    cases = [
+        ("ada", {"rerank": False}, ["Refunds over", "Ada thinks", "teal"]),
+        ("bob", {"rerank": False}, ["Refunds over", "teal"]),
+        ("bob", {"rerank": False, "top_k": 1}, ["Refunds over"]),
+        ("bob", {"rerank": False, "min_score": 0.3}, ["Refunds over"]),
+        ("bob", {"min_score": 1}, []),
+        ("ada", {"scope": "private"}, ["Ada thinks"]),
+        ("ada", {"scope": "global", "rerank": False}, ["teal"]),
+        ("ada", {"workflow_id": "refunds", "rerank": False}, ["Refunds over"]),
+    ]
+    for number, (id, options, expected) in enumerate(cases):
+        context = await fire(memory(world, id, **options), session=f"case{number}") or ""
+        assert [text for text in ("Refunds over", "Ada thinks", "teal") if text in context] == expected, options
+    titles = [one["title"] for one in world.json("summary", "case0", CLAUDECODE="1")["recalled"]]
+    assert len(titles) == 2 and "Ada" not in str(titles)
+    for setting in ("off_folders", "no_recall_folders"):
+        world.set(**{setting: world.repo})
+        assert await fire(memory(world), session=setting) == {}
+        world.set(**{setting: None})
+    assert not list(world.home.glob("spool/*"))
+
+
+async def test_the_in_process_server_writes_with_the_agents_defaults(world):
+    async with Client(memory(world, scope="private", workflow_id="w").mcp_server()["instance"]) as tools:
+        await tools.call_tool("memory_write", {"content": RULE})
+    [draft] = [candidate.draft for candidate in world.pending()]
+    assert (draft.visibility, draft.agent, draft.workflow) == ("agent", "ada", "w")
+
+
+async def test_a_failure_lets_the_prompt_go_on_and_is_told_later(world, caplog):
+    assert (
+        await fire(Memory("ada", cwd=world.repo, env=world.env | {"MEMDESK_RECALL_LIMIT": "many"}, timeout=120)) == {}
+    )
+    assert "MEMDESK_RECALL_LIMIT" in caplog.text
+    assert await memory(world).recall_hook({}, None, {}) == {}
+    assert "had a fault" in world.conversation().opening.message
+
+
+async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_loop(world):
+    await fire(memory(world))
+    pid = client.running_pid(world.caller())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        hook = asyncio.ensure_future(fire(memory(world, timeout=1)))
+        await asyncio.sleep(0.01)
+        assert not hook.done()
+        assert await asyncio.wait_for(hook, 60) == {}
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_what_came_too_late_is_served_next_time(world):
+    world.store(RULE)
+    asked = (world.desk(CLAUDECODE="1"), Agent(id="ada"), "s1", QUESTION, None)
+    assert recalling.on_prompt(*asked, time.monotonic() - 1) == ""
+    assert RULE in recalling.on_prompt(*asked, time.monotonic() + 60)
+
+
+@pytest.mark.parametrize(
+    ("id", "options"),
+    [("", {}), (None, {}), ("a\nb", {}), ("a", {"scope": "all"}), ("a", {"top_k": 0}), ("a", {"min_score": 40})],
+)
+def test_a_bad_option_is_refused_at_once(id, options):
+    with pytest.raises(MemdeskError, match=next(iter(options), "agent id")):
+        Memory(id, **options)
