@@ -22,7 +22,7 @@ _TECHNICAL = re.compile(
     r"|sec)[a-z]*)\b"
 )
 _FILE = re.compile(r"[\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*")
-_CONSTANT = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*")
+_CONSTANT = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*|(?:[A-Z][a-z]+\.)(?:[A-Z]\w*\.)+[A-Z]\w*")
 _ALPHABET = re.compile(r"abcdef[gh]|ABCDEF[GH]|^0x[0-9a-fA-F]+$")
 _NUMBERED = re.compile(r"[0-9a-f]{7,12}|(?:[a-z]+[-_])+\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|.*_.*_.*")
 _SIGNED_NAME = re.compile(
@@ -32,6 +32,8 @@ _SIGNED_NAME = re.compile(
 _MEMORABLE = re.compile(
     r"(?=.*[-_.]?\d\d)(?:\d{1,4}[-_])?[A-Z][a-z]{2,}\d{0,4}(?:-\d{1,4})?(?:-[A-Z][a-z]{2,}\d{0,4}(?:-\d{1,4})?){1,5}"
     r"|[A-Za-z]+[0134578][a-z]{1,4}[0134578][a-z]+\d*|[a-z]{4,}(?!16|32|64|128|256|512)\d{2,4}[a-z]{4,}\d*"
+    r"|(?!.*(?:fix|feat|bug|issue|test|api|app|web|serv|prod|stag|dev|build|port|user|job|run|add|the))"
+    r"(?:[a-z]{3,}-){2,3}(?!19|20|80|\d000)\d{4}"
     r"|(?i:spring|summer|autumn|winter|welcome|passw[o0]rd|changeme|letmein|qwerty)\d{2,4}!?"
 )
 _SIGN = re.compile(r"[!@#$%^&*+~?]")

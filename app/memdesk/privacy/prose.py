@@ -18,7 +18,7 @@ _CUE = re.compile(
     r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is "
     r"|: )|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)|(?P<key>secrets?"
     r"|tokens?|(?:api)?keys?|bearer|auth|pat)|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)|(?P<access>user"
-    r"(?:name)?|account|admin|root|sudo|ssh|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
+    r"(?:name)?|account|admin|root|sudo|ssh|sftp|smtp|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
 )
 _WIDE_PASSWORD = "(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})"
 _WORD = re.compile(r"[!-~]{4,}")
@@ -38,6 +38,11 @@ _VALUE = (
 _BEFORE = (
     r"""(?:use|try|type|enter|with) ["'`]?([^\s"'`]{4,40})["'`]? (?:as|for) (?:the|its|your|a) (?:\w+ )?$"""
     r"""|["'`]([^\s"'`]{4,40})["'`] is the (?:\w+ )?$"""
+)
+_NAMING = r"""(?:\b(?:as|user(?:name)?|account|host|server|branch|on|in|for|at|of|from)(?: is|:)?(?: the)? |@)[`'"]?$"""
+_MEMORABLE = (
+    r"[A-Za-z]{5,}\d{2,4}[A-Za-z]*!?"
+    r"|[A-Za-z]{3,}[-_.](?:[A-Za-z]{3,}[-_.]?\d{2,4}|\d{2,4}[-_.][A-Za-z]{3,})(?:[-_.][A-Za-z]+)*!?"
 )
 _HANDING = r"""(?:\b(?:with|use|using|try|enter|type|it'?s|give it|paste)|/) ["'`]?$"""
 _OFFER = _HANDING + r"""|(?:\b(?:is|was|to|and|key|token|secret|password)|'s|[:=,-]) ["'`]?$"""
@@ -125,7 +130,7 @@ def _is_odd(word: str) -> bool:
 
 def _suspect(text: str, start: int, word: str, cue: re.Match[str]) -> Iterator[Span]:
     kind, end = cue.lastgroup or "", start + len(word)
-    if kind == "password" and (pair := pattern(r"[A-Za-z][\w.@-]{0,40}[:/]([^:/]+)").fullmatch(word)):
+    if kind in ("password", "access") and (pair := pattern(r"[A-Za-z][\w.@-]{0,40}[:/]([^:/]+)").fullmatch(word)):
         word = pair[1]
     start = end - len(word)
     lead = text[max(start - 40, 0) : start].lower()
@@ -141,34 +146,26 @@ def _suspect(text: str, start: int, word: str, cue: re.Match[str]) -> Iterator[S
 def _near_password(word: str, lead: str, distance: int) -> bool:
     if _is_noise(word):
         return True
-    if pattern(
-        r"(?:\b(?:as|user(?:name)?|account|host|server|branch|on|in|for|at|of|from)(?: is|:)?(?: the)? |@)[`'\"]?$"
-    ).search(lead):
-        return False
     chain = (
         distance < 50
-        and pattern(_OFFER).search(lead)
         and pattern(r"[A-Za-z]{3,}(?:[-.][A-Za-z]{3,}){3,}").fullmatch(word)
+        and pattern(_OFFER).search(lead)
     )
-    return is_made_up(word) or bool(chain)
+    return (is_made_up(word) or bool(chain)) and not pattern(_NAMING).search(lead)
 
 
 def _near_key(word: str, lead: str, distance: int) -> bool:
     offered = (
         distance < 50 and pattern(_OFFER).search(lead) and not pattern(r"primary|foreign|cache|sort|jira").search(lead)
     )
-    return _is_noise(word) or bool(offered and len(word) > 7 and is_made_up(word))
+    return _near_access(word, lead, distance) or bool(offered and len(word) > 7 and is_made_up(word))
 
 
 def _near_access(word: str, lead: str, _: int) -> bool:
     """Machines and accounts have names with digits too, so it takes the form of a password and an offer of one."""
-    shaped = pattern(
-        r"[A-Za-z]{5,}\d{2,4}[A-Za-z]*!?|[A-Za-z]{3,}[-_.](?:[A-Za-z]{3,}[-_.]?\d{2,4}|\d{2,4}[-_.][A-Za-z]{3,})"
-        r"(?:[-_.][A-Za-z]+)*!?"
-    )
-    return _is_noise(word) or bool(
-        len(word) > 8 and shaped.fullmatch(word) and pattern(_HANDING).search(lead) and is_made_up(word)
-    )
+    if len(word) > 8 and pattern(_MEMORABLE).fullmatch(word) and is_made_up(word):
+        return bool(pattern(_HANDING).search(lead) or (word[0].isupper() and not pattern(_NAMING).search(lead)))
+    return _is_noise(word)
 
 
 def _near_pin(word: str, lead: str, distance: int) -> bool:

@@ -21,6 +21,9 @@ _WEBHOOKS = (
     r"|office\.com/webhookb2)/([\w/@-]{8,})"
 )
 _URL = r"""://(?:[^\s/:\[\]"']{0,100}:(?!\d{1,5}[/?,"'])([^\s"'`]{1,200}?)|([\w-]{20,200}))@(?=[\w.\[$<{-])(?![^\s@,"'`]{0,60}@[a-z])"""
+_DSN = r"(?:thin:\w{1,40}/|\w:(?=[^\s:@]{1,100}@tcp\())(?![$%{<])([^\s:@]{1,100})@"
+_PIECE = r"""[^"'`()\[\]{}<>=:,;|\\]{8,}"""
+_URL_PIECE = r"(?<==)[\w.!$-]{8,}|(?<=//)[\w.!$#-]{8,128}(?=@)"
 _KEY_EDGE = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}"
 _KEY_LINES = (
     r"(?:(?:\s|\\[nr])*+(?:\d{1,6}[\t→])?(?:[\w-]{1,20}: [^\n\\]{1,80}|[A-Za-z0-9+/=]{16,}|(?<=\n)[\w+/=]+$))*+"
@@ -75,9 +78,11 @@ def _within(text: str, start: int, end: int) -> Iterator[Span]:
         for found in pattern(_URL).finditer(text, start, end):
             if not pattern(r"\$\{?[A-Z_a-z]+\}?|\$?\{.*\}|<.*>|\*+|%s|\$\(.*\)").fullmatch(found[1] or found[2]):
                 yield found.span(1 if found[1] else 2)
-    for found in () if "://" in word else pattern(r"""[^"'`()\[\]{}<>=:,;|\\]{8,}""").finditer(text, start, end):
+    if "@" in word:
+        yield from (found.span(1) for found in pattern(_DSN).finditer(text, start, end))
+    for found in pattern(_URL_PIECE if "://" in word else _PIECE).finditer(text, start, end):
         bare = found[0].rstrip(".?*").lstrip("*")
-        if is_password(bare) or _is_signed_noise(bare):
+        if len(bare) <= 128 and (is_password(bare) or _is_signed_noise(bare)):
             first = found.start() + found[0].index(bare)
             yield first, first + len(bare)
     for found in pattern(r"(?<!\\)[A-Za-z0-9+/_-]{10,}={0,2}").finditer(text, start, end):
@@ -87,11 +92,14 @@ def _within(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _is_signed_noise(word: str) -> bool:
-    """A generated password with punctuation in it."""
-    letters = re.sub(r"[!@#$%^&*~+?_-]", "", word)
-    signed = pattern(r"[!@#$%^&*~]").search(word) and not pattern(
-        r"^[\w-]+@[a-z]+$|^[\w+]*(?:%[23][0-9A-F][\w+]*)+$"
-    ).search(word)
+    """A generated password or token with punctuation in it."""
+    letters = re.sub(r"[!@#$%^&*~+?_.-]", "", word)
+    if "." in word:
+        signed = pattern(r"(?!.*\._)(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?:[^.]{4,}\.){1,4}(?![a-z]+$)[^.]{4,}").fullmatch(
+            word
+        )
+    else:
+        signed = pattern(r"(?![\w-]+@[a-z]+$|[\w+]*(?:%[23][0-9A-F][\w+]*)+$).*[!@#$%^&*~]").match(word)
     return bool(signed) and letters.isalnum() and not _HEX.fullmatch(letters) and is_random(letters)
 
 

@@ -64,7 +64,7 @@ def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
                 withdraw(drafts, remark, latest)
             rest = after_retraction(remark)
             core = rest and _core(rest, classifier, _bar(turns, index, rest, brief=brief))
-            draft = _draft(turns, index, remark, *core) if core else None
+            draft = _draft(turns, index, rest, *core) if rest and core else None
             draft = draft if brief else revised(drafts, draft, remark, latest, index)
             if draft and len(drafts) - before < _MAX_PER_PROMPT:
                 drafts.append(draft)
@@ -193,5 +193,6 @@ def _task(turns: Sequence[Turn], index: int) -> str | None:
         said = remarks(turn.text, by_topic=True) if turn.role == "user" else []
         opening = said[0].sentences[0] if said else ""
         if len(terms(opening)) > 1 and (cues.REQUEST.search(opening) or turn is turns[0]):
-            return opening
+            # A rule is no task, and may have been taken back since.
+            return None if _COMMANDMENT.search(opening) or cues.ABSOLUTE.search(opening) else opening
     return None
