@@ -23,11 +23,13 @@ TUNABLES = {
 """Its key, then memdesk's setting and how many of its units make one of memdesk's."""
 
 _VARIABLES = {"VECTROS_CAPTURE_MODEL": "claude_model", "CLAUDE_CODE_BIN": "claude_command"}
-_SWITCHES = {
+SWITCHES = {
     "WORKERS_OFF": ("distiller", "rules"),
     "REAP_OFF": ("reap", False),
     "ORPHAN_CAP_OFF": ("orphan_cap", False),
 }
+TWINS_OFF = "VERDICT_MUTATIONS_OFF"
+"""Keeps dispositions from being written to its `candidate` records."""
 
 
 def runtime_folder(caller: Caller) -> Path:
@@ -51,13 +53,17 @@ def overrides(caller: Caller) -> Iterator[tuple[str, object, str]]:
     for name, key in _VARIABLES.items():
         if env.get(name):
             yield key, env[name], name
-    folders = (caller.home, runtime_folder(caller))
-    for name, (key, value) in _SWITCHES.items():
-        if env.get(f"VECTROS_MEM_{name}") == "1":
-            yield key, value, f"VECTROS_MEM_{name}"
-        for folder in folders:
-            if os.path.exists(path := os.path.join(folder, name)):
-                yield key, value, path
+    for name, (key, value) in SWITCHES.items():
+        if source := switch(caller, name):
+            yield key, value, source
     if env.get("VECTROS_MEMORY_OFF") == "1":
         yield "capture", False, "VECTROS_MEMORY_OFF"
         yield "recall", False, "VECTROS_MEMORY_OFF"
+
+
+def switch(caller: Caller, name: str) -> str | None:
+    """The variable or file that has thrown it, if one has."""
+    if caller.env.get(f"VECTROS_MEM_{name}") == "1":
+        return f"VECTROS_MEM_{name}"
+    paths = (os.path.join(folder, name) for folder in (caller.home, runtime_folder(caller)))
+    return next(filter(os.path.exists, paths), None)
