@@ -61,14 +61,15 @@ class Index:
 
         def save(sql: sqlite3.Connection) -> None:
             if state(sql) == (life, embedder.name):
-                writes.save_vectors(sql, zip((row[0] for row in rows), map(bytes, found), strict=True))
+                writes.save_vectors(sql, found)
 
         life, model = self._file.read(state)
         if model != embedder.name:
             self._file.write(lambda sql: writes.adopt_model(sql, embedder.name))
         newest = "SELECT passage, text FROM waiting CROSS JOIN passages USING (passage) ORDER BY waiting.passage DESC"
         if rows := self._file.read(lambda sql: sql.execute(f"{newest} LIMIT ?", (limit,)).fetchall()):
-            found = vectors.quantize(embedder.embed([text for _, text in rows]))
+            packed = {text: vectors.pack(embedder.encode(text)) for text in {text for _, text in rows}}
+            found = [(passage, packed[text]) for passage, text in rows]
             self._file.write(save)
         return self.waiting()
 
@@ -112,12 +113,15 @@ class Index:
         mentioning = (f"record IN (SELECT record FROM mentions WHERE {keys})", values)
         return self._select(tables.both(mentioning, tables.admitted(scope, [STORE])), _MOST_FOUND)
 
-    def search(self, scope: Scope, sources: Collection[str] | None, job: Callable[[View], T]) -> T:
-        """Run `job` on the latest state. Searches take turns, so it must be short and must not run the model."""
+    def search(self, scope: Scope, sources: Collection[str] | None, job: Callable[[View, View], T]) -> T:
+        """Run `job` on the store's passages and on the documents'. Searches take turns: it must not run the model."""
 
         def run(sql: sqlite3.Connection) -> T:
             self._mirror.catch_up(sql)
-            return job(View(sql, self._mirror, scope, sources, self.embedder.name if self.embedder else ""))
+            mask = self._mirror.admitted(sql, scope, sources)
+            stored = self._mirror.admitted(sql, scope, [STORE])
+            embedded = self.embedder is not None and self.embedder.name == self._mirror.model
+            return job(*(View(sql, self._mirror, part, embedded) for part in (mask & stored, mask & ~stored)))
 
         with self._searching:
             return self._file.read(run)

@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 _STATE = """SELECT (SELECT value FROM meta WHERE key = 'life'), (SELECT value FROM meta WHERE key = 'model'),
     (SELECT max(passage) FROM passages), (SELECT max(number) FROM vectors), (SELECT max(number) FROM dropped)"""
 _KEPT_SCOPES = 16
-_KEPT_POSTINGS = 2_000_000
+_KEPT_POSTINGS = 4_000_000
 
 
 class Mirror:
@@ -24,6 +24,20 @@ class Mirror:
 
     def __init__(self) -> None:
         self._forget()
+
+    def _forget(self) -> None:
+        self._state: tuple[object, ...] = (None,) * 5
+        self._masks: dict[object, Mask] = {}
+        self._postings: dict[str, tuple[int, NDArray[np.int32]]] = {}
+        self._held = self._last = 0
+        self.model: str | None = None
+        self.passage = self.record = self.shelf = self.length = np.empty(0, np.int64)
+        self.alive = np.empty(0, np.bool_)
+        self.embedded = np.empty(0, np.bool_)
+        self.first = np.empty(0, np.bool_)
+        """Whether a passage opens its record."""
+        self.bytes: vectors.Bytes = np.empty((0, 0), np.int8)
+        self.bits: vectors.Bits = np.empty((0, 0), np.uint64)
 
     def catch_up(self, sql: sqlite3.Connection) -> None:
         state = sql.execute(_STATE).fetchone()
@@ -63,9 +77,9 @@ class Mirror:
             self._masks[key] = self.alive & inside
         return self._masks[key]
 
-    def postings(self, sql: sqlite3.Connection, term: str, *, prefix: bool = False) -> NDArray[np.int32]:
+    def postings(self, sql: sqlite3.Connection, term: str) -> NDArray[np.int32]:
         """The places of the passages that hold a term, or once did. Only what is new is read from the file."""
-        match = f'"{term}"*' if prefix else f'"{term}"'
+        match = f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"'
         seen, found = self._postings.get(match, (0, np.empty(0, np.int32)))
         if seen < self._last:
             new = numbers(sql, "rowid", "keywords WHERE keywords MATCH ? AND rowid > ?", [match, seen])
@@ -75,18 +89,6 @@ class Mirror:
                 self._postings, self._held = {}, 0
             self._postings[match] = (self._last, found)
         return found
-
-    def _forget(self) -> None:
-        self._state: tuple[object, ...] = (None,) * 5
-        self._masks: dict[object, Mask] = {}
-        self._postings: dict[str, tuple[int, NDArray[np.int32]]] = {}
-        self._held = self._last = 0
-        self.model: str | None = None
-        self.passage = self.record = self.shelf = self.length = np.empty(0, np.int64)
-        self.alive = np.empty(0, np.bool_)
-        self.embedded = np.empty(0, np.bool_)
-        self.bytes: vectors.Bytes = np.empty((0, 0), np.int8)
-        self.bits: vectors.Bits = np.empty((0, 0), np.uint64)
 
     def _read_passages(self, sql: sqlite3.Connection) -> None:
         source = "passages WHERE passage > ?" if self._last else "passages INDEXED BY passages_by_record WHERE ? = 0"
@@ -98,6 +100,7 @@ class Mirror:
             self.passage, self.record, self.shelf, self.length = joined
             self.alive = np.concatenate([self.alive, np.ones(len(new), np.bool_)])
             self.embedded = np.concatenate([self.embedded, np.zeros(len(new), np.bool_)])
+            self.first = np.diff(self.record, prepend=0) != 0
             self._last = int(self.passage[-1])
 
     def _read_vectors(self, sql: sqlite3.Connection) -> None:

@@ -14,10 +14,11 @@ _WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
 
 
 def passages(record: Record) -> list[str]:
-    """Each begins with the title, on a line of its own. The last also has the cues, tags and files."""
+    """Each begins with the title. The last also has the cues, tags and files."""
     title = " ".join(record.title.split())
     labels = "\n".join(filter(None, (*record.cues, " ".join(record.tags), " ".join(record.files))))
-    return [f"{title}\n{piece}" for piece in _pieces(f"{record.body.strip()}\n{labels}".strip())]
+    pieces = _pieces(f"{record.body.strip()}\n{labels}".strip())
+    return [piece if piece.startswith(title.rstrip("…")) else f"{title}\n{piece}" for piece in pieces]
 
 
 def mentions(record: Record) -> set[str]:

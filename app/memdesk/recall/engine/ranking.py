@@ -1,23 +1,27 @@
-"""Putting records in order for a query."""
+"""Putting records in order, for a search or by their likeness to a text."""
 
-import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import replace
 
 from memdesk.model.records import Hit, Record, Scope
+from memdesk.recall.engine import remote
+from memdesk.recall.engine.evidence import Evidence, gather, term_weights
 from memdesk.recall.engine.index import STORE, Index
-from memdesk.recall.engine.passages import passages
+from memdesk.recall.engine.passages import SIZE
+from memdesk.recall.engine.probes import Probe, probe
+from memdesk.recall.engine.prompts import Query, gist, segments, with_window
+from memdesk.recall.engine.scoring import best_of_each, chance, distinct, fitted, hit
 from memdesk.recall.engine.view import Passage, View
-from memdesk.recall.engine.words import terms, terms_of, words
+from memdesk.recall.engine.words import fold, is_unspaced, overlap, terms, terms_of, words
 
+__all__ = ["Query", "nearest", "rank"]
 
-@dataclass(frozen=True)
-class Query:
-    text: str
-    window: str = ""
-    """The previous exchange: the last prompt, a line break, and the end of the reply."""
+_CANDIDATES = 40
+_SEEDS = 3
+"""How many of the best hits pass some of their score on to their neighbours."""
+_LINKED, _SHARES_A_FILE = 0.5, 0.25
+_DOCUMENT = 0.5
+"""The log odds by which a section of a document yields to a record."""
 
 
 def rank(
@@ -30,41 +34,67 @@ def rank(
     sources: Collection[str] | None = None,
     prefix: bool = False,
 ) -> list[Hit]:
-    text = query.text[:2000]
-    if len(text.split()) < 8:
-        text = f"{text}\n{query.window[-600:]}"
-    asked = {term: word for word in words(text) for term in terms_of(word)}
-    vector = index.embedder.embed([text])[0] if index.embedder else None
-    weights: dict[str, float] = {}
+    """Best first, with no gate. With `prefix`, the last word may be unfinished."""
+    text, rest = gist(segments(query.text))
+    if limit < 1 or not words(text):
+        return []
+    asked = probe(with_window(query) or text, index.embedder, more="\n".join(rest))
+    last = words(text)[-1]
+    unfinished = (prefix and not query.text[-1].isspace()) or (len(last) == 1 and is_unspaced(last))
+    outside = remote.prepare(index, extra if sources is None or STORE in sources else (), scope)
 
-    def gather(view: View) -> list[Passage]:
-        total = np.zeros(len(view.mask))
-        for term in asked:
-            places = view.holding(term, prefix=prefix)
-            weights[term] = math.log(1 + (view.size + 50) / (len(places) + 0.5))
-            total[places] += weights[term]
-        best = [place for place in np.argsort(-total)[: limit + 20] if total[place]]
-        return view.load({*best, *(view.closest(vector)[0][: limit + 20] if vector is not None else ())})
+    def job(store: View, documents: View) -> list[Hit]:
+        whole = _completed(asked, last, store, documents) if unfinished else asked
+        found = _hits(store, whole, limit, outside.passages(store), 0) + _hits(documents, whole, limit, [], _DOCUMENT)
+        return distinct(found)[:limit]
 
-    found = index.search(scope, sources, gather)
-    for record in filter(scope.admits, extra):
-        found.append(Passage(record, STORE, first := passages(record)[0], terms(first), None, 1))
-    hits: dict[str, Hit] = {}
-    for passage in found:
-        shared = asked.keys() & passage.terms
-        keyword = sum(weights[term] for term in shared)
-        score = similarity = keyword / (keyword + 12)
-        if vector is not None and passage.vector is not None:
-            similarity = max(float(passage.vector @ vector), 0)
-            score = 0.7 * similarity + 0.3 * score
-        if passage.record.id not in hits or hits[passage.record.id].score < score:
-            said = tuple({asked[term] for term in shared})
-            hits[passage.record.id] = Hit(
-                record=passage.record, score=score, similarity=similarity, words=said, source=passage.source
-            )
-    return sorted(hits.values(), key=lambda hit: -hit.score)[:limit]
+    return index.search(scope, sources, job)
 
 
 def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
-    hits = rank(index, Query(text), scope, limit + 10, sources=[STORE])
-    return sorted(hits, key=lambda hit: -hit.similarity)[:limit]
+    """The store's records that are most like `text`, which is another record's title and body."""
+    text = text.strip()[:SIZE]
+    asked, own = probe(text, None), set(terms(text))
+    vector = index.embedder.embed([text])[0] if index.embedder and index.embedder.reads(text) else None
+
+    def likeness(passage: Passage) -> float:
+        if vector is None or passage.vector is None:
+            return overlap(own, set(passage.terms))
+        return min(max(float(passage.vector @ vector), 0), 1)
+
+    def job(store: View, _: View) -> list[Hit]:
+        found = store.candidates(term_weights(store, asked), vector, limit + _CANDIDATES)
+        # A text that matches one passage of many is like only a part of that record.
+        alike = sorted(((likeness(one) * one.siblings**-0.1, one) for one in found), key=lambda pair: -pair[0])
+        hits = []
+        for similarity, passage in alike[: limit * 2]:
+            evidence = Evidence(passage, [term for term in asked.said if term in passage.terms], {"share": similarity})
+            hits.append(hit(store, asked, evidence, similarity))
+        return distinct(hits)[:limit]
+
+    return index.search(scope, [STORE], job) if limit > 0 and text else []
+
+
+def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap: float) -> list[Hit]:
+    weights = fitted()
+    found = best_of_each(gather(view, asked, max(_CANDIDATES, limit + 10), others), weights)[:limit]
+    hits = [hit(view, asked, one, chance(weights.odds(one) - handicap)) for one in found]
+    for evidence, seed in zip(found[:_SEEDS], hits[:_SEEDS], strict=True):
+        if isinstance(number := evidence.passage.owner, int):
+            for passages, part in zip(view.neighbours(number, seed.record), (_LINKED, _SHARES_A_FILE), strict=True):
+                measured = {one.passage.owner: one for one in gather(view, asked, 0, passages)} if passages else {}
+                for passage in passages:
+                    one = measured.get(passage.owner) or Evidence(passage, [], {"share": 0.0})
+                    hits.append(hit(view, asked, one, seed.score * part))
+    return hits
+
+
+def _completed(asked: Probe, last: str, *views: View) -> Probe:
+    """With a term for every word that begins as `last` does."""
+    typed = last if is_unspaced(last) else "".join(filter(str.isalnum, fold(last)))
+    # The index has stems, and "migrati" has run past the end of "migrat".
+    endings = [f"{typed}*", *(typed[:end] for end in range(len(typed) - 1, max(len(typed) - 5, 3), -1))]
+    term = next((term for term in endings if any(len(view.holding(term)) for view in views)), None)
+    if term is None or term in terms_of(last):
+        return asked
+    return replace(asked, rarity=asked.rarity | {term: 1.0}, said=asked.said | {term: last})

@@ -9,7 +9,7 @@ from dataclasses import fields
 from memdesk.model.errors import DamagedError
 from memdesk.model.records import Record, Scope
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
@@ -37,6 +37,7 @@ CREATE VIRTUAL TABLE keywords USING fts5 (
 );
 CREATE TABLE waiting (passage INTEGER PRIMARY KEY);
 CREATE TABLE vectors (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER UNIQUE, vector BLOB);
+CREATE TABLE word_signs (passage INTEGER PRIMARY KEY, signs BLOB);
 CREATE TABLE dropped (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER)
 """
 _FIELDS = tuple(field.name for field in fields(Record))

@@ -1,30 +1,46 @@
 """Vectors as the index keeps them: a byte for each dimension, and a bit for a first, rough pass.
 
-Products use `einsum`, which runs on the calling thread. BLAS would wake a pool of threads that then spin.
+Products use `einsum` or small blocks, to stay on the calling thread. A large one wakes BLAS's threads, which then spin.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memdesk.recall.engine.embeddings import Floats, unit
+from memdesk.recall.engine.embeddings import Encoding, Floats, unit
 
 Bytes = NDArray[np.int8]
 Bits = NDArray[np.uint64]
+Packed = tuple[bytes, bytes]
+"""A passage's vector, and the signs of the vectors of its words."""
+
+_ONE_THREAD = 250_000
+"""OpenBLAS does a product of up to this many multiplications on the calling thread."""
 
 
-def quantize(rows: Floats) -> Bytes:
-    peak = np.maximum(np.abs(rows).max(axis=-1, keepdims=True), 1e-9)
-    scaled: Bytes = np.rint(rows * (127 / peak)).astype(np.int8)
-    return scaled
+def pack(encoding: Encoding) -> Packed:
+    whole = np.rint(encoding.vector * (127 / max(np.abs(encoding.vector).max(), 1e-9))).astype(np.int8)
+    return whole.tobytes(), np.packbits(encoding.word_vectors > 0, axis=1).tobytes()
+
+
+def word_cosines(packed: bytes, words: Floats) -> Floats:
+    """About the cosines of each word whose signs are in `packed` with each row of `words`."""
+    size = words.shape[1]
+    rows = np.frombuffer(packed, np.uint8).reshape(-1, -(-size // 8))
+    step = max(_ONE_THREAD // words.size, 1)
+    blocks = (np.unpackbits(rows[at : at + step], axis=1, count=size) for at in range(0, len(rows), step))
+    across = np.ascontiguousarray(words.T)
+    ones = np.concatenate([block.astype(np.float32) @ across for block in blocks])
+    # Signs keep sqrt(2 / pi) of a cosine.
+    found: Floats = (2 * ones - words.sum(axis=1)) / np.float32((size * 2 / np.pi) ** 0.5)
+    return found
 
 
 def restore(rows: Bytes) -> Floats:
     return unit(rows.astype(np.float32))
 
 
-def cosines(left: Floats, right: Floats) -> Floats:
-    """Every unit row of `left` against every one of `right`."""
-    found: Floats = np.einsum("ik,jk->ij", left, right)
+def cosines(rows: Floats, vector: Floats) -> Floats:
+    found: Floats = np.einsum("ik,k->i", rows, vector)
     return found
 
 

@@ -1,69 +1,142 @@
 """The passages that one search may see, at one moment."""
 
+import math
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memdesk.model.records import Record, Scope
+from memdesk.model.records import Record
 from memdesk.recall.engine import tables, vectors
 from memdesk.recall.engine.embeddings import Floats
-from memdesk.recall.engine.mirror import Mirror, Numbers
+from memdesk.recall.engine.mirror import Mask, Mirror, Numbers, numbers
+from memdesk.recall.engine.passages import name_key
 
 _EXACT = 400
 """How many of the closest by sign are then compared in full."""
+_SAMPLE = 300
+_FEW_SHARERS = 8
+"""A file that more records cite says little about any two of them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    record: Record
-    source: str
-    text: str
+    owner: int | Record
+    """The number of its record in the index, or a record from elsewhere."""
     terms: list[str]
     vector: Floats | None
-    siblings: int
+    word_signs: bytes
+    position: int = 0
+    siblings: int = 1
     """How many passages its record has."""
 
 
 class View:
-    def __init__(
-        self, sql: sqlite3.Connection, mirror: Mirror, scope: Scope, sources: Collection[str] | None, model: str | None
-    ) -> None:
-        self.sql, self.mirror = sql, mirror
-        self.mask = mirror.admitted(sql, scope, sources)
-        self.size = int(np.count_nonzero(self.mask))
-        self._embedded = self.mask & mirror.embedded & (model == mirror.model)
+    def __init__(self, sql: sqlite3.Connection, mirror: Mirror, mask: Mask, embedded: bool) -> None:
+        self._sql, self._mirror, self._mask = sql, mirror, mask
+        self._embedded = mask & mirror.embedded & embedded
+        self._holding: dict[str, NDArray[np.int32]] = {}
+        self._specificity: dict[str, float] = {}
+        self.size = int(np.count_nonzero(mask & mirror.first))
+        """In records."""
 
-    def holding(self, term: str, *, prefix: bool = False) -> NDArray[np.int32]:
-        places = self.mirror.postings(self.sql, term, prefix=prefix)
-        return places[self.mask[places]]
+    def holding(self, term: str) -> NDArray[np.int32]:
+        """The places of the passages that hold a term. One that ends in * stands for all that begin so."""
+        if term not in self._holding:
+            places = self._mirror.postings(self._sql, term) if self.size else np.empty(0, np.int32)
+            self._holding[term] = places[self._mask[places]]
+        return self._holding[term]
 
-    def closest(self, vector: Floats) -> tuple[Numbers, Floats]:
-        """Places and their cosines, closest first."""
-        places = np.flatnonzero(self._embedded)
-        if not len(places):
-            return places, np.empty(0, np.float32)
-        if len(places) > _EXACT:
-            apart = vectors.distances(self.mirror.bits, vector)[places]
-            places = places[np.argpartition(apart, _EXACT)[:_EXACT]]
-        found = vectors.cosines(vectors.restore(self.mirror.bytes[places]), vector[None])[:, 0]
-        order = np.argsort(-found, kind="stable")
-        return places[order], found[order]
+    def specificity(self, term: str) -> float:
+        """1 for a term that one record holds or none, less as more do. A small store counts as part of a larger."""
+        if term not in self._specificity:
+            records, total = self._mirror.record[self.holding(term)], self.size + 20
+            holders = 1 + np.count_nonzero(records[1:] != records[:-1])
+            self._specificity[term] = math.log(total / holders + 0.05) / math.log(total + 0.05)
+        return self._specificity[term]
+
+    def keyword_scores(self, weights: dict[str, float]) -> Floats:
+        """For each place, the summed weights of the terms that it holds."""
+        total = np.zeros(len(self._mask), np.float32)
+        for term, weight in weights.items():
+            total[self.holding(term)] += weight
+        return total
+
+    def candidates(self, weights: dict[str, float], vector: Floats | None, count: int) -> list[Passage]:
+        """The likeliest by words and meaning together, with no more than two from one record."""
+        keyword = self.keyword_scores(weights)
+        places = _best(np.flatnonzero(keyword), keyword, max(_EXACT // 2, count))
+        if vector is not None:
+            places = np.union1d(places, self._roughly_closest(vector))
+        scores = np.log1p(keyword[places]) - 1e-5 * self._mirror.length[places]
+        if vector is not None and (known := self._embedded[places]).any():
+            scores[known] += 3 * vectors.cosines(vectors.restore(self._mirror.bytes[places[known]]), vector)
+            scores[~known] *= 2.5
+        taken: dict[int, list[int]] = {}
+        ordered = places[np.lexsort((-places, -scores))]
+        for place, record in zip(ordered.tolist(), self._mirror.record[ordered].tolist(), strict=True):
+            if len(taken) == count:
+                break
+            taken.setdefault(record, []).append(place)
+        return self.load([place for found in taken.values() for place in found[:2]])
+
+    @cached_property
+    def sample(self) -> Floats:
+        """Vectors from all over, which show what is ordinary here."""
+        places = np.flatnonzero(self._embedded & self._mirror.first)
+        return vectors.restore(self._mirror.bytes[places[:: len(places) // _SAMPLE + 1]])
 
     def load(self, places: Iterable[int]) -> list[Passage]:
-        mirror = self.mirror
+        mirror = self._mirror
         wanted = {int(mirror.passage[place]): place for place in places}
         chosen, values = tables.among("passage", wanted)
+        statement = f"SELECT passage, terms, signs FROM passages LEFT JOIN word_signs USING (passage) WHERE {chosen}"
         found = []
-        for number, text, terms, data, source in self.sql.execute(
-            "SELECT passage, text, terms, data, source FROM passages JOIN records USING (record) "
-            f"JOIN shelves ON shelves.shelf = records.shelf WHERE {chosen}",
-            values,
-        ):
+        for number, terms, signs in self._sql.execute(f"{statement} ORDER BY passage DESC", values):
             place = wanted[number]
+            record = int(mirror.record[place])
             vector = vectors.restore(mirror.bytes[place]) if self._embedded[place] else None
-            first, end = np.searchsorted(mirror.record, [mirror.record[place], mirror.record[place] + 1])
-            found.append(Passage(tables.decode(data), source, text, terms.split(), vector, int(end - first)))
+            first, end = mirror.record.searchsorted((record, record + 1)).tolist()
+            found.append(Passage(record, terms.split(), vector, signs or b"", place - first, end - first))
         return found
+
+    def record(self, number: int) -> tuple[Record, str]:
+        """With its source."""
+        statement = "SELECT data, source FROM records JOIN shelves USING (shelf) WHERE record = ?"
+        data, source = self._sql.execute(statement, (number,)).fetchone()
+        return tables.decode(data), source
+
+    def named(self, ids: Iterable[str]) -> list[Passage]:
+        """The first passage of each."""
+        chosen, values = tables.among("id", ids)
+        return self.load(self._firsts(numbers(self._sql, "record", f"records WHERE {chosen}", values)))
+
+    def neighbours(self, number: int, record: Record) -> tuple[list[Passage], list[Passage]]:
+        """The first passages of the records linked to or from this one, and of those that cite a file with it."""
+        sql = self._sql
+        keys = [key for (key,) in sql.execute("SELECT key FROM mentions WHERE record = ? LIMIT 50", (number,))]
+        named, names = tables.among("name", keys)
+        by_id, ids = tables.among("id", [*record.links, *(key.removeprefix("name:") for key in keys)])
+        outward = numbers(sql, "record", f"records WHERE {named} OR {by_id}", [*names, *ids])
+        inward = numbers(sql, "record", "mentions WHERE key IN (?, ?)", [name_key(record.title), name_key(record.id)])
+        files = (key for key in keys if key.startswith("file:"))
+        sharers = [self._firsts(numbers(sql, "record", "mentions WHERE key = ?", [key])) for key in files]
+        few = [place for places in sharers if len(places) <= _FEW_SHARERS for place in places]
+        return self.load(self._firsts(np.concatenate([outward, inward]))[:20]), self.load(few[:20])
+
+    def _firsts(self, records: Numbers) -> list[int]:
+        places = self._mirror.record.searchsorted(records)
+        return [int(place) for place in places[self._mask[places]]]
+
+    def _roughly_closest(self, vector: Floats) -> Numbers:
+        places = np.flatnonzero(self._embedded)
+        if len(places) <= _EXACT:
+            return places
+        return _best(places, -vectors.distances(self._mirror.bits, vector).astype(np.float32), _EXACT)
+
+
+def _best(places: Numbers, scores: Floats, count: int) -> Numbers:
+    return places if len(places) <= count else places[np.argpartition(-scores[places], count)[:count]]

@@ -3,9 +3,12 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Set
 from functools import lru_cache
 
 from Stemmer import Stemmer
+
+from memdesk.recall.engine.vocabulary import FOREIGN_STOP_WORDS, STOP_WORDS
 
 _UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"
@@ -16,17 +19,7 @@ _PATH_JOINT = re.compile(r"[./:]+")
 _CONTRACTION = re.compile(r"['’](?:s|t|d|m|ll|re|ve)$")
 _ACCENTS = re.compile("[\u0300-\u036f'’]")
 
-STOP_WORDS = frozenset(
-    """a about above after again all also am an and any anything are aren as at be because been before being below
-    between both but by can cannot cant could couldn did didn didnt do does doesn doesnt doing don dont each else even
-    ever few for from further get gets getting got had has hasn have haven having he her here hers him his how i if im
-    in into is isn isnt it its itself ive just let lets like may me might more most much must my no nor not now of off
-    on once one only or other our ours out over own please pls same shall she should shouldn so some something still
-    such than that thats the their theirs them then there theres these they thing things this those though through to
-    too u under until up us very via was wasn we were what whats when where whether which while who whom whose why
-    will with without won wont would wouldn yet you your yours""".split()  # noqa: SIM905
-)
-
+_SKIPPED = STOP_WORDS | FOREIGN_STOP_WORDS
 _stemmer = Stemmer("english", 0)
 _stemming = threading.Lock()
 
@@ -46,19 +39,32 @@ def terms_of(word: str) -> tuple[str, ...]:
         return tuple(word[at : at + 2] for at in range(max(len(word) - 1, 1)))
     word = _CONTRACTION.sub("", word)
     parts = _JOINT.split(word)
-    found = [_stem(part) for part in map(_fold, parts) if part and part not in STOP_WORDS]
+    found = [_stem(fold(part)) for part in parts if part and part.lower() not in _SKIPPED]
     if len(parts) > 1:
         pieces = _PATH_JOINT.split(word)
         wholes = dict.fromkeys([*pieces, ".".join(pieces[-2:]), word])
-        found += [_stem(_fold(_JOINT.sub("", whole))) for whole in wholes if _JOINT.search(whole)]
+        found += [_stem(fold(_JOINT.sub("", whole))) for whole in wholes if _JOINT.search(whole)]
     return tuple(found)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether text is mostly in a language other than English."""
+    found = words(text.lower())
+    if sum(len(word) for word in found if word[0] > "\u024f") * 4 > sum(map(len, found)):
+        return True
+    return sum(word in FOREIGN_STOP_WORDS for word in found) > max(sum(word in STOP_WORDS for word in found), 1)
+
+
+def overlap(left: Set[str], right: Set[str]) -> float:
+    """The likeness of two sets of terms. The root brings it to about the scale of the cosine of embeddings."""
+    return float((len(left & right) / max(len(left) * len(right), 1) ** 0.5) ** 0.6)
 
 
 def is_unspaced(term: str) -> bool:
     return bool(_IS_UNSPACED(term))
 
 
-def _fold(word: str) -> str:
+def fold(word: str) -> str:
     return word.lower() if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
 
 

@@ -8,6 +8,7 @@ from memdesk.model.records import Changes, Record
 from memdesk.model.text import storable
 from memdesk.recall.engine import tables
 from memdesk.recall.engine.passages import mentions, name_key, passages
+from memdesk.recall.engine.vectors import Packed
 from memdesk.recall.engine.words import terms
 
 _OF_SOURCE = "SELECT record, id, data FROM records CROSS JOIN shelves USING (shelf) WHERE source = ?"
@@ -25,8 +26,8 @@ def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
         else:
             stale.append(number)
     of_stale, numbers = tables.among("record", stale)
-    wanted = f"SELECT text, vector FROM passages JOIN vectors USING (passage) WHERE {of_stale}"
-    vectors = dict(sql.execute(wanted, numbers)) if fresh else {}
+    wanted = "SELECT text, vector, signs FROM passages JOIN vectors USING (passage) JOIN word_signs USING (passage)"
+    vectors = {row[0]: row[1:] for row in sql.execute(f"{wanted} WHERE {of_stale}", numbers)} if fresh else {}
     _remove(sql, stale)
     _add(sql, source, fresh.values(), vectors)
     tables.set_meta(sql, f"cursor:{source}", changes.cursor)
@@ -34,15 +35,21 @@ def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
 
 def adopt_model(sql: sqlite3.Connection, name: str) -> None:
     sql.execute("DELETE FROM vectors")
+    sql.execute("DELETE FROM word_signs")
     sql.execute("INSERT OR IGNORE INTO waiting SELECT passage FROM passages")
     tables.set_meta(sql, "model", name)
 
 
-def save_vectors(sql: sqlite3.Connection, vectors: Iterable[tuple[int, bytes]]) -> None:
+def save_vectors(sql: sqlite3.Connection, vectors: Iterable[tuple[int, Packed]]) -> None:
     """Passages that went, or that someone else embedded in the meantime, are passed over."""
     for passage, vector in vectors:
         if sql.execute("DELETE FROM waiting WHERE passage = ?", (passage,)).rowcount:
-            sql.execute("INSERT INTO vectors (passage, vector) VALUES (?, ?)", (passage, vector))
+            _insert_vectors(sql, passage, vector)
+
+
+def _insert_vectors(sql: sqlite3.Connection, passage: int | None, packed: Packed) -> None:
+    sql.execute("INSERT INTO vectors (passage, vector) VALUES (?, ?)", (passage, packed[0]))
+    sql.execute("INSERT INTO word_signs VALUES (?, ?)", (passage, packed[1]))
 
 
 def _remove(sql: sqlite3.Connection, records: list[int]) -> None:
@@ -51,14 +58,14 @@ def _remove(sql: sqlite3.Connection, records: list[int]) -> None:
     for statement in (
         f"INSERT INTO keywords (keywords, rowid, terms) SELECT 'delete', passage, terms FROM passages WHERE {chosen}",
         f"INSERT INTO dropped (passage) {its_passages}",
-        *(f"DELETE FROM {table} WHERE passage IN ({its_passages})" for table in ("vectors", "waiting")),
+        *(f"DELETE FROM {table} WHERE passage IN ({its_passages})" for table in ("vectors", "word_signs", "waiting")),
         *(f"DELETE FROM {table} WHERE {chosen}" for table in ("passages", "mentions", "records")),
     ):
         sql.execute(statement, numbers)
 
 
 def _add(
-    sql: sqlite3.Connection, source: str, records: Iterable[tuple[Record, str]], vectors: dict[str, bytes]
+    sql: sqlite3.Connection, source: str, records: Iterable[tuple[Record, str]], vectors: dict[str, Packed]
 ) -> None:
     shelves = {row[1:]: row[0] for row in sql.execute("SELECT * FROM shelves WHERE source = ?", (source,))}
     (last,) = sql.execute("SELECT coalesce(max(passage), 0) FROM passages").fetchone()
@@ -78,7 +85,7 @@ def _add(
             values = (number, shelves[place], len(found), text, " ".join(found))
             passage = sql.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
             if text in vectors:
-                sql.execute("INSERT INTO vectors (passage, vector) VALUES (?, ?)", (passage, vectors[text]))
+                _insert_vectors(sql, passage, vectors[text])
             else:
                 sql.execute("INSERT INTO waiting VALUES (?)", (passage,))
     sql.execute("INSERT INTO keywords (rowid, terms) SELECT passage, terms FROM passages WHERE passage > ?", (last,))

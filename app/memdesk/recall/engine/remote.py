@@ -1,0 +1,40 @@
+"""Hits of a remote store's own search, made ready for the same scoring as the index's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memdesk.model.records import Record, Scope
+from memdesk.recall.engine import vectors
+from memdesk.recall.engine.index import Index
+from memdesk.recall.engine.passages import passages
+from memdesk.recall.engine.view import Passage, View
+from memdesk.recall.engine.words import terms
+
+_MOST_EMBEDDED = 8
+"""Each costs a run of the model while the caller waits. The rest are scored by their words."""
+
+
+@dataclass(frozen=True)
+class RemoteHits:
+    indexed: list[str]
+    """The ids of those that the index has in the same or a later version."""
+    fresh: list[Passage]
+
+    def passages(self, view: View) -> list[Passage]:
+        return [*(view.named(self.indexed) if self.indexed else ()), *self.fresh]
+
+
+def prepare(index: Index, records: Sequence[Record], scope: Scope) -> RemoteHits:
+    hits = RemoteHits([], [])
+    for record in filter(scope.admits, records):
+        held = index.get(record.id)
+        if held and (held.version > record.version or held.content == record.content):
+            hits.indexed.append(record.id)
+            continue
+        text = passages(record)[0]
+        if index.embedder and len(hits.fresh) < _MOST_EMBEDDED:
+            encoding = index.embedder.encode(text)
+            hits.fresh.append(Passage(record, terms(text), encoding.vector, vectors.pack(encoding)[1]))
+        else:
+            hits.fresh.append(Passage(record, terms(text), None, b""))
+    return hits
