@@ -153,6 +153,7 @@ def test_the_tail_holds_whole_turns_only(write):
     line = path.stat().st_size // 9
     assert [turn.text for turn in tail_turns(path, 2 * line + 30)] == ["prompt 7", "prompt 8"]
     assert len(tail_turns(path, ALL)) == 9
+    assert [turn.text for turn in tail_turns(path, line + 30, end=3 * line)] == ["prompt 2"]
 
 
 def test_a_line_past_the_limit_is_counted_and_never_loaded(write, monkeypatch):

@@ -55,11 +55,11 @@ def read_turns(path: Path, offset: int, limit: int) -> Stretch:
         return Stretch((), offset, False, 0)
 
 
-def tail_turns(path: Path, size: int) -> list[Turn]:
-    """The turns that lie wholly in the last `size` bytes."""
+def tail_turns(path: Path, size: int, end: int | None = None) -> list[Turn]:
+    """The turns that lie wholly in the `size` bytes before `end`, which by default is the file's."""
     try:
         with path.open("rb") as file:
-            return _before(file, file.seek(0, os.SEEK_END), size, LineReader())
+            return _before(file, file.seek(0, os.SEEK_END) if end is None else end, size, LineReader())
     except _ABSENT:
         return []
 

@@ -99,7 +99,7 @@ TROUBLE = _any(
     r"|forever"
 )
 CAUSE = _any(
-    r"root cause|the (?:real |actual |underlying )?(?:cause|culprit|problem|issue|reason|bug)|caused by|comes? from"
+    r"root cause|gotcha|the catch|the (?:real |actual |underlying )?(?:cause|culprit|problem|issue|reason|bug)|caused by|comes? from"
     r"|turns out|found (?:it|the)|that explains|that'?s (?:why|the)|which is why|what'?s (?:going on|happening)"
     r"|happens (?:because|when)"
 )

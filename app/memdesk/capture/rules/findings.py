@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
@@ -12,8 +12,8 @@ from memdesk.capture.rules.wording import compose, headline, terms, without_fill
 from memdesk.model.talk import Turn
 
 _BAR = -0.75
-_MAX_WEIGHED = 12
-"""Of a long reply, only the opening remarks and those that name a cause are weighed."""
+_MAX_WEIGHED = 6
+_REPORT_LENGTH = 700
 _DISPROVED = re.compile(
     r"(?i)\b(?:still (?:broken|fail|happen|get|see|the same|not|does|crash|hang|slow|there)|didn'?t (?:work|help|fix)"
     r"|same (?:error|problem|thing)|not (?:it|the (?:cause|problem|issue))\b|I was wrong|red herring|ruled? (?:that "
@@ -51,23 +51,19 @@ def _weighed(
     turns: Sequence[Turn], exchange: range, prompt: str, classifier: Classifier
 ) -> Iterator[tuple[float, int, Remark, str]]:
     asked = terms(prompt)
-    troubled, curious = bool(cues.TROUBLE.search(prompt[:600])), bool(_CURIOSITY.search(prompt[:200]))
+    reported, curious = bool(cues.TROUBLE.search(prompt[:600])), bool(_CURIOSITY.search(prompt[:200]))
     worked = any(turns[index].role == "tool" for index in exchange)
-    if not worked and (curious or not troubled):
+    if not worked and (curious or not reported):
         return
+    failed = False
     for index in exchange:
         turn = turns[index]
-        troubled |= turn.failed
+        failed |= turn.failed
         if turn.role != "assistant" or cues.RECALLED.search(turn.text):
             continue
-        bar = _BAR + (0 if troubled else 2.0) + curious + (not worked) + 1.5 * (len(turn.text) > 800)
-        said = remarks(turn.text, by_topic=False)
-        for remark in islice((one for place, one in enumerate(said) if place < 3 or _names_cause(one)), _MAX_WEIGHED):
-            sentences = [
-                text
-                for text in remark.sentences
-                if len(terms(text)) > 3 and not _REPORT.match(text) and not text.endswith("?")
-            ]
+        bar = _BAR + (0 if reported or failed else 2.0) + curious + (not worked)
+        for remark in _diagnostic(turn.text):
+            sentences = [text for text in remark.sentences if _is_claim(text)]
             if not sentences or cues.OWN_SLIP.search(remark.text) or cues.HEDGE.search(sentences[0]):
                 continue
             odds, main = max((classifier.odds("agent", text), text) for text in sentences)
@@ -75,6 +71,19 @@ def _weighed(
                 odds = max(odds - 0.5, classifier.odds("agent", remark.text))
             if odds > bar and len(terms(main) - asked) > 0.4 * len(terms(main)):
                 yield odds + _names_cause(remark), index, remark, main
+
+
+def _diagnostic(reply: str) -> list[Remark]:
+    """The remarks to weigh. A report describes much in the words of a diagnosis, so there one must say that it is."""
+    said = remarks(reply, by_topic=False)
+    if len(said) <= 2 and len(reply) <= _REPORT_LENGTH and not reply.startswith("#"):
+        return said
+    opens = bool(said) and said[0].spans[0][0] == 0 and cues.REASON.search(said[0].text)
+    return [remark for remark in said if _names_cause(remark) or (opens and remark is said[0])][:_MAX_WEIGHED]
+
+
+def _is_claim(text: str) -> bool:
+    return len(terms(text)) > 3 and not _REPORT.match(text) and not text.endswith("?")
 
 
 def _is_fix(text: str) -> bool:

@@ -16,6 +16,8 @@ from memdesk.model.talk import Turn
 
 _BRIEF = 600
 """A longer prompt is the brief for a task. It is full of rules for that task alone."""
+_DOCUMENT = re.compile(r"(?m)^#{2,3} \w|\]\(http")
+_OUR_WAY = re.compile(r"(?i)\bwe (?:always|never|only|don'?t|do not|can'?t|use|prefer|avoid)\b")
 _MAX_PER_PROMPT = 5
 _MAX_WEIGHED = 60
 _RULES_HEADING = re.compile(
@@ -56,7 +58,7 @@ def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
         if turn.role != "user":
             continue
         said = remarks(turn.text, by_topic=True)
-        brief = sum(len(remark.text) for remark in said) > _BRIEF
+        brief = sum(len(remark.text) for remark in said) > _BRIEF or bool(_DOCUMENT.search(turn.text))
         before = len(drafts)
         for place, remark in enumerate(said[:_MAX_WEIGHED]):
             latest = index if place else previous
@@ -84,7 +86,7 @@ def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> f
     if _RULES_HEADING.search(heading_of(remark)):
         return -4.0
     lasting = _claims_to_last(text)
-    if (text.endswith(":") and len(terms(text)) < 6) or (brief and not lasting):
+    if (text.endswith(":") and len(terms(text)) < 6) or (brief and not _sets_rule(text)):
         return math.inf
     doubts = (
         0
@@ -142,6 +144,11 @@ def _is_statement(text: str) -> bool:
 def _claims_to_last(text: str) -> bool:
     ours = cues.FAMILIES["team"].search(text) and not cues.TASK.match(text) and not cues.ASKING.search(text)
     return bool(ours) or any(cue.search(text) for cue in (cues.STANDING, cues.DECISION, cues.PREFERENCE, _COMMANDMENT))
+
+
+def _sets_rule(text: str) -> bool:
+    """In so many words, as it takes to stand out in a brief or a pasted document."""
+    return any(cue.search(text) for cue in (_OUR_WAY, _COMMANDMENT, cues.STANDING, cues.DECISION, cues.PREFERENCE))
 
 
 def _is_errand(text: str, odds: float) -> bool:
