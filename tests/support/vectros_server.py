@@ -21,7 +21,7 @@ from tests.support.vectros_schemas import FILTERABLE, LOOKUPS, RANGES, SCHEMAS, 
 
 KEY = "ssk_test_invalid_loopback"
 _PAGING = {"limit", "startFrom", "includePayload"}
-_FIREWALL = re.compile(
+FIREWALL = re.compile(
     r"<\w|\.\./|localhost|\b(?:127|10|192\.168)(?:\.\d+){2,3}|\bselect\b.*\bfrom\b|union select|drop table"
     r"|insert into|delete from|\bupdate \w+ set\b",
     re.I,
@@ -172,7 +172,7 @@ class VectrosServer:
             case "POST", ["v1", "search"]:
                 if size > 8192:
                     raise Refusal(413, "Request too large")
-                return (403, "<html>Request blocked</html>") if _FIREWALL.search(body["query"]) else self._search(body)
+                return (403, "<html>Request blocked</html>") if FIREWALL.search(body["query"]) else self._search(body)
         raise Refusal(404, "No such path")
 
     def _type(self, name):

@@ -1,0 +1,155 @@
+import json
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memdesk.config.settings import Settings
+from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.model.records import Record, Scope
+from memdesk.stores.vectros import open_vectros
+from memdesk.stores.vectros.pacing import SEARCHES_A_MINUTE
+from memdesk.stores.vectros.queries import shape
+from tests.support.vectros_server import FIREWALL
+
+LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
+PROMPT = "Why does Stripe redeliver webhooks, and should we dedupe on the event id?"
+SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
+AWKWARD = [
+    "<b>",
+    "../",
+    "localhost",
+    "127.0.0.1",
+    "select",
+    "from",
+    "union",
+    "drop",
+    "table",
+    "update",
+    "set",
+    "🙂" * 900,
+]
+
+
+@given(st.lists(st.sampled_from([*AWKWARD, "delete", "insert", "into", " ", " ", "\ud800", '"']) | st.text(max_size=5)))
+def test_any_prompt_makes_a_query_that_fits_and_passes_the_firewall(parts):
+    query = shape("".join(parts))
+    assert not FIREWALL.search(query)
+    assert len(json.dumps(query, ensure_ascii=False).encode()) < 7500
+
+
+def test_a_query_keeps_its_words_and_loses_its_secrets():
+    assert shape(f"update the user_id table, {SECRET} 数据库 <private>x</private>") == "update the user_id table 数据库"
+
+
+def test_only_current_records_of_the_project_are_found_with_documents_and_other_types(store, server):
+    for title, fields in {
+        "ours": {"project": "shop"}, "theirs": {"project": "fleet"}, "old": {"status": "superseded"},
+        "gone": {"status": "archived"}, "bot's": {"visibility": "agent", "agent": "bot"},
+    }.items():  # fmt: skip
+        store.create(Record(title=title, body=LESSON, **fields))
+    server.add(title="foreign", body=LESSON)
+    server.add("candidate", title="unreviewed", body=LESSON)
+    server.add("decision", title="A decision", body=LESSON)
+    server.add("decision", title="A retired decision", body=LESSON, status="superseded")
+    server.add_document("Payments guide", LESSON)
+    found = store.search(PROMPT, Scope(projects=frozenset({"shop"})), 20, 30)
+    assert {record.title for record in found} == {"ours", "foreign", "A decision", "Payments guide"}
+    assert server.seen("POST /v1/search")[0].body["textMode"] == "OR"
+
+
+def test_a_prompt_costs_one_request_once_the_local_copy_has_the_hits(user, server):
+    server.add(title="Stripe webhooks", body=LESSON)
+    talk = user.conversation()
+    user.finish_jobs()
+    server.requests.clear()
+    assert talk.ask(f"{PROMPT} See <code>../hooks</code> on localhost, {SECRET}").context.count(LESSON) == 1
+    [request] = server.requests
+    assert SECRET not in str(request.body) and user.faults() == []
+
+
+def test_what_only_vectros_has_is_recalled_through_the_same_gate(user, server):
+    talk = user.conversation()
+    user.finish_jobs()
+    server.add(title="Stripe webhooks", body=LESSON)
+    server.add_document("Office plants", "We should water the ferns on the windowsill every Monday.")
+    server.add_document("Helm guide", "Helm upgrades in staging need the atomic flag, or a failed release stays.")
+    context = talk.ask(PROMPT).context
+    assert LESSON in context and "ferns" not in context
+    assert "need the atomic flag" in talk.ask("Do helm upgrades in staging need the atomic flag for a release?").context
+
+
+def test_a_record_is_verified_and_found_while_indexing_lags(user, server):
+    server.lag = 3600
+    user.propose(LESSON)
+    assert server.stored() == server.stored("candidate") == server.seen("POST") == []
+    user.run("dispose", "s1", "c1=stored")
+    assert server.seen(f"GET /v1/records/{server.stored()[0]['id']}")
+    assert [hit["body"] for hit in user.json("search", "stripe webhooks")] == [LESSON]
+
+
+@pytest.mark.parametrize(
+    ("mishap", "attempts"),
+    [({"stall": 60}, 1), ({"status": 429, "headers": {"Retry-After": 50}}, 1), ({"status": 500}, 2)],
+)
+def test_the_local_copy_answers_alone_and_a_costly_failure_is_met_once(user, server, mishap, attempts):
+    user.run("remember", LESSON)
+    user.finish_jobs()
+    server.fail("POST /v1/search", times=9, **mishap)
+    assert all(LESSON in user.conversation().ask(PROMPT).context for _ in range(2))
+    assert len(server.seen("POST /v1/search")) == attempts
+    user.resources.writer.submit(int).result()
+    assert [(fault.area, fault.quiet) for fault in user.faults()] == [("search", True)]
+
+
+def test_a_pause_binds_the_next_process_but_not_a_patient_search(store, server, caller):
+    server.fail("POST /v1/search", stall=60)
+    with closing(open_vectros(caller, Settings())) as later:
+        for one in (store, later):
+            with pytest.raises(UnavailableError, match="slow"):
+                one.search(PROMPT, Scope(), 5, 1)
+        assert len(server.requests) == 1
+        assert later.search(PROMPT, Scope(), 5, 30) == store.search(PROMPT, Scope(), 5, 2) == []
+
+
+def test_a_hit_that_is_slow_to_fetch_is_left_out(store, server):
+    server.add(title="Slow", body=LESSON)
+    server.add_document("Quick", LESSON)
+    server.fail("GET /v1/records/", stall=60)
+    assert [record.title for record in store.search(PROMPT, Scope(), 5, 1.5)] == ["Quick"]
+
+
+def test_searching_as_you_type_leaves_room_for_writes_on_the_free_plan(user, server):
+    server.rate = 60
+    user.run("remember", LESSON)
+    assert all(user.json("search", PROMPT[:length]) for length in range(15, len(PROMPT)))
+    assert len(server.seen("POST /v1/search")) == SEARCHES_A_MINUTE
+    user.run("remember", "Use pnpm, not npm.")
+
+
+def test_the_firewall_is_not_mistaken_for_a_bad_key(store, server):
+    server.fail(status=403, body="<html>Request blocked</html>")
+    with pytest.raises(MemdeskError, match="firewall"):
+        store.search(PROMPT, Scope(), 5, 30)
+
+
+def test_a_local_folder_sends_nothing(user, server):
+    user.set(local_folders=user.repo)
+    user.run("remember", LESSON)
+    assert LESSON in user.conversation().ask(PROMPT).context
+    user.finish_jobs()
+    assert server.requests == []
+
+
+def test_a_write_that_cannot_be_verified_leaves_the_candidate_pending_and_ends_as_one_record(user, server):
+    user.propose(LESSON)
+    server.fail("POST /v1/records", applied=True, times=99)
+    server.fail("GET", status=503, times=99)
+    user.refused("dispose", "s1", "c1=stored")
+    assert (len(user.pending()), len(server.stored())) == (1, 1)
+    server.mishaps.clear()
+    user.run("dispose", "s1", "c1=stored", check=False)
+    assert (user.pending(), [row["status"] for row in server.stored()]) == ([], ["ACTIVE"])
+    user.run("undo")
+    assert (len(user.pending()), [row["status"] for row in server.stored()]) == (1, ["ARCHIVED"])
