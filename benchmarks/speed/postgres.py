@@ -1,4 +1,4 @@
-"""Fifty members write to one PostgreSQL server at once, with fsync on, while another follows the feed."""
+"""PostgreSQL with fsync on: fifty members writing at once, and what one member's recall feels of the server."""
 
 import statistics
 import time
@@ -11,20 +11,50 @@ from typing import Any
 
 import psycopg
 
-from benchmarks.speed.corpus import records
-from benchmarks.speed.harness import Row
+from benchmarks.quality.rig import Conversation, Rig
+from benchmarks.speed.corpus import prompts, records
+from benchmarks.speed.harness import Row, medians, user
 from memdesk.model.codec import from_json
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
 from tests.stores.contract import read_feed
 from tests.support.postgres import Postgres
+from tests.support.world import eventually
 
 WRITERS = 50
 EACH = 20
 
 
 def measure(size: int) -> list[Row]:
+    return [*_writers(size), *_member(min(size, 1000))]
+
+
+def _member(size: int) -> list[Row]:
+    """Through the hooks and the service."""
+    with closing(Postgres()) as server:
+        server.start(durable=True)
+        server.set_up_team()
+        with user(size, store=server.url("bob")) as rig, closing(server.open("ann")) as teammate:
+            delays = [_arrival(rig, teammate, number) for number in range(5)]
+            talk, asked = Conversation(rig), prompts(size)
+            [healthy] = medians(lambda: talk.ask(next(asked)))
+            with server.frozen():
+                [frozen] = medians(lambda: talk.ask(next(asked)))
+    return [
+        Row("PostgreSQL: a teammate's record is found, worst of 5", max(delays), "s", goal=5),
+        Row("PostgreSQL: a prompt while the server is frozen", frozen, floor=healthy, floor_name="answering", goal=1.5),
+    ]
+
+
+def _arrival(rig: Rig, teammate: Store, number: int) -> float:
+    record = teammate.create(Record(title=f"Arrival {number}", body="From a teammate.", visibility="team"))
+    start = time.perf_counter()
+    eventually(lambda: record.id in [hit["id"] for hit in rig.json("search", record.title)])
+    return time.perf_counter() - start
+
+
+def _writers(size: int) -> list[Row]:
     roles = [f"member{number}" for number in range(WRITERS)]
     made = [from_json(data | {"visibility": "team"}) for data in records(size + WRITERS * EACH)]
     new = made[size:]
