@@ -2,24 +2,22 @@
 
 import json
 import re
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from memdesk.claude.transcript_lines import LineReader, string
+from memdesk.claude.transcript_lines import MAX_FILE_TEXT, Json, LineReader, string
 from memdesk.claude.transcripts import tail_turns
 from memdesk.model.talk import Turn
 from memdesk.model.text import one_line
 from memdesk.privacy.redaction import redact_turns
 
-_HEAD = 2**20
-_TAILS = (2 * 2**20, 8 * 2**20, 32 * 2**20)
-_WIDEN_WITHIN = 0.1
-"""Seconds. A longer tail is read only while the shorter ones were this quick."""
-_NEIGHBOURS = 60
-"""The last turns, whose secrets are looked for in the brief too."""
+_HEAD = 4 * 2**20
+_TAIL = 16 * 2**20
+_HEAD_LINES = 200
+_TAIL_LINES = 4000
+_NEIGHBOURHOOD = 128 * 2**10
+"""The last bytes, whose secrets are looked for in the brief too."""
 _EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _CREATED = re.compile(r"Task #(\S+) created")
 _TELLING = re.compile(r"error|fail|fatal|denied|not found|no such|exception|panic", re.I)
@@ -57,7 +55,7 @@ def read_brief(transcript: Path, root: Path) -> Brief:
     failures, passed = _failures(turns)
     tasks, files = _open_tasks(turns)[:30], _edited(turns, root)[-40:]
     loose = [Turn(role="tool", text=text) for text in (*tasks, *files)]
-    clean = iter(redact_turns([*said, *failures, *loose, *turns[-_NEIGHBOURS:]]))
+    clean = iter(redact_turns([*said, *failures, *loose, *tail_turns(transcript, _NEIGHBOURHOOD)]))
     goal, *requests = [one_line(next(clean).text, 500) for _ in said] or [""]
     return Brief(
         goal=goal,
@@ -69,19 +67,33 @@ def read_brief(transcript: Path, root: Path) -> Brief:
     )
 
 
+class _Reader(LineReader):
+    """Drops the long output of calls that went well: shortening it safely would be most of the work."""
+
+    def _result(self, entry: Json, block: Json) -> Iterator[Turn]:
+        needed = block.get("is_error") is True or len(str(block.get("content"))) <= MAX_FILE_TEXT
+        return super()._result(entry, block if needed else block | {"content": ""})
+
+
 def _ends(transcript: Path) -> tuple[list[Turn], bool]:
-    size, began = transcript.stat().st_size, time.monotonic()
-    for tail in _TAILS:
-        turns = tail_turns(transcript, tail)
-        if size <= tail:
-            return turns, False
-        if time.monotonic() - began > _WIDEN_WITHIN:
-            break
-    reader = LineReader()
+    """The turns of a bounded tail, after the prompts of the head, and whether anything lay between them."""
     with transcript.open("rb") as file:
-        head = file.read(min(_HEAD, size - tail))
+        start = file.seek(max(transcript.stat().st_size - _TAIL, 0))
+        lines = list(filter(_may_matter, file.read(_TAIL).split(b"\n")))
+        file.seek(0)
+        head = file.read(min(_HEAD, start)).split(b"\n") if start else lines[:-_TAIL_LINES]
     # Tool calls of the head are left out: what became of them is in the part that was not read.
-    return [*(turn for line in head.split(b"\n") for turn in reader.read(line) if turn.role == "user"), *turns], True
+    prompts = [turn for turn in _read(head[:_HEAD_LINES]) if turn.role == "user"]
+    return prompts + _read(lines[-_TAIL_LINES:]), bool(head)
+
+
+def _may_matter(line: bytes) -> bool:
+    return b'"user"' in line or b'"tool_use"' in line or b"queued_command" in line
+
+
+def _read(lines: Sequence[bytes]) -> list[Turn]:
+    reader = _Reader()
+    return [turn for line in lines for turn in reader.read(line)]
 
 
 def _edited(turns: Sequence[Turn], root: Path) -> list[str]:
@@ -112,8 +124,8 @@ def _failure(turn: Turn, passed_later: bool) -> Failure:
 
 def _open_tasks(turns: Sequence[Turn]) -> list[str]:
     """The client has two ways to keep tasks: a whole list at a time, or one task at a time."""
-    todos: list[dict[str, Any]] = []
-    tasks: dict[str, dict[str, Any]] = {}
+    todos: list[Json] = []
+    tasks: dict[str, Json] = {}
     for turn in turns:
         if turn.failed or turn.interrupted:
             continue
@@ -132,7 +144,7 @@ def _open_tasks(turns: Sequence[Turn]) -> list[str]:
     ]
 
 
-def _input(turn: Turn) -> dict[str, Any]:
+def _input(turn: Turn) -> Json:
     try:
         return dict(json.loads(turn.command))
     except (ValueError, RecursionError):  # It was too long to be kept whole.
