@@ -18,7 +18,8 @@ _CUE = re.compile(
     r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is "
     r"|: )|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)|(?P<key>secrets?"
     r"|tokens?|(?:api)?keys?|bearer|auth|pat)|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)|(?P<access>user"
-    r"(?:name)?|account|admin|root|sudo|ssh|sftp|smtp|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore|vault))\b"
+    r"(?:name)?|account|admin|root|sudo|ssh|sftp|smtp|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore"
+    r"|vault))\b"
 )
 _WIDE_PASSWORD = "(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})"
 _WORD = re.compile(r"[!-~]{4,}")

@@ -99,9 +99,9 @@ TROUBLE = _any(
     r"|forever"
 )
 CAUSE = _any(
-    r"root cause|gotcha|the catch|the (?:real |actual |underlying )?(?:cause|culprit|problem|issue|reason|bug)|caused by|comes? from"
-    r"|turns out|found (?:it|the)|that explains|that'?s (?:why|the)|which is why|what'?s (?:going on|happening)"
-    r"|happens (?:because|when)"
+    r"root cause|gotcha|the catch|the (?:real |actual |underlying )?(?:cause|culprit|problem|issue|reason|bug)"
+    r"|caused by|comes? from|turns out|found (?:it|the)|that explains|that'?s (?:why|the)|which is why|what'?s "
+    r"(?:going on|happening)|happens (?:because|when)"
 )
 OWN_SLIP = _any(
     r"my (?:own )?(?:mistake|typo|bad|bug|fault|error|change|edit)|typo|misspel\w+|sorry|I (?:just |had "
