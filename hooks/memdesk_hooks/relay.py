@@ -23,23 +23,27 @@ def relay(event: str) -> None:
         _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
         _signal.setitimer(_signal.ITIMER_REAL, WAIT + 0.4)
     payload = sys.stdin.buffer.read(_MAX_EVENT + 1)
-    if len(payload) > _MAX_EVENT:
-        return
     cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    try:
-        status, text = wire.request("hook", (event, payload, deadline), env, cwd, wait=WAIT, start=True)
-    except (wire.NoServiceError, wire.LostServiceError):
-        from memdesk_hooks.fallback import handle_apart
-
-        status, text = handle_apart(event, payload, deadline)
-    except TimeoutError:
-        from memdesk_hooks.starting import note_stall
-
-        note_stall(places.home(env, cwd))
-        status, text = wire.FAILED, "The service did not answer in time. If that goes on, run `memdesk service stop`."
+    status, text = _ask(event, payload, deadline, env, cwd)
     if status != wire.OK:
         from memdesk_hooks.fallback import give_up
 
         text = give_up(event, payload, text, env, cwd)
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
+
+
+def _ask(event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: str) -> tuple[str, str]:
+    if len(payload) > _MAX_EVENT:
+        return wire.FAILED, f"A {event} event was over the limit of {_MAX_EVENT // 1_000_000} MB, and got no recall."
+    try:
+        return wire.request("hook", (event, payload, deadline), env, cwd, wait=deadline - time.monotonic(), start=True)
+    except (wire.NoServiceError, wire.LostServiceError):
+        from memdesk_hooks.fallback import handle_apart
+
+        return handle_apart(event, payload, deadline)
+    except TimeoutError:
+        from memdesk_hooks.starting import note_stall
+
+        note_stall(places.home(env, cwd))
+        return wire.FAILED, "The service did not answer in time. If that goes on, run `memdesk service stop`."

@@ -47,9 +47,14 @@ def assert_told_once(world, cause):
 
 
 def test_garbage_input(world, talk):
-    for payload in (b"", b"\xff\xfe{", b"[]", b'{"session_id": 5}', b"[" * 100_000, b"x" * 33_000_000):
+    for payload in (b"", b"\xff\xfe{", b"[]", b'{"session_id": 5}', b"[" * 100_000):
         assert [talk.send(event, payload).printed for event in ("UserPromptSubmit", "Stop", "PreCompact")] == [""] * 3
     assert_told_once(world, "not a Claude Code event")
+
+
+def test_an_event_past_the_limit(world, talk):
+    assert talk.ask("word " * 7_000_000).printed == ""
+    assert_told_once(world, "limit of 32 MB")
 
 
 def test_a_broken_config_loses_no_session(world, talk):

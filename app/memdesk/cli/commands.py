@@ -59,5 +59,6 @@ SECTIONS = {
 SERVED = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
+    "edit", "forget",
 }  # fmt: skip
-"""Quick, with no progress bar, editor or question. They take all that they need from their `Shell`."""
+"""Quick, with no progress bar. They take all that they need from their `Shell`."""

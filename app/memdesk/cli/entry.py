@@ -41,6 +41,8 @@ def _pass_on(words: list[str], stdin: bytes) -> None:
         from memdesk.service.client import HUNG, LOST
 
         status, reply = wire.FAILED, HUNG if isinstance(error, TimeoutError) else LOST
+    if reply is None:
+        return
     code, out, err = reply if status == wire.OK else (0, "", "") if ornament else (1, "", f"memdesk: {reply}\n")
     for stream, text in ((sys.stdout, out), (sys.stderr, err)):
         stream.buffer.write(text.encode(stream.encoding, "replace"))

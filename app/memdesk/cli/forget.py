@@ -52,6 +52,7 @@ def forget_command(
             named = projects.named(db, project or "")
         desk = desk.in_project(named.id)
     if purge:
+        shell.need_terminal()
         require_erasable(desk)
     elif not references:
         require_reviewer(desk)

@@ -203,6 +203,7 @@ def _project_names(shell: Shell) -> dict[str, str]:
 
 
 def _in_editor(shell: Shell, record: Record) -> dict[str, Any]:
+    shell.need_terminal()
     if not shell.interactive and not {"EDITOR", "VISUAL"} & shell.caller.env.keys():
         raise MemdeskError("There is no terminal for an editor. Give the change as an option, such as --body.")
     text = click.edit(f"# {record.title}\n\n{record.body}\n", extension=".md")

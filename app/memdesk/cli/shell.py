@@ -22,6 +22,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 all_option = click.option("--all", "widen", is_flag=True, help="All projects, not only this one.")
 
 
+class NeedsTerminalError(Exception):
+    """The service hands the command back, for the caller's own process to run."""
+
+
 @dataclass
 class Shell:
     caller: Caller
@@ -33,7 +37,13 @@ class Shell:
     interactive: bool = False
     """Whether questions may be asked."""
     resources: "Resources | None" = None
-    """The service's, when it runs the command."""
+    served: bool = False
+    """Whether the service is running the command, with its own `resources`."""
+
+    def need_terminal(self) -> None:
+        """Call before asking a question or opening an editor, and before changing anything."""
+        if self.served:
+            raise NeedsTerminalError
 
     @cached_property
     def desk(self) -> "Desk":

@@ -64,6 +64,8 @@ def _visit(desk: Desk, event: Event, deadline: float) -> str:
     elif event.transcript not in ("", known.transcript):
         visit.change(transcript=event.transcript, overrides=new_session(desk, event.session).overrides)
     _HANDLERS[event.name](visit)
+    if (visit.contexts or visit.messages) and time.monotonic() > deadline:
+        return ""  # The launcher has given up, so this must not count as served or told.
 
     def write(db: Connection) -> None:
         for step in visit.writes:

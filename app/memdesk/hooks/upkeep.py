@@ -13,6 +13,7 @@ from memdesk.recall.warming import refresh
 from memdesk.review.journal import finish_interrupted
 from memdesk.review.orphan_cap import apply_cap
 from memdesk.review.reap import reap
+from memdesk.review.twins import settle_twins
 
 
 def schedule_upkeep(visit: Visit, *, starting: bool = False) -> None:
@@ -36,6 +37,7 @@ def pick_up(desk: Desk) -> None:
     drain_spool(desk)
     finish_interrupted(desk)
     sweep(desk)
+    settle_twins(desk)
 
 
 def cap_orphans(desk: Desk) -> None:

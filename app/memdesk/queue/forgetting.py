@@ -10,8 +10,9 @@ from memdesk.model.candidates import RecordChange
 from memdesk.model.codec import to_row
 from memdesk.model.records import Record
 from memdesk.queue import candidates, dispositions, tables
+from memdesk.queue.excerpts import excerpts
 
-_c, _d = tables.candidates.c, tables.dispositions.c
+_c, _d, _s = tables.candidates.c, tables.dispositions.c, tables.sessions.c
 _ERASED = Record(id="", title="(erased)", body="(erased)")
 
 
@@ -22,6 +23,7 @@ def forget(db: Connection, records: Sequence[Record], whole_project: str | None)
     erased = db.execute(select(_c.id, _c.session, _c.evidence).where(origins)).all()
     gone = _among(_c.id, {row.id for row in erased})
     sessions = {row.session for row in erased} | {record.session for record in records}
+    sessions.update(db.scalars(select(_s.id).where(_s.project == (whole_project or ""))))
     blank = {"draft": to_row(_ERASED), "title": _ERASED.title, "evidence": "", "context": "", "key": None}
     candidates.change_where(db, gone, status="replaced", **blank)
     candidates.change_where(db, _among(_c.session, sessions), context="")
@@ -33,6 +35,7 @@ def forget(db: Connection, records: Sequence[Record], whole_project: str | None)
     _forget_superseded(db, ids)
     for table in (tables.servings, tables.served_records, tables.noise):
         db.execute(table.delete().where(_among(table.c.record, ids)))
+    db.execute(excerpts.delete().where(_among(excerpts.c.session, sessions)))
     for table in (tables.staged, tables.citations):
         db.execute(table.delete())
     db.execute(tables.recalls.update().values(excerpt="", missed=[]))

@@ -20,7 +20,6 @@ from memdesk.repo.git import git
 _WORD = re.compile(r"(?<![\w/.~-])\.?\w[\w./-]{3,200}")
 _PATH = re.compile(r"[\w./-]*\w\.[a-z]\w{0,5}")
 _SYMBOL = re.compile(r"(?=.*(?:[^\W_]_[^\W_]|[a-z][A-Z]))[A-Za-z_]\w{4,}")
-_MOST_RECORDS = 2000
 _MOST_AT_ONCE = 200
 _RETRY_SECONDS = 7 * 86_400
 
@@ -45,14 +44,12 @@ def gone_from(desk: Desk, records: Sequence[Record]) -> dict[str, list[str]]:
     return {id: lost for id, names in cited.items() if (lost := [name for name in names if name in gone])}
 
 
-def locate_citations(desk: Desk) -> None:
+def locate_citations(desk: Desk, newest: int = 2000) -> None:
     """The background job that looks up what the project's newest records cite."""
     if desk.rule.off:
         return
     root = str(desk.checkout.root)
-    records = index_of(desk, model=False).records(
-        Scope(projects=desk.project.keys, everywhere=False), limit=_MOST_RECORDS
-    )
+    records = index_of(desk, model=False).records(Scope(projects=desk.project.keys, everywhere=False), limit=newest)
     with desk.queue.read() as db:
         settled = citations.settled(db, root, desk.now() - _RETRY_SECONDS)
     wanted = list(dict.fromkeys(name for record in records for name in _cited(record) if name not in settled))

@@ -19,3 +19,9 @@ def refresh(desk: Desk) -> None:
         read_documents(desk)
     catch_up(desk)
     locate_citations(desk)
+
+
+def absorb(desk: Desk) -> None:
+    """The background job after a write, so that the next prompt finds the record embedded."""
+    catch_up(desk)
+    locate_citations(desk, newest=10)

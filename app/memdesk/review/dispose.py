@@ -10,11 +10,12 @@ from memdesk.model.candidates import Disposition, FileChange, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.text import count, one_line
 from memdesk.queue import candidates, dispositions
-from memdesk.recall.warming import refresh
+from memdesk.recall.warming import absorb, refresh
 from memdesk.review import effects
 from memdesk.review.choices import Choice
 from memdesk.review.journal import carry_out, desk_of, reviewing
 from memdesk.review.plans import desk_for, plan
+from memdesk.review.twins import settle_twins
 
 
 def require_reviewer(desk: Desk) -> None:
@@ -44,6 +45,7 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
                 raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
             _follow_up(there, done[-1])
+    settle_twins(desk)
     return done
 
 
@@ -61,6 +63,7 @@ def undo(desk: Desk, disposition: int | None = None) -> list[Disposition]:
             verified = "taken back and read back" if target.effects else ""
             taking_back = replace(target, outcome="undone", actor=desk.actor, reason="", verified=verified)
             _follow_up(there, carry_out(there, replace(taking_back, undoes=target.id)))
+    settle_twins(desk)
     return targets
 
 
@@ -109,4 +112,4 @@ def _check_undoable(desk: Desk, targets: Sequence[Disposition]) -> None:
 
 def _follow_up(desk: Desk, done: Disposition) -> None:
     if done.effects:
-        desk.later(refresh)
+        desk.later(refresh if isinstance(done.effects[0], FileChange) else absorb)

@@ -1,12 +1,14 @@
 """Putting on the queue what a person or an agent proposes."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from memdesk.desk import Desk
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, check
 from memdesk.model.text import storable, title_of
 from memdesk.privacy.redaction import redact, redact_record
@@ -52,7 +54,7 @@ def draft(desk: Desk, body: str, *, title: str | None = None, everywhere: bool =
 def propose(desk: Desk, record: Record, *, session: str | None = None, evidence: str = "") -> Candidate:
     """`record` is from `draft`. Proposing it again in the same session, while it is pending, adds nothing."""
     id = session or desk.caller.session
-    home = new_session(desk, storable(id)) if id else standing_session(desk)
+    home = new_session(desk, _in_full(desk, storable(id))) if id else standing_session(desk)
     project = desk.project.id
     audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
     near = nearest(desk, record, desk.scope(agent=record.agent, owner=False, visibilities=audience), 1)
@@ -73,3 +75,10 @@ def propose(desk: Desk, record: Record, *, session: str | None = None, evidence:
             if twin.draft.content == record.content:
                 return twin
         return candidates.add(db, candidate)
+
+
+def _in_full(desk: Desk, session: str) -> str:
+    """Sessions are shown by their first eight characters, so those stand for the whole id."""
+    with suppress(MemdeskError), desk.queue.read() as db:
+        return sessions.resolve(db, session).id if len(session) == 8 else session
+    return session

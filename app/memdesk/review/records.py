@@ -8,7 +8,8 @@ from memdesk.desk import Desk
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record, check
-from memdesk.recall.warming import refresh
+from memdesk.privacy.redaction import redact_record
+from memdesk.recall.warming import absorb
 from memdesk.review.dispose import require_reviewer
 from memdesk.review.journal import carry_out, reviewing
 
@@ -21,8 +22,15 @@ def create(desk: Desk, record: Record) -> Disposition:
 
 def edit(desk: Desk, before: Record, after: Record) -> Disposition:
     """`before` is the version that was looked at. Raises `ConflictError` if it is no longer the latest."""
+    return edit_all(desk, [(before, after)])[0]
+
+
+def edit_all(desk: Desk, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
+    """As `edit`, and one undo takes them all back."""
     require_reviewer(desk)
-    return _change(desk, "edited", [RecordChange(before=before, after=check(after))])[0]
+    if desk.actor == "agent":  # A person may restore what was mistaken for a secret.
+        edits = [(old, redact_record(new)) for old, new in edits]
+    return _change(desk, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits])
 
 
 def archive(desk: Desk, records: Sequence[Record]) -> list[Disposition]:
@@ -48,5 +56,5 @@ def _change(desk: Desk, outcome: Outcome, changes: Sequence[RecordChange]) -> li
                     desk, replace(base, title=record.title, target=record.id, verified=verified, effects=(change,))
                 )
             )
-    desk.later(refresh)
+    desk.later(absorb)
     return done

@@ -13,6 +13,15 @@ if __name__ == "__main__":
     os.set_inheritable(listener, False)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-    from memdesk.service.server import serve
+    try:
+        from memdesk.service.server import serve
 
-    serve(home, listener)
+        serve(home, listener)
+    except Exception as error:
+        from memdesk.model.errors import explain
+        from memdesk_hooks.fallback import give_up
+
+        if os.path.isdir(home):
+            give_up("service", b"", f"The service failed. {explain(error)}", {"MEMDESK_HOME": home}, home)
+    finally:
+        os._exit(0)  # Jobs may still run. The service holds no state that matters, and the sweep finishes them.

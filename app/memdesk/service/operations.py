@@ -6,17 +6,22 @@ from collections.abc import Callable
 from typing import Any
 
 from memdesk.cli.running import run
-from memdesk.cli.shell import Shell
+from memdesk.cli.shell import NeedsTerminalError, Shell
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import handle
 from memdesk.model.errors import MemdeskError
 
 
-def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str]:
-    """The exit status and the two outputs. `columns` is zero when the output is no terminal."""
+def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str] | None:
+    """The exit status and the two outputs, or None to hand it back. `columns` is zero without a terminal."""
     out, err = io.StringIO(), io.StringIO()
-    shell = Shell(desk.caller, out=out, err=err, stdin=io.BytesIO(stdin), columns=columns, resources=desk.resources)
-    return run(shell, words), out.getvalue(), err.getvalue()
+    shell = Shell(
+        desk.caller, out=out, err=err, stdin=io.BytesIO(stdin), columns=columns, resources=desk.resources, served=True
+    )
+    try:
+        return run(shell, words), out.getvalue(), err.getvalue()
+    except NeedsTerminalError:
+        return None
 
 
 def _call(desk: Desk, request: bytes) -> bytes:

@@ -11,8 +11,9 @@ import socket
 import sys
 import threading
 import time
+from concurrent.futures import wait
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
@@ -28,14 +29,10 @@ _MOST_MEMORY = 1_500_000_000
 _MOST_REQUESTS = 200
 
 
-def serve(home: str, descriptor: int) -> NoReturn:
+def serve(home: str, descriptor: int) -> None:
     sys.setswitchinterval(0.0003)  # A prompt gives up the interpreter often, and must not queue behind a job each time.
     gc.freeze()
-    server = Server(home, socket.socket(fileno=descriptor))
-    try:
-        server.run()
-    finally:
-        os._exit(0)  # Jobs may still run. The service holds no state that matters, and the sweep finishes them.
+    Server(home, socket.socket(fileno=descriptor)).run()
 
 
 class Server:
@@ -69,7 +66,7 @@ class Server:
         patience = time.monotonic() + 2
         for request in list(self.requests):
             request.join(max(patience - time.monotonic(), 0))
-        self.resources.writer.submit(int).result(1)
+        wait([self.resources.writer.submit(int)], timeout=1)
 
     def _leave(self) -> None:
         self.leaving = True
@@ -105,7 +102,6 @@ class Server:
                 self._leave()
             if self.leaving:
                 return wire.RETIRING, None
-            self.last_request = time.monotonic()
             desk = Desk.open(Caller(env, Path(cwd)), self.resources)
             if desk.settings.service == "off":
                 return wire.DECLINED, None

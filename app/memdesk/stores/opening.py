@@ -10,7 +10,9 @@ _DECIDING = ("VECTROS_", "PG", "SSL_", "DBUS_", "PYTHON_KEYRING_", "HOME", "HTTP
 def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
     """Callers with equal keys may share one open store."""
     if spec == "sqlite":
-        return spec
+        # By inode, so that a file that was restored from a backup is opened afresh.
+        path = caller.home / "store.db"
+        return path.stat().st_ino if path.exists() else object()
     if spec.startswith("vault:"):
         return caller.path(spec.removeprefix("vault:"))
     deciding = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_DECIDING))
