@@ -1,6 +1,7 @@
 """The one handler behind every hook, in the service or out of it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
