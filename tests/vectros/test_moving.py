@@ -210,3 +210,20 @@ def test_vectros_is_contacted_only_once_it_is_the_store(user, node, server):
 def test_the_folder_is_known_by_what_it_holds(user, node):
     assert recognises(node.folder.rename(user.root / "backup"))
     assert not recognises(user.repo)
+
+
+def test_a_twin_that_is_refused_does_not_hold_up_the_others(user, node, server):
+    refused, other = node.propose("Prices are cents"), node.propose("Use pnpm")
+    take(node)
+    server.fail(f"PATCH /v1/records/{refused['id']}", status=400, times=99)
+    user.run("dispose", SESSION, "c1=ignored", "c2=ignored")
+    assert [row["payload"]["disposition"] for row in (refused, other)] == ["pending", "ignored"]
+
+
+def test_a_removed_worktree_still_names_its_repository(user, server):
+    node = NodeInstall(user, server)
+    node.log("cwd", cwd=str(user.repo / ".claude" / "worktrees" / "gone"))
+    node.propose("Prices are cents")
+    import_runtime(user.desk(user.root), node.folder, dry_run=False)
+    user.run("dispose", SESSION, "c1=stored")
+    assert [one["project"] for one in user.json("list")] == [user.desk().project.key]

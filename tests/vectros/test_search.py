@@ -12,6 +12,7 @@ from memdesk.stores.vectros import open_vectros
 from memdesk.stores.vectros.pacing import SEARCHES_A_MINUTE
 from memdesk.stores.vectros.queries import shape
 from tests.support.vectros_server import FIREWALL
+from tests.support.world import eventually
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 PROMPT = "Why does Stripe redeliver webhooks, and should we dedupe on the event id?"
@@ -153,3 +154,13 @@ def test_a_write_that_cannot_be_verified_leaves_the_candidate_pending_and_ends_a
     assert (user.pending(), [row["status"] for row in server.stored()]) == ([], ["ACTIVE"])
     user.run("undo")
     assert (len(user.pending()), [row["status"] for row in server.stored()]) == (1, ["ARCHIVED"])
+
+
+def test_without_the_service_a_hook_ends_while_vectros_still_hangs(user, server):
+    user.set(service="off", embedding_model="off")
+    user.run("init")
+    user.run("remember", LESSON)
+    user.finish_jobs()
+    talk = user.conversation(wired=True)
+    server.fail("POST /v1/search", stall=60, times=9)
+    assert eventually(lambda: LESSON in talk.ask(PROMPT).context)

@@ -59,10 +59,19 @@ def _settle_owed(desk: Desk) -> None:
         changed = table.c.remote.is_not(None) & (table.c.revision > level)
         revisions = db.scalars(table.select().with_only_columns(table.c.revision).where(changed)).all()
         owed = [(one, _state(db, one.id)) for one in candidates.where(db, changed) if is_owed(db, one.id)]
+    refusal = None
     for candidate, state in owed:
-        _write(desk, candidate)
-        with desk.queue.write() as db:
-            marks.put(db, f"twin {candidate.id}", state)
+        try:
+            _write(desk, candidate)
+        except UnavailableError:
+            raise
+        except MemdeskError as error:  # One record that Vectros will not take must not hold up the rest.
+            refusal = error
+        else:
+            with desk.queue.write() as db:
+                marks.put(db, f"twin {candidate.id}", state)
+    if refusal:
+        raise refusal
     if revisions:
         with desk.queue.write() as db:
             marks.put(db, _LEVEL_UP_TO, max(revisions))

@@ -27,6 +27,7 @@ BACKOFF = (0.3, 1.0)
 PAGE = 100
 
 _LONGEST_RATE_WAIT = 65.0
+_OUTAGE_SECONDS = 60.0
 _WIRE_VERSION = "2026-08-01"
 
 
@@ -77,7 +78,7 @@ class Api:
                 time.sleep(limited.wait)
             except UnavailableError:
                 if not pauses:
-                    self._away_until = time.monotonic() + TIMEOUT
+                    self._away_until = time.monotonic() + _OUTAGE_SECONDS
                     raise
                 time.sleep(pauses.pop(0))
             else:

@@ -45,6 +45,10 @@ def is_foreign(payload: Mapping[str, Any]) -> bool:
     return "kind" not in _unpack(payload)
 
 
+def project_of(payload: Mapping[str, Any]) -> str | None:
+    return next(iter(_unpack(payload)["project"]), None)
+
+
 def to_payload(record: Record, *, dated: bool) -> dict[str, Any]:
     """None stands for a field that is absent. With `dated`, the record's own times are kept."""
     extras = [

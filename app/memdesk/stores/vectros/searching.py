@@ -11,7 +11,7 @@ from memdesk.model.records import Record, Scope
 from memdesk.model.text import one_line, shorten, title_of
 from memdesk.stores.vectros.api import Api, Json, record_path
 from memdesk.stores.vectros.errors import RateLimitedError
-from memdesk.stores.vectros.mapping import from_row, mapping, text
+from memdesk.stores.vectros.mapping import from_row, mapping, project_of, text
 from memdesk.stores.vectros.pacing import Pacing
 from memdesk.stores.vectros.queries import shape
 
@@ -85,7 +85,7 @@ def _type_of(hit: Json) -> str:
 def _is_wanted(hit: Json, scope: Scope) -> bool:
     """By what the hit itself says. A candidate is unreviewed, however its schema is indexed."""
     metadata = mapping(hit.get("metadata"))
-    project = from_row({"payload": metadata}).project
+    project = project_of(metadata)
     return (
         bool(text(hit.get("documentId")))
         and _type_of(hit) != "candidate"

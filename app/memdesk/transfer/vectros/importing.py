@@ -54,6 +54,9 @@ def _take(desk: Desk, session: OldSession, places: Places, receipt: Receipt) -> 
         return 0
     if not session.proposals and not (there and transcript):
         return 0
+    if there is None and desk.rule.off:
+        receipt.skip("of no known folder, so import again from one where memdesk is on", times=len(session.proposals))
+        return 0
     if there is None and any(proposal.status == "pending" for proposal in session.proposals):
         receipt.notice("Candidates whose folder is unknown or gone wait in this project, and apply everywhere.")
     return queue_session(desk, there, session, transcript, receipt)

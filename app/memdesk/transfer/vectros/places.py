@@ -27,7 +27,7 @@ class Places:
         return Path(named) if os.path.isabs(named) and os.path.isfile(named) else self._transcripts.get(session)
 
     def desk(self, session: str) -> Desk | None:
-        """In the session's folder. None when that is not known, or is gone."""
+        """In the session's folder. None when that is not known, or is gone with its repository."""
         folders = list(self._old[session].folders) if session in self._old else []
         if (transcript := self.transcript(session)) and (began := origin(transcript)):
             folders.append(began.folder)
@@ -37,7 +37,9 @@ class Places:
             folders.append(known.folder)
         for folder in filter(os.path.isabs, folders):
             there = self._desks.setdefault(folder, self._desk.at(folder))
-            if os.path.isdir(folder) or there.rule.off:
+            # A worktree or subfolder may be gone while the repository around it is still there.
+            enclosed = there.checkout.is_git and there.checkout.root != there.caller.user_home
+            if os.path.isdir(folder) or enclosed or there.rule.off:
                 return there
         return None
 
