@@ -57,6 +57,7 @@ class World:
             "CLAUDE_CONFIG_DIR": str(self.claude_dir),
             "MEMDESK_HOME": str(self.home),
             "HF_HUB_OFFLINE": "1",
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
         self.set(**{"distiller": "rules", "claude_command": str(self.root / "no-client")} | settings)
         self.ahead = 0.0

@@ -115,7 +115,7 @@ class Fault:
 
     id: int = 0
     area: str
-    """What failed: `hook`, `capture`, `store`, `notes`, `search`, `index`, `queue` or `service`."""
+    """What failed, such as `hook`, `capture` or `store`. Its faults are cleared together when it works again."""
     message: str
     count: int = 1
     quiet: bool = False

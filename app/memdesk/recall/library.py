@@ -1,6 +1,9 @@
 """A desk's index, and keeping it level with the store."""
 
 import hashlib
+import math
+import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +21,7 @@ Progress = Callable[[int], object]
 _PAGE = 1000
 _SMALL_PAGE = 40
 _EMBED_BATCH = 32
+_REMOTE_PATIENCE = 1.5
 
 
 def embedder_of(desk: Desk) -> Embedder | None:
@@ -72,10 +76,14 @@ def quick_index(desk: Desk, *, model: bool = True) -> Index:
 
 
 def current_index(desk: Desk, *, model: bool = True) -> Index:
-    """For commands: holds every change to a local store. A remote one is read only if it never was."""
+    """For commands: holds every change to a local store. A remote one that has not been read lately gets a moment."""
     index = index_of(desk, model=model)
     if not desk.store.poll_seconds or not index.cursor(STORE):
         read_changes(desk)
+    elif time.monotonic() - _last_tried(desk)[0] > 2 * desk.store.poll_seconds:
+        reading = threading.Thread(target=_read_or_report, args=(desk,), daemon=True)
+        reading.start()
+        reading.join(_REMOTE_PATIENCE)
     if model:
         _embed_a_few(desk, index, _EMBED_BATCH * 2)
     return index
@@ -92,6 +100,7 @@ def catch_up(desk: Desk) -> None:
 def read_changes(desk: Desk, progress: Progress = bool) -> None:
     """`progress` is told how many records have been read."""
     index = index_of(desk, model=False)
+    _last_tried(desk)[0] = time.monotonic()
     more, read = True, 0
     while more:
         page = _read_page(desk, index, _PAGE, wait=60)
@@ -148,6 +157,11 @@ def _embed_a_few(desk: Desk, index: Index, most: int) -> None:
             desk.later(catch_up)
         else:
             index.embed_pending(most)
+
+
+def _last_tried(desk: Desk) -> list[float]:
+    """When this process last asked for the store's changes."""
+    return desk.resources.shared(("last tried", _path(desk)), lambda: [-math.inf])
 
 
 def _path(desk: Desk) -> Path:

@@ -10,6 +10,7 @@ from memdesk.model.candidates import Disposition, FileChange, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.text import count, one_line
 from memdesk.queue import candidates, dispositions
+from memdesk.queue.tables import dispositions as table
 from memdesk.recall.warming import absorb, refresh
 from memdesk.review import effects
 from memdesk.review.choices import Choice
@@ -52,8 +53,11 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
 def undo(desk: Desk, disposition: int | None = None) -> list[Disposition]:
     """Take back the last action, or one disposition, with what it wrote. Returns the dispositions taken back."""
     require_reviewer(desk)
-    with reviewing(desk):
+    with reviewing(desk) as finished:
         with desk.queue.read() as db:
+            # This is the second try of an undo that was interrupted, and not a wish to go back further.
+            if redone := [one.undoes for one in finished if one.undoes and disposition in (None, one.undoes)]:
+                return dispositions.where(db, table.c.id.in_(redone))
             targets = dispositions.last_batch(db) if disposition is None else dispositions.if_standing(db, disposition)
         if not targets:
             raise MemdeskError("There is nothing to undo.")

@@ -18,12 +18,14 @@ from memdesk.review import effects
 
 
 @contextmanager
-def reviewing(desk: Desk) -> Iterator[None]:
+def reviewing(desk: Desk) -> Iterator[list[Disposition]]:
+    """Gives the interrupted dispositions that it first had to finish."""
     with hold(desk.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
+        finished = []
         for key, claim in _claims(desk).items():
             with suppress(MemdeskError, OSError):  # Its store is still away.
-                _resolve(desk_of(desk, claim), key, claim)
-        yield
+                finished.append(_resolve(desk_of(desk, claim), key, claim))
+        yield [disposition for disposition in finished if disposition]
 
 
 def finish_interrupted(desk: Desk) -> None:
