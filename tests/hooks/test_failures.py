@@ -65,7 +65,7 @@ def test_a_broken_config_loses_no_session(world, talk):
     assert fire_all(later) == ""
     assert world.holds("pnpm") == []
     (world.home / "config.toml").unlink()
-    assert_told_once(world, "config.toml")
+    assert "fault" not in world.conversation(wired=True).opening.message
     world.run("distill")
     assert [candidate.session for candidate in world.pending()] == [later.id]
 

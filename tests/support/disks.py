@@ -1,10 +1,9 @@
 """A real file system, small enough to fill."""
 
-import os
 import subprocess
 from contextlib import contextmanager, suppress
 
-import pytest
+from tests.support.availability import unavailable
 
 
 class Disk:
@@ -33,7 +32,7 @@ def small_disk(path):
     path.mkdir(exist_ok=True)
     command = ["mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs", path]
     if subprocess.run(command, capture_output=True, check=False).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("a tmpfs cannot be mounted here")
+        unavailable("a tmpfs cannot be mounted here")
     try:
         yield Disk(path)
     finally:

@@ -51,8 +51,8 @@ def standing(db: Connection, candidate: int) -> list[Disposition]:
 
 
 def last_batch(db: Connection) -> list[Disposition]:
-    """What `undo` takes back: the latest action of a person or an agent."""
-    last = where(db, STANDS, _c.actor.in_(("person", "agent")), limit=1)
+    """What `undo` takes back: the latest action of a person or an agent. Imported verdicts were made elsewhere."""
+    last = where(db, STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:"), limit=1)
     return where(db, STANDS, _c.batch == last[0].batch) if last else []
 
 

@@ -15,7 +15,7 @@ _OPEN = select(faults).where(~_c.cleared).order_by(_c.at.desc())
 def add(db: Connection, fault: Fault) -> None:
     message = one_line(redact(fault.message[:4000]), 600)
     same = faults.update().where(_c.area == fault.area, _c.message == message, ~_c.cleared)
-    if not db.execute(same.values(count=_c["count"] + fault.count, at=fault.at)).rowcount:
+    if not db.execute(same.values(count=_c["count"] + fault.count, at=fault.at, told=_c.told | fault.told)).rowcount:
         db.execute(faults.insert(), values(faults, fault, message=message, first_at=fault.at))
 
 

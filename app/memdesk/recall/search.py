@@ -1,5 +1,7 @@
 """Finding records, for every interface."""
 
+from typing import cast
+
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Hit, Record, Scope
@@ -28,12 +30,18 @@ def text_of(record: Record) -> str:
     return record.body if record.body.startswith(record.title.removesuffix("…")) else f"{record.title}\n{record.body}"
 
 
+def has_own_search(desk: Desk) -> bool:
+    return hasattr(desk.store, "search") and not desk.rule.local
+
+
 def remote_hits(desk: Desk, query: str, scope: Scope, seconds: float) -> list[Record]:
     """What the store's own search finds. When it has no answer in time, the local copy answers alone."""
-    if not desk.store.poll_seconds or not isinstance(desk.store, Searchable) or desk.rule.local:
+    if not has_own_search(desk):
         return []
     try:
-        found = desk.store.search(query, scope, _REMOTE_HITS, seconds, index_of(desk, model=False).get)
+        found = cast(Searchable, desk.store).search(
+            query, scope, _REMOTE_HITS, seconds, index_of(desk, model=False).get
+        )
     except MemdeskError as error:
         desk.report("search", f"The local copy answers alone. {error}", quiet=True)
         return []

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from memdesk.credentials.lookups import in_background
 from memdesk.desk import Desk
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.records import Hit, Scope
@@ -14,9 +15,9 @@ from memdesk.queue import servings
 from memdesk.recall.context import PREAMBLE, Note, render
 from memdesk.recall.engine import gate
 from memdesk.recall.engine.index import STORE
-from memdesk.recall.engine.ranking import Query
+from memdesk.recall.engine.prompts import Query, subject, with_window
 from memdesk.recall.library import quick_index
-from memdesk.recall.search import remote_hits
+from memdesk.recall.search import has_own_search, remote_hits
 from memdesk.recall.staleness import gone_from
 
 _REMOTE_SECONDS = 1.5
@@ -36,12 +37,16 @@ def kept(text: str, limit: int) -> str:
 
 def judge(desk: Desk, query: Query, scope: Scope, limit: int, deadline: float | None) -> gate.Verdict:
     """A store's own search is asked too, when there is a `deadline` (by `time.monotonic`) for it to meet."""
-    index = quick_index(desk)
+    index, asking = quick_index(desk), None
     seconds = min(deadline - time.monotonic() - 0.4, _REMOTE_SECONDS) if deadline else 0
-    extra = remote_hits(desk, query.text, scope, seconds) if seconds > 0.1 else []
+    if seconds > 0.1 and has_own_search(desk) and (text := _remote_query(query)):
+        asking = in_background(lambda: remote_hits(desk, text, scope, seconds))
     with desk.queue.read() as db:
         noise = servings.noise_prompts(db)
-    verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
+    verdict = gate.recall(index, query, scope, limit=limit, noise=noise)
+    # Hits that the index holds were judged while the answer was on its way.
+    if asking and (extra := [record for record in asking.result() if index.get(record.id) != record]):
+        verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
     if desk.settings.recall_documents:
         return verdict
     return replace(verdict, served=tuple(hit for hit in verdict.served if not hit.source.startswith("docs:")))
@@ -80,6 +85,11 @@ def serve(
         at=desk.now(),
     )
     return Injection(text, recall)
+
+
+def _remote_query(query: Query) -> str:
+    """Empty for a prompt such as "thanks", which is not worth a round trip."""
+    return with_window(query) or (query.text if subject(query.text[:2000]) else "")
 
 
 def _serving(hit: Hit, entry: str) -> Serving:

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
+from memdesk.cli.commands import SERVED
 from memdesk.cli.running import run
 from memdesk.cli.shell import NeedsTerminalError, Shell
 from memdesk.desk import Desk
@@ -14,6 +15,8 @@ from memdesk.model.errors import MemdeskError
 
 def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str] | None:
     """The exit status and the two outputs, or None to hand it back. `columns` is zero without a terminal."""
+    if words[0] not in SERVED:
+        return None
     out, err = io.StringIO(), io.StringIO()
     shell = Shell(
         desk.caller, out=out, err=err, stdin=io.BytesIO(stdin), columns=columns, resources=desk.resources, served=True

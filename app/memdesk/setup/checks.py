@@ -13,6 +13,7 @@ from memdesk.claude import wiring
 from memdesk.claude.events import MATCHERS
 from memdesk.config.caller import Caller
 from memdesk.config.loading import config_path
+from memdesk.credentials.vectros import find_key
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import PROBE
 from memdesk.hooks.spool import drain_spool
@@ -87,6 +88,8 @@ def _store(desk: Desk) -> Found:
     lacks = {"history": "keeps no earlier versions", "purge": "cannot erase", "privacy": "does not enforce privacy"}
     missing = [words for ability, words in lacks.items() if ability not in desk.store.abilities]
     yield "ok", f"{desk.store.name} answers." + (f" It {' and '.join(missing)}." if missing else "")
+    if desk.store.name == "vectros":
+        yield "ok", f"Its key comes from {find_key(desk.caller, desk.settings).source}."
     yield from (("warning", problem) for problem in problems)
 
 
