@@ -1,13 +1,17 @@
 """Records in and out."""
 
+from contextlib import AbstractContextManager
+
 import click
 
 from memdesk.cli.progress import progress_bar
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.model.text import count
+from memdesk.transfer import vectros
+from memdesk.transfer.entries import Progress, Source
 from memdesk.transfer.exporting import export_lines, save_lines
 from memdesk.transfer.importing import index_imported, take_in
-from memdesk.transfer.placing import Place
+from memdesk.transfer.placing import Place, kept_local
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.sources import open_path, open_stream
 
@@ -37,21 +41,28 @@ def import_command(
     if everywhere and here:
         raise click.UsageError("Choose --global or --here, not both.")
     desk, receipt = shell.desk, Receipt(dry_run=dry_run)
-    desk.require_on()
     place: Place = "everywhere" if everywhere else "here" if here else "as given"
-    with (
-        progress_bar(shell, "Importing") as show,
-        open_stream(desk, shell.stdin, receipt, show)
-        if path == "-"
-        else open_path(desk, shell.caller.path(path), receipt, show) as source,
-    ):
-        take_in(desk, source, receipt, review=review, place=place, progress=show)
+    with progress_bar(shell, "Importing") as show:
+        if path != "-" and vectros.recognises(shell.caller.path(path)):
+            if review is False or place != "as given":
+                raise click.UsageError("That folder's candidates keep their standing and projects. Drop the option.")
+            receipt = vectros.import_runtime(desk, shell.caller.path(path), dry_run=dry_run)
+        else:
+            with _open(shell, path, receipt, show) as source:
+                take_in(desk, source, receipt, review=review, place=place, progress=show)
     with progress_bar(shell, "Indexing") as show:
         index_imported(desk, receipt, show)
     if as_json:
         shell.json(receipt.to_json())
     else:
         shell.say("\n".join(receipt.lines()))
+
+
+def _open(shell: Shell, path: str, receipt: Receipt, show: Progress) -> AbstractContextManager[Source]:
+    shell.desk.require_on()
+    if path == "-":
+        return open_stream(shell.desk, shell.stdin, receipt, show)
+    return open_path(shell.desk, shell.caller.path(path), receipt, show)
 
 
 @click.command()
@@ -65,6 +76,10 @@ def export_command(shell: Shell, widen: bool, output: str | None, as_json: bool)
     Example: memdesk export --all --output memory.jsonl
     """
     lines = export_lines(shell.desk, widen=widen)
+    if widen and kept_local(shell.desk, shell.desk.store):
+        shell.warn(
+            "Projects in `local` folders keep their records in the embedded store. Export again from one of them."
+        )
     if output in (None, "-"):
         shell.out.writelines(lines)
         return

@@ -47,7 +47,7 @@ def to_json(record: Record) -> dict[str, Any]:
 
 def from_json(data: Mapping[str, Any]) -> Record:
     """From what a person or another program wrote. Only `body` is needed, and unknown keys are passed over."""
-    given = {name: _field(name, data[name]) for name in FIELDS if data.get(name) not in (None, "")}
+    given = {name: read_field(name, data[name]) for name in FIELDS if data.get(name) not in (None, "")}
     if "body" not in given:
         raise MemdeskError('There is no "body". Give the text of the record under that key.')
     title = given.get("title", "")
@@ -58,7 +58,8 @@ def from_json(data: Mapping[str, Any]) -> Record:
     return check(Record(**given))
 
 
-def _field(name: str, value: object) -> Any:
+def read_field(name: str, value: object) -> Any:
+    """One field's value, checked."""
     try:
         return _convert(name, value)
     except ValueError as wanted:

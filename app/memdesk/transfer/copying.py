@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from memdesk.desk import Desk
 from memdesk.model.records import Scope
-from memdesk.queue import projects
 from memdesk.review.dispose import require_reviewer
 from memdesk.stores.protocol import Store
 from memdesk.transfer.entries import Entry, batches
 from memdesk.transfer.exporting import histories
+from memdesk.transfer.placing import LOCAL, kept_local
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.storing import store_entries
 
@@ -20,17 +20,11 @@ def copy_store(desk: Desk, source: Store, target: Store, progress: Callable[[int
     """
     require_reviewer(desk)
     receipt = Receipt(source=f"the {source.name} store")
-    staying = set() if target.name == "sqlite" else _local_keys(desk)
+    staying = kept_local(desk, target)
     done = 0
     for batch in batches(histories(source, Scope(owner=True, statuses=frozenset()))):
         leaving = [Entry(versions=one, has_id=True, exact=True) for one in batch if one[-1].project not in staying]
-        receipt.skip("of a project whose folder is local or off", times=len(batch) - len(leaving))
+        receipt.skip(LOCAL, times=len(batch) - len(leaving))
         store_entries(target, leaving, receipt)
         progress(done := done + len(batch))
     return receipt
-
-
-def _local_keys(desk: Desk) -> set[str]:
-    with desk.queue.read() as db:
-        known = projects.every(db)
-    return {key for project in known if desk.at(project.main).rule.local for key in project.keys}

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from memdesk.model.records import Record
+from memdesk.stores.protocol import Store
 
 T = TypeVar("T")
 Progress = Callable[[float, float | None], object]
@@ -38,8 +39,23 @@ class Source:
     total: int | None = None
     projects: frozenset[str] = field(default_factory=frozenset)
     """Those that its entries name."""
+    names_folders: bool = False
+    """Its projects are folders' names, which mean nothing until memdesk has been used in that folder."""
     unreviewed: bool = False
     """A model wrote it, and no person has read it."""
+
+
+def every_record(store: Store) -> Iterator[Record]:
+    """Whatever its status. One that changes meanwhile comes once."""
+    seen: set[str] = set()
+    cursor, more = "", True
+    while more:
+        page = store.changes(cursor, _BATCH)
+        cursor, more = page.cursor, page.more
+        for record in page.records:
+            if record.id not in seen:
+                seen.add(record.id)
+                yield record
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:

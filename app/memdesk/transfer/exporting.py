@@ -9,24 +9,15 @@ from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
 from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import Progress, batches
+from memdesk.transfer.entries import Progress, batches, every_record
 from memdesk.transfer.jsonl import to_line
-
-_PAGE = 500
 
 
 def histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
-    """Each record's versions, oldest first. A record that changes meanwhile comes once."""
-    seen: set[str] = set()
-    cursor, more = "", True
-    while more:
-        page = store.changes(cursor, _PAGE)
-        cursor, more = page.cursor, page.more
-        for record in page.records:
-            if record.id not in seen and scope.admits(record):
-                seen.add(record.id)
-                earlier = store.history(record.id) if record.version > 1 else []
-                yield (*(old for old in earlier if old.version < record.version), record)
+    """Each record's versions, oldest first."""
+    for record in filter(scope.admits, every_record(store)):
+        earlier = store.history(record.id) if record.version > 1 else []
+        yield (*(old for old in earlier if old.version < record.version), record)
 
 
 def export_lines(desk: Desk, *, widen: bool) -> Iterator[str]:

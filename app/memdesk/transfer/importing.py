@@ -1,11 +1,13 @@
 """Taking in a source: into the store, or onto the queue."""
 
+from dataclasses import replace
+
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.recall.library import catch_up, read_changes
-from memdesk.transfer.entries import Progress, Source, batches
+from memdesk.transfer.entries import Entry, Progress, Source, batches
 from memdesk.transfer.placing import Place, Placer
-from memdesk.transfer.queueing import queue_entries
+from memdesk.transfer.queueing import queue_entries, without_secrets
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.storing import store_entries
 
@@ -20,8 +22,9 @@ def take_in(
         raise MemdeskError("An agent's import goes to the queue. Leave out --no-review, or run it yourself.")
     queued = barred or (source.unreviewed if review is None else review)
     placer = Placer(desk, source, place, receipt)
+    entries = source.entries if queued or not source.unreviewed else filter(None, map(_redacted, source.entries))
     done = 0
-    for batch in batches(map(placer.place, source.entries)):
+    for batch in batches(filter(None, map(placer.place, entries))):
         if queued:
             queue_entries(desk, batch, receipt)
         else:
@@ -30,6 +33,11 @@ def take_in(
     placer.finish()
     if receipt.queued and not receipt.dry_run:
         receipt.notice("Nothing on the queue is recalled until you store it. Review it with `memdesk`.")
+
+
+def _redacted(entry: Entry) -> Entry | None:
+    record = without_secrets(entry.record)
+    return record and replace(entry, versions=(record,))
 
 
 def index_imported(desk: Desk, receipt: Receipt, progress: Progress) -> None:

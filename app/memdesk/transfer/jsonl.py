@@ -87,9 +87,13 @@ def _decode(line: bytes) -> dict[str, Any] | None:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    data = dict(pairs)
-    if len(data) < len(pairs) and any(data[key] != value for key, value in pairs if key in _KEYS):
-        raise MemdeskError("It gives two values for one key. Keep one.")
+    """A field's name counts in any case: `Visibility`, as a spreadsheet has it, must not be passed over."""
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        if (name := key.strip().lower()) not in _KEYS:
+            data[key] = value
+        elif data.setdefault(name, value) is not value and data[name] != value:
+            raise MemdeskError(f'It gives two values for "{name}". Keep one.')
     return data
 
 

@@ -2,76 +2,106 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 from memdesk.desk import Desk
+from memdesk.model.activity import Project
 from memdesk.model.codec import derived_id
-from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record
 from memdesk.model.text import count, one_line
 from memdesk.queue import projects
-from memdesk.transfer.entries import Entry, Source
+from memdesk.stores.protocol import Store
+from memdesk.transfer.entries import Entry, Source, every_record
 from memdesk.transfer.receipt import Receipt
 
 Place = Literal["as given", "here", "everywhere"]
 
+LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
+_UNKNOWN = "of a project in which memdesk has not been used; import again there, or add --here or --global"
+_NAMED = 5
+
 
 class Placer:
     def __init__(self, desk: Desk, source: Source, place: Place, receipt: Receipt) -> None:
-        self._desk, self._place, self._receipt = desk, place, receipt
-        self._default = None if place == "everywhere" else desk.project.key
-        self._known = {name: known_key(desk, name) for name in source.projects}
+        self._desk, self._source, self._place, self._receipt = desk, source, place, receipt
+        self._here = desk.project
+        self._local = kept_local(desk, desk.store)
         self._elsewhere: Counter[str] = Counter()
-        if place == "as given" and len(self._known) == 1:
-            [(name, key)] = self._known.items()
+        known = [self._here, *_known(desk)]
+        self._keys = {name: _key_for(name, known) for name in source.projects}
+        if place == "as given" and len(self._keys) == 1:
+            [(name, key)] = self._keys.items()
             if key is None and not _is_portable(name):
-                self._known[name] = self._default
+                self._keys[name] = self._here.key
                 receipt.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
 
-    def place(self, entry: Entry) -> Entry:
+    def place(self, entry: Entry) -> Entry | None:
+        """None for one that has no place here, which the receipt then tells."""
         record = entry.record
         project = self._project(entry)
-        visibility = record.visibility if entry.has_visibility else self._desk.settings.visibility
+        if self._source.names_folders and project in self._keys and self._keys[project] is None:
+            self._receipt.skip(_UNKNOWN, str(project))
+            return None
+        if project in self._local:
+            self._receipt.skip(LOCAL, record.title)
+            return None
+        if project and project not in self._here.keys:
+            self._elsewhere[project] += 1
         moved = project != record.project
-        if entry.has_id:
-            id = record.id
-        else:
-            id = derived_id(project, entry.key or replace(record, visibility="private").content)
+        visibility = record.visibility if entry.has_visibility else self._desk.settings.visibility
+        latest = replace(record, project=project, visibility=visibility)
+        id = record.id if entry.has_id else self._id_for(entry, latest)
         earlier = (replace(old, id=id, project=project if moved else old.project) for old in entry.versions[:-1])
-        latest = replace(record, id=id, project=project, visibility=visibility)
-        return replace(entry, versions=(*earlier, latest), exact=entry.exact and not moved)
+        return replace(entry, versions=(*earlier, replace(latest, id=id)), exact=entry.exact and not moved)
 
     def finish(self) -> None:
         if self._elsewhere:
-            names = ", ".join(one_line(name, 60) for name, _ in self._elsewhere.most_common(5))
-            more = f" and {len(self._elsewhere) - 5:,} more" if len(self._elsewhere) > 5 else ""
+            names = ", ".join(one_line(name, 60) for name, _ in self._elsewhere.most_common(_NAMED))
+            more = f" and {len(self._elsewhere) - _NAMED:,} more" if len(self._elsewhere) > _NAMED else ""
             self._receipt.notice(
-                f"Other projects have {count(self._elsewhere.total(), 'record')} of these, recalled only there: "
-                f"{names}{more}. `memdesk list --all` shows them. To use them in this project, import with --here."
+                f"{count(self._elsewhere.total(), 'record')} will be recalled only in another project: {names}{more}. "
+                "`memdesk list --all` shows them. To use them in this project, import with --here."
             )
 
     def _project(self, entry: Entry) -> str | None:
         given = entry.record.project
-        if not entry.has_project or self._place == "everywhere":
-            return self._default
-        if given is None:
+        if self._place == "everywhere" or (entry.has_project and given is None):
             return None
-        if self._place == "here":
-            return given if given in self._desk.project.keys else self._default
-        key = self._known.get(given) or given
-        if key not in self._desk.project.keys:
-            self._elsewhere[key] += 1
-        return key
+        if given is None or (self._place == "here" and given not in self._here.keys):
+            return self._here.key
+        return self._keys.get(given) or given
+
+    def _id_for(self, entry: Entry, placed: Record) -> str:
+        """From the project's id, which lasts when it gains a remote and so another key."""
+        home = self._here.id if placed.project in self._here.keys else placed.project
+        if entry.key is None:
+            return derived_id(home, replace(entry.record, project=None).content)
+        return self._stored.get(hash(placed.content)) or derived_id(home, entry.key)
+
+    @cached_property
+    def _stored(self) -> dict[int, str]:
+        """Finds a note that was imported under another name, or from another copy of its folder."""
+        return {hash(record.content): record.id for record in every_record(self._desk.store)}
 
 
-def known_key(desk: Desk, name: str) -> str | None:
-    """The key for what this home knows by that key or, failing that, by that name."""
+def kept_local(desk: Desk, target: Store) -> set[str]:
+    """The keys of the projects whose records must not go to that store."""
+    known = [] if target.name == "sqlite" else _known(desk)
+    return {key for project in known if desk.at(project.main).rule.local for key in project.keys}
+
+
+def _known(desk: Desk) -> list[Project]:
     with desk.queue.read() as db:
-        if projects.get(db, name):
-            return name
-        try:
-            return projects.named(db, name).key
-        except MemdeskError:
-            return None
+        return projects.every(db)
+
+
+def _key_for(name: str, known: list[Project]) -> str | None:
+    """A key stays as it is. A name is that of this project, which comes first, or of just one other."""
+    if any(name in project.keys for project in known):
+        return name
+    named = [project for project in known if name in (project.name, project.main.name)]
+    return named[0].key if len(named) == 1 or known[0] in named else None
 
 
 def _is_portable(key: str) -> bool:

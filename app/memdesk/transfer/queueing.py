@@ -9,7 +9,7 @@ from memdesk.desk import Desk
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
 from memdesk.model.codec import derived_id
-from memdesk.model.records import MAX_TITLE, Record
+from memdesk.model.records import MAX_BODY, MAX_TITLE, Record
 from memdesk.model.text import shorten, title_of
 from memdesk.privacy.redaction import redact_record
 from memdesk.queue import candidates, projects, sessions
@@ -33,6 +33,13 @@ def queue_entries(desk: Desk, entries: Sequence[Entry], receipt: Receipt) -> Non
             db.rollback()
 
 
+def without_secrets(record: Record) -> Record | None:
+    """None where nothing is left. A mask may be longer than what it hides."""
+    clean = redact_record(record)
+    title = shorten(clean.title.strip(), MAX_TITLE) or title_of(clean.body)
+    return replace(clean, title=title, body=shorten(clean.body, MAX_BODY)) if clean.body.strip() else None
+
+
 def _session(desk: Desk, key: str | None) -> Session:
     with desk.queue.read() as db:
         project = projects.get(db, key) if key else None
@@ -44,11 +51,10 @@ def _draft(desk: Desk, record: Record, receipt: Receipt) -> Record | None:
         receipt.skip("archived or superseded, so not for review", record.title)
     elif (stored := desk.store.get(record.id)) and stored.content == record.content:
         receipt.skip(PRESENT)
-    elif not (draft := redact_record(record)).body.strip():
-        receipt.skip("wholly marked private")
+    elif draft := without_secrets(record):
+        return replace(draft, author=None, version=1, updated_at=0.0)
     else:
-        title = shorten(draft.title.strip(), MAX_TITLE) or title_of(draft.body)
-        return replace(draft, title=title, author=None, version=1, updated_at=0.0)
+        receipt.skip("wholly marked private")
     return None
 
 

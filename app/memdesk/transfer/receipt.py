@@ -6,7 +6,7 @@ from typing import Any
 
 from memdesk.model.text import count, one_line
 
-_EXAMPLES = 5
+_EXAMPLES = 20
 
 
 @dataclass(slots=True, kw_only=True)
@@ -27,8 +27,9 @@ class Receipt:
     def skip(self, reason: str, example: str = "", *, times: int = 1) -> None:
         if times:
             self.skipped[reason] += times
-        if example and len(shown := self.examples.setdefault(reason, [])) < _EXAMPLES:
-            shown.append(one_line(example, 300))
+        shown = self.examples.get(reason, [])
+        if example and len(shown) < _EXAMPLES and (line := one_line(example, 400)) not in shown:
+            self.examples[reason] = [*shown, line]
 
     def notice(self, text: str) -> None:
         if text not in self.notices:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -10,7 +10,10 @@ from memdesk.db.files import private_folder
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.text import storable
+from memdesk.stores.vault.files import is_note
+from memdesk.transfer.claude_mem import FILE_NAME, is_database, open_claude_mem
 from memdesk.transfer.entries import Progress, Source
+from memdesk.transfer.folders import read_folder, read_one_note
 from memdesk.transfer.jsonl import MAX_FILE, read_jsonl
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.storing import STANDARD_INPUT
@@ -20,12 +23,19 @@ from memdesk.transfer.storing import STANDARD_INPUT
 def open_path(desk: Desk, path: Path, receipt: Receipt, progress: Progress) -> Iterator[Source]:
     if not path.exists():
         raise MemdeskError(f"There is nothing at {path}. Give a JSON Lines file, a folder of notes or a database.")
-    with path.open("rb") as file:
-        if path.is_file():
-            yield read_jsonl(file, storable(path.name), receipt, progress)
+    if (path / FILE_NAME).is_file():
+        path /= FILE_NAME
+    with ExitStack() as opened:
+        if path.is_dir():
+            yield read_folder(desk, path, receipt)
+        elif not path.is_file():
+            yield opened.enter_context(open_stream(desk, opened.enter_context(path.open("rb")), receipt, progress))
+        elif is_note(path.name):
+            yield read_one_note(path, receipt)
+        elif is_database(path):
+            yield opened.enter_context(open_claude_mem(path, receipt))
         else:
-            with open_stream(desk, file, receipt, progress) as source:
-                yield source
+            yield read_jsonl(opened.enter_context(path.open("rb")), storable(path.name), receipt, progress)
 
 
 @contextmanager

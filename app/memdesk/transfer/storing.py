@@ -1,11 +1,12 @@
 """Writing entries to a store, so that doing it again adds nothing and a change in the source arrives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from memdesk.model.codec import derived_id
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
+from memdesk.stores.sql.store import IdsTakenError
 from memdesk.transfer.entries import Entry
 from memdesk.transfer.receipt import Receipt
 
@@ -15,10 +16,19 @@ STANDARD_INPUT = "standard input"
 
 def store_entries(store: Store, entries: Sequence[Entry], receipt: Receipt) -> None:
     _tell_limits(store, entries, receipt)
-    added = 0 if receipt.dry_run else store.load([entry.versions for entry in entries])
+    try:
+        added = 0 if receipt.dry_run else store.load([entry.versions for entry in entries])
+    except IdsTakenError as taken:
+        if any(entry.has_id and entry.record.id in taken.ids for entry in entries):
+            receipt.notice("Some records have new ids, since another member's private records have theirs.")
+        own = {id: derived_id(id, store.identity) for id in taken.ids}
+        return store_entries(store, [_with_ids(entry, own) for entry in entries], receipt)
     receipt.stored += added
-    if added == len(entries):
-        return
+    return None if added == len(entries) else _compare(store, entries, added, receipt)
+
+
+def _compare(store: Store, entries: Sequence[Entry], added: int, receipt: Receipt) -> None:
+    """Some ids were there already. Those just added read back alike, so they are taken off the count."""
     alike = 0
     strangers = []
     foreseen: dict[str, Record] = {}
@@ -50,7 +60,20 @@ def _is_same_record(entry: Entry, stored: Record) -> bool:
 
 def _under_another_id(entry: Entry) -> Entry:
     id = derived_id(entry.record.id, entry.record.content)
-    return replace(entry, versions=tuple(replace(version, id=id) for version in entry.versions), has_id=False)
+    return replace(_with_ids(entry, {entry.record.id: id}), has_id=False)
+
+
+def _with_ids(entry: Entry, new: Mapping[str, str]) -> Entry:
+    versions = (
+        replace(
+            one,
+            id=new.get(one.id, one.id),
+            links=tuple(new.get(link, link) for link in one.links),
+            superseded_by=new.get(one.superseded_by or "", one.superseded_by),
+        )
+        for one in entry.versions
+    )
+    return replace(entry, versions=tuple(versions))
 
 
 def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> None:
@@ -78,5 +101,7 @@ def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> 
 def _tell_limits(store: Store, entries: Sequence[Entry], receipt: Receipt) -> None:
     if "history" not in store.abilities and any(len(entry.versions) > 1 for entry in entries):
         receipt.notice(f"The {store.name} store cannot hold earlier versions, so each record has its latest alone.")
+    if store.name == "postgresql" and any(version.author for entry in entries for version in entry.versions):
+        receipt.notice("The postgresql store records your role as the author of every version.")
     if "privacy" not in store.abilities and any(entry.record.visibility != "team" for entry in entries):
         receipt.notice(f"The {store.name} store cannot hide private records from others who have access to it.")

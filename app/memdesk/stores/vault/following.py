@@ -1,0 +1,170 @@
+"""Keeping the ledger level with the files."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+from sqlalchemy import select
+
+from memdesk.db.locks import BusyError, hold
+from memdesk.db.sqlite import WAIT, Database
+from memdesk.model.errors import MemdeskError
+from memdesk.stores.vault.files import NoteFile, read_file, stamp_at, walk
+from memdesk.stores.vault.ledger import Ledger, file_row
+from memdesk.stores.vault.tables import clock, files
+from memdesk.stores.vault.watching import Watcher
+
+_RESCAN_SECONDS = 600
+"""Events are hints: a network drive sends none for what other machines do."""
+_UNWATCHED_SECONDS = 2
+_PAGE = 500
+
+
+class Follower:
+    """Each process has its own, with its own list of paths to look at. The ledger is shared, and writers take turns."""
+
+    def __init__(self, root: Path, database: Database) -> None:
+        self._root, self._database = root, database
+        self._turn = threading.Lock()
+        self._watcher: Watcher | None = None
+        self._waiting: dict[str, None] = {}
+        self._folder: str | None = None
+        self._scan_at = 0.0
+        self._scan_now = True
+
+    def advance(self, limit: int, wait: float) -> bool:
+        """Take in up to `limit` changed notes, unless others are at it for `wait` seconds. True if more may be left."""
+        if not self._turn.acquire(timeout=wait):
+            return True
+        try:
+            self._listen(milliseconds=1 + limit // 25)
+            if paths := list(islice(self._waiting, limit)):
+                self._take_in(paths, wait)
+            if not self._waiting and time.monotonic() > self._scan_at:
+                # Left to the next call, which for a prompt is the background's.
+                self._scan_now = True
+            return bool(self._waiting) or self._scan_now
+        except BusyError:
+            return True
+        finally:
+            self._turn.release()
+
+    def catch_up(self, *, scan: bool = False) -> None:
+        self._scan_now |= scan
+        deadline = time.monotonic() + 10 * WAIT
+        while self.advance(_PAGE, WAIT):
+            if time.monotonic() > deadline:
+                raise BusyError(f"The vault at {self._root} is still being read. Run `memdesk index`, then try again.")
+
+    def reread(self, path: str) -> None:
+        """By its bytes, whatever the events and the stamp say."""
+        file = read_file(self._root, path)
+        with self._database.read() as db:
+            known = file_row(db, path)
+        if file is None:
+            with self._turn:
+                self._add([path])
+            self.catch_up()
+        elif known is None or known.digest != file.digest:
+            with self.writing(WAIT) as ledger:
+                ledger.observe(path, read_file(self._root, path))
+
+    @contextmanager
+    def writing(self, wait: float) -> Iterator[Ledger]:
+        busy = f"Another memdesk process is writing to the vault at {self._root}. Try again."
+        with hold(self._database.path.with_name("writing.lock"), wait, busy), self._database.write() as db:
+            ledger = Ledger(db, self._root)
+            yield ledger
+            ledger.finish()
+
+    def close(self) -> None:
+        with self._turn:
+            self._unwatch()
+
+    def _listen(self, milliseconds: int) -> None:
+        folder = _identity(self._root)
+        if folder != self._folder:
+            self._unwatch()
+        elif self._watcher:
+            heard, doubtful = self._watcher.changed(milliseconds)
+            self._add(heard)
+            self._scan_now |= doubtful
+        if self._scan_now:
+            self._scan(folder)
+
+    def _unwatch(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._watcher, self._scan_now = None, True
+
+    def _scan(self, folder: str | None) -> None:
+        with self._database.read() as db:
+            known: dict[str, str] = {row.path: row.stamp for row in db.execute(select(files.c.path, files.c.stamp))}
+            was = db.scalar(select(clock.c.folder))
+        try:
+            # What is left where a drive was mounted is another folder, and empty.
+            if known and (folder is None or (folder != was and not os.listdir(self._root))):
+                raise MemdeskError(
+                    f"The vault at {self._root} is missing or empty, and it held notes. Mount or restore it, "
+                    f"or set `store` to where it is now. To start it afresh, delete {self._database.path.parent}."
+                )
+            stamps = self._stamps() if folder else {}
+        except OSError as error:
+            raise MemdeskError(f"Cannot read the vault at {self._root}: {error.strerror}. Check that folder.") from None
+        self._add(path for path in stamps.keys() | known.keys() if stamps.get(path) != known.get(path))
+        if folder != was or self._folder:
+            with suppress(BusyError), self.writing(0) as ledger:
+                ledger.tidy(folder)
+        self._folder, self._scan_now = folder, False
+        self._scan_at = time.monotonic() + (_RESCAN_SECONDS if self._watcher else _UNWATCHED_SECONDS)
+
+    def _stamps(self) -> dict[str, str | None]:
+        """Folders are watched before they are listed for good, so that nothing falls between the two."""
+        listed = list(walk(self._root))
+        for _ in range(3):
+            folders = {path for path, entry in listed if entry is None}
+            if self._watcher and self._watcher.folders == folders:
+                break
+            self._unwatch()
+            try:
+                self._watcher = Watcher(self._root, folders, self._database.path.with_name("bell"))
+            except OSError:
+                break
+            listed = list(walk(self._root))
+        return {path: stamp_at(entry.path) for path, entry in listed if entry}
+
+    def _add(self, paths: Iterable[str]) -> None:
+        """Shortest first: of two notes with one id, the copy has the longer name."""
+        self._waiting |= dict.fromkeys(sorted(paths, key=lambda path: (len(path), path)))
+
+    def _take_in(self, paths: list[str], wait: float) -> None:
+        """Notes are parsed before the lock is taken, and read again only if they have changed by then."""
+        with self._database.read() as db:
+            known = {row.path: row for row in db.execute(select(files).where(files.c.path.in_(paths)))}
+        found: dict[str, NoteFile | None] = {}
+        for path in paths:
+            row = known.get(path)
+            if stamp_at(os.path.join(self._root, path)) != (row and row.stamp):
+                found[path] = file = read_file(self._root, path)
+                if file and not (row and row.digest == file.digest):
+                    _ = file.reading
+        if found:
+            with self.writing(wait) as ledger:
+                # Those that exist come first, so that a rename is not seen as a removal.
+                for path, file in sorted(found.items(), key=lambda item: item[1] is None):
+                    current = file and file.stamp == stamp_at(os.path.join(self._root, path))
+                    ledger.observe(path, file if current else read_file(self._root, path))
+        for path in paths:
+            del self._waiting[path]
+
+
+def _identity(folder: Path) -> str | None:
+    try:
+        found = folder.stat()
+    except OSError:
+        return None
+    return f"{found.st_dev}:{found.st_ino}"

@@ -1,0 +1,175 @@
+"""Turning what the files say into records with lasting ids, version numbers and a change feed."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from memdesk.model.codec import derived_id, from_row, to_row
+from memdesk.model.records import Record
+from memdesk.model.text import one_line
+from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
+from memdesk.stores.vault.tables import clock, files, records, versions
+
+_KEEP_SECONDS = 30 * 86_400
+
+_FILE = select(files).where(files.c.path == bindparam("path"))
+_CLAIMS = select(files.c.path).where(files.c.id == bindparam("id"))
+_RECORD = select(records).where(records.c.id == bindparam("id"))
+_ALIKE = select(records).where(records.c.digest == bindparam("digest")).order_by(records.c.position.desc()).limit(20)
+_PUT_FILE, _PUT_RECORD, _PUT_VERSION = (
+    table.insert().prefix_with("OR REPLACE") for table in (files, records, versions)
+)
+
+
+class Ledger:
+    """For the length of one write transaction, which `finish` ends."""
+
+    def __init__(self, db: Connection, root: Path) -> None:
+        self._db, self._root = db, root
+        self._position: int = db.execute(select(clock.c.position)).scalar_one()
+
+    def finish(self) -> None:
+        self._db.execute(clock.update().values(position=self._position))
+
+    def observe(self, path: str, file: NoteFile | None) -> None:
+        """Take in the state of one path. None means that there is no note there."""
+        known = file_row(self._db, path)
+        if known and file and known.digest == file.digest:
+            self._db.execute(_PUT_FILE, {**known._mapping, "stamp": _trusted(file)})
+            return
+        id = self._take(file, known) if file else None
+        if file is None:
+            self._db.execute(files.delete().where(files.c.path == path))
+        if known and known.problem:
+            self._position += 1
+        if known and known.id and known.id != id:
+            self._release(known.id, path)
+
+    def written(self, file: NoteFile, history: Sequence[Record]) -> None:
+        """Take in a note that memdesk has just saved, with the versions that lead up to it."""
+        record = history[-1]
+        for old in history[:-1]:
+            self._keep(old)
+        self._put_file(file, record.id, None)
+        self._announce(record.id, path=file.path, digest=file.digest, record=to_row(record))
+
+    def is_taken(self, id: str) -> bool:
+        return self._db.execute(_CLAIMS, {"id": id}).first() is not None
+
+    def forget(self, id: str) -> None:
+        """Drop all that is kept of a record whose note has gone."""
+        if (row := record_row(self._db, id)) and row.gone_at:
+            self._db.execute(versions.delete().where(versions.c.id == id))
+            self._announce(id)
+
+    def record_at(self, id: str, path: str) -> Record | None:
+        row = record_row(self._db, id)
+        return live(row) if row and row.path == path else None
+
+    def tidy(self, folder: str | None) -> None:
+        """Note which folder was scanned, and drop what was kept of notes that went long ago."""
+        self._db.execute(clock.update().values(folder=folder))
+        gone = records.c.gone_at < time.time() - _KEEP_SECONDS
+        self._db.execute(versions.delete().where(versions.c.id.in_(select(records.c.id).where(gone))))
+        self._db.execute(records.update().where(gone).values(record=None, digest=None, path=None, gone_at=None))
+
+    def _take(self, file: NoteFile, known: Any) -> str | None:
+        """Returns the id of the record that the file now is."""
+        note, problem = file.reading
+        if note is None:
+            self._put_file(file, known.id if known and problem else None, problem)
+            return None
+        id = note.record.id or (known and known.id) or self._id_for(file)
+        row = record_row(self._db, id)
+        if row and row.path != file.path and self._holds(row):
+            advice = "Delete one, or remove the `memdesk_id` or `permalink` from the copy."
+            self._put_file(file, note.record.id or None, f"It has the id of {_shown(row.path)}. {advice}")
+            return None
+        self._put_file(file, id, problem)
+        before = from_row(row.record) if row and row.record else None
+        record = _following(before, replace(note.record, id=id), file.modified)
+        if before and before.version != record.version:
+            self._keep(before)
+        self._announce(id, path=file.path, digest=file.digest, record=to_row(record))
+        return id
+
+    def _id_for(self, file: NoteFile) -> str:
+        """That of a note with the same bytes which has gone; else one from the path, the same on any machine."""
+        for row in self._db.execute(_ALIKE, {"digest": file.digest}).all():
+            if not self._holds(row):
+                return str(row.id)
+        id = derived_id("path", file.path)
+        while (taken := record_row(self._db, id)) and taken.path not in (None, file.path):
+            id = derived_id(id)
+        return id
+
+    def _holds(self, row: Any) -> bool:
+        """Whether the record's file is still there, under that very name: a disk may not tell case apart."""
+        if row.gone_at or not row.path or stamp_at(place := self._root / row.path) is None:
+            return False
+        return stamp_at(place.with_name(place.name.swapcase())) is None or place.name in os.listdir(place.parent)
+
+    def _release(self, id: str, path: str) -> None:
+        """The file is no longer that record. A copy that was passed over may now be."""
+        row = record_row(self._db, id)
+        if row is None or row.path != path or row.gone_at:
+            return
+        self._announce(id, path=path, digest=row.digest, record=row.record, gone_at=time.time())
+        for other in self._db.scalars(_CLAIMS, {"id": id}).all():
+            if other != path:
+                self._db.execute(files.update().where(files.c.path == other).values(digest=""))
+                self.observe(other, read_file(self._root, other))
+
+    def _put_file(self, file: NoteFile, id: str | None, problem: str | None) -> None:
+        row = {"path": file.path, "stamp": _trusted(file), "digest": file.digest, "id": id, "problem": problem}
+        self._db.execute(_PUT_FILE, row)
+        self._position += bool(problem)
+
+    def _keep(self, record: Record) -> None:
+        self._db.execute(_PUT_VERSION, {"id": record.id, "version": record.version, "record": to_row(record)})
+
+    def _announce(self, id: str, **columns: object) -> None:
+        self._position += 1
+        empty = dict.fromkeys(("path", "digest", "record", "gone_at"))
+        self._db.execute(_PUT_RECORD, empty | columns | {"id": id, "position": self._position})
+
+
+def live(row: Any) -> Record | None:
+    return from_row(row.record) if row and row.record and not row.gone_at else None
+
+
+def record_row(db: Connection, id: str) -> Any:
+    return db.execute(_RECORD, {"id": id}).first()
+
+
+def file_row(db: Connection, path: str) -> Any:
+    return db.execute(_FILE, {"path": path}).first()
+
+
+def problems(db: Connection, root: Path) -> list[str]:
+    rows = db.execute(select(files).where(files.c.problem.is_not(None)).order_by(files.c.path))
+    return [f"{_shown(root / row.path)}: {row.problem}" for row in rows]
+
+
+def _following(before: Record | None, read: Record, modified: float) -> Record:
+    """An edit made by hand leaves the note's version and time as they were, so the ledger moves them on."""
+    created = read.created_at or (before.created_at if before else read.updated_at or modified)
+    read = replace(read, created_at=created, updated_at=read.updated_at or max(modified, created))
+    if before is None or read.version > before.version:
+        return read
+    if replace(read, version=before.version, updated_at=before.updated_at) == before:
+        return before
+    return replace(read, version=before.version + 1, updated_at=max(modified, before.updated_at))
+
+
+def _trusted(file: NoteFile) -> str:
+    return file.stamp if file.settled else ""
+
+
+def _shown(path: str | Path) -> str:
+    return one_line(str(path), 500)

@@ -1,0 +1,67 @@
+"""Hearing which notes have changed."""
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
+
+from memdesk.stores.vault.files import is_entered, is_note
+
+_BURST = 200
+
+
+class Watcher:
+    """Uses watchfiles' documented back end directly. Events gather in its own thread, which sleeps in the kernel,
+    and are collected when asked for: there is no Python thread to wake, and none to stop at exit.
+    """
+
+    def __init__(self, root: Path, folders: Collection[str], bell: Path) -> None:
+        """Raises `OSError` where the system will not watch so many folders."""
+        self.folders = frozenset(folders)
+        self._root = os.path.join(root, "")
+        self._bell = str(bell)
+        bell.touch(0o600)
+        places = [self._bell, *(str(root / folder) for folder in folders)]
+        try:
+            self._events = RustNotify(
+                places,
+                debug=False,
+                force_polling=False,
+                poll_delay_ms=0,
+                recursive=False,
+                ignore_permission_denied=True,
+            )
+        except (WatchfilesRustInternalError, UnicodeError) as error:
+            raise OSError(str(error)) from error
+
+    def changed(self, milliseconds: int) -> tuple[set[str], bool]:
+        """The notes heard of since the last call, and whether that may not be all.
+
+        It touches a file of its own and waits to hear of that. Events come in order, so earlier edits are then in.
+        """
+        heard: set[str] = set()
+        deadline = time.monotonic() + milliseconds / 1000
+        try:
+            os.utime(self._bell)
+            while self._bell not in heard and time.monotonic() < deadline:
+                events = self._events.watch(0, 0, milliseconds, None)
+                if events == "signal":
+                    raise KeyboardInterrupt
+                heard.update(() if isinstance(events, str) else (place for _, place in events))
+        except (OSError, WatchfilesRustInternalError):
+            self.folders = frozenset()
+            return set(), True
+        paths = {place.removeprefix(self._root).replace(os.sep, "/") for place in heard if place.startswith(self._root)}
+        paths = {path for path in paths if all(map(is_entered, path.split("/")[:-1]))}
+        if any(map(self._is_folder, paths)):
+            self.folders = frozenset()
+        notes = {path for path in paths if is_note(path.rpartition("/")[2])}
+        return notes, not self.folders or len(notes) > _BURST
+
+    def close(self) -> None:
+        self._events.close()
+
+    def _is_folder(self, path: str) -> bool:
+        return f"{path}/" in self.folders or (is_entered(path.rpartition("/")[2]) and os.path.isdir(self._root + path))

@@ -1,0 +1,140 @@
+"""claude-mem's database. Its columns arrived by migration, so any of them may be absent."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from memdesk.model.codec import from_json, iso
+from memdesk.model.errors import MemdeskError
+from memdesk.model.text import title_of
+from memdesk.model.vocabulary import CLAUDE_MEM, kind_of
+from memdesk.transfer.entries import Entry, Source
+from memdesk.transfer.receipt import Receipt
+
+FILE_NAME = "claude-mem.db"
+
+Row = dict[str, Any]
+
+_TABLES = ("observations", "session_summaries")
+_SECTIONS = ("request", "investigated", "learned", "completed", "next_steps", "notes")
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+@contextmanager
+def open_claude_mem(path: Path, receipt: Receipt) -> Iterator[Source]:
+    path = path.resolve()
+    # Even a read-only connection would leave a log and its index beside a file that has none.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as db:
+            db.text_factory = lambda data: data.decode(errors="replace")
+            db.row_factory = sqlite3.Row
+            db.execute("BEGIN")
+            present = {row["name"] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            tables = [table for table in _TABLES if table in present]
+            if not tables:
+                raise MemdeskError(
+                    f"{path} is a database, but not claude-mem's. For memdesk's own, use `memdesk export`."
+                )
+            total, projects = 0, set()
+            for _, row in _rows(db, tables):
+                total += 1
+                projects.add(_project(row))
+            entries = (_entry(table, row, receipt) for table, row in _rows(db, tables))
+            yield Source(
+                name="claude-mem",
+                entries=filter(None, entries),
+                total=total,
+                projects=frozenset(filter(None, projects)),
+                names_folders=True,
+                unreviewed=True,
+            )
+    except sqlite3.Error as error:
+        raise MemdeskError(
+            f"Cannot read {path}: {error}. Stop claude-mem or restore the file, then try again."
+        ) from None
+
+
+def _rows(db: sqlite3.Connection, tables: list[str]) -> Iterator[tuple[str, Row]]:
+    return ((table, dict(row)) for table in tables for row in db.execute(f"SELECT * FROM {table} ORDER BY rowid"))
+
+
+def _entry(table: str, row: Row, receipt: Receipt) -> Entry | None:
+    name = f"{table} {row.get('id')}"
+    fields = _observation(row) if table == "observations" else _summary(row)
+    if row.get("type") == "sensitive" or not fields["body"]:
+        receipt.skip("marked sensitive by claude-mem" if fields["body"] else "empty", name)
+        return None
+    session = _text(row, "memory_session_id") or _text(row, "sdk_session_id")
+    touched = _items(row, "files_modified") + _items(row, "files_edited") or _items(row, "files_read")
+    project = _project(row)
+    fields |= {
+        "files": list(dict.fromkeys(filter(None, (_within(path, project) for path in touched)))),
+        "project": project,
+        "session": session,
+        "origin": f"claude-mem, {name}",
+        "created_at": _time(row),
+    }
+    try:
+        return Entry(versions=(from_json(fields),), key=f"claude-mem {session} {name}", has_project=bool(project))
+    except MemdeskError as error:
+        receipt.skip("not readable as a record", f"{name}: {error}")
+        return None
+
+
+def _observation(row: Row) -> Row:
+    facts = "\n".join(f"- {fact}" for fact in _items(row, "facts"))
+    parts = (_text(row, "subtitle"), _text(row, "narrative") or _text(row, "text"), facts)
+    return {
+        "title": _text(row, "title"),
+        "body": "\n\n".join(filter(None, parts)) or _text(row, "title"),
+        "kind": kind_of(row.get("type"), CLAUDE_MEM),
+        "tags": _items(row, "concepts"),
+    }
+
+
+def _summary(row: Row) -> Row:
+    told = {name.replace("_", " ").capitalize(): text for name in _SECTIONS if (text := _text(row, name))}
+    return {
+        "title": title_of(next(iter(told.values()), "")),
+        "body": "\n\n".join(f"## {heading}\n{text}" for heading, text in told.items()),
+        "kind": "session",
+    }
+
+
+def _project(row: Row) -> str:
+    """A worktree's is `repository/worktree`."""
+    return (_text(row, "merged_into_project") or _text(row, "project")).partition("/")[0]
+
+
+def _within(path: str, project: str) -> str:
+    """From the repository's root, where an absolute path shows where that is."""
+    return path.partition(f"/{project}/")[2] if path.startswith("/") else path
+
+
+def _time(row: Row) -> str:
+    with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
+        return iso(row["created_at_epoch"] / 1000)
+    return _text(row, "created_at")
+
+
+def _text(row: Row, column: str) -> str:
+    value = row.get(column)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _items(row: Row, column: str) -> list[str]:
+    """A JSON array, or plain text that should have been one."""
+    text = _text(row, column)
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError):
+        items = [text]
+    return [str(item).strip() for item in (items if isinstance(items, list) else [items]) if item and str(item).strip()]

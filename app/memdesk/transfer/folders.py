@@ -1,0 +1,145 @@
+"""Folders of notes: a vault, a memory bank, or Claude Code's auto memory."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from memdesk.claude.bank import FOLDER as BANK_FOLDER
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import MAX_TITLE, Record
+from memdesk.model.text import shorten, storable
+from memdesk.model.vocabulary import AUTO_MEMORY, BANK, kind_of
+from memdesk.queue import projects
+from memdesk.stores.vault.files import read_file, walk
+from memdesk.stores.vault.notes import Note
+from memdesk.transfer.entries import Entry, Source
+from memdesk.transfer.receipt import Receipt
+
+Adapter = Callable[[Note, str], Record | None]
+"""Makes a record of a note at a path, or None of one that says nothing."""
+
+_INDEX = "MEMORY.md"
+_LABELS = ("name", "description")
+_LOOSE_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
+_INDEX_LINE = re.compile(r"^[ \t]*+(?:[-*+] ++)?\[[^\[\]\n]*+\]\([^()\n:]*\.md\).*\n?", re.M)
+_SCAFFOLD = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
+
+
+def read_folder(desk: Desk, folder: Path, receipt: Receipt) -> Source:
+    root = folder.resolve()
+    if desk.store.identity == f"vault:{root}":
+        raise MemdeskError(f"{root} is the store itself, so its notes are recalled already. Nothing needs importing.")
+    if (root / ".git").exists() and _is_bank(bank := root / BANK_FOLDER) and bank.resolve() == bank:
+        root = bank
+    paths = sorted((path for path, entry in walk(root) if entry), key=lambda path: (len(path), path))
+    if not paths:
+        raise MemdeskError(f"{root} holds no Markdown notes. Give a folder of notes, or a file to import.")
+    if _is_bank(root):
+        return _source("a memory bank", root, paths, receipt, _from_bank)
+    in_claude = root.name == "memory" and root.parent.parent.name == "projects"
+    if in_claude or _INDEX in paths:
+        project = _project_with_slug(desk, root.parent.name, receipt) if in_claude else None
+        source = _source("auto memory", root, paths, receipt, _from_auto_memory, project)
+        return replace(source, unreviewed=True)
+    return _source("a vault", root, paths, receipt, _as_written)
+
+
+def read_one_note(path: Path, receipt: Receipt) -> Source:
+    path = path.resolve()
+    if (file := read_file(path.parent, path.name)) and file.reading[0] is None and file.reading[1]:
+        raise MemdeskError(f"{path}: {file.reading[1]} Nothing was imported.")
+    return _source("a note", path.parent, [path.name], receipt, _as_written)
+
+
+def _source(
+    name: str, root: Path, paths: Sequence[str], receipt: Receipt, adapt: Adapter, project: str | None = None
+) -> Source:
+    def entries() -> Iterator[Entry]:
+        seen: dict[str, str] = {}
+        for path in paths:
+            file = read_file(root, path)
+            if file and adapt is _from_auto_memory and file.reading[1]:
+                file = replace(file, data=_LOOSE_LABEL.sub(_quoted, file.data, count=len(_LABELS)))
+            note, problem = file.reading if file else (None, None)
+            if file is None or (note is None and problem):
+                receipt.skip("not readable as a note", f"{path}: {problem or 'It is not a plain file.'}")
+            elif note is None or (record := adapt(note, path)) is None:
+                receipt.skip("empty, or only a template or an index", path)
+            elif record.id and seen.setdefault(record.id, path) != path:
+                receipt.skip("the same id or permalink as another note", f"{path} and {seen[record.id]}")
+            else:
+                if problem:
+                    receipt.notice(f"{path}: {problem}")
+                record = replace(
+                    record,
+                    project=record.project or project,
+                    origin=record.origin if note.is_ours else storable(f"{root.name}/{path}"),
+                    created_at=record.created_at or file.modified,
+                    updated_at=max(record.updated_at, file.modified),
+                )
+                yield Entry(
+                    versions=(record,),
+                    key=None if note.is_ours else f"{root}/{record.id or path}",
+                    has_id=note.is_ours,
+                    has_project=note.is_ours or record.project is not None,
+                    has_visibility=note.is_ours or "visibility" in note.given,
+                    exact=note.is_ours,
+                )
+
+    return Source(name=name, entries=entries(), total=len(paths))
+
+
+def _is_bank(folder: Path) -> bool:
+    stems = {path.stem.lower() for path in folder.glob("*.md")}
+    named = folder.name == "memory-bank" or folder.match(BANK_FOLDER)
+    return "activecontext" in stems or (named and bool(stems))
+
+
+def _as_written(note: Note, path: str) -> Record:
+    return note.record
+
+
+def _from_bank(note: Note, path: str) -> Record | None:
+    kind = kind_of(Path(path).stem, BANK) or note.record.kind
+    return replace(note.record, kind=kind) if _says_something(note.layout.text) else None
+
+
+def _from_auto_memory(note: Note, path: str) -> Record | None:
+    record, values = note.record, note.layout.front.values
+    if path == _INDEX:
+        own = _INDEX_LINE.sub("", note.layout.text).strip()
+        return replace(record, body=own) if _says_something(own) else None
+    if isinstance(values.get("metadata"), dict):
+        values = values["metadata"] | values
+    name, description = (storable(text).strip() if isinstance(text, str) else "" for text in map(values.get, _LABELS))
+    return replace(
+        record,
+        title=shorten(name, MAX_TITLE) or record.title,
+        kind=kind_of(values.get("type"), AUTO_MEMORY) or "fact",
+        cues=(description,) if description and description != record.body else record.cues,
+    )
+
+
+def _quoted(label: re.Match[bytes]) -> bytes:
+    """A model writes these as prose, colons and all, which YAML refuses."""
+    return label[1] + b"'" + label[2].replace(b"'", b"''") + b"'"
+
+
+def _says_something(text: str) -> bool:
+    """Beyond a template's headings, comments and placeholders."""
+    first, *rest = text.split("<!--")
+    visible = first + "".join(part.partition("-->")[2] for part in rest)
+    return not all(_SCAFFOLD.fullmatch(line.strip()) for line in visible.split("\n"))
+
+
+def _project_with_slug(desk: Desk, slug: str, receipt: Receipt) -> str | None:
+    """Claude Code's name for a folder cannot be decoded, so it is held against the projects that are known."""
+    here = desk.project
+    with desk.queue.read() as db:
+        known = [here, *projects.every(db)]
+    key = next((one.key for one in known if re.sub(r"[^A-Za-z0-9]", "-", str(one.main)) == slug), None)
+    if key is None:
+        receipt.notice(f"The folder is not that of a known project, so its notes are taken to be about {here.name}.")
+    return key

@@ -1,0 +1,177 @@
+import json
+import stat
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memdesk.model.codec import FIELDS
+from memdesk.transfer import jsonl
+from memdesk.transfer.copying import copy_store
+from tests.stores.contract import FULL
+
+TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+@pytest.fixture
+def world(new_world):
+    return new_world(embedding_model="off")
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def load(world, data, *flags, **options):
+    return world.json("import", "-", *flags, stdin=data, **options)
+
+
+def exported(world, *flags, **options):
+    return [json.loads(line) for line in world.run("export", *flags, **options).out.splitlines()]
+
+
+def test_lines_are_stored_searchable_and_safe_to_repeat(world):
+    data = lines({"body": "Use pnpm, not npm."}, {"title": "Ports", "body": "Staging is on 8443.", "tags": "a, b"})
+    assert load(world, data, "--dry-run")["stored"] == 2
+    assert exported(world) == []
+    assert (load(world, data)["stored"], load(world, data)["skipped"]) == (2, 2)
+    assert world.json("search", "staging")[0]["tags"] == ["a", "b"]
+
+
+def test_a_file_as_windows_saves_it_gives_the_same_records(world):
+    data = lines({"body": "One."}, {"body": "Two."})
+    load(world, data)
+    assert load(world, b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"))["skipped"] == 2
+
+
+@pytest.mark.parametrize("line", [{"body": "Shared."}, {"id": 1, "body": "Shared."}])
+def test_each_project_gets_its_own_copy(world, line):
+    other = world.new_repo("other")
+    for repo in (world.repo, other, other):
+        load(world, lines(line), cwd=repo)
+    assert (len(exported(world)), len(exported(world, cwd=other)), len(exported(world, "--all"))) == (1, 1, 2)
+
+
+def test_two_files_that_number_their_lines_do_not_overwrite_each_other(world):
+    for name, body in (("a", "First."), ("b", "Second."), ("a", "First, revised.")):
+        (world.root / name).write_bytes(lines({"id": 1, "body": body}))
+        world.run("import", world.root / name)
+    assert sorted(line["body"] for line in exported(world)) == ["First, revised.", "Second."]
+
+
+def test_projects_are_kept_and_null_is_everywhere(world):
+    data = lines({"body": "A.", "project": None}, {"body": "B.", "project": "example.com/acme/shop"})
+    assert "example.com/acme/shop" in load(world, data)["notices"][-1]
+    assert [line["project"] for line in exported(world, "--all")] == [None, "example.com/acme/shop"]
+    load(world, data, "--here")
+    assert [line["body"] for line in exported(world)] == ["A.", "B."]
+    load(world, lines({"body": "C."}), "--global")
+    assert exported(world)[-1]["project"] is None
+
+
+def test_another_machines_folder_is_taken_to_be_this_project(world):
+    assert "go to this one" in load(world, lines({"body": "A.", "project": "local:app-12345678"}))["notices"][0]
+    assert len(exported(world)) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b'{"body": "x"', "not JSON"),
+        (b'[{"body": "x"}]', "jq -c"),
+        (b'{"text": "x"}', 'no "body"'),
+        (b'{"body": "x", "kind": "gotha"}', "one of fact"),
+        (b'{"body": "x", "body": "y"}', "two values"),
+        (b'{"body": "x", "id": "1"}', "Line 1 has the same id"),
+        (b'{"body": "x", "history": [{"body": "y"}]}', "below the next"),
+        (b'{"body": "x", "Visibility": "team", "visibility": "private"}', "two values"),
+        (b'{"body": "caf\xe9"}', "UTF-8"),
+        (b"[" * 100_000, "nested"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_line_refuses_the_whole_file(world, line, cause):
+    message = world.refused("import", "-", stdin=lines({"id": "1", "body": "Fine."}) + line)
+    assert "line 2" in message
+    assert cause in message
+    assert exported(world) == []
+
+
+@pytest.mark.parametrize("limit", ["MAX_LINE", "MAX_FILE"])
+def test_input_over_a_limit_is_refused(world, monkeypatch, limit):
+    monkeypatch.setattr(jsonl, limit, 50)
+    assert "over the limit" in world.refused("import", "-", stdin=lines({"body": "x" * 50}))
+
+
+def test_a_misspelt_key_is_named(world):
+    assert 'did you mean "title"' in load(world, lines({"body": "x", "titel": "y"}))["notices"][0]
+
+
+def test_any_json_is_stored_or_refused_by_line(world):
+    scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5)
+    values = scalars | st.sampled_from(["0001-01-01T00:00+01:00", "9999-12-31T23:59:59.9999", "agent", " "])
+    keys = st.sampled_from([*FIELDS, "history"])
+
+    @given(st.dictionaries(keys, values | st.lists(values | st.dictionaries(keys, values), max_size=2), max_size=2))
+    @settings(max_examples=200)
+    def attempt(fields):
+        done = world.run("import", "-", stdin=lines({"body": "Text."} | fields), check=False)
+        assert done.status == 0 or "line 1" in done.err
+
+    attempt()
+    assert len(exported(world, "--all")) > 1
+
+
+@pytest.mark.parametrize("store", ["sqlite", "vault"])
+def test_every_field_and_version_moves_to_another_home(world, new_world, tmp_path, store):
+    source = world.desk().store
+    record = source.update(replace(source.create(FULL), body=" Second.\r\n"))
+    world.run("export", "--all", "--output", tmp_path / "all.jsonl")
+    assert stat.S_IMODE((tmp_path / "all.jsonl").stat().st_mode) == 0o600
+    other = new_world(embedding_model="off", store=store.replace("vault", f"vault:{tmp_path / 'notes'}"))
+    other.run("import", tmp_path / "all.jsonl")
+    assert exported(other, "--all") == exported(world, "--all")
+    source.update(replace(source.update(replace(record, body="Third.")), status="archived"))
+    assert load(other, world.run("export", "--all").out.encode())["updated"] == 1
+    [line] = exported(other, "--all")
+    assert (line["status"], [old["version"] for old in line["history"]]) == ("archived", [1, 2, 3])
+
+
+def test_an_old_export_does_not_undo_a_later_edit(world):
+    record = world.store("Deploy from master.")
+    old = world.run("export").out.encode()
+    world.desk().store.update(replace(record, body="Deploy from main."))
+    assert "changed here" in load(world, old)["reasons"][0]["reason"]
+    assert exported(world)[0]["body"] == "Deploy from main."
+
+
+def test_what_an_agent_imports_is_queued_without_secrets(world):
+    data = lines({"body": f"The deploy token is {TOKEN} for now."})
+    assert [load(world, data, CLAUDECODE="1")["queued"] for _ in range(2)] == [1, 0]
+    assert "queue" in world.refused("import", "-", "--no-review", stdin=data, CLAUDECODE="1")
+    assert (exported(world), world.holds(TOKEN), len(world.pending())) == ([], [], 1)
+
+
+def test_a_dry_run_queues_nothing(world):
+    assert load(world, lines({"body": "x"}), "--review", "--dry-run")["queued"] == 1
+    assert world.pending() == []
+
+
+def test_an_agents_export_leaves_out_other_agents_records(world):
+    world.store("For all.")
+    world.store("For the bot.", visibility="agent", agent="bot")
+    assert [line["body"] for line in exported(world, CLAUDECODE="1")] == ["For all."]
+    assert len(exported(world)) == 2
+
+
+def test_copying_a_store_leaves_local_projects_behind(world, tmp_path):
+    secret = world.new_repo("secret")
+    world.store("Stays.", cwd=secret)
+    moving = world.store("Moves.")
+    (world.home / "config.toml").write_text(f"local_folders = [{json.dumps(str(secret))}]")
+    desk = world.desk()
+    target = desk.store_named(f"vault:{tmp_path / 'notes'}")
+    receipt = copy_store(desk, desk.store, target)
+    assert (receipt.stored, receipt.skipped.total(), target.get(moving.id)) == (1, 1, moving)
+    assert "cannot hide private records" in receipt.notices[0]

@@ -1,0 +1,134 @@
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from memdesk.transfer.cortex import find_vault
+from memdesk.transfer.entries import every_record
+from tests.vault.conftest import SAMPLES
+
+
+@pytest.fixture
+def world(new_world):
+    return new_world(embedding_model="off")
+
+
+@pytest.fixture
+def vault(world):
+    return shutil.copytree(SAMPLES, world.root / "basic-memory")
+
+
+def titled(world):
+    return {record.title: record for record in every_record(world.desk().store)}
+
+
+def write(folder, **notes):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in notes.items():
+        (folder / f"{name}.md").write_text(text)
+    return folder
+
+
+def test_a_vault_gives_one_record_a_note_once(world, vault):
+    write(vault, bad="---\ntitle: [\n---\nText")
+    receipt = world.json("import", vault)
+    assert (receipt["stored"], receipt["skipped"]) == (25, 1)
+    assert "bad.md: Its front matter is not valid YAML" in receipt["reasons"][0]["examples"][0]
+    assert world.json("import", vault.rename(world.root / "moved"))["stored"] == 0
+
+
+def test_a_changed_note_updates_its_record_and_leaves_it_archived(world, vault):
+    world.run("import", vault)
+    world.desk().store.update(replace(titled(world)["Tidepool"], status="archived"))
+    write(vault / "cortex" / "knowledge", tidepool="# Tidepool\n\nLocal time now.")
+    receipt = world.json("import", vault)
+    assert (receipt["stored"], receipt["updated"]) == (0, 1)
+    assert (titled(world)["Tidepool"].body, titled(world)["Tidepool"].status) == ("Local time now.", "archived")
+
+
+def test_the_store_is_not_imported_into_itself(world, vault):
+    world.set(store=f"vault:{vault}")
+    assert "the store itself" in world.refused("import", vault)
+
+
+def test_cortexs_settings_lead_to_its_vault(world, vault):
+    assert find_vault(world.caller()) == vault
+    world.claude_dir.mkdir()
+    (world.claude_dir / "memory-config.json").write_text('{"vault_path": "~/basic-memory/cortex"}')
+    assert find_vault(world.caller()) == vault / "cortex"
+    assert find_vault(world.caller(CORTEX_MEMORY_VAULT="~/none")) is None
+
+
+def test_a_bank_gives_the_files_that_say_something(world):
+    skeleton = "# Progress\n<!-- What is\ndone -->\n## Done\n- \n_Nothing yet._\n"
+    write(world.repo / ".claude" / "memory", progress=skeleton, decisions="# Decisions\n- Postgres, for its locks.")
+    assert world.json("import", world.repo)["skipped"] == 1
+    assert [(record.title, record.kind) for record in titled(world).values()] == [("Decisions", "decision")]
+
+
+def test_auto_memory_is_queued_for_its_own_project_and_follows_changes(world):
+    other = world.new_repo("other")
+    key = world.desk(other).project.key
+    folder = world.claude_dir / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(other)) / "memory"
+    front = "---\nname: Tests\ndescription: On mocks: never\nmetadata:\n  type: feedback\n---\n"
+    write(folder, MEMORY="# Index\n- [Tests](tests.md) — how\n", tests=f"{front}No mocks.")
+    world.run("import", folder)
+    write(folder, tests=f"{front}No mocks, ever.")
+    world.run("import", folder)
+    [candidate] = world.pending()
+    draft = candidate.draft
+    assert (draft.title, draft.body, draft.kind, draft.project) == ("Tests", "No mocks, ever.", "preference", key)
+    assert (draft.cues, titled(world)) == (("On mocks: never",), {})
+    world.run("dispose", candidate.session, f"{candidate.label}=stored", cwd=other)
+    assert world.json("import", folder)["queued"] == 0
+    write(folder, tests=f"{front}Mocks at the edge only.")
+    world.run("import", folder)
+    assert world.pending()[0].revises == titled(world)["Tests"].id
+
+
+@pytest.fixture
+def claude_mem(world):
+    (world.root / "mem").mkdir()
+    with closing(sqlite3.connect(world.root / "mem" / "claude-mem.db", isolation_level=None)) as db:
+        db.executescript("""
+            PRAGMA journal_mode=WAL;
+            CREATE TABLE observations (id INTEGER PRIMARY KEY, sdk_session_id, project, type, title, narrative, text,
+                facts, files_modified, created_at_epoch);
+            CREATE TABLE session_summaries (id INTEGER PRIMARY KEY, memory_session_id, project, request, learned);
+            INSERT INTO session_summaries VALUES (1, 's', 'app', 'Fix the retry', 'Keys must last'),
+                (2, 's', 'app', NULL, NULL);
+        """)
+        rows = [
+            ("app", "bugfix", "Retry", "It doubled.", None, json.dumps(["One key"]), '["/home/u/app/src/a.py"]'),
+            ("app", "discovery", None, None, "An old row.", "not JSON", None),
+            ("app", "sensitive", "Salary", "Private.", None, None, None),
+            ("elsewhere", "decision", "Other", "Not this project's.", None, None, None),
+        ]
+        db.executemany("INSERT INTO observations VALUES (NULL, 's', ?, ?, ?, ?, ?, ?, ?, 1700000000000)", rows)
+        yield db
+
+
+def test_claude_mem_is_queued_and_left_untouched(world, claude_mem):
+    claude_mem.close()
+    before = {path: path.read_bytes() for path in (world.root / "mem").iterdir()}
+    receipt = world.json("import", world.root / "mem")
+    assert (receipt["queued"], receipt["skipped"], receipt["stored"]) == (3, 3, 0)
+    fix = world.pending()[0].draft
+    assert (fix.kind, fix.body, fix.files, fix.created_at) == ("fix", "It doubled.\n\n- One key", ("src/a.py",), 1.7e9)
+    assert world.json("import", world.root / "mem", "--here")["queued"] == 1
+    assert {path: path.read_bytes() for path in (world.root / "mem").iterdir()} == before
+
+
+def test_a_running_claude_mem_can_go_straight_into_the_store(world, claude_mem):
+    assert world.json("import", world.root / "mem" / "claude-mem.db", "--no-review")["stored"] == 3
+
+
+def test_what_is_not_recognised_is_refused(world):
+    world.store("Makes the store's file.")
+    assert "not claude-mem's" in world.refused("import", world.home / "store.db")
+    assert "no Markdown notes" in world.refused("import", world.repo)
+    assert "nothing at" in world.refused("import", "missing")

@@ -1,0 +1,5 @@
+from tests.stores.contract import StoreContract
+
+
+class TestVault(StoreContract):
+    pass

@@ -1,0 +1,209 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from memdesk.model.errors import ConflictError, MemdeskError
+from memdesk.model.records import Record
+from memdesk.stores.vault import open_vault
+from tests.stores.contract import note, read_feed
+from tests.support.world import eventually
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def titled(store):
+    return {record.title: record for record in read_feed(store)[0].values()}
+
+
+def only_note(folder):
+    [path] = folder.rglob("*.md")
+    return path
+
+
+def test_an_existing_vault_works_in_place_and_is_not_rewritten(samples, store):
+    before = contents(samples)
+    records = read_feed(store, limit=7)[0]
+    assert len(records) == 25
+    assert [store.get(id) for id in records] == list(records.values())
+    assert (store.check(), contents(samples)) == ([], before)
+
+
+def test_another_machine_gives_the_same_ids(samples, store, tmp_path):
+    with closing(open_vault(shutil.copytree(samples, tmp_path / "clone"), tmp_path / "other")) as other:
+        assert read_feed(other)[0].keys() == read_feed(store)[0].keys()
+
+
+def test_edits_additions_and_deletions_reach_the_feed(folder, store):
+    record = store.create(note(1))
+    path = only_note(folder)
+    path.write_text(path.read_text().replace("Body of", "Text of"))
+    eventually(lambda: titled(store)["Note 1"].body == "Text of note 1.")
+    assert [(old.version, old.body) for old in store.history(record.id)] == [(1, record.body)]
+    (folder / "new" / "deep").mkdir(parents=True)
+    (folder / "new" / "deep" / "Fresh.md").write_text("By hand.")
+    path.unlink()
+    eventually(lambda: list(titled(store)) == ["Fresh"])
+    (folder / "new" / "deep" / "Later.md").write_text("In a folder that is new.")
+    eventually(lambda: "Later" in titled(store))
+    shutil.rmtree(folder / "new")
+    eventually(lambda: not titled(store))
+
+
+def test_renames_keep_ids_and_versions(samples, store):
+    before = read_feed(store)[0]
+    (samples / "fixes" / "flaky-login-test.md").rename(samples / "fixes" / "Flaky.md")
+    (samples / "projects").rename(samples / "projects-2027")
+    assert store.check() == []
+    assert read_feed(store, limit=2)[0] == before
+
+
+def test_what_changed_while_nothing_ran_is_found_at_the_next_start(samples, tmp_path):
+    with closing(open_vault(samples, tmp_path / "home")) as store:
+        records, _, cursor = read_feed(store)
+    (samples / "knowledge" / "cache.md").unlink()
+    (samples / "knowledge" / "tidepool.md").write_text("# Tidepool\n\nLocal time now.")
+    with closing(open_vault(samples, tmp_path / "home")) as store:
+        changed, removed, _ = read_feed(store, cursor)
+    assert [(one.body, one.version) for one in changed.values()] == [("Local time now.", 2)]
+    assert len(removed) == 1
+    assert removed | changed.keys() < records.keys()
+
+
+def test_an_edit_between_read_and_update_is_a_conflict(folder, store):
+    record = store.create(note())
+    path = only_note(folder)
+    path.write_text(path.read_text().replace("Body", "Mine"))
+    with pytest.raises(ConflictError):
+        store.update(replace(record, body="Lost?"))
+    assert "Mine of note" in path.read_text()
+
+
+def test_an_update_keeps_what_it_does_not_understand(folder, store):
+    front = "# mine\naliases: [x,   'y']  # kept\ntags:\n  - a\n# why\nstatus: draft\nversion: 1.10\n"
+    (folder / "n.md").write_bytes(f"---\n{front}---\n\n# Title\n\nText.\n".replace("\n", "\r\n").encode())
+    store.update(replace(titled(store)["Title"], status="archived"))
+    text = (folder / "n.md").read_bytes().decode().replace("\r\n", "|")
+    assert text.startswith(f"---\n{front}".replace("\n", "|"))
+    assert text.endswith("---||# Title||Text.|")
+    assert (titled(store)["Title"].status, store.check()) == ("archived", [])
+
+
+def test_a_cortex_note_keeps_its_heading_and_footer(samples, store):
+    record = store.update(replace(titled(store)["Tidepool"], title="Tidepool times", body="Always UTC."))
+    text = (samples / "knowledge" / "tidepool.md").read_text()
+    assert text.endswith("---\n# Tidepool times\n\nAlways UTC.\n\n---\ntags: #knowledge\ncaptured: 2027-01-02")
+    assert store.get(record.id) == record
+
+
+def test_bad_notes_are_named_and_left_alone(folder, store):
+    good = store.create(note())
+    original = only_note(folder)
+    shutil.copy(original, folder / "copy.md")
+    (folder / "yaml.md").write_text("---\ntitle: [\n---\nText")
+    (folder / "merge.md").write_text("<<<<<<< a\nx\n=======\ny\n>>>>>>> b\n")
+    (folder / "latin.md").write_bytes(b"caf\xe9")
+    (folder / "Untitled.md").touch()
+    before = contents(folder)
+    named = [os.path.basename(problem.partition(": ")[0]) for problem in store.check()]
+    assert named == ["copy.md", "latin.md", "merge.md", "yaml.md"]
+    assert (list(read_feed(store)[0]), contents(folder)) == ([good.id], before)
+    original.unlink()
+    (folder / "yaml.md").write_text("---\ntitle: Mended\n---\nText")
+    assert len(store.check()) == 2
+    assert titled(store).keys() == {"Note 0", "Mended"}
+
+
+def test_a_note_that_breaks_and_is_mended_keeps_its_history(folder, store):
+    record = store.update(replace(store.create(note()), body="Second."))
+    path = only_note(folder)
+    text = path.read_text()
+    path.write_text(text.replace("title:", "title: [", 1))
+    assert (store.get(record.id), store.load([[record]])) == (None, 0)
+    path.write_text(text)
+    assert store.check() == []
+    assert (store.get(record.id), len(store.history(record.id))) == (record, 1)
+
+
+def test_a_slip_in_one_of_our_keys_is_named(folder, store):
+    store.create(note())
+    path = only_note(folder)
+    path.write_text(path.read_text().replace("kind: fact", "kind: fact\nstatus: archved"))
+    assert "archved" in store.check()[0]
+
+
+def test_links_and_hidden_folders_are_not_followed(folder, store, tmp_path):
+    outside = tmp_path / "outside"
+    for place in (outside, folder / ".trash"):
+        place.mkdir()
+        (place / "secret.md").write_text("Not for recall.")
+    (folder / "link.md").symlink_to(outside / "secret.md")
+    (folder / "knowledge").symlink_to(outside)
+    os.mkfifo(folder / "pipe.md")
+    (folder / ".md").write_text("# 数据库\n\n迁移")
+    assert list(titled(store)) == ["数据库"]
+    with pytest.raises(MemdeskError, match="is a link"):
+        store.create(note())
+    assert len(contents(outside)) == 1
+
+
+def test_file_names_are_readable_and_never_collide(folder, store):
+    titles = ["Cache", "cache", "../../x", "..", "CON", "部署" * 100, "Café prices?"]
+    store.load([[Record(title=title, body="Text.")] for title in titles])
+    names = [path.name for path in (folder / "knowledge").iterdir()]
+    assert len({name.casefold() for name in names}) == len(titles)
+    assert {name.rpartition("-")[0] for name in names} == {"cache", "x", "fact", "con", "部署" * 13, "café-prices"}
+
+
+@pytest.mark.parametrize("mount_point", [False, True])
+def test_a_missing_folder_is_an_error_and_no_deletion(folder, store, mount_point):
+    record = store.create(note())
+    cursor = read_feed(store)[2]
+    away = folder.rename(folder.with_name("away"))
+    if mount_point:
+        folder.mkdir()
+    for action in (lambda: store.changes(cursor, 40), lambda: store.create(note(2)), lambda: store.get(record.id)):
+        with pytest.raises(MemdeskError, match="missing or empty"):
+            action()
+    away.replace(folder)
+    assert read_feed(store, cursor)[1] == set()
+    assert store.get(record.id) == record
+
+
+def test_a_page_is_bounded_when_much_has_changed(samples, store):
+    page = store.changes("", 4)
+    assert (len(page.records), page.more) == (4, True)
+
+
+def test_a_thorough_purge_leaves_nothing(folder, store, tmp_path):
+    record = store.update(replace(store.create(Record(title="Zanzibar", body="zanzibar one")), body="zanzibar two"))
+    store.purge([record.id], thorough=True)
+    assert not [path for path, data in contents(tmp_path).items() if b"zanzibar" in data.lower()]
+
+
+def test_several_processes_lose_no_update_and_exit_cleanly(folder, store, tmp_path):
+    record = store.create(Record(id="counter", title="Counter", body="0"))
+    script = """
+import sys, dataclasses, pathlib
+from memdesk.model.errors import ConflictError
+from memdesk.stores.vault import open_vault
+store, done = open_vault(*map(pathlib.Path, sys.argv[1:])), 0
+while done < 10:
+    store.changes("", 40)
+    old = store.get("counter")
+    try:
+        store.update(dataclasses.replace(old, body=str(int(old.body) + 1)))
+        done += 1
+    except ConflictError:
+        pass
+"""
+    command = [sys.executable, "-c", script, folder, tmp_path / "home"]
+    writers = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(3)]
+    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * 3
+    assert (store.get(record.id).body, len(store.history(record.id))) == ("30", 30)
