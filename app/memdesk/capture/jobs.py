@@ -5,10 +5,16 @@ from memdesk.desk import Desk
 
 def capture_if_enough(desk: Desk, session: str) -> None:
     """After a turn."""
+    from memdesk.capture.pipeline import capture
+
+    capture(desk, session)
 
 
 def capture_all(desk: Desk, session: str) -> None:
     """At a session's end, and before compaction."""
+    from memdesk.capture.pipeline import capture
+
+    capture(desk, session)
 
 
 def sweep(desk: Desk) -> None:

@@ -17,6 +17,10 @@ def wording(text: str) -> str:
     return " ".join(text.casefold().split()).rstrip(".!")
 
 
+def gist(record: Record) -> str:
+    return record.body.partition("\n")[0]
+
+
 def relation(new: Record, old: Record, similarity: float) -> Relation:
     """Storing a revision retires the old record, so likeness alone is not enough: the lesson must speak of a change."""
     if wording(new.body) == wording(old.body):

@@ -1,0 +1,67 @@
+"""Running the rules a turn at a time, with the result of one run over the whole conversation.
+
+The latest turns are distilled again with each new one. A lesson that the new turn takes back or rewords is withdrawn or
+reworded on the queue, unless someone has reviewed it meanwhile.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from memdesk.capture.evidence import Finding, support
+from memdesk.capture.filing import file_findings
+from memdesk.capture.neighbours import embedding
+from memdesk.capture.rules import distill
+from memdesk.desk import Desk
+from memdesk.model.activity import Capture
+from memdesk.queue import candidates, progress
+from memdesk.queue.excerpts import Excerpt
+
+_OPEN_TURNS = 32
+_LEAD_IN = 16
+"""Where the turns do not go back to the session's start, the first lack their context and are only context."""
+
+
+def by_rules(
+    desk: Desk, session: str, excerpt: Excerpt, done: Callable[[Connection], object], *, whole: bool
+) -> Capture:
+    with desk.queue.read() as db:
+        state = progress.get(db, session)
+    turns = [*excerpt.earlier, *excerpt.turns]
+    again = [turn.uuid for turn in excerpt.earlier[0 if whole else _LEAD_IN :] if turn.uuid in state.open_turns]
+    open_turns = [*again, *(turn.uuid for turn in excerpt.turns)]
+    among = set(open_turns)
+    found: dict[str, Finding] = {}
+    for lesson in distill(turns, embedding(desk)):
+        if finding := support(desk, session, "rules", lesson, turns, among):
+            found.setdefault(hashlib.sha256(lesson.quote.encode()).hexdigest()[:16], finding)
+    with desk.queue.read() as db:
+        made = {
+            key: old
+            for key, (turn, id) in state.made.items()
+            if id and turn in among and (old := candidates.get(db, id))
+        }
+
+    def finish(db: Connection, added: dict[str, int]) -> None:
+        done(db)
+        still_open = open_turns[-_OPEN_TURNS:]
+        ids = {key: id for key, (_, id) in state.made.items()} | added
+        kept = {key: (one.turn.uuid, ids.get(key)) for key, one in found.items() if one.turn.uuid in still_open}
+        progress.put(db, session, replace(progress.get(db, session), open_turns=still_open, made=kept))
+
+    return file_findings(
+        desk,
+        Capture(session=session, distiller="rules", characters=excerpt.characters),
+        {key: finding for key, finding in found.items() if key not in state.made},
+        finish,
+        withdrawn=[
+            old.id for key, old in made.items() if key not in found and old.repeats == 1 and old.status == "pending"
+        ],
+        reworded={
+            old.id: new
+            for key, old in made.items()
+            if key in found and (new := found[key].candidate).draft.content != old.draft.content
+        },
+    )

@@ -1,0 +1,104 @@
+"""Tying a lesson to the words that support it."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+
+from memdesk.desk import Desk
+from memdesk.model.candidates import Candidate
+from memdesk.model.records import MAX_TITLE, Record
+from memdesk.model.talk import Lesson, Turn
+from memdesk.model.text import one_line, shorten, storable, title_of
+from memdesk.privacy.redaction import redact_record
+
+_SPEAKERS = {"user": "you", "assistant": "agent"}
+_AROUND = 2
+_TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """A lesson whose quote is true."""
+
+    candidate: Candidate
+    turn: Turn
+    after: float
+    """The time of the turn before."""
+
+
+def locate(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tuple[int, str] | None:
+    """The place of a turn that holds the quote, and its words as they stand there. Spacing may differ."""
+    words = quote.translate(_TYPOGRAPHY).split()
+    if not words:
+        return None
+    places = sorted(
+        (place for place, turn in enumerate(turns) if turn.uuid in among), key=lambda place: turns[place].role != "user"
+    )
+    texts = [(place, text) for place in places for text in (turns[place].text, turns[place].command) if text]
+    for place, text in texts:
+        if quote in text:
+            return place, quote
+    pattern = re.compile(r"\s+".join(map(re.escape, words)))
+    for place, text in texts:
+        if found := pattern.search(text.translate(_TYPOGRAPHY)):
+            return place, text[found.start() : found.end()]
+    return None
+
+
+def support(
+    desk: Desk, session: str, source: str, lesson: Lesson, turns: Sequence[Turn], among: Collection[str]
+) -> Finding | None:
+    """None unless its quote stands in one of the turns whose uuids are `among`."""
+    found = locate(lesson.quote, turns, among)
+    if found is None:
+        return None
+    place, quote = found
+    body = storable(lesson.body).strip()
+    draft = redact_record(
+        Record(
+            title=storable(lesson.title),
+            body=body,
+            kind=lesson.kind,
+            tags=lesson.tags,
+            files=tuple(dict.fromkeys(filter(None, (in_repository(desk, name) for name in lesson.files)))),
+            cues=lesson.cues,
+            project=desk.project.key,
+            visibility=desk.settings.visibility,
+            session=session,
+        )
+    )
+    if not draft.body.strip():
+        return None
+    candidate = Candidate(
+        session=session,
+        project=desk.project.id,
+        draft=replace(draft, title=one_line(draft.title, MAX_TITLE) or title_of(draft.body)),
+        evidence=quote,
+        context="\n".join(_line(turn, quote) for turn in turns[max(place - _AROUND, 0) : place + _AROUND + 1]),
+        source=source,
+        correction=lesson.correction,
+        revises=lesson.revises,
+        created_at=desk.now(),
+    )
+    return Finding(candidate=candidate, turn=turns[place], after=turns[place - 1].at if place else 0.0)
+
+
+def in_repository(desk: Desk, name: str) -> str:
+    """The path from the repository's root. Empty for a file outside it."""
+    root, given = desk.checkout.root, PurePath(name)
+    try:
+        base = desk.folder if not (root / given).exists() and (desk.folder / given).exists() else root
+        path = Path(base, given).resolve()
+    except (OSError, ValueError, RuntimeError):
+        return ""
+    return path.relative_to(root).as_posix() if path != root and path.is_relative_to(root) else ""
+
+
+def _line(turn: Turn, quote: str) -> str:
+    if turn.role == "tool":
+        outcome = f" → failed: {one_line(turn.text, 200)}" if turn.failed else ""
+        return f"{turn.tool}: {one_line(turn.command or turn.file, 200)}{outcome}"
+    start = max(turn.text.find(quote) - 200, 0)
+    text = ("…" if start else "") + turn.text[start:]
+    return f"{_SPEAKERS[turn.role]}: {shorten(text, 400 + len(quote) * (quote in text))}"

@@ -1,0 +1,133 @@
+"""Deciding what each new lesson is: news, an echo, a repeat, a relapse or a revision. Nothing is written here."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import func, select
+
+from memdesk.capture.evidence import Finding
+from memdesk.capture.neighbours import Neighbours, closest, key_text
+from memdesk.desk import Desk
+from memdesk.model.candidates import Candidate, Disposition
+from memdesk.model.records import Record
+from memdesk.queue import candidates, dispositions
+from memdesk.queue.tables import recalls, servings
+from memdesk.recall.library import index_of
+from memdesk.recall.likeness import Relation, relation
+
+_ECHO = 0.7
+"""The agent restates a served record in its own words, so less likeness than usual marks a repeat."""
+_RELATED = 0.35
+"""Below this, a model's claim that one lesson revises another is not believed."""
+
+
+@dataclass(slots=True)
+class Sifted:
+    new: dict[str, Candidate] = field(default_factory=dict)
+    """By the key that its finding had."""
+    repeated: list[int] = field(default_factory=list)
+    replaced: list[int] = field(default_factory=list)
+    dropped: int = 0
+
+
+def sift(desk: Desk, session: str, findings: Mapping[str, Finding], withdrawn: Collection[int] = ()) -> Sifted:
+    """`withdrawn` are candidates that are about to be replaced."""
+    sieve = _Sieve(desk, session, withdrawn)
+    for key, finding in findings.items():
+        sieve.take(key, finding)
+    return sieve.sifted
+
+
+def verdict_on(desk: Desk, candidate: Candidate) -> Disposition | None:
+    with desk.queue.read() as db:
+        return next(iter(dispositions.standing(db, candidate.id)), None)
+
+
+class _Sieve:
+    def __init__(self, desk: Desk, session: str, withdrawn: Collection[int]) -> None:
+        self.desk, self.session, self.sifted = desk, session, Sifted(replaced=list(withdrawn))
+        self.near = Neighbours(desk, self.sifted.replaced)
+        self.keys: list[str] = []
+        self.texts: dict[int, str] = {}
+        first = select(servings.c.record, func.min(recalls.c.at)).join(recalls, recalls.c.id == servings.c.recall)
+        with desk.queue.read() as db:
+            rows = db.execute(first.where(servings.c.session == session).group_by(servings.c.record))
+            self.served: dict[str, float] = {row[0]: row[1] for row in rows}
+
+    def take(self, key: str, finding: Finding) -> None:
+        new = finding.candidate
+        queued = [(old, self._relation(new, old.draft)) for old in self.near.candidates(new.draft)]
+        stored = [(old, self._relation(new, old)) for old in self.near.records(new.draft)]
+        twins = [old for old, how in queued if how == "same"]
+        stored += [(record, "same") for old in twins if (record := self._record_of(old))]
+        if record := next((old for old, how in stored if self._restates(finding, old, how)), None):
+            if not self._is_relapse(finding, record):
+                self.sifted.dropped += 1
+                return
+            new = replace(new, relapse=record.id, revises=None, correction=True)
+            twins = [old for old, _ in queued if old.relapse == record.id]
+        else:
+            twins = [old for old in twins if old.status != "stored"]
+        if twins:
+            self._repeat(twins)
+        elif not self._repeats_one_of_these(new):
+            self.sifted.new[key] = new if new.relapse else self._revising(new, queued, stored)
+            self.texts[len(self.keys)] = key_text(new.draft.body)
+            self.keys.append(key)
+
+    def _relation(self, new: Candidate, old: Record) -> Relation:
+        return relation(new.draft, old, self.near.similarity(new.draft, old))
+
+    def _record_of(self, candidate: Candidate) -> Record | None:
+        """A person may have reworded it before or after storing it."""
+        verdict = verdict_on(self.desk, candidate) if candidate.status == "stored" else None
+        record = index_of(self.desk, model=False).get(verdict.target) if verdict else None
+        return record if record and record.status == "active" else None
+
+    def _restates(self, finding: Finding, record: Record, how: Relation) -> bool:
+        new = finding.candidate
+        if how != "near" or record.id not in self.served or new.revises == record.id:
+            return how == "same"
+        loosely = finding.turn.role == "assistant" or self._is_relapse(finding, record)
+        return loosely and self.near.similarity(new.draft, record) >= _ECHO
+
+    def _is_relapse(self, finding: Finding, record: Record) -> bool:
+        """A correction brings up its own record, which is no relapse: the agent must have had it beforehand."""
+        had = record.id in self.served and self.served[record.id] <= finding.after
+        return had and finding.turn.role == "user" and finding.candidate.correction
+
+    def _repeat(self, twins: list[Candidate]) -> None:
+        if pending := [old for old in twins if old.status == "pending"]:
+            self.sifted.repeated.append(pending[0].id)
+        elif all((verdict := verdict_on(self.desk, old)) and verdict.actor == "orphan cap" for old in twins):
+            self.sifted.repeated.append(twins[-1].id)
+        else:
+            self.sifted.dropped += 1
+
+    def _repeats_one_of_these(self, new: Candidate) -> bool:
+        """Among the lessons sifted together. One that `new` revises is let go."""
+        for place in closest(new.draft, self.texts):
+            how = self._relation(new, self.sifted.new[self.keys[place]].draft)
+            if how == "same":
+                return True
+            if how == "revises":
+                del self.sifted.new[self.keys[place]], self.texts[place]
+                break
+        return False
+
+    def _revising(
+        self, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]
+    ) -> Candidate:
+        """`new.revises` comes as the distiller's claim, and leaves as the id of a record."""
+        older = [old for old, how in queued if how == "revises"]
+        records = [old for old, how in stored if how == "revises"]
+        if new.revises and new.revises[0] == "c" and new.revises[1:].isdigit():
+            with self.desk.queue.read() as db:
+                named = candidates.labelled(db, self.session, int(new.revises[1:]))
+            older = [named] if named and self.near.similarity(new.draft, named.draft) >= _RELATED else older
+        elif new.revises and (record := index_of(self.desk, model=False).get(new.revises)):
+            records = [record] if self.near.similarity(new.draft, record) >= _RELATED else records
+        replaced = next((old for old in older if old.status == "pending"), None)
+        if replaced:
+            self.sifted.replaced.append(replaced.id)
+        return replace(new, revises=records[0].id if records else replaced.revises if replaced else None)

@@ -1,0 +1,80 @@
+"""What capture knows of a session beyond its offset, and the transcript lines that it has dealt with."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import JSON, Boolean, Column, Connection, Integer, Table, Text, select
+
+from memdesk.queue.tables import metadata
+
+_AT_ONCE = 5000
+
+progress = Table(
+    "capture_progress",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("state", JSON, nullable=False),
+)
+
+lines = Table(
+    "captured_lines",
+    metadata,
+    Column("line", Integer, primary_key=True, autoincrement=False),
+    Column("skipped", Boolean, nullable=False),
+)
+"""By a hash of the line's uuid, which a forked session shares with its parent."""
+
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("candidate", Integer, primary_key=True),
+    Column("session", Text, primary_key=True),
+)
+"""The sessions, other than its own, in which a candidate came up."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Progress:
+    scanned: int = 0
+    """How far the transcript has been looked at, which can be past the session's offset."""
+    gathered: int = 0
+    """The characters of talk between the two."""
+    open_turns: list[str] = field(default_factory=list)
+    """The latest turns that the rules have read. What is said next can change their lessons."""
+    made: dict[str, tuple[str, int | None]] = field(default_factory=dict)
+    """For each of those lessons, by a hash of its quote: its turn, and the candidate that it became."""
+    route: str = ""
+    """Names the endpoint and the credential that the session itself would use."""
+
+
+def get(db: Connection, session: str) -> Progress:
+    return Progress(**db.scalar(select(progress.c.state).where(progress.c.session == session)) or {})
+
+
+def put(db: Connection, session: str, state: Progress) -> None:
+    db.execute(progress.insert().prefix_with("OR REPLACE"), {"session": session, "state": asdict(state)})
+
+
+def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
+    """Those that were dealt with, each with whether it was skipped."""
+    found = {}
+    for start in range(0, len(uuids), _AT_ONCE):
+        names = {_number(uuid): uuid for uuid in uuids[start : start + _AT_ONCE]}
+        found |= {names[line]: skipped for line, skipped in db.execute(select(lines).where(lines.c.line.in_(names)))}
+    return found
+
+
+def add_lines(db: Connection, uuids: Iterable[str], *, skipped: bool) -> None:
+    if rows := [{"line": _number(uuid), "skipped": skipped} for uuid in uuids]:
+        db.execute(lines.insert().prefix_with("OR IGNORE"), rows)
+
+
+def add_sighting(db: Connection, candidate: int, session: str) -> bool:
+    """Whether it is the first in that session."""
+    row = {"candidate": candidate, "session": session}
+    return bool(db.execute(sightings.insert().prefix_with("OR IGNORE"), row).rowcount)
+
+
+def _number(uuid: str) -> int:
+    return int.from_bytes(hashlib.blake2b(uuid.encode(), digest_size=8).digest(), signed=True)
