@@ -2,15 +2,15 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
-from memdesk.model.activity import Capture, Fault, ModelCall, Recall, Session
-from memdesk.model.candidates import Disposition
+from memdesk.model.activity import Capture, Fault, Feedback, ModelCall, Recall, Session
+from memdesk.model.candidates import Actor, Disposition, Outcome
 from memdesk.queue import dispositions, projects, servings, sessions, tables
 from memdesk.queue.rows import build
 from memdesk.queue.tables import day_of
@@ -29,6 +29,10 @@ class Served(NamedTuple):
     noise: int
     last_at: float
 
+    @property
+    def id(self) -> str:
+        return self.record
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SessionReport:
@@ -39,12 +43,57 @@ class SessionReport:
     undistilled: int
     """Bytes of transcript."""
 
+    @property
+    def id(self) -> str:
+        return self.session.id
 
-def served(db: Connection) -> list[Served]:
-    """Every record that was ever served, the most often first."""
+
+class Settled(NamedTuple):
+    """A line of the log of dispositions."""
+
+    id: int
+    candidate: int | None
+    outcome: Outcome
+    actor: Actor
+    title: str
+    reason: str
+    target: str
+    verified: str
+    at: float
+    undone: bool
+    latest: bool
+    """Whether it is what its candidate's present status comes from."""
+    session: str | None
+    number: int | None
+    project: str | None
+
+
+def progress(db: Connection) -> tuple[int, int]:
+    """The candidates' highest revision, and the last disposition's id."""
+    revision, settled = (
+        db.scalar(select(func.max(c))) for c in (tables.candidates.c.revision, tables.dispositions.c.id)
+    )
+    return revision or 0, settled or 0
+
+
+def settled(db: Connection, *, capped: bool = False, limit: int | None = None) -> list[Settled]:
+    """Newest first. With `capped`, only what the orphan cap took and still holds."""
+    d, c, later = tables.dispositions.c, tables.candidates.c, tables.dispositions.alias("later").c
+    undo = tables.dispositions.alias("taking_back").c
+    stands = (later.outcome != "undone") & ~exists().where(undo.undoes == later.id)
+    overruled = exists().where(later.candidate == d.candidate, later.id > d.id, stands)
+    latest = dispositions.STANDS & (func.coalesce(c.status, "") == d.outcome) & ~overruled
+    columns = (*(d[name] for name in Settled._fields[:9]), ~dispositions.STANDS, latest, c.session, c.number, c.project)
+    query = select(*columns).outerjoin_from(tables.dispositions, tables.candidates, c.id == d.candidate)
+    query = query.where(d.outcome != "undone", *([d.actor == "orphan cap", latest] if capped else []))
+    return list(map(Settled._make, db.execute(query.order_by(d.id.desc()).limit(limit))))
+
+
+def served(db: Connection, record: str | None = None) -> list[Served]:
+    """Every record that was ever served, the most often first; or that one."""
     c = tables.served_records.c
     query = select(*(c[name] for name in Served._fields)).order_by(c.servings.desc(), c.last_at.desc())
-    return list(map(Served._make, db.execute(query)))
+    return list(map(Served._make, db.execute(query if record is None else query.where(c.record == record))))
 
 
 def recent_servings(db: Connection, records: list[str], now: float) -> dict[str, list[int]]:
@@ -53,6 +102,18 @@ def recent_servings(db: Connection, records: list[str], now: float) -> dict[str,
     days = _last_days(now, servings.RECENT_DAYS)
     rows = db.execute(select(c.record, c.recent).where(c.record.in_(records)))
     return {row.record: [row.recent.get(day, 0) for day in days] for row in rows}
+
+
+def feedback_on(db: Connection, serving: int) -> Feedback | None:
+    given: Feedback | None = db.scalar(select(tables.servings.c.feedback).where(tables.servings.c.id == serving))
+    return given
+
+
+def session_projects(db: Connection, ids: Collection[str]) -> dict[str, str]:
+    """The name of each session's project."""
+    s, p = tables.sessions.c, tables.projects.c
+    query = select(s.id, p.name).join_from(tables.sessions, tables.projects, s.project == p.id).where(s.id.in_(ids))
+    return {row.id: row.name for row in db.execute(query)}
 
 
 def daily(db: Connection, now: float, days: int) -> list[dict[str, Any]]:
@@ -106,17 +167,18 @@ def verdicts(db: Connection, project: str | None = None) -> dict[str, Counter[st
 
 
 def timeline(db: Connection, session: str | None = None, limit: int = 500) -> list[Happening]:
-    """The latest happenings, of one session or of all, oldest first."""
+    """The latest happenings, of one session or of all, oldest first. Captures that found nothing are left out."""
 
-    def latest(table: Any, kind: Any) -> list[Any]:
-        query = select(table).order_by(table.c.id.desc()).limit(limit)
+    def latest(table: Any, kind: Any, *conditions: Any) -> list[Any]:
+        query = select(table).where(*conditions).order_by(table.c.id.desc()).limit(limit)
         rows = db.execute(query if session is None else query.where(table.c.session == session))
         return [build(kind, row) for row in rows.mappings()]
 
+    found = tables.captures.c
     own = select(tables.candidates.c.id).where(tables.candidates.c.session == session)
     happenings: list[Happening] = [
         *servings.recalls_where(db, *([tables.recalls.c.session == session] if session else []), limit=limit),
-        *latest(tables.captures, Capture),
+        *latest(tables.captures, Capture, found.proposed + found.folded + found.dropped > 0),
         *latest(tables.model_calls, ModelCall),
         *dispositions.where(db, *([tables.dispositions.c.candidate.in_(own)] if session else []), limit=limit),
         *(latest(tables.faults, Fault) if session is None else ()),

@@ -1,0 +1,67 @@
+"""Opening the console, on the user's own home or on the demo's."""
+
+import shlex
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import click
+
+from memdesk.cli.shell import Shell
+from memdesk.config.caller import Caller
+from memdesk.config.loading import load_settings
+from memdesk.model.errors import MemdeskError
+from memdesk.queue.glance import glance
+
+
+@click.command()
+@click.pass_obj
+def console_command(shell: Shell) -> None:
+    """Review candidates, watch recall and search the store. `?` lists the keys.
+
+    Example: memdesk
+    """
+    _require_terminal(shell, "`memdesk pending` lists the candidates, and `memdesk --help` the other commands")
+    _open(shell.caller)
+
+
+@click.command()
+@click.option("--no-console", is_flag=True, help="Leave the home in place, and say how to open it.")
+@click.pass_obj
+def demo_command(shell: Shell, no_console: bool) -> None:
+    """The conversations go through the real hooks. No model is called, and none of your settings is read or changed.
+
+    Example: memdesk demo
+    """
+    from memdesk.demo.stage import staged, traffic
+
+    if not no_console:
+        _require_terminal(shell, "`memdesk demo --no-console` sets the demo up for the other commands")
+        for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # A closed terminal leaves nothing behind either.
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    with staged(shell.caller, shell.warn, keep=no_console) as caller:
+        if not no_console:
+            with traffic(caller):
+                _open(caller)
+            return
+    places = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
+    shell.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
+    shell.say(f"cd {shlex.quote(str(caller.cwd))} && {places} memdesk")
+
+
+def _require_terminal(shell: Shell, instead: str) -> None:
+    if not shell.interactive:
+        raise MemdeskError(f"The console needs a terminal. Without one, {instead}.")
+
+
+def _open(caller: Caller) -> None:
+    theme = load_settings(caller).theme
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(glance, caller)  # Git and SQLite work while Textual is imported.
+        from memdesk.console.app import Console
+        from memdesk.console.link import Link
+
+    console = Console(Link(caller), first.result(), theme)
+    console.run()
+    if console.return_code:
+        raise click.exceptions.Exit(console.return_code)

@@ -1,0 +1,156 @@
+"""Editing a record or a candidate's draft, here or in $EDITOR."""
+
+import shlex
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from textual.app import App
+from textual.containers import Container
+from textual.widget import Widget
+from textual.widgets import Checkbox, Input, Label, Select, TextArea
+
+from memdesk.console.bindings import key
+from memdesk.console.dialogs.dialog import Dialog
+from memdesk.console.errands import hand_over
+from memdesk.console.ink import line
+from memdesk.console.link import Link
+from memdesk.console.widgets.bars import Status
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.records import KINDS, VISIBILITIES, Kind, Record, Visibility, check
+from memdesk.model.text import one_line, replace_controls, storable, title_of
+
+Save = Callable[[Record, Callable[[str], object]], object]
+"""Saves the record, then calls back with the cause of a failure, or with nothing."""
+
+
+class Editor(Dialog):
+    """It stays open until the text is safe."""
+
+    BINDINGS = [
+        key("ctrl+s", "save", "save", "Save", show=True),
+        key("ctrl+o", "outside", "$EDITOR", "Go on in $EDITOR", show=True),
+        key("tab", "app.focus_next", "next field", "Next field", show=True),
+        key("escape", "cancel", "cancel", "Cancel; twice when there are changes", show=True),
+    ]
+
+    def __init__(self, link: Link, title: str, record: Record, project: str, save: Save) -> None:
+        """`project` is where it belongs unless it is for every project. Empty when there is no such place."""
+        self.body = TextArea(replace_controls(record.body), compact=True, highlight_cursor_line=False)
+        super().__init__(line(title), self.body)
+        self._link, self._record, self._project, self._save = link, record, record.project or project, save
+        self.heading = _field(one_line(record.title), "its first sentence")
+        self.tags = _field(one_line(", ".join(record.tags), 5000), "separated by commas")
+        reaches = [one for one in VISIBILITIES if one != "agent" or record.agent]
+        self.kind: Select[Kind] = Select.from_values(KINDS, value=record.kind, allow_blank=False, compact=True)
+        self.reach: Select[Visibility] = Select.from_values(
+            reaches, value=record.visibility, allow_blank=False, compact=True
+        )
+        self.everywhere = Checkbox("every project", record.project is None, compact=True, disabled=not self._project)
+        self.pinned = Checkbox("pinned: in every session", record.pinned, compact=True)
+        self.status = Status()
+        self.body.cursor_blink = False
+        self._shown = (self.heading.value, self.body.text, self.tags.value)
+        self._warned: Record | None = None
+        self._saving = False
+
+    def parts(self) -> Iterable[Widget]:
+        yield Container(Label("Title"), self.heading, classes="field")
+        yield self.body
+        yield Container(Label("Tags"), self.tags, classes="field")
+        yield Container(Label("Kind"), self.kind, Label("Visibility", classes="second"), self.reach, classes="field")
+        yield Container(Label(""), self.everywhere, self.pinned, classes="field")
+        yield self.status
+
+    def on_mount(self) -> None:
+        if len(self.body.text) < 1000:
+            self.body.move_cursor(self.body.document.end)
+
+    def action_save(self) -> None:
+        def finished(cause: str) -> None:
+            self._saving = False
+            if cause:
+                self.status.say(cause, "failed")
+            else:
+                self.action_close()
+
+        self.status.acknowledge()
+        try:
+            record = check(self._edited())
+        except MemdeskError as error:
+            finished(str(error))
+            return
+        if record == self._record:
+            self.action_close()
+        elif not self._saving:
+            self._saving = True
+            self.status.say("Saving…", "busy")
+            self._save(record, finished)
+
+    def action_outside(self) -> bool:
+        try:
+            text = _edit_outside(self.app, self._link, f"# {self.heading.value}\n\n{self.body.text}\n")
+        except (MemdeskError, OSError, ValueError) as error:
+            cause = (
+                f"Cannot use $EDITOR or what it saved: {error}." if isinstance(error, ValueError) else explain(error)
+            )
+            self.status.say(cause, "failed")
+            return False
+        first, _, rest = replace_controls(text).lstrip().partition("\n")
+        titled = first.rstrip() == "#" or first.startswith("# ")
+        self.heading.value = first[1:].strip() if titled else ""
+        self.body.text = (rest if titled else f"{first}\n{rest}").strip()
+        return True
+
+    def action_cancel(self) -> None:
+        if open_menu := next((menu for menu in (self.kind, self.reach) if menu.expanded), None):
+            open_menu.expanded = False
+            open_menu.focus()
+        elif self._edited() in (self._record, self._warned):
+            self.action_close()
+        else:
+            self._warned = self._edited()
+            self.status.say("Esc again drops your changes. ctrl+s keeps them.", "note")
+
+    def _edited(self) -> Record:
+        """A field that was left alone keeps what could not be shown in it."""
+        record, (title, body, tags) = self._record, self._shown
+        text = record.body if self.body.text == body else storable(self.body.text).strip()
+        named = record.title if self.heading.value == title else storable(self.heading.value).strip()
+        typed = tuple(dict.fromkeys(filter(None, (tag.strip() for tag in storable(self.tags.value).split(",")))))
+        # A title that only repeated the first sentence would go on saying what was just corrected.
+        follows = text != record.body and named == record.title == title_of(record.body)
+        return replace(
+            record,
+            title=title_of(text) if follows or not named else named,
+            body=text,
+            tags=record.tags if self.tags.value == tags else typed,
+            kind=self.kind.selection or record.kind,
+            visibility=self.reach.selection or record.visibility,
+            project=None if self.everywhere.value else self._project,
+            pinned=self.pinned.value,
+        )
+
+
+async def edit(app: App[object], editor: Editor, *, outside: bool) -> None:
+    await editor.open(app)
+    if outside and editor.action_outside():
+        editor.action_save()
+
+
+def _field(value: str, placeholder: str) -> Input:
+    field = Input(value, placeholder, compact=True, select_on_focus=False)
+    field.cursor_blink = False
+    return field
+
+
+def _edit_outside(app: App[object], link: Link, text: str) -> str:
+    env = link.caller.env
+    command = shlex.split(env.get("VISUAL") or env.get("EDITOR") or "") or ["vi"]
+    with tempfile.TemporaryDirectory(prefix="memdesk-") as folder:
+        path = Path(folder, "record.md")
+        path.write_text(text, "utf-8")
+        if status := hand_over(app, link, [*command, str(path)]):
+            raise MemdeskError(f"{command[0]} ended with status {status}, so its text was not taken.")
+        return path.read_text("utf-8-sig")

@@ -1,0 +1,104 @@
+"""Choosing from a list that narrows as you type, or giving an answer of your own."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Generic, TypeVar
+
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input
+
+from memdesk.console.bindings import key
+from memdesk.console.blocks import Block
+from memdesk.console.dialogs.dialog import Dialog
+from memdesk.console.ink import MUTED, ink, line, spread
+from memdesk.console.widgets.reading import Reading
+from memdesk.console.widgets.rows import Heading, RowList
+
+T = TypeVar("T", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Option(Generic[T]):
+    value: T
+    label: str
+    group: str = ""
+    aside: str = ""
+    detail: Callable[[], Iterable[Block]] = tuple
+
+    @property
+    def id(self) -> tuple[str, str, str]:
+        return self.group, self.label, self.aside
+
+
+class Picker(Dialog, Generic[T]):
+    BINDINGS = [
+        key("enter", "pick", "choose", "Choose", show=True),
+        key("down,tab,ctrl+n", "move(1)", "next", "Next choice", show=True),
+        key("up,shift+tab", "move(-1)", "previous", "Previous choice", show=True),
+        key("escape", "close", "cancel", "Cancel", show=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        prompt: str,
+        picked: Callable[[T], object],
+        typed: Callable[[str], Sequence[Option[T]]] = lambda _: (),
+    ) -> None:
+        """`typed` gives the options that the text in the field is, in its own right."""
+        self.field = Input(placeholder=prompt, compact=True)
+        super().__init__(line(title), self.field)
+        self.list: RowList[Option[T]] = RowList(_draw, self._describe)
+        self.detail = Reading()
+        self.field.cursor_blink = self.list.can_focus = self.detail.can_focus = False
+        self.list.empty = [ink(("Looking…", MUTED))]
+        self._picked, self._typed = picked, typed
+        self._options: Sequence[Option[T]] = ()
+        self._text = ""
+
+    def parts(self) -> Iterable[Widget]:
+        return self.field, self.list, self.detail
+
+    def on_mount(self) -> None:
+        self._narrow()
+
+    def offer(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
+        """At any time, for those that take a while to find. Options of one group come together."""
+        self._options, self.list.empty = options, [ink((empty, MUTED))]
+        if self.is_attached:
+            self._narrow()
+
+    def on_input_changed(self) -> None:
+        if self.field.value != self._text:
+            self._narrow()
+
+    def action_move(self, step: int) -> None:
+        self.on_input_changed()
+        self.list.action_move(step)
+
+    def action_pick(self) -> None:
+        self.on_input_changed()
+        if option := self.list.current:
+            self.action_close()
+            self._picked(option.value)
+
+    def _narrow(self) -> None:
+        changed, self._text = self.field.value != self._text, self.field.value
+        words = self._text.casefold().split()
+        options = [one for one in self._options if all(word in one.label.casefold() for word in words)]
+        own = self._typed(self._text.strip()) if words else ()
+        rows: list[Option[T] | Heading] = []
+        for group, members in groupby([*options, *own], lambda one: one.group):
+            rows += [Heading(group)] if group else []
+            rows += members
+        self.list.show(rows, at=0 if changed else None)
+
+    def _describe(self) -> None:
+        option = self.list.current
+        self.detail.show(option and option.id, ink(), option.detail() if option else ())
+
+
+def _draw(option: Option[T], width: int) -> Content:
+    return spread(width, line(option.label), line(option.aside, MUTED))

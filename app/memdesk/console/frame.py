@@ -1,0 +1,196 @@
+"""The frame around the six screens, and the keys that work on all of them."""
+
+import importlib
+import threading
+from typing import TYPE_CHECKING, Any
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+
+from memdesk.console import errands
+from memdesk.console.bindings import declared, key
+from memdesk.console.link import Link
+from memdesk.console.page import Page
+from memdesk.console.review.page import ReviewPage
+from memdesk.console.widgets.bars import KeyBar, Status
+from memdesk.console.widgets.header import Header
+from memdesk.model.activity import Fault
+from memdesk.model.candidates import Disposition
+from memdesk.model.text import count, one_line
+from memdesk.queue.glance import Glance
+
+if TYPE_CHECKING:
+    from memdesk.console.pulse import Pulse
+
+PAGES = {
+    "Review": "review.page",
+    "Live": "live.page",
+    "Store": "store.page",
+    "Served": "served",
+    "Sessions": "sessions",
+    "Settled": "settled",
+}
+"""Each screen's module, which is imported when it is first opened."""
+_TIMELINE = "Timeline"
+_AGEING_SECONDS = 15
+
+
+def page_class(title: str) -> type[Page[Any]]:
+    found: type[Page[Any]] = getattr(importlib.import_module(f"memdesk.console.{PAGES[title]}"), f"{title}Page")
+    return found
+
+
+class Frame(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "RowList"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    BINDINGS = [
+        key("1", "show('Review')", "Review", "Review: the pending candidates"),
+        key("2", "show('Live')", "Live", "Live: recall as it happens"),
+        key("3,M", "show('Store')", "Store", "Store: search and edit the records"),
+        key("4", "show('Served')", "Served", "Served: how often each record is recalled"),
+        key("5", "show('Sessions')", "Sessions", "Sessions: what each one did and cost"),
+        key("6", "show('Settled')", "Settled", "Settled: every disposition"),
+        key("l,right", "turn(1)", "next screen", "Next screen"),
+        key("h,left", "turn(-1)", "previous screen", "Previous screen"),
+        key("u", "undo", "undo", "Undo the last action, with what it wrote"),
+        key("exclamation_mark", "faults", "faults", "Show the open faults"),
+        key("t", "app.flip_theme", "theme", "Switch between the light and the dark theme"),
+        key("W", "wire", "wire", "Wire the hooks into Claude Code"),
+        key("B", "run('backfill')", "backfill", "Backfill: capture from past transcripts"),
+        key("T", "run('demo')", "demo", "Try the demo, in a throwaway home"),
+        key("ctrl+p,colon", "app.command_palette", "palette", "Find any action by name"),
+        key("question_mark,f1", "help", "help", "List the keys", show=True),
+        key("q,ctrl+c", "app.quit", "quit", "Quit, once the actions under way are done"),
+    ]
+
+    def __init__(self, link: Link, first: Glance) -> None:
+        super().__init__()
+        self.link = link
+        self.header, self.status, self.keys = Header(list(PAGES)), Status(), KeyBar()
+        self.review = ReviewPage(link, first)
+        self.page: Page[Any] = self.review
+        self.pulse: Pulse | None = None
+        self.keys_pressed = 0
+        self.header.pending = first.pending
+        self._pages: dict[str, Page[Any]] = {"Review": self.review}
+        self._body = Container(self.review, id="body")
+        self._stop = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
+        link.say = self.status.say
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self._body, self.status, self.keys)
+
+    def on_mount(self) -> None:
+        self._offer_keys()
+        self.set_interval(_AGEING_SECONDS, lambda: self.page.age())  # noqa: PLW0108 (the page changes)
+        self.call_after_refresh(self._watcher.start)
+
+    def on_unmount(self) -> None:
+        self._stop.set()
+        if self._watcher.is_alive():
+            self._watcher.join(2)  # watchfiles aborts the process when Python exits around it.
+
+    def key_pressed(self) -> None:
+        self.keys_pressed += 1
+        self.review.sought = None
+        self.status.acknowledge()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """The filter keeps its arrow keys."""
+        return action != "turn" or self.focused is not self.page.box
+
+    async def action_show(self, title: str) -> None:
+        if title not in self._pages:
+            await self._add(title, page_class(title)(self.link))
+        await self._turn_to(self._pages[title], title)
+
+    async def action_timeline(self, session: str) -> None:
+        from memdesk.console.live.page import LivePage
+
+        await self._add(_TIMELINE, page := LivePage(self.link, session))
+        await self._turn_to(page, "Sessions")
+
+    async def action_turn(self, step: int) -> None:
+        titles = list(PAGES)
+        await self.action_show(titles[(titles.index(self.header.active) + step) % len(titles)])
+
+    def action_undo(self) -> None:
+        def undone(taken: list[Disposition]) -> str:
+            if pressed == self.keys_pressed:
+                self.review.sought = taken[-1].candidate
+                self.review.lay_out()
+            what = f"“{one_line(taken[0].title, 60)}” is" if len(taken) == 1 else f"{count(len(taken), 'item')} are"
+            return f"Undone: {what} no longer {taken[0].outcome}."
+
+        pressed, take_back, self.link.take_back = self.keys_pressed, self.link.take_back, None
+        if take_back:
+            take_back()
+        else:
+            self.link.act("Undoing", lambda: errands.undo(self.link), undone)
+
+    async def action_help(self) -> None:
+        from memdesk.console.keys import help_sheet
+
+        await help_sheet(self.page.TITLE).open(self.app)
+
+    async def action_faults(self) -> None:
+        from memdesk.console.dialogs.reader import faults_sheet
+
+        await faults_sheet(self.header.faults, self.link.now()).open(self.app)
+
+    def action_wire(self) -> None:
+        def wired(lines: list[str]) -> str:
+            self.review.offer.check()
+            return f"{' '.join(lines)} Start a new Claude Code session."
+
+        self.link.act("Wiring the hooks", lambda: errands.wire(self.link), wired)
+        self.link.after_actions(lambda: self.link.ask("model", lambda: errands.fetch_model(self.link), str))
+
+    def action_run(self, command: str) -> None:
+        errands.run_command(self.app, self.link, command)
+
+    async def _add(self, name: str, page: Page[Any]) -> None:
+        page.names, page.project, page.display = self.review.names, self.review.project, False
+        await self._body.mount(page)
+        self._pages[name] = page
+
+    async def _turn_to(self, page: Page[Any], tab: str) -> None:
+        left, self.page, self.header.active = self.page, page, tab
+        left.display, page.display = False, True
+        page.enter()
+        page.reload()
+        self.header.refresh()
+        self._offer_keys()
+        if left is self._pages.get(_TIMELINE):
+            await self._pages.pop(_TIMELINE).remove()
+
+    def _offer_keys(self) -> None:
+        self.keys.offer([*declared(type(self.page)), *declared(Page)], declared(Frame))
+
+    def _watch(self) -> None:
+        from memdesk.console.pulse import Watcher
+
+        Watcher(self.link, self._stop).run(self._beat, self._lost)
+
+    def _beat(self, pulse: "Pulse") -> None:
+        def counted(found: tuple[str, int]) -> None:
+            self.header.store, self.header.records = found
+            self.header.refresh()
+
+        if self.pulse is None:
+            self.review.offer.check()
+        if self.pulse is None or pulse.records != self.pulse.records:
+            self.link.ask("count", lambda: errands.count_records(self.link), counted)
+        self.pulse = pulse
+        self.header.pending, self.header.spend, self.header.faults = pulse.pending, pulse.spend, pulse.faults
+        self.header.refresh()
+        for page in self._pages.values():
+            page.names, page.project = pulse.names, pulse.project
+            page.beat(pulse)
+
+    def _lost(self, cause: str) -> None:
+        self.header.faults = [Fault(area="queue", message=cause, at=self.link.now())]
+        self.header.refresh()
+        self.link.say(cause, "failed")

@@ -1,0 +1,113 @@
+"""The console's way to the desk. Every job runs off the interface's thread, and its result comes back to that."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from memdesk.config.caller import Caller
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.service import client
+
+if TYPE_CHECKING:
+    from memdesk.desk import Desk, Resources
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Tone = Literal["busy", "done", "note", "failed"]
+Job = tuple[Callable[[], Any], Callable[[Any], object], Callable[[str], object]]
+
+_ACTIONS = "actions"
+
+
+class Link:
+    """Jobs run in named lanes, each a thread that lives while it has work and does not hold up an exit."""
+
+    def __init__(self, caller: Caller, resources: "Resources | None" = None) -> None:
+        """With `resources`, use cases run in this process on those, and not in the service."""
+        self.caller = caller
+        self.now: Callable[[], float] = resources.clock if resources else time.time
+        self.deliver: Callable[..., object] = lambda *_: None
+        """Has the interface's thread call a function with arguments."""
+        self.say: Callable[[str, Tone], object] = lambda *_: None
+        self.take_back: Callable[[], object] | None = None
+        """Undoes the last action, where that is not one that the queue's log holds."""
+        self.acting = 0
+        """Actions whose outcome has yet to be shown."""
+        self._resources = resources
+        self._lanes: dict[str, deque[Job]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def idle(self) -> bool:
+        return not self._lanes and not self.acting
+
+    def desk(self) -> "Desk":
+        """For the queue. What needs the store, the index or the model goes through `call`."""
+        return client.open_desk(self.caller, self._resources)
+
+    def call(self, use_case: "Callable[Concatenate[Desk, P], T]", *arguments: P.args, **options: P.kwargs) -> T:
+        if self._resources:
+            return use_case(self.desk(), *arguments, **options)
+        return client.call(self.caller, use_case, *arguments, **options)
+
+    def ask(
+        self,
+        lane: str,
+        job: Callable[[], T],
+        then: Callable[[T], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Read something. A job that has not begun gives way to the lane's next."""
+        self._submit(lane, (job, then, failed or (lambda cause: self.say(cause, "failed"))), most=1)
+
+    async def wait_for(self, job: Callable[[], T]) -> T | None:
+        """A quick read that the next key has to wait for. None when it fails, which the user is told."""
+        try:
+            return await asyncio.to_thread(job)
+        except (MemdeskError, OSError) as error:
+            self.say(explain(error), "failed")
+            return None
+
+    def act(
+        self, doing: str, job: Callable[[], T], then: Callable[[T], str], failed: Callable[[str], object] = str
+    ) -> None:
+        """Change something, after every action before it. `then` returns what to tell the user."""
+
+        def done(result: T) -> None:
+            self.acting -= 1
+            self.say(then(result), "done")
+
+        def not_done(cause: str) -> None:
+            self.acting -= 1
+            failed(cause)
+            self.say(cause, "failed")
+
+        self.acting += 1
+        self.take_back = None
+        self.say(f"{doing}…", "busy")
+        self._submit(_ACTIONS, (job, done, not_done), most=None)
+
+    def after_actions(self, then: Callable[[], object]) -> None:
+        self._submit(_ACTIONS, (int, lambda _: then(), str), most=None)
+
+    def _submit(self, lane: str, job: Job, most: int | None) -> None:
+        with self._lock:
+            if lane not in self._lanes:
+                self._lanes[lane] = deque(maxlen=most)
+                threading.Thread(target=self._work, args=(lane,), name=lane, daemon=True).start()
+            self._lanes[lane].append(job)
+
+    def _work(self, lane: str) -> None:
+        while True:
+            with self._lock:
+                if not self._lanes[lane]:
+                    del self._lanes[lane]
+                    return
+                job, then, failed = self._lanes[lane].popleft()
+            try:
+                self.deliver(then, job())
+            except Exception as error:
+                self.deliver(failed, explain(error))

@@ -1,0 +1,130 @@
+"""Recall as it happens, with captures, dispositions and faults."""
+
+from functools import partial
+
+from textual.content import Content
+
+from memdesk.console import feedback
+from memdesk.console.bindings import FEEDBACK, key
+from memdesk.console.ink import GOOD, KEY, MUTED, WARN
+from memdesk.console.link import Link
+from memdesk.console.live import happenings
+from memdesk.console.live.happenings import Entry
+from memdesk.console.page import Page
+from memdesk.console.store import dossier
+from memdesk.model.activity import Feedback, Recall, Serving
+from memdesk.queue import reports
+from memdesk.queue.reports import Happening
+
+_KEPT = 300
+
+
+class LivePage(Page[Entry]):
+    """It follows the newest line while the cursor is on the last, and otherwise counts what is new."""
+
+    TITLE = "Live"
+    PROMPT = "filter by prompt, record, project, session or type"
+    BINDINGS = [
+        key("enter", "view", "open", "Open the served record", show=True),
+        *FEEDBACK,
+        key("f", "follow", "follow", "Follow the newest line", show=True),
+        key("p", "pause", "pause", "Pause the feed, or let it go on", show=True),
+    ]
+
+    def __init__(self, link: Link, session: str | None = None) -> None:
+        """With a session, it is that one's timeline."""
+        super().__init__(link)
+        self._session = session
+        self._happenings: list[Happening] = []
+        self._places: dict[str, str] = {}
+        self._seen: dict[type, int] = {}
+        """The last id of each type of happening, when it last followed."""
+        self._new = 0
+        self._following, self._paused = True, False
+        self._laying_out = False
+
+    def reload(self) -> None:
+        def read(limit: int) -> tuple[list[Happening], dict[str, str]]:
+            with self.link.desk().queue.read() as db:
+                latest = reports.timeline(db, self._session, limit)
+                return latest, reports.session_projects(db, set(map(happenings.session_of, latest)))
+
+        # Older lines are kept while they are being read, and a filter looks further back.
+        limit = _KEPT * 10 if self._session or self.wanted else _KEPT + (0 if self._following else self._new + 100)
+        self.link.ask(f"live {self._session}", partial(read, limit), self._read)
+
+    def draw(self, row: Entry, width: int) -> Content:
+        return happenings.draw(row, width, self.link.now(), None if self._session else self._places)
+
+    def describe(self, row: Entry) -> None:
+        if not self._laying_out and self._following != (row is self.list.rows[-1] and not self._paused):
+            self._following = not self._following
+            self._lay_out()
+        self.detail.show(row.id, *happenings.describe(row, self._places))
+
+    def moved(self) -> None:
+        """The feed grows at its end, so nearing that asks for no more."""
+        if row := self.list.current:
+            self.describe(row)
+
+    async def leave(self) -> None:
+        if self._session:
+            await self.app.run_action("screen.show('Sessions')")
+
+    def action_follow(self) -> None:
+        self._following, self._paused = True, False
+        self._lay_out()
+        self.reload()
+
+    def action_pause(self) -> None:
+        if self._paused:
+            self.action_follow()
+        else:
+            self._following, self._paused = False, True
+            self._lay_out()
+
+    async def action_view(self) -> None:
+        if serving := self._serving():
+            await dossier.view(self.app, self.link, serving.record, self.names)
+
+    def action_judge(self, verdict: Feedback) -> None:
+        if serving := self._serving():
+            feedback.judge(self.link, serving.title, verdict, serving.record, serving.id, self.reload)
+
+    def _serving(self) -> Serving | None:
+        row = self.list.current
+        if row and isinstance(row.happening, Recall) and (row.serving or len(row.happening.served) == 1):
+            return row.serving or row.happening.served[0]
+        self.link.say("Move to a served record first: one of the lines with a score.", "note")
+        return None
+
+    def _read(self, found: tuple[list[Happening], dict[str, str]]) -> None:
+        if not self.is_attached:
+            return
+        latest, places = found
+        self._places |= places
+        seen = [one for one in latest if one.id <= self._seen.get(type(one), 0)]
+        self._new, self._happenings = len(latest) - len(seen), seen if self._paused else latest
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        shown, matches = self._happenings, self.matcher()
+        if self._following:
+            self._seen, self._new = {type(one): one.id for one in sorted(shown, key=lambda one: one.id)}, 0
+        if self.wanted.strip():
+            shown = [one for one in shown if matches(happenings.searchable(one, self._places))]
+        rows = list(happenings.entries(shown))
+        state = ("paused", WARN) if self._paused else ("following", GOOD) if self._following else ("f follows", MUTED)
+        self._laying_out = True
+        self.present(
+            rows,
+            [
+                f"Timeline of {self._session[:8]}" if self._session else "Live",
+                state,
+                (f"{self._new:,} new" if self._new else "", KEY),
+            ],
+            "Nothing has happened yet.",
+            "Each prompt in Claude Code shows here, with what was recalled for it and why.",
+            at=len(rows) if self._following else None,
+        )
+        self._laying_out = False

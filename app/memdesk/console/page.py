@@ -1,0 +1,198 @@
+"""What every screen is made of: a list, a filter, and a pane about the row under the cursor."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, Generic
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input
+
+from memdesk.console.bindings import key
+from memdesk.console.ink import KEY, MUTED, Column, Part, hint, ink, joined, tabulate
+from memdesk.console.link import Link
+from memdesk.console.widgets.reading import Reading
+from memdesk.console.widgets.rows import Heading, R, RowList
+
+if TYPE_CHECKING:
+    from memdesk.console.pulse import Pulse
+
+_FIRST_ROWS = 200
+
+
+class Page(Container, Generic[R]):
+    TITLE: ClassVar[str]
+    COLUMNS: ClassVar[Sequence[Column]] = ()
+    PROMPT = "filter"
+    BINDINGS = [
+        key("slash", "filter", "filter", "Filter the list as you type", show=True),
+        key("escape", "back", "back", "Back out one step: the pane, the marks, the filter"),
+        key("tab,shift+tab", "other_pane", "other pane", "Go to the other pane"),
+        key("J", "scroll_detail(3)", "scroll down", "Scroll the side pane down"),
+        key("K", "scroll_detail(-3)", "scroll up", "Scroll the side pane up"),
+    ]
+
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self.link = link
+        self.list = RowList(self.draw, self.moved, self.headings if self.COLUMNS else None)
+        self.detail = Reading()
+        self.pane = Container(classes="list pane")
+        self.box = FilterBox(self)
+        self.names: dict[str, str] = {}
+        """Of projects, by id and by key."""
+        self.project = ""
+        """That of the console's folder, if it is a known one."""
+        self.wanted = ""
+        """The filter's text."""
+        self.limit = _FIRST_ROWS
+        """How many rows to read. It grows as the cursor nears the last."""
+
+    def compose(self) -> ComposeResult:
+        yield from self.above()
+        with Container(classes="panes"):
+            with self.pane:
+                yield self.list
+                yield self.box
+            yield self.detail.add_class("pane")
+
+    def above(self) -> Iterable[Widget]:
+        return ()
+
+    def draw(self, row: R, width: int) -> Content:
+        raise NotImplementedError
+
+    def headings(self, width: int) -> Content:
+        return tabulate(self.COLUMNS, width)
+
+    def describe(self, row: R) -> None:
+        """Fill the side pane."""
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Read the rows again. Called when it comes into view, and when the queue changes."""
+        raise NotImplementedError
+
+    def beat(self, pulse: "Pulse") -> None:
+        if self.display:
+            self.reload()
+
+    def age(self) -> None:
+        """Called as time passes, for the ages shown and for what changes outside the queue."""
+        self.reload()
+
+    def refilter(self) -> None:
+        self.reload()
+
+    def matcher(self) -> Callable[[str], bool]:
+        """Tells whether a text holds every word of the filter."""
+        words = self.wanted.casefold().split()
+        return lambda text: all(map(text.casefold().__contains__, words))
+
+    def present(self, rows: Sequence[R | Heading], title: Iterable[Part], *empty: Part, at: int | None = None) -> None:
+        """`empty` is a statement, then what to do about it."""
+        if self.wanted.strip():
+            empty = ("Nothing matches.", hint("esc", "clears the filter"))
+        self.list.empty = [
+            ink(empty[0]).stylize("bold"),
+            ink(),
+            *(ink(part).stylize_before(MUTED) for part in empty[1:]),
+        ]
+        self.pane.border_title = joined(title)
+        self.set_class(not rows, "-empty")
+        self.list.show(rows, at=at)
+
+    def chosen(self) -> Sequence[R]:
+        """The marked rows in view or, without any, the cursor's."""
+        marked = [row for row in self.list.items() if row.id in self.list.marked] if self.list.marked else []
+        return marked or ([self.list.current] if self.list.current else [])
+
+    def unmark(self) -> None:
+        self.list.marked.clear()
+        self._show_marks()
+
+    def filter_by(self, text: str) -> None:
+        if text != self.wanted:
+            self.wanted = self.box.value = text
+            self.refilter()
+        self.box.display = bool(text) or self.screen.focused is self.box
+
+    def enter(self) -> None:
+        """Give the list the keyboard, at once."""
+        self.screen.set_focus(self.list, scroll_visible=False)
+
+    async def leave(self) -> None:
+        """Esc, when there is nothing in it to back out of."""
+
+    def action_mark(self) -> None:
+        if row := self.list.current:
+            self.list.marked ^= {row.id}
+            self.list.action_move(1)
+            self._show_marks()
+
+    def action_mark_all(self) -> None:
+        shown = {row.id for row in self.list.items()}
+        self.list.marked = set() if shown <= self.list.marked else shown
+        self._show_marks()
+
+    def action_filter(self) -> None:
+        self.box.display = True
+        self.screen.set_focus(self.box, scroll_visible=False)
+
+    async def action_back(self) -> None:
+        focused = self.screen.focused
+        self.enter()
+        if focused is self.list and self.list.marked:
+            self.unmark()
+        elif focused is self.list and not self.wanted:
+            await self.leave()
+        elif focused is not self.detail:
+            self.filter_by("")
+
+    def action_other_pane(self) -> None:
+        other = self.detail if self.screen.focused is self.list and self.list.rows else self.list
+        self.screen.set_focus(other, scroll_visible=False)
+
+    def action_scroll_detail(self, step: int) -> None:
+        self.detail.action_move(step)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the filter has the keyboard, enter and delete are its own."""
+        return self.screen.focused is not self.box or action in ("back", "other_pane")
+
+    def on_input_changed(self) -> None:
+        self.filter_by(self.box.value)
+
+    def _show_marks(self) -> None:
+        self.pane.border_subtitle = ink((f"{len(self.list.marked):,} marked", KEY)) if self.list.marked else None
+        self.list.refresh()
+
+    def moved(self) -> None:
+        if self.list.place + 50 > self.limit:
+            self.limit *= 8
+            self.reload()
+        if row := self.list.current:
+            self.describe(row)
+        else:
+            self.detail.show(None, ink(), ())
+
+
+class FilterBox(Input):
+    BINDINGS = [
+        key("enter", "keep", "keep", "Keep the filter and go to the list"),
+        key("down", "move(1)", "down", "Next row"),
+        key("up", "move(-1)", "up", "Previous row"),
+    ]
+
+    def __init__(self, page: Page[R]) -> None:
+        super().__init__(placeholder=page.PROMPT, compact=True, select_on_focus=False)
+        self.page = page
+        self.cursor_blink = self.display = False
+
+    def action_keep(self) -> None:
+        self.page.enter()
+        self.page.filter_by(self.value)
+
+    def action_move(self, step: int) -> None:
+        self.page.list.action_move(step)

@@ -1,0 +1,81 @@
+"""The choices behind Review's capital letters."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from memdesk.console.blocks import Block, added, para, word_diff
+from memdesk.console.dialogs.picker import Option, Picker
+from memdesk.console.ink import MUTED, clipped
+from memdesk.console.link import Link
+from memdesk.console.review.preview import Sheet
+from memdesk.model.candidates import Candidate
+from memdesk.review.choices import Choice, Cite, Document, Ignore, Store
+
+_REASONS = ("true only for now", "wrong", "obvious from the code", "already known", "too specific", "not a lesson")
+_SUPERSEDE, _CITE = "Store it in place of", "Store nothing: it is already said by"
+_ADD, _SAID = "Add it to", "Add nothing: it is already said in"
+
+Options = list[Option[Choice]]
+
+
+def picker_for(
+    what: Literal["record", "place", "reason"],
+    link: Link,
+    read: Callable[[], Sheet],
+    picked: Callable[[Choice], object],
+) -> Picker[Choice]:
+    picker: Picker[Choice]
+    if what == "reason":
+        picker = Picker("Ignore because", "or type a reason", picked, lambda text: [Option(Ignore(text), f"“{text}”")])
+        picker.offer([Option(Ignore(reason), reason) for reason in _REASONS])
+        return picker.add_class("-brief")
+    if what == "record":
+        picker, find = Picker("Store", "filter, or type a record's id or title", picked, _typed_record), _records
+    else:
+        picker, find = Picker("Document", "filter, or type PATH#HEADING", picked, _typed_place), _places
+    link.ask("alternatives", lambda: find(link, read().candidate), picker.offer, partial(picker.offer, ()))
+    return picker
+
+
+def _records(link: Link, candidate: Candidate) -> Options:
+    from memdesk.review.preview import other_records
+
+    body, hits = clipped(candidate.draft.body), link.call(other_records, candidate)
+    options: Options = [Option(Store(), "A new record", detail=lambda: [added(body)])]
+    for group, choice in ((_SUPERSEDE, lambda id: Store(supersedes=id)), (_CITE, Cite)):
+        for hit in hits:
+            aside = f"{hit.record.id[:7]}  {hit.similarity:.2f} alike"
+            diff = partial(word_diff, clipped(hit.record.body), body)
+            options.append(Option(choice(hit.record.id), hit.record.title, group, aside, diff))
+    return options
+
+
+def _places(link: Link, candidate: Candidate) -> Options:
+    from memdesk.review.documents import as_item
+    from memdesk.review.preview import other_places
+
+    def standing(place: str) -> list[Block]:
+        return [para((clipped(places[place]), MUTED), lead="     ")] if places[place] else []
+
+    def adding(place: str) -> list[Block]:
+        return [added(clipped(as_item(candidate.draft))), *standing(place)]
+
+    places = link.call(other_places, candidate)
+    fitting = [place for place in places if places[place]]
+    return [
+        *(Option(Document(place, write=True), place, _ADD, _role(place), partial(adding, place)) for place in places),
+        *(Option(Document(place), place, _SAID, "", partial(standing, place)) for place in fitting),
+    ]
+
+
+def _role(place: str) -> str:
+    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(".claude/memory/")
+
+
+def _typed_record(text: str) -> Options:
+    return [Option(Store(supersedes=text), f"“{text}”", _SUPERSEDE), Option(Cite(text), f"“{text}”", _CITE)]
+
+
+def _typed_place(text: str) -> Options:
+    return [Option(Document(text, write=True), f"“{text}”", _ADD), Option(Document(text), f"“{text}”", _SAID)]

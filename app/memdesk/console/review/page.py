@@ -1,0 +1,159 @@
+"""Review's keys."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from memdesk.console.bindings import MARKING, key
+from memdesk.console.ink import ink
+from memdesk.console.review import preview, work
+from memdesk.console.review.pending import PendingPage
+from memdesk.console.review.preview import Sheet
+from memdesk.model.candidates import Disposition, Headline
+from memdesk.model.records import Record
+from memdesk.model.text import count
+from memdesk.review.choices import Cite, Document, Ignore, Store
+
+if TYPE_CHECKING:
+    from memdesk.review.one_key import Wish
+
+
+class ReviewPage(PendingPage):
+    TITLE = "Review"
+    PROMPT = "filter by title, kind, project or session"
+    BINDINGS = [
+        key("s", "settle('store')", "store", "Store it, as the preview shows", show=True),
+        key("d", "settle('document')", "document", "Add it to the document that the preview shows", show=True),
+        key("i", "ignore", "ignore", "Ignore it", show=True),
+        key("e", "edit(False)", "edit", "Edit its text, kind, tags, visibility or reach first", show=True),
+        key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
+        key("S", "choose('record')", "store as", "Store it as new, in place of another record, or as already stored"),
+        key("D", "choose('place')", "document in", "Choose the document, or a section that already says it"),
+        key("I", "choose('reason')", "ignore because", "Ignore it with a reason"),
+        *MARKING,
+        key("o", "order", "order", "Order by worth, with look-alikes together, or by session", show=True),
+        key("enter", "view", "view", "Read all of it"),
+    ]
+
+    def action_settle(self, verb: Literal["store", "document"]) -> None:
+        self.settle([(row, self._as_shown(row, verb)) for row in self._open_rows()])
+
+    def action_ignore(self) -> None:
+        self.settle([(row, Ignore()) for row in self._open_rows()])
+
+    async def action_choose(self, what: Literal["record", "place", "reason"]) -> None:
+        from memdesk.console.review.alternatives import picker_for
+
+        rows = self._open_rows()
+        if len(rows) > 1 and what == "record":
+            self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
+        elif rows:
+            read = partial(work.read_sheet, self.link, rows[0].id, self.drafts.get(rows[0].id))
+            await picker_for(what, self.link, read, lambda wish: self.settle([(row, wish) for row in rows])).open(
+                self.app
+            )
+
+    async def action_edit(self, outside: bool) -> None:
+        from memdesk.console.dialogs.editor import Editor, edit
+
+        if (row := self.list.current) and self._is_open(row) and (sheet := await self._read(row)):
+            save = partial(self._keep_draft, row, self.drafts.get(row.id))
+            editor = Editor(self.link, f"Edit c{row.number}", sheet.candidate.draft, row.project, save)
+            await edit(self.app, editor, outside=outside)
+
+    async def action_view(self) -> None:
+        from memdesk.console.dialogs.reader import Reader
+
+        if (row := self.list.current) and (sheet := await self._read(row)):
+            sheet.plans = self.plans_for(row.id)
+            blocks = preview.blocks(sheet, self.link.caller.user_home, None)
+            await Reader(ink(f"c{row.number}"), blocks).open(self.app)
+
+    def action_order(self) -> None:
+        def weighed(order: list[list[int]]) -> None:
+            self.order = order
+            self.lay_out(at=0 if self.list.current == row and not self.doing else None)
+            self.link.say("By worth: repeats and corrections first, look-alikes together.", "note")
+
+        row = self.list.current
+        if self.order is None:
+            self.link.say("Weighing the candidates…", "busy")
+            self.link.ask("worth", partial(work.read_worth, self.link), weighed)
+        else:
+            self.order = None
+            self.lay_out()
+            self.link.say("By project and session.", "note")
+
+    def settle(self, wishes: "Sequence[tuple[Headline, Wish]]") -> None:
+        """The cursor moves on at once, so the next key is for the next candidate."""
+        if not wishes:
+            return
+        ids = [row.id for row, _ in wishes]
+        what = f"c{wishes[0][0].number}" if len(ids) == 1 else count(len(ids), "candidate")
+        doing = _doing(wishes[0][1])
+
+        def done(settled: list[Disposition]) -> str:
+            self.backlog.drop(ids)
+            for id in ids:
+                self.forget(id)
+            self.lay_out()
+            proof = settled[0].verified if len(ids) == 1 else "all read back" if settled[0].verified else ""
+            return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''} · u undo"
+
+        def failed(cause: str) -> None:
+            for id in ids:
+                self.forget(id)
+            self.causes |= {ids[0]: cause} if len(ids) == 1 and ids[0] in self.backlog.known else {}
+            self.reload()
+
+        drafts = {id: self.drafts[id] for id in ids if id in self.drafts}
+        job = partial(work.settle, self.link, [(row.id, wish) for row, wish in wishes], drafts)
+        self.link.act(f"{doing.capitalize()} {what}", job, done, failed)
+        self.doing |= dict.fromkeys(ids, f"{doing}…")
+        self.unmark()
+        self._move_on()
+        self.list.redraw()
+
+    def _open_rows(self) -> list[Headline]:
+        rows = self.chosen()
+        if not rows:
+            self.link.say("There is no candidate to act on.", "note")
+        if len(rows) == 1 and not self._is_open(rows[0]):
+            return []
+        return [row for row in rows if row.status == "pending" and row.id not in self.doing]
+
+    def _is_open(self, row: Headline) -> bool:
+        if row.status != "pending":
+            self.link.say(f"c{row.number} was {row.status} elsewhere, so that key did nothing.", "note")
+            self._move_on()
+        return row.status == "pending" and row.id not in self.doing
+
+    def _move_on(self) -> None:
+        self.list.advance(lambda row: row.status == "pending" and row.id not in self.doing)
+
+    def _as_shown(self, row: Headline, verb: Literal["store", "document"]) -> "Wish":
+        plans = self.plans_for(row.id)
+        plan = "" if plans is None else plans.storing if verb == "store" else plans.documenting
+        return verb if isinstance(plan, str) else plan.choice
+
+    async def _read(self, row: Headline) -> Sheet | None:
+        return await self.link.wait_for(partial(work.read_sheet, self.link, row.id, self.drafts.get(row.id)))
+
+    def _keep_draft(
+        self, row: Headline, before: Record | None, draft: Record, finished: Callable[[str], object]
+    ) -> None:
+        def put(draft: Record | None, news: str) -> None:
+            self.drafts = {id: one for id, one in {**self.drafts, row.id: draft}.items() if one}
+            self.sheet = None
+            self.reload()
+            self.link.say(news, "done")
+
+        put(draft, f"c{row.number} edited: s stores it so, and d documents it · u undo")
+        self.link.take_back = partial(put, before, f"The edit of c{row.number} is undone.")
+        finished("")
+
+
+def _doing(wish: "Wish") -> str:
+    if wish == "store" or isinstance(wish, Store | Cite):
+        return "storing"
+    return "documenting" if wish == "document" or isinstance(wish, Document) else "ignoring"

@@ -1,0 +1,106 @@
+"""The side pane of Review: a candidate, what each key would do with it, and why it was proposed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from memdesk.console.blocks import GAP, Block, added, barred, para, section, word_diff
+from memdesk.console.ink import BAD, CODE, FAINT, KEY, MUTED, WARN, clipped, ink, joined, line, short_path
+from memdesk.model.candidates import Candidate
+from memdesk.model.text import count, one_line
+from memdesk.review.choices import Cite
+
+if TYPE_CHECKING:
+    from memdesk.review.preview import Documenting, Preview, Storing
+
+
+@dataclass(slots=True, kw_only=True)
+class Sheet:
+    """What is known so far of the candidate under the cursor."""
+
+    candidate: Candidate
+    days_left: int | None
+    plans: "Preview | None" = None
+    trouble: str = ""
+    """Why there are no plans."""
+
+
+def blocks(sheet: Sheet, user_home: Path, limit: int | None) -> Iterator[Block]:
+    candidate, plans = sheet.candidate, sheet.plans
+    yield para(line(candidate.draft.title, "bold"))
+    yield para(_traits(sheet))
+    if candidate.relapse:
+        yield para(("Said again although its record had been recalled: CLAUDE.md is surer.", WARN), lead=("↻ ", WARN))
+    if plans and plans.personal:
+        sent = f" Storing sends it to {plans.remote}." if plans.remote else ""
+        yield para((f"Personal data: {', '.join(plans.personal)}.{sent} e edits it.", WARN), lead=("▲ ", WARN))
+    yield GAP
+    yield from _storing(clipped(candidate.draft.body, limit), plans.storing if plans else sheet.trouble, limit)
+    yield GAP
+    yield from _documenting(plans.documenting if plans else sheet.trouble, user_home)
+    yield from _evidence(candidate, limit)
+
+
+def _traits(sheet: Sheet) -> Content:
+    candidate, draft, left = sheet.candidate, sheet.candidate.draft, sheet.days_left
+    return joined(
+        [
+            ("a correction", WARN) if candidate.correction else None,
+            (f"came up in {candidate.repeats} sessions", WARN) if candidate.repeats > 1 else None,
+            ("every project", CODE) if draft.project is None else None,
+            (f"{draft.visibility} {draft.agent or ''}".strip(), MUTED if draft.visibility == "private" else CODE),
+            ("pinned", CODE) if draft.pinned else None,
+            line(" ".join(f"#{tag}" for tag in draft.tags), CODE),
+            line(", ".join(draft.files), MUTED),
+            None if left is None else (f"{count(left, 'day')} before the orphan cap", WARN if left < 3 else MUTED),
+        ]
+    )
+
+
+def _storing(body: str, plan: "Storing | str", limit: int | None) -> Iterator[Block]:
+    lead = ("s  ", KEY)
+    if isinstance(plan, str):
+        yield para((plan, BAD) if plan else ("looking for a similar record…", FAINT), lead=lead)
+    elif plan.old is None:
+        yield para("stores a new record", lead=lead)
+    else:
+        cites = isinstance(plan.choice, Cite)
+        replaces = not isinstance(plan.choice, Cite) and plan.choice.supersedes
+        verb = (
+            "adds nothing: already stored as" if cites else "supersedes" if replaces else "stores a new record beside"
+        )
+        alike = "" if plan.similarity is None else f"  {plan.similarity:.2f}\u00a0alike"
+        yield para(f"{verb} ", (f"“{one_line(plan.old.title, 70)}”", "bold"), (alike, MUTED), lead=lead)
+        yield from [barred(ink(body), ("   = ", MUTED))] if cites else word_diff(clipped(plan.old.body, limit), body)
+        return
+    yield added(body)
+
+
+def _documenting(plan: "Documenting | str", user_home: Path) -> Iterator[Block]:
+    lead = ("d  ", KEY)
+    if isinstance(plan, str):
+        yield para((plan, BAD) if plan else ("looking for the best place…", FAINT), lead=lead)
+        return
+    place = (f"  in {short_path(plan.checkout, user_home)}", MUTED)
+    yield para("creates " if plan.creates else "adds to ", (plan.choice.target, "bold"), place, lead=lead)
+    if plan.above:
+        yield para((one_line(plan.above, 140), FAINT), lead="     ")
+    yield added(clipped(plan.added.lstrip("\n"), 1000))
+
+
+def _evidence(candidate: Candidate, limit: int | None) -> Iterator[Block]:
+    yield from section("Evidence", f"proposed by {candidate.source}")
+    quote, talk = ink(clipped(candidate.evidence, limit)), ink(clipped(candidate.context, limit))
+    if not quote.plain and not talk.plain:
+        yield para(("No quote came with it.", FAINT))
+        return
+    bar = ("▏ ", FAINT)
+    if (start := talk.plain.find(quote.plain)) < 0 or not talk.plain:
+        yield barred(quote.stylize("italic"), bar)
+    if talk.plain:
+        talk = talk.stylize(MUTED).highlight_regex(r"(?m)^(?:you|agent|[A-Z]\w+):", style=CODE)
+        end = start + len(quote.plain)
+        yield barred(talk.stylize("bold $foreground", start, end) if start >= 0 else talk, bar)

@@ -1,0 +1,130 @@
+"""What each Claude Code session asked, was given, proposed and cost."""
+
+from functools import partial
+
+from rich.filesize import decimal
+from textual.content import Content
+
+from memdesk.capture.pipeline import capture
+from memdesk.console.bindings import key
+from memdesk.console.blocks import facts
+from memdesk.console.ink import (
+    ACCENT,
+    FAINT,
+    GOOD,
+    KEY,
+    MUTED,
+    OUTCOMES,
+    WARN,
+    Column,
+    clock,
+    ink,
+    joined,
+    line,
+    short_path,
+    tabulate,
+)
+from memdesk.console.page import Page
+from memdesk.model.activity import Capture
+from memdesk.model.text import age, count
+from memdesk.queue import reports
+from memdesk.queue.reports import SessionReport
+
+_STANDINGS = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
+_ACTIVE_SECONDS = 600
+
+
+class SessionsPage(Page[SessionReport]):
+    TITLE = "Sessions"
+    DEFAULT_CLASSES = "stacked"
+    PROMPT = "filter by project, session or last prompt"
+    COLUMNS = (
+        Column("Session", 10),
+        Column("Project", 10),
+        Column("Last prompt", least=125),
+        Column("Prompts", 7, right=True),
+        Column("Injected", 8, right=True, least=100),
+        Column("Hits", 4, right=True),
+        Column("Nudges", 6, right=True, least=100),
+        Column("Candidates", 13),
+        Column("Undistilled", 11, right=True, least=100),
+        Column("Spend", 6, right=True),
+        Column("Idle", 10, right=True),
+    )
+    BINDINGS = [
+        key("enter", "view", "timeline", "Open its timeline", show=True),
+        key("c", "capture", "distil now", "Distil what it has said since the last capture", show=True),
+    ]
+
+    def reload(self) -> None:
+        def read(limit: int | None) -> list[SessionReport]:
+            with self.link.desk().queue.read() as db:
+                found = reports.session_reports(db, limit=limit)
+            return [one for one in found if matches(f"{one.id} {one.project_name} {one.session.last_prompt}")]
+
+        def show(rows: list[SessionReport]) -> None:
+            self.present(
+                rows,
+                ["Sessions", ("the most recently active first", MUTED)],
+                "No session is known yet.",
+                "Start Claude Code in any project, and it shows here.",
+            )
+
+        matches = self.matcher()
+        self.link.ask("sessions", partial(read, None if self.wanted else self.limit), show)
+
+    def draw(self, row: SessionReport, width: int) -> Content:
+        session, idle = row.session, self.link.now() - row.session.seen_at
+        active = session.ended_at is None and idle < _ACTIVE_SECONDS
+        outcomes = (
+            (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STANDINGS.items() if name in row.outcomes
+        )
+        cells = (
+            ink(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
+            line(row.project_name, ACCENT),
+            line(session.last_prompt, MUTED),
+            *(
+                f"{number:,}" if number else ("0", FAINT)
+                for number in (session.prompts, session.injections, session.hits, session.nudges)
+            ),
+            joined(outcomes, " "),
+            (decimal(row.undistilled).replace("bytes", "B"), WARN) if row.undistilled else "",
+            (f"${session.spend:.2f}", "" if session.spend else FAINT),
+            (age(idle).removesuffix(" ago"), MUTED),
+        )
+        return tabulate(self.COLUMNS, width, cells)
+
+    def describe(self, row: SessionReport) -> None:
+        session = row.session
+        state = "ended" if session.ended_at else "last heard from"
+        since = age(self.link.now() - (session.ended_at or session.seen_at))
+        times = f"started {clock(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
+        outcomes = [
+            (f"{sign} {row.outcomes[name]} {name}", style)
+            for name, (sign, style) in _STANDINGS.items()
+            if name in row.outcomes
+        ]
+        waiting = (f"{decimal(row.undistilled)} undistilled: c distils it now", WARN) if row.undistilled else None
+        given = f"{count(session.hits, 'record')} in {count(session.injections, 'injection')}"
+        blocks = facts(
+            ("Recall", joined([count(session.prompts, "prompt"), given, count(session.nudges, "nudge")])),
+            ("Capture", joined([*(outcomes or [("no candidates", MUTED)]), waiting])),
+            ("Last prompt", line(session.last_prompt)),
+            ("Time", times),
+            ("Folder", short_path(session.folder, self.link.caller.user_home)),
+        )
+        self.detail.show(row.id, joined([line(row.project_name), line(session.id, f"not bold {MUTED}")]), blocks)
+
+    async def action_view(self) -> None:
+        if row := self.list.current:
+            await self.app.run_action(("screen", "timeline", (row.id,)))
+
+    def action_capture(self) -> None:
+        def captured(session: str, done: list[Capture]) -> None:
+            found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
+            self.link.say(f"Session {session[:8]} is distilled: {found}.", "done")
+
+        if row := self.list.current:
+            # A model call may take minutes, and must not hold up the dispositions typed after it.
+            self.link.say(f"Distilling session {row.id[:8]}…", "busy")
+            self.link.ask(f"distil {row.id}", partial(self.link.call, capture, row.id), partial(captured, row.id))

@@ -1,0 +1,90 @@
+"""One record: its text, where it came from, and its earlier versions."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from textual.app import App
+from textual.content import Content
+
+from memdesk.console.blocks import GAP, Block, facts, para, section, word_diff
+from memdesk.console.dialogs.reader import Reader
+from memdesk.console.ink import CODE, FAINT, MUTED, WARN, clipped, clock, ink, joined, line
+from memdesk.console.link import Link
+from memdesk.console.markdown import markdown
+from memdesk.model.records import Record
+from memdesk.model.text import age, count
+from memdesk.recall.browsing import Dossier, dossier
+
+_VERSIONS = 10
+_LACKS = {
+    "history": "keeps no earlier versions",
+    "purge": "cannot erase for good",
+    "privacy": "cannot keep a private record from its other readers",
+}
+_COMPARED = ("title", "kind", "tags", "project", "visibility", "pinned", "status")
+
+
+def title(record: Record) -> Content:
+    return joined([record.kind, (record.id, f"not bold {MUTED}"), (f"version {record.version}", f"not bold {MUTED}")])
+
+
+def project_name(record: Record, names: Mapping[str, str]) -> str:
+    return "everywhere" if record.project is None else names.get(record.project) or record.project.rpartition("/")[2]
+
+
+def blocks(found: Dossier, names: Mapping[str, str], now: float, limit: int | None) -> Iterator[Block]:
+    record, served = found.record, found.served
+    yield para(line(record.title, "bold"))
+    if record.status != "active":
+        successor = f" by {record.superseded_by}" if record.superseded_by else ""
+        yield para((f"{record.status.capitalize()}{successor}, so it is not recalled.", WARN), lead=("▲ ", WARN))
+    if found.gone:
+        yield para((f"Stale: the repository no longer has {', '.join(found.gone)}.", WARN), lead=("▲ ", WARN))
+    yield GAP
+    yield from markdown(clipped(record.body, limit))
+    yield from section("About")
+    often = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
+    lacks = ", and ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
+    yield from facts(
+        ("Project", project_name(record, names)),
+        ("Visibility", joined([record.visibility, record.agent, "pinned" * record.pinned])),
+        ("Tags", (" ".join(f"#{tag}" for tag in record.tags), CODE)),
+        ("Files", ", ".join(record.files)),
+        ("Links", ", ".join(record.links)),
+        ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
+        ("Origin", record.origin),
+        ("Workflow", record.workflow),
+        ("Served", served and f"{often}, last {age(now - served.last_at)}"),
+        ("Store", lacks and (f"{found.store} {lacks}", MUTED)),
+    )
+    if found.history:
+        yield from section("History", "newest first")
+    for old, new in reversed(list(pairwise([*found.history, record]))[-_VERSIONS:]):
+        step = f"version {new.version}" if new.id == old.id else f"in place of {old.id}"
+        changed = [name for name in _COMPARED if new.id == old.id and getattr(old, name) != getattr(new, name)]
+        yield para(joined([step, (_when(new.updated_at, now), MUTED), (", ".join(changed), CODE)]))
+        if old.body != new.body:
+            yield from word_diff(clipped(old.body), clipped(new.body))
+    if len(found.history) > _VERSIONS:
+        yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
+
+
+async def view(app: App[object], link: Link, id: str, names: Mapping[str, str]) -> None:
+    """Open the whole of a record, over the screen."""
+
+    def fill(found: Dossier) -> None:
+        if reader.is_attached:
+            reader.box.border_title = title(found.record)
+            reader.reading.show(id, ink(), blocks(found, names, link.now(), None))
+
+    def fail(cause: str) -> None:
+        if reader.is_attached:
+            reader.reading.show(id, ink(), [para(cause)])
+
+    reader = Reader(line(id), [para(("Reading…", FAINT))])
+    await reader.open(app)
+    link.ask("view", lambda: link.call(dossier, id), fill, fail)
+
+
+def _when(at: float, now: float) -> str:
+    return f"{clock(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""

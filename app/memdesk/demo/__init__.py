@@ -1,0 +1,1 @@
+"""Sample projects and conversations in a throwaway home."""

@@ -1,0 +1,107 @@
+"""The demo's throwaway home: setting it up, keeping a little traffic going, and clearing it away."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import cycle
+from pathlib import Path
+
+from memdesk.capture.pipeline import capture
+from memdesk.claude import wiring
+from memdesk.config.caller import Caller
+from memdesk.config.saving import save_settings
+from memdesk.config.settings import Settings
+from memdesk.demo.acting import Actor
+from memdesk.demo.history import make_history
+from memdesk.demo.samples import samples
+from memdesk.model.errors import MemdeskError
+from memdesk.recall.engine.models import fetch_model, model_folder
+from memdesk.repo.git import git
+from memdesk.service import client
+
+_FOREIGN = ("MEMDESK_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "VECTROS_", "CORTEX_", "XDG_", "GIT_")
+_PAUSE_SECONDS = 5
+
+
+@contextmanager
+def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) -> Iterator[Caller]:
+    """Gives a caller in the first sample project. No process is left afterwards and, unless it is kept, no folder."""
+    root = Path(tempfile.mkdtemp(prefix="memdesk-demo-")).resolve()
+    env = {name: value for name, value in user.env.items() if not name.startswith(_FOREIGN)}
+    env |= {"HOME": str(root), "CLAUDE_CONFIG_DIR": str(root / ".claude"), "MEMDESK_HOME": str(root / "memdesk")}
+    caller, kept = Caller(env, root / next(iter(samples()["projects"]))), False
+    try:
+        for name, files in samples()["projects"].items():
+            _make_project(_at(caller, name), files)
+        model = _model(user, caller, say)
+        save_settings(caller, {"distiller": "rules", "embedding_model": model, "idle_exit_seconds": 300})
+        wiring.write_settings(wiring.settings_path(caller), wiring.with_hooks({}))
+        say("Replaying sample conversations through the hooks…")
+        client.call(caller, make_history)
+        for conversation in samples()["conversations"]:
+            actor = Actor(_at(caller, conversation["project"]))
+            for turn in conversation["turns"]:
+                actor.play(turn)
+            actor.end()
+            client.call(caller, capture, actor.id)  # Waits for what the hook began.
+        yield caller
+        kept = keep
+    finally:
+        client.stop(caller)
+        if not kept:
+            shutil.rmtree(root, ignore_errors=True)
+
+
+@contextmanager
+def traffic(caller: Caller) -> Iterator[None]:
+    """A turn every few seconds."""
+
+    def talk() -> None:
+        for conversation in cycle(samples()["traffic"]):
+            actor = Actor(_at(caller, conversation["project"]))
+            for turn in conversation["turns"]:
+                if stop.wait(_PAUSE_SECONDS):
+                    return
+                actor.play(turn)
+            actor.end()
+
+    stop, talker = threading.Event(), threading.Thread(target=talk, name="traffic")
+    talker.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        talker.join()
+
+
+def _at(caller: Caller, project: str) -> Caller:
+    return replace(caller, cwd=caller.cwd.with_name(project))
+
+
+def _make_project(caller: Caller, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (caller.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (caller.cwd / name).write_text(text, "utf-8")
+    identity = ("-c", "user.name=demo", "-c", "user.email=demo@example.com")
+    remote = ("remote", "add", "origin", f"https://example.com/acme/{caller.cwd.name}.git")
+    for arguments in (("init",), remote, ("add", "."), (*identity, "commit", "-m", "Start")):
+        git(caller, caller.cwd, *arguments)
+
+
+def _model(user: Caller, caller: Caller, say: Callable[[str], object]) -> str:
+    """The `embedding_model` setting: the user's own copy where there is one, which is only read."""
+    name = user.env.get("MEMDESK_EMBEDDING_MODEL") or Settings().embedding_model
+    if name == "off":
+        return name
+    if folder := model_folder(name, user.home / "models"):
+        return str(folder.resolve())
+    say("Getting the embedding model…")
+    try:
+        fetch_model(name, caller.home / "models", user.env)
+    except MemdeskError as error:
+        say(f"The demo recalls by keywords alone. {error}")
+        return "off"
+    return name
