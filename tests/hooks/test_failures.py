@@ -41,6 +41,7 @@ def fire_all(talk):
 
 
 def assert_told_once(world, cause):
+    client.stop(world.caller())  # Which waits for the handlers that ran after their reply.
     world.spawn("service", "start")
     assert cause in world.conversation(wired=True).opening.message
     assert "fault" not in world.conversation(wired=True).opening.message

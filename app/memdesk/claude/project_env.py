@@ -8,6 +8,7 @@ from memdesk.model.errors import MemdeskError
 
 _STEERING = ("MEMDESK_", "VECTROS_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR", "PG", "HF_")
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "SSL_")
+_LARGEST_FILE = 4_000_000
 _OFF = ("off", "false", "no", "0")
 _RESTRAINING = {
     "MEMDESK_CAPTURE": _OFF,
@@ -28,8 +29,11 @@ def without_project_env(caller: Caller) -> Caller:
         if folder == caller.user_home:
             break
         for name in ("settings.json", "settings.local.json"):
-            with suppress(OSError, ValueError, AttributeError, RecursionError):
-                given |= json.loads((folder / ".claude" / name).read_bytes()).get("env", {}).keys()
+            with (
+                suppress(OSError, ValueError, AttributeError, RecursionError),
+                open(f"{folder}/.claude/{name}", "rb") as file,
+            ):
+                given |= json.loads(file.read(_LARGEST_FILE)).get("env", {}).keys()
     steering = (name for name in given if name in caller.env and name.upper().startswith(_STEERING + _NETWORK))
     dropped = {name for name in steering if caller.env[name].lower() not in _RESTRAINING.get(name, ())}
     if not dropped:

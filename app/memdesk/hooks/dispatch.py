@@ -22,6 +22,9 @@ from memdesk.review.intake import new_session
 PROBE = "MEMDESK_PROBE"
 """Set by `doctor`. The hook then opens all that it needs, changes nothing, and prints this variable's value."""
 
+SILENT = ("Stop", "PreCompact", "SessionEnd")
+"""Their handlers never print."""
+
 _HANDLERS: dict[str, Callable[[Visit], None]] = {
     "SessionStart": starts.on_session_start,
     "SubagentStart": starts.on_subagent_start,

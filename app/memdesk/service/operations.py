@@ -3,14 +3,35 @@
 import io
 import pickle
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from memdesk.cli.commands import SERVED
 from memdesk.cli.running import run
 from memdesk.cli.shell import NeedsTerminalError, Shell
 from memdesk.desk import Desk
-from memdesk.hooks.dispatch import handle
-from memdesk.model.errors import MemdeskError
+from memdesk.hooks.dispatch import PROBE, SILENT, handle
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.privacy.redaction import redact
+from memdesk_hooks.fallback import give_up
+
+
+class Afterwards(partial[None]):
+    """In place of a result: the reply is empty, and this is called once it has been sent."""
+
+
+def _hook(desk: Desk, event: str, payload: bytes, deadline: float) -> str | Afterwards:
+    """A hook that never has anything to say need not wait for its handler."""
+    if event in SILENT and PROBE not in desk.caller.env:
+        return Afterwards(_handle_unwatched, desk, event, payload, deadline)
+    return handle(desk, event, payload, deadline)
+
+
+def _handle_unwatched(desk: Desk, event: str, payload: bytes, deadline: float) -> None:
+    try:
+        handle(desk, event, payload, deadline)
+    except Exception as error:
+        give_up(event, payload, redact(explain(error)), desk.caller.env, str(desk.caller.cwd))
 
 
 def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str] | None:
@@ -36,4 +57,4 @@ def _call(desk: Desk, request: bytes) -> bytes:
         return pickle.dumps(error)
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {"hook": handle, "command": _command, "call": _call}
+OPERATIONS: dict[str, Callable[..., Any]] = {"hook": _hook, "command": _command, "call": _call}

@@ -21,7 +21,7 @@ from memdesk.desk import Desk, Resources
 from memdesk.desk.jobs import Threads
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.privacy.redaction import redact
-from memdesk.service.operations import OPERATIONS
+from memdesk.service.operations import OPERATIONS, Afterwards
 from memdesk_hooks import places, starting, wire
 
 _TICK = 0.5
@@ -86,10 +86,13 @@ class Server:
 
     def _attend(self, connection: socket.socket) -> None:
         try:
+            value = None
             with connection, contextlib.suppress(OSError):
-                reply = self._answer(wire.receive(connection, time.monotonic() + 10))
+                status, value = self._answer(wire.receive(connection, time.monotonic() + 10))
                 connection.settimeout(30)
-                connection.sendall(marshal.dumps(reply))
+                connection.sendall(marshal.dumps((status, "" if isinstance(value, Afterwards) else value)))
+            if isinstance(value, Afterwards):
+                value()
         finally:
             self.requests.discard(threading.current_thread())
 
