@@ -31,14 +31,20 @@ CODEBASES = ("billing", "data", "fleet", "mobile")
 TUNING = (*CODEBASES, "habits", "world")
 ORDER = {
     "meaning": ("cosine", "typical", "answered", "peak", "concerned", "titled", "phrases", "length"),
-    "words": ("keywords", "specific", "title", "repeats", "phrases", "length"),
+    "words": ("specific", "title", "repeats", "phrases", "length"),
 }
 GATE = {
     "meaning": ("constant", "strength", "routine", "borrowed", "size", "asked", "concerned"),
     "words": ("constant", "strength", "borrowed", "size", "asked", "coverage"),
 }
-THRESHOLDS = {"meaning": (0.55, 0.16), "words": (0.6, 0.22)}
+SEARCH = {
+    "cosine": 8, "typical": -12, "answered": 10, "peak": 3, "titled": 3, "phrases": 1.5, "specific": 1, "length": 2,
+}  # fmt: skip
+"""Round figures, chosen on five LoCoMo conversations. Only their scale is fitted here."""
+THRESHOLDS = {"meaning": (0.55, 0.16), "words": (0.65, 0.22)}
 """`opens_at` and `serves_at`, read off the table that `--thresholds` prints."""
+
+BLANK = Scorer({}, (0, 0), {}, 0, 0)
 
 Array = NDArray[np.float64]
 
@@ -138,6 +144,16 @@ def rounded(names: Sequence[str], values: Array) -> dict[str, float]:
     return dict(zip(names, values.round(3).tolist(), strict=True))
 
 
+def scaled(scorer: Scorer, known: Sequence[tuple[Trial, Case, Reading]]) -> Scorer:
+    """So that the score of a first hit is the chance that it is relevant."""
+    firsts = []
+    for trial, case, one in known:
+        best = max(one.found, key=scorer.strength)
+        firsts.append(([scorer.strength(best), 1.0], one.names[best.passage.owner] in case.relevant, trial.weight))
+    slope, intercept = logistic(firsts, 0.001).round(3).tolist()
+    return replace(scorer, scale=(slope, intercept))
+
+
 class Fitting:
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
@@ -146,7 +162,9 @@ class Fitting:
 
     def weights(self, without: Collection[str] = ()) -> Weights:
         meaning, words = (self._scorer(mode, frozenset(without)) for mode in ("meaning", "words"))
-        return replace(self.prior(frozenset(without)), meaning=meaning, words=words)
+        known = examples([trial for trial in self.trials if trial.name not in without], "meaning")
+        search = scaled(replace(BLANK, order=SEARCH), list(known))
+        return replace(self.prior(frozenset(without)), meaning=meaning, words=words, search=search)
 
     def score(self, name: str, mode: str, weights: Weights) -> dict[str, float]:
         trial = next(one for one in self.trials if (one.name, one.mode, one.whole) == (name, mode, True))
@@ -169,8 +187,7 @@ class Fitting:
         known = [(one.encoding, not case.relevant) for _, case, one in examples(trials, "meaning")]
         known += [(self.embedder.encode(line["prompt"]), line["routine"]) for line in lines(SETS / "requests.jsonl")]
         found = logistic([([*encoding.vector, 1], routine, 1) for encoding, routine in known if encoding], 0.2)
-        blank = Scorer({}, (0, 0), {}, 0, 0)
-        return Weights(blank, blank, found.round(3).tolist(), MODEL.partition("/")[2])
+        return Weights(BLANK, BLANK, BLANK, found.round(3).tolist(), MODEL.partition("/")[2])
 
     def _scorer(self, mode: str, without: frozenset[str]) -> Scorer:
         known = list(examples([trial for trial in self.trials if trial.name not in without], mode))
@@ -181,17 +198,15 @@ class Fitting:
                 rows = np.array([[evidence.measures[name] for name in ORDER[mode]] for evidence in one.found])
                 groups.append((rows, right, trial.weight))
         scorer = Scorer(rounded(ORDER[mode], choose(groups, 0.06)), (0, 0), {}, *THRESHOLDS[mode])
-        tops, gates = [], []
+        gates = []
         for trial, case, one in known:
             best = max(one.found, key=scorer.strength)
             # A prior that had seen this set would look surer than it will be on a new one.
             routine = self.prior(without | {trial.name}).routineness(MODEL, one.encoding)
             measures = gate.gate_measures(best, scorer.strength(best), routine)
-            tops.append(([scorer.strength(best), 1.0], one.names[best.passage.owner] in case.relevant, trial.weight))
             weight = trial.weight * (trial.thinned if case.relevant else 1)
             gates.append(([measures[name] for name in GATE[mode]], bool(case.relevant), weight))
-        slope, intercept = logistic(tops, 0.001).round(3).tolist()
-        return replace(scorer, scale=(slope, intercept), gate=rounded(GATE[mode], logistic(gates, 0.03)))
+        return replace(scaled(scorer, known), gate=rounded(GATE[mode], logistic(gates, 0.03)))
 
 
 def report(fitting: Fitting, thresholds: bool) -> None:

@@ -1,6 +1,7 @@
 """Text to vectors, with a local ONNX model."""
 
 import math
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,11 +93,13 @@ class Embedder:
         return min(max(math.log(max(ids[0] - _FIRST_WORD, 1) / 50) / math.log(600), 0.1), 1.0)
 
     def _ids(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(storable(text), padding=None, truncation=None).ids)
+        return list(
+            self._tokenizer.encode(unicodedata.normalize("NFKC", storable(text)), padding=None, truncation=None).ids
+        )
 
 
 def unit(rows: Floats) -> Floats:
-    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-9))
+    scaled: Floats = rows / np.sqrt(np.einsum("...k,...k->...", rows, rows) + np.float32(1e-12))[..., None]
     return scaled
 
 

@@ -14,6 +14,8 @@ from memdesk.recall.engine.view import Passage, View
 from memdesk.recall.engine.words import terms_of
 
 _TITLE_WORDS = 6
+_LARGE = 150
+"""Up to this many records, more of them make an answer likelier. Beyond it they make an accident likelier."""
 _USUAL_LIKENESS = 0.2
 """The cosine of two unrelated notes on one codebase. It stands in for the records that a small store lacks."""
 
@@ -36,12 +38,19 @@ def term_weights(view: View, probe: Probe) -> dict[str, float]:
 
 def gather(view: View, probe: Probe, count: int, others: Sequence[Passage] = ()) -> list[Evidence]:
     """On the view's best `count` records, and on `others`."""
+    if not view.size and not others:
+        return []
     specific = {term: view.specificity(term) for term in probe.rarity}
     weights = term_weights(view, probe)
     vector = probe.encoding.vector if probe.encoding else None
     passages = [*(view.candidates(weights, vector, count) if count and view.size else ()), *others]
     total = sum(weights.values()) + 0.5
-    common = {"borrowed": float(probe.borrowed), "asked": math.log(total), "size": math.log(min(view.size, 500) + 20)}
+    common = {
+        "borrowed": float(probe.borrowed),
+        "asked": math.log(total),
+        "size": math.log1p(min(view.size, _LARGE) / 20),
+        "crowd": math.log(max(view.size / _LARGE, 1)),
+    }
     found = [_by_words(passage, probe, weights, specific, common) for passage in passages]
     if probe.encoding and (embedded := [one for one in found if one.passage.vector is not None]):
         _by_meaning(embedded, view, probe.encoding, specific)
@@ -58,8 +67,7 @@ def _by_words(
     weight = sum(weights[term] for term in shared)
     pairs = probe.pairs.intersection(pairwise(terms)) if len(shared) > 1 else ()
     measures = {
-        "keywords": math.log1p(weight),
-        "specific": math.log1p(sum(specific[term] for term in shared)),
+        "specific": math.log1p(sum(specific[term] * probe.rarity[term] ** 0.5 for term in shared)),
         "coverage": weight / (sum(weights.values()) + 0.5),
         "share": len(shared) / (len(weights) + 1),
         "title": math.log1p(sum(weights[term] for term in shared if term in terms[:_TITLE_WORDS])),

@@ -19,11 +19,13 @@ from memdesk.recall.engine.words import overlap, terms
 CANDIDATES = 16
 
 _MISSES = 3
-_FAINT = 0.15
-"""No record is served below this score, even if it has no rivals, as in a store of one."""
+_FAINT = 0.33
+"""The least score that is served from an empty store. It falls as a store grows, and rivals can tell instead."""
 _SURE = 0.8
 """The best record is served at this score however many rivals are as good."""
-_DOCUMENT = 2.0
+_CROWD = 0.3
+"""The log odds held against every match, for each e-fold by which a store is larger than those of the fitting."""
+_DOCUMENT = 2.5
 """The log odds held against a section of a document: they are many, and nobody chose them as lessons."""
 _ASIDE = 1.5
 """The log odds held against one sentence picked from many, of which some will match by accident."""
@@ -72,7 +74,7 @@ def recall(
     passed = distinct(one for one, passes in judged if passes)
     wanted = [one for one in passed if not _is_noise(query.text, noise.get(one.record.id, ()), embedder)]
     records = [one for one in wanted if one.source == STORE]
-    served = (records + [one for one in wanted if one.source != STORE][:1])[:limit]
+    served = (records + [one for one in wanted if one.source != STORE and one.score >= 0.5][:1])[:limit]
     taken = {one.record.id for one in served}
     missed = tuple(one for one in distinct(one for one, _ in judged) if one.record.id not in taken)[:_MISSES]
     if served:
@@ -104,13 +106,15 @@ def judge(found: list[Evidence], weights: Weights, routine: float, against: floa
     for scorer in (weights.meaning, weights.words):
         if rivals := [evidence for evidence in best if weights.scorer(evidence) is scorer]:
             strengths = [scorer.strength(evidence) for evidence in rivals]
-            something = chance(weigh(scorer.gate, gate_measures(rivals[0], strengths[0], routine)) - against)
+            doubt = against + _CROWD * rivals[0].measures["crowd"]
+            something = chance(weigh(scorer.gate, gate_measures(rivals[0], strengths[0], routine)) - doubt)
             if something >= scorer.opens_at:
                 shares = [math.exp(strength - strengths[0]) for strength in strengths]
                 least = scorer.serves_at * sum(shares) / something
+                faint = max(_FAINT / math.exp(rivals[0].measures["size"]), 0.05)
                 for evidence, share in zip(rivals, shares, strict=True):
                     score = chance(weights.odds(evidence) - against)
-                    if score >= _FAINT and (share >= least or (score >= _SURE and share == 1)):
+                    if score >= faint and (share >= least or (score >= _SURE and share == 1)):
                         passing.add(id(evidence))
     return [(evidence, id(evidence) in passing) for evidence in best]
 

@@ -1,9 +1,11 @@
 """The searchable copy of every record. It is derived from its sources, and may be deleted at any time."""
 
+import os
 import re
 import sqlite3
 import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from memdesk.model.records import Changes, Record, Scope
@@ -19,6 +21,7 @@ STORE = "store"
 
 _DISTINCTIVE_NAME = re.compile(r"[^\W_][-_.][^\W_].*\.|[a-z][A-Z]")
 _MOST_FOUND = 50
+_EMBEDDING_THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
 
 
 class Index:
@@ -68,7 +71,9 @@ class Index:
             self._file.write(lambda sql: writes.adopt_model(sql, embedder.name))
         newest = "SELECT passage, text FROM waiting CROSS JOIN passages USING (passage) ORDER BY waiting.passage DESC"
         if rows := self._file.read(lambda sql: sql.execute(f"{newest} LIMIT ?", (limit,)).fetchall()):
-            packed = {text: vectors.pack(embedder.encode(text)) for text in {text for _, text in rows}}
+            texts = list({text for _, text in rows})
+            with ThreadPoolExecutor(_EMBEDDING_THREADS) as pool:
+                packed = dict(zip(texts, map(vectors.pack, pool.map(embedder.encode, texts)), strict=True))
             found = [(passage, packed[text]) for passage, text in rows]
             self._file.write(save)
         return self.waiting()

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from memdesk.recall.engine.embeddings import Embedder, Encoding
-from memdesk.recall.engine.words import is_unspaced, terms_of, words
+from memdesk.recall.engine.vocabulary import EVERYDAY, SMALL_TALK
+from memdesk.recall.engine.words import is_unspaced, terms, terms_of, words
 
 MOST_TERMS = 48
-_MOST_TOKENS = 72
+_MOST_TOKENS = 60
+_EVERYDAY = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +44,11 @@ def _rarity(term: str, word: str, embedder: Embedder | None) -> float:
     if is_unspaced(term):
         # Pairs overlap, so a word gives several. Those of hiragana are mostly grammar.
         return 0.15 if any("\u3040" <= letter <= "\u309f" for letter in term) else 0.6
+    if term in _EVERYDAY:
+        return 0.1
     if term.isdigit():
         return min(len(term) / 6, 0.6)
     start = word.lower().find(term)
     if embedder and (len(terms_of(word)) == 1 or start >= 0):
         return embedder.rarity(word if len(terms_of(word)) == 1 else term)
-    return min(len(term) / 8, 1.0)
+    return min(0.4 + len(term) / 12, 1.0)

@@ -1,4 +1,4 @@
-"""What in a prompt is worth searching for. The model has time for some fifty words, however long the prompt is."""
+"""What in a prompt is worth searching for. The model has time for some forty words, however long the prompt is."""
 
 import re
 from dataclasses import dataclass
@@ -62,8 +62,8 @@ def with_window(query: Query) -> str:
     if not own and not said & (SMALL_TALK | STOP_WORDS):
         return ""
     asked, _, reply = query.window.strip().partition("\n")
-    opening = " ".join(asked[:140].split()[:20])
-    return " ".join([opening, *reply[-260:].split()[-40:], query.text.strip()])
+    opening = " ".join(asked[:140].split()[:16])
+    return " ".join([opening, *reply[-260:].split()[-34:], query.text.strip()])
 
 
 def _worth(line: str) -> float:

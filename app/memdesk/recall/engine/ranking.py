@@ -1,5 +1,6 @@
 """Putting records in order, for a search or by their likeness to a text."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ _CANDIDATES = 40
 _SEEDS = 3
 """How many of the best hits pass some of their score on to their neighbours."""
 _LINKED, _SHARES_A_FILE = 0.5, 0.25
+_NEXT_TO = 1.2
+"""The most log odds that a hit lends to the record written just before or after it."""
 _DOCUMENT = 0.5
 """The log odds by which a section of a document yields to a record."""
 
@@ -76,9 +79,11 @@ def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
 
 
 def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap: float) -> list[Hit]:
-    weights = fitted()
-    found = best_of_each(gather(view, asked, max(_CANDIDATES, limit + 10), others), weights)[:limit]
-    hits = [hit(view, asked, one, chance(weights.odds(one) - handicap)) for one in found]
+    weights = replace(fitted(), meaning=fitted().search)
+    found = best_of_each(gather(view, asked, max(_CANDIDATES, limit + 10), others), weights)
+    odds = _with_context(found, [weights.odds(one) - handicap for one in found])
+    best = sorted(range(len(found)), key=lambda at: -odds[at])[:limit]
+    found, hits = [found[at] for at in best], [hit(view, asked, found[at], chance(odds[at])) for at in best]
     for evidence, seed in zip(found[:_SEEDS], hits[:_SEEDS], strict=True):
         if isinstance(number := evidence.passage.owner, int):
             for passages, part in zip(view.neighbours(number, seed.record), (_LINKED, _SHARES_A_FILE), strict=True):
@@ -87,6 +92,18 @@ def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap:
                     one = measured.get(passage.owner) or Evidence(passage, [], {"share": 0.0})
                     hits.append(hit(view, asked, one, seed.score * part))
     return hits
+
+
+def _with_context(found: list[Evidence], odds: list[float]) -> list[float]:
+    """Records written in a row often continue a subject, so a good hit lifts those next to it, never past itself."""
+    lifted = odds.copy()
+    numbers = [(at, one.passage.owner) for at, one in enumerate(found) if isinstance(one.passage.owner, int)]
+    for seed, number in numbers[: _CANDIDATES // 4]:
+        for at, other in numbers:
+            if odds[at] < odds[seed]:
+                lift = _NEXT_TO * math.exp(odds[seed] - odds[0] - (abs(other - number) - 1) / 3)
+                lifted[at] = max(lifted[at], min(odds[at] + lift, (odds[at] + 9 * odds[seed]) / 10))
+    return lifted
 
 
 def _completed(asked: Probe, last: str, *views: View) -> Probe:

@@ -45,6 +45,8 @@ class Weights:
     meaning: Scorer
     words: Scorer
     """For a passage without a vector, or a prompt that the model cannot read."""
+    search: Scorer
+    """Takes the place of `meaning` where a person reads down a list, and the first hit need not stand alone."""
     routine: list[float]
     """From a prompt's vector, and a constant, to the log odds that it is small talk, trivia or a cosmetic edit."""
     model: str
@@ -67,7 +69,8 @@ class Weights:
 @cache
 def fitted() -> Weights:
     found = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
-    return Weights(Scorer(**found["meaning"]), Scorer(**found["words"]), found["routine"], found["model"])
+    meaning, words, search = (Scorer(**found[name]) for name in ("meaning", "words", "search"))
+    return Weights(meaning, words, search, found["routine"], found["model"])
 
 
 def weigh(weights: Mapping[str, float], measures: Mapping[str, float]) -> float:

@@ -9,7 +9,7 @@ from dataclasses import fields
 from memdesk.model.errors import DamagedError
 from memdesk.model.records import Record, Scope
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
@@ -25,7 +25,7 @@ CREATE INDEX records_by_id ON records (id);
 CREATE INDEX records_by_name ON records (name);
 CREATE INDEX records_by_shelf ON records (shelf, created_at);
 CREATE INDEX records_by_age ON records (created_at, id, shelf);
-CREATE INDEX records_pinned ON records (created_at) WHERE pinned;
+CREATE INDEX records_pinned ON records (created_at, id) WHERE pinned;
 CREATE TABLE mentions (key TEXT, record INTEGER, PRIMARY KEY (key, record)) WITHOUT ROWID;
 CREATE INDEX mentions_by_record ON mentions (record);
 CREATE TABLE passages (

@@ -44,6 +44,12 @@ def cosines(rows: Floats, vector: Floats) -> Floats:
     return found
 
 
+def byte_cosines(rows: Bytes, vector: Floats) -> Floats:
+    wide = rows.astype(np.float32)
+    found: Floats = cosines(wide, vector) / np.sqrt(np.einsum("ik,ik->i", wide, wide) + 1)
+    return found
+
+
 def signs(rows: Bytes | Floats) -> Bits:
     """A column for each row, because the search runs along one word of all the rows at a time."""
     packed = np.packbits(rows > 0, axis=1)

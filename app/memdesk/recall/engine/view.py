@@ -5,19 +5,21 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memdesk.model.errors import DamagedError
 from memdesk.model.records import Record
 from memdesk.recall.engine import tables, vectors
 from memdesk.recall.engine.embeddings import Floats
 from memdesk.recall.engine.mirror import Mask, Mirror, Numbers, numbers
 from memdesk.recall.engine.passages import name_key
 
-_EXACT = 400
+_EXACT = 300
 """How many of the closest by sign are then compared in full."""
-_SAMPLE = 300
+_SAMPLE = 150
 _FEW_SHARERS = 8
 """A file that more records cite says little about any two of them."""
 
@@ -37,7 +39,7 @@ class Passage:
 class View:
     def __init__(self, sql: sqlite3.Connection, mirror: Mirror, mask: Mask, embedded: bool) -> None:
         self._sql, self._mirror, self._mask = sql, mirror, mask
-        self._embedded = mask & mirror.embedded & embedded
+        self._embedded = mask & mirror.embedded if embedded else np.zeros_like(mask)
         self._holding: dict[str, NDArray[np.int32]] = {}
         self._specificity: dict[str, float] = {}
         self.size = int(np.count_nonzero(mask & mirror.first))
@@ -53,7 +55,7 @@ class View:
     def specificity(self, term: str) -> float:
         """1 for a term that one record holds or none, less as more do. A small store counts as part of a larger."""
         if term not in self._specificity:
-            records, total = self._mirror.record[self.holding(term)], self.size + 20
+            records, total = self._mirror.record[self.holding(term)], self.size + 80
             holders = 1 + np.count_nonzero(records[1:] != records[:-1])
             self._specificity[term] = math.log(total / holders + 0.05) / math.log(total + 0.05)
         return self._specificity[term]
@@ -68,12 +70,12 @@ class View:
     def candidates(self, weights: dict[str, float], vector: Floats | None, count: int) -> list[Passage]:
         """The likeliest by words and meaning together, with no more than two from one record."""
         keyword = self.keyword_scores(weights)
-        places = _best(np.flatnonzero(keyword), keyword, max(_EXACT // 2, count))
+        places = _best(np.flatnonzero(keyword > 0), keyword, max(_EXACT // 2, count))
         if vector is not None:
-            places = np.union1d(places, self._roughly_closest(vector))
+            places = np.union1d(places, self._roughly_closest(vector, max(_EXACT, count)))
         scores = np.log1p(keyword[places]) - 1e-5 * self._mirror.length[places]
         if vector is not None and (known := self._embedded[places]).any():
-            scores[known] += 3 * vectors.cosines(vectors.restore(self._mirror.bytes[places[known]]), vector)
+            scores[known] += 3 * vectors.byte_cosines(self._mirror.bytes[places[known]], vector)
             scores[~known] *= 2.5
         taken: dict[int, list[int]] = {}
         ordered = places[np.lexsort((-places, -scores))]
@@ -90,18 +92,25 @@ class View:
         return vectors.restore(self._mirror.bytes[places[:: len(places) // _SAMPLE + 1]])
 
     def load(self, places: Iterable[int]) -> list[Passage]:
-        mirror = self._mirror
-        wanted = {int(mirror.passage[place]): place for place in places}
-        chosen, values = tables.among("passage", wanted)
-        statement = f"SELECT passage, terms, signs FROM passages LEFT JOIN word_signs USING (passage) WHERE {chosen}"
-        found = []
-        for number, terms, signs in self._sql.execute(f"{statement} ORDER BY passage DESC", values):
-            place = wanted[number]
-            record = int(mirror.record[place])
-            vector = vectors.restore(mirror.bytes[place]) if self._embedded[place] else None
-            first, end = mirror.record.searchsorted((record, record + 1)).tolist()
-            found.append(Passage(record, terms.split(), vector, signs or b"", place - first, end - first))
-        return found
+        mirror, at = self._mirror, np.unique(np.fromiter(places, np.int64))[::-1]
+        if not len(at):
+            return []
+        chosen, values = tables.among("passage", mirror.passage[at].tolist())
+        statement = f"SELECT terms, signs FROM passages LEFT JOIN word_signs USING (passage) WHERE {chosen}"
+        rows = self._sql.execute(f"{statement} ORDER BY passage DESC", values).fetchall()
+        if len(rows) != len(at):
+            raise DamagedError("The index has lost passages. Run `memdesk index --rebuild`.")
+        records, known = mirror.record[at], self._embedded[at]
+        first, end = mirror.record.searchsorted(records), mirror.record.searchsorted(records, "right")
+        row_size = -(-mirror.bytes.shape[1] // 8)
+        if any(not row[1] or len(row[1]) % row_size for row in compress(rows, known)):
+            raise DamagedError("The index holds a damaged vector. Run `memdesk index --rebuild`.")
+        restored = iter(vectors.restore(mirror.bytes[at[known]]))
+        facts = np.array([records, known, at - first, end - first]).T.tolist()
+        return [
+            Passage(record, terms.split(), next(restored) if embedded else None, signs or b"", position, siblings)
+            for (terms, signs), (record, embedded, position, siblings) in zip(rows, facts, strict=True)
+        ]
 
     def record(self, number: int) -> tuple[Record, str]:
         """With its source."""
@@ -131,11 +140,11 @@ class View:
         places = self._mirror.record.searchsorted(records)
         return [int(place) for place in places[self._mask[places]]]
 
-    def _roughly_closest(self, vector: Floats) -> Numbers:
+    def _roughly_closest(self, vector: Floats, count: int) -> Numbers:
         places = np.flatnonzero(self._embedded)
-        if len(places) <= _EXACT:
+        if len(places) <= count:
             return places
-        return _best(places, -vectors.distances(self._mirror.bits, vector).astype(np.float32), _EXACT)
+        return _best(places, -vectors.distances(self._mirror.bits, vector).astype(np.float32), count)
 
 
 def _best(places: Numbers, scores: Floats, count: int) -> Numbers:

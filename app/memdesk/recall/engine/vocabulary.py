@@ -20,6 +20,13 @@ FOREIGN_STOP_WORDS = frozenset(
 )
 """Of German, Spanish, French, Portuguese, Italian, Dutch and Russian."""
 
+EVERYDAY = frozenset(
+    """add always back call change check code create day different explain file find first fix give help instead know
+    last list look make many move need never new next old put run say see set show start take tell think time two update
+    use want way work write wrong""".split()
+)
+"""In prompts and notes of every subject, however few records of a small store hold them."""
+
 THANKS = frozenset("bye cheers goodbye goodnight thank thanks thanx thx ty".split())
 
 SMALL_TALK = THANKS | frozenset(

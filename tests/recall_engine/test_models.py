@@ -1,0 +1,52 @@
+import shutil
+import socket
+
+import numpy as np
+import pytest
+
+from memdesk.model.errors import MemdeskError
+from memdesk.recall.engine.embeddings import Embedder
+from memdesk.recall.engine.models import fetch_model, model_folder
+
+NAME = "someone/tiny"
+
+
+def test_a_model_is_copied_from_the_local_cache_for_its_owner_alone(tmp_path):
+    cached, commit = tmp_path / "hub" / "models--someone--tiny", "a" * 40
+    files = {"tokenizer.json": "{}", "onnx/model_quantized.onnx": "weights"}
+    for name, text in {"refs/main": commit, **{f"snapshots/{commit}/{k}": v for k, v in files.items()}}.items():
+        (cached / name).parent.mkdir(parents=True, exist_ok=True)
+        (cached / name).write_text(text)
+    models = tmp_path / "models"
+    assert model_folder(NAME, models) is None
+    fetch_model(NAME, models, {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
+    assert (model_folder(NAME, models) / "model.onnx").read_text() == "weights"
+    assert {path.stat().st_mode & 0o077 for path in models.rglob("*")} == {0}
+
+
+def test_a_model_that_cannot_be_had_says_why_and_leaves_nothing(tmp_path):
+    models, env = tmp_path / "models", {"HF_HOME": str(tmp_path)}
+    with pytest.raises(MemdeskError, match="HF_HUB_OFFLINE"):
+        fetch_model(NAME, models, env | {"HF_HUB_OFFLINE": "1"})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(MemdeskError, match="Cannot fetch"):
+            fetch_model(NAME, models, env | {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"})
+    with pytest.raises(MemdeskError, match="has no tokenizer"):
+        fetch_model(str(tmp_path), models, env)
+    assert list(models.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "tokenizer.json"])
+def test_a_damaged_model_names_its_folder(model_path, tmp_path, name):
+    folder = shutil.copytree(model_path, tmp_path / "broken")
+    (folder / name).write_text("cut short")
+    with pytest.raises(MemdeskError, match="broken"):
+        Embedder(folder)
+
+
+def test_a_vector_does_not_depend_on_its_batch(embedder):
+    rows = embedder.embed(["deploy from main", "", "word " * 9999, "\ud800"])
+    assert np.allclose(np.linalg.norm(rows, axis=1), 1)
+    assert np.array_equal(rows[0], embedder.embed(["deploy from main"])[0])
+    assert embedder.embed([]).shape == (0, rows.shape[1])
