@@ -1,0 +1,117 @@
+"""The real Claude Code and the real Agent SDK, against a scripted API."""
+
+import json
+import sys
+import uuid
+from pathlib import Path
+
+from tests.support.client import BINARY, Call, Client, isolated, steps
+
+RULE = "Refunds over 500 euros need a second approver."
+EXAMPLE = Path(__file__).parents[2] / "examples" / "sdk_agent.py"
+
+
+def tool(name, **arguments):
+    return Call(f"mcp__memdesk__{name}", arguments)
+
+
+def wire(world):
+    """With a warm service, so that a slow machine does not time the hooks out."""
+    world.spawn("init")
+    world.spawn("service", "start")
+
+
+@isolated
+def test_the_client_calls_every_tool(world):
+    record, session = world.store(RULE, workflow="refunds"), str(uuid.uuid4())
+    with Client(world) as client:
+        wire(world)
+        client.api.script = steps(
+            tool("memory_search", query="who approves refunds"),
+            tool("memory_get", id=record.id),
+            tool("memory_check_conflicts", content=RULE.replace("500", "900")),
+            tool("workflow_summarize", workflow_id="refunds"),
+            tool("memory_write", content="Staging is reset every night."),
+            tool("scratch_set", key="step", value="three"),
+            tool("scratch_get", key="step"),
+            tool("memory_delete", id=record.id),
+            "Done.",
+        )
+        results = client.prompt("Go on", "--allowedTools", "mcp__memdesk", "--session-id", session)[-1].results
+    expected = [RULE, RULE, "may conflict", RULE, "candidate", "kept", "three", "archived"]
+    assert all(text in result for text, result in zip(expected, results, strict=True)), results
+    assert [(one.source, one.session) for one in world.pending()] == [("agent", session)]
+
+
+@isolated
+def test_the_client_loads_the_skill_and_runs_the_memory_keeper(world):
+    world.store(RULE)
+    task = {"description": "Gather", "prompt": "Refunds?", "subagent_type": "memory-keeper", "run_in_background": False}
+    main = steps(Call("Skill", {"skill": "memdesk"}), Call("Agent", task), "Done.")
+    keeper = steps(tool("memory_search", query="refunds"), "Found it.")
+
+    def is_keeper(request):
+        return "You keep this project's memory" in json.dumps(request.body["system"])
+
+    with Client(world) as client:
+        wire(world)
+        client.api.script = lambda request: (keeper if is_keeper(request) else main)(request)
+        requests = client.prompt("Go on", "--allowedTools", "Skill,Agent,mcp__memdesk")
+    assert "Look up and propose cross-session memories" in requests[0].text
+    assert "## Keep the bank current" not in requests[0].text
+    assert "## Keep the bank current" in requests[1].text
+    kept = list(filter(is_keeper, requests))
+    assert RULE in kept[-1].results[0] and "Bash" not in kept[0].tools
+
+
+@isolated
+def test_the_bank_and_the_brief_arrive_after_compaction(world):
+    session = str(uuid.uuid4())
+    world.run("bank")
+    bank = world.repo / ".claude" / "memory" / "activeContext.md"
+    bank.write_text("Invoices are half moved.")
+    with Client(world) as client:
+        wire(world)
+        client.api.script = steps(
+            Call("TaskCreate", {"subject": "Backfill old invoices", "description": "All of them"}),
+            Call("TaskCreate", {"subject": "Write the module", "description": "utc.py"}),
+            Call("Write", {"file_path": str(world.repo / "utc.py"), "content": "pass\n"}),
+            Call("TaskUpdate", {"taskId": "2", "status": "completed"}),
+            Call("Bash", {"command": "ls no-such-report"}),
+            "Done.",
+        )
+        flags = ("--allowedTools", "Bash,Write,TaskCreate,TaskUpdate", "--session-id", session)
+        first = client.prompt("Move the invoices to UTC", *flags, CLAUDE_CODE_ENABLE_TASKS="1")
+        assert "Invoices are half moved." in first[0].text
+
+        # One process, so that what arrives is from the compaction and not from a later resume.
+        client.api.script = lambda request: "<summary>Some work was done.</summary>"
+        lines = [{"type": "user", "message": {"role": "user", "content": text}} for text in ("/compact", "Go on")]
+        streaming = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+        client.run(
+            BINARY, "-p", *streaming, "--resume", session, stdin="".join(f"{json.dumps(one)}\n" for one in lines)
+        )
+        after = client.api.requests[-1].text
+    assert "Some work was done." in after and after.count("Invoices are half moved.") == 1
+    brief = after.split("<memdesk-brief>")[1].split("</memdesk-brief>")[0]
+    for text in ("Move the invoices to UTC", "- Backfill old invoices", "`ls no-such-report`", "- utc.py"):
+        assert text in brief, (brief, first[-1].results)
+    assert "Write the module" not in brief
+
+
+@isolated
+def test_the_sdk_runs_the_example(world):
+    world.store(RULE)
+    question = "does a refund of 800 euros need a second approver"
+    with Client(world) as client:
+        world.spawn("service", "start")
+        client.api.script = steps(tool("memory_write", content="Gift cards are never refunded."), "Ask a colleague.")
+        printed = client.run(sys.executable, EXAMPLE, question, question, "/compact", question)
+        turns = [request for request in client.api.requests if "mcp__memdesk__memory_write" in request.tools]
+    assert printed.startswith("Ask a colleague.\nAsk a colleague.\n")
+    assert RULE in turns[0].text and "candidate" in turns[1].results[0]
+    assert turns[2].text.count(RULE) == 1
+    assert RULE in turns[-1].text and "continued from a previous conversation" in turns[-1].text
+    assert [(one.draft.agent, one.draft.body) for one in world.pending()] == [
+        ("support-bot", "Gift cards are never refunded.")
+    ]
