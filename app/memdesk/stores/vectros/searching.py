@@ -19,6 +19,8 @@ Known = Callable[[str], Record | None]
 
 _MOST_FETCHES = 6
 _FETCHED_SECONDS = 45
+_MOST_EXCERPTS = 3
+"""The local copy has no documents, so each costs a run of the embedding model while the prompt waits."""
 _LONGEST_EXCERPT = 1500
 _RETIRED = ("superseded", "deprecated", "archived")
 
@@ -61,11 +63,11 @@ class Search:
             id: one for id, one in self._fetched.copy().items() if now - one[0] < _FETCHED_SECONDS
         }
         found: list[Record | Future[Json]] = []
-        fetches = 0
+        fetches = excerpts = 0
         for hit in hits:
             uuid = hit["documentId"]
             if _type_of(hit) != "memory":
-                found += _excerpt(hit)
+                found += _excerpt(hit) if (excerpts := excerpts + 1) <= _MOST_EXCERPTS else []
             elif record := known(text(hit.get("externalId")) or uuid):
                 found.append(record)
             elif uuid in fetched or (fetches := fetches + 1) <= _MOST_FETCHES:

@@ -70,6 +70,6 @@ def assign_projects(
             receipt.skip("changed in Vectros meanwhile, so import again to give it a project", record.title)
     if unplaced:
         receipt.notice(
-            f"No project could be found for {count(unplaced, 'record')}, which therefore apply everywhere. "
-            "`memdesk edit ID --project NAME` gives one a project."
+            f"No project could be found for {count(unplaced, 'record')}. Such a record applies everywhere, "
+            "until `memdesk edit ID --project NAME` gives it one."
         )
