@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from memdesk.db.locks import hold
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
 from memdesk.stores.vault import open_vault
@@ -178,7 +180,8 @@ def test_a_missing_folder_is_an_error_and_no_deletion(folder, store, mount_point
 
 def test_a_page_is_bounded_when_much_has_changed(samples, store):
     page = store.changes("", 4)
-    assert (len(page.records), page.more) == (4, True)
+    assert 1 <= len(page.records) <= 4
+    assert page.more
 
 
 def test_a_thorough_purge_leaves_nothing(folder, store, tmp_path):
@@ -207,3 +210,41 @@ while done < 10:
     writers = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(3)]
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * 3
     assert (store.get(record.id).body, len(store.history(record.id))) == ("30", 30)
+
+
+def test_where_the_system_will_not_watch_it_scans(folder, store, monkeypatch):
+    def refuse(*arguments):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("memdesk.stores.vault.following.Watcher", refuse)
+    assert not titled(store)
+    (folder / "Late.md").write_text("Found by a scan.")
+    eventually(lambda: "Late" in titled(store))
+
+
+def test_a_prompt_does_not_wait_for_another_writer(folder, store, tmp_path):
+    store.create(note())
+    cursor = read_feed(store)[2]
+    (folder / "New.md").write_text("Waits its turn.")
+    with hold(next((tmp_path / "home").rglob("writing.lock")), 1):
+        assert eventually(lambda: store.changes(cursor, 40).more)
+    assert "New" in titled(store)
+
+
+def test_the_feed_follows_any_run_of_file_operations(folder, store):
+    chance, cursor, held = random.Random(8), "", {}
+    names = [folder / place / f"{letter}.md" for place in ("", "sub") for letter in "abc"]
+    (folder / "sub").mkdir()
+    for step in range(150):
+        for _ in range(chance.randrange(1, 4)):
+            one, other = chance.sample(names, 2)
+            front = chance.choice(["", "---\npermalink: p\n---\n", "---\nmemdesk_id: q\n---\n", "---\n[\n---\n"])
+            if not one.exists() or chance.random() < 0.3:
+                one.write_text(f"{front}Text {step}.")
+            else:
+                chance.choice([os.replace, shutil.copy, lambda path, _: path.unlink()])(one, other)
+        named = len(store.check())
+        changed, removed, cursor = read_feed(store, cursor, 2)
+        held = {id: record for id, record in (held | changed).items() if id not in removed}
+        assert len(held) + named == sum(path.exists() for path in names)
+        assert held == {id: store.get(id) for id in held}

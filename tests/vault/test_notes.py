@@ -110,13 +110,14 @@ def test_text_between_two_rules_is_not_front_matter():
     [
         (b"---\ntitle: a: b\n---\nText", "not valid YAML near line 2"),
         (b"---\ntitle: a\nText", "has no end"),
+        ("---\nstatus:\xa0archived\n---\nText".encode(), "plain space"),
         (b"---\ntitle: a\ntitle: b\n---\nText", "two values"),
         (b"---\na: " + b"[" * 100_000 + b"\n---\nText", "nest"),
         (b"<<<<<<< HEAD\nOne\n=======\nTwo\n>>>>>>> main\n", "conflict markers"),
         ("Café".encode("cp1252"), "UTF-8"),
         ("Text".encode("utf-16-le"), "UTF-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_note_names_its_cause(data, cause):
     with pytest.raises(MemdeskError, match=cause):

@@ -1,6 +1,7 @@
 """Records as JSON: for `--json`, `export` and `import`, and inside the databases."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from memdesk.model.text import shorten, storable, title_of
 FIELDS = tuple(field.name for field in fields(Record))
 LISTS = ("tags", "files", "links", "cues")
 TIMES = ("created_at", "updated_at")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _CHOICES = {"kind": KINDS, "visibility": VISIBILITIES, "status": STATUSES}
 
 
@@ -83,13 +85,13 @@ def _convert(name: str, value: object) -> object:
             raise ValueError(f"one of {', '.join(_CHOICES[name])}")
         return word
     if name == "pinned":
-        if not isinstance(value, bool):
+        if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
             raise ValueError("true or false")
-        return value
+        return truth
     if name == "version":
-        if type(value) is not int or not 0 < value < 2**31:
+        if not (whole := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(value).strip())):
             raise ValueError("a whole number from 1")
-        return value
+        return int(whole[1])
     if not isinstance(value, str) and not (name == "id" and type(value) is int):
         raise ValueError("text")
     return storable(str(value))

@@ -70,22 +70,23 @@ def _source(
             elif record.id and seen.setdefault(record.id, path) != path:
                 receipt.skip("the same id or permalink as another note", f"{path} and {seen[record.id]}")
             else:
+                ours = note.is_ours and bool(record.id)
                 if problem:
                     receipt.notice(f"{path}: {problem}")
                 record = replace(
                     record,
                     project=record.project or project,
-                    origin=record.origin if note.is_ours else storable(f"{root.name}/{path}"),
+                    origin=record.origin if ours else storable(f"{root.name}/{path}"),
                     created_at=record.created_at or file.modified,
                     updated_at=max(record.updated_at, file.modified),
                 )
                 yield Entry(
                     versions=(record,),
-                    key=None if note.is_ours else f"{root}/{record.id or path}",
-                    has_id=note.is_ours,
-                    has_project=note.is_ours or record.project is not None,
-                    has_visibility=note.is_ours or "visibility" in note.given,
-                    exact=note.is_ours,
+                    key=None if ours else f"{root}/{record.id or path}",
+                    has_id=ours,
+                    has_project=ours or record.project is not None,
+                    has_visibility=ours or (adapt is _as_written and "visibility" in note.given),
+                    exact=ours,
                 )
 
     return Source(name=name, entries=entries(), total=len(paths))
@@ -103,11 +104,17 @@ def _as_written(note: Note, path: str) -> Record:
 
 def _from_bank(note: Note, path: str) -> Record | None:
     kind = kind_of(Path(path).stem, BANK) or note.record.kind
-    return replace(note.record, kind=kind) if _says_something(note.layout.text) else None
+    return replace(_wording(note), kind=kind) if _says_something(note.layout.text) else None
+
+
+def _wording(note: Note) -> Record:
+    """What it says, and not where or how it applies: a cloned repository must not pin itself in every project."""
+    read = note.record
+    return Record(id="", title=read.title, body=read.body, tags=read.tags, files=read.files, links=read.links)
 
 
 def _from_auto_memory(note: Note, path: str) -> Record | None:
-    record, values = note.record, note.layout.front.values
+    record, values = _wording(note), note.layout.front.values
     if path == _INDEX:
         own = _INDEX_LINE.sub("", note.layout.text).strip()
         return replace(record, body=own) if _says_something(own) else None

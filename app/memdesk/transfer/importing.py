@@ -37,7 +37,7 @@ def take_in(
 
 def _redacted(entry: Entry) -> Entry | None:
     record = without_secrets(entry.record)
-    return record and replace(entry, versions=(record,))
+    return replace(entry, versions=(record,)) if record else None
 
 
 def index_imported(desk: Desk, receipt: Receipt, progress: Progress) -> None:

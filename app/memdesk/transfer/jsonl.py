@@ -46,6 +46,8 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
             unknown |= data.keys() - _KEYS
         if not total % 1000:
             progress(total, None)
+    if not total:
+        receipt.notice(f"There are no lines in {name}.")
     if unknown:
         listed = ", ".join(map(_with_likeliest, sorted(unknown)[:_NAMED_KEYS]))
         receipt.notice(f"These keys are not fields of a record and were left out: {listed}.")
@@ -70,7 +72,7 @@ def _decode(line: bytes) -> dict[str, Any] | None:
         text = line.decode("utf-8-sig").strip()
         if not text:
             return None
-        data = _DECODER.decode(text)
+        data = [] if text == "[" else _DECODER.decode(text)
     except UnicodeDecodeError:
         raise MemdeskError("It is not UTF-8 text. Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:

@@ -11,7 +11,7 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.codec import derived_id
 from memdesk.model.records import MAX_BODY, MAX_TITLE, Record
 from memdesk.model.text import shorten, title_of
-from memdesk.privacy.redaction import redact_record
+from memdesk.privacy.redaction import redact, redact_record
 from memdesk.queue import candidates, projects, sessions
 from memdesk.queue.tables import candidates as table
 from memdesk.queue.tables import dispositions
@@ -35,7 +35,8 @@ def queue_entries(desk: Desk, entries: Sequence[Entry], receipt: Receipt) -> Non
 
 def without_secrets(record: Record) -> Record | None:
     """None where nothing is left. A mask may be longer than what it hides."""
-    clean = redact_record(record)
+    links = tuple(filter(str.strip, map(redact, record.links)))
+    clean = replace(redact_record(record), links=links, origin=redact(record.origin or "") or None)
     title = shorten(clean.title.strip(), MAX_TITLE) or title_of(clean.body)
     return replace(clean, title=title, body=shorten(clean.body, MAX_BODY)) if clean.body.strip() else None
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from memdesk.model.errors import MemdeskError
@@ -90,11 +91,11 @@ def stamp_at(place: str | Path) -> str | None:
 
 
 def read_file(root: Path, path: str) -> NoteFile | None:
-    """None where there is no such file. `root` is resolved."""
-    place = os.path.normpath(os.path.join(root, path))
+    """None where there is no such file."""
+    place = os.path.join(root, path)
     try:
         found = os.lstat(place)
-        if os.path.realpath(place) != place:
+        if any(os.path.islink(os.path.join(root, folder)) for folder in accumulate(path.split("/")[:-1], os.path.join)):
             return None
         if stat.S_ISDIR(found.st_mode):
             os.listdir(place)

@@ -20,7 +20,8 @@ from memdesk.stores.vault.watching import Watcher
 
 _RESCAN_SECONDS = 600
 """Events are hints: a network drive sends none for what other machines do."""
-_UNWATCHED_SECONDS = 2
+_BURST = 20
+"""Among more events than this at once, some may have been dropped."""
 _PAGE = 500
 
 
@@ -35,6 +36,8 @@ class Follower:
         self._folder: str | None = None
         self._scan_at = 0.0
         self._scan_now = True
+        self._rest = 0.0
+        """Seconds between scans while events cannot be relied on: long enough to keep their share of time small."""
 
     def advance(self, limit: int, wait: float) -> bool:
         """Take in up to `limit` changed notes, unless others are at it for `wait` seconds. True if more may be left."""
@@ -90,9 +93,11 @@ class Follower:
         if folder != self._folder:
             self._unwatch()
         elif self._watcher:
-            heard, doubtful = self._watcher.changed(milliseconds)
-            self._add(heard)
-            self._scan_now |= doubtful
+            heard = self._watcher.changed(milliseconds)
+            self._add(heard or ())
+            self._scan_now |= heard is None
+            if heard and len(heard) > _BURST:
+                self._scan_at = min(self._scan_at, time.monotonic() + self._rest)
         if self._scan_now:
             self._scan(folder)
 
@@ -102,6 +107,7 @@ class Follower:
         self._watcher, self._scan_now = None, True
 
     def _scan(self, folder: str | None) -> None:
+        start = time.monotonic()
         with self._database.read() as db:
             known: dict[str, str] = {row.path: row.stamp for row in db.execute(select(files.c.path, files.c.stamp))}
             was = db.scalar(select(clock.c.folder))
@@ -110,7 +116,8 @@ class Follower:
             if known and (folder is None or (folder != was and not os.listdir(self._root))):
                 raise MemdeskError(
                     f"The vault at {self._root} is missing or empty, and it held notes. Mount or restore it, "
-                    f"or set `store` to where it is now. To start it afresh, delete {self._database.path.parent}."
+                    f"or set `store` to where it is now. To start afresh, run `memdesk service stop` "
+                    f"and delete {self._database.path.parent}."
                 )
             stamps = self._stamps() if folder else {}
         except OSError as error:
@@ -120,7 +127,8 @@ class Follower:
             with suppress(BusyError), self.writing(0) as ledger:
                 ledger.tidy(folder)
         self._folder, self._scan_now = folder, False
-        self._scan_at = time.monotonic() + (_RESCAN_SECONDS if self._watcher else _UNWATCHED_SECONDS)
+        self._rest = 1 + 20 * (time.monotonic() - start)
+        self._scan_at = time.monotonic() + (_RESCAN_SECONDS if self._watcher else self._rest)
 
     def _stamps(self) -> dict[str, str | None]:
         """Folders are watched before they are listed for good, so that nothing falls between the two."""
@@ -146,7 +154,11 @@ class Follower:
         with self._database.read() as db:
             known = {row.path: row for row in db.execute(select(files).where(files.c.path.in_(paths)))}
         found: dict[str, NoteFile | None] = {}
-        for path in paths:
+        deadline = time.monotonic() + wait
+        for number, path in enumerate(paths):
+            if found and time.monotonic() > deadline:  # Long notes must not hold a prompt up either.
+                paths = paths[:number]
+                break
             row = known.get(path)
             if stamp_at(os.path.join(self._root, path)) != (row and row.stamp):
                 found[path] = file = read_file(self._root, path)
@@ -154,10 +166,10 @@ class Follower:
                     _ = file.reading
         if found:
             with self.writing(wait) as ledger:
-                # Those that exist come first, so that a rename is not seen as a removal.
-                for path, file in sorted(found.items(), key=lambda item: item[1] is None):
-                    current = file and file.stamp == stamp_at(os.path.join(self._root, path))
-                    ledger.observe(path, file if current else read_file(self._root, path))
+                for path, file in found.items():
+                    if not file or file.stamp != stamp_at(os.path.join(self._root, path)):
+                        found[path] = read_file(self._root, path)
+                ledger.observe_all(found)
         for path in paths:
             del self._waiting[path]
 

@@ -56,7 +56,7 @@ def hash_tags(line: str) -> list[str]:
 
 def _outside_code(text: str) -> Iterator[str]:
     fence = ""
-    for line in map(str.strip, text.split("\n")):
+    for line in filter(None, map(str.strip, text.split("\n"))):
         if fence:
             fence = "" if line.startswith(fence) and not line.strip(fence[0]) else fence
         elif opening := _FENCE.match(line):

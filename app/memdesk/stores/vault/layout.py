@@ -9,8 +9,8 @@ from memdesk.stores.vault.front_matter import FrontMatter, read_front_matter
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _OPENING = re.compile(r"\s*+---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M)
-_KEY = re.compile(r"\s*+[\w-]++:(?:\s|\Z)")
-_HEADING = re.compile(r"\s*+#[ \t]++(?P<title>[^\n]++)(?P<labels>\s*+tags:[ \t]*+#[^\n]*+)?")
+_KEY = re.compile(r"\s*+[\w-]++:(?!//)")
+_HEADING = re.compile(r"\s*+#[^\S\n]++(?P<title>[^\n]++)(?P<labels>\s*+tags:[ \t]*+#[^\n]*+)?")
 _FOOTER = re.compile(r"\n---[ \t]*+(?:\n\s*+(?:tags|captured|updated):[^\n]*+){1,5}+\s*+\Z")
 _LABEL = re.compile(r"^[ \t]*+(tags|captured|updated):(.*)", re.M)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.M)
@@ -39,9 +39,9 @@ def split(data: bytes) -> Layout:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise MemdeskError("It is not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text:
-        raise MemdeskError("It is not UTF-8 text. Save it as UTF-8.")
+        raise MemdeskError("It holds a NUL character. Remove that, or save it as UTF-8 if it is UTF-16.")
     newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
     text = text.replace(newline, "\n")
     try:
@@ -85,8 +85,12 @@ def _refuse_conflict(text: str, front: FrontMatter) -> None:
 def _front_matter(text: str) -> tuple[FrontMatter, str]:
     if opening := _OPENING.match(text):
         closing = _CLOSING.search(text, opening.end())
-        if not closing and _KEY.match(text, opening.end()):
-            raise MemdeskError("Its front matter has no end. Close it with a line of `---`.")
         if closing and (front := read_front_matter(text[opening.end() : closing.start()])):
             return front, text[closing.end() :]
+        if _KEY.match(text, opening.end()):
+            raise MemdeskError(
+                "Its front matter is not a list of keys. Put a plain space after each key's colon."
+                if closing
+                else "Its front matter has no end. Close it with a line of `---`."
+            )
     return FrontMatter(), text

@@ -2,12 +2,12 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Column, Connection, bindparam, select
 
 from memdesk.model.codec import derived_id, from_row, to_row
 from memdesk.model.records import Record
@@ -50,6 +50,12 @@ class Ledger:
         if known and known.id and known.id != id:
             self._release(known.id, path)
 
+    def observe_all(self, found: Mapping[str, NoteFile | None]) -> None:
+        """Those that exist come first, so that a rename is not seen as a removal."""
+        added = self._add_strangers([file for file in found.values() if file])
+        for path in sorted((path for path in found if path not in added), key=lambda path: found[path] is None):
+            self.observe(path, found[path])
+
     def written(self, file: NoteFile, history: Sequence[Record]) -> None:
         """Take in a note that memdesk has just saved, with the versions that lead up to it."""
         record = history[-1]
@@ -77,6 +83,32 @@ class Ledger:
         gone = records.c.gone_at < time.time() - _KEEP_SECONDS
         self._db.execute(versions.delete().where(versions.c.id.in_(select(records.c.id).where(gone))))
         self._db.execute(records.update().where(gone).values(record=None, digest=None, path=None, gone_at=None))
+
+    def _add_strangers(self, found: Sequence[NoteFile]) -> set[str]:
+        """Sound notes that share no path, id or bytes with anything known, in bulk: most of a first scan."""
+        paths = self._among(files.c.path, [file.path for file in found])
+        digests = self._among(records.c.digest, [file.digest for file in found])
+        sound: dict[str, tuple[NoteFile, Record]] = {}
+        for file in found:
+            if file.path not in paths and file.digest not in digests and not file.reading[1] and file.reading[0]:
+                record = file.reading[0].record
+                sound.setdefault(record.id or derived_id("path", file.path), (file, record))
+        for id in self._among(records.c.id, list(sound)):
+            del sound[id]
+        file_rows, record_rows = [], []
+        for id, (file, read) in sound.items():
+            self._position += 1
+            shared = {"id": id, "path": file.path, "digest": file.digest}
+            record = to_row(_following(None, replace(read, id=id), file.modified))
+            file_rows.append(shared | {"stamp": _trusted(file)})
+            record_rows.append({**shared, "position": self._position, "record": record})
+        if sound:
+            self._db.execute(files.insert(), file_rows)
+            self._db.execute(records.insert(), record_rows)
+        return {file.path for file, _ in sound.values()}
+
+    def _among(self, column: Column[str], values: Sequence[str]) -> set[str]:
+        return set(self._db.scalars(select(column).where(column.in_(values))))
 
     def _take(self, file: NoteFile, known: Any) -> str | None:
         """Returns the id of the record that the file now is."""

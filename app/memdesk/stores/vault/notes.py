@@ -27,7 +27,6 @@ KEYS = {
 """The front matter's key for each field of a record."""
 
 _PROJECT_KEY = re.compile(r"(?:commit|local|path):.+|[\w-]+\.[\w.-]+/\S+")
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,10 +110,6 @@ def _typed(name: str, value: Any) -> object:
         value = [item for item in value if item is not None]
     elif name == "tags" and isinstance(value, str):
         value = _unique(tag for part in value.split(",") for tag in hash_tags(part))
-    elif name == "pinned" and isinstance(value, str):
-        value = _TRUTHS.get(value.lower(), value)
-    elif name == "version" and isinstance(value, str) and re.fullmatch(r"[0-9]{1,10}", value):
-        value = int(value)
     return value
 
 

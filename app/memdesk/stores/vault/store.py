@@ -193,7 +193,7 @@ def open_vault(folder: Path, home: Path) -> Vault:
         migrate(database, SCHEMA)
     except DamagedError:
         raise MemdeskError(
-            f"memdesk's ledger of the vault is damaged. Delete {state}: the notes are read again, "
-            "and only their earlier versions are lost."
+            f"memdesk's ledger of the vault is damaged. Run `memdesk service stop` and delete {state}: "
+            "the notes are read again, and only their earlier versions are lost."
         ) from None
     return Vault(root, database)

@@ -9,8 +9,6 @@ from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
 
 from memdesk.stores.vault.files import is_entered, is_note
 
-_BURST = 200
-
 
 class Watcher:
     """Uses watchfiles' documented back end directly. Events gather in its own thread, which sleeps in the kernel,
@@ -36,8 +34,8 @@ class Watcher:
         except (WatchfilesRustInternalError, UnicodeError) as error:
             raise OSError(str(error)) from error
 
-    def changed(self, milliseconds: int) -> tuple[set[str], bool]:
-        """The notes heard of since the last call, and whether that may not be all.
+    def changed(self, milliseconds: int) -> set[str] | None:
+        """The notes heard of since the last call, or None where folders have changed or watching has failed.
 
         It touches a file of its own and waits to hear of that. Events come in order, so earlier edits are then in.
         """
@@ -52,13 +50,12 @@ class Watcher:
                 heard.update(() if isinstance(events, str) else (place for _, place in events))
         except (OSError, WatchfilesRustInternalError):
             self.folders = frozenset()
-            return set(), True
+            return None
         paths = {place.removeprefix(self._root).replace(os.sep, "/") for place in heard if place.startswith(self._root)}
         paths = {path for path in paths if all(map(is_entered, path.split("/")[:-1]))}
         if any(map(self._is_folder, paths)):
             self.folders = frozenset()
-        notes = {path for path in paths if is_note(path.rpartition("/")[2])}
-        return notes, not self.folders or len(notes) > _BURST
+        return {path for path in paths if is_note(path.rpartition("/")[2])} if self.folders else None
 
     def close(self) -> None:
         self._events.close()

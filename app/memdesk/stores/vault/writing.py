@@ -56,7 +56,7 @@ def _content(record: Record, old: Note | None) -> str:
     layout = old.layout
     heading = layout.heading
     if layout.title == old.record.title:
-        heading = re.sub(r"#[ \t].*", lambda _: f"# {record.title}", heading, count=1)
+        heading = re.sub(r"#\s.*", lambda _: f"# {record.title}", heading, count=1)
     elif record.body != old.record.body:
         heading = ""  # It was a part of the text.
     text = (
