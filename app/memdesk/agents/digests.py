@@ -1,6 +1,5 @@
 """A workflow's records as Markdown, with no model call."""
 
-
 from memdesk.agents.access import pending_for, require_recall, scope_of
 from memdesk.agents.identity import Agent
 from memdesk.desk import Desk

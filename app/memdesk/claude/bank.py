@@ -8,8 +8,6 @@ from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 from memdesk.privacy.excerpts import excerpt
 from memdesk.privacy.redaction import redact
-from memdesk.repo.checkout import Checkout
-from memdesk.repo.markdown import MAX_SIZE, SUFFIXES
 
 FOLDER = ".claude/memory"
 FILES = {
@@ -23,13 +21,13 @@ FILES = {
 }
 """Each file's heading and hint, the most urgent first."""
 
+_LARGEST_FILE = 2_000_000
 _MOST_READ = 24_000
 """Characters from a file's two ends together, which is more than a hook can inject."""
 
 
-def obstacle(caller: Caller, checkout: Checkout) -> str:
-    """Why this checkout can have no bank, with the next step. Empty when it can."""
-    root = checkout.root
+def obstacle(caller: Caller, root: Path) -> str:
+    """Why the checkout at `root` can have no bank, with the next step. Empty when it can."""
     if root == caller.user_home.resolve():
         return "The home folder gets no memory bank. Run this in a project's repository."
     if not (root / ".git").exists():
@@ -41,11 +39,11 @@ def obstacle(caller: Caller, checkout: Checkout) -> str:
     return ""
 
 
-def create_bank(caller: Caller, checkout: Checkout) -> list[str]:
+def create_bank(caller: Caller, root: Path) -> list[str]:
     """Add the files that are missing, and return their names."""
-    if reason := obstacle(caller, checkout):
+    if reason := obstacle(caller, root):
         raise MemdeskError(reason)
-    folder = checkout.root / FOLDER
+    folder = root / FOLDER
     folder.mkdir(parents=True, exist_ok=True)
     made = []
     for name, (heading, hint) in FILES.items():
@@ -55,18 +53,18 @@ def create_bank(caller: Caller, checkout: Checkout) -> list[str]:
     return made
 
 
-def read_bank(checkout: Checkout) -> dict[str, str]:
+def read_bank(root: Path) -> dict[str, str]:
     """Each file that is there, without secrets. One that holds only its skeleton is empty."""
-    paths = {name: checkout.root / FOLDER / name for name in FILES if os.path.lexists(checkout.root / FOLDER / name)}
-    return {name: _read(checkout.root, path, FILES[name][1]) for name, path in paths.items()}
+    paths = {name: root / FOLDER / name for name in FILES if os.path.lexists(root / FOLDER / name)}
+    return {name: _read(root, path, FILES[name][1]) for name, path in paths.items()}
 
 
 def _read(root: Path, path: Path, hint: str) -> str:
     # A link to `.env` would stay inside the repository, so the target has to be Markdown too.
-    if not _is_inside(root, path) or not path.is_file() or path.resolve().suffix.lower() not in SUFFIXES:
+    if not _is_inside(root, path) or not path.is_file() or path.resolve().suffix.lower() != ".md":
         return "[Not read: it is not a Markdown file inside the repository.]"
-    if path.stat().st_size > MAX_SIZE:
-        return f"[Not read: it is over {MAX_SIZE // 1_000_000} MB.]"
+    if path.stat().st_size > _LARGEST_FILE:
+        return f"[Not read: it is over {_LARGEST_FILE // 1_000_000} MB.]"
     try:
         text = path.read_text("utf-8-sig", "replace")
     except OSError as error:

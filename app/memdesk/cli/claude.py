@@ -56,7 +56,7 @@ def bank_command(shell: Shell, as_json: bool) -> None:
 
     desk = shell.desk
     desk.require_on()
-    made, folder = create_bank(desk.caller, desk.checkout), desk.checkout.root / FOLDER
+    made, folder = create_bank(desk.caller, desk.checkout.root), desk.checkout.root / FOLDER
     if as_json:
         shell.json({"folder": str(folder), "created": made})
     else:

@@ -62,11 +62,11 @@ def _apart(visit: Visit) -> Iterator[None]:
 
 def _furnish(visit: Visit) -> None:
     desk, settings = visit.desk, visit.desk.settings
-    if (settings.bank_everywhere or settings.codegraph) and not bank.obstacle(desk.caller, desk.checkout):
+    if (settings.bank_everywhere or settings.codegraph) and not bank.obstacle(desk.caller, desk.checkout.root):
         if settings.codegraph and codegraph.is_due(desk):
             visit.later(codegraph.start_index)
         if settings.bank_everywhere:
-            bank.create_bank(desk.caller, desk.checkout)
+            bank.create_bank(desk.caller, desk.checkout.root)
 
 
 def _inject_fairly(visit: Visit, sources: list[Callable[[Visit], Offer]]) -> None:
@@ -103,8 +103,8 @@ def _pinned(visit: Visit, trigger: Trigger = "start") -> Callable[[int], Injecti
 
 
 def _bank(visit: Visit) -> Offer:
-    desk = visit.desk
-    return partial(bank_text, {} if bank.obstacle(desk.caller, desk.checkout) else bank.read_bank(desk.checkout))
+    root = visit.desk.checkout.root
+    return partial(bank_text, {} if bank.obstacle(visit.desk.caller, root) else bank.read_bank(root))
 
 
 def _brief(visit: Visit) -> Offer:
