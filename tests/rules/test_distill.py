@@ -88,6 +88,29 @@ def test_a_bare_amendment_keeps_its_subject():
     assert "90" in lesson.title
 
 
+ADVICE = "I'd go with SQLite for the cache. It has one writer, so Redis would add a server for nothing."
+
+
+def test_advice_that_the_user_accepts_is_a_decision():
+    (lesson,) = lessons(user("sqlite or redis?"), agent(ADVICE), user("ok, do it"))
+    assert (lesson.kind, lesson.title, lesson.quote) == ("decision", "Use SQLite for the cache", ADVICE)
+    assert "one writer" in lesson.body
+
+
+@pytest.mark.parametrize("answer", ["no", "ok but why?", "fine for now", "let me think about it"])
+def test_advice_that_is_not_accepted_decides_nothing(answer):
+    assert lessons(user("sqlite or redis?"), agent(ADVICE), user(answer)) == []
+
+
+def test_a_bare_answer_is_titled_with_its_subject():
+    (lesson,) = lessons(user("send the mail"), agent("Shall I queue it?"), user("yes, do that every time"))
+    assert lesson.title == "Do that every time (send the mail)"
+
+
+def test_handing_over_a_secret_is_no_lesson():
+    assert lessons(user("hello"), agent("Hi."), user("the pin for the slot is [REDACTED] if you need it")) == []
+
+
 CAUSE = "The root cause is that the pool is created before the fork, so all workers share one socket."
 
 
@@ -143,8 +166,9 @@ def test_the_command_that_worked(turns, title):
         [failed("git push", "rejected"), ran("git pull --rebase"), ran("git push")],
         [failed("grep -r x src", ""), ran("grep -ri x .")],
         [failed("make", "error")],
+        [failed("mix test", "run mix deps.get"), ran("mix deps.get"), ran("mix test")],
     ],
-    ids=["typo", "flake", "red-green", "narrowed", "wrong path", "chore", "search", "never worked"],
+    ids=["typo", "flake", "red-green", "narrowed", "wrong path", "chore", "search", "never worked", "told"],
 )
 def test_everyday_failures_teach_nothing(turns):
     assert lessons(*turns) == []

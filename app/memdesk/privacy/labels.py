@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from memdesk.privacy.looks import is_made_up, is_random
 from memdesk.privacy.spans import MASK, Span, pattern
+from memdesk.privacy.words import is_coined
 
 _Cued = tuple[tuple[tuple[str, ...], str], ...]
 """Patterns, each with words of which a text must hold one for it to be tried."""
@@ -52,6 +53,24 @@ _OPTIONS: _Cued = (
     (("curl", "http"), r"""\b(?:curl|https?(?= ))\b[^|;]{0,400}?\s"""
      r"""(?:-[a-zA-Z]{0,4}u ?|--(?:proxy-)?user[ =]|-a |--auth[ =])["']?[^\s:"']{0,80}:"""),
     (("identified",), r"(?i:identified (?:with \w{1,40} )?by) (?=['\"])"),
+    (("rabbitmqctl",), r"\brabbitmqctl (?:add_user|change_password|authenticate_user) \S{1,80} "),
+    (("mc alias",), r"\bmc alias set \S{1,80} \S{1,200} \S{1,80} "),
+    (("wpa_passphrase", "net user"), r"\b(?:wpa_passphrase \S{1,80} |net user \S{1,80} (?=\S{1,80} /))"),
+    (("chpasswd",), r"""\becho ["']?[\w.-]{1,40}:(?=[^\n|]{1,100}\| ?(?:sudo )?chpasswd)"""),
+    (("sudo -s", "stdin"), r"\b(?:echo(?: -n)?|printf(?: '?%s'?)?) (?=[^\n|]{1,100}\|[^\n|;&]{0,100}?"
+     r"(?:sudo -S|--password-stdin|passwd --stdin))"),
+    (("openssl",), r"\bopenssl" + _LINE + r"-[kK] "),
+    (("pass:",), r"""-(?:[\w-]{0,10}pass(?:in|out|word)?) ["']?pass:"""),
+    (("ssh-keygen",), r"\bssh-keygen" + _LINE + r"-[NP] "),
+    (("smbclient", "rpcclient"), r"""\b(?:smb|rpc)client""" + _LINE + r"""-U ?["']?[^\s%]{1,80}%"""),
+    (("sqlplus", "expdp", "impdp"), r"\b(?:sqlplus|expdp|impdp)(?: -\w)? \w{1,40}/"),
+    (("-u ", "--user"), r"(?:^|(?<=[\n|;&]))(?![^\n|;&]{0,200}?\b(?:mysql|mariadb|journalctl|docker))[^\n|;&]{0,200}?\s"
+     r"(?:-[uU]|--user(?:name)?)[ =][^\s:]{1,80} -[pP] (?![\d:.]+(?:/\w+)?(?:\s|$))"),
+    (("vault login",), r"\bvault login (?=[^\s=]{9,100}(?:\n|$))"),
+    (("securestring",), r"(?i:ConvertTo-SecureString(?: -String)?) "),
+    (("secret set",), r"\bsecret set" + _LINE + r"(?:--body|--value|-b)[ =]"),
+    (("--from-literal",), r"--from-literal[ =](?![\w-]{0,40}(?i:user|name|host|port|env|level|mode))[\w.-]{1,60}="),
+    ((":5432:",), r"(?m)^[\w.*-]{1,100}:5432:[\w*-]{1,60}:[\w*-]{1,60}:"),
     (("htpasswd",), r"\bhtpasswd -\w{0,3}b\w{0,3} \S{1,200} \S{1,80} "),
 )  # fmt: skip
 
@@ -116,6 +135,8 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return generated or is_made_up(value) or _is_plain_password(name, sign, value, quoted, after)
     if pattern(r"(?i)(?:.*[_.-])?(?:pin|pwd)\W*").fullmatch(name):
         return (value.isdigit() and len(value) > 3) or is_made_up(value)
+    if name == "--token" and is_coined(value):
+        return True
     if pattern(_HARMLESS).search(name):
         return False
     return generated or (len(value) > 7 and is_made_up(value) and name.lower().strip("\"'") != "key")
@@ -127,7 +148,9 @@ def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: st
         option = (
             name.startswith("-") and "pass" in name and value not in ("to", "is", "flag", "option", "and", "or", "on")
         )
-        return option or name in ("requirepass", "masterauth") or (name == "PASSWORD" and quoted)
+        if option or (is_coined(value) and pattern(r"--|[A-Z_]+$|aws_").match(name)):
+            return True
+        return name in ("requirepass", "masterauth") or (name == "PASSWORD" and quoted)
     if "," in sign or (value.isdigit() and len(value) < 4) or name.lower() == "pass":
         return False
     if quoted:

@@ -22,7 +22,11 @@ _TECHNICAL = re.compile(
     r"|sec)[a-z]*)\b"
 )
 _FILE = re.compile(r"[\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*")
-_CONSTANT = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*|(?:[A-Z][a-z]+\.)(?:[A-Z]\w*\.)+[A-Z]\w*")
+_CONSTANT = re.compile(
+    r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*|(?:[A-Z][a-z]+\.)(?:[A-Z]\w*\.)+[A-Z]\w*|0x[0-9a-f]{1,16}"
+    r"|[a-z]+\d{0,2}[a-z]*\.(?:_?[a-z_]+\.)*(?:[A-Z]{1,5}[a-z]{2,}(?:[A-Z][a-z]+)*|_?(?:[a-z]+|[A-Z]+)_[\w]+)"
+    r"|\d{1,3}-[a-z]+|(?i:aes|sha|rsa|base|utf)-?\d{1,4}(?:-[A-Za-z]+\d?)+|[A-Za-z]+[\d.]*(?:-[A-Za-z]+)?-[\d.]+B(?:-\w+)*"
+)
 _ALPHABET = re.compile(r"abcdef[gh]|ABCDEF[GH]|^0x[0-9a-fA-F]+$")
 _NUMBERED = re.compile(r"[0-9a-f]{7,12}|(?:[a-z]+[-_])+\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|.*_.*_.*")
 _SIGNED_NAME = re.compile(

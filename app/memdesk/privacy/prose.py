@@ -4,22 +4,24 @@ import re
 from collections.abc import Iterator
 
 from memdesk.privacy.looks import is_made_up, is_name, noise
+from memdesk.privacy.slots import placed
 from memdesk.privacy.spans import Span, pattern
+from memdesk.privacy.words import PASSWORD, is_odd
 
 REACH = 160
 """How many characters away a word about credentials still counts."""
 
-_PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)s?|pass phrase|pwd?|mot de passe|contraseña|senha|kennwort|wachtwoord|пароль"
-)
 _CUE = re.compile(
-    rf"\b(?=[abcdgklmoprstuvwп])(?:(?P<password>{_PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?"
+    rf"\b(?=[abcdegklmoprstuvwп])(?:(?P<password>{PASSWORD}|cred(?:ential)?s?|log(?:g?ing|ged|s)?[ -]?(?:in(?:to)?"
     rf"|on)s?"
     r"|sign(?:ing|ed|s)?[ -]?in(?:to)?|unlock(?:s|ed)?|(?:the|my|with|and|db|admin|root|user|wifi) pass|pass(?= is "
     r"|: )|(?:gets?|lets?) (?:you |me |us )?in|authenticates?|decrypts?|magic word|basic auth)|(?P<key>secrets?"
-    r"|tokens?|(?:api)?keys?|bearer|auth|pat)|(?P<pin>pin|otp|(?:access|door|recovery|backup) code)|(?P<access>user"
-    r"(?:name)?|account|admin|root|sudo|ssh|sftp|smtp|vpn|wifi|connect|access|prompt(?:s|ed)|asks|rotated|keystore"
-    r"|vault))\b"
+    r"|tokens?|(?:api)?keys?|bearer|auth|pat)"
+    r"|(?P<pin>pin|otp|(?:access|door|recovery|backup|2fa|mfa|verification|security) codes?)"
+    r"|(?P<access>user(?:name)?|account|admin|root|sudo|ssh|sftp|smtp|vpn|wifi|connect|access|prompt(?:s|ed)|asks"
+    r"|rotated|keystore|vault)"
+    r"|(?P<hint>pass|phrase|mnemonic|seed words|opens|(?:en|de)crypt(?:s|ed)?|authenticated|got in|u(?=: )"
+    r"|(?:gets?|lets?) (?:you|me|us) into))\b"
 )
 _WIDE_PASSWORD = "(?:密码|密碼|口令|パスワード|비밀번호)[^!-~\n]{0,6}[:=]? ?([!-~]{4,})"
 _WORD = re.compile(r"[!-~]{4,}")
@@ -47,25 +49,11 @@ _MEMORABLE = (
 )
 _HANDING = r"""(?:\b(?:with|use|using|try|enter|type|it'?s|give it|paste)|/) ["'`]?$"""
 _OFFER = _HANDING + r"""|(?:\b(?:is|was|to|and|key|token|secret|password)|'s|[:=,-]) ["'`]?$"""
+_DIGITS = r"(?: for(?: \w{1,20}){1,4}?)?(?: is| are|:)? (\d{3,8}(?:[ -]\d{3,8}){1,7})\b"
 _HEX = r"[0-9a-fA-F]{12,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}"
 _NOT_A_KEY = (
     r"(?:\b(?:commit\w*|sha\d*|hash|digest|rev|(?:uu|_)?id|merged?|revert\w*|pick|bisect|git \w+|idempotency.key"
     r"|primary key)\b(?:\W+(?:is|was|to|of|--?[\w-]+))*|\b(?:in|at|since|by|from|before|after))\W+$"
-)
-_ORDINARY = frozenset(
-    """
-    the not now still too also same wrong right correct incorrect invalid valid empty blank null none weak strong long
-    short fine okay good bad old new stale set unset sent kept read reset shown hidden known unknown gone lost there
-    here this that these those what whatever where something anything nothing mine yours ours theirs his her its their
-    our your secret private public safe secure insecure unsafe plain plaintext optional mandatory necessary different
-    unique random default case-sensitive visible only never always just out over via from with without inside under
-    above below about elsewhere somewhere part one all any some them each every both either done due broken written
-    given taken left put held built made true false fresh simple easy hard present absent current temporary and but
-    for you use get log sign login connect access work match change unlock run see ask check enter type keep make have
-    disk logs stdout stdin git vault env keychain bitwarden lastpass 1password bcrypt argon2 argon2id scrypt anyone
-    everyone someone users user str string again first last next enough ready ok down back off obsolete read-only
-    write-only per more less very
-    """.split()
 )
 
 
@@ -73,11 +61,17 @@ def spoken(text: str, folded: str) -> Iterator[Span]:
     if not text.isascii():
         given = pattern(_WIDE_PASSWORD).finditer(text)
         yield from (found.span(1) for found in given if is_made_up(found[1]) or found[1].isdigit())
-    read = dict.fromkeys(_JUDGES, 0)
+    read, searched = dict.fromkeys(_JUDGES, 0), 0
     for cue in _CUE.finditer(folded):
         kind = cue.lastgroup or ""
-        if pattern(_PASSWORD + "|secret|magic word|.* pass").fullmatch(cue[0]):
+        if pattern(PASSWORD + "|secret|magic word|.* pass").fullmatch(cue[0]):
             yield from _given(text, folded, cue)
+        if kind == "pin" and (digits := pattern(_DIGITS).match(folded, cue.end())):
+            yield digits.span(1)
+        yield from placed(text, folded, max(cue.start() - REACH // 2, searched), cue.end() + REACH)
+        searched = cue.end() + REACH
+        if kind == "hint":
+            continue
         # Each word is judged once for each kind of cue, however many cues crowd around it.
         reach = REACH if kind == "password" else REACH // 2
         for found in _WORD.finditer(text, max(cue.start() - reach, read[kind]), cue.end() + reach + 200):
@@ -92,7 +86,7 @@ def spoken(text: str, folded: str) -> Iterator[Span]:
 def _given(text: str, folded: str, cue: re.Match[str]) -> Iterator[Span]:
     """A password of plain words, or one that looks like code, shows only by its place in the sentence."""
     before = pattern(_BEFORE).search(folded, max(cue.start() - 60, 0), cue.start())
-    if before and before.lastindex and _is_odd(text[slice(*before.span(before.lastindex))]):
+    if before and before.lastindex and is_odd(text[slice(*before.span(before.lastindex))]):
         yield before.span(before.lastindex)
     link = pattern(_LINK).match(folded, cue.end(), cue.end() + 200)
     if not link or (
@@ -105,28 +99,19 @@ def _given(text: str, folded: str, cue: re.Match[str]) -> Iterator[Span]:
     start, end = found.span(found.lastgroup)
     words = text[start:end].split()
     if found.lastgroup == "mixed":
-        secret = not pattern(r"[$<{%~/]|\w+://|.*\(\)|.*\.[a-z]{2,4}$").match(words[0]) and is_made_up(
+        secret = not pattern(r"[$<{%~/]|\w+://|.*\(\)|[\w.]{3,}\(|.*\.[a-z]{2,4}$").match(words[0]) and is_made_up(
             re.sub(r"\W", "", words[0])
         )
     elif found.lastgroup == "quoted":
-        secret = bool(words) and not is_name(words[0]) and (len(words) > 1 or _is_odd(words[0]))
+        secret = bool(words) and not is_name(words[0]) and (len(words) > 1 or is_odd(words[0]))
     else:
         secret = (
-            _is_odd(words[0])
+            is_odd(words[0])
             if len(words) == 1
-            else len(words) > 2 and all(map(_is_odd, words[1:])) and ("phrase" in cue[0] or _is_odd(words[0]))
+            else len(words) > 2 and all(map(is_odd, words[1:])) and ("phrase" in cue[0] or is_odd(words[0]))
         )
     if secret:
         yield start, end
-
-
-def _is_odd(word: str) -> bool:
-    """Not what an ordinary sentence says about a password."""
-    return not (
-        word.lower() in _ORDINARY
-        or is_name(word)
-        or pattern(r"[a-z-]+(?:ed|ing|ly|[ai]ble|ive)|[a-z]+(?:_[a-z]+)+|\d{1,3}|\W+").fullmatch(word)
-    )
 
 
 def _suspect(text: str, start: int, word: str, cue: re.Match[str]) -> Iterator[Span]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from memdesk.model.records import Record
 from memdesk.model.talk import Turn
@@ -11,6 +12,7 @@ from memdesk.privacy.labels import labelled
 from memdesk.privacy.private import drop_private, private_texts
 from memdesk.privacy.prose import spoken
 from memdesk.privacy.shapes import shaped
+from memdesk.privacy.slots import answered
 from memdesk.privacy.spans import MASK, Span, fold, mask
 
 _PASSES = 8
@@ -31,9 +33,15 @@ def redact(text: str) -> str:
     return _settle(text, secret_spans(text))
 
 
+def redact_after(earlier: Sequence[Turn], turn: Turn) -> str:
+    """One turn's text as `redact_turns` would leave it, at less cost."""
+    turns = [*earlier, turn]
+    return next(_redact_together([turn.text, *_texts(earlier)], _answers(turns)))
+
+
 def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
     """As `redact`, and a secret that one turn gives away is removed from all of them."""
-    clean = _redact_together([text for turn in turns for text in (turn.text, turn.command)])
+    clean = _redact_together(_texts(turns), _answers(turns))
     return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
 
 
@@ -43,6 +51,16 @@ def redact_record(record: Record) -> Record:
     return replace(
         record, title=title, body=body, cues=tuple(filter(str.strip, cues)), tags=tuple(filter(str.strip, tags))
     )
+
+
+def _texts(turns: Sequence[Turn]) -> list[str]:
+    return [text for turn in turns for text in (turn.text, turn.command)]
+
+
+def _answers(turns: Sequence[Turn]) -> Iterator[str]:
+    for question, answer in pairwise(turns):
+        if question.role == "assistant" and answer.role == "user":
+            yield from (answer.text[start:end] for start, end in answered(question.text, answer.text))
 
 
 def _settle(text: str, spans: list[Span]) -> str:
@@ -55,13 +73,14 @@ def _settle(text: str, spans: list[Span]) -> str:
     return text
 
 
-def _redact_together(texts: Sequence[str]) -> Iterator[str]:
+def _redact_together(texts: Sequence[str], answers: Iterable[str] = ()) -> Iterator[str]:
     hidden = [private for text in texts for private in private_texts(text)]
     public = [drop_private(text) for text in texts]
     found = [secret_spans(text) for text in public]
     secrets = {text[start:end] for text, spans in zip(public, found, strict=True) for start, end in spans}
     secrets.update(hidden, (text[start:end] for text in hidden for start, end in secret_spans(text)))
-    known = _Known(secret for secret in secrets if len(secret) >= 6 and secret.lower() not in _STOCK)
+    telling = [*(secret for secret in secrets if len(secret) >= 6), *answers]
+    known = _Known(secret for secret in telling if secret.lower() not in _STOCK)
     return (_settle(text, [*spans, *known.spans(text)]) for text, spans in zip(public, found, strict=True))
 
 

@@ -94,7 +94,8 @@ TASK = re.compile(
 )
 TROUBLE = _any(
     r"fail\w*|error\w*|bug\w*|broke\w*|break\w*|crash\w*|hang\w*|slow\w*|flak\w*|wrong|why|weird|random\w*|sometimes"
-    r"|stuck|missing|\w+n'?t|not|never|no|keeps?|twice|duplicat\w*|time[sd]? ?outs?|[45]\d\ds?|leak\w*|stale|blank"
+    r"|stuck|missing|\w+n't|(?:do|does|did|is|are|was|wo|ca|has|could)nt"
+    r"|not|never|no|keeps?|twice|duplicat\w*|time[sd]? ?outs?|[45]\d\ds?|leak\w*|stale|blank"
     r"|empty|but|off|drops?|lose|lost|debug|investigate|figure out|only|stops?|instead|late|dies|killed|garbled"
     r"|forever"
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from memdesk.capture.rules.choices import choices
 from memdesk.capture.rules.classifier import Classifier, Embed
 from memdesk.capture.rules.drafts import REACH, Draft
 from memdesk.capture.rules.findings import findings
@@ -21,7 +22,7 @@ def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
     found = list(findings(turns, classifier))
     explained = {_prompt_before(turns, draft.first) for draft in found}
     said = (draft for draft in statements(turns, classifier) if draft.first not in explained or not is_symptom(draft))
-    sources = said, recoveries(turns), found
+    sources = said, recoveries(turns), choices(turns), found
     drafts = sorted(
         ((draft, rank) for rank, source in enumerate(sources) for draft in source), key=lambda found: found[0].first
     )

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
 from memdesk.capture.rules.drafts import REACH, Draft, edited_next
 from memdesk.capture.rules.sentences import Remark, remarks
-from memdesk.capture.rules.wording import compose, headline, terms, without_filler
+from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
 from memdesk.model.talk import Turn
 
 _BAR = -0.75
@@ -23,6 +23,7 @@ _REPORT = re.compile(
     r"(?i)\W*(?:I(?:'ve| have)? )?(?:added|updated|created|implemented|changed|removed|renamed|moved|wrote|now)\b"
     r"|.*\bnow\b"
 )
+_STEP = re.compile(r"I(?:'ve)? (?:\w+ed|ran|read|took|had a look)\b")
 _CURIOSITY = re.compile(
     r"(?i)\b(?:explain|difference between|what(?:'s| is| does| are)|how (?:do|does|would)|is it (?:true|ok|bad)"
     r"|curious)\b"
@@ -100,7 +101,8 @@ def _names_cause(remark: Remark) -> bool:
 
 def _draft(turns: Sequence[Turn], index: int, remark: Remark, main: str, prompt: str) -> Draft:
     sentences = [text for text in remark.sentences if not text.endswith("?") and terms(without_filler(text))]
-    body = without_filler(" ".join(sentences))
+    # What the agent did on its way to the cause is no part of it.
+    body = sentence(without_filler(" ".join(dropwhile(lambda text: text != main and _STEP.match(text), sentences))))
     context = [("Symptom", said.text) for said in remarks(prompt, by_topic=True)[:1] if cues.TROUBLE.search(said.text)]
     closing = next((turn for turn in turns[index + 1 : index + 5] if turn.role != "tool"), None)
     files = edited_next(turns, index)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from memdesk.capture.rules import cues
 from memdesk.capture.rules.commands import Command
@@ -72,6 +73,8 @@ def _draft(
         if edited or not (steps or inline) or cues.TRANSIENT.search(error):
             return None
         step = shorten(prefix if inline else " && ".join(commands[index].text for index in steps[-2:]), _MAX_COMMAND)
+        if step in output:
+            return None  # The error says what to run, and will say so again.
         title, remedy = f"Run `{shorten(step, 45)}` before `{shorten(old, 30)}`", f"It works after `{step}`."
         quote = turns[last if inline else steps[-1]].command
     elif _teaches(failed, worked, output, edited=edited):
@@ -93,10 +96,16 @@ def _got_further(turns: Sequence[Turn], commands: dict[int, Command], first: int
 
 
 def _title(failed: Command, worked: Command) -> str:
-    if failed.words < worked.words and len(failed.text) + len(worked.text) > 70:
-        added = " ".join(word for word in worked.text.split() if word not in failed.words)
-        return f"`{shorten(failed.text, 32)}` needs `{shorten(added, 46)}`"
-    return f"Use `{shorten(worked.text, 50)}`, not `{shorten(failed.text, 26)}`"
+    """Long commands are cut down to what differs."""
+    old, new = failed.text.split(), worked.text.split()
+    if len(failed.text) + len(worked.text) > 70:
+        if failed.words < worked.words:
+            added = " ".join(word for word in new if word not in failed.words)
+            name = failed.text if len(failed.text) <= 36 else " ".join(takewhile(lambda word: word[0] != "-", old))
+            return f"`{shorten(name or failed.text, 36)}` needs `{shorten(added, 42)}`"
+        while min(len(old), len(new)) > 2 and old[-1] == new[-1]:
+            del old[-1], new[-1]
+    return f"Use `{shorten(' '.join(new), 50)}`, not `{shorten(' '.join(old), 26)}`"
 
 
 def _failed(turn: Turn) -> bool:

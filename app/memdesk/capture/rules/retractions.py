@@ -10,6 +10,9 @@ from memdesk.capture.rules.wording import compose, headline, overlap, sentence, 
 from memdesk.model.text import shorten
 
 _RECENT = 6
+_AS_BEFORE = re.compile(
+    r"(?i)\b(?:(?:like|as) before|(?:as|how|the way) (?:it was|it is|they were)|(?:it|them) back)\b"
+)
 _AMENDMENT = re.compile(r"(?i)\b(?:make that|I meant|correction|change of plans?|changed my mind|second thoughts?)\b")
 
 
@@ -32,7 +35,8 @@ def after_retraction(remark: Remark) -> Remark | None:
     sentences = remark.sentences
     for place in reversed(range(len(sentences))):
         if found := cues.RETRACTION.search(sentences[place]):
-            first = place if len(terms(sentences[place][found.end() :])) > 3 else place + 1
+            rest = sentences[place][found.end() :]
+            first = place if len(terms(rest)) > 3 and not _AS_BEFORE.search(rest) else place + 1
             return remark.part(first, len(sentences)) if first < len(sentences) else None
     return remark
 

@@ -10,14 +10,16 @@ from memdesk.capture.rules.classifier import Classifier
 from memdesk.capture.rules.drafts import Draft, earlier, edited_next
 from memdesk.capture.rules.retractions import after_retraction, revised, withdraw
 from memdesk.capture.rules.sentences import Remark, has_pasted_text, heading_of, opens_topic, own_words, remarks
-from memdesk.capture.rules.wording import compose, headline, sentence, terms, without_filler
+from memdesk.capture.rules.wording import compose, headline, sentence, terms, titled, without_filler
 from memdesk.model.records import Kind
 from memdesk.model.talk import Turn
+from memdesk.privacy.spans import MASK
 
 _BRIEF = 600
 """A longer prompt is the brief for a task. It is full of rules for that task alone."""
 _DOCUMENT = re.compile(r"(?m)^#{2,3} \w|\]\(http")
 _OUR_WAY = re.compile(r"(?i)\bwe (?:always|never|only|don'?t|do not|can'?t|use|prefer|avoid)\b")
+_HANDOVER = terms("password passphrase pw pin token key secret code login creds user admin account case")
 _MAX_PER_PROMPT = 5
 _MAX_WEIGHED = 60
 _RULES_HEADING = re.compile(
@@ -26,6 +28,7 @@ _RULES_HEADING = re.compile(
 _COMMANDMENT = re.compile(
     r"(?i)(?:^|[.,:] |please |can you |you should |you must )(?:always|never) (?!mind|seen|heard|\w+ed\b|\w+[^\Ws]s\b)"
     r"|from (?:now|here) on|going forward|\bdo (?:it|that|this) .{0,20}every time"
+    r"|^(?:(?:and|also|oh|btw),? )*(?:every|each) (?:new )?(?:[\w-]+ ){1,2}(?:gets|needs|must|has to)\b"
 )
 _PROPOSAL = re.compile(
     r"(?i)\b(?:I(?:'ll| will| can|'d) (?:use|go|pull)|options?|either|recommend|suggest)\b|\bor\b[^.]{0,200}\?"
@@ -35,6 +38,7 @@ _LEANING = re.compile(
     r"|app)))\b|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that"
     r"|same goes)\b"
 )
+_PRONOUN = re.compile(r"(?i)(?:it|its|they|those|these)\b")
 _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.DECISION, "decision"),
     (cues.PREFERENCE, "preference"),
@@ -77,7 +81,8 @@ def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
 def is_symptom(draft: Draft) -> bool:
     """Whether the words may only report a fault. They do, if the agent goes on to find its cause."""
     quote = draft.lesson.quote
-    return bool(cues.TROUBLE.search(quote)) and not draft.lesson.correction and not _claims_to_last(quote)
+    rule = _sets_rule(quote) if draft.first == 0 else _claims_to_last(quote)
+    return bool(cues.TROUBLE.search(quote)) and not draft.lesson.correction and not rule
 
 
 def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> float:
@@ -132,8 +137,10 @@ def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, s
 
 
 def _is_statement(text: str) -> bool:
-    """Not an interjection, and no question, unless that is a polite way to set a rule."""
+    """No interjection, no handing over of a secret, and no question, unless that is a polite way to set a rule."""
     if cues.HEDGE.search(text) and len(terms(text)) < 4:
+        return False
+    if MASK in text and len(terms(text) - _HANDOVER) < 4 and not _sets_rule(text):
         return False
     if not terms(without_filler(text)) and not cues.STANDING.search(text):
         return False
@@ -163,16 +170,30 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main
     asked = answers and turns[index - 1].text.endswith("?")
     correction = answers and not asked and bool(objects or turns[index].interrupted or turns[index - 1].interrupted)
     leans = len(terms(body)) < 10 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
+    needs_context = leans or correction or asked or cues.DECISION.search(body)
+    context = list(_context(turns, index, remark, core)) if needs_context else []
     lesson = compose(
-        headline(main),
+        _title(said, main, dict(context)),
         body,
-        _context(turns, index, remark, core) if leans or correction or asked or cues.DECISION.search(body) else (),
+        context,
         quote=core.text,
         kind=next((kind for cue, kind in _KINDS if cue.search(remark.text)), "convention" if correction else "fact"),
         files=edited_next(turns, index) if correction else (),
         correction=correction,
     )
     return Draft(lesson, index, index, terms(body))
+
+
+def _title(said: Sequence[str], main: str, context: dict[str, str]) -> str:
+    """A pronoun gets its subject from a short sentence before it, and a bare answer gets it from the exchange."""
+    subject = said[said.index(main, 1) - 1] if main in said[1:] else ""
+    if _PRONOUN.match(main) and len(subject) <= 40 and terms(subject):
+        return headline(f"{subject.rstrip('.!')}: {main[0].lower()}{main[1:]}")
+    title, leans = headline(main), _LEANING.search(without_filler(main))
+    rules = cues.ABSOLUTE.search(title) or cues.FAMILIES["ban"].search(title)
+    if "In reply to" in context and len(terms(title)) < 3 and (leans or not rules):
+        return titled(title, context.get("Task", context["In reply to"]))
+    return title
 
 
 def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) -> Iterator[tuple[str, str]]:
@@ -190,7 +211,8 @@ def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) ->
                 yield "In reply to", said[-1].text
         elif step.tool == "Bash" and (step.interrupted or terms(step.command) & terms(core.text)):
             yield "After the agent ran", step.command
-    if steps and (task := _task(turns, index)):
+    bare = len(terms(core.text)) < 7 or _LEANING.search(without_filler(core.text)) or cues.DECISION.search(core.text)
+    if steps and bare and (task := _task(turns, index)):
         yield "Task", task
 
 
@@ -201,5 +223,6 @@ def _task(turns: Sequence[Turn], index: int) -> str | None:
         opening = said[0].sentences[0] if said else ""
         if len(terms(opening)) > 1 and (cues.REQUEST.search(opening) or turn is turns[0]):
             # A rule is no task, and may have been taken back since.
-            return None if _COMMANDMENT.search(opening) or cues.ABSOLUTE.search(opening) else opening
+            ruling = _COMMANDMENT.search(opening) or cues.ABSOLUTE.search(opening)
+            return None if ruling or MASK in opening else opening
     return None

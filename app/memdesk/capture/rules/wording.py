@@ -13,13 +13,15 @@ _MAX_TITLE = 90
 _FILLER = re.compile(
     r"(?i)(?:(?:no+(?: no)*|nope|nah|yes|yeah|yep|ok(?:ay)?|right|thx|good|great|nice|cool|thanks|sorry|well|wait|stop"
     r"|hold on|hang on|again|correction|note|careful|remember|found (?:it|the \w+)|got it|I see|new rule|final answer"
-    r"|while you'?re (?:in )?there|one more thing|couple(?: of)? things|two (?:things|problems)|makes sense|wrong"
+    r"|while you'?re (?:in )?there|one (?:more )?thing|couple(?: of)? things|two (?:things|problems)|makes sense|wrong"
     r"|not quite|almost|scratch that|change of plans?|that explains it|mystery solved|root cause"
-    r"|the cause)\s?[,.:!—–-]+\s+|(?:no no|yeah|oh|ah|ugh|hm+|um|ok|and|but|also|so|btw|fyi|by the way|heads up"
+    r"|the cause)\s?[,.:!—–-]+\s+"
+    r"|(?:no no|yeah|oh|ah|ugh|whoa|wow|oof|hm+|um|ok|and|but|also|so|btw|fyi|by the way|heads up"
     r"|actually|please|for future reference|for the record|just so you know|note that|remember that|keep in mind"
     r"(?: that)?|(?:it )?turns out(?: that)?|from now on|going forward|the (?:root cause|problem|issue"
     r"|reason) is that)\b[,.:!]*\s+)+"
 )
+_ASIDE = re.compile(r"(?i),? (?:btw|fyi|by the way|lol|tbh|pls)(?=[,.!]|$)")
 _CLAUSE_END = re.compile(r"[,;:] | [—–-] | (?=because|since|so |otherwise|which )")
 _WORD = re.compile(r"[^\W_]{2,}")
 _COMMON = frozenset(
@@ -63,10 +65,15 @@ def sentence(text: str) -> str:
 
 def headline(text: str) -> str:
     """A sentence as a title: whole if it fits, else up to the last clause that does."""
-    text = sentence(without_filler(text) or text).rstrip(".!")
+    text = sentence(_ASIDE.sub("", without_filler(text) or text)).rstrip(".!")
     if len(text) > _MAX_TITLE:
         text = text[: max((end.start() for end in _CLAUSE_END.finditer(text, 30, _MAX_TITLE + 10)), default=len(text))]
     return one_line(text, _MAX_TITLE)
+
+
+def titled(title: str, topic: str) -> str:
+    """For a title that does not say what it is about."""
+    return f"{title} ({one_line(topic.rstrip('.?!'), max(_MAX_TITLE - len(title) - 3, 20))})"
 
 
 def compose(
