@@ -27,7 +27,10 @@ def isolated(test):
                 fcntl.ioctl(probe, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
             test(*arguments, **fixtures)
             return
-        if not shutil.which("unshare") or subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode:
+        if (
+            not shutil.which("unshare")
+            or subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode
+        ):
             (pytest.fail if os.environ.get("CI") else pytest.skip)("The real client needs a network namespace.")
         node = os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0]
         done = subprocess.run(
@@ -37,6 +40,7 @@ def isolated(test):
             | {INSIDE: "1", "HF_HUB_OFFLINE": "1"},
             capture_output=True,
             text=True,
+            check=False,
         )
         if done.returncode:
             pytest.fail(done.stdout + done.stderr, pytrace=False)

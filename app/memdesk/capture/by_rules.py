@@ -6,7 +6,6 @@ reworded on the queue, unless someone has reviewed it meanwhile.
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -49,7 +48,7 @@ def by_rules(
         still_open = open_turns[-_OPEN_TURNS:]
         ids = {key: id for key, (_, id) in state.made.items()} | added
         kept = {key: (one.turn.uuid, ids.get(key)) for key, one in found.items() if one.turn.uuid in still_open}
-        progress.put(db, session, replace(progress.get(db, session), open_turns=still_open, made=kept))
+        progress.change(db, session, open_turns=still_open, made=kept)
 
     return file_findings(
         desk,

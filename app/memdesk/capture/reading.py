@@ -1,11 +1,12 @@
-"""The next stretch of a session's transcript: without what a fork copied or a pause covered, and without secrets."""
+"""The next stretch of a transcript, without secrets, injected text, or what a fork copied or a pause covered."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memdesk.claude.transcript_lines import LineReader
-from memdesk.claude.transcripts import Stretch, _before
+from memdesk.capture.script import size
+from memdesk.claude.transcripts import Stretch, read_turns, tail_turns
 from memdesk.desk import Desk
 from memdesk.model.talk import Turn
 from memdesk.privacy.redaction import redact_turns
@@ -14,8 +15,13 @@ from memdesk.queue.excerpts import Excerpt
 
 STRETCH = 1_000_000
 """Characters read at once, which bounds memory."""
+CALL_CHARS = 48_000
+"""About the most that a model is sent at once."""
 _EARLIER_TURNS = 48
 _EARLIER_BYTES = 2**20
+_EARLIER_CHARS = 3000
+"""For a model. The rules get all the earlier turns."""
+_INJECTED = re.compile(r"<(memdesk-[a-z-]{1,30})(?: [^<>\n]{0,200})?>\n.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,16 +32,14 @@ class Reading:
     skipped: Sequence[str]
     """The uuids of turns that finish an exchange which began in a pause."""
     end: int
-    more: bool
 
 
-def prepare(desk: Desk, path: Path, offset: int, stretch: Stretch) -> Reading:
-    """`stretch` was read from `offset`."""
-    before: list[Turn] = []
-    if stretch.turns and 0 < offset <= stretch.end:
-        with path.open("rb") as file:
-            before = _before(file, offset, _EARLIER_BYTES, LineReader())
-    whole = offset <= _EARLIER_BYTES
+def read(desk: Desk, path: Path, offset: int, *, for_model: bool) -> Reading | None:
+    """None when no whole line follows `offset`."""
+    stretch = _for_one_call(path, offset) if for_model else read_turns(path, offset, STRETCH)
+    if stretch.end == offset:
+        return None
+    before = tail_turns(path, _EARLIER_BYTES, offset) if stretch.turns and offset < stretch.end else []
     with desk.queue.read() as db:
         known = progress.known_lines(db, [turn.uuid for turn in (*before, *stretch.turns)])
     earlier = [turn for turn in before if known.get(turn.uuid) is False]
@@ -52,7 +56,38 @@ def prepare(desk: Desk, path: Path, offset: int, stretch: Stretch) -> Reading:
         else:
             new.append(turn)
         known.setdefault(turn.uuid, paused)
-    whole, earlier = whole and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
-    clean = redact_turns([*earlier, *new]) if new else []
-    excerpt = Excerpt(earlier=clean[: len(earlier)], turns=clean[len(earlier) :])
-    return Reading(excerpt=excerpt, whole=whole, skipped=skipped, end=stretch.end, more=stretch.more)
+    whole, earlier = offset <= _EARLIER_BYTES and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
+    clean = _clean([*earlier, *new]) if new else []
+    earlier, new = clean[: len(earlier)], clean[len(earlier) :]
+    excerpt = Excerpt(earlier=_last(earlier, _EARLIER_CHARS) if for_model else earlier, turns=new)
+    return Reading(excerpt=excerpt, whole=whole, skipped=skipped, end=stretch.end)
+
+
+def recent(desk: Desk, path: Path, characters: int) -> list[Turn]:
+    """The end of the conversation, whether captured yet or not."""
+    turns = tail_turns(path, _EARLIER_BYTES)[-_EARLIER_TURNS:]
+    with desk.queue.read() as db:
+        known = progress.known_lines(db, [turn.uuid for turn in turns])
+    return _last(_clean([turn for turn in turns if not known.get(turn.uuid)]), characters)
+
+
+def _for_one_call(path: Path, offset: int) -> Stretch:
+    """A model is not sent most tool output, so how far to read depends on what is there."""
+    limit = 8 * CALL_CHARS
+    while (found := size((stretch := read_turns(path, offset, limit)).turns)) > CALL_CHARS and limit > CALL_CHARS * 0.8:
+        limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))
+    return stretch
+
+
+def _clean(turns: Sequence[Turn]) -> list[Turn]:
+    return redact_turns([replace(turn, text=_INJECTED.sub("", turn.text)) for turn in turns])
+
+
+def _last(turns: Sequence[Turn], characters: int) -> list[Turn]:
+    kept = []
+    for turn in reversed(turns):
+        if characters <= 0:
+            break
+        kept.append(replace(turn, text=turn.text[-characters:]))
+        characters -= size(kept[-1:])
+    return kept[::-1]

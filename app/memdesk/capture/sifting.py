@@ -13,7 +13,7 @@ from memdesk.model.records import Record
 from memdesk.queue import candidates, dispositions
 from memdesk.queue.tables import recalls, servings
 from memdesk.recall.library import index_of
-from memdesk.recall.likeness import Relation, relation
+from memdesk.recall.likeness import Relation, may_contradict, relation
 
 _ECHO = 0.7
 """The agent restates a served record in its own words, so less likeness than usual marks a repeat."""
@@ -89,7 +89,7 @@ class _Sieve:
         if how != "near" or record.id not in self.served or new.revises == record.id:
             return how == "same"
         loosely = finding.turn.role == "assistant" or self._is_relapse(finding, record)
-        return loosely and self.near.similarity(new.draft, record) >= _ECHO
+        return loosely and not may_contradict(new.draft, record) and self.near.similarity(new.draft, record) >= _ECHO
 
     def _is_relapse(self, finding: Finding, record: Record) -> bool:
         """A correction brings up its own record, which is no relapse: the agent must have had it beforehand."""

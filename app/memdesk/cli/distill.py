@@ -1,11 +1,20 @@
-"""Capturing by hand."""
+"""Capturing by hand: known sessions, and past transcripts."""
+
+from collections.abc import Sequence
 
 import click
 
+from memdesk.capture import backfill
+from memdesk.capture.background import with_text_left
 from memdesk.capture.pipeline import capture
+from memdesk.cli.options import moment
+from memdesk.cli.progress import progress_bar
 from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.text import count
-from memdesk.queue import sessions
+from memdesk.hooks.spool import drain_spool
+from memdesk.model.activity import Capture
+from memdesk.model.errors import MemdeskError
+from memdesk.model.text import count, storable
+from memdesk.queue import projects, sessions
 
 
 @click.command()
@@ -14,13 +23,120 @@ from memdesk.queue import sessions
 @json_option
 @click.pass_obj
 def distill_command(shell: Shell, session: str | None, widen: bool, as_json: bool) -> None:
-    """Example: memdesk distill 7172bd20"""
+    """SESSION may be the start of an id; without one, all of this project's. It returns when done, and retries what
+    failed before.
+
+    Example: memdesk distill 7172bd20
+    """
     desk = shell.desk
-    project = None if widen or session else desk.project.id
-    with desk.queue.read() as db:
-        chosen = [sessions.resolve(db, session)] if session else sessions.listed(db, project)
-    proposed = sum(done.proposed for one in chosen for done in capture(desk, one.id))
-    if as_json:
-        shell.json({"proposed": proposed})
+    drain_spool(desk)
+    if session is None:
+        chosen = with_text_left(desk, project=None if widen else desk.project.id)[::-1]
     else:
-        shell.say(f"{count(proposed, 'candidate')} proposed.")
+        with desk.queue.read() as db:
+            chosen = [sessions.resolve(db, storable(session)).id]
+    done: list[Capture] = []
+    failures: list[MemdeskError] = []
+    with progress_bar(shell, "Distilling") as show:
+        for number, id in enumerate(chosen):
+            show(number, len(chosen))
+            try:
+                done += capture(desk, id)
+            except MemdeskError as error:
+                failures.append(error)
+                # Only an unusable answer is particular to one session.
+                if getattr(error, "cause", "") != "answer":
+                    break
+    if failures:
+        raise failures[-1]
+    if not desk.rule.capture:
+        shell.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
+    _report(shell, done, as_json)
+
+
+@click.command()
+@click.option("--project", metavar="NAME", help="Another project than this one.")
+@all_option
+@click.option(
+    "--since", callback=moment, metavar="WHEN", help="Sessions begun from then: a date, or an age such as 2w."
+)
+@click.option("--until", callback=moment, metavar="WHEN", help="Sessions begun before then.")
+@click.option("--dry-run", is_flag=True, help="Only estimate.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@json_option
+@click.pass_obj
+def backfill_command(
+    shell: Shell,
+    project: str | None,
+    widen: bool,
+    since: float | None,
+    until: float | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """The cost is estimated first. Stop it at any time: it goes on from there. The daily budget applies.
+
+    Example: memdesk backfill --since 4w --dry-run
+    """
+    desk = shell.desk
+    if project is not None and widen:
+        raise click.UsageError("Give --project or --all, not both.")
+    if project is not None:
+        with desk.queue.read() as db:
+            project = projects.named(db, storable(project)).id
+    found = backfill.past_sessions(desk, None if widen else project or desk.project.id, since, until)
+    estimates = []
+    with progress_bar(shell, "Estimating") as show:
+        for past in found:
+            estimates.append(backfill.estimate(past))
+            show(len(estimates), len(found))
+    calls, cost = sum(one.calls for one in estimates), sum(one.cost for one in estimates)
+    total = sum(max(past.size - past.offset, 0) for past in found)
+    plan = {"sessions": len(found), "bytes": total, "calls": calls, "estimated_cost": round(cost, 4)}
+    if not as_json:
+        price = f"about {count(calls, 'model call')} and ${cost:.2f}" if calls else "no model call and no cost"
+        shell.say(f"{count(len(found), 'session')} to distil, {total / 1e6:.1f} MB: {price}.")
+        if cost > desk.settings.daily_budget:
+            shell.say(f"It stops at the daily budget of ${desk.settings.daily_budget:g}. Run it again on later days.")
+    if dry_run or not found:
+        if as_json:
+            shell.json(plan)
+        return
+    if not yes and shell.interactive:
+        click.confirm("Go on?", default=not cost, abort=True, err=True)
+    elif not yes and cost:
+        raise MemdeskError(f"This would cost about ${cost:.2f}. Add --yes to go on.")
+    _report(shell, _backfill(shell, found, total), as_json, plan)
+
+
+def _backfill(shell: Shell, found: Sequence[backfill.Past], total: int) -> list[Capture]:
+    done: list[Capture] = []
+    with progress_bar(shell, "Distilling, kB") as show:
+        read = 0
+
+        def advanced(offset: int) -> None:
+            show((read + offset - past.offset) // 1000, total // 1000)
+
+        for number, past in enumerate(found):
+            try:
+                done += backfill.distil(past, advanced)
+            except MemdeskError as error:
+                raise MemdeskError(
+                    f"{error} {number} of {len(found)} sessions are done; run it again to go on."
+                ) from error
+            read += past.size - past.offset
+    return done
+
+
+def _report(shell: Shell, done: Sequence[Capture], as_json: bool, plan: dict[str, float] | None = None) -> None:
+    totals = {name: sum(getattr(one, name) for one in done) for name in ("characters", "proposed", "folded", "dropped")}
+    if as_json:
+        shell.json((plan or {}) | totals)
+    elif not done:
+        shell.say("Nothing new to distil.")
+    else:
+        shell.say(
+            f"{count(totals['proposed'], 'candidate')} proposed, {totals['folded']:,} folded into earlier ones, "
+            f"{totals['dropped']:,} dropped.{' Review them with `memdesk`.' * bool(totals['proposed'])}"
+        )

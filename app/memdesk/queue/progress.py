@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Connection, Integer, Table, Text, select
 
@@ -44,6 +45,7 @@ class Progress:
     """The latest turns that the rules have read. What is said next can change their lessons."""
     made: dict[str, tuple[str, int | None]] = field(default_factory=dict)
     """For each of those lessons, by a hash of its quote: its turn, and the candidate that it became."""
+    was_paused: bool = False
     route: str = ""
     """Names the endpoint and the credential that the session itself would use."""
 
@@ -52,7 +54,8 @@ def get(db: Connection, session: str) -> Progress:
     return Progress(**db.scalar(select(progress.c.state).where(progress.c.session == session)) or {})
 
 
-def put(db: Connection, session: str, state: Progress) -> None:
+def change(db: Connection, session: str, **fields: Any) -> None:
+    state = replace(get(db, session), **fields)
     db.execute(progress.insert().prefix_with("OR REPLACE"), {"session": session, "state": asdict(state)})
 
 

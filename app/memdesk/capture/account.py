@@ -1,0 +1,142 @@
+"""Which distiller runs, and which account pays for it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from memdesk.capture.models.claude import Claude
+from memdesk.capture.models.openai import OpenAi
+from memdesk.capture.models.protocol import Model, route_of
+from memdesk.claude.servers import servers_path
+from memdesk.credentials.keychain import load_secret
+from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
+
+_KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_ENV_FILES = (".env", ".env.local", ".envrc")
+_KEYCHAIN_SECONDS = 10
+
+
+def model_for(desk: Desk) -> Model | None:
+    """None where the rules distil."""
+    chosen, command = desk.settings.distiller, desk.settings.claude_command
+    if chosen == "rules" or desk.rule.local:
+        return None
+    if chosen == "openai":
+        return _openai(desk)
+    by_path = os.path.isabs(command) or command.startswith("~")
+    # A relative path would be looked for in whatever repository the caller is in.
+    program = (
+        None
+        if os.path.dirname(command) and not by_path
+        else desk.caller.which(str(desk.caller.path(command)) if by_path else command)
+    )
+    if program is None and chosen == "claude":
+        raise MemdeskError(
+            f"The `claude` distiller cannot find {command}. Set `claude_command` to its absolute path, "
+            "or `distiller` to `rules`."
+        )
+    return _claude(desk, program) if program else None
+
+
+def describe_distiller(desk: Desk) -> str:
+    if model := model_for(desk):
+        return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${desk.settings.daily_budget:g} a day."
+    why = ", as this folder is `local`" if desk.rule.local else ", as Claude Code was not found"
+    return f"rules{why * (desk.settings.distiller != 'rules')}: no model call and no cost."
+
+
+def _openai(desk: Desk) -> OpenAi:
+    settings = desk.settings
+    host = None
+    with suppress(ValueError):
+        url = urlsplit(settings.openai_url)
+        host = url.hostname if url.scheme in ("http", "https") else None
+    if not host:
+        raise MemdeskError("`openai_url` is not an http or https URL. Set it, as in http://127.0.0.1:11434/v1.")
+    if not settings.openai_model:
+        raise MemdeskError("The `openai` distiller has no model. Set `openai_model` to its name at that endpoint.")
+    key = _without_project_files(desk, ["MEMDESK_OPENAI_KEY"]).get("MEMDESK_OPENAI_KEY", "").strip()
+    key = key or load_secret(desk.caller, "openai", _KEYCHAIN_SECONDS) or ""
+    return OpenAi(
+        name=settings.openai_model,
+        payer=f"{'your key at' if key else 'whoever runs'} {host}",
+        route=route_of(settings.openai_url, key),
+        prices=(settings.openai_input_price, settings.openai_output_price),
+        url=settings.openai_url,
+        key=key,
+        env=desk.caller.env,
+        seconds=settings.model_timeout_seconds,
+    )
+
+
+def _claude(desk: Desk, program: str) -> Claude:
+    env = _without_project_files(desk, [_KEY, _BEARER, _TOKEN])
+    payer, credential, subscription = _credential(desk, env)
+    env = {name: value for name, value in env.items() if name not in (_KEY, _BEARER, _TOKEN, *_CLOUDS)} | credential
+    endpoint = env.get("ANTHROPIC_BASE_URL"), [name for name in _CLOUDS if name in env]
+    return Claude(
+        name=desk.settings.claude_model,
+        payer=payer,
+        route=route_of(endpoint, (sorted(credential.items()), desk.caller.claude_dir)),
+        program=program,
+        env=env,
+        own_settings=not subscription and _KEY not in credential,
+        folder=desk.home / "run" / "nested",
+        seconds=desk.settings.model_timeout_seconds,
+    )
+
+
+def _credential(desk: Desk, env: Mapping[str, str]) -> tuple[str, dict[str, str], bool]:
+    """The payer in words, the only credential that the client gets, and whether that is a subscription."""
+    wanted = desk.settings.claude_account
+    saved = load_secret(desk.caller, "claude", _KEYCHAIN_SECONDS) or ""
+    is_key = saved.startswith("sk-ant-api")
+    if saved and wanted != ("subscription" if is_key else "api-key"):
+        return (
+            ("your saved API key", {_KEY: saved}, False)
+            if is_key
+            else ("your subscription (saved token)", {_TOKEN: saved}, True)
+        )
+    provider = {name: env[name] for name in (_BEARER, *_CLOUDS) if env.get(name, "").lower() not in ("", "0", "false")}
+    if provider and wanted != "subscription":
+        return f"the provider that {next(iter(provider))} names", provider, False
+    if wanted == "subscription" or (wanted == "auto" and (env.get(_TOKEN) or _is_logged_in(desk))):
+        return "your Claude subscription", {_TOKEN: env[_TOKEN]} if env.get(_TOKEN) else {}, True
+    if env.get(_KEY):
+        return f"the API key in {_KEY}", {_KEY: env[_KEY]}, False
+    if wanted == "api-key":
+        raise MemdeskError(
+            f"`claude_account` is `api-key`, but there is no {_KEY} of your own: one from a project's files is "
+            "never used. Save a key with `memdesk set-token`."
+        )
+    return "the account in Claude Code's own settings", {}, False
+
+
+def _is_logged_in(desk: Desk) -> bool:
+    """On macOS the login is in the keychain, and only the client's configuration tells of it."""
+    credentials = desk.caller.claude_dir / ".credentials.json"
+    return b'"claudeAiOauth"' in _read(credentials) or b'"oauthAccount": {' in _read(servers_path(desk.caller)).replace(
+        b'":{', b'": {'
+    )
+
+
+def _without_project_files(desk: Desk, names: list[str]) -> dict[str, str]:
+    """The caller's environment, less those of `names` that direnv or a shell may have loaded from a project."""
+    env = desk.caller.env
+    if not any(name in env for name in names):
+        return dict(env)
+    folders = {desk.folder, desk.checkout.root, desk.caller.cwd} - {desk.caller.user_home}
+    written = b"\n".join(_read(folder / name) for folder in folders for name in _ENV_FILES)
+    return {name: value for name, value in env.items() if name not in names or os.fsencode(value) not in written}
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(16 * 2**20)
+    return b""

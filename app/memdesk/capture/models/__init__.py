@@ -1,0 +1,1 @@
+"""Model calls, shared by capture and the second pass."""

@@ -1,0 +1,114 @@
+import pytest
+
+from memdesk.model.records import Record
+from memdesk.queue import candidates
+from memdesk.recall.library import embedder_of
+from memdesk.recall.likeness import relation
+from tests.support.stand_in import lesson
+
+RULE = "Always use pnpm in this repo, never npm."
+MASTER, MAIN = "Deploy from master.", "Deploy from main, no longer master."
+
+
+def test_repeats_fold_and_count_sessions(world, session):
+    for _ in range(10):
+        session("hi there", RULE, "thanks", RULE)
+    assert [one.repeats for one in world.pending()] == [10]
+
+
+def test_small_talk_proposes_nothing(world, session):
+    session("hi", "how is it going?", "I am halfway through the ticket", "thanks")
+    assert not world.pending()
+
+
+def test_an_echo_of_a_served_record_is_dropped(world, model):
+    world.store(RULE)
+    talk = world.conversation()
+    injected = talk.ask("Should I use pnpm or npm in this repo?").context
+    talk.write("user", f"What is this?\n{injected}")
+    talk.answer(said := "This repo uses pnpm for its packages, not npm.")
+    model.finds(lesson(said), lesson(RULE, said))
+    assert world.json("distill")["dropped"] == 2
+    assert "memdesk-notes" in injected
+    assert "memdesk-notes" not in model.calls[0]["text"]
+
+
+def test_what_a_person_ignored_stays_away_and_guides_the_model(world, model, session):
+    model.finds(lesson(RULE))
+    world.run("dispose", session(RULE).id, "c1=ignored:the lockfile shows it")
+    session(RULE)
+    assert not world.pending()
+    assert "the lockfile shows it" in model.calls[-1]["text"]
+
+
+def test_what_only_the_cap_ignored_is_reopened(world, model, session):
+    model.finds(lesson(RULE))
+    session(RULE)
+    [first] = world.pending()
+    with world.resources.queue.write() as db:
+        candidates.change(db, first.id, offered_days=7)
+    world.run("orphan-cap", "--apply")
+    assert not world.pending()
+    session(RULE)
+    assert [(one.id, one.repeats, one.offered_days) for one in world.pending()] == [(first.id, 2, 0)]
+
+
+@pytest.mark.parametrize(("first", "relapses"), [("Add lodash with pnpm or npm in this repo", 1), ("hi", 0)])
+def test_a_correction_after_its_record_was_served_is_a_relapse(world, model, session, first, relapses):
+    record = world.store(RULE)
+    model.finds(lesson(RULE, correction=True))
+    session(first, RULE)
+    assert [one.relapse for one in world.pending()] == [record.id] * relapses
+
+
+def test_a_revision_names_the_record_or_replaces_the_candidate(world, model, session):
+    model.finds(lesson(MASTER))
+    session(MASTER)
+    record = world.store("Releases are built from the master branch.")
+    model.finds(lesson(MAIN), lesson("Releases are built from main now, no longer from the master branch.", MAIN))
+    session(MAIN)
+    assert [one.revises for one in world.pending()] == [None, record.id]
+    assert world.pending()[0].draft.body == MAIN
+
+
+def test_only_true_quotes_and_files_of_the_repository_are_kept(world, model, session):
+    files = [str(world.repo / "a.py"), "../out.py", "/etc/hosts", "b/c.py"]
+    model.finds(lesson(RULE, "use pnpm here", files=files, cues=["adding a package"]), lesson(MASTER), "junk", {})
+    session("Please use\n  pnpm here.")
+    [found] = world.pending()
+    assert (found.evidence, found.draft.files) == ("use\n  pnpm here", ("a.py", "b/c.py"))
+    assert found.draft.cues == ("adding a package",)
+
+
+def test_a_model_sees_nothing_of_another_project_or_an_agent(world, model, session):
+    world.store("Use pnpm in this repo, says alpha.", cwd=world.new_repo("alpha"))
+    world.store("Use pnpm in this repo, says beta.", visibility="agent", agent="beta")
+    world.store("Use pnpm in this repo, says gamma.")
+    session(RULE)
+    assert [name in model.calls[0]["text"] for name in ("alpha", "beta", "gamma")] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "expected"),
+    [
+        ("We use pnpm here, not npm.", RULE, "same"),
+        ("Don't use npm; use pnpm.", RULE, "same"),
+        ("Migrations must be run before deploying.", "Run the migrations before you deploy.", "same"),
+        ("Retry webhooks three times.", "Webhooks are retried 3 times.", "same"),
+        ("Always use npm in this repo, never pnpm.", RULE, "near"),
+        ("Always use yarn in this repo, never npm.", RULE, "near"),
+        ("Retry webhooks 5 times.", "Retry webhooks 3 times.", "near"),
+        ("Never squash commits when merging.", "Squash commits when merging.", "near"),
+        ("Deploy before you run the migrations.", "Run the migrations before you deploy.", "near"),
+        ("Use tabs in Go and spaces in Python.", "Use spaces in Go and tabs in Python.", "near"),
+        ("The billing API now times out after 30 seconds.", "The search API times out after 10 seconds.", "near"),
+        ("Staging deploys now need a ticket.", "Staging deploys run from the develop branch.", "near"),
+        (MAIN, MASTER, "revises"),
+        ("Webhooks are now retried 5 times.", "Retry webhooks 3 times.", "revises"),
+        ("We switched from Jest to Vitest for unit tests.", "Unit tests use Jest.", "revises"),
+        (MASTER, RULE, "other"),
+    ],
+)
+def test_relation(world, new, old, expected):
+    first, second = embedder_of(world.desk()).embed([new, old])
+    assert relation(Record(title="a", body=new), Record(title="b", body=old), float(first @ second)) == expected

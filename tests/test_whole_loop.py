@@ -1,0 +1,57 @@
+"""The real Claude Code, through the hooks as `init` wires them."""
+
+import json
+
+from tests.support.client import KEY, Call, Client, Refusal, isolated
+from tests.support.stand_in import lesson
+from tests.support.world import eventually
+
+SAID = "No: the payment tests need the Stripe mock on port 12111. See @notes.txt"
+LESSON = "Start the Stripe mock on port 12111 before running the payment tests."
+LATER = "How do I run the payment tests against the Stripe mock?"
+
+
+@isolated
+def test_a_lesson_is_captured_reviewed_and_only_then_recalled(world):
+    world.set(distiller="auto")
+    with Client(world) as client:
+        found = {"lessons": [lesson(LESSON, "the payment tests need the Stripe mock on port 12111")]}
+        client.api.distil = lambda request: Call("StructuredOutput", found if SAID in request.text else {"lessons": []})
+        (world.claude_dir / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash", "Edit"]}}))
+        world.spawn("init")
+        world.spawn("service", "start")
+
+        client.prompt(SAID)
+        [candidate] = eventually(world.pending)
+        [nested] = client.api.nested
+        assert (nested.tools, nested.headers["x-api-key"]) == (["StructuredOutput"], KEY)
+        assert "haiku" in nested.body["model"]
+        assert len(list(world.claude_dir.glob("projects/*/*.jsonl"))) == 1
+
+        assert not any(LESSON in request.text for request in client.prompt(LATER))
+        world.spawn("dispose", candidate.session, "c1=stored")
+        assert any(LESSON in request.text for request in client.prompt(LATER))
+
+        world.spawn("distill")
+        assert (world.pending(), world.faults()) == ([], [])
+        assert len(client.api.nested) == 3, "one call a session, and none from the nested ones"
+        assert not any("memdesk-notes" in request.text for request in client.api.nested)
+
+
+@isolated
+def test_the_client_s_failures_are_told_apart_and_a_subscription_beats_every_key(world):
+    world.set(distiller="claude")
+    with Client(world) as client:
+        talk = world.conversation()
+        talk.ask(SAID)
+        for refusal, words in ((Refusal(401, "authentication_error"), "/login"), (Refusal(429), "usage limit")):
+            client.api.distil = lambda request, refusal=refusal: refusal
+            assert words in world.refused("distill")
+        assert "cannot be reached" in world.refused("distill", ANTHROPIC_BASE_URL="http://127.0.0.1:9")
+
+        client.api.distil = lambda request: Call("StructuredOutput", {"lessons": []})
+        (world.claude_dir / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_API_KEY": KEY}}))
+        assert "/login" in world.refused("distill", MEMDESK_CLAUDE_ACCOUNT="subscription")
+        world.run("distill", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
+        headers = client.api.nested[-1].headers
+        assert (headers["authorization"], headers.get("x-api-key")) == ("Bearer sk-ant-oat01-made-up", None)
