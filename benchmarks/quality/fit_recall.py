@@ -35,13 +35,13 @@ ORDER = {
 }
 GATE = {
     "meaning": ("constant", "strength", "routine", "borrowed", "size", "asked", "concerned"),
-    "words": ("constant", "strength", "borrowed", "size", "asked", "coverage"),
+    "words": ("constant", "strength", "borrowed"),
 }
 SEARCH = {
     "cosine": 8, "typical": -12, "answered": 10, "peak": 3, "titled": 3, "phrases": 1.5, "specific": 1, "length": 2,
 }  # fmt: skip
 """Round figures, chosen on five LoCoMo conversations. Only their scale is fitted here."""
-THRESHOLDS = {"meaning": (0.55, 0.16), "words": (0.65, 0.22)}
+THRESHOLDS = {"meaning": (0.52, 0.15), "words": (0.65, 0.25)}
 """`opens_at` and `serves_at`, read off the table that `--thresholds` prints."""
 
 BLANK = Scorer({}, (0, 0), {}, 0, 0)
@@ -76,8 +76,8 @@ class Trial:
 def stores(name: str) -> Iterator[tuple[list[Record], float]]:
     """The set's own records first. Then fewer and more, so that the gate holds at every size; each with its weight."""
     own, chosen = records_of(name), random.Random(name)
-    # `billing` has another author than the rest, and the hardest near misses.
-    yield own, 2.0 if name == "billing" else 1.0
+    # `billing` has the hardest near misses, and `habits` alone stands for a new user's short notes.
+    yield own, 2.0 if name in ("billing", "habits") else 1.0
     for size in (1, 4, 15):
         yield chosen.sample(own, size), 0.1
     if name in CODEBASES:
@@ -118,7 +118,7 @@ def examples(trials: Sequence[Trial], mode: str) -> Iterator[tuple[Trial, Case, 
 
 def choose(groups: Sequence[tuple[Array, Array, float]], ridge: float) -> Array:
     """Weights under which a softmax over each group's rows falls on those marked right. Newton's method."""
-    rows, right = (np.concatenate([group[part] for group in groups]) for part in (0, 1))  # type: ignore[misc]
+    rows, right = (np.concatenate([group[part] for group in groups]) for part in (0, 1))
     sizes, counts = np.array([len(group[0]) for group in groups]), np.array([group[2] for group in groups])
     starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(groups)), sizes)
     found, brake = np.zeros(rows.shape[1]), np.eye(rows.shape[1]) * ridge

@@ -5,7 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -34,7 +34,8 @@ def lines(path: Path) -> list[dict[str, Any]]:
 
 
 def records_of(name: str) -> list[Record]:
-    return [Record(**line | {"id": f"{name}-{line['id']}"}) for line in lines(SETS / name / "memories.jsonl")]
+    found = (Record(**line) for line in lines(SETS / name / "memories.jsonl"))
+    return [replace(record, id=f"{name}-{record.id}") for record in found]
 
 
 def cases_of(name: str) -> list[Case]:

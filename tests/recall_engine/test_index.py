@@ -77,7 +77,7 @@ def test_only_changed_text_is_embedded_again(make_index, embedder):
     index = make_index(NOTES, embedder)
     index.apply(STORE, Changes(records=(*(replace(one, pinned=True, version=2) for one in NOTES),)))
     assert index.waiting() == 0
-    assert search(index, "in-memory database server is down")[0] == "redis"
+    assert search(index, "kubernetes chart rollout")[0] == "helm"
     index.apply(STORE, Changes(records=(replace(WEBHOOKS, body="Zebras now."),)))
     assert index.waiting() == 1
     assert search(index, "zebras")[0] == "webhooks"

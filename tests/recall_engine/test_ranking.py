@@ -87,7 +87,7 @@ def test_a_small_project_is_found_among_many_better_matches(make_index):
 
 def test_the_rough_pass_keeps_the_closest_by_meaning(make_index, embedder):
     index = make_index([*NOTES, *(note(f"n{number}", FILLER) for number in range(900))], embedder)
-    assert ids(search(index, "in-memory database server is down"))[0] == "redis"
+    assert ids(search(index, "kubernetes chart rollout"))[0] == "helm"
 
 
 def test_a_record_without_a_vector_yet_competes_by_its_words(make_index, embedder):

@@ -64,11 +64,9 @@ def _by_words(
     held = set(terms)
     held.update(term for term in weights if term[-1] == "*" and any(one.startswith(term[:-1]) for one in terms))
     shared = [term for term in weights if term in held]
-    weight = sum(weights[term] for term in shared)
     pairs = probe.pairs.intersection(pairwise(terms)) if len(shared) > 1 else ()
     measures = {
         "specific": math.log1p(sum(specific[term] * probe.rarity[term] ** 0.5 for term in shared)),
-        "coverage": weight / (sum(weights.values()) + 0.5),
         "share": len(shared) / (len(weights) + 1),
         "title": math.log1p(sum(weights[term] for term in shared if term in terms[:_TITLE_WORDS])),
         "repeats": math.log1p(sum(weights[term] for term in shared if terms.count(term) > 1)),

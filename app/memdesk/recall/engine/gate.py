@@ -30,6 +30,7 @@ _DOCUMENT = 2.5
 _ASIDE = 1.5
 """The log odds held against one sentence picked from many, of which some will match by accident."""
 _MOST_SIDE_TERMS = 64
+"""Each is a look-up in the index. A small store has time for four times as many."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Index:
                 tables.set_meta(sql, f"cursor:{source}", "")
 
         self._file.write(job)
+        self._keep_warm()
 
     def embed_pending(self, limit: int) -> int:
         """Embed up to `limit` passages, newest first, and say how many still wait."""
@@ -76,6 +77,7 @@ class Index:
                 packed = dict(zip(texts, map(vectors.pack, pool.map(embedder.encode, texts)), strict=True))
             found = [(passage, packed[text]) for passage, text in rows]
             self._file.write(save)
+            self._keep_warm()
         return self.waiting()
 
     def waiting(self) -> int:
@@ -147,6 +149,12 @@ class Index:
 
     def close(self) -> None:
         self._file.close()
+
+    def _keep_warm(self) -> None:
+        """Where searches are made, a writer brings the mirror level, so that no prompt pays for a whole import."""
+        if len(self._mirror.passage):
+            with self._searching:
+                self._file.read(self._mirror.catch_up)
 
     def _select(self, clause: tables.Clause, limit: int | None = None, offset: int = 0) -> list[Record]:
         statement = f"SELECT data FROM records WHERE {clause[0]} ORDER BY created_at DESC, id DESC LIMIT ? OFFSET ?"

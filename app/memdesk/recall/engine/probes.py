@@ -7,7 +7,7 @@ from memdesk.recall.engine.embeddings import Embedder, Encoding
 from memdesk.recall.engine.vocabulary import EVERYDAY, SMALL_TALK
 from memdesk.recall.engine.words import is_unspaced, terms, terms_of, words
 
-MOST_TERMS = 48
+_MOST_TERMS = 48
 _MOST_TOKENS = 60
 _EVERYDAY = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
 
@@ -31,7 +31,7 @@ def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: boo
     order = []
     for word in words(f"{text}\n{more}"[:2000]):
         for term in terms_of(word):
-            if term in said or len(said) < MOST_TERMS:
+            if term in said or len(said) < _MOST_TERMS:
                 said.setdefault(term, term if is_unspaced(term) else word)
                 order.append(term)
     reader = embedder if embedder and embedder.reads(text) else None
@@ -51,4 +51,4 @@ def _rarity(term: str, word: str, embedder: Embedder | None) -> float:
     start = word.lower().find(term)
     if embedder and (len(terms_of(word)) == 1 or start >= 0):
         return embedder.rarity(word if len(terms_of(word)) == 1 else term)
-    return min(0.4 + len(term) / 12, 1.0)
+    return min(len(term) / 8, 1.0)

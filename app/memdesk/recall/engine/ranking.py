@@ -71,8 +71,8 @@ def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
         alike = sorted(((likeness(one) * one.siblings**-0.1, one) for one in found), key=lambda pair: -pair[0])
         hits = []
         for similarity, passage in alike[: limit * 2]:
-            evidence = Evidence(passage, [term for term in asked.said if term in passage.terms], {"share": similarity})
-            hits.append(hit(store, asked, evidence, similarity))
+            evidence = Evidence(passage, [term for term in asked.said if term in passage.terms], {})
+            hits.append(replace(hit(store, asked, evidence, similarity), similarity=similarity))
         return distinct(hits)[:limit]
 
     return index.search(scope, [STORE], job) if limit > 0 and text else []
@@ -89,7 +89,7 @@ def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap:
             for passages, part in zip(view.neighbours(number, seed.record), (_LINKED, _SHARES_A_FILE), strict=True):
                 measured = {one.passage.owner: one for one in gather(view, asked, 0, passages)} if passages else {}
                 for passage in passages:
-                    one = measured.get(passage.owner) or Evidence(passage, [], {"share": 0.0})
+                    one = measured.get(passage.owner) or Evidence(passage, [], {})
                     hits.append(hit(view, asked, one, seed.score * part))
     return hits
 

@@ -92,7 +92,7 @@ def best_of_each(found: Iterable[Evidence], weights: Weights) -> list[Evidence]:
 def hit(view: View, probe: Probe, evidence: Evidence, score: float) -> Hit:
     owner = evidence.passage.owner
     record, source = view.record(owner) if isinstance(owner, int) else (owner, STORE)
-    similarity = evidence.measures.get("cosine", evidence.measures["share"])
+    similarity = evidence.measures.get("cosine", evidence.measures.get("share", 0.0))
     words = tuple(dict.fromkeys(probe.said[term] for term in evidence.shared))
     return Hit(record=record, score=score, similarity=min(max(similarity, 0), 1), words=words, source=source)
 

@@ -32,7 +32,7 @@ THANKS = frozenset("bye cheers goodbye goodnight thank thanks thanx thx ty".spli
 SMALL_TALK = THANKS | frozenset(
     """actually agreed ah ahead alright anyway awesome brb btw continue cool exactly fair fine go going good gotcha
     great ha haha hello hey hi hm hmm k keep kk lgtm lol maybe meanwhile nah next nice nope oh ok okay oops perfect
-    plz proceed really right sorry sounds sure sweet tho try unrelated wait well whichever wow yeah yep yes
+    plz proceed really right sorry sounds sure sweet tho try undo unrelated wait well whichever wow yeah yep yes
     yup""".split()
 )
 
