@@ -66,8 +66,14 @@ def test_any_text_is_a_safe_query(either):
         found = [*rank(index, query, Scope(), 3, prefix=True), *nearest(index, text, Scope(), 3)]
         found += recall(index, query, Scope(), limit=3, noise={"helm": [text]}).served
         assert all(0 <= hit.score <= 1 and 0 <= hit.similarity <= 1 for hit in found)
+        assert index.cursor(STORE) == "1"
 
     check()
+
+
+def test_an_apostrophe_inside_a_word_is_searchable(make_index):
+    index = make_index([*NOTES, note("noon", "O’Reilly deploys at twelve o'clock.")])
+    assert ids(search(index, "o'reilly")) == ids(search(index, "o’clock")) == ["noon"]
 
 
 def test_a_long_note_is_found_by_its_end_and_does_not_win_by_length(either):

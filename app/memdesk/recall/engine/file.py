@@ -15,6 +15,9 @@ from memdesk.recall.engine import tables
 T = TypeVar("T")
 Job = Callable[[sqlite3.Connection], T]
 
+_SIGNS_OF_DAMAGE = ("no such", "vtable constructor", "Could not decode", "invalid fts5 file", "malformed")
+"""How SQLite's messages begin for damage that it does not call corruption."""
+
 
 class IndexFile:
     """Runs a job in a transaction. If the file turns out to be damaged, the job runs again on an empty one."""
@@ -52,8 +55,8 @@ class IndexFile:
         database = self._database = self._database or Database(self.path)
         try:
             return run(database)
-        except (DamagedError, sqlite3.DatabaseError) as error:
-            if not again or isinstance(error, sqlite3.ProgrammingError):
+        except (DamagedError, sqlite3.OperationalError) as error:
+            if not again or not (isinstance(error, DamagedError) or str(error).startswith(_SIGNS_OF_DAMAGE)):
                 raise
         except _OtherLayoutError:
             with database.write() as connection:

@@ -9,7 +9,7 @@ from dataclasses import fields
 from memdesk.model.errors import DamagedError
 from memdesk.model.records import Record, Scope
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.

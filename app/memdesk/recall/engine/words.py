@@ -65,7 +65,7 @@ def is_unspaced(term: str) -> bool:
 
 
 def fold(word: str) -> str:
-    return word.lower() if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
+    return _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
 
 
 def _stem(word: str) -> str:
