@@ -9,7 +9,7 @@ from pathlib import Path
 from memdesk.capture.rules import distill
 from memdesk.capture.rules.classifier import Embed
 from memdesk.model.talk import Turn
-from memdesk.privacy.redaction import redact, redact_turns
+from memdesk.privacy.redaction import redact_after, redact_turns
 
 SETS = Path(__file__).parent / "capture-sets"
 
@@ -31,12 +31,15 @@ def turns_of(case: dict) -> Iterator[Turn]:
 
 
 def score(path: Path, embed: Embed | None, *, show: bool = False) -> dict[str, float]:
-    """A secret leaks when it survives in any one text that is redacted on its own."""
+    """A secret leaks when it survives in any text that is redacted with only the turns before it, as in a hook."""
     lessons = found = useful = proposed = leaks = 0
     for case in map(json.loads, path.read_text("utf-8").splitlines()):
         turns = list(turns_of(case))
-        alone = "\n".join(redact(text) for turn in turns for text in (turn.text, turn.command))
-        leaks += sum(secret in alone for secret in case["secrets"])
+        kept = "\n".join(
+            redact_after(turns[:place], Turn(role=turn.role, text=f"{turn.command}\n{turn.text}"))
+            for place, turn in enumerate(turns)
+        )
+        leaks += sum(secret in kept for secret in case["secrets"])
         unstated = [[key.lower() for key in lesson["keys"]] for lesson in case["lessons"]]
         lessons += len(unstated)
         for lesson in distill(redact_turns(turns), embed):

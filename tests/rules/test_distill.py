@@ -213,7 +213,7 @@ def test_vectors_count_only_when_they_are_from_the_fitted_model():
     assert distill(turns, lambda texts: np.ones((len(texts), 8))) == distill(turns, None)
 
 
-@pytest.mark.parametrize("name", ["dev", "tuning"])
+@pytest.mark.parametrize("name", ["dev", "tuning", "hard-tuning"])
 def test_quality_holds_without_a_model(name):
     scores = score(SETS / f"{name}.jsonl", None)
     assert min(scores["found"], scores["precision"]) >= 0.8

@@ -21,9 +21,9 @@ _ORDINARY = frozenset(
     for you use get log sign login connect access work match change unlock run see ask check enter type keep make have
     disk logs stdout stdin git vault env keychain bitwarden lastpass 1password bcrypt argon2 argon2id scrypt anyone
     everyone someone users user str string again first last next enough ready ok down back off obsolete read-only
-    write-only per more less very password passwords are were been will would should could can may must has had does did into
-    than then when which while how why who they she him our out yes yep nope sure thanks please skip cancel continue
-    later stop wait dunno
+    write-only per more less very password passwords are were been will would should could can may must has had does
+    did into than then when which while how why who they she him our out yes yep nope sure thanks please skip
+    cancel continue later stop wait dunno
     """.split()
 )
 _DERIVED = (
