@@ -107,6 +107,12 @@ def test_a_bare_answer_is_titled_with_its_subject():
     assert lesson.title == "Do that every time (send the mail)"
 
 
+@pytest.mark.parametrize("rule", ["We use pnpm in this repo, never npm.", "Always run the integration tests serially."])
+def test_a_rule_that_stands_alone_gets_no_context(rule):
+    (lesson,) = lessons(user("fix the stripe webhook"), agent("All 214 tests pass."), user(f"No. {rule}"))
+    assert lesson.body == rule
+
+
 def test_handing_over_a_secret_is_no_lesson():
     assert lessons(user("hello"), agent("Hi."), user("the pin for the slot is [REDACTED] if you need it")) == []
 
@@ -181,6 +187,8 @@ def test_everyday_failures_teach_nothing(turns):
         "should we always validate on the client?",
         "don't commit yet, I want to read it first",
         "no, the other button",
+        "tests fail with ECONNREFUSED 127.0.0.1:5432",
+        "terraform plan says Error acquiring the state lock",
         "maybe we should move to GraphQL some day",
         "what is this?\n```\nWe always use tabs.\n```\n> Never push to main.\nERROR we must never get here",
     ],

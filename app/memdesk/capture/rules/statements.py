@@ -38,6 +38,11 @@ _LEANING = re.compile(
     r"|app)))\b|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that"
     r"|same goes)\b"
 )
+_FAULT = re.compile(
+    r"(?i)\b(?:(?:fail|crash|die|exit|error)(?:s|es|e?d|ing)? (?:out )?with|(?:says|throws|gives|prints|shows|returns"
+    r"|getting|I get)\b.{0,40}(?:error|exception|fail|denied|refused|not found))"
+)
+_REMEDY = re.compile(r"(?i)[,;:] (?:\w+ ){0,2}(?:use|run|set|pass|add|it'?s|that'?s|means)\b")
 _PRONOUN = re.compile(r"(?i)(?:it|its|they|those|these)\b")
 _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.DECISION, "decision"),
@@ -91,6 +96,8 @@ def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> f
     if _RULES_HEADING.search(heading_of(remark)):
         return -4.0
     lasting = _claims_to_last(text)
+    if not lasting and all(map(_reports_fault, remark.sentences)):
+        return math.inf
     if (text.endswith(":") and len(terms(text)) < 6) or (brief and not _sets_rule(text)):
         return math.inf
     doubts = (
@@ -108,6 +115,12 @@ def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> f
         # The words that set the agent to work are mostly a task or a symptom.
         return doubts + (1.5 if index == 0 else 0.25)
     return doubts
+
+
+def _reports_fault(text: str) -> bool:
+    """Says that something went wrong, and nothing of when, why or what to do."""
+    teaches = (cues.REASON, cues.ABSOLUTE, cues.OBLIGATION, cues.WARNING, cues.FAMILIES["condition"], _REMEDY)
+    return bool(_FAULT.search(text)) and not any(cue.search(text) for cue in teaches)
 
 
 def _answers_proposal(turns: Sequence[Turn], index: int, text: str) -> bool:
@@ -169,9 +182,9 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main
     objects = cues.OBJECTION.match(remark.message) or cues.FAMILIES["contrast"].search(core.text)
     asked = answers and turns[index - 1].text.endswith("?")
     correction = answers and not asked and bool(objects or turns[index].interrupted or turns[index - 1].interrupted)
-    leans = len(terms(body)) < 10 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
-    needs_context = leans or correction or asked or cues.DECISION.search(body)
-    context = list(_context(turns, index, remark, core)) if needs_context else []
+    leans = len(terms(main)) < 3 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
+    picks = _answers_proposal(turns, index, remark.text) or (asked and len(terms(body)) < 7)
+    context = list(_context(turns, index, remark, core)) if leans or picks else []
     lesson = compose(
         _title(said, main, dict(context)),
         body,
