@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from memdesk.model.records import Hit, Record, Scope
 from memdesk.recall.engine import remote
@@ -140,13 +139,10 @@ def _best_known(view: View, parts: list[str]) -> str:
 def _is_noise(text: str, marked: Sequence[str], embedder: Embedder | None) -> bool:
     if not marked:
         return False
-    now, *earlier = (_remembered(gist(segments(one))[0], embedder) for one in (text, *marked[-20:]))
+    now, *earlier = (probe(gist(segments(one))[0], embedder) for one in (text, *marked[-20:]))
     return any(
         overlap(now.said.keys(), then.said.keys()) >= 0.7
         or now.said == then.said
         or (now.encoding and then.encoding and now.encoding.vector @ then.encoding.vector >= 0.65)
         for then in earlier
     )
-
-
-_remembered = lru_cache(maxsize=128)(probe)

@@ -1,6 +1,7 @@
 """A probe is one text to search for, in the forms that the scoring needs."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from memdesk.recall.engine.embeddings import Embedder, Encoding
@@ -25,8 +26,12 @@ class Probe:
     """It holds the previous exchange as well as the prompt."""
 
 
+@lru_cache(maxsize=64)
 def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: bool = False) -> Probe:
-    """The model reads `text`. Keywords come from `more` too, while there is room."""
+    """The model reads `text`. Keywords come from `more` too, while there is room.
+
+    Remembered: a prompt is judged again when a remote store has answered, and noise is compared on many prompts.
+    """
     said: dict[str, str] = {}
     order = []
     for word in words(f"{text}\n{more}"[:2000]):

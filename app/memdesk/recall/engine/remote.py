@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from memdesk.model.records import Record, Scope
 from memdesk.recall.engine import vectors
+from memdesk.recall.engine.embeddings import Embedder, Floats
 from memdesk.recall.engine.index import Index
 from memdesk.recall.engine.passages import passages
 from memdesk.recall.engine.view import Passage, View
@@ -12,6 +14,7 @@ from memdesk.recall.engine.words import terms
 
 _MOST_EMBEDDED = 8
 """Each costs a run of the model while the caller waits. The rest are scored by their words."""
+_MOST_TOKENS = 128
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,14 @@ def prepare(index: Index, records: Sequence[Record], scope: Scope) -> RemoteHits
             continue
         text = passages(record)[0]
         if index.embedder and len(hits.fresh) < _MOST_EMBEDDED:
-            encoding = index.embedder.encode(text)
-            hits.fresh.append(Passage(record, terms(text), encoding.vector, vectors.pack(encoding)[1]))
+            hits.fresh.append(Passage(record, terms(text), *_embedded(index.embedder, text)))
         else:
             hits.fresh.append(Passage(record, terms(text), None, b""))
     return hits
+
+
+@lru_cache(maxsize=500)
+def _embedded(embedder: Embedder, text: str) -> tuple[Floats, bytes]:
+    """Remembered, because a store's search brings up the same passages for many prompts."""
+    encoding = embedder.encode(text, _MOST_TOKENS)
+    return encoding.vector, vectors.pack(encoding)[1]
