@@ -16,6 +16,15 @@ def test_repeats_fold_and_count_sessions(world, session):
     assert [one.repeats for one in world.pending()] == [10]
 
 
+def test_a_model_can_name_the_candidate_that_a_paraphrase_repeats(world, model, session):
+    model.finds(lesson(RULE))
+    session(RULE)
+    again = "The package manager for this repo is pnpm; npm breaks the lockfile."
+    model.finds(lesson(again, repeats=f"candidate-{world.pending()[0].id}"))
+    session(again)
+    assert [(one.draft.body, one.repeats) for one in world.pending()] == [(RULE, 2)]
+
+
 def test_small_talk_proposes_nothing(world, session):
     session("hi", "how is it going?", "I am halfway through the ticket", "thanks")
     assert not world.pending()

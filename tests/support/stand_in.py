@@ -23,7 +23,7 @@ print(json.dumps(plan))
 
 def lesson(body, quote=None, **fields):
     given = {"title": body[:80], "body": body, "quote": quote or body, "kind": "convention"}
-    return given | {"cues": [], "files": [], "correction": False, "revises": ""} | fields
+    return given | {"cues": [], "files": [], "correction": False, "revises": "", "repeats": ""} | fields
 
 
 def sample(name):

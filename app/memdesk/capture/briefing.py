@@ -3,7 +3,9 @@
 from contextlib import suppress
 
 from memdesk.capture.models.protocol import Json, Question, object_of
+from memdesk.capture.neighbours import Neighbours
 from memdesk.capture.script import listing, script
+from memdesk.capture.sifting import CANDIDATE
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
@@ -36,8 +38,8 @@ Keep:
 
 Leave out: the task and its progress, instructions for this task only, small talk, general programming knowledge, \
 guesses, typos, passing outages, whatever was later taken back, secrets, and personal details.
-Leave out what is under "Known", unless it has changed (then put its id in `revises`), or the user had to correct the \
-agent on it again (then give it in the known words, with `correction` true).
+Leave out what is under "Known", unless it has changed (then put its id in `revises`) or the user says it again (then \
+put its id in `repeats`).
 "Verdicts" show what this person keeps and ignores. "Earlier" is context only: take no lesson from it.
 
 Answer in JSON with at most {MOST_LESSONS} `lessons`, in the user's language. For each:
@@ -48,7 +50,8 @@ Answer in JSON with at most {MOST_LESSONS} `lessons`, in the user's language. Fo
 - cues: one to three situations in which it applies, in the words that a future request or error would use
 - files: the repository paths that it is about, if any
 - correction: whether the user was putting the agent right
-- revises: the id of the known item that it makes untrue, or an empty string"""
+- revises: the id of the known item that it makes untrue, or an empty string
+- repeats: the id of the known item that it only says again, or an empty string"""
 
 _TEXT: Json = {"type": "string"}
 _TEXTS: Json = {"type": "array", "items": _TEXT}
@@ -62,16 +65,18 @@ _LESSON = object_of(
         "files": _TEXTS,
         "correction": {"type": "boolean"},
         "revises": _TEXT,
+        "repeats": _TEXT,
     }
 )
 
 
-def briefing(desk: Desk, session: str, excerpt: Excerpt) -> tuple[Question, set[str]]:
-    """The question, and the ids of the known items in it."""
+def briefing(desk: Desk, session: str, excerpt: Excerpt) -> tuple[Question, dict[str, Record]]:
+    """The question, and the known items in it, by id."""
     with desk.queue.read() as db:
         own = candidates.where(db, table.c.session == session, table.c.status == "pending", newest=_MOST_SHOWN)
-    known = {record.id: record for record in _records(desk, session, excerpt)}
-    known |= {one.label: one.draft for one in own if _may_leave(desk, one)}
+    prompts = [turn.text[:600] for turn in excerpt.turns if turn.role == "user"][-20:]
+    known = {record.id: record for record in _records(desk, session, prompts)}
+    known |= {f"{CANDIDATE}{one.id}": one.draft for one in (*own, *_queued(desk, prompts)) if _may_leave(desk, one)}
     text = (
         listing("Known", ({"id": id} | shown(record) for id, record in known.items()))
         + listing("Verdicts", _verdicts(desk))
@@ -79,7 +84,7 @@ def briefing(desk: Desk, session: str, excerpt: Excerpt) -> tuple[Question, set[
         + f"# Conversation\n{script(excerpt.turns)}\n"
     )
     lessons = {"type": "array", "items": _LESSON, "maxItems": MOST_LESSONS}
-    return Question(instructions=INSTRUCTIONS, text=text, properties={"lessons": lessons}), set(known)
+    return Question(instructions=INSTRUCTIONS, text=text, properties={"lessons": lessons}), known
 
 
 def shown(record: Record) -> dict[str, str]:
@@ -87,10 +92,19 @@ def shown(record: Record) -> dict[str, str]:
     return {"title": redact(record.title), "body": one_line(redact(record.body[:4000]), 300)}
 
 
-def _records(desk: Desk, session: str, excerpt: Excerpt) -> list[Record]:
+def _queued(desk: Desk, prompts: list[str]) -> list[Candidate]:
+    """Those that the user may be saying again. A model knows a paraphrase better than sifting does."""
+    near = Neighbours(desk, ())
+    said = [Record(title="", body=prompt) for prompt in prompts]
+    found = {
+        old.id: old for new in said for old in near.candidates(new) if near.similarity(new, old.draft) >= _RELEVANT
+    }
+    return [old for old in found.values() if old.status != "stored"][-_MOST_SHOWN:]
+
+
+def _records(desk: Desk, session: str, prompts: list[str]) -> list[Record]:
     """Those close to what the user said, then those that the session was given."""
     scope = desk.scope(owner=False)
-    prompts = [turn.text[:600] for turn in excerpt.turns if turn.role == "user"][-20:]
     with desk.queue.read() as db:
         served = sorted(servings.served_to(db, session))
     with suppress(MemdeskError):  # The store is away.

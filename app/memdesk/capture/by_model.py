@@ -1,6 +1,6 @@
 """Having a model distil an excerpt. Nothing in its answer is trusted."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 from sqlalchemy import Connection
 
@@ -12,10 +12,11 @@ from memdesk.capture.models.protocol import Json, Model
 from memdesk.claude.transcript_lines import string
 from memdesk.desk import Desk
 from memdesk.model.activity import Capture
-from memdesk.model.records import Kind
+from memdesk.model.records import Kind, Record
 from memdesk.model.talk import Lesson
 from memdesk.model.text import one_line, shorten
 from memdesk.queue.excerpts import Excerpt
+from memdesk.recall.likeness import may_contradict
 
 _LONGEST = 2000
 
@@ -35,12 +36,15 @@ def by_model(
     return file_findings(desk, capture, findings, lambda db, _: done(db))
 
 
-def _lesson(given: Json, known: Collection[str]) -> Lesson:
+def _lesson(given: Json, known: Mapping[str, Record]) -> Lesson:
     kind: Kind = next((kind for kind in KINDS if kind == given.get("kind")), "fact")
     revises = string(given.get("revises"))
+    said = Record(title=string(given.get("title")), body=shorten(string(given.get("body")), _LONGEST))
+    if (repeated := known.get(string(given.get("repeats")))) and not revises and not may_contradict(said, repeated):
+        said = repeated  # In the known words, sifting is sure to know it.
     return Lesson(
-        title=string(given.get("title")),
-        body=shorten(string(given.get("body")), _LONGEST),
+        title=said.title,
+        body=said.body,
         quote=string(given.get("quote"))[:_LONGEST].strip(),
         kind=kind,
         files=_texts(given.get("files")),

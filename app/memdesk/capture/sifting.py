@@ -15,6 +15,9 @@ from memdesk.queue.tables import recalls, servings
 from memdesk.recall.library import index_of
 from memdesk.recall.likeness import Relation, may_contradict, relation
 
+CANDIDATE = "candidate-"
+"""With its id, how a model names a candidate."""
+
 _ECHO = 0.7
 """The agent restates a served record in its own words, so less likeness than usual marks a repeat."""
 _RELATED = 0.35
@@ -45,7 +48,7 @@ def verdict_on(desk: Desk, candidate: Candidate) -> Disposition | None:
 
 class _Sieve:
     def __init__(self, desk: Desk, session: str, withdrawn: Collection[int]) -> None:
-        self.desk, self.session, self.sifted = desk, session, Sifted(replaced=list(withdrawn))
+        self.desk, self.sifted = desk, Sifted(replaced=list(withdrawn))
         self.near = Neighbours(desk, self.sifted.replaced)
         self.keys: list[str] = []
         self.texts: dict[int, str] = {}
@@ -121,9 +124,9 @@ class _Sieve:
         """`new.revises` comes as the distiller's claim, and leaves as the id of a record."""
         older = [old for old, how in queued if how == "revises"]
         records = [old for old, how in stored if how == "revises"]
-        if new.revises and new.revises[0] == "c" and new.revises[1:].isdigit():
+        if new.revises and (id := new.revises.removeprefix(CANDIDATE)) != new.revises and id.isdecimal():
             with self.desk.queue.read() as db:
-                named = candidates.labelled(db, self.session, int(new.revises[1:]))
+                named = candidates.get(db, int(id))
             older = [named] if named and self.near.similarity(new.draft, named.draft) >= _RELATED else older
         elif new.revises and (record := index_of(self.desk, model=False).get(new.revises)):
             records = [record] if self.near.similarity(new.draft, record) >= _RELATED else records

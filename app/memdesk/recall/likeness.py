@@ -28,7 +28,7 @@ _FILLER_WORDS = """
 a an the this that these it its is are was were be been being we our us you your i my they their them to of in on at
 for with by as and so do does did has have had here there please always just also should must need needs will would
 can than use uses used using repo repository project codebase make sure remember every all any each when whenever
-because since which from get gets go goes ever longer anymore now
+because since which from gets ever longer anymore now
 """
 _FILLER = frozenset(_FILLER_WORDS.split())
 _ORDER = frozenset({"before", "after"})
@@ -36,6 +36,7 @@ _SYNONYMS = {
     "execut": "run", "ran": "run", "runn": "run", "prior": "before", "ahead": "before", "directory": "folder",
     "db": "databas", "prod": "production", "configuration": "config", "requir": "", "prefer": "", "ensur": "",
     "manag": "", "manager": "", "keep": "liv", "kept": "liv", "belong": "liv", "put": "liv", "plac": "liv",
+    "go": "liv", "goes": "liv",
     "committ": "commit", "dependency": "packag",
 }  # fmt: skip
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
@@ -47,6 +48,8 @@ class _Claim:
     terms: tuple[str, ...]
     exact: frozenset[str]
     """Numbers, and names that look like code."""
+    names: frozenset[str]
+    """Terms written with a capital inside a sentence."""
     denied: frozenset[str]
     """The terms under a negation."""
 
@@ -86,10 +89,10 @@ def may_contradict(new: Record, old: Record) -> bool:
 
 
 def _agree(new: _Claim, old: _Claim, similarity: float) -> bool:
-    """A word swapped for another may be a name, so one must say all that the other does, and little more."""
+    """A word swapped for another may be a name, so the old must say all that the new does, and little more."""
     ours, theirs = set(new.terms), set(old.terms)
     shared, extra = ours & theirs, ours ^ theirs
-    if len(shared) < 2 or new.exact != old.exact or not (ours <= theirs or theirs <= ours):
+    if len(shared) < 2 or new.exact != old.exact or not ours <= theirs or extra & old.names:
         return False
     if new.denied & shared != old.denied & shared or bool(new.denied) != bool(old.denied) or _ORDER & extra:
         return False
@@ -137,7 +140,8 @@ def _claim(text: str) -> _Claim:
                 terms.append(term)
                 exact |= {term} if is_exact else set()
                 denied |= {term} if negated else set()
-    return _Claim(tuple(terms), frozenset(exact), frozenset(denied))
+    names = {_stem(name.casefold()) for name in re.findall(r"(?<=[\w,] )[A-Z]\w+", text)}
+    return _Claim(tuple(terms), frozenset(exact), frozenset(names), frozenset(denied))
 
 
 def _stem(word: str) -> str:

@@ -1,0 +1,60 @@
+"""Capture: memory stays level as a transcript grows, and new text costs in proportion to itself."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+
+from benchmarks.quality.rig import Conversation, Rig
+from benchmarks.speed.harness import MEMDESK, Row, medians, user
+
+_BOOKKEEPING = json.dumps({"type": "api-request-blob", "message": "x" * 60_000}, separators=(",", ":")) + "\n"
+
+
+def measure(size: int) -> list[Row]:
+    """The large transcript has 500 MB from 10,000 records up, and less below."""
+    large = max(min(size // 20, 500), 50)
+    with user(0) as rig:
+        talks = [Conversation(rig), Conversation(rig)]
+        for talk, megabytes in zip(talks, (large // 5, large), strict=True):
+            _append(talk, megabytes * 16)
+        (short_seconds, short_memory), (long_seconds, long_memory) = (_distil(rig, talk) for talk in talks)
+
+        def one_more(talk: Conversation) -> None:
+            _append(talk, 1)
+            _distil(rig, talk)
+
+        after_long, after_short = medians(lambda: one_more(talks[1]), lambda: one_more(talks[0]), runs=3)
+    fifth = f"{large // 5} MB"
+    return [
+        Row(f"distill {large} MB, peak memory", long_memory, "MB", short_memory, fifth, goal=1.25),
+        Row(f"distill {large} MB", long_seconds, "s", short_seconds, fifth, goal=5.5),
+        Row(f"distill one turn after {large} MB", after_long, "ms", after_short, f"after {fifth}", goal=1.25),
+    ]
+
+
+def _append(talk: Conversation, exchanges: int) -> None:
+    """As in real transcripts, most bytes are the client's bookkeeping."""
+    with talk.transcript.open("a", encoding="utf-8") as file:
+        for _ in range(exchanges):
+            name = uuid.uuid4().hex[:6]
+            call = {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": f"pytest tests/{name}"}}
+            result = {"type": "tool_result", "tool_use_id": name, "content": "tests/unit/orders.py ....\n" * 50}
+            said = f"Run the tests of {name}", [call], [result], f"All the tests of {name} pass."
+            for role, content in zip(("user", "assistant") * 2, said, strict=True):
+                file.write(
+                    json.dumps({"type": role, "message": {"content": content}, "uuid": str(uuid.uuid4())}) + "\n"
+                )
+            file.write(_BOOKKEEPING)
+
+
+def _distil(rig: Rig, talk: Conversation) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen([MEMDESK, "distill", talk.id], cwd=rig.repo, env=rig.env, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise SystemExit("memdesk distill failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
