@@ -222,3 +222,8 @@ def test_a_line_of_any_shape_does_not_stop_the_reading(tmp_path_factory, kind, c
     path = tmp_path_factory.getbasetemp() / "shapes.jsonl"
     path.write_bytes(encode([message(kind, content) | fields, message("user", "after")]))
     assert texts(path)[-1] == "after"
+
+
+def test_each_turn_has_the_folder_that_the_agent_was_in(write):
+    path = write(message("user", "go", cwd="/app"), call("a", command="cd x"), result("a", "") | {"cwd": "/app/x"})
+    assert [turn.cwd for turn in read_turns(path, 0, ALL).turns] == ["/app", "/app/x"]

@@ -71,7 +71,8 @@ class LineReader:
         if not turns:
             return []
         name, at = string(entry.get("uuid"))[:80] or hashlib.sha256(line).hexdigest()[:32], timestamp(entry)
-        return [replace(turn, uuid=f"{name}:{n}" if n else name, at=at) for n, turn in enumerate(turns)]
+        cwd = string(entry.get("cwd"))[:4096]
+        return [replace(turn, uuid=f"{name}:{n}" if n else name, at=at, cwd=cwd) for n, turn in enumerate(turns)]
 
     def _turns(self, entry: Json) -> Iterator[Turn]:
         content = _object(entry.get("message")).get("content")
