@@ -18,6 +18,7 @@ def test_a_lesson_is_captured_reviewed_and_only_then_recalled(world):
         found = {"lessons": [lesson(LESSON, "the payment tests need the Stripe mock on port 12111")]}
         client.api.distil = lambda request: Call("StructuredOutput", found if SAID in request.text else {"lessons": []})
         (world.claude_dir / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash", "Edit"]}}))
+        (world.repo / "notes.txt").write_text("not for the distiller")
         world.spawn("init")
         world.spawn("service", "start")
 
@@ -25,6 +26,7 @@ def test_a_lesson_is_captured_reviewed_and_only_then_recalled(world):
         [candidate] = eventually(world.pending)
         [nested] = client.api.nested
         assert (nested.tools, nested.headers["x-api-key"]) == (["StructuredOutput"], KEY)
+        assert "not for the distiller" not in nested.text
         assert "haiku" in nested.body["model"]
         assert len(list(world.claude_dir.glob("projects/*/*.jsonl"))) == 1
 

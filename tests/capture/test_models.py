@@ -111,6 +111,22 @@ def test_a_local_folder_gets_the_rules_whoever_asks(world, model, session):
     assert ([one.source for one in world.pending()], model.calls) == (["rules"], [])
 
 
+@pytest.mark.parametrize("rule", ["off_folders", "local_folders", "no_capture_folders"])
+def test_work_inside_a_stricter_folder_is_not_sent(world, model, rule):
+    inner = world.repo / "inner"
+    world.set(**{rule: inner})
+    world.store(RULE)
+    talk = world.conversation()
+    talk.ask("alpha")
+    talk.tool("Read", {"file_path": str(inner / "beta.py")})
+    talk.write("user", "gamma", cwd=str(inner))
+    talk.ask("delta")
+    second_pass(world.desk(), talk.id)
+    world.run("distill")
+    sent = [[word in call["text"] for word in ("alpha", "beta", "gamma", "delta")] for call in model.calls]
+    assert sent == [[True, False, False, True]] * 2
+
+
 def test_the_sweep_sends_no_session_to_another_endpoint(world, model):
     talk = world.conversation(ANTHROPIC_BASE_URL="http://127.0.0.1:1")
     talk.ask(RULE)

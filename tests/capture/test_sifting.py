@@ -80,6 +80,13 @@ def test_a_revision_names_the_record_or_replaces_the_candidate(world, model, ses
     assert world.pending()[0].draft.body == MAIN
 
 
+@pytest.mark.parametrize("fields", [{"project": None}, {"visibility": "team"}])
+def test_a_lesson_does_not_retire_a_record_with_other_readers(world, model, session, fields):
+    model.finds(lesson(MAIN, revises=world.store(MASTER, **fields).id))
+    session(MAIN)
+    assert [one.revises for one in world.pending()] == [None]
+
+
 def test_only_true_quotes_and_files_of_the_repository_are_kept(world, model, session):
     files = [str(world.repo / "a.py"), "../out.py", "/etc/hosts", "b/c.py"]
     model.finds(lesson(RULE, "use pnpm here", files=files, cues=["adding a package"]), lesson(MASTER), "junk", {})
@@ -112,6 +119,8 @@ def test_a_model_sees_nothing_of_another_project_or_an_agent(world, model, sessi
         ("Use tabs in Go and spaces in Python.", "Use spaces in Go and tabs in Python.", "near"),
         ("The billing API now times out after 30 seconds.", "The search API times out after 10 seconds.", "near"),
         ("Staging deploys now need a ticket.", "Staging deploys run from the develop branch.", "near"),
+        ("The production database now listens on port 5432.", "The staging database listens on port 5433.", "near"),
+        ("Stripe requests are now logged to Datadog.", "Stripe requests time out after 30 s.", "near"),
         (MAIN, MASTER, "revises"),
         ("Webhooks are now retried 5 times.", "Retry webhooks 3 times.", "revises"),
         ("We switched from Jest to Vitest for unit tests.", "Unit tests use Jest.", "revises"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from memdesk.capture.script import size
@@ -30,7 +31,7 @@ class Reading:
     whole: bool
     """Whether the excerpt's earlier turns go back to the start of the session."""
     skipped: Sequence[str]
-    """The uuids of turns that finish an exchange which began in a pause."""
+    """The uuids of turns that a folder rule bars, or that finish an exchange which began in a pause."""
     end: int
 
 
@@ -43,19 +44,20 @@ def read(desk: Desk, path: Path, offset: int, *, for_model: bool) -> Reading | N
     with desk.queue.read() as db:
         known = progress.known_lines(db, [turn.uuid for turn in (*before, *stretch.turns)])
     earlier = [turn for turn in before if known.get(turn.uuid) is False]
-    paused = bool(before and known.get(before[-1].uuid))
+    paused = bool(before and known.get(before[-1].uuid) and not _barred(desk, before[-1:]))
     new: list[Turn] = []
+    barred = _barred(desk, stretch.turns)
     skipped = []
     for turn in stretch.turns:
         if turn.uuid in known:
             paused = known[turn.uuid]
             if not paused and not new:
                 earlier.append(turn)
-        elif paused := paused and turn.role != "user":
+        elif (paused := paused and turn.role != "user") or turn.uuid in barred:
             skipped.append(turn.uuid)
         else:
             new.append(turn)
-        known.setdefault(turn.uuid, paused)
+        known.setdefault(turn.uuid, paused or turn.uuid in barred)
     whole, earlier = offset <= _EARLIER_BYTES and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
     clean = _clean([*earlier, *new]) if new else []
     earlier, new = clean[: len(earlier)], clean[len(earlier) :]
@@ -68,7 +70,19 @@ def recent(desk: Desk, path: Path, characters: int) -> list[Turn]:
     turns = tail_turns(path, _EARLIER_BYTES)[-_EARLIER_TURNS:]
     with desk.queue.read() as db:
         known = progress.known_lines(db, [turn.uuid for turn in turns])
-    return _last(_clean([turn for turn in turns if not known.get(turn.uuid)]), characters)
+    barred = _barred(desk, turns)
+    return _last(_clean([turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]), characters)
+
+
+def _barred(desk: Desk, turns: Sequence[Turn]) -> set[str]:
+    """The uuids of turns spent in a folder, or on a file, whose rule is stricter than the session's own."""
+
+    @cache
+    def bars(*parts: str) -> bool:
+        rule = desk.rule_inside(Path(desk.folder, *parts))
+        return not rule.capture or (rule.local and not desk.rule.local)
+
+    return {turn.uuid for turn in turns if bars(turn.cwd) or (turn.file and bars(turn.cwd, turn.file))}
 
 
 def _for_one_call(path: Path, offset: int) -> Stretch:

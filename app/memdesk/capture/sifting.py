@@ -13,7 +13,7 @@ from memdesk.model.records import Record
 from memdesk.queue import candidates, dispositions
 from memdesk.queue.tables import recalls, servings
 from memdesk.recall.library import index_of
-from memdesk.recall.likeness import Relation, may_contradict, relation
+from memdesk.recall.likeness import Relation, are_peers, may_contradict, relation
 
 CANDIDATE = "candidate-"
 """With its id, how a model names a candidate."""
@@ -118,6 +118,9 @@ class _Sieve:
                 break
         return False
 
+    def _may_revise(self, new: Candidate, old: Record) -> bool:
+        return are_peers(new.draft, old) and self.near.similarity(new.draft, old) >= _RELATED
+
     def _revising(
         self, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]
     ) -> Candidate:
@@ -127,9 +130,9 @@ class _Sieve:
         if new.revises and (id := new.revises.removeprefix(CANDIDATE)) != new.revises and id.isdecimal():
             with self.desk.queue.read() as db:
                 named = candidates.get(db, int(id))
-            older = [named] if named and self.near.similarity(new.draft, named.draft) >= _RELATED else older
+            older = [named] if named and self._may_revise(new, named.draft) else older
         elif new.revises and (record := index_of(self.desk, model=False).get(new.revises)):
-            records = [record] if self.near.similarity(new.draft, record) >= _RELATED else records
+            records = [record] if self._may_revise(new, record) else records
         replaced = next((old for old in older if old.status == "pending"), None)
         if replaced:
             self.sifted.replaced.append(replaced.id)

@@ -75,17 +75,22 @@ def relation(new: Record, old: Record, similarity: float) -> Relation:
         ours, theirs = _claim(said), _claim(before)
         if wording(said) == wording(before) or (similarity >= 0.6 and _agree(ours, theirs, similarity)):
             return "same"
-        if similarity >= 0.5 and _CHANGE.search(said) and _overturns(said, ours, theirs):
+        if similarity >= 0.5 and are_peers(new, old) and _CHANGE.search(said) and _overturns(said, ours, theirs):
             return "revises"
     return "near" if similarity >= 0.55 else "other"
 
 
+def are_peers(new: Record, old: Record) -> bool:
+    """A lesson retires no record that has other readers than it will have."""
+    return (new.project is None, new.visibility) == (old.project is None, old.visibility)
+
+
 def may_contradict(new: Record, old: Record) -> bool:
-    """Whether it speaks of a change, has another number or name, or denies what the other affirms."""
+    """Whether it speaks of a change, has another number or name, or denies most of what they both speak of."""
     ours, theirs = _claim(gist(new)), _claim(gist(old))
     shared = set(ours.terms) & set(theirs.terms)
     swapped = bool(ours.exact - theirs.exact and theirs.exact - ours.exact)
-    return swapped or ours.denied & shared != theirs.denied & shared or bool(_CHANGE.search(gist(new)))
+    return swapped or len((ours.denied ^ theirs.denied) & shared) > len(shared) / 2 or bool(_CHANGE.search(gist(new)))
 
 
 def _agree(new: _Claim, old: _Claim, similarity: float) -> bool:
