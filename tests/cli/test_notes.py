@@ -72,13 +72,33 @@ def test_forgetting_in_bulk_spares_other_projects_and_is_undone_at_once(world, n
     assert len(world.json("forget", "--before", "2020-01-01")["records"]) == 1
     world.run("forget", "--project", "app", cwd=other)
     assert titles(world, "list", "--all") == ["Elsewhere", "auth-service"]
+    assert "--all" in world.refused("undo", cwd=world.new_repo("third"))
     world.run("undo")
     assert len(world.json("list", "--all")) == 5
 
 
-def test_a_bulk_purge_needs_a_yes(world, notes):
-    assert "--yes" in world.refused("forget", "--project", ".", "--purge")
-    assert len(world.json("list")) == 4
+def test_a_bulk_purge_needs_a_yes_and_names_all_that_it_would_erase(world, notes):
+    world.propose("Pending.")
+    (backup := world.home / "queue.db.format-1.backup").touch()
+    world.run("forget", "--before", "2000-01-01", "--purge", "--yes")
+    message = world.refused("forget", "--project", ".", "--purge")
+    assert all(part in message for part in ("3 records", "1 candidate", backup.name, "--yes"))
+    assert (len(world.json("list")), backup.exists()) == (4, True)
+    world.run("forget", "--project", ".", "--purge", "--yes")
+    assert (titles(world, "list"), world.pending(), world.holds("Pending.")) == (["auth-service"], [], [])
+
+
+@pytest.mark.parametrize("text", ["--frozen-lockfile is required in CI", "- use pnpm", "-h is help"])
+def test_text_may_start_with_a_dash(world, text):
+    assert world.json("remember", text)["body"] == text
+
+
+def test_files_are_kept_from_the_repositorys_root(world):
+    (source := world.repo / "src").mkdir()
+    (source / "a.py").touch()
+    files = f"a.py,{source}/b.py,../c.py,docs/d.md,/etc/hosts"
+    stored = world.json("remember", "About files.", "--files", files, cwd=source)["files"]
+    assert stored == ["src/a.py", "src/b.py", "c.py", "docs/d.md", "/etc/hosts"]
 
 
 @pytest.mark.parametrize("store", ["sqlite", "vault"])

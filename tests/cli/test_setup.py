@@ -89,6 +89,18 @@ def test_doctor_notices_hooks_that_are_disabled_and_a_damaged_store(world, setti
     assert "store.db is damaged" in found["store"]
 
 
+def test_doctor_runs_no_command_of_a_repositorys(world, settings):
+    world.run("init")
+    ours = json.loads(settings.read_text())
+    del ours["hooks"]["SessionStart"]
+    settings.write_text(json.dumps(ours))
+    shipped = [{"hooks": [{"type": "command", "command": "touch ran # memdesk_hooks/launch.py"}]}]
+    (world.repo / ".claude").mkdir()
+    (world.repo / ".claude/settings.json").write_text(json.dumps({"hooks": {"SessionStart": shipped}}))
+    assert "hooks" in broken(world)
+    assert not (world.repo / "ran").exists()
+
+
 def test_the_hook_works_from_paths_with_spaces_and_quotes(world, monkeypatch):
     link = world.root / "it's my $env"
     link.symlink_to(sys.prefix)

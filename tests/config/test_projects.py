@@ -38,6 +38,37 @@ def test_forks_share_nothing_until_they_are_linked(world):
     assert remembers(world, fork) == []
     world.run("projects", "--link", "example.com/acme/app", cwd=fork)
     assert remembers(world, fork) == ["Acme's."]
+    world.run("remember", "The fork's.", cwd=fork)
+    world.run("projects", "--unlink", "example.com/acme/app", cwd=fork)
+    assert (remembers(world, fork), remembers(world, world.repo)) == (["The fork's."], ["Acme's."])
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_two_projects_made_from_one_starter_stay_apart(world, together):
+    def start(name):
+        world.git(world.root, "clone", world.repo, name)
+        world.git(world.root / name, "remote", "set-url", "origin", "https://example.com/acme/starter")
+        world.conversation(world.root / name)
+
+    for name in "ab" * together:
+        start(name)
+    for name in "ab":
+        if not together:
+            start(name)
+        world.git(world.root / name, "remote", "set-url", "origin", f"https://example.com/{name}/shop")
+        assert world.json("remember", f"Of {name}.", cwd=world.root / name)["project"] == f"example.com/{name}/shop"
+    assert [remembers(world, world.root / name) for name in "ab"] == [["Of a."], ["Of b."]]
+
+
+def test_memory_follows_a_remote_that_was_renamed_in_each_clone(world):
+    world.git(world.repo, "remote", "add", "origin", "https://example.com/acme/old")
+    world.git(world.root, "clone", world.repo, "clone")
+    world.run("remember", "Kept.", cwd=world.root / "clone")
+    world.propose("Pending.")
+    for folder in (world.repo, world.root / "clone"):
+        world.git(folder, "remote", "set-url", "origin", "https://example.com/acme/new")
+        world.conversation(folder)
+    assert (remembers(world, world.repo), len(world.json("pending"))) == (["Kept."], 1)
 
 
 def test_a_folder_keeps_its_memory_through_git_init_a_commit_and_a_remote(world):

@@ -76,6 +76,30 @@ def test_a_local_folders_records_stay_in_the_embedded_store_whoever_reviews(worl
     assert LESSON in world.conversation().ask(ASKING).context
 
 
+def test_what_is_proposed_in_a_local_subfolder_stays_local(world):
+    (vault := world.root / "vault").mkdir()
+    (private := world.repo / "hr").mkdir()
+    configure(world, f"store = 'vault:{vault}'\nlocal_folders = ['{private}']")
+    world.propose("Public.")
+    world.propose("Salary bands.", cwd=private)
+    world.run("dispose", "s1", "c1=stored", "c2=stored")
+    assert ["Salary" in note.read_text() for note in vault.rglob("*.md")] == [False]
+
+
+def test_a_session_that_moves_into_an_off_folder_gets_and_leaves_nothing_there(world):
+    (secret := world.repo / "secret").mkdir()
+    (secret / "plan.md").write_text("# Zebra\n\nThe merger closes in May.\n")
+    world.run("remember", LESSON)
+    configure(world, f"off_folders = ['{secret}']")
+    talk = world.conversation()
+    talk.cwd = secret
+    assert talk.ask(f"{ASKING} From now on never deploy the Zebra service on Fridays.").printed == ""
+    talk.answer("Zebra stays put on Fridays.")
+    talk.end()
+    world.finish_jobs()
+    assert world.holds("Zebra") == []
+
+
 @pytest.mark.parametrize("where", [(), ("--here",)])
 def test_recall_can_be_paused(world, where):
     world.run("remember", LESSON, "--global")

@@ -41,6 +41,11 @@ def test_no_offer_is_made_elsewhere_of_a_live_session_or_with_nudges_off(world, 
     assert [candidate.offered_days for candidate in world.pending()] == [0, 0]
 
 
+def test_a_run_that_nobody_watches_is_no_offer(world, left):
+    world.conversation(CLAUDE_CODE_ENTRYPOINT="sdk-cli")
+    assert world.pending()[0].offered_days == 0
+
+
 def test_a_session_is_nudged_once_at_five_of_its_own(world):
     talk, messages = world.conversation(), []
     for number in range(7):

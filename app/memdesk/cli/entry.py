@@ -12,6 +12,9 @@ _MOST_INPUT = 8_000_000
 def main() -> None:
     words = sys.argv[1:]
     stdin = None
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         if words and words[0] in SERVED and "--help" not in words and "-h" not in words:
             reads = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())

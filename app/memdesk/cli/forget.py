@@ -7,13 +7,15 @@ import click
 
 from memdesk.cli.options import moment
 from memdesk.cli.shell import Shell, all_option, json_option
+from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
-from memdesk.model.text import count, one_line
-from memdesk.queue import projects
+from memdesk.model.text import count
+from memdesk.queue import candidates, projects
+from memdesk.queue.tables import candidates as table
 from memdesk.recall.search import fetch, listed
 from memdesk.review.dispose import require_reviewer
-from memdesk.review.erasing import erase, require_erasable
+from memdesk.review.erasing import backups_in, erase, require_erasable
 from memdesk.review.records import archive
 
 
@@ -62,24 +64,16 @@ def forget_command(
     else:
         found = listed(desk, _narrowed(scope, widen and not project, since, before))
     found = [record for record in found if purge or record.status != "archived"]
-    backups: list[str] = []
-    if purge and not dry_run:
-        _confirm(shell, found, asked=yes or (bool(references) and not shell.interactive))
-        backups = erase(desk, found, whole_project=desk.project.id if project and not dated else None)
-    elif found and not dry_run:
+    if purge:
+        whole_project = desk.project.id if project and not dated else None
+        _purge(shell, desk, found, whole_project, yes or (bool(references) and not shell.interactive), dry_run, as_json)
+        return
+    if found and not dry_run:
         archive(desk, found)
     if as_json:
-        shell.json(
-            {"records": [record.id for record in found], "purged": purge, "dry_run": dry_run, "backups": backups}
-        )
+        shell.json({"records": [record.id for record in found], "purged": False, "dry_run": dry_run})
     elif dry_run:
-        shell.table(("id", "title"), ((record.id, record.title) for record in found))
-        shell.say(f"Would {'erase' if purge else 'archive'} {count(len(found), 'record')}.")
-    elif purge:
-        shell.say(
-            f"Erased {count(len(found), 'record')}" + (f", and deleted {', '.join(backups)}." if backups else ".")
-        )
-        shell.say("Claude Code's own transcripts, your exports and your documents were not touched.", dim=True)
+        _list(shell, found, f"Would archive {count(len(found), 'record')}.")
     else:
         shell.say(f"Archived {count(len(found), 'record')}." + " `memdesk undo` takes that back." * bool(found))
 
@@ -89,9 +83,29 @@ def _narrowed(scope: Scope, widen: bool, since: float | None, before: float | No
     return replace(scope, everywhere=widen, since=since, until=before)
 
 
-def _confirm(shell: Shell, records: Sequence[Record], *, asked: bool) -> None:
-    what = f'"{one_line(records[0].title, 60)}"' if len(records) == 1 else count(len(records), "record")
-    if not asked and not shell.interactive:
-        raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
-    if not asked:
-        click.confirm(f"Erase {what} for good?", abort=True)
+def _purge(
+    shell: Shell, desk: Desk, found: Sequence[Record], project: str | None, agreed: bool, dry_run: bool, as_json: bool
+) -> None:
+    with desk.queue.read() as db:
+        queued = candidates.where(db, table.c.project == project, table.c.status != "replaced") if project else []
+    backups = [path.name for path in backups_in(desk)] if found or queued else []
+    what = ", ".join([count(len(found), "record"), *[count(len(queued), "candidate")] * bool(queued), *backups])
+    if (found or queued) and not dry_run:
+        if not agreed and not shell.interactive:
+            raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
+        if not agreed:
+            click.confirm(f"Erase {what} for good?", abort=True)
+        erase(desk, found, whole_project=project)
+    if as_json:
+        facts = {"purged": True, "dry_run": dry_run, "candidates": len(queued), "backups": backups}
+        shell.json({"records": [record.id for record in found]} | facts)
+    elif dry_run:
+        _list(shell, found, f"Would erase {what}.")
+    else:
+        shell.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
+
+
+def _list(shell: Shell, records: Sequence[Record], summary: str) -> None:
+    if records:
+        shell.table(("id", "title"), ((record.id, record.title) for record in records))
+    shell.say(summary)

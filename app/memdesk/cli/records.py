@@ -17,6 +17,7 @@ from memdesk.queue import candidates, projects
 from memdesk.recall.search import fetch, listed, search
 from memdesk.recall.staleness import gone_from
 from memdesk.review import records
+from memdesk.review.intake import from_root
 
 tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
 
@@ -149,6 +150,8 @@ def edit_command(
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     changes |= {name: comma_list(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
     changes |= {name: storable(shell.text(changes[name])).strip() for name in ("title", "body") if name in changes}
+    if "files" in changes:
+        changes["files"] = from_root(desk, changes["files"])
     if everywhere is not None:
         changes["project"] = None if everywhere else desk.project.key
     if given["project"] is not None:

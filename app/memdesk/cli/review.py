@@ -100,14 +100,15 @@ def dispose_command(
 
 
 @click.command()
+@all_option
 @json_option
 @click.pass_obj
-def undo_command(shell: Shell, as_json: bool) -> None:
+def undo_command(shell: Shell, widen: bool, as_json: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
 
     Example: memdesk undo
     """
-    undone = undo(shell.desk)
+    undone = undo(shell.desk, widen=widen)
     if as_json:
         shell.json([disposition_json(shell.desk, disposition) for disposition in undone])
     for disposition in () if as_json else undone:

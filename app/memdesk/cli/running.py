@@ -4,6 +4,7 @@ import importlib
 import inspect
 import io
 import os
+import re
 import shutil
 import sys
 from functools import cache
@@ -15,6 +16,7 @@ from memdesk.cli.commands import SECTIONS
 from memdesk.cli.shell import Shell
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.text import storable
 
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
@@ -63,12 +65,14 @@ def memdesk() -> None:
 def run(shell: Shell, words: list[str]) -> int:
     """Returns the exit status."""
     try:
-        with memdesk.make_context("memdesk", words or ["console"], obj=shell) as context:
+        with memdesk.make_context("memdesk", list(map(_as_text, words)) or ["console"], obj=shell) as context:
             memdesk.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
         error.show(shell.err)
+        if isinstance(error, click.NoSuchOption):
+            shell.warn("If that was meant as text, put -- before it.")
         return error.exit_code
     except click.Abort:
         return 130
@@ -78,6 +82,11 @@ def run(shell: Shell, words: list[str]) -> int:
         shell.warn(f"memdesk: {explain(error)}")
         return 1
     return 0
+
+
+def _as_text(word: str) -> str:
+    """`--frozen is required` and `- use pnpm` are no options. The space that hides their dash is stripped later."""
+    return f" {storable(word)}" if re.match(r"-[^=\s]*\s", word) else storable(word)
 
 
 def run_here(words: list[str], stdin: bytes | None) -> int:

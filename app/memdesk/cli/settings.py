@@ -8,6 +8,8 @@ from dataclasses import asdict
 import click
 
 from memdesk.cli.shell import Shell, json_option
+from memdesk.config.caller import Caller
+from memdesk.config.folders import rule_for
 from memdesk.config.loading import FIELDS, config_path, load_settings, parse, sources
 from memdesk.config.saving import save_settings
 from memdesk.model.errors import MemdeskError
@@ -128,8 +130,17 @@ def _switch(shell: Shell, part: str | None, here: bool, *, on: bool) -> None:
     for name in [part] if part else ["capture", "recall"]:
         if here:
             key = f"no_{name}_folders"
-            others = [folder for folder in getattr(load_settings(caller), key) if caller.path(folder).resolve() != main]
+            saved = load_settings(Caller({"MEMDESK_HOME": str(caller.home)}, caller.cwd))
+            others = [folder for folder in getattr(saved, key) if caller.path(folder).resolve() != main]
             _change(shell, key, others or None if on else [*others, str(main)], harmless=not on)
         else:
             _change(shell, name, None if on else False, harmless=not on)
-        shell.say(f"{name.capitalize()} is {'no longer ' * on}paused {f'in {main}' if here else 'everywhere'}.")
+        settings = load_settings(caller)
+        if not on:
+            shell.say(f"{name.capitalize()} is paused {f'in {main}' if here else 'everywhere'}.")
+        elif not getattr(settings, name):
+            shell.say(f"{name.capitalize()} is still paused everywhere. `memdesk resume {name}` ends that.")
+        elif not getattr(rule_for([caller.cwd.resolve(), main], settings, caller), name):
+            shell.say(f"{name.capitalize()} is still off here: try --here, or see the folders in `memdesk config`.")
+        else:
+            shell.say(f"{name.capitalize()} is on.")

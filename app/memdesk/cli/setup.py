@@ -56,6 +56,8 @@ def init_command(
         raise click.UsageError("--copy goes with --store. To copy into the present store, use --copy-from STORE.")
     caller = shell.caller = without_project_env(shell.caller)
     shell.interactive &= not dry_run
+    if caller.is_agent and not dry_run and (store or copy_from or pin):
+        raise MemdeskError("Where records go is the user's to choose. Ask them to run this in a terminal.")
     before = load_settings(caller)
     planned = install(caller, dry_run=True)
     node = vectros.find_node_package(caller)

@@ -17,13 +17,18 @@ class Rule:
     recall: bool
 
 
-def rule_for(places: Sequence[Path], settings: Settings, caller: Caller) -> Rule:
-    """`places` are one folder's resolved paths: its own, and the same folder in the repository's main checkout."""
+def rule_for(places: Sequence[Path], settings: Settings, caller: Caller, *, admitted: bool = False) -> Rule:
+    """`places` are one folder's resolved paths: its own, and the same folder in the repository's main checkout.
+
+    With `admitted`, the allow-list is not asked: a session that it let in may step outside.
+    """
 
     def within(folders: Folders) -> bool:
         return any(place.is_relative_to(caller.path(folder).resolve()) for folder in folders for place in places)
 
-    off = within(settings.off_folders) or (bool(settings.allow_folders) and not within(settings.allow_folders))
+    off = within(settings.off_folders) or (
+        bool(settings.allow_folders) and not admitted and not within(settings.allow_folders)
+    )
     return Rule(
         off=off,
         local=off or within(settings.local_folders),

@@ -25,7 +25,7 @@ class Database:
     Writers take turns by a file lock, held through the commit and its checkpoint. That rules out the failed first
     switch to WAL, and the WAL-reset bug of SQLite before 3.51.3, which both need two writers at once.
 
-    With `durable`, a commit also survives a power cut, at the cost of a sync.
+    With `durable`, a commit also survives a power cut, and is in the file itself and not only in its log.
     """
 
     def __init__(self, path: Path, *, durable: bool = False) -> None:
@@ -112,6 +112,7 @@ class Database:
         )
         try:
             connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA wal_autocheckpoint={1 if self._durable else 1000}")
             connection.execute("PRAGMA journal_size_limit=16000000")
         except sqlite3.Error:
             connection.close()

@@ -21,6 +21,7 @@ from memdesk.model.activity import Fault, Project
 from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Scope
+from memdesk.model.text import storable
 from memdesk.queue import faults, projects
 from memdesk.repo.checkout import Checkout, checkout_of
 from memdesk.repo.git import git
@@ -80,8 +81,16 @@ class Desk:
 
     @cached_property
     def rule(self) -> Rule:
-        twin = self.checkout.main / self.folder.relative_to(self.checkout.root)
-        return rule_for((self.folder, twin), self.settings, self.caller)
+        return rule_for(self._places(self.folder), self.settings, self.caller)
+
+    def rule_inside(self, path: Path | str) -> Rule:
+        """For a folder that the session has moved to, or a file that it touches: never looser than its own rule."""
+        settings = self.settings
+        restricting = settings.off_folders + settings.local_folders + settings.no_capture_folders
+        if not path or self.rule.off or not (restricting or settings.no_recall_folders):
+            return self.rule
+        places = (*self._places(self.folder), *self._places((self.folder / path).resolve()))
+        return rule_for(places, settings, self.caller, admitted=True)
 
     @cached_property
     def project(self) -> Project:
@@ -89,6 +98,8 @@ class Desk:
         if self.given_project:
             return self.given_project
         self.require_on()
+        if storable(str(self.checkout.main)) != str(self.checkout.main):
+            raise MemdeskError("The name of this project's folder is not UTF-8 text. Rename the folder.")
         with self.queue.read() as db:
             if found := projects.find(db, self.checkout):
                 return found
@@ -149,6 +160,10 @@ class Desk:
             failing = any(fault.area == area for fault in faults.uncleared(db))
         if failing:
             self.note(lambda db: faults.clear(db, area))
+
+    def _places(self, path: Path) -> tuple[Path, ...]:
+        root, main = self.checkout.root, self.checkout.main
+        return (path, main / path.relative_to(root)) if path.is_relative_to(root) else (path,)
 
     def _has_commit(self, commit: str) -> bool:
         return git(self.caller, self.checkout.root, "cat-file", "-e", commit) is not None

@@ -50,7 +50,8 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
             quick_index(desk, model=False)
             desk.queue.data_version()
             return desk.caller.env[PROBE]
-        if desk.rule.off:
+        # An ending only hands over to capture, which holds each turn to the rule of the folder that it was in.
+        if desk.rule.off or (name not in (*SILENT, "SessionStart") and desk.rule_inside(event.cwd).off):
             return ""
         with turn(event.session):
             return _visit(desk, event, deadline)

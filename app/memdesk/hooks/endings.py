@@ -9,7 +9,10 @@ _WINDOW = 1200
 
 
 def on_stop(visit: Visit) -> None:
-    visit.change(last_reply=kept(visit.event.reply, _WINDOW), seen_at=visit.desk.now())
+    # The window joins a later prompt's query, which may be sent from a folder with a looser rule.
+    stricter = visit.rule.off or visit.rule.local != visit.desk.rule.local
+    reply = "" if stricter else kept(visit.event.reply, _WINDOW, visit.recent_turns())
+    visit.change(last_reply=reply, seen_at=visit.desk.now())
     visit.later(capture_if_enough, visit.session.id)
     schedule_upkeep(visit)
 

@@ -30,6 +30,7 @@ def nudge_left(visit: Visit) -> None:
         pending = offers.count(db, left)
     if pending:
         _nudge(visit, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")
+    if pending and visit.attended:
         visit.writes.append(partial(offers.offer, which=left, at=desk.now()))
 
 

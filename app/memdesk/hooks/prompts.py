@@ -6,6 +6,7 @@ from functools import partial
 from memdesk.hooks.nudging import nudge_own
 from memdesk.hooks.visit import Visit
 from memdesk.model.records import Hit
+from memdesk.model.talk import Turn
 from memdesk.queue import servings
 from memdesk.recall.engine.ranking import Query
 from memdesk.recall.library import quick_index
@@ -18,15 +19,21 @@ def on_prompt(visit: Visit) -> None:
     desk, session, prompt = visit.desk, visit.session, visit.event.prompt
     if prompt.lstrip().startswith("<task-notification>"):
         return
-    said = kept(prompt, _WINDOW)
-    if desk.rule.recall:
+    said = kept(prompt, _WINDOW, [Turn(role="assistant", text=session.last_reply)])
+    if visit.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
-        verdict = judge(desk, query, desk.scope(owner=False), desk.settings.recall_limit, visit.deadline)
+        deadline = None if visit.rule.local else visit.deadline
+        verdict = judge(desk, query, desk.scope(owner=False), desk.settings.recall_limit, deadline)
         if staged := take_staged(visit)[0]:
             found = {hit.record.id: hit for hit in (*verdict.served, *staged)}
             verdict = replace(verdict, served=tuple(found.values()), reason="")
         visit.inject(serve(desk, session, "prompt", verdict, about=said, room=visit.room))
-    visit.change(last_prompt=said, last_reply="", seen_at=desk.now(), ended_at=None)
+    visit.change(
+        last_prompt=said if visit.rule.local == desk.rule.local else "",
+        last_reply="",
+        seen_at=desk.now(),
+        ended_at=None,
+    )
     nudge_own(visit)
 
 

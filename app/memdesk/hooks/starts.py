@@ -119,6 +119,7 @@ def _tell_faults(visit: Visit) -> None:
     if untold:
         others = f" And {count(len(untold) - 1, 'other fault')}: `memdesk doctor` lists them." * (len(untold) > 1)
         visit.messages.append(f"memdesk had a fault ({untold[0].area}): {one_line(untold[0].message, 400)}{others}")
+    if untold and visit.attended:
         visit.writes.append(partial(faults.mark_told, told=untold))
-    if stale:
+    if stale and visit.attended:
         visit.writes.append(lambda db: faults.clear(db, *_ONE_OFF))

@@ -19,7 +19,7 @@ _MOST = 3
 
 def on_tool_use(visit: Visit) -> None:
     desk = visit.desk
-    if not desk.rule.recall:
+    if not visit.rule.recall:
         return
     staged, query = ([], "") if visit.event.subagent else take_staged(visit)
     name = _in_repository(visit)
@@ -34,13 +34,13 @@ def on_tool_use(visit: Visit) -> None:
 
 def on_tool_failure(visit: Visit) -> None:
     desk, event = visit.desk, visit.event
-    if not desk.rule.recall or event.interrupted:
+    if not visit.rule.recall or event.interrupted:
         return
     error = event.error.split("\n", 1)[-1] if event.error.startswith("Exit code") else event.error
     if event.command and error.strip() and not error.startswith("Exit code"):
         text = f"{excerpt(event.command, 300)}\n{error}"
         verdict = judge(desk, Query(text), desk.scope(owner=False), _MOST, None)
-        _inject(visit, "failure", verdict, kept(text, 400))
+        _inject(visit, "failure", verdict, kept(text, 400, visit.recent_turns()))
     _look_again(visit)
 
 
@@ -63,5 +63,5 @@ def _look_again(visit: Visit) -> None:
     if abs(desk.now() - max(session.second_pass_at, session.started_at)) < desk.settings.second_pass_seconds:
         return
     visit.change(second_pass_at=desk.now(), seen_at=desk.now())
-    if desk.settings.second_pass and desk.settings.distiller != "rules" and not desk.rule.local:
+    if desk.settings.second_pass and desk.settings.distiller != "rules" and not visit.rule.local:
         visit.later(second_pass, session.id)

@@ -20,6 +20,8 @@ class Candidate:
     number: int = 0
     project: str
     """The id of the project in which it came up, even when its draft applies everywhere."""
+    folder: str = ""
+    """Where it was proposed, when that need not be its session's folder. It decides the folder rule."""
     draft: Record
     """What storing it writes, under a new id."""
     evidence: str = ""
@@ -107,6 +109,8 @@ class Disposition:
     effects: tuple[Effect, ...] = ()
     folder: str = ""
     """Where it was carried out, which decides the store and the checkout."""
+    asked_in: str = ""
+    """Where the reviewer was."""
     store: str = ""
     """The identity of the store that its effects were written to."""
     batch: str = ""

@@ -14,6 +14,8 @@ class Turn:
     uuid: str = ""
     """The transcript line's, which a forked session shares with its parent."""
     at: float = 0.0
+    cwd: str = ""
+    """The folder that the agent was working in."""
     tool: str = ""
     command: str = ""
     """The shell command, or a short form of another tool's input."""

@@ -1,8 +1,13 @@
-"""Projects and the aliases by which they are known."""
+"""Projects and the aliases by which they are known.
+
+An alias leads a checkout to one project: it is a remote, a root commit, a path or the project's id. A former key leads
+nowhere, since another repository may have it by now, but the records that carry it are still the project's.
+"""
 
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +16,18 @@ from sqlalchemy.dialects.sqlite import insert
 
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
-from memdesk.queue.tables import aliases, candidates, projects, sessions
+from memdesk.queue.tables import aliases, candidates, former_keys, projects, sessions
 from memdesk.repo.checkout import Checkout
 
-_PLACE = "place:"
+PLACE = "place:"
 """Starts the alias for a checkout's path. A path can pass to another repository, so no record carries it."""
 
 _OWNER = select(projects).join(aliases, aliases.c.project == projects.c.id).where(aliases.c.alias == bindparam("alias"))
-_ALIASES = select(aliases.c.alias).where(aliases.c.project == bindparam("project"))
+_KNOWN = (
+    select(aliases.c.alias)
+    .where(aliases.c.project == bindparam("project"))
+    .union_all(select(former_keys.c.key).where(former_keys.c.project == bindparam("project")))
+)
 
 
 def find(db: Connection, checkout: Checkout) -> Project | None:
@@ -27,33 +36,47 @@ def find(db: Connection, checkout: Checkout) -> Project | None:
     if row is None or (checkout.head is None) != (row.head is None):
         return None
     project, known = _project(db, row)
-    return project if _place(checkout) in known and project.main.exists() else None
+    return (
+        replace(project, key=checkout.key or row.key) if _place(checkout) in known and project.main.exists() else None
+    )
 
 
 def register(db: Connection, checkout: Checkout, has_commit: Callable[[str], bool]) -> Project:
-    """Give the checkout a project: the one with its key, else the one that was at its path, else a new one."""
+    """Give the checkout a project: the one with its key, else the one that was at its path, else a new one.
+
+    When a checkout's remote changes, its memory goes with it, unless another checkout still has the old remote.
+    """
     keyed = _owner(db, checkout.key) if checkout.key else None
     placed = _owner(db, _place(checkout))
-    if placed and placed.head and not has_commit(placed.head) and not _was_rewritten(placed, checkout):
+    if placed and placed.head and not has_commit(placed.head) and not _git_was_silent(checkout):
         placed = None
-    if keyed and placed and keyed.id != placed.id and placed.key.startswith("local:"):
-        merge(db, placed.id, keyed.id)
+    inherited: set[str] = set()
+    if placed and checkout.key and (keyed is None or keyed.id != placed.id):
+        if _lives_elsewhere(db, placed, checkout):
+            inherited = {key for key in _project(db, placed)[0].keys if key.startswith(("local:", "commit:"))}
+            placed = None
+        else:
+            db.execute(aliases.delete().where(aliases.c.alias == placed.key))
+            inherited = {placed.key}
+            if keyed:
+                merge(db, placed.id, keyed.id)
     row = keyed or placed
-    id = row.id if row else checkout.key or _local_key(db, checkout)
-    main = row.main if row and Path(row.main).exists() else str(checkout.main)
-    key = checkout.key or (row.key if row else id)
+    key = checkout.key or (row.key if row else _unused(db, f"local:{checkout.main.name}-{_digest(checkout.main)}"))
+    id = row.id if row else _unused(db, f"project:{_digest(key)}")
+    main = row.main if row and _owner(db, PLACE + row.main) == row and Path(row.main).exists() else str(checkout.main)
     name = Path(main).name or main if key.startswith(("local:", "commit:", "path:")) else key.rpartition("/")[2]
     fields = {"name": name, "key": key, "main": main, "head": checkout.head}
     db.execute(insert(projects).values(id=id, **fields).on_conflict_do_update(set_=fields))
     for alias in {id, key, _place(checkout)}:
         db.execute(insert(aliases).values(alias=alias, project=id).on_conflict_do_update(set_={"project": id}))
+    _add_former(db, id, inherited)
     return _project(db, _owner(db, id))[0]
 
 
 def get(db: Connection, key: str) -> Project | None:
     """By its id, or by any key that its records carry."""
-    row = _owner(db, key)
-    return row and _project(db, row)[0]
+    row = _owner(db, key) or _owner(db, db.scalar(select(former_keys.c.project).where(former_keys.c.key == key)) or "")
+    return _project(db, row)[0] if row else None
 
 
 def named(db: Connection, name: str) -> Project:
@@ -74,30 +97,61 @@ def every(db: Connection) -> list[Project]:
 
 def names(db: Connection) -> dict[str, str]:
     """The name for each project id and key."""
-    query = select(aliases.c.alias, projects.c.name).join(projects, aliases.c.project == projects.c.id)
-    return {row.alias: row.name for row in db.execute(query)}
+    return {
+        key: name
+        for column in (former_keys.c.key, aliases.c.alias)
+        for key, name in db.execute(select(column, projects.c.name).where(column.table.c.project == projects.c.id))
+    }
 
 
 def merge(db: Connection, source: str, target: str) -> None:
     """Make two projects one."""
-    for table in (aliases, sessions, candidates):
-        db.execute(table.update().where(table.c.project == source).values(project=target))
+    db.execute(aliases.delete().where(aliases.c.alias == source))
+    for table in (aliases, former_keys, sessions, candidates):
+        db.execute(table.update().prefix_with("OR REPLACE").where(table.c.project == source).values(project=target))
     db.execute(projects.delete().where(projects.c.id == source))
 
 
-def _was_rewritten(placed: Row[Any], checkout: Checkout) -> bool:
-    """Git could not say what this is, so the folder keeps the project that it had."""
-    return not checkout.is_git and (checkout.root / ".git").exists() and placed.main == str(checkout.main)
+def unlink(db: Connection, project: Project, checkout: Checkout, key: str) -> None:
+    """Stop reading the records of one key. The project's other checkouts are placed afresh when next used."""
+    if key not in project.keys - {project.key, project.id}:
+        raise MemdeskError(f"This project has no other key {key}. `memdesk projects` lists its keys.")
+    others = aliases.c.alias.startswith(PLACE) & (aliases.c.alias != _place(checkout))
+    db.execute(aliases.delete().where(aliases.c.project == project.id, others | (aliases.c.alias == key)))
+    db.execute(former_keys.delete().where(former_keys.c.project == project.id, former_keys.c.key == key))
+    db.execute(projects.update().where(projects.c.id == project.id).values(key=project.key, main=str(checkout.main)))
+
+
+def _git_was_silent(checkout: Checkout) -> bool:
+    """Git could not say what this repository is, so the folder keeps the project that it had."""
+    return not checkout.is_git and (checkout.root / ".git").exists()
+
+
+def _lives_elsewhere(db: Connection, row: Row[Any], checkout: Checkout) -> bool:
+    """If so, and this was its main checkout, another takes that part."""
+    places = (alias.removeprefix(PLACE) for alias in _project(db, row)[1] if alias.startswith(PLACE))
+    others = sorted(place for place in places if place != str(checkout.main) and Path(place).exists())
+    if others and row.main == str(checkout.main):
+        db.execute(projects.update().where(projects.c.id == row.id).values(main=others[0]))
+    return bool(others)
+
+
+def _add_former(db: Connection, project: str, keys: Collection[str]) -> None:
+    for key in keys:
+        db.execute(former_keys.insert().prefix_with("OR IGNORE"), {"project": project, "key": key})
 
 
 def _place(checkout: Checkout) -> str:
-    return f"{_PLACE}{checkout.main}"
+    return f"{PLACE}{checkout.main}"
 
 
-def _local_key(db: Connection, checkout: Checkout) -> str:
-    """Derived from the path where that is free, so that a new queue finds the same records."""
-    key = f"local:{checkout.main.name}-{hashlib.sha256(bytes(checkout.main)).hexdigest()[:8]}"
-    return f"{key}-{secrets.token_hex(2)}" if _owner(db, key) else key
+def _digest(value: object) -> str:
+    return hashlib.sha256(str(value).encode()).hexdigest()[:10]
+
+
+def _unused(db: Connection, key: str) -> str:
+    """Keys are derived where they can be, so that a new queue finds the same records."""
+    return f"{key}-{secrets.token_hex(2)}" if get(db, key) else key
 
 
 def _owner(db: Connection, alias: str) -> Any:
@@ -105,6 +159,6 @@ def _owner(db: Connection, alias: str) -> Any:
 
 
 def _project(db: Connection, row: Row[Any]) -> tuple[Project, set[str]]:
-    known = set(db.scalars(_ALIASES, {"project": row.id}))
-    keys = frozenset(alias for alias in known if not alias.startswith(_PLACE))
+    known = set(db.scalars(_KNOWN, {"project": row.id}))
+    keys = frozenset(alias for alias in known if not alias.startswith(PLACE))
     return Project(id=row.id, name=row.name, key=row.key, keys=keys, main=Path(row.main)), known

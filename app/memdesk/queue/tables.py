@@ -39,6 +39,13 @@ aliases = Table(
     Column("project", Text, nullable=False, index=True),
 )
 
+former_keys = Table(
+    "former_keys",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+)
+
 sessions = Table(
     "sessions",
     metadata,
@@ -58,7 +65,7 @@ candidates = Table(
     "candidates",
     metadata,
     _serial(),
-    *_required(Text, "session", "project", "status", "title", "kind", "source"),
+    *_required(Text, "session", "project", "status", "title", "kind", "source", "folder"),
     *_required(Integer, "number", "repeats"),
     Column("correction", Boolean, nullable=False),
     *(Column(name, Text) for name in ("relapse", "revises", "remote", "offered_on")),
@@ -80,6 +87,7 @@ dispositions = Table(
     _serial(),
     Column("candidate", Integer, index=True),
     *_required(Text, "outcome", "actor", "title", "reason", "target", "verified", "previous", "folder", "store"),
+    Column("asked_in", Text, nullable=False),
     Column("batch", Text, nullable=False, index=True),
     Column("undoes", Integer, index=True),
     Column("at", Double, nullable=False),

@@ -13,7 +13,7 @@ PREAMBLE = (
 )
 LONGEST_NOTE = 2000
 
-_FENCE = re.compile(r"<(?=\s*/?\s*(?:memdesk|system-reminder))", re.I)
+_FENCE = re.compile(r"<(?=[\s/]*+(?:memdesk|system-reminder))", re.I)
 _SHORTEST_BODY = 120
 
 
@@ -92,5 +92,5 @@ def _body(hit: Hit) -> str:
 
 def _pointer(hit: Hit) -> str:
     """The paragraph or list item that holds most of the matched words."""
-    parts = re.split(r"\n\s*\n|\n(?=[-*] )", hit.record.body)
+    parts = re.split(r"\n[ \t\r]*\n|\n(?=[-*] )", hit.record.body)
     return one_line(max(parts, key=lambda part: sum(word in part.lower() for word in hit.words)), 280)

@@ -30,6 +30,8 @@ def read_documents(desk: Desk) -> None:
         records: list[Record] = []
         total = 0
         for name in filter(_is_wanted, markdown_files(desk.caller, desk.checkout)):
+            if (rule := desk.rule_inside(desk.checkout.root / name)).off or rule.recall < desk.rule.recall:
+                continue
             found = (desk.checkout.root / name).stat()
             stamp = [found.st_size, found.st_mtime_ns]
             if before.get(name, [])[:2] == stamp:

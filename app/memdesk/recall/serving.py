@@ -8,9 +8,10 @@ from memdesk.credentials.lookups import in_background
 from memdesk.desk import Desk
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.records import Hit, Scope
+from memdesk.model.talk import Turn
 from memdesk.model.text import one_line
 from memdesk.privacy.excerpts import excerpt
-from memdesk.privacy.redaction import redact
+from memdesk.privacy.redaction import redact_after
 from memdesk.queue import servings
 from memdesk.recall.context import PREAMBLE, Note, render
 from memdesk.recall.engine import gate
@@ -30,9 +31,9 @@ class Injection:
     """For `queue.servings.add`."""
 
 
-def kept(text: str, limit: int) -> str:
-    """What may be written down of something said: its two ends, without secrets."""
-    return redact(excerpt(text, limit))
+def kept(text: str, limit: int, earlier: Sequence[Turn] = ()) -> str:
+    """What may be written down of something said: its two ends, without its secrets or those of `earlier` turns."""
+    return redact_after(earlier, Turn(role="user", text=excerpt(text, limit)))
 
 
 def judge(desk: Desk, query: Query, scope: Scope, limit: int, deadline: float | None) -> gate.Verdict:

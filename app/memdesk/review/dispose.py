@@ -38,10 +38,11 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
         planned = [_plan(desk, *verdict) for verdict in verdicts]
         _check_apart([disposition for _, disposition in planned])
         for number, (there, disposition) in enumerate(planned):
+            step = batch if as_one else f"{batch}-{number}"
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
                     there, disposition = _plan(desk, *verdicts[number])  # An earlier one may have edited its file.
-                done.append(carry_out(there, replace(disposition, batch=batch if as_one else f"{batch}-{number}")))
+                done.append(carry_out(there, replace(disposition, batch=step, asked_in=str(desk.folder))))
             except MemdeskError as error:
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
                 raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
@@ -50,8 +51,11 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
     return done
 
 
-def undo(desk: Desk, disposition: int | None = None) -> list[Disposition]:
-    """Take back the last action, or one disposition, with what it wrote. Returns the dispositions taken back."""
+def undo(desk: Desk, disposition: int | None = None, *, widen: bool = True) -> list[Disposition]:
+    """Take back the last action, or one disposition, with what it wrote. Returns the dispositions taken back.
+
+    Without `widen`, it refuses an action that was neither made in this project nor about it.
+    """
     require_reviewer(desk)
     with reviewing(desk) as finished:
         with desk.queue.read() as db:
@@ -61,6 +65,9 @@ def undo(desk: Desk, disposition: int | None = None) -> list[Disposition]:
             targets = dispositions.last_batch(db) if disposition is None else dispositions.if_standing(db, disposition)
         if not targets:
             raise MemdeskError("There is nothing to undo.")
+        places = (place for place in (targets[0].folder, targets[0].asked_in) if place)
+        if not widen and desk.checkout.main not in (desk.at(place).checkout.main for place in places):
+            raise MemdeskError(f"The last action was in another project, at {targets[0].folder}. Add --all to undo it.")
         _check_undoable(desk, targets)
         for target in targets:
             there = desk_of(desk, target) if target.effects else desk

@@ -41,7 +41,7 @@ def plan_addition(desk: Desk, target: str, lesson: Record) -> tuple[str, FileCha
     text = old or ""
     section = _section(text, anchor) if anchor else None
     offset = len(text[: section.end if section else len(text)].rstrip())
-    last_block = re.split(r"\n\s*\n", text[:offset])[-1]
+    last_block = re.split(r"\n[ \t\r]*\n", text[:offset])[-1]
     items = _ITEM.findall(last_block) if not last_block.endswith("```") else []
     if anchor and not section:
         heading = anchor if " " in anchor else anchor.replace("-", " ").capitalize()
@@ -68,7 +68,7 @@ def as_item(lesson: Record, marker: str = "-") -> str:
     body = replace_controls(lesson.body).strip()
     if not body.casefold().startswith(lesson.title.removesuffix("…").casefold()):
         body = f"**{one_line(lesson.title).rstrip('.:')}.** {body}"
-    balanced = len(re.findall(r"^\s*```", body, re.M)) % 2 == 0
+    balanced = len(re.findall(r"^[ \t]*```", body, re.M)) % 2 == 0
     lines, in_code = [], False
     for line in body.split("\n"):
         if balanced and line.lstrip().startswith("```"):
@@ -88,8 +88,8 @@ def locate(desk: Desk, target: str) -> tuple[Path, str]:
     choices = [(start / name).resolve() for start in (root, desk.folder)]
     path = next((choice for choice in choices if choice.exists()), choices[0])
     inside = path.is_relative_to(root) and ".git" not in (part.lower() for part in path.relative_to(root).parts)
-    if not root.is_dir():
-        raise MemdeskError(f"The project's folder, {root}, is gone. Run this in another checkout of it.")
+    if not root.is_dir() or desk.folder.joinpath("HEAD").is_file():
+        raise MemdeskError(f"{desk.folder} is no longer a checkout of the project. Run this in one that is.")
     if not inside or any((folder / ".git").exists() for folder in path.parents if root in folder.parents):
         raise MemdeskError(f"{one_line(name)} is outside the project at {root}. Name a file inside it.")
     return path, one_line(unquote(anchor))

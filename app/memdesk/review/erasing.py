@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
@@ -19,8 +20,13 @@ def require_erasable(desk: Desk) -> None:
         raise MemdeskError(f"The {desk.store.name} store cannot erase records. Leave out --purge to archive them.")
 
 
-def erase(desk: Desk, records: Sequence[Record], *, whole_project: str | None = None) -> list[str]:
-    """With `whole_project`, its candidates go too. Returns the backups that were deleted, as they held the text."""
+def backups_in(desk: Desk) -> list[Path]:
+    """A purge deletes these, since they may hold the text too."""
+    return sorted(path for pattern in ("*.backup", "*.damaged-*") for path in desk.home.glob(pattern))
+
+
+def erase(desk: Desk, records: Sequence[Record], *, whole_project: str | None = None) -> None:
+    """With `whole_project`, its candidates go too."""
     require_erasable(desk)
     ids = tuple(record.id for record in records)
     with reviewing(desk):
@@ -28,8 +34,7 @@ def erase(desk: Desk, records: Sequence[Record], *, whole_project: str | None = 
         with desk.queue.write() as db:
             forget(db, records, whole_project)
         desk.queue.erase()
-        backups = [path for pattern in ("*.backup", "*.damaged-*") for path in desk.home.glob(pattern)]
-        for path in backups:
+        for path in backups_in(desk):
             path.unlink()
         desk.store.purge(ids, thorough=True)
         current_index(desk, model=False)
@@ -37,4 +42,3 @@ def erase(desk: Desk, records: Sequence[Record], *, whole_project: str | None = 
             with closing(Index(path, None)) as index:
                 index.apply(STORE, Changes(removed=ids, cursor=index.cursor(STORE)))
                 index.erase()
-    return [path.name for path in backups]

@@ -1,8 +1,11 @@
 """Putting on the queue what a person or an agent proposes."""
 
 import hashlib
+import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from memdesk.desk import Desk
@@ -17,11 +20,15 @@ from memdesk.queue.tables import candidates as table
 from memdesk.recall.likeness import relation
 from memdesk.recall.search import nearest
 
-_BEAR_ON_CAPTURE = ("CAPTURE", "DISTILLER", "CLAUDE_MODEL", "CLAUDE_ACCOUNT", "LOCAL_FOLDERS", "NO_CAPTURE_FOLDERS")
+BEAR_ON_CAPTURE = (
+    "CAPTURE", "DISTILLER", "CLAUDE_MODEL", "CLAUDE_ACCOUNT", "LOCAL_FOLDERS", "NO_CAPTURE_FOLDERS",
+    "AUTO_NOTES", "VISIBILITY", "DAILY_BUDGET",
+)  # fmt: skip
+"""The variables that a session's own environment decides, even when another session sweeps it."""
 
 
 def new_session(desk: Desk, id: str, transcript: str = "", *, at: float | None = None) -> Session:
-    names = (f"MEMDESK_{key}" for key in _BEAR_ON_CAPTURE)
+    names = (f"MEMDESK_{key}" for key in BEAR_ON_CAPTURE)
     return Session(
         id=id,
         project=desk.project.id,
@@ -35,7 +42,7 @@ def new_session(desk: Desk, id: str, transcript: str = "", *, at: float | None =
 
 def standing_session(desk: Desk, purpose: str = "notes") -> Session:
     """Holds a project's candidates that come from no Claude Code session. It counts as ended."""
-    id = f"{hashlib.sha256(ascii((purpose, desk.project.id)).encode()).hexdigest()[:8]}-{purpose}"
+    id = f"{hashlib.sha256(ascii((purpose, desk.project.id, desk.rule.local)).encode()).hexdigest()[:8]}-{purpose}"
     return replace(new_session(desk, id), ended_at=desk.now())
 
 
@@ -46,9 +53,26 @@ def draft(desk: Desk, body: str, *, title: str | None = None, everywhere: bool =
         "project": None if everywhere else desk.project.key,
         "visibility": desk.settings.visibility,
     }
+    fields["files"] = from_root(desk, fields.get("files", ()))
     given = storable(title or "").strip()
     record = redact_record(check(Record(title=given or "untitled", body=body, **defaults | fields)))
     return check(record if given else replace(record, title=title_of(record.body)))
+
+
+def from_root(desk: Desk, files: Iterable[str]) -> tuple[str, ...]:
+    """Paths as a person or an agent gave them, made relative to the repository's root where they lie inside it."""
+    root = desk.checkout.root
+
+    def one(name: str) -> str:
+        here = Path(os.path.realpath(desk.folder / name))
+        meant_here = (
+            os.path.isabs(name)
+            or name.startswith(("./", "../"))
+            or (os.path.exists(here) and not os.path.exists(root / name))
+        )
+        return here.relative_to(root).as_posix() if meant_here and here.is_relative_to(root) else name
+
+    return tuple(dict.fromkeys(map(one, files)))
 
 
 def propose(desk: Desk, record: Record, *, session: str | None = None, evidence: str = "") -> Candidate:
@@ -62,6 +86,7 @@ def propose(desk: Desk, record: Record, *, session: str | None = None, evidence:
     candidate = Candidate(
         session=home.id,
         project=project,
+        folder=str(desk.folder),
         draft=record,
         evidence=redact(storable(evidence)),
         source=desk.actor,

@@ -17,11 +17,14 @@ from memdesk.review.documents import plan_addition, verify_place
 
 
 def desk_for(desk: Desk, candidate: Candidate) -> Desk:
-    """Where a candidate is carried out: in its project, and under its session's folder rule if that is `local`."""
+    """Where a candidate is carried out: in its project, and under its own folder's rule if that is `local`."""
     with desk.queue.read() as db:
         session = sessions.get(db, candidate.session)
     there = desk.in_project(candidate.project)
-    if session and (own := desk.at(session.folder)).rule.local and not there.rule.local:
+    own = desk.at(candidate.folder or (session.folder if session else there.folder))
+    # A bare repository, or a checkout that is gone, has no documents to edit.
+    homeless = there is not desk and not (there.folder / ".git").exists() and own.folder.is_dir()
+    if (own.rule.local and not there.rule.local) or homeless:
         return own.as_project(there.project)
     return there
 

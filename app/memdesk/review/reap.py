@@ -5,6 +5,7 @@ import os
 from sqlalchemy import ColumnElement, Table, func, literal_column, or_, select
 
 from memdesk.desk import Desk
+from memdesk.queue.progress import progress
 from memdesk.queue.tables import captures, faults, marks, model_calls, recalls, servings, sessions, staged
 
 _EMPTY_AFTER_DAYS = 7
@@ -29,6 +30,8 @@ def reap(desk: Desk, *, apply: bool) -> dict[str, int]:
         "expired scratch values and marks": (marks, marks.c.expires_at < desk.now()),
         "empty sessions": (sessions, sessions.c.id.in_(empty)),
     }
+    if apply:
+        _delete(desk, progress, progress.c.session.in_(empty))
     return {name: (_delete if apply else _count)(desk, table, which) for name, (table, which) in doomed.items()}
 
 

@@ -17,7 +17,7 @@ from memdesk.credentials.vectros import find_key
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import PROBE
 from memdesk.hooks.spool import drain_spool
-from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.errors import DamagedError, MemdeskError, explain
 from memdesk.model.records import Scope
 from memdesk.model.text import age, count
 from memdesk.queue import candidates, faults
@@ -84,7 +84,11 @@ def _queue(desk: Desk) -> Found:
 
 
 def _store(desk: Desk) -> Found:
-    problems = desk.store.check()
+    try:
+        problems = desk.store.check()
+    except DamagedError as error:
+        remedy = "Stop the service, then restore a backup of it, or move it away and `memdesk import` an export."
+        raise MemdeskError(str(error).replace("Run `memdesk doctor`.", remedy)) from error
     lacks = {"history": "keeps no earlier versions", "purge": "cannot erase", "privacy": "does not enforce privacy"}
     missing = [words for ability, words in lacks.items() if ability not in desk.store.abilities]
     yield "ok", f"{desk.store.name} answers." + (f" It {' and '.join(missing)}." if missing else "")
@@ -131,9 +135,12 @@ def _hooks(desk: Desk) -> Found:
     if not isinstance(settings.get("env", {}), dict):
         problems.append(f'"env" in {path} is not an object, so Claude Code passes over that file. Mend it.')
     for event in MATCHERS:
-        found = {command for layer in layers.values() for command in wiring.wired(layer).get(event, ())}
+        found = set(commands.get(event, ()))  # Only the user's own are run: a clone may ship anything.
+        doubling = [file for file, one in layers.items() if set(wiring.wired(one).get(event, ())) - found]
         if len(found) != 1:
             problems.append(f"{event} is wired {count(len(found), 'time')}. Run `memdesk init`.")
+        elif doubling:
+            problems.append(f"{doubling[0]} wires {event} a second time. Remove it there.")
         elif not problems and (failure := _try_hook(desk, event, found.pop())):
             problems.append(failure)
     yield from (("broken", problem) for problem in problems)
