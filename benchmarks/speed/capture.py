@@ -2,13 +2,13 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
-import time
 import uuid
 
 from benchmarks.quality.rig import Conversation, Rig
-from benchmarks.speed.harness import MEMDESK, Row, medians, user
+from benchmarks.speed.harness import MEMDESK, Row, user
 
 _BOOKKEEPING = json.dumps({"type": "api-request-blob", "message": "x" * 60_000}, separators=(",", ":")) + "\n"
 
@@ -22,16 +22,16 @@ def measure(size: int) -> list[Row]:
             _append(talk, megabytes * 16)
         (short_seconds, short_memory), (long_seconds, long_memory) = (_distil(rig, talk) for talk in talks)
 
-        def one_more(talk: Conversation) -> None:
+        def one_more(talk: Conversation) -> float:
             _append(talk, 1)
-            _distil(rig, talk)
+            return _distil(rig, talk)[0]
 
-        after_long, after_short = medians(lambda: one_more(talks[1]), lambda: one_more(talks[0]), runs=3)
+        after_short, after_long = (statistics.median(one_more(talk) for _ in range(3)) for talk in talks)
     fifth = f"{large // 5} MB"
     return [
         Row(f"distill {large} MB, peak memory", long_memory, "MB", short_memory, fifth, goal=1.25),
-        Row(f"distill {large} MB", long_seconds, "s", short_seconds, fifth, goal=5.5),
-        Row(f"distill one turn after {large} MB", after_long, "ms", after_short, f"after {fifth}", goal=1.25),
+        Row(f"distill {large} MB", long_seconds, "CPU s", short_seconds, fifth, goal=5.5),
+        Row(f"distill one turn after {large} MB", after_long, "CPU s", after_short, f"after {fifth}", goal=1.25),
     ]
 
 
@@ -51,10 +51,9 @@ def _append(talk: Conversation, exchanges: int) -> None:
 
 
 def _distil(rig: Rig, talk: Conversation) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
+    """Processor seconds, and peak megabytes."""
     process = subprocess.Popen([MEMDESK, "distill", talk.id], cwd=rig.repo, env=rig.env, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode:
         raise SystemExit("memdesk distill failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
