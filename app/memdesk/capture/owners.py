@@ -7,7 +7,7 @@ from memdesk.config.loading import load_settings
 from memdesk.desk import Desk
 from memdesk.model.activity import Session
 from memdesk.queue import projects
-from memdesk.review.intake import BEAR_ON_CAPTURE
+from memdesk_hooks.places import SESSIONS_OWN
 
 _CHOICES = ("MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT")
 
@@ -25,7 +25,7 @@ def as_session(desk: Desk, session: Session, *, by_hand: bool = False) -> Desk:
     if by_hand:
         env |= {name: value for name, value in session.overrides.items() if name not in _CHOICES or name not in env}
     else:
-        theirs = {f"MEMDESK_{key}" for key in BEAR_ON_CAPTURE}
+        theirs = set(SESSIONS_OWN)
         env = {name: value for name, value in env.items() if name not in theirs} | session.overrides
     if env != desk.caller.env:
         caller = Caller(env, desk.caller.cwd)
