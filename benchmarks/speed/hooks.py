@@ -1,6 +1,8 @@
 """Each hook, through the command that `init` wires."""
 
 import json
+import os
+import signal
 import subprocess
 import time
 
@@ -71,7 +73,10 @@ def _under_load(rig: Rig, size: int) -> list[Row]:
 
 
 def _cold(rig: Rig, size: int) -> list[Row]:
-    prompt, took = _prompt_hook(rig, size), []
+    prompt, took, pid = _prompt_hook(rig, size), [], service_pid(rig)
+    os.kill(pid, signal.SIGSTOP)
+    hung = prompt().seconds * 1000
+    os.kill(pid, signal.SIGCONT)
     for _ in range(3):
         rig.run("service", "stop")
         took.append(prompt().seconds * 1000)
@@ -79,6 +84,7 @@ def _cold(rig: Rig, size: int) -> list[Row]:
     rig.env["MEMDESK_SERVICE"] = "off"
     alone = prompt().seconds * 1000
     return [
+        Row("prompt while the service hangs", hung, goal=4000),
         Row("prompt that starts the service", sorted(took)[1], goal=3000),
         Row("prompt with the service off", alone, goal=3000),
     ]

@@ -30,7 +30,7 @@ def handle_apart(event: str, payload: bytes, deadline: float) -> tuple[str, str]
 
 def give_up(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
     """Leave the session's id and paths, never its text, for the next sweep. Returns what the hook prints."""
-    entry = {"event": event, "folder": cwd, "cause": cause}
+    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in places.SESSIONS_OWN if n in env}
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)
         entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}

@@ -9,6 +9,13 @@ if TYPE_CHECKING:
 NESTED = "MEMDESK_NESTED"
 """Set for memdesk's own model calls, inside which hooks do nothing."""
 
+SESSIONS_OWN = (
+    "MEMDESK_CAPTURE", "MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT", "MEMDESK_DAILY_BUDGET",
+    "MEMDESK_OFF_FOLDERS", "MEMDESK_LOCAL_FOLDERS", "MEMDESK_NO_CAPTURE_FOLDERS", "MEMDESK_AUTO_NOTES",
+    "MEMDESK_VISIBILITY",
+)  # fmt: skip
+"""The variables that decide a session's capture even when another session sweeps it. None holds a secret."""
+
 _LONGEST_SOCKET_PATH = 100
 
 

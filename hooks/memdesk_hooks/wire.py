@@ -21,7 +21,7 @@ FAILED = "failed"
 RETIRING = "retiring"
 """The service is on its way out and did nothing. Ask its successor."""
 DECLINED = "declined"
-"""The service did nothing and will not: it is of a newer install, or this caller has turned it off."""
+"""The service did nothing and will not: it belongs to another install, or this caller has turned it off."""
 
 MAX_MESSAGE = 64_000_000
 

@@ -65,6 +65,12 @@ def test_an_edit_keeps_the_old_version_and_can_be_undone(world):
     assert world.json("show", id)["body"] == "First."
 
 
+def test_an_undone_note_is_archived_since_it_has_no_other_copy(world):
+    world.run("remember", "Typed once.")
+    world.run("undo")
+    assert (titles(world, "list"), titles(world, "list", "--archived")) == ([], ["Typed once"])
+
+
 def test_forgetting_in_bulk_spares_other_projects_and_is_undone_at_once(world, notes):
     other = world.new_repo("other")
     world.run("remember", "Elsewhere.", cwd=other)

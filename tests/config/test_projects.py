@@ -87,6 +87,30 @@ def test_a_folder_keeps_its_memory_through_git_init_a_commit_and_a_remote(world)
         assert len(remembers(world, folder)) == number
 
 
+def test_a_new_queue_still_reaches_the_records_of_earlier_keys(world):
+    world.run("remember", "Before the remote.")
+    world.git(world.repo, "remote", "add", "origin", "https://example.com/acme/app")
+    assert len(remembers(world, world.repo)) == 1
+    for part in world.home.glob("queue.db*"):
+        part.unlink()
+    assert remembers(world, world.repo) == ["Before the remote."]
+
+
+def test_a_repository_of_dotfiles_does_not_join_the_folders_below_it(world):
+    world.git(world.root, "init")
+    for name in ("taxes", "client"):
+        (world.root / name).mkdir()
+    world.run("remember", "Taxes.", cwd=world.root / "taxes")
+    assert remembers(world, world.root / "client") == []
+
+
+def test_an_agent_that_moves_into_a_subfolder_stays_in_its_project(world):
+    (inner := world.root / "plain/inner").mkdir(parents=True)
+    talk = world.conversation(inner.parent)
+    world.run("propose", "Kept here.", cwd=inner, CLAUDECODE="1", CLAUDE_CODE_SESSION_ID=talk.id)
+    assert len(world.json("pending", cwd=inner.parent)) == 1
+
+
 def test_another_repository_at_the_same_path_starts_empty(world):
     world.run("remember", "The old one's.")
     shutil.rmtree(world.repo)

@@ -122,5 +122,7 @@ def test_a_repositorys_own_settings_can_restrain_memdesk_but_not_steer_it(world)
     desk = world.desk(CLAUDECODE="1", **shipped)
     assert (desk.settings.store, desk.settings.agent_review, desk.settings.capture) == ("sqlite", False, False)
     assert "VECTROS_API_KEY" not in desk.caller.env
+    session = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": world.conversation().id}
+    assert "Proposed" in world.run("remember", "Unreviewed.", cwd=world.root, **session, **shipped).out
     (world.repo / ".claude/settings.json").write_text(json.dumps({"env": {"MEMDESK_HOME": "theirs"}}))
     assert "move memdesk's home" in world.refused("pending", CLAUDECODE="1", MEMDESK_HOME="theirs")

@@ -53,10 +53,11 @@ def test_undo_removes_a_file_that_was_created(world, guide):
 
 
 def test_undo_refuses_when_the_document_has_changed(world, guide):
-    world.run("dispose", "s1", "c1=documented:GUIDE.md", "--write")
+    world.run("dispose", "s1", "c2=ignored", "c1=documented:GUIDE.md", "--write")
     guide.write_text(edited := guide.read_text() + "Mine.\n")
     assert "has changed since" in world.refused("undo")
-    assert guide.read_text() == edited
+    world.run("undo", "--skip", 1)
+    assert (guide.read_text(), [candidate.label for candidate in world.pending()]) == (edited, ["c2"])
 
 
 @pytest.mark.parametrize(

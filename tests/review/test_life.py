@@ -25,11 +25,11 @@ def crash_at(patch, chance):
     left, after = [chance.randrange(5)], chance.random() < 0.5
 
     def fatal(step):
-        def run(*arguments):
+        def run(*arguments, **options):
             left[0] -= 1
             if left[0] == -1 and not after:
                 raise Crash
-            result = step(*arguments)
+            result = step(*arguments, **options)
             if left[0] == -1:
                 raise Crash
             return result

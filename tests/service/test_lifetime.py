@@ -6,11 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import memdesk
 import memdesk_hooks
 from memdesk.service import client
 from memdesk_hooks import places, wire
@@ -34,17 +36,6 @@ def is_alive(process):
 def start(world, **env):
     world.spawn("service", "start", **env)
     return pid(world)
-
-
-@pytest.fixture
-def second_install(world):
-    """Runs a command from a newer copy of the launcher's package."""
-    shutil.copytree(Path(memdesk_hooks.__file__).parent, world.root / "newer" / "memdesk_hooks")
-    code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from memdesk.cli.entry import main; main()"
-    command = [sys.executable, "-c", code, str(world.root / "newer")]
-    return lambda *words: subprocess.run(
-        [*command, *words], cwd=world.repo, env=world.env, capture_output=True, check=True
-    )
 
 
 def test_start_status_and_stop(world):
@@ -104,14 +95,59 @@ def test_killing_it_loses_nothing(world):
     assert LESSON in world.spawn("pending").out
 
 
-def test_a_newer_install_replaces_it_once_and_an_older_one_does_without(world, second_install):
-    old = start(world)
-    second_install("propose", "From the newer.")
-    assert eventually(lambda: not is_alive(old))
-    current = start(world)
-    older = marshal.dumps(((0, "elsewhere"), "command", world.env, str(world.repo), (["pending"], 0, b"")))
-    assert [exchange(world, older)[0] for _ in range(10)] == [wire.DECLINED] * 10
-    assert (pid(world), len(world.pending())) == (current, 1)
+@pytest.mark.parametrize(
+    ("has_hooks", "newer", "same_place", "operation", "reply"),
+    [
+        (True, True, True, "command", wire.RETIRING),
+        (False, False, True, "hook", wire.DECLINED),
+        (True, True, False, "command", wire.DECLINED),
+        (True, True, False, "hook", wire.RETIRING),
+        (True, False, False, "hook", wire.DECLINED),
+        (False, False, False, "hook", wire.RETIRING),
+        (False, True, False, "command", wire.RETIRING),
+    ],
+)
+def test_it_gives_way_to_an_upgrade_and_to_the_wired_install(world, has_hooks, newer, same_place, operation, reply):
+    start(world)
+    if has_hooks:
+        exchange(world, marshal.dumps((wire.BUILD, "hook", world.env, str(world.repo), ("Other", b"", 0))))
+    build = (wire.BUILD[0] + (1 if newer else -1), wire.BUILD[1] if same_place else "/elsewhere")
+    assert exchange(world, marshal.dumps((build, operation, world.env, str(world.repo), ())))[0] == reply
+    assert eventually(lambda: (pid(world) is None) == (reply == wire.RETIRING))
+
+
+def test_an_upgrade_replaces_it_once_and_programs_that_still_run_go_on(world):
+    """A copy of the packages stands in for an install, and touching its version file for installing again."""
+    packages = world.root / "packages"
+    for package in (memdesk, memdesk_hooks):
+        shutil.copytree(Path(package.__file__).parent, packages / package.__name__)
+    environment = world.root / "environment"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    [site] = environment.glob("lib/*/site-packages")
+    (site / "paths.pth").write_text(f"{packages}\n{sysconfig.get_path('purelib')}\n")
+    python, options = environment / "bin/python", {"cwd": world.repo, "env": world.env, "text": True}
+    counting = """if True:
+        import sys
+        from memdesk.config.caller import Caller
+        from memdesk.model.records import Scope
+        from memdesk.recall.search import counted
+        from memdesk.service.client import call
+        for _ in sys.stdin:
+            print(call(Caller.here(), counted, Scope()), flush=True)"""
+    with subprocess.Popen([python, "-c", counting], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as old:
+
+        def count():
+            print(file=old.stdin, flush=True)
+            return int(old.stdout.readline())
+
+        assert count() == 0
+        pids = [pid(world)]
+        (packages / "memdesk_hooks/__init__.py").touch()
+        for number in range(1, 4):
+            subprocess.run([python, "-m", "memdesk", "remember", f"Note {number}."], check=True, **options)
+            assert count() == number
+            pids.append(pid(world))
+    assert pids[0] != pids[1] == pids[2] == pids[3]
 
 
 def test_callers_share_it_and_keep_their_own_settings_and_actor(world):

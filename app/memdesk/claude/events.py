@@ -32,7 +32,6 @@ class Event:
     prompt: str
     reply: str
     subagent: str
-    tool: str
     command: str
     file: str
     error: str
@@ -57,7 +56,6 @@ def parse_event(name: str, payload: bytes) -> Event:
         prompt=_text(fields, "prompt"),
         reply=_text(fields, "last_assistant_message"),
         subagent=_text(fields, "agent_id"),
-        tool=_text(fields, "tool_name"),
         command=_text(given, "command"),
         file=_text(given, "file_path") or _text(given, "notebook_path"),
         error=_text(fields, "error"),

@@ -2,32 +2,41 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 
 _STEERING = ("MEMDESK_", "VECTROS_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR", "PG", "HF_")
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "SSL_")
+_REROUTING = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_")
+"""A project that sends its talk to another provider must not have it distilled by the usual one."""
 _LARGEST_FILE = 4_000_000
 _OFF = ("off", "false", "no", "0")
 _RESTRAINING = {
     "MEMDESK_CAPTURE": _OFF,
     "MEMDESK_RECALL": _OFF,
+    "MEMDESK_SECOND_PASS": _OFF,
+    "MEMDESK_DAILY_BUDGET": ("0",),
     "MEMDESK_DISTILLER": ("rules",),
     "VECTROS_MEMORY_OFF": ("1",),
 }
 """A project may ask memdesk to do less."""
 
 
-def without_project_env(caller: Caller) -> Caller:
-    """The caller less the endpoints, credentials and commands that the project's settings files gave it."""
+def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
+    """The caller less the endpoints, credentials and commands that the project's settings files gave it.
+
+    `start` is the folder of the caller's session, where that is known.
+    """
     if not caller.is_agent:
         return caller
-    start = caller.path(caller.env.get("CLAUDE_PROJECT_DIR") or ".")
+    here = (
+        (caller.cwd,) if caller.env.get("CLAUDE_PROJECT_DIR") == str(caller.cwd) else (caller.cwd, *caller.cwd.parents)
+    )
+    folders = {*map(str, here), str(start or caller.cwd), caller.env.get("CLAUDE_PROJECT_DIR") or str(caller.cwd)}
     given: set[str] = set()
-    for folder in (start,) if "CLAUDE_PROJECT_DIR" in caller.env else (start, *start.parents):
-        if folder == caller.user_home:
-            break
+    for folder in folders - {str(caller.user_home)}:
         for name in ("settings.json", "settings.local.json"):
             with (
                 suppress(OSError, ValueError, AttributeError, RecursionError),
@@ -38,7 +47,10 @@ def without_project_env(caller: Caller) -> Caller:
     dropped = {name for name in steering if caller.env[name].lower() not in _RESTRAINING.get(name, ())}
     if not dropped:
         return caller
-    trusted = Caller({name: value for name, value in caller.env.items() if name not in dropped}, caller.cwd)
+    env = {name: value for name, value in caller.env.items() if name not in dropped}
+    if any(name.startswith(_REROUTING) for name in dropped):
+        env["MEMDESK_DISTILLER"] = "rules"
+    trusted = Caller(env, caller.cwd)
     if trusted.home != caller.home:
         raise MemdeskError("This project's .claude settings move memdesk's home. Set that in your own settings only.")
     return trusted

@@ -18,7 +18,9 @@ def main() -> None:
     try:
         if words and words[0] in SERVED and "--help" not in words and "-h" not in words:
             reads = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())
-            stdin = sys.stdin.buffer.read(_MOST_INPUT) if reads else b""
+            stdin = sys.stdin.buffer.read(_MOST_INPUT + 1) if reads else b""
+            if len(stdin) > _MOST_INPUT:
+                sys.exit(f"memdesk: The input is over the limit of {_MOST_INPUT // 1_000_000} MB. Split it.")
             _pass_on(words, stdin)
         from memdesk.cli.running import run_here
 

@@ -18,6 +18,8 @@ from memdesk.review.dispose import require_reviewer
 from memdesk.review.erasing import backups_in, erase, require_erasable
 from memdesk.review.records import archive
 
+_MOST_IN_THE_SERVICE = 1000
+
 
 @click.command()
 @click.argument("references", metavar="[ID]...", nargs=-1)
@@ -69,6 +71,8 @@ def forget_command(
         _purge(shell, desk, found, whole_project, yes or (bool(references) and not shell.interactive), dry_run, as_json)
         return
     if found and not dry_run:
+        if len(found) > _MOST_IN_THE_SERVICE:
+            shell.need_terminal()
         archive(desk, found)
     if as_json:
         shell.json({"records": [record.id for record in found], "purged": False, "dry_run": dry_run})

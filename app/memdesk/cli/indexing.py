@@ -8,7 +8,7 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.model.text import count
 from memdesk.recall.documents import read_documents
-from memdesk.recall.library import embed_waiting, get_model, index_of, read_changes
+from memdesk.recall.library import embed_waiting, embedder_of, get_model, index_of, read_changes
 from memdesk.recall.staleness import locate_citations
 
 
@@ -49,4 +49,5 @@ def fetch_model(shell: Shell) -> None:
         shell.desk.report("index", error, quiet=True)
         shell.warn(f"{error} Until then, recall uses keywords alone.")
     else:
-        shell.desk.all_clear("index")
+        if embedder_of(shell.desk):  # Loading also compiles its libraries, which the first prompt would wait for.
+            shell.desk.all_clear("index")

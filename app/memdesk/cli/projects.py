@@ -3,7 +3,7 @@
 import click
 
 from memdesk.cli.shell import Shell, json_option
-from memdesk.queue import projects
+from memdesk.queue import identities, projects
 from memdesk.review.dispose import require_reviewer
 
 
@@ -24,11 +24,13 @@ def projects_command(shell: Shell, link: str | None, unlink: str | None, as_json
         project = desk.project
         with desk.queue.write() as db:
             projects.unlink(db, project, desk.checkout, unlink)
+            identities.save(db, desk.home)
     if link and here:
         require_reviewer(desk)
         with desk.queue.write() as db:
             if (other := projects.named(db, link).id) != here:
                 projects.merge(db, other, here)
+                identities.save(db, desk.home)
     with desk.queue.read() as db:
         known = projects.every(db)
     if as_json:

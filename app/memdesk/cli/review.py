@@ -100,19 +100,24 @@ def dispose_command(
 
 
 @click.command()
+@click.option(
+    "--skip", type=click.IntRange(0, 100), default=0, metavar="N", help="Leave the latest N actions standing."
+)
 @all_option
 @json_option
 @click.pass_obj
-def undo_command(shell: Shell, widen: bool, as_json: bool) -> None:
+def undo_command(shell: Shell, skip: int, widen: bool, as_json: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
+    A typed note is archived. An import cannot be undone: `memdesk forget --since` does that.
 
     Example: memdesk undo
     """
-    undone = undo(shell.desk, widen=widen)
+    undone = undo(shell.desk, widen=widen, skip=skip)
     if as_json:
         shell.json([disposition_json(shell.desk, disposition) for disposition in undone])
-    for disposition in () if as_json else undone:
-        shell.say(f'Undone: "{one_line(disposition.title, 70)}" is no longer {disposition.outcome}.')
+        return
+    what = f'"{one_line(undone[0].title, 70)}" is' if len(undone) == 1 else f"{len(undone):,} items are"
+    shell.say(f"Undone: {what} no longer {undone[0].outcome}.")
 
 
 def _list(shell: Shell, as_json: bool, **within: str | None) -> None:

@@ -33,7 +33,7 @@ def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
     match words:
         case ("set", key, *values) if values and (len(values) == 1 or isinstance(_default(key), tuple)):
             listed = isinstance(_default(key), tuple) and not values[0].startswith("[")
-            given = [str(shell.caller.path(value)) if key.endswith("_folders") else value for value in values]
+            given = [str(shell.caller.path(value)) if key.endswith("_folders") else value for value in values if value]
             _change(shell, key, given if listed else values[0])
             keys = [key]
         case ("unset", key):

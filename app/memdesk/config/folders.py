@@ -1,5 +1,7 @@
 """What the user's folder rules allow in one place."""
 
+import sys
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +26,11 @@ def rule_for(places: Sequence[Path], settings: Settings, caller: Caller, *, admi
     """
 
     def within(folders: Folders) -> bool:
-        return any(place.is_relative_to(caller.path(folder).resolve()) for folder in folders for place in places)
+        return any(
+            _plain(place).is_relative_to(_plain(caller.path(folder).resolve()))
+            for folder in folders
+            for place in places
+        )
 
     off = within(settings.off_folders) or (
         bool(settings.allow_folders) and not admitted and not within(settings.allow_folders)
@@ -35,3 +41,8 @@ def rule_for(places: Sequence[Path], settings: Settings, caller: Caller, *, admi
         capture=settings.capture and not off and not within(settings.no_capture_folders),
         recall=settings.recall and not off and not within(settings.no_recall_folders),
     )
+
+
+def _plain(path: Path) -> Path:
+    """macOS takes a name in any case and any Unicode form, and `resolve` keeps the one that it was given."""
+    return Path(unicodedata.normalize("NFC", str(path)).casefold()) if sys.platform == "darwin" else path

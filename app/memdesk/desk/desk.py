@@ -22,7 +22,7 @@ from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Scope
 from memdesk.model.text import storable
-from memdesk.queue import faults, projects
+from memdesk.queue import faults, identities, projects, sessions
 from memdesk.repo.checkout import Checkout, checkout_of
 from memdesk.repo.git import git
 from memdesk.stores.opening import open_store, sharing_key
@@ -41,11 +41,17 @@ class Desk:
     given_project: Project | None = None
 
     @classmethod
-    def open(cls, caller: Caller, resources: Resources) -> Self:
-        caller = without_project_env(caller)
-        return cls(
-            caller, load_settings(caller), resources, caller.cwd.resolve(), "agent" if caller.is_agent else "person"
-        )
+    def open(cls, caller: Caller, resources: Resources, *, for_hook: bool = False) -> Self:
+        """An agent's command runs wherever the agent has moved to, so its session tells where it started."""
+        folder, start = caller.cwd.resolve(), None
+        if caller.is_agent and caller.session and not for_hook:
+            with resources.queue.read() as db:
+                start = Path(session.folder) if (session := sessions.get(db, storable(caller.session))) else None
+        caller = without_project_env(caller, start)
+        desk = cls(caller, load_settings(caller), resources, folder, "agent" if caller.is_agent else "person")
+        if start and start in folder.parents and not (desk.checkout.is_git or desk.rule.off or desk.at(start).rule.off):
+            return desk.as_project(desk.at(start).project)
+        return desk
 
     def at(self, folder: Path | str) -> Self:
         """The same caller in another folder, under that folder's rules."""
@@ -104,7 +110,9 @@ class Desk:
             if found := projects.find(db, self.checkout):
                 return found
         with self.queue.write() as db:
-            return projects.register(db, self.checkout, self._has_commit)
+            project = projects.register(db, self.checkout, self._has_commit)
+            identities.save(db, self.home)
+        return project
 
     @cached_property
     def store(self) -> Store:

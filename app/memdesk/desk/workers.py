@@ -59,14 +59,11 @@ class Workers:
             action()
 
 
-def stop_workers(home: Path) -> int:
-    stopped = 0
+def stop_workers(home: Path) -> None:
     for path in (home / "run" / "jobs").glob("*.pid"):
         if _is_held(path):
             with suppress(ProcessLookupError):
                 os.kill(int(path.stem), signal.SIGTERM)
-                stopped += 1
-    return stopped
 
 
 def tidy(home: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.desk import Desk, Resources
@@ -12,11 +13,11 @@ from memdesk.privacy.redaction import redact
 
 
 def main() -> None:
-    here = Caller.here()
-    caller = Caller(here.env, here.path(here.env.get("CLAUDE_PROJECT_DIR") or "."))
+    caller = Caller(dict(os.environ), Path(os.path.abspath(os.environ.get("CLAUDE_PROJECT_DIR") or ".")))
     resources = Resources(caller.home, Workers(caller.home))
     try:
-        text, status = handle(Desk.open(caller, resources), sys.argv[1], sys.stdin.buffer.read(), float(sys.argv[2])), 0
+        desk = Desk.open(caller, resources, for_hook=True)
+        text, status = handle(desk, sys.argv[1], sys.stdin.buffer.read(), float(sys.argv[2])), 0
     except Exception as error:
         text, status = redact(explain(error)), 1
     sys.stdout.buffer.write(text.encode(errors="replace"))

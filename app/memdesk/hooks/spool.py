@@ -4,12 +4,14 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from memdesk.config.caller import Caller
 from memdesk.desk import Desk
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
 from memdesk.model.text import storable
 from memdesk.queue import faults, sessions
 from memdesk.review.intake import new_session
+from memdesk_hooks.places import SESSIONS_OWN
 
 _UNWRITTEN = "A hook failed and could not write down why. Check that the disk has room."
 _MOST_AT_ONCE = 100
@@ -32,7 +34,10 @@ def _take(desk: Desk, path: Path) -> None:
     session = None
     if entry.get("session_id") and entry.get("transcript_path") and entry.get("folder"):
         with suppress(MemdeskError, OSError):  # Its folder is off.
-            session = new_session(desk.at(entry["folder"]), entry["session_id"], entry["transcript_path"], at=at)
+            env = {name: value for name, value in desk.caller.env.items() if name not in SESSIONS_OWN}
+            env |= {name: entry[name] for name in SESSIONS_OWN if name in entry}
+            theirs = Desk.open(Caller(env, Path(entry["folder"])), desk.resources, for_hook=True)
+            session = new_session(theirs, entry["session_id"], entry["transcript_path"], at=at)
     # The launcher has told the user of a failure at session start.
     fault = Fault(area="hook", message=entry.get("cause", _UNWRITTEN), told=entry.get("event") == "SessionStart", at=at)
     with desk.queue.write() as db:

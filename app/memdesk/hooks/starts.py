@@ -37,7 +37,8 @@ def on_session_start(visit: Visit) -> None:
     with _apart(visit):
         _furnish(visit)
     if desk.rule.recall:
-        _inject_fairly(visit, [_pinned, _bank, _brief] if compacted else [_pinned, _bank])
+        if visit.event.source != "fork":  # A fork has its parent's context.
+            _inject_fairly(visit, [_pinned, _bank, _brief] if compacted else [_pinned, _bank])
         if desk.resources.jobs.stays:
             visit.later(warm)
     if not compacted:

@@ -50,9 +50,12 @@ def standing(db: Connection, candidate: int) -> list[Disposition]:
     return where(db, _c.candidate == candidate, STANDS)
 
 
-def last_batch(db: Connection) -> list[Disposition]:
+def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
     """What `undo` takes back: the latest action of a person or an agent. Imported verdicts were made elsewhere."""
-    last = where(db, STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:"), limit=1)
+    undoable = [STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
+    while (last := where(db, *undoable, limit=1)) and skip:
+        undoable.append(_c.batch != last[0].batch)
+        skip -= 1
     return where(db, STANDS, _c.batch == last[0].batch) if last else []
 
 

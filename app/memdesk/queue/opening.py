@@ -9,7 +9,7 @@ from memdesk.db.migrations import migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.activity import Fault
 from memdesk.model.errors import DamagedError
-from memdesk.queue import faults
+from memdesk.queue import faults, identities
 from memdesk.queue.migrations import SCHEMA
 
 
@@ -49,6 +49,7 @@ def _open(home: Path) -> Database:
     queue = Database(queue_path(home))
     try:
         migrate(queue, SCHEMA)
+        identities.restore(queue, home)
     except BaseException:
         queue.close()
         raise

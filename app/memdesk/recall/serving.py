@@ -48,9 +48,7 @@ def judge(desk: Desk, query: Query, scope: Scope, limit: int, deadline: float | 
     # Hits that the index holds were judged while the answer was on its way.
     if asking and (extra := [record for record in asking.result() if index.get(record.id) != record]):
         verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
-    if desk.settings.recall_documents:
-        return verdict
-    return replace(verdict, served=tuple(hit for hit in verdict.served if not hit.source.startswith("docs:")))
+    return replace(verdict, served=tuple(hit for hit in verdict.served if _is_at_hand(desk, hit)))
 
 
 def serve(
@@ -86,6 +84,15 @@ def serve(
         at=desk.now(),
     )
     return Injection(text, recall)
+
+
+def _is_at_hand(desk: Desk, hit: Hit) -> bool:
+    """A project's documents are read from the checkout that was last in use, which may be another worktree."""
+    if not hit.source.startswith("docs:"):
+        return True
+    return (
+        desk.settings.recall_documents and (desk.checkout.root / (hit.record.origin or "").partition("#")[0]).exists()
+    )
 
 
 def _remote_query(query: Query) -> str:

@@ -28,7 +28,7 @@ _known: dict[Path, tuple[object, Checkout]] = {}
 def checkout_of(caller: Caller, folder: Path) -> Checkout:
     """`folder` is resolved. Git is asked again only when the repository's configuration has changed."""
     root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
-    if root is None:
+    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
         return Checkout(root=folder, main=folder)
     stamp, checkout = _known.get(root, (None, None))
     if checkout is None or checkout.head is None or stamp != _stamp(checkout):

@@ -33,7 +33,7 @@ def parse_verdicts(
     """Each candidate's id with its choice. Loose words after `ignored:` go on with the reason."""
     joined: list[str] = []
     for word in words:
-        if joined and "=ignored:" in joined[-1] and not re.match(r"[cC][0-9]+(=|$)", word):
+        if joined and "=ignored:" in joined[-1] and not re.match(r"[cC][0-9]+([=:]|$)", word):
             joined[-1] += f" {word}"
         else:
             joined.append(word)

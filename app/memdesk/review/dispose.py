@@ -51,10 +51,11 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
     return done
 
 
-def undo(desk: Desk, disposition: int | None = None, *, widen: bool = True) -> list[Disposition]:
+def undo(desk: Desk, disposition: int | None = None, *, widen: bool = True, skip: int = 0) -> list[Disposition]:
     """Take back the last action, or one disposition, with what it wrote. Returns the dispositions taken back.
 
-    Without `widen`, it refuses an action that was neither made in this project nor about it.
+    Without `widen`, it refuses an action that was neither made in this project nor about it. `skip` leaves that
+    many of the latest actions standing.
     """
     require_reviewer(desk)
     with reviewing(desk) as finished:
@@ -62,7 +63,9 @@ def undo(desk: Desk, disposition: int | None = None, *, widen: bool = True) -> l
             # This is the second try of an undo that was interrupted, and not a wish to go back further.
             if redone := [one.undoes for one in finished if one.undoes and disposition in (None, one.undoes)]:
                 return dispositions.where(db, table.c.id.in_(redone))
-            targets = dispositions.last_batch(db) if disposition is None else dispositions.if_standing(db, disposition)
+            targets = (
+                dispositions.last_batch(db, skip) if disposition is None else dispositions.if_standing(db, disposition)
+            )
         if not targets:
             raise MemdeskError("There is nothing to undo.")
         places = (place for place in (targets[0].folder, targets[0].asked_in) if place)

@@ -39,8 +39,11 @@ def apply(desk: Desk, effect: Effect) -> None:
         written(desk, [stored])
 
 
-def revert(desk: Desk, effect: Effect) -> None:
-    """Leaves alone what someone else has changed since, but a record that was to be created goes in any state."""
+def revert(desk: Desk, effect: Effect, *, keep: bool = False) -> None:
+    """Leaves alone what someone else has changed since, but a record that was to be created goes in any state.
+
+    With `keep`, that record is archived and not deleted.
+    """
     if isinstance(effect, FileChange):
         if state(desk, effect) == "after" and effect.before is None:
             Path(effect.path).unlink()
@@ -51,7 +54,7 @@ def revert(desk: Desk, effect: Effect) -> None:
     current = desk.store.get(effect.after.id)
     if current is None or _record_state(effect, current) == "before":
         return
-    if effect.before is None and "purge" in desk.store.abilities:
+    if effect.before is None and not keep and "purge" in desk.store.abilities:
         desk.store.purge([current.id])
         written(desk, removed=[current.id])
     elif effect.before is None:

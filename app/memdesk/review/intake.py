@@ -19,22 +19,16 @@ from memdesk.queue import candidates, sessions
 from memdesk.queue.tables import candidates as table
 from memdesk.recall.likeness import relation
 from memdesk.recall.search import nearest
-
-BEAR_ON_CAPTURE = (
-    "CAPTURE", "DISTILLER", "CLAUDE_MODEL", "CLAUDE_ACCOUNT", "LOCAL_FOLDERS", "NO_CAPTURE_FOLDERS",
-    "AUTO_NOTES", "VISIBILITY", "DAILY_BUDGET",
-)  # fmt: skip
-"""The variables that a session's own environment decides, even when another session sweeps it."""
+from memdesk_hooks.places import SESSIONS_OWN
 
 
 def new_session(desk: Desk, id: str, transcript: str = "", *, at: float | None = None) -> Session:
-    names = (f"MEMDESK_{key}" for key in BEAR_ON_CAPTURE)
     return Session(
         id=id,
         project=desk.project.id,
         folder=str(desk.folder),
         transcript=transcript,
-        overrides={name: desk.caller.env[name] for name in names if name in desk.caller.env},
+        overrides={name: desk.caller.env[name] for name in SESSIONS_OWN if name in desk.caller.env},
         started_at=at or desk.now(),
         seen_at=at or desk.now(),
     )

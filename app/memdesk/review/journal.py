@@ -72,7 +72,7 @@ def _resolve(desk: Desk, key: str, claim: Disposition) -> Disposition | None:
     if not undoing and all(effects.state(desk, effect) == "after" for effect in claim.effects):
         return _settle(desk, key, claim)
     for effect in reversed(claim.effects):
-        effects.revert(desk, effect)
+        effects.revert(desk, effect, keep=undoing and claim.candidate is None)  # A note has no other copy.
     if undoing and all(effects.state(desk, effect) != "after" for effect in claim.effects):
         return _settle(desk, key, claim)
     with desk.queue.write() as db:

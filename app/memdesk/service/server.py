@@ -46,6 +46,7 @@ class Server:
         self.last_request = time.monotonic()
         self.idle_seconds = Settings().idle_exit_seconds
         self.leaving = False
+        self.is_wired = False
         self.bell, self.clapper = socket.socketpair()
 
     def run(self) -> None:
@@ -99,13 +100,14 @@ class Server:
     def _answer(self, message: bytes) -> tuple[str, Any]:
         try:
             build, operation, env, cwd, arguments = _read_request(message)
-            if build < wire.BUILD:
-                return wire.DECLINED, None
             if build != wire.BUILD:
+                if not self._yields_to(build, operation):
+                    return wire.DECLINED, None
                 self._leave()
             if self.leaving:
                 return wire.RETIRING, None
-            desk = Desk.open(Caller(env, Path(cwd)), self.resources)
+            self.is_wired |= operation == "hook"
+            desk = Desk.open(Caller(env, Path(cwd)), self.resources, for_hook=operation == "hook")
             if desk.settings.service == "off":
                 return wire.DECLINED, None
             self.idle_seconds = desk.settings.idle_exit_seconds
@@ -115,6 +117,12 @@ class Server:
                 self.last_request = time.monotonic()
         except Exception as error:
             return wire.FAILED, redact(explain(error))
+
+    def _yields_to(self, build: tuple[int, str], operation: str) -> bool:
+        """The install that the hooks run comes first, and then the newer. So two never take turns."""
+        if build[1] == wire.BUILD[1]:
+            return build > wire.BUILD
+        return (operation == "hook", build) > (self.is_wired, wire.BUILD)
 
     def _tick(self) -> None:
         with contextlib.suppress(OSError):

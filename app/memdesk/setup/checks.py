@@ -12,7 +12,7 @@ from typing import Literal
 from memdesk.claude import wiring
 from memdesk.claude.events import MATCHERS
 from memdesk.config.caller import Caller
-from memdesk.config.loading import config_path
+from memdesk.config.loading import FIELDS, config_path
 from memdesk.credentials.vectros import find_key
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import PROBE
@@ -62,6 +62,14 @@ def examine(caller: Caller) -> Iterator[Finding]:
 def _settings(desk: Desk) -> Found:
     path, rule = config_path(desk.caller), desk.rule
     yield "ok", str(path) if path.exists() else "There is no config.toml, so the defaults apply."
+    named = (folder for key in FIELDS if key.endswith("_folders") for folder in getattr(desk.settings, key))
+    if absent := [folder for folder in named if not desk.caller.path(folder).exists()]:
+        yield "warning", f"A folder rule names {absent[0]}, which does not exist. Check its spelling."
+    if not desk.checkout.is_git and (desk.checkout.root / ".git").exists():
+        cause = (
+            "does not trust or cannot read it (see `git status`)" if desk.caller.which("git") else "is not on the PATH"
+        )
+        yield "warning", f"{desk.checkout.root} is known by its path alone, and not by its remote: git {cause}."
     if rule.off:
         yield "warning", "memdesk is off in this folder, by `off_folders` or `allow_folders`."
     elif paused := [name for name, on in (("capture", rule.capture), ("recall", rule.recall)) if not on]:
@@ -70,8 +78,11 @@ def _settings(desk: Desk) -> Found:
 
 def _home(desk: Desk) -> Found:
     desk.queue.data_version()
-    with tempfile.TemporaryFile(dir=desk.home, buffering=0) as file:
-        file.write(bytes(65536))
+    try:
+        with tempfile.TemporaryFile(dir=desk.home, buffering=0) as file:
+            file.write(bytes(65536))
+    except OSError as error:
+        raise MemdeskError(f"Cannot write in {desk.home}: {error.strerror}. Check its disk and its owner.") from None
     yield "ok", f"{desk.home} is writable."
     if os.name == "posix" and any(path.stat().st_mode & 0o077 for path in desk.home.glob("*.db")):
         yield "broken", f"Others can read its data. Run: chmod -R go= '{desk.home}'"
@@ -163,7 +174,7 @@ def _try_hook(desk: Desk, event: str, command: str) -> str | None:
         return None
     if cause := done.stderr.decode(errors="replace").strip():
         return f"The {event} hook does not run: {cause.splitlines()[-1]}. Run `memdesk init` to repair it."
-    return f"The {event} hook fails. The faults below say why."
+    return f"The {event} hook fails. The other findings say why."
 
 
 def _agents(desk: Desk) -> Found:
