@@ -100,6 +100,25 @@ def test_a_session_that_moves_into_an_off_folder_gets_and_leaves_nothing_there(w
     assert world.holds("Zebra") == []
 
 
+@pytest.mark.parametrize("rule", ["off_folders = ['~/app']", "capture = false"])
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_what_was_said_while_capture_was_off_stays_out_though_no_stop_came(world, rule, goes_on):
+    talk = world.conversation()
+    talk.ask("From now on always use pnpm in this repo, never npm.")
+    talk.answer("Noted.")
+    world.finish_jobs()
+    configure(world, rule)
+    talk.ask("Never log the Otter card numbers, because auditors read those logs.")
+    configure(world, "")
+    if goes_on:
+        talk.ask("We always store money as integer cents, since floats drifted.")
+    talk.end()
+    world.finish_jobs()
+    world.run("distill")
+    said = "".join(f"{one.draft.body} {one.context}" for one in world.pending())
+    assert [word in said for word in ("pnpm", "Otter", "cents")] == [True, False, goes_on]
+
+
 @pytest.mark.parametrize("where", [(), ("--here",)])
 def test_recall_can_be_paused(world, where):
     world.run("remember", LESSON, "--global")

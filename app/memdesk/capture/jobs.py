@@ -17,6 +17,15 @@ def capture_all(desk: Desk, session: str) -> None:
     after_hook(desk, session, everything=True)
 
 
+def unmute(desk: Desk, session: str, size: str) -> None:
+    """At the first prompt after a pause, when the transcript had that size."""
+    from memdesk.capture.pipeline import locked
+    from memdesk.capture.scanning import end_pause
+
+    with locked(desk, session, 3600):
+        end_pause(desk, session, int(size))
+
+
 def sweep(desk: Desk) -> None:
     """Sessions that ended without a hook, or whose capture was killed or put off."""
     from memdesk.capture import background

@@ -83,8 +83,9 @@ class Run:
         return bool(self.model or self.failure)
 
     def take(self, *, only_if_enough: bool = False) -> None:
-        if not self.desk.rule.capture:
+        if not self.desk.rule.capture or self.session.muted:
             skip(self.desk, self.session)
+        if not self.desk.rule.capture:
             return
         if (
             only_if_enough

@@ -51,6 +51,8 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
             desk.queue.data_version()
             return desk.caller.env[PROBE]
         # An ending only hands over to capture, which holds each turn to the rule of the folder that it was in.
+        if desk.rule.off and name == "UserPromptSubmit":
+            _mute_if_known(desk, event.session)
         if desk.rule.off or (name not in (*SILENT, "SessionStart") and desk.rule_inside(event.cwd).off):
             return ""
         with turn(event.session):
@@ -58,6 +60,14 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
     except DamagedError:
         set_aside_if_damaged(desk.home)
         raise
+
+
+def _mute_if_known(desk: Desk, session: str) -> None:
+    """Otherwise what is said now would be captured once the folder is on again."""
+    with desk.queue.read() as db:
+        known = sessions.get(db, session)
+    if known and not known.muted:
+        desk.note(partial(sessions.change, session=session, muted=True))
 
 
 def _visit(desk: Desk, event: Event, deadline: float) -> str:

@@ -63,5 +63,5 @@ def _look_again(visit: Visit) -> None:
     if abs(desk.now() - max(session.second_pass_at, session.started_at)) < desk.settings.second_pass_seconds:
         return
     visit.change(second_pass_at=desk.now(), seen_at=desk.now())
-    if desk.settings.second_pass and desk.settings.distiller != "rules" and not visit.rule.local:
+    if desk.settings.second_pass and desk.settings.distiller != "rules" and not (visit.rule.local or session.muted):
         visit.later(second_pass, session.id)

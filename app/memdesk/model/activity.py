@@ -38,6 +38,8 @@ class Session:
     started_at: float = 0.0
     seen_at: float = 0.0
     ended_at: float | None = None
+    muted: bool = False
+    """Its latest prompt came while capture was off, so nothing from there on is captured until the next."""
     second_pass_at: float = 0.0
     nudged: int = 0
     """How many candidates were pending at its last nudge."""

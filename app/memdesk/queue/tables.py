@@ -56,6 +56,7 @@ sessions = Table(
     Column("overrides", JSON, nullable=False, server_default="{}"),
     *_required(Double, "started_at", "seen_at"),
     Column("ended_at", Double),
+    Column("muted", Boolean, nullable=False, server_default="0"),
     *(Column(name, Double, nullable=False, server_default="0") for name in ("second_pass_at", "spend")),
     *_counters("offset", "epoch", "nudged", "prompts", "injections", "hits", "nudges", "last_number"),
     Index("sessions_by_time", "seen_at"),
