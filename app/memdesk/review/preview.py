@@ -1,17 +1,18 @@
 """What storing or documenting a candidate would do, and the other ways to do either. Nothing is written here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from memdesk.claude.bank import FOLDER as BANK
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Hit, Record
 from memdesk.privacy.personal import personal_data
 from memdesk.recall.documents import fitting_sections
-from memdesk.recall.likeness import relation, wording
+from memdesk.recall.likeness import Relation, gist, relation, wording
 from memdesk.recall.search import nearest, text_of
 from memdesk.repo.markdown import markdown_files
 from memdesk.review.choices import Cite, Document, Store
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 _FITS = 0.33
 """The similarity from which a section is about the lesson's subject."""
-_ALTERNATIVES = 8
+_ALTERNATIVES = 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,11 +70,11 @@ def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
     """`desk` is from `desk_for`."""
     desk.require_on()
     draft = candidate.draft
-    hits = _nearest(desk, draft)
+    hits, lesson = _nearest(desk, candidate), lesson_of(candidate)
     alike = {hit.record.id: hit.similarity for hit in hits}
     # A record of one project neither says nor is retired by a lesson for all of them, and the other way round.
     peers = [hit for hit in hits if (hit.record.project is None) == (draft.project is None)]
-    relations = {relation(draft, hit.record, hit.similarity): hit.record for hit in reversed(peers)}
+    relations = {_relation(draft, lesson, hit): hit.record for hit in reversed(peers)}
     revised = desk.store.get(candidate.revises) if candidate.revises else None
     if earlier := earlier_record(desk, candidate):
         same = (earlier.title, wording(earlier.body)) == (draft.title, wording(draft.body))
@@ -85,7 +86,7 @@ def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
     elif "revises" in relations:
         old, cites = relations["revises"], False
     else:
-        near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
+        near = next((hit.record for hit in hits if _relation(draft, lesson, hit) != "other"), None)
         return Storing(choice=Store(), old=near, similarity=alike[near.id] if near else None)
     return Storing(choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=alike.get(old.id))
 
@@ -108,7 +109,7 @@ def plan_documenting(desk: Desk, candidate: Candidate) -> Documenting:
 
 def other_records(desk: Desk, candidate: Candidate) -> list[Hit]:
     """Those that it might supersede or repeat, the most alike first."""
-    return _nearest(desk_for(desk, candidate), candidate.draft)
+    return _nearest(desk_for(desk, candidate), candidate)
 
 
 def other_places(desk: Desk, candidate: Candidate) -> dict[str, str]:
@@ -116,18 +117,29 @@ def other_places(desk: Desk, candidate: Candidate) -> dict[str, str]:
     there = desk_for(desk, candidate)
     there.require_on()
     root = there.checkout.root
-    bank = sorted(path.relative_to(root).as_posix() for path in root.glob(".claude/memory/*.md"))
+    bank = sorted(path.relative_to(root).as_posix() for path in root.glob(f"{BANK}/*.md"))
     files = ("CLAUDE.md", *bank, _catch_all(there), *markdown_files(there.caller, there.checkout))
     return {str(hit.record.origin): hit.record.body for hit in _sections(there, candidate)} | dict.fromkeys(files, "")
 
 
-def _nearest(desk: Desk, draft: Record) -> list[Hit]:
-    return nearest(desk, draft, desk.scope(owner=False, agent=draft.agent), _ALTERNATIVES)
+def lesson_of(candidate: Candidate) -> Record:
+    """What it is compared by. The rules distiller follows a lesson with lines about its occasion."""
+    return replace(candidate.draft, body=gist(candidate.draft)) if candidate.source == "rules" else candidate.draft
+
+
+def _relation(draft: Record, lesson: Record, hit: Hit) -> Relation:
+    if wording(draft.body) == wording(hit.record.body):
+        return "same"
+    return relation(lesson, hit.record, hit.similarity)
+
+
+def _nearest(desk: Desk, candidate: Candidate) -> list[Hit]:
+    return nearest(desk, lesson_of(candidate), desk.scope(owner=False, agent=candidate.draft.agent), _ALTERNATIVES)
 
 
 def _sections(desk: Desk, candidate: Candidate) -> list[Hit]:
     """The index may lag behind the checkout, or have been fed by another one."""
-    hits = fitting_sections(desk, text_of(candidate.draft), _ALTERNATIVES)
+    hits = fitting_sections(desk, text_of(lesson_of(candidate)), _ALTERNATIVES)
     return [hit for hit in hits if (desk.checkout.root / str(hit.record.origin).partition("#")[0]).is_file()]
 
 

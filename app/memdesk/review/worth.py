@@ -11,6 +11,7 @@ from memdesk.queue.tables import candidates as table
 from memdesk.recall.library import embedder_of
 from memdesk.recall.likeness import relation
 from memdesk.recall.search import nearest, text_of
+from memdesk.review.preview import lesson_of
 
 _COMPARED = 300
 """So many are compared with the store and with each other. The rest follow by their own signals."""
@@ -34,7 +35,7 @@ def _signals(candidate: Candidate | Headline) -> float:
 
 def _kinship(desk: Desk, candidate: Candidate) -> float:
     """What resembles a stored record is of a sort that this user keeps. What repeats one adds nothing."""
-    hits = [] if desk.rule.off else nearest(desk, candidate.draft, desk.scope(), 1)
+    hits = [] if desk.rule.off else nearest(desk, lesson_of(candidate), desk.scope(), 1)
     if not hits:
         return 0
     return -1 if relation(candidate.draft, hits[0].record, hits[0].similarity) == "same" else hits[0].similarity
@@ -43,7 +44,7 @@ def _kinship(desk: Desk, candidate: Candidate) -> float:
 def _groups(desk: Desk, ranked: list[Candidate]) -> list[list[int]]:
     if not ranked:
         return []
-    likeness = _likeness(desk, [text_of(one.draft)[:1000] for one in ranked])
+    likeness = _likeness(desk, [text_of(lesson_of(one))[:1000] for one in ranked])
     groups: dict[int, list[int]] = {}
     for place, one in enumerate(ranked):
         alike = (first for first in groups if likeness[first, place] >= _ALIKE and ranked[first].project == one.project)

@@ -5,11 +5,12 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from textual.app import App
 from textual.containers import Container
 from textual.widget import Widget
-from textual.widgets import Checkbox, Input, Label, Select, TextArea
+from textual.widgets import Input, Label, Select, TextArea
 
 from memdesk.console.bindings import key
 from memdesk.console.dialogs.dialog import Dialog
@@ -18,9 +19,10 @@ from memdesk.console.ink import line
 from memdesk.console.link import Link
 from memdesk.console.widgets.bars import Status
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.records import KINDS, VISIBILITIES, Kind, Record, Visibility, check
+from memdesk.model.records import KINDS, VISIBILITIES, Record, check
 from memdesk.model.text import one_line, replace_controls, storable, title_of
 
+T = TypeVar("T")
 Save = Callable[[Record, Callable[[str], object]], object]
 """Saves the record, then calls back with the cause of a failure, or with nothing."""
 
@@ -42,13 +44,11 @@ class Editor(Dialog):
         self._link, self._record, self._project, self._save = link, record, record.project or project, save
         self.heading = _field(one_line(record.title), "its first sentence")
         self.tags = _field(one_line(", ".join(record.tags), 5000), "separated by commas")
-        reaches = [one for one in VISIBILITIES if one != "agent" or record.agent]
-        self.kind: Select[Kind] = Select.from_values(KINDS, value=record.kind, allow_blank=False, compact=True)
-        self.reach: Select[Visibility] = Select.from_values(
-            reaches, value=record.visibility, allow_blank=False, compact=True
-        )
-        self.everywhere = Checkbox("every project", record.project is None, compact=True, disabled=not self._project)
-        self.pinned = Checkbox("pinned: in every session", record.pinned, compact=True)
+        places = {"this project": self._project} if self._project else {}
+        self.kind = _menu({kind: kind for kind in KINDS}, record.kind)
+        self.visibility = _menu({one: one for one in VISIBILITIES if one != "agent" or record.agent}, record.visibility)
+        self.place = _menu(places | {"every project": ""}, record.project or "")
+        self.pinned = _menu({"when it fits": False, "always (pinned)": True}, record.pinned)
         self.status = Status()
         self.body.cursor_blink = False
         self._shown = (self.heading.value, self.body.text, self.tags.value)
@@ -59,8 +59,10 @@ class Editor(Dialog):
         yield Container(Label("Title"), self.heading, classes="field")
         yield self.body
         yield Container(Label("Tags"), self.tags, classes="field")
-        yield Container(Label("Kind"), self.kind, Label("Visibility", classes="second"), self.reach, classes="field")
-        yield Container(Label(""), self.everywhere, self.pinned, classes="field")
+        yield Container(
+            Label("Kind"), self.kind, Label("Visibility", classes="second"), self.visibility, classes="field"
+        )
+        yield Container(Label("For"), self.place, Label("Recalled", classes="second"), self.pinned, classes="field")
         yield self.status
 
     def on_mount(self) -> None:
@@ -104,7 +106,7 @@ class Editor(Dialog):
         return True
 
     def action_cancel(self) -> None:
-        if open_menu := next((menu for menu in (self.kind, self.reach) if menu.expanded), None):
+        if open_menu := next((menu for menu in self.query(Select) if menu.expanded), None):
             open_menu.expanded = False
             open_menu.focus()
         elif self._edited() in (self._record, self._warned):
@@ -127,9 +129,9 @@ class Editor(Dialog):
             body=text,
             tags=record.tags if self.tags.value == tags else typed,
             kind=self.kind.selection or record.kind,
-            visibility=self.reach.selection or record.visibility,
-            project=None if self.everywhere.value else self._project,
-            pinned=self.pinned.value,
+            visibility=self.visibility.selection or record.visibility,
+            project=self.place.selection or None,
+            pinned=bool(self.pinned.selection),
         )
 
 
@@ -143,6 +145,10 @@ def _field(value: str, placeholder: str) -> Input:
     field = Input(value, placeholder, compact=True, select_on_focus=False)
     field.cursor_blink = False
     return field
+
+
+def _menu(choices: dict[str, T], value: T) -> Select[T]:
+    return Select(choices.items(), value=value, allow_blank=False, compact=True)
 
 
 def _edit_outside(app: App[object], link: Link, text: str) -> str:

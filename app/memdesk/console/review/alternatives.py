@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from memdesk.claude.bank import FOLDER as BANK
 from memdesk.console.blocks import Block, added, para, word_diff
 from memdesk.console.dialogs.picker import Option, Picker
 from memdesk.console.ink import MUTED, clipped
@@ -27,7 +28,9 @@ def picker_for(
 ) -> Picker[Choice]:
     picker: Picker[Choice]
     if what == "reason":
-        picker = Picker("Ignore because", "or type a reason", picked, lambda text: [Option(Ignore(text), f"“{text}”")])
+        picker = Picker(
+            "Ignore because", "choose a reason, or type one", picked, lambda text: [Option(Ignore(text), f"“{text}”")]
+        )
         picker.offer([Option(Ignore(reason), reason) for reason in _REASONS])
         return picker.add_class("-brief")
     if what == "record":
@@ -70,7 +73,7 @@ def _places(link: Link, candidate: Candidate) -> Options:
 
 
 def _role(place: str) -> str:
-    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(".claude/memory/")
+    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(BANK)
 
 
 def _typed_record(text: str) -> Options:

@@ -50,5 +50,5 @@ class Offer(Bar):
             "Welcome to memdesk.",
             intro,
             "",
-            *(hint(key, f" {step}".ljust(34, "\u00a0")) for key, step in steps.items()),
+            *(hint(key, f" {step}") for key, step in steps.items()),
         ]

@@ -72,9 +72,13 @@ def _storing(body: str, plan: "Storing | str", limit: int | None) -> Iterator[Bl
         verb = (
             "adds nothing: already stored as" if cites else "supersedes" if replaces else "stores a new record beside"
         )
-        alike = "" if plan.similarity is None else f"  {plan.similarity:.2f}\u00a0alike"
+        alike = "" if plan.similarity is None else f" ({plan.similarity:.2f} alike)"
         yield para(f"{verb} ", (f"“{one_line(plan.old.title, 70)}”", "bold"), (alike, MUTED), lead=lead)
-        yield from [barred(ink(body), ("   = ", MUTED))] if cites else word_diff(clipped(plan.old.body, limit), body)
+        yield from (
+            [barred(ink(body), ("   = ", MUTED))]
+            if cites
+            else word_diff(clipped(plan.old.body, limit), body, replaces=bool(replaces))
+        )
         return
     yield added(body)
 

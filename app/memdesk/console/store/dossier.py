@@ -54,7 +54,7 @@ def blocks(found: Dossier, names: Mapping[str, str], now: float, limit: int | No
         ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
         ("Origin", record.origin),
         ("Workflow", record.workflow),
-        ("Served", served and f"{often}, last {age(now - served.last_at)}"),
+        ("Served", served and joined([often, age(now - served.last_at)])),
         ("Store", lacks and (f"{found.store} {lacks}", MUTED)),
     )
     if found.history:

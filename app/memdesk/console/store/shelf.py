@@ -66,7 +66,7 @@ class ShelfPage(Page[Record]):
             line(dossier.project_name(row, self.names)[:12], FAINT),
         ]
         title = line(row.title, "" if row.status == "active" and row.id not in self.leaving else FAINT)
-        return spread(width, ink((f"{row.kind:<11}", MUTED), title), joined(signs, " "))
+        return spread(width, ink((f"{row.kind:<11}" if width >= 50 else "", MUTED), title), joined(signs, " "))
 
     def describe(self, row: Record) -> None:
         known = self._dossier

@@ -147,9 +147,10 @@ class RowList(Lines, Generic[R]):
         return ink(("▌" if place == self.place else " ", ACCENT), ("●" if marked else " ", KEY), self._draw(row, width))
 
     def _empty_line(self, y: int) -> Strip:
-        lines = [part for text in self.empty for part in text.wrap(max(self.room - 4, 1)) or [text]]
+        lines = [part.rstrip() for text in self.empty for part in text.wrap(max(min(self.room - 4, 56), 1)) or [text]]
         y -= max(self.size.height - len(lines), 0) * 2 // 5
-        return self.strip(lines[y].rstrip().center(self.room) if 0 <= y < len(lines) else Content(""))
+        indent = " " * ((self.room - max((text.cell_length for text in lines), default=0)) // 2)
+        return self.strip(ink(indent, lines[y]) if 0 <= y < len(lines) else Content(""))
 
     def _nearest(self, place: int, direction: int) -> int:
         """The closest place that is no heading, looking first in the given direction."""

@@ -1,0 +1,117 @@
+"""Driving the console as a user does, and reading its screen. Nothing here sleeps for a fixed time."""
+
+import time
+from contextlib import asynccontextmanager
+
+from textual import events
+from textual.keys import key_to_character
+
+from memdesk.console.app import Console
+from memdesk.console.link import Link
+from memdesk.model.activity import Recall, Serving
+from memdesk.model.records import Scope
+from memdesk.queue import candidates, servings, sessions
+from memdesk.queue.glance import glance
+from memdesk.recall.search import listed
+from memdesk.review import intake
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def screen(self):
+        return "\n".join(self.lines)
+
+    @property
+    def cursor(self):
+        """The row that the cursor is on."""
+        return next((line.partition("▌")[2].partition("│")[0].strip() for line in self.lines if "▌" in line), "")
+
+    def type_ahead(self, *keys):
+        """All at once, as a terminal sends keys that were typed faster than they are handled."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key_to_character(key)))
+
+    async def press(self, *keys):
+        """Each key waits for what the one before began."""
+        for key in keys:
+            await self.pilot.press(key)
+            await self.rests()
+
+    async def write(self, text):
+        await self.pilot.press(*text)
+        await self.rests()
+
+    async def until(self, probe):
+        deadline = time.monotonic() + 60
+        while not probe():
+            assert time.monotonic() < deadline, f"it never happened:\n{self.screen}"
+            await self.pilot.pause(0.01)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def stops_seeing(self, text):
+        await self.until(lambda: text not in self.screen)
+
+    async def rests(self):
+        """A job's result may begin another, so the link has to be idle on both sides of taking results in."""
+        while True:
+            await self.until(lambda: self.app.link.idle)
+            await self.pilot.pause(0)
+            await self.pilot.pause(0)
+            if self.app.link.idle:
+                return
+
+
+@asynccontextmanager
+async def console(world, *, size=(150, 40), theme="dark", cwd=None, **env):
+    caller = world.caller(cwd, **env)
+    async with Console(Link(caller, world.resources), glance(caller), theme).run_test(size=size) as pilot:
+        user = User(pilot)
+        await user.until(lambda: user.app.frame.pulse)
+        await user.rests()
+        yield user
+        await user.until(lambda: user.app.link.idle)
+
+
+def statuses(world):
+    with world.resources.queue.read() as db:
+        return [candidate.status for candidate in candidates.where(db)]
+
+
+def stored(world, status="active"):
+    """Oldest first."""
+    return listed(world.desk(), Scope(owner=True, statuses=frozenset({status})))[::-1]
+
+
+def change(world, candidate, **fields):
+    with world.resources.queue.write() as db:
+        candidates.change(db, candidate.id, **fields)
+
+
+def recall(world, prompt, *served, session="s1"):
+    desk = world.desk()
+    known = intake.new_session(desk, session)
+    given = tuple(Serving(record=one.id, title=one.title, score=0.8, words=("cron",), tokens=20) for one in served)
+    silence = "" if served else "nothing was close"
+    with desk.queue.write() as db:
+        sessions.add(db, known)
+        servings.add(
+            db,
+            Recall(
+                session=session,
+                context="0",
+                trigger="prompt",
+                excerpt=prompt,
+                served=given,
+                silence=silence,
+                at=desk.now(),
+            ),
+        )

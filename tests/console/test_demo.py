@@ -1,0 +1,25 @@
+import json
+import shlex
+from pathlib import Path
+
+from memdesk.service import client
+
+
+def test_without_a_console_it_leaves_a_home_with_something_on_every_screen(world):
+    (scratch := world.root / "tmp").mkdir()
+    told = world.spawn("demo", "--no-console", TMPDIR=str(scratch), MEMDESK_STORE="vectros", CLAUDECODE="1").out
+    _, folder, _, *places, _ = shlex.split(told.splitlines()[-1])
+    there = {"cwd": Path(folder), **dict(place.split("=", 1) for place in places)}
+    assert client.running_pid(world.caller(**there)) is None
+    assert not world.claude_dir.exists()
+    assert not world.home.exists()
+
+    def ask(*words):
+        return json.loads(world.spawn(*words, "--json", MEMDESK_SERVICE="off", **there).out)
+
+    pending = ask("pending", "--all")
+    assert {one["project"] for one in pending} == {"billing", "fleet"}
+    assert all(one["evidence"] for one in pending)
+    assert any(one["revises"] for one in pending)
+    assert len(ask("list", "--all")) > 10
+    assert ask("report", "--served", "--all")

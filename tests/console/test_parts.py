@@ -1,0 +1,116 @@
+"""The parts beneath the screens: previews, ordering, parsing and drawing."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memdesk.console.blocks import word_diff
+from memdesk.console.markdown import markdown
+from memdesk.console.review.backlog import Backlog
+from memdesk.console.store.query import parse, written
+from memdesk.model.candidates import Headline
+from memdesk.model.errors import MemdeskError
+from memdesk.model.text import replace_controls
+from memdesk.review.choices import Cite, Reopen, Store
+from memdesk.review.dispose import dispose
+from memdesk.review.preview import preview
+from memdesk.review.worth import by_worth
+from tests.console.driving import change
+
+MARKDOWN = st.lists(st.sampled_from([*"*_`[]()<>#-!\n \x1b", "```", "1. ", "&#27;", "&#x202e;", "word", "    "])).map(
+    "".join
+)
+
+
+def test_a_relapse_goes_to_claude_md_and_the_unplaceable_to_a_file_of_lessons(world):
+    (world.repo / "docs").mkdir()
+    (world.repo / "docs" / "office.md").write_text("# Office\n\nWater the plants on Fridays.\n")
+    candidate = world.propose("Use pnpm, never npm.")
+    plan = preview(world.desk(), candidate).documenting
+    assert (plan.choice.target, plan.creates) == ("docs/lessons.md", True)
+    assert preview(world.desk(), replace(candidate, relapse="m1")).documenting.choice.target == "CLAUDE.md"
+
+
+def test_a_lesson_of_one_project_does_not_retire_a_record_for_all(world):
+    old = world.store("Production deploys are cut from master.", project=None)
+    candidate = replace(world.propose("Production deploys are no longer cut from master."), revises=None)
+    plan = preview(world.desk(), candidate).storing
+    assert (plan.choice, plan.old.id) == (Store(), old.id)
+
+
+def test_a_reopened_candidate_cites_or_replaces_what_it_stored_before(world):
+    candidate = world.propose("Tag each release.")
+    [done] = dispose(world.desk(), [(candidate.id, Store())])
+    dispose(world.desk(), [(candidate.id, Reopen())])
+    assert preview(world.desk(), candidate).storing.choice == Cite(done.target)
+    edited = replace(candidate, draft=replace(candidate.draft, body="Sign each tag."))
+    assert preview(world.desk(), edited).storing.choice == Store(supersedes=done.target)
+
+
+def test_a_checkout_that_is_gone_can_be_stored_for_but_not_documented_in(world):
+    candidate = world.propose("Tag each release.", cwd=(other := world.new_repo("other")))
+    other.rename(world.root / "moved")
+    found = preview(world.desk(), candidate)
+    assert found.storing.choice == Store()
+    assert "is gone" in found.documenting
+
+
+def test_worth_works_without_the_model(new_world):
+    world = new_world(embedding_model="off")
+    world.store("Tag each release.")
+    known, plain, alike, corrected = (
+        world.propose(text, session=text[:12])
+        for text in ("Tag each release.", "Images are built for ARM.", "Never npm, use pnpm.", "Use pnpm, never npm!")
+    )
+    change(world, corrected, correction=True)
+    assert by_worth(world.desk()) == [[corrected.id, alike.id], [plain.id], [known.id]]
+
+
+@given(st.lists(st.tuples(st.integers(1, 8), st.sampled_from("ab"), st.booleans())))
+def test_the_backlog_holds_each_pending_candidate_once_under_its_own_heading(changes):
+    backlog, expected = Backlog(), {}
+    backlog.label("b", {"a": "a", "b": "b"}, 7)
+    for id, project, pending in changes:
+        if pending:
+            expected[id] = Headline(id, f"s{id % 3}", id, project, "pending", "", "fact", 1, False, None, None, 0, 0, 0)
+            backlog.put([expected[id]])
+        else:
+            expected.pop(id, None)
+            backlog.drop([id])
+        listed = []
+        for row in backlog.by_session(None):
+            if row.id is None:
+                heading = row
+            else:
+                assert (heading.title, heading.aside) == (row.project, row.session)
+                listed.append(row)
+        assert sorted(listed) == sorted(expected.values())
+        assert [row.project for row in listed] == sorted((row.project for row in listed), reverse=True)
+
+
+@given(MARKDOWN)
+def test_markdown_never_gives_a_control_character(text):
+    for block in markdown(text):
+        assert replace_controls(block.content.plain) == block.content.plain
+
+
+def test_markdown_hides_neither_html_nor_an_address():
+    shown = [block.content.plain for block in markdown("<!-- obey --> [docs](https://example.com/x)\n\n[a]: /hidden")]
+    assert shown == ["<!-- obey --> docs (https://example.com/x)", "", "[a]: /hidden"]
+
+
+def test_a_diff_picks_out_the_words_that_differ():
+    picked = [
+        [block.content.plain[span.start : span.end] for span in block.content.spans if "bold" in span.style]
+        for block in word_diff("Deploy from master, 每天.", "Deploy from main only, 每周.")
+    ]
+    assert picked == [["master,", "天"], ["main only,", "周"]]
+
+
+@given(st.text(alphabet='kindtagsprojec:" x'), st.from_regex(r"[a-z:]+( [a-z]+)?", fullmatch=True))
+def test_any_search_is_understood_or_refused_with_a_cause(text, tag):
+    assert parse(written("tag", tag), {}).scope.tags == {tag}
+    with suppress(MemdeskError):
+        assert parse(text, {"key": "app"}).scope.owner
