@@ -7,7 +7,7 @@ import time
 
 from memdesk_hooks import places, wire
 
-WAIT = 3.3
+WAIT = 3.1
 """Seconds for the answer. The rest of a hook's four is for starting Python and for the spool."""
 
 _MAX_EVENT = 32_000_000
