@@ -4,9 +4,9 @@ import pytest
 
 from memdesk.config.settings import Settings
 from memdesk.credentials.keychain import KEYCHAIN, save_secret
+from memdesk.credentials.network import proxy_for
 from memdesk.credentials.vectros import PRODUCTION, base_url, find_key
 from memdesk.model.errors import MemdeskError, UnavailableError
-from memdesk.stores.vectros.api import proxy_for
 from tests.support.vectros_cli import install_cli
 
 KEYS = {"work": "ssk_test_invalid_work", "trial": "ssk_test_invalid_trial"}

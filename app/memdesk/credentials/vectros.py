@@ -1,6 +1,5 @@
 """Which Vectros key to use, and where it may be sent."""
 
-import ipaddress
 import json
 import re
 import subprocess
@@ -12,6 +11,7 @@ from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.credentials.keychain import KEYCHAIN, load_secret
 from memdesk.credentials.lookups import look_up
+from memdesk.credentials.network import is_loopback
 from memdesk.model.errors import MemdeskError, UnavailableError
 
 PRODUCTION = "https://api.vectros.ai"
@@ -47,12 +47,6 @@ def base_url(caller: Caller) -> str:
             "nor this machine. Unset it or, if you mean it, set VECTROS_ALLOW_INSECURE_BASE_URL=1."
         )
     return given.removesuffix("/v1")
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def key_in_environment(caller: Caller) -> str:

@@ -1,18 +1,18 @@
 """Requests to Vectros: one pool of kept-alive connections, retries and paging."""
 
 import json
-import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from memdesk import __version__
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.credentials.vectros import Key, base_url, find_key, is_loopback
+from memdesk.credentials.network import proxy_for, trust_for
+from memdesk.credentials.vectros import Key, base_url, find_key
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.stores.vectros.errors import NotFoundError, RateLimitedError, error_for
 
@@ -125,7 +125,7 @@ class Api:
                         headers={"Vectros-Version": _WIRE_VERSION, "User-Agent": f"memdesk/{__version__}"},
                         timeout=TIMEOUT,
                         limits=httpx.Limits(max_connections=16, keepalive_expiry=300),
-                        verify=_trust(self.base, env),
+                        verify=trust_for(self.base, env),
                         proxy=proxy_for(self.base, env),
                         trust_env=False,
                     )
@@ -139,22 +139,3 @@ class Api:
 
 def record_path(uuid: str) -> str:
     return f"/v1/records/{quote(uuid, safe='')}"
-
-
-def proxy_for(base: str, env: Mapping[str, str]) -> str | None:
-    """The caller's proxy. httpx would read this process's environment, which in the service is nobody's."""
-    from urllib import request
-
-    url = urlsplit(base)
-    given = {name.lower()[:-6]: env[name] for name in sorted(env) if name.lower().endswith("_proxy") and env[name]}
-    if is_loopback(url.hostname or "") or request.proxy_bypass_environment(url.netloc, given):  # type: ignore[attr-defined]
-        return None
-    proxy = given.get(url.scheme) or given.get("all")
-    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
-
-
-def _trust(base: str, env: Mapping[str, str]) -> ssl.SSLContext | bool:
-    if base.startswith("http:"):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Trusts nobody, and so has no certificates to load.
-    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
-    return ssl.create_default_context(cafile=file, capath=folder) if file or folder else True

@@ -1,0 +1,33 @@
+"""The caller's proxy and certificates. httpx would read the environment, which in the service is nobody's."""
+
+import ipaddress
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def proxy_for(base: str, env: Mapping[str, str]) -> str | None:
+    """httpx's `proxy` for that URL."""
+    from urllib import request
+
+    url = urlsplit(base)
+    given = {name.lower()[:-6]: env[name] for name in sorted(env) if name.lower().endswith("_proxy") and env[name]}
+    if is_loopback(url.hostname or "") or request.proxy_bypass_environment(url.netloc, given):  # type: ignore[attr-defined]
+        return None
+    proxy = given.get(url.scheme) or given.get("all")
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
+def trust_for(base: str, env: Mapping[str, str]) -> ssl.SSLContext | bool:
+    """httpx's `verify` for that URL."""
+    if base.startswith("http:"):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Trusts nobody, and so has no certificates to load.
+    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
+    return ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
