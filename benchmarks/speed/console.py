@@ -1,7 +1,7 @@
 """The console in a pseudo-terminal, timed from a key or a write to the bytes that show its result.
 
 At 10,000 records and above, the queue holds 20,000 pending candidates for the first frame, 100,000 for the cursor,
-and a million servings.
+and a million servings. These screens read the queue, so the store is kept to 1,000 records.
 """
 
 import fcntl
@@ -44,7 +44,7 @@ signal.signal(signal.SIGUSR1, lambda *_: print(time.process_time(), file=meter))
 main()
 """
 PER_SESSION = 20
-DASHBOARDS = {"Live": ("2", "Prompt number"), "Served": ("4", "Record number"), "Sessions": ("5", "Last prompt ")}
+DASHBOARDS = {"Live": ("2", "Prompt number"), "Served": ("4", "Record number"), "Sessions": ("5", "Undistilled")}
 
 
 class Terminal:
@@ -56,7 +56,7 @@ class Terminal:
         after()
         start, seen = time.perf_counter(), b""
         while text.encode() not in seen:
-            if not select.select([self._port], [], [], 60)[0]:
+            if time.perf_counter() - start > 30 or not select.select([self._port], [], [], 30)[0]:
                 raise TimeoutError(f"The console never showed {text!r}.")
             seen = seen[-200:] + os.read(self._port, 65536)
         return (time.perf_counter() - start) * 1000
@@ -87,7 +87,7 @@ def terminal(rig: Rig, *command: str) -> Iterator[Terminal]:
 
 def measure(size: int) -> list[Row]:
     scale = min(size, 10_000)
-    with user(size) as rig:
+    with user(min(size, 1000)) as rig:
         desk = open_desk(Caller(rig.env, rig.repo))
         add_pending(desk, range(2 * scale))
 

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,20 +34,26 @@ def demo_command(shell: Shell, no_console: bool) -> None:
 
     Example: memdesk demo
     """
+    from memdesk.console.errands import MEMDESK
     from memdesk.demo.stage import staged, traffic
 
     if not no_console:
         _require_terminal(shell, "`memdesk demo --no-console` sets the demo up for the other commands")
         for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # A closed terminal leaves nothing behind either.
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+            signal.signal(getattr(signal, name), _leave)
     with staged(shell.caller, shell.warn, keep=no_console) as caller:
         if not no_console:
+            # In a process of its own, so that none of its threads outlives the home.
             with traffic(caller):
-                _open(caller)
-            return
+                raise click.exceptions.Exit(subprocess.call(MEMDESK, env=caller.env, cwd=caller.cwd))
     places = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
     shell.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
     shell.say(f"cd {shlex.quote(str(caller.cwd))} && {places} memdesk")
+
+
+def _leave(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # A second one must not cut the clearing up short.
+    sys.exit(128 + number)
 
 
 def _require_terminal(shell: Shell, instead: str) -> None:

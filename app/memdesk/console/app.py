@@ -1,13 +1,14 @@
 """The Textual application: themes, the palette, the order of keys, and quitting."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from textual import events
 from textual.app import App, SystemCommand
+from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 import memdesk_styles
@@ -39,6 +40,10 @@ class Console(App[None]):
 
     def get_default_screen(self) -> Screen[None]:
         return self.frame
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Under NO_COLOR, Textual would still paint shades of grey."""
+        return [NoColor()] if self.no_color else super().get_line_filters()
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())

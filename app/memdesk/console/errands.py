@@ -11,7 +11,7 @@ from memdesk.console.link import Link
 from memdesk.model.candidates import Disposition
 from memdesk.model.errors import MemdeskError, explain
 
-_MEMDESK = [sys.executable, "-P", "-c", "from memdesk.cli.entry import main; main()"]
+MEMDESK = [sys.executable, "-P", "-c", "from memdesk.cli.entry import main; main()"]
 
 
 def undo(link: Link, disposition: int | None = None) -> list[Disposition]:
@@ -46,7 +46,7 @@ def save_theme(link: Link, theme: str) -> None:
 
 def run_command(app: App[object], link: Link, command: str) -> None:
     try:
-        if hand_over(app, link, [*_MEMDESK, command], pause=command != "demo"):
+        if hand_over(app, link, [*MEMDESK, command], pause=command != "demo"):
             raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
     except MemdeskError as error:
         link.say(str(error), "failed")

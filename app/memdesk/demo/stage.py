@@ -1,10 +1,12 @@
 """The demo's throwaway home: setting it up, keeping a little traffic going, and clearing it away."""
 
+import os
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -50,7 +52,7 @@ def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) ->
         yield caller
         kept = keep
     finally:
-        client.stop(caller)
+        _stop_service(caller)
         if not kept:
             shutil.rmtree(root, ignore_errors=True)
 
@@ -75,6 +77,15 @@ def traffic(caller: Caller) -> Iterator[None]:
     finally:
         stop.set()
         talker.join()
+
+
+def _stop_service(caller: Caller) -> None:
+    """Until its process is gone, a last job of the service's could create the home again."""
+    pid, deadline = client.stop(caller), time.monotonic() + 3
+    with suppress(ProcessLookupError):
+        while pid and time.monotonic() < deadline:
+            os.kill(pid, 0)
+            time.sleep(0.02)
 
 
 def _at(caller: Caller, project: str) -> Caller:

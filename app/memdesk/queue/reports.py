@@ -11,7 +11,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from memdesk.model.activity import Capture, Fault, Feedback, ModelCall, Recall, Session
 from memdesk.model.candidates import Actor, Disposition, Outcome
-from memdesk.queue import dispositions, projects, servings, sessions, tables
+from memdesk.queue import dispositions, excerpts, projects, servings, sessions, tables
 from memdesk.queue.rows import build
 from memdesk.queue.tables import day_of
 from memdesk.queue.totals import COUNTERS
@@ -41,7 +41,7 @@ class SessionReport:
     outcomes: Mapping[str, int]
     """Its candidates, counted by status."""
     undistilled: int
-    """Bytes of transcript."""
+    """Bytes of transcript not yet read, and characters that were read and wait for a model."""
 
     @property
     def id(self) -> str:
@@ -136,13 +136,13 @@ def session_reports(db: Connection, project: str | None = None, limit: int | Non
         select(c.status, c.session, func.count()).group_by(c.status, c.project, c.session)
     ):
         outcomes[session][status] = outcomes[session].get(status, 0) + number
-    names = projects.names(db)
+    names, kept = projects.names(db), excerpts.waiting(db)
     return [
         SessionReport(
             session=session,
             project_name=names.get(session.project, ""),
             outcomes=outcomes[session.id],
-            undistilled=undistilled(session),
+            undistilled=undistilled(session) + kept.get(session.id, 0),
         )
         for session in sessions.listed(db, project, limit)
     ]
