@@ -16,7 +16,7 @@ import memdesk
 import memdesk_hooks
 from memdesk.service import client
 from memdesk_hooks import places, wire
-from tests.support.world import eventually
+from tests.support.world import eventually, is_alive
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
@@ -24,13 +24,6 @@ ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
 
 def pid(world):
     return client.running_pid(world.caller())
-
-
-def is_alive(process):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(process)], capture_output=True, text=True, check=False
-    ).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
 
 
 def start(world, **env):
@@ -189,3 +182,11 @@ def test_it_survives_malformed_messages(world):
     messages += [chance.randbytes(chance.randrange(4)) for _ in range(50)]
     assert {exchange(world, message)[0] for message in messages} == {wire.FAILED}
     assert (exchange(world, marshal.dumps(good))[0], pid(world)) == (wire.OK, started)
+
+
+def test_running_the_model_leaves_nothing_outside_the_home(world):
+    """ONNX Runtime's telemetry would keep a device id and its events in the user's cache."""
+    before = set(world.root.iterdir())
+    world.spawn("remember", LESSON)
+    assert "meaning" in world.spawn("index").out
+    assert set(world.root.iterdir()) - before == {world.home}

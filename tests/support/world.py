@@ -159,6 +159,13 @@ def eventually(probe, seconds=60):
     return value
 
 
+def is_alive(process):
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(process)], capture_output=True, text=True, check=False
+    ).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")
+
+
 def _checked(done, check):
     assert not check or done.status == 0, done.err
     return done

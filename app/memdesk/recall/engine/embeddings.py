@@ -1,5 +1,6 @@
 """Text to vectors, with a local ONNX model."""
 
+import os
 import math
 import unicodedata
 import zlib
@@ -37,6 +38,7 @@ class Embedder:
     """Safe to share between threads. It runs on the caller's thread alone, so nothing spins while it is idle."""
 
     def __init__(self, folder: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or the runtime makes a device id and reports its use to Microsoft.
         import onnxruntime
         import tokenizers
 
