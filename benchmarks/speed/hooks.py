@@ -52,7 +52,11 @@ def _warm(rig: Rig, size: int) -> list[Row]:
     ]
     rows = [against_node(rig, "prompt", prompt, 1.5 if size > 10_000 else 1, runs=61)]
     rows += [against_node(rig, name, _hook(rig, talk, event, fields), goal) for name, event, fields, goal in events]
-    rows.append(Row("service memory", megabytes(service_pid(rig)), "MB", goal=500 if size > 10_000 else 250))
+    memory = megabytes(service_pid(rig))
+    for _ in range(500):
+        prompt()
+    rows.append(Row("service memory", memory, "MB", goal=500 if size > 10_000 else 250))
+    rows.append(Row("after 500 more prompts", megabytes(service_pid(rig)), "MB", memory, "before", 1.1))
     with talk.transcript.open("w") as file:
         file.writelines(json.dumps({"type": "progress", "data": long}) + "\n" for _ in range(200))
     stop = _hook(rig, talk, "Stop", lambda: {"last_assistant_message": "Done."})

@@ -6,6 +6,7 @@ import pytest
 
 from memdesk.claude import wiring
 from memdesk.claude.events import MATCHERS
+from tests.support.world import eventually, is_alive
 
 THEIRS = {
     "model": "opus",
@@ -110,3 +111,19 @@ def test_the_hook_works_from_paths_with_spaces_and_quotes(world, monkeypatch):
     world.spawn("remember", "Answer in British English.", "--pin")
     assert "British" in world.conversation(wired=True).opening.context
     assert world.json("service", "status")["running"]
+
+
+def test_uninstall_ends_a_worker_and_the_model_that_it_runs(world):
+    model = world.root / "claude"
+    model.write_text(f"#!/bin/sh\necho $$ > {world.root}/model.pid\nexec sleep 600\n")
+    model.chmod(0o700)
+    world.set(service="off", distiller="claude", claude_command=model)
+    world.run("init")
+    talk = world.conversation(wired=True, ANTHROPIC_API_KEY="made-up")
+    talk.ask("From now on always use pnpm in this repo, never npm.")
+    talk.end()
+    eventually(lambda: (world.root / "model.pid").exists() and (world.root / "model.pid").read_text())
+    pids = [(world.root / "model.pid").read_text(), *(path.stem for path in world.home.glob("run/jobs/*.pid"))]
+    assert len(pids) > 1
+    world.run("uninstall")
+    assert eventually(lambda: not any(is_alive(int(pid)) for pid in pids))

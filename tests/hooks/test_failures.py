@@ -187,3 +187,25 @@ def test_any_json_is_an_event_of_storable_texts_or_is_refused(fields):
         assert not isinstance(fields.get("session_id"), str) or not 0 < len(fields["session_id"]) <= 200
     else:
         assert b"\0" not in "".join((event.session, event.prompt, event.cwd, event.command, event.file)).encode()
+
+
+def test_a_session_in_subfolders_writes_nothing_in_the_repository(world):
+    before = set(world.repo.rglob("*"))
+    for folder in (world.repo / ".git/refs", world.repo / ".git/hooks"):
+        talk = world.conversation(folder)
+        talk.ask(RULE)
+        talk.end()
+    world.finish_jobs()
+    assert [candidate.repeats for candidate in world.pending()] == [2]
+    assert set(world.repo.rglob("*")) == before
+
+
+def test_a_stop_without_a_transcript_is_quiet_and_the_sweep_takes_it_when_it_comes(world):
+    talk = world.conversation()
+    assert talk.fire("Stop").printed + talk.end().printed == ""
+    world.finish_jobs()
+    talk.write("user", RULE, origin={"kind": "human"})
+    world.ahead += 60
+    world.conversation()
+    world.finish_jobs()
+    assert (len(world.pending()), world.faults()) == (1, [])
