@@ -1,7 +1,7 @@
 """Text to vectors, with a local ONNX model."""
 
-import os
 import math
+import os
 import unicodedata
 import zlib
 from collections.abc import Sequence
