@@ -1,5 +1,6 @@
 """Opening the console, on the user's own home or on the demo's."""
 
+import os
 import shlex
 import signal
 import subprocess
@@ -63,6 +64,7 @@ def _require_terminal(shell: Shell, instead: str) -> None:
 
 def _open(caller: Caller) -> None:
     theme = load_settings(caller).theme
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # Textual waits one frame before it paints a change.
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(glance, caller)  # Git and SQLite work while Textual is imported.
         from memdesk.console.app import Console

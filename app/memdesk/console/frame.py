@@ -31,7 +31,7 @@ PAGES = {
     "Sessions": "sessions",
     "Settled": "settled",
 }
-"""Each screen's module, which is imported when it is first opened."""
+"""Each screen's module, which is imported once the first screen is up."""
 _TIMELINE = "Timeline"
 _AGEING_SECONDS = 15
 
@@ -181,6 +181,7 @@ class Frame(Screen[None], inherit_bindings=False):
 
         if self.pulse is None:
             self.review.offer.check()
+            self.link.ask("imports", lambda: list(map(page_class, PAGES)), len)
         if self.pulse is None or pulse.records != self.pulse.records:
             self.link.ask("count", lambda: errands.count_records(self.link), counted)
         self.pulse = pulse

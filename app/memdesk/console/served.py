@@ -66,7 +66,7 @@ class ServedPage(Page[Served]):
 
     def reload(self) -> None:
         asked = (self._view, self._order, self.wanted)
-        job = partial(self._read, self._view, self._order, self.matcher(), self.limit)
+        job = partial(self._read, self._view, self._order, self.matcher() if self.wanted else None, self.limit)
         self.link.ask("served", job, partial(self._show, asked))
 
     def draw(self, row: Served, width: int) -> Content:
@@ -105,7 +105,7 @@ class ServedPage(Page[Served]):
             feedback.judge(self.link, row.title, verdict, row.record, None, self.reload)
 
     def _read(
-        self, view: str, order: str, matches: Callable[[str], bool], limit: int
+        self, view: str, order: str, matches: Callable[[str], bool] | None, limit: int
     ) -> tuple[list[Served], dict[str, list[int]], list[dict[str, Any]]]:
         unserved = self.link.call(never_served) if view == "Never served" else None
         now = self.link.now()
@@ -116,7 +116,7 @@ class ServedPage(Page[Served]):
                 rows = sorted(reports.served(db), key=_ORDERS[order], reverse=True)
             else:
                 rows = sorted((one for one in reports.served(db) if one.noise), key=lambda one: -one.noise)
-            rows = [one for one in rows if matches(f"{one.title} {one.record}")]
+            rows = [one for one in rows if matches(f"{one.title} {one.record}")] if matches else rows
             recent = reports.recent_servings(db, [one.record for one in rows[: min(limit, 30_000)]], now)
             return rows, recent, reports.daily(db, now, _CHARTED_DAYS)
 

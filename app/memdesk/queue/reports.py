@@ -132,9 +132,13 @@ def session_reports(db: Connection, project: str | None = None, limit: int | Non
     """The most recently active first."""
     c = tables.candidates.c
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
-    for status, session, number in db.execute(
-        select(c.status, c.session, func.count()).group_by(c.status, c.project, c.session)
-    ):
+    listed = sessions.listed(db, project, limit)
+    counts = select(c.status, c.session, func.count())
+    if len(listed) <= 2000:
+        counts = counts.where(c.session.in_([session.id for session in listed])).group_by(c.session, c.status)
+    else:  # In the order of an index, which is quicker than looking up so many.
+        counts = counts.group_by(c.status, c.project, c.session)
+    for status, session, number in db.execute(counts):
         outcomes[session][status] = outcomes[session].get(status, 0) + number
     names, kept = projects.names(db), excerpts.waiting(db)
     return [
@@ -144,7 +148,7 @@ def session_reports(db: Connection, project: str | None = None, limit: int | Non
             outcomes=outcomes[session.id],
             undistilled=undistilled(session) + kept.get(session.id, 0),
         )
-        for session in sessions.listed(db, project, limit)
+        for session in listed
     ]
 
 

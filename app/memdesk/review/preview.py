@@ -12,7 +12,7 @@ from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Hit, Record
 from memdesk.privacy.personal import personal_data
 from memdesk.recall.documents import fitting_sections
-from memdesk.recall.likeness import Relation, gist, relation, wording
+from memdesk.recall.likeness import gist, relation, wording
 from memdesk.recall.search import nearest, text_of
 from memdesk.repo.markdown import markdown_files
 from memdesk.review.choices import Cite, Document, Store
@@ -70,11 +70,11 @@ def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
     """`desk` is from `desk_for`."""
     desk.require_on()
     draft = candidate.draft
-    hits, lesson = _nearest(desk, candidate), lesson_of(candidate)
+    hits = _nearest(desk, candidate)
     alike = {hit.record.id: hit.similarity for hit in hits}
     # A record of one project neither says nor is retired by a lesson for all of them, and the other way round.
     peers = [hit for hit in hits if (hit.record.project is None) == (draft.project is None)]
-    relations = {_relation(draft, lesson, hit): hit.record for hit in reversed(peers)}
+    relations = {relation(draft, hit.record, hit.similarity): hit.record for hit in reversed(peers)}
     revised = desk.store.get(candidate.revises) if candidate.revises else None
     if earlier := earlier_record(desk, candidate):
         same = (earlier.title, wording(earlier.body)) == (draft.title, wording(draft.body))
@@ -86,7 +86,7 @@ def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
     elif "revises" in relations:
         old, cites = relations["revises"], False
     else:
-        near = next((hit.record for hit in hits if _relation(draft, lesson, hit) != "other"), None)
+        near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
         return Storing(choice=Store(), old=near, similarity=alike[near.id] if near else None)
     return Storing(choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=alike.get(old.id))
 
@@ -124,13 +124,7 @@ def other_places(desk: Desk, candidate: Candidate) -> dict[str, str]:
 
 def lesson_of(candidate: Candidate) -> Record:
     """What it is compared by. The rules distiller follows a lesson with lines about its occasion."""
-    return replace(candidate.draft, body=gist(candidate.draft)) if candidate.source == "rules" else candidate.draft
-
-
-def _relation(draft: Record, lesson: Record, hit: Hit) -> Relation:
-    if wording(draft.body) == wording(hit.record.body):
-        return "same"
-    return relation(lesson, hit.record, hit.similarity)
+    return replace(candidate.draft, body=gist(candidate.draft))
 
 
 def _nearest(desk: Desk, candidate: Candidate) -> list[Hit]:
