@@ -175,3 +175,60 @@ def test_copying_a_store_leaves_local_projects_behind(world, tmp_path):
     receipt = copy_store(desk, desk.store, target)
     assert (receipt.stored, receipt.skipped.total(), target.get(moving.id)) == (1, 1, moving)
     assert "cannot hide private records" in receipt.notices[0]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_references_follow_a_record_to_its_new_id(world, piped):
+    load(world, lines({"id": "a", "body": "Another file's first."}, {"id": "z", "body": "Another file's last."}))
+    data = lines(
+        {"id": "a", "body": "Old.", "status": "superseded", "superseded_by": "z"},
+        *({"body": f"Filler {number}."} for number in range(600)),
+        {"id": "m", "body": "Middle.", "links": ["a", "z", "A title"]},
+        {"id": "z", "body": "New.", "links": ["m"]},
+    )
+    (world.root / "b.jsonl").write_bytes(data)
+    receipts = [load(world, data) if piped else world.json("import", world.root / "b.jsonl") for _ in range(2)]
+    assert [(one["stored"], one["updated"]) for one in receipts] == [(603, 0), (0, 0)]
+    found = {line["body"]: line for line in exported(world)}
+    old, new = found["Old."], found["New."]
+    assert (old["superseded_by"], found["Middle."]["links"]) == (new["id"], [old["id"], new["id"], "A title"])
+    assert (found["Another file's last."]["id"], new["links"]) == ("z", ["m"])
+
+
+def test_a_copy_made_with_here_follows_its_source(world):
+    other = world.new_repo("other")
+    record = world.store("Deploy from master.")
+    load(world, world.run("export").out.encode(), "--here", cwd=other)
+    world.desk().store.update(replace(record, body="Deploy from main."))
+    load(world, world.run("export").out.encode(), "--here", cwd=other)
+    assert [line["body"] for line in exported(world, cwd=other)] == ["Deploy from main."]
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+@pytest.mark.parametrize("project", ["shop", "example.com/acme/shop"])
+def test_it_does_not_matter_in_which_project_an_import_is_repeated(world, project, flags):
+    shop = world.new_repo("shop")
+    world.git(shop, "remote", "add", "origin", "https://example.com/acme/shop")
+    world.run("list", cwd=shop)
+    receipts = [load(world, lines({"body": "x", "project": project}), *flags, cwd=cwd) for cwd in (world.repo, shop)]
+    assert [one["stored"] + one["queued"] for one in receipts] == [1, 0]
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+def test_a_project_that_gains_a_remote_has_its_imports_still(world, flags):
+    load(world, lines({"body": "x"}), *flags)
+    world.git(world.repo, "remote", "add", "origin", "https://example.com/acme/app")
+    [skipped] = load(world, lines({"body": "x"}), *flags)["reasons"]
+    assert skipped["reason"].startswith("already")
+
+
+def test_a_changed_line_leaves_a_record_as_private_as_it_was_made(world):
+    world.set(visibility="team")
+    path = world.root / "a.jsonl"
+    path.write_bytes(lines({"id": "a", "body": "One."}))
+    world.run("import", path)
+    store = world.desk().store
+    store.update(replace(store.get("a"), visibility="private"))
+    path.write_bytes(lines({"id": "a", "body": "Two."}))
+    world.run("import", path)
+    assert (store.get("a").body, store.get("a").visibility) == ("Two.", "private")

@@ -139,3 +139,20 @@ def test_a_cloned_bank_cannot_choose_where_it_applies(world):
     world.run("import", world.repo)
     [record] = titled(world).values()
     assert (record.project, record.pinned) == (world.desk().project.key, False)
+
+
+def test_claude_mem_imported_in_each_of_its_projects_is_queued_once(world, claude_mem):
+    queued = [
+        world.json("import", world.root / "mem", cwd=cwd)["queued"] for cwd in (world.repo, world.new_repo("elsewhere"))
+    ]
+    assert queued == [3, 1]
+
+
+def test_notes_that_get_new_ids_still_name_each_other(world):
+    (folder := world.root / "ours").mkdir()
+    (folder / "old.md").write_text("---\nmemdesk_id: a\nstatus: superseded\nsuperseded_by: b\n---\nOld.")
+    (folder / "new.md").write_text("---\nmemdesk_id: b\nproject: example.com/a/b\n---\nNew.")
+    world.store("Another.", id="b")
+    world.run("import", folder, "--global")
+    store = world.desk().store
+    assert store.get(store.get("a").superseded_by).body == "New."

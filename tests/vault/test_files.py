@@ -248,3 +248,27 @@ def test_the_feed_follows_any_run_of_file_operations(folder, store):
         held = {id: record for id, record in (held | changed).items() if id not in removed}
         assert len(held) + named == sum(path.exists() for path in names)
         assert held == {id: store.get(id) for id in held}
+
+
+def test_a_reader_is_given_nothing_that_is_known_to_be_out_of_date(folder, tmp_path):
+    paths = [folder / f"{number}.md" for number in range(30)]
+    for text in ("Before.", "After the pull."):
+        for path in paths:
+            path.write_text(text)
+        with closing(open_vault(folder, tmp_path / "home")) as store:
+            pages = [store.changes("", 10)]
+            while pages[-1].more:
+                pages.append(store.changes(pages[-1].cursor, 10))
+        assert [record.body for page in pages for record in page.records] == [text] * 30
+
+
+def test_one_watch_for_the_whole_tree_hears_edits_and_new_folders(folder, store, monkeypatch):
+    monkeypatch.setattr("memdesk.stores.vault.watching.WHOLE_TREE", True)
+    (folder / "a" / "b").mkdir(parents=True)
+    (folder / ".git").mkdir()
+    assert titled(store) == {}
+    for path in (".git/hidden.md", "a/b/deep.md", "c/new.md"):
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_text("Text.")
+        eventually(lambda path=path: "hidden" in path or (folder / path).stem in titled(store))
+    assert titled(store).keys() == {"deep", "new"}

@@ -10,7 +10,7 @@ from memdesk.transfer.entries import Entry, batches
 from memdesk.transfer.exporting import histories
 from memdesk.transfer.placing import LOCAL, kept_local
 from memdesk.transfer.receipt import Receipt
-from memdesk.transfer.storing import store_entries
+from memdesk.transfer.storing import Writer
 
 
 def copy_store(desk: Desk, source: Store, target: Store, progress: Callable[[int], object] = bool) -> Receipt:
@@ -21,10 +21,11 @@ def copy_store(desk: Desk, source: Store, target: Store, progress: Callable[[int
     require_reviewer(desk)
     receipt = Receipt(source=f"the {source.name} store")
     staying = kept_local(desk, target)
-    done = 0
+    writer, done = Writer(target, receipt), 0
     for batch in batches(histories(source, Scope(owner=True, statuses=frozenset()))):
-        leaving = [Entry(versions=one, has_id=True, exact=True) for one in batch if one[-1].project not in staying]
+        entries = (Entry(versions=one, has_id=True, has_visibility=True, exact=True) for one in batch)
+        leaving = [entry for entry in entries if entry.record.project not in staying]
         receipt.skip(LOCAL, times=len(batch) - len(leaving))
-        store_entries(target, leaving, receipt)
+        writer.write(leaving)
         progress(done := done + len(batch))
     return receipt

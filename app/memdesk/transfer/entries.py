@@ -36,6 +36,8 @@ class Entry:
 class Source:
     name: str
     entries: Iterable[Entry]
+    cited: Iterable[Entry] = ()
+    """Read once more: those of its entries with an id, to which others may refer."""
     total: int | None = None
     projects: frozenset[str] = field(default_factory=frozenset)
     """Those that its entries name."""

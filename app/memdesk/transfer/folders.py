@@ -1,7 +1,7 @@
 """Folders of notes: a vault, a memory bank, or Claude Code's auto memory."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from memdesk.model.text import shorten, storable
 from memdesk.model.vocabulary import AUTO_MEMORY, BANK, kind_of
 from memdesk.queue import projects
 from memdesk.stores.vault.files import read_file, walk
-from memdesk.stores.vault.notes import Note
+from memdesk.stores.vault.notes import KEYS, Note
 from memdesk.transfer.entries import Entry, Source
 from memdesk.transfer.receipt import Receipt
 
@@ -56,7 +56,7 @@ def read_one_note(path: Path, receipt: Receipt) -> Source:
 def _source(
     name: str, root: Path, paths: Sequence[str], receipt: Receipt, adapt: Adapter, project: str | None = None
 ) -> Source:
-    def entries() -> Iterator[Entry]:
+    def entries(paths: Iterable[str], receipt: Receipt) -> Iterator[Entry]:
         seen: dict[str, str] = {}
         for path in paths:
             file = read_file(root, path)
@@ -89,7 +89,9 @@ def _source(
                     exact=ours,
                 )
 
-    return Source(name=name, entries=entries(), total=len(paths))
+    with_id = (path for path in paths if (file := read_file(root, path)) and KEYS["id"].encode() in file.data)
+    cited = (entry for entry in entries(with_id, Receipt()) if entry.has_id)
+    return Source(name=name, entries=entries(paths, receipt), cited=cited, total=len(paths))
 
 
 def _is_bank(folder: Path) -> bool:

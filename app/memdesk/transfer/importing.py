@@ -9,7 +9,7 @@ from memdesk.transfer.entries import Entry, Progress, Source, batches
 from memdesk.transfer.placing import Place, Placer
 from memdesk.transfer.queueing import queue_entries, without_secrets
 from memdesk.transfer.receipt import Receipt
-from memdesk.transfer.storing import store_entries
+from memdesk.transfer.storing import Writer
 
 
 def take_in(
@@ -23,12 +23,14 @@ def take_in(
     queued = barred or (source.unreviewed if review is None else review)
     placer = Placer(desk, source, place, receipt)
     entries = source.entries if queued or not source.unreviewed else filter(None, map(_redacted, source.entries))
-    done = 0
+    writer, done = Writer(desk.store, receipt), 0
+    if not queued:
+        writer.foresee(filter(None, map(Placer(desk, source, place, Receipt()).place, source.cited)))
     for batch in batches(filter(None, map(placer.place, entries))):
         if queued:
             queue_entries(desk, batch, receipt)
         else:
-            store_entries(desk.store, batch, receipt)
+            writer.write(batch)
         progress(done := done + len(batch), source.total)
     placer.finish()
     if receipt.queued and not receipt.dry_run:

@@ -34,12 +34,15 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
     ids: dict[str, tuple[int, int]] = {}
     projects: set[str] = set()
     unknown: set[str] = set()
+    references: set[str | None] = set()
     for total, (number, data, entry) in enumerate(_lines(file, name), 1):
         record = entry.record
         if entry.has_id:
             first, content = ids.setdefault(record.id, (number, hash(record.content)))
             if content != hash(record.content):
                 raise _refusal(name, number, f"Line {first} has the same id and says something else. Change one id.")
+        for version in entry.versions:
+            references.update(version.links, [version.superseded_by])
         if record.project:
             projects.add(record.project)
         if len(unknown) < _NAMED_KEYS:
@@ -52,7 +55,9 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
         listed = ", ".join(map(_with_likeliest, sorted(unknown)[:_NAMED_KEYS]))
         receipt.notice(f"These keys are not fields of a record and were left out: {listed}.")
     entries = (entry for _, _, entry in _lines(file, name))
-    return Source(name="JSON Lines", entries=entries, total=total, projects=frozenset(projects))
+    again = () if references.isdisjoint(ids) else _lines(file, name)
+    cited = (entry for _, _, entry in again if entry.record.id in references)
+    return Source(name="JSON Lines", entries=entries, cited=cited, total=total, projects=frozenset(projects))
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any], Entry]]:
@@ -103,9 +108,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
 def _entry(data: dict[str, Any], name: str) -> Entry:
-    record = from_json(data)
-    if "origin" not in data:
-        record = replace(record, origin=f"import of {name}")
+    record = from_json({"origin": f"import of {name}"} | data)
     history = data.get("history") or []
     if not isinstance(history, list) or not all(isinstance(old, dict) for old in history):
         raise MemdeskError('"history" must be a list of earlier versions, each an object. Correct or remove it.')

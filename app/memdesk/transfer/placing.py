@@ -8,7 +8,7 @@ from typing import Literal
 from memdesk.desk import Desk
 from memdesk.model.activity import Project
 from memdesk.model.codec import derived_id
-from memdesk.model.records import Record
+from memdesk.model.records import Visibility
 from memdesk.model.text import count, one_line
 from memdesk.queue import projects
 from memdesk.stores.protocol import Store
@@ -29,6 +29,7 @@ class Placer:
         self._local = kept_local(desk, desk.store)
         self._elsewhere: Counter[str] = Counter()
         known = [self._here, *_known(desk)]
+        self._ids = {key: project.id for project in reversed(known) for key in project.keys}
         self._keys = {name: _key_for(name, known) for name in source.projects}
         if place == "as given" and len(self._keys) == 1:
             [(name, key)] = self._keys.items()
@@ -50,10 +51,10 @@ class Placer:
             self._elsewhere[project] += 1
         moved = project != record.project
         visibility = record.visibility if entry.has_visibility else self._desk.settings.visibility
-        latest = replace(record, project=project, visibility=visibility)
-        id = record.id if entry.has_id else self._id_for(entry, latest)
+        id = record.id if entry.has_id else self._id_for(entry, project, visibility)
         earlier = (replace(old, id=id, project=project if moved else old.project) for old in entry.versions[:-1])
-        return replace(entry, versions=(*earlier, replace(latest, id=id)), exact=entry.exact and not moved)
+        latest = replace(record, id=id, project=project, visibility=visibility)
+        return replace(entry, versions=(*earlier, latest), exact=entry.exact and not moved)
 
     def finish(self) -> None:
         if self._elsewhere:
@@ -72,12 +73,15 @@ class Placer:
             return self._here.key
         return self._keys.get(given) or given
 
-    def _id_for(self, entry: Entry, placed: Record) -> str:
-        """From the project's id, which lasts when it gains a remote and so another key."""
-        home = self._here.id if placed.project in self._here.keys else placed.project
-        if entry.key is None:
-            return derived_id(home, replace(entry.record, project=None).content)
-        return self._stored.get(hash(placed.content)) or derived_id(home, entry.key)
+    def _id_for(self, entry: Entry, project: str | None, visibility: Visibility) -> str:
+        """From the project's id, which outlasts its key, unless the line itself gives the key."""
+        record = entry.record
+        home = project and self._ids.get(project, project)
+        if entry.key:
+            placed = replace(record, project=project, visibility=visibility)
+            return self._stored.get(hash(placed.content)) or derived_id(home, entry.key)
+        unplaced = replace(record, project=None) if record.project else record
+        return derived_id(project if project == record.project else home, unplaced.content)
 
     @cached_property
     def _stored(self) -> dict[int, str]:

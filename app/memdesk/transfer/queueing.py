@@ -61,10 +61,11 @@ def _draft(desk: Desk, record: Record, receipt: Receipt) -> Record | None:
 
 def _add(db: Connection, entry: Entry, draft: Record, home: Session, receipt: Receipt) -> None:
     """A key is the note's identity, then its content: the first part finds what an earlier import made of the note."""
-    lasting = entry.key or entry.exact
-    family = f"import:{derived_id(draft.id, draft.project, None if lasting else draft.content)}"
-    key = f"{family}:{derived_id(draft.content)}"
-    earlier = candidates.where(db, table.c.key > f"{family}:", table.c.key < f"{family};")
+    content = replace(draft, project=None).content
+    # An id that was derived stands for its project too, by a name that outlasts the project's key.
+    family = derived_id(draft.id, entry.has_id and draft.project, None if entry.key or entry.exact else content)
+    key = f"import:{family}:{derived_id(content)}"
+    earlier = candidates.where(db, table.c.key > f"import:{family}:", table.c.key < f"import:{family};")
     if twin := next((one for one in earlier if one.key == key), None):
         receipt.skip("already on the queue" if twin.status == "pending" else "already reviewed")
         return

@@ -1,6 +1,6 @@
 """Writing entries to a store, so that doing it again adds nothing and a change in the source arrives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from memdesk.model.codec import derived_id
@@ -14,66 +14,106 @@ PRESENT = "already in the store"
 STANDARD_INPUT = "standard input"
 
 
-def store_entries(store: Store, entries: Sequence[Entry], receipt: Receipt) -> None:
-    _tell_limits(store, entries, receipt)
-    try:
-        added = 0 if receipt.dry_run else store.load([entry.versions for entry in entries])
-    except IdsTakenError as taken:
-        if any(entry.has_id and entry.record.id in taken.ids for entry in entries):
-            receipt.notice("Some records have new ids, since another member's private records have theirs.")
-        own = {id: derived_id(id, store.identity) for id in taken.ids}
-        return store_entries(store, [_with_ids(entry, own) for entry in entries], receipt)
-    receipt.stored += added
-    return None if added == len(entries) else _compare(store, entries, added, receipt)
+class Writer:
+    """For one import. A record whose id is taken gets another, and the references to it follow."""
 
+    def __init__(self, store: Store, receipt: Receipt) -> None:
+        self._store, self._receipt = store, receipt
+        self._renamed: dict[str, str] = {}
 
-def _compare(store: Store, entries: Sequence[Entry], added: int, receipt: Receipt) -> None:
-    """Some ids were there already. Those just added read back alike, so they are taken off the count."""
-    alike = 0
-    strangers = []
-    foreseen: dict[str, Record] = {}
-    for entry in entries:
-        record = entry.record
-        stored = foreseen.get(record.id) or store.get(record.id)
-        if stored is None and receipt.dry_run:
-            foreseen[record.id] = record
-            receipt.stored += 1
-        elif stored and stored.content == record.content:
-            alike += 1
-        elif stored and _is_same_record(entry, stored):
-            _reconcile(store, entry, stored, receipt)
-        elif entry.has_id:
-            strangers.append(_under_another_id(entry))
+    def foresee(self, cited: Iterable[Entry]) -> None:
+        """Settle these entries' ids before anything that refers to them is written."""
+        for entry in cited:
+            id = entry.record.id
+            while not entry.exact and (stored := self._store.get(id)):
+                if _is_same_record(entry, stored) or _gist(_as_kept(entry, stored)) == _gist(stored):
+                    break
+                id = self._rename(id, entry)
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        store, receipt = self._store, self._receipt
+        _tell_limits(store, entries, receipt)
+        if self._renamed:
+            entries = [replace(entry, versions=tuple(map(self._with_ids, entry.versions))) for entry in entries]
+        try:
+            added = 0 if receipt.dry_run else store.load([entry.versions for entry in entries])
+        except IdsTakenError as taken:
+            if any(entry.has_id and entry.record.id in taken.ids for entry in entries):
+                receipt.notice("Some records have new ids, since another member's private records have theirs.")
+            self._renamed |= {id: derived_id(id, store.identity) for id in taken.ids}
+            self.write(entries)
         else:
-            receipt.skip("another user of the store has a record with the same id", record.title)
-    receipt.skip(PRESENT, times=max(alike - added, 0))
-    if strangers:
-        store_entries(store, strangers, receipt)
+            receipt.stored += added
+            if added < len(entries):
+                self._compare(entries, added)
+
+    def _compare(self, entries: Sequence[Entry], added: int) -> None:
+        """Some ids were there already. Those just added read back alike, so they are taken off the count."""
+        alike, receipt = 0, self._receipt
+        strangers = []
+        foreseen: dict[str, Record] = {}
+        for entry in entries:
+            record = entry.record
+            if (stored := foreseen.get(record.id) or self._store.get(record.id)) is None:
+                if not receipt.dry_run:
+                    receipt.skip("removed from the store while it was being imported", record.title)
+                foreseen[record.id] = record
+                receipt.stored += receipt.dry_run
+            elif stored.content == record.content or stored.content == _as_kept(entry, stored).content:
+                alike += 1
+            elif _is_same_record(entry, stored):
+                _reconcile(self._store, entry, stored, receipt)
+            else:
+                self._rename(record.id, entry)
+                strangers.append(entry)
+        receipt.skip(PRESENT, times=max(alike - added, 0))
+        if strangers:
+            self.write(strangers)
+
+    def _rename(self, id: str, entry: Entry) -> str:
+        """To an id that the same line of the same file will be given again, whatever it has come to say."""
+        record = entry.record
+        return self._renamed.setdefault(id, derived_id(id, record.project, _file_of(record) or _gist(record)))
+
+    def _id(self, id: str) -> str:
+        while id in self._renamed:
+            id = self._renamed[id]
+        return id
+
+    def _with_ids(self, record: Record) -> Record:
+        successor = record.superseded_by and self._id(record.superseded_by)
+        return replace(
+            record, id=self._id(record.id), links=tuple(map(self._id, record.links)), superseded_by=successor
+        )
 
 
 def _is_same_record(entry: Entry, stored: Record) -> bool:
     """Two files may both number their lines from 1, so a bare id is no licence to overwrite."""
     record = entry.record
-    from_same_file = record.origin == stored.origin and not (record.origin or "").endswith(STANDARD_INPUT)
-    return entry.exact or not entry.has_id or (record.project == stored.project and from_same_file)
+    from_same_file = _file_of(record) and _file_of(record) == _file_of(stored)
+    return entry.exact or not entry.has_id or bool(record.project == stored.project and from_same_file)
 
 
-def _under_another_id(entry: Entry) -> Entry:
-    id = derived_id(entry.record.id, entry.record.content)
-    return replace(_with_ids(entry, {entry.record.id: id}), has_id=False)
+def _file_of(record: Record) -> str | None:
+    """None for a pipe, which may be any file."""
+    origin = record.origin or "an export"
+    return None if origin.endswith(STANDARD_INPUT) else origin
 
 
-def _with_ids(entry: Entry, new: Mapping[str, str]) -> Entry:
-    versions = (
-        replace(
-            one,
-            id=new.get(one.id, one.id),
-            links=tuple(new.get(link, link) for link in one.links),
-            superseded_by=new.get(one.superseded_by or "", one.superseded_by),
-        )
-        for one in entry.versions
-    )
-    return replace(entry, versions=tuple(versions))
+def _gist(record: Record) -> tuple[object, ...]:
+    """Its content, less what new ids would change."""
+    return replace(record, links=(), superseded_by=None).content
+
+
+def _as_kept(entry: Entry, stored: Record) -> Record:
+    """What the source has no say in stays as it is in the store."""
+    kept = [
+        *(() if entry.has_visibility else ("visibility",)),
+        *(() if entry.has_visibility or entry.record.agent else ("agent",)),
+        *(() if entry.has_id else ("project",)),
+        *(("status", "superseded_by", "pinned") if entry.key else ()),
+    ]
+    return replace(entry.record, **{name: getattr(stored, name) for name in kept})
 
 
 def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> None:
@@ -86,12 +126,8 @@ def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> 
         return receipt.skip("changed here since, and kept as it is here", record.title)
     elif 0 < record.updated_at < stored.updated_at and (entry.exact or stored.version > 1):
         return receipt.skip("changed in the source, but changed here later, and kept as it is here", record.title)
-    elif entry.key:
-        news = [replace(record, status=stored.status, superseded_by=stored.superseded_by, pinned=stored.pinned)]
-        if news[0].content == stored.content:
-            return receipt.skip(PRESENT)
     else:
-        news = [record]
+        news = [_as_kept(entry, stored)]
     receipt.updated += 1
     for version in () if receipt.dry_run else news:
         stored = store.update(replace(version, version=stored.version))

@@ -148,7 +148,7 @@ class SqlStore(ABC):
         for history in histories:
             given.setdefault(history[-1].id, history)
         with self.backend.write() as db:
-            added = set(db.scalars(self._insert_new, [to_row(_dated(history[-1])) for history in given.values()]))
+            added = set(db.scalars(self._insert_new, [_dated_row(history[-1]) for history in given.values()]))
             if (known := given.keys() - added) and (hidden := known - _among(db, known, self._reach.readable)):
                 raise IdsTakenError(hidden)
             fresh = [id for id in given if id in added]
@@ -171,6 +171,6 @@ def _now() -> float:
     return round(time.time(), 3)
 
 
-def _dated(record: Record) -> Record:
+def _dated_row(record: Record) -> dict[str, object]:
     created = record.created_at or record.updated_at or _now()
-    return replace(record, created_at=created, updated_at=record.updated_at or created)
+    return to_row(record) | {"created_at": created, "updated_at": record.updated_at or created}

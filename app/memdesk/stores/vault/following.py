@@ -56,6 +56,10 @@ class Follower:
         finally:
             self._turn.release()
 
+    def is_waiting(self, path: str) -> bool:
+        """Whether the file is known to have changed since the ledger took it in."""
+        return path in self._waiting
+
     def catch_up(self, *, scan: bool = False) -> None:
         self._scan_now |= scan
         deadline = time.monotonic() + 10 * WAIT
@@ -139,7 +143,7 @@ class Follower:
                 break
             self._unwatch()
             try:
-                self._watcher = Watcher(self._root, folders, self._database.path.with_name("bell"))
+                self._watcher = Watcher(self._root, folders, self._database.path.parent)
             except OSError:
                 break
             listed = list(walk(self._root))

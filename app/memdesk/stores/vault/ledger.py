@@ -99,9 +99,9 @@ class Ledger:
         for id, (file, read) in sound.items():
             self._position += 1
             shared = {"id": id, "path": file.path, "digest": file.digest}
-            record = _following(None, replace(read, id=id), file.modified)
+            record = to_row(read) | {"id": id} | _times(None, read, file.modified)
             file_rows.append(shared | {"stamp": _trusted(file)})
-            record_rows.append({**shared, "position": self._position, "record": to_row(record)})
+            record_rows.append({**shared, "position": self._position, "record": record})
         if sound:
             self._db.execute(files.insert(), file_rows)
             self._db.execute(records.insert(), record_rows)
@@ -190,13 +190,17 @@ def problems(db: Connection, root: Path) -> list[str]:
 
 def _following(before: Record | None, read: Record, modified: float) -> Record:
     """An edit made by hand leaves the note's version and time as they were, so the ledger moves them on."""
-    created = read.created_at or (before.created_at if before else read.updated_at or modified)
-    read = replace(read, created_at=created, updated_at=read.updated_at or max(modified, created))
+    read = replace(read, **_times(before, read, modified))
     if before is None or read.version > before.version:
         return read
     if replace(read, version=before.version, updated_at=before.updated_at) == before:
         return before
     return replace(read, version=before.version + 1, updated_at=max(modified, before.updated_at))
+
+
+def _times(before: Record | None, read: Record, modified: float) -> dict[str, Any]:
+    created = read.created_at or (before.created_at if before else read.updated_at or modified)
+    return {"created_at": created, "updated_at": read.updated_at or max(modified, created)}
 
 
 def _trusted(file: NoteFile) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -70,9 +70,9 @@ def read_note(data: bytes, path: str) -> Note | None:
         "updated_at": _time(layout.labels.get("updated") or values.get("modified")),
     }
     wording: dict[str, Any] = {"title": storable(shorten(title, MAX_TITLE)), "body": body}
-    record = Record(**implied | given | wording)
+    record = Record(**implied | given | wording | ({} if ours else {"tags": implied["tags"]}))
     return Note(
-        record=check(record if ours else replace(record, tags=implied["tags"])),
+        record=check(record),
         layout=layout,
         given=frozenset(given),
         foreign=frozenset(faults),

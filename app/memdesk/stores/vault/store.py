@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from sqlalchemy import bindparam, select
@@ -106,9 +107,12 @@ class Vault:
             db.exec_driver_sql("BEGIN")
             now = db.execute(_CLOCK).one()
             reset = bool(cursor) and (birth != now.birth or after > now.position)
-            rows = db.execute(_FEED, {"after": 0 if reset else after, "n": limit}).all()
-            full = len(rows) == limit
-            reached = f"{now.birth}:{rows[-1].position if full else now.position}"
+            after = 0 if reset else after
+            found = db.execute(_FEED, {"after": after, "n": limit}).all()
+            # The page ends before a note that has changed again, or `export` would write what it used to say.
+            rows = list(takewhile(lambda row: not self._follower.is_waiting(row.path), found))
+            full = len(rows) == limit or len(rows) < len(found)
+            reached = f"{now.birth}:{(rows[-1].position if rows else after) if full else now.position}"
             wrong = tuple(problems(db, self._root)) if reached != cursor else None
         if not full:
             self._idle = state, reached

@@ -1,6 +1,7 @@
 """Hearing which notes have changed."""
 
 import os
+import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -9,26 +10,30 @@ from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
 
 from memdesk.stores.vault.files import is_entered, is_note
 
+WHOLE_TREE = sys.platform != "linux"
+"""macOS and Windows watch a tree natively, and macOS starts over for each further folder. Linux would enter `.git`."""
+_BELL = "bell"
+
 
 class Watcher:
     """Uses watchfiles' documented back end directly. Events gather in its own thread, which sleeps in the kernel,
     and are collected when asked for: there is no Python thread to wake, and none to stop at exit.
     """
 
-    def __init__(self, root: Path, folders: Collection[str], bell: Path) -> None:
+    def __init__(self, root: Path, folders: Collection[str], state: Path) -> None:
         """Raises `OSError` where the system will not watch so many folders."""
         self.folders = frozenset(folders)
         self._root = os.path.join(root, "")
-        self._bell = str(bell)
-        bell.touch(0o600)
-        places = [self._bell, *(str(root / folder) for folder in folders)]
+        self._bell = str(state / _BELL)
+        (state / _BELL).touch(0o600)
+        places = [self._bell, *(str(root / folder) for folder in ([""] if WHOLE_TREE else folders))]
         try:
             self._events = RustNotify(
                 places,
                 debug=False,
                 force_polling=False,
                 poll_delay_ms=0,
-                recursive=False,
+                recursive=WHOLE_TREE,
                 ignore_permission_denied=True,
             )
         except (WatchfilesRustInternalError, UnicodeError) as error:
@@ -55,6 +60,9 @@ class Watcher:
         paths = {path for path in paths if all(map(is_entered, path.split("/")[:-1]))}
         if any(map(self._is_folder, paths)):
             self.folders = frozenset()
+        # The root itself has changed, or the system spells it another way, as macOS may with case and accents.
+        if not all(place.startswith(self._root) or os.path.basename(place) == _BELL for place in heard):
+            return None
         return {path for path in paths if is_note(path.rpartition("/")[2])} if self.folders else None
 
     def close(self) -> None:
