@@ -232,3 +232,11 @@ def test_a_changed_line_leaves_a_record_as_private_as_it_was_made(world):
     path.write_bytes(lines({"id": "a", "body": "Two."}))
     world.run("import", path)
     assert (store.get("a").body, store.get("a").visibility) == ("Two.", "private")
+
+
+def test_exports_of_two_homes_that_share_an_id_are_both_kept(world, new_world):
+    other = new_world(embedding_model="off")
+    world.store("Ours.", id="1", project=None, origin="ours", created_at=1e9)
+    other.store("Theirs.", id="1", project=None, origin="theirs", created_at=1.5e9)
+    assert [load(world, other.run("export").out.encode())["stored"] for _ in range(2)] == [1, 0]
+    assert sorted(line["body"] for line in exported(world)) == ["Ours.", "Theirs."]

@@ -156,3 +156,9 @@ def test_notes_that_get_new_ids_still_name_each_other(world):
     world.run("import", folder, "--global")
     store = world.desk().store
     assert store.get(store.get("a").superseded_by).body == "New."
+
+
+def test_a_stray_log_does_not_make_a_vault_the_node_package_s_folder(world, vault):
+    notes = world.json("import", vault, "--dry-run")["stored"]
+    (vault / "hooks.log").write_text("")
+    assert world.json("import", vault)["stored"] == notes > 0

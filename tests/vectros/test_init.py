@@ -129,3 +129,12 @@ def test_the_node_package_is_replaced_only_when_asked(user, server):
     assert [backup.read_bytes() for backup in memory.parent.glob("*.bak")] == [old]
     assert load_settings(user.caller()).off_folders == ("/srv/client",)
     assert "Node package" not in user.run("init").out
+
+
+def test_the_node_package_s_exclusions_bind_while_it_is_still_installed(user, server):
+    node = NodeInstall(user, server)
+    node.wire()
+    node.write("config.json", {"EXCLUDED_DIRECTORIES": ["/srv/client"], "RECALL_TOP_K": 9})
+    user.run("init")
+    settings = load_settings(user.caller())
+    assert (settings.off_folders, settings.recall_limit == 9) == (("/srv/client",), False)

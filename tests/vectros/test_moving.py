@@ -227,3 +227,19 @@ def test_a_removed_worktree_still_names_its_repository(user, server):
     import_runtime(user.desk(user.root), node.folder, dry_run=False)
     user.run("dispose", SESSION, "c1=stored")
     assert [one["project"] for one in user.json("list")] == [user.desk().project.key]
+
+
+def test_a_session_that_worked_in_an_excluded_subfolder_is_left_out(user, server):
+    node = NodeInstall(user, server)
+    (secret := user.repo / "client").mkdir()
+    node.write("config.json", {"EXCLUDED_DIRECTORIES": [str(secret)]})
+    node.log("cwd", cwd=str(secret), projectDir=str(user.repo))
+    node.propose("The client's rate")
+    user.run("import", node.folder)
+    assert (user.pending(), user.holds("client's rate")) == ([], [])
+
+
+def test_exclusions_that_a_variable_would_override_stop_the_import(user, node):
+    node.write("config.json", {"EXCLUDED_DIRECTORIES": ["/srv/client"]})
+    assert "MEMDESK_OFF_FOLDERS" in user.refused("import", node.folder, MEMDESK_OFF_FOLDERS="/tmp/other")
+    user.run("import", node.folder, MEMDESK_OFF_FOLDERS="/srv/client")

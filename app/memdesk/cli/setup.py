@@ -1,6 +1,5 @@
 """Wiring memdesk into Claude Code, and taking it out."""
 
-import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +12,14 @@ from memdesk.cli.shell import Shell
 from memdesk.config.loading import load_settings, sources
 from memdesk.config.saving import save_settings
 from memdesk.config.settings import Settings
-from memdesk.config.vectros import runtime_folder
-from memdesk.config.vectros_files import Carried, carried_settings, node_pin
-from memdesk.credentials.vectros import active_alias, find_key
+from memdesk.config.vectros_files import Carried, carried_exclusions, carried_settings
+from memdesk.credentials.vectros import find_key
 from memdesk.model.errors import MemdeskError
-from memdesk.recall.library import read_changes
 from memdesk.service import client
 from memdesk.setup import vectros
+from memdesk.setup.hints import hints
 from memdesk.setup.installing import install, uninstall
-from memdesk.setup.switching import may_hold_records, store_name, store_spec, try_store
-from memdesk.transfer.copying import copy_store
-from memdesk.transfer.cortex import find_vault
+from memdesk.setup.switching import copy_records, may_hold_records, store_name, store_spec, try_store
 
 
 @click.command()
@@ -63,8 +59,8 @@ def init_command(
     node = vectros.find_node_package(caller)
     if node and replace_node is None:
         replace_node = _agrees(shell, f"Vectros's Node package is installed. Replace {node.parts}?")
-    carried = carried_settings(caller, node.folder) if node and replace_node else Carried()
-    changes = carried.changes | _pin(shell, before, node, pin)
+    carried = (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else Carried()
+    changes = carried.changes | vectros.new_pin(caller, before, node, pin)
     if store:
         changes["store"] = store_spec(caller, store, "--store")
     after = replace(before, **changes)
@@ -80,12 +76,12 @@ def init_command(
         else:
             later.append(f"Your records stay in {old}. To copy them over: `memdesk init --copy-from {old}`.")
     if source and source != after.store:
-        _copy(shell, source, before, after, dry_run)
+        _copy(shell, source, after, dry_run)
     _save(shell, changes, before, dry_run)
     lines = planned if dry_run else install(caller)
     if node and replace_node:
         lines += vectros.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
-    shell.say("\n".join([*lines, *later, *_hints(shell, after, node, bool(replace_node))]))
+    shell.say("\n".join([*lines, *later, *hints(caller, after, node, replaced=bool(replace_node))]))
     if not dry_run:
         fetch_model(shell)
         shell.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
@@ -109,16 +105,6 @@ def _agrees(shell: Shell, question: str) -> bool:
     return shell.stdin.readline().strip().lower() in (b"y", b"yes")
 
 
-def _pin(shell: Shell, settings: Settings, node: vectros.NodePackage | None, wanted: str | None) -> dict[str, Any]:
-    """The Node package's pin comes before the active identity, which `vectros bootstrap` may have moved since."""
-    if wanted:
-        return {"vectros_alias": vectros.alias_to_pin(shell.caller, wanted)}
-    if settings.vectros_alias:
-        return {}
-    alias = node_pin(shell.caller, node.folder if node else runtime_folder(shell.caller)) or active_alias(shell.caller)
-    return {"vectros_alias": alias} if alias else {}
-
-
 def _try_store(shell: Shell, settings: Settings) -> None:
     for problem in try_store(shell.caller, settings):
         shell.warn(problem)
@@ -127,19 +113,12 @@ def _try_store(shell: Shell, settings: Settings) -> None:
         shell.say(vectros.what_is_sent(shell.caller))
 
 
-def _copy(shell: Shell, source: str, before: Settings, after: Settings, dry_run: bool) -> None:
-    """Before the setting changes, so that after a failure the same command can be run again."""
+def _copy(shell: Shell, source: str, after: Settings, dry_run: bool) -> None:
     if dry_run:
         shell.say(f"Would copy the records from {store_name(source)} to {store_name(after.store)}.")
         return
-    desk = client.open_desk(shell.caller, shell.resources)
-    old, new = replace(desk, settings=before), replace(desk, settings=after)
-    try:
-        with progress_bar(shell, "Copying") as show:
-            receipt = copy_store(new, old.store_named(source), new.store_named(after.store), lambda n: show(n, None))
-        read_changes(new)
-    except MemdeskError as error:
-        raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error
+    with progress_bar(shell, "Copying") as show:
+        receipt = copy_records(client.open_desk(shell.caller, shell.resources), source, after, lambda n: show(n, None))
     shell.say("\n".join(receipt.lines()))
 
 
@@ -151,23 +130,3 @@ def _save(shell: Shell, changes: dict[str, Any], before: Settings, dry_run: bool
         shell.say(f"{'Would set' if dry_run else 'Set'} {key} to {shown}.")
         if (source := sources(shell.caller)[key]) not in ("default", "config.toml") and value != getattr(before, key):
             shell.warn(f"{source} overrides that. Unset it.")
-
-
-def _hints(shell: Shell, settings: Settings, node: vectros.NodePackage | None, replaced: bool) -> list[str]:
-    hints = []
-    if node and not replaced:
-        hints.append(
-            f"Vectros's Node package still has {node.parts}, and its excluded folders do not bind memdesk. "
-            "To take its place: `memdesk init --replace-node`."
-        )
-    if node and node.folder.is_dir():
-        hints.append(f"To bring the Node package's queue over: `memdesk import {shlex.quote(str(node.folder))}`.")
-    if settings.store == "sqlite":
-        hints += vectros.suggestion(shell.caller, settings)
-        if vault := find_vault(shell.caller):
-            use, read = shlex.quote(f"vault:{vault}"), shlex.quote(str(vault))
-            hints.append(
-                f"There is a Markdown vault in {vault}. To keep records there: `memdesk init --store {use}`. "
-                f"To copy its notes: `memdesk import {read}`."
-            )
-    return hints

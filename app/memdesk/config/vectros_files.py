@@ -28,8 +28,12 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
     path = caller.path(moved) if moved else folder / "config.json"
     config, carried = _read(path), Carried()
     for name, key in _FOLDER_LISTS.items():
+        theirs = parse(key, config.get(name) or [], f"{name} in {path}")
+        variable = f"MEMDESK_{key.upper()}"
+        if (forced := caller.env.get(variable, "").strip()) and not set(theirs) <= set(parse(key, forced, variable)):
+            raise MemdeskError(f"{variable} would override {name} in {path}. Add those folders to it, or unset it.")
         had = parse(key, own.get(key, []), "config.toml")
-        joined = tuple(dict.fromkeys(had + parse(key, config.get(name) or [], f"{name} in {path}")))
+        joined = tuple(dict.fromkeys(had + theirs))
         if set(joined) != set(had):
             carried.changes[key] = joined
     given = list(translate(config))
@@ -54,6 +58,13 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
             "Run `claude setup-token | memdesk set-token`, then delete that file."
         )
     return carried
+
+
+def carried_exclusions(caller: Caller, folder: Path) -> Carried:
+    """A folder that the user keeps from one memory tool is kept from the next, whether or not it replaces the first."""
+    return Carried(
+        {key: value for key, value in carried_settings(caller, folder).changes.items() if key == "off_folders"}
+    )
 
 
 def node_pin(caller: Caller, folder: Path) -> str:

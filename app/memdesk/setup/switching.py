@@ -1,12 +1,18 @@
 """Choosing another store."""
 
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from memdesk.config.caller import Caller
 from memdesk.config.loading import parse
 from memdesk.config.settings import Settings
+from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
+from memdesk.recall.library import read_changes
 from memdesk.stores.opening import open_store
+from memdesk.transfer.copying import copy_store
+from memdesk.transfer.receipt import Receipt
 
 
 def store_spec(caller: Caller, typed: str, option: str) -> str:
@@ -27,6 +33,17 @@ def try_store(caller: Caller, settings: Settings) -> list[str]:
             return store.check()
     except MemdeskError as error:
         raise MemdeskError(f"{error} Nothing was changed.") from error
+
+
+def copy_records(desk: Desk, source: str, after: Settings, progress: Callable[[int], object]) -> Receipt:
+    """Call it before the setting changes, so that after a failure the same command can be run again."""
+    new = replace(desk, settings=after)
+    try:
+        receipt = copy_store(new, desk.store_named(source), new.store_named(after.store), progress)
+        read_changes(new)
+    except MemdeskError as error:
+        raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error
+    return receipt
 
 
 def may_hold_records(caller: Caller, settings: Settings, *, look: bool) -> bool:

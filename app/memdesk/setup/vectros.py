@@ -1,4 +1,4 @@
-"""What `init` does about Vectros: the pin, the suggestion, and the Node package's place in Claude Code."""
+"""What `init` does about Vectros: the pin, and the Node package's place in Claude Code."""
 
 import re
 import time
@@ -9,7 +9,8 @@ from memdesk.claude import wiring
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.config.vectros import runtime_folder
-from memdesk.credentials.vectros import active_alias, base_url, find_key, is_alias, key_of_cli
+from memdesk.config.vectros_files import node_pin
+from memdesk.credentials.vectros import active_alias, base_url, is_alias, key_of_cli
 from memdesk.db.files import write_atomically
 from memdesk.model.errors import MemdeskError
 
@@ -17,8 +18,20 @@ _HOOK = re.compile(r"""node(?:\.exe)?["']? +["']?(.+)[/\\](?:orient|recall|evalu
 _BEGIN, _END = b"<!-- VECTROS-PINNED:BEGIN", b"<!-- VECTROS-PINNED:END -->"
 
 
-def alias_to_pin(caller: Caller, wanted: str) -> str:
-    """`wanted` is an alias of the Vectros CLI, or `active`."""
+def new_pin(caller: Caller, settings: Settings, node: "NodePackage | None", wanted: str | None) -> dict[str, str]:
+    """The setting to change, if any. `wanted` is an alias of the Vectros CLI, or `active`.
+
+    The Node package's pin comes before the active identity, which `vectros bootstrap` may have moved since.
+    """
+    if wanted:
+        return {"vectros_alias": _known_alias(caller, wanted)}
+    if settings.vectros_alias:
+        return {}
+    alias = node_pin(caller, node.folder if node else runtime_folder(caller)) or active_alias(caller)
+    return {"vectros_alias": alias} if alias else {}
+
+
+def _known_alias(caller: Caller, wanted: str) -> str:
     alias = active_alias(caller) if wanted == "active" else wanted
     if not is_alias(alias) or not key_of_cli(caller, alias):
         raise MemdeskError(
@@ -33,15 +46,6 @@ def what_is_sent(caller: Caller) -> str:
         f"The records that you store, and each prompt less its secrets, go to {base_url(caller)}. "
         "Candidates and transcripts stay here, and so does everything from `local_folders`."
     )
-
-
-def suggestion(caller: Caller, settings: Settings) -> list[str]:
-    """Contacts nobody."""
-    try:
-        source = find_key(caller, settings, 3).source
-        return [f"There is a Vectros key in {source}. To use it: `memdesk init --store vectros`.", what_is_sent(caller)]
-    except MemdeskError:
-        return []
 
 
 @dataclass(frozen=True, slots=True)

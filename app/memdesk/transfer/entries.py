@@ -25,7 +25,7 @@ class Entry:
     has_project: bool = False
     has_visibility: bool = False
     exact: bool = False
-    """It was read from a memdesk store, so a record with its id is the same record."""
+    """It was read from a memdesk store, so a record with its id and its time of creation is the same record."""
 
     @property
     def record(self) -> Record:

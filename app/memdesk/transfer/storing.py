@@ -25,7 +25,7 @@ class Writer:
         """Settle these entries' ids before anything that refers to them is written."""
         for entry in cited:
             id = entry.record.id
-            while not entry.exact and (stored := self._store.get(id)):
+            while stored := self._store.get(id):
                 if _is_same_record(entry, stored) or _gist(_as_kept(entry, stored)) == _gist(stored):
                     break
                 id = self._rename(id, entry)
@@ -90,8 +90,11 @@ class Writer:
 def _is_same_record(entry: Entry, stored: Record) -> bool:
     """Two files may both number their lines from 1, so a bare id is no licence to overwrite."""
     record = entry.record
-    from_same_file = _file_of(record) and _file_of(record) == _file_of(stored)
-    return entry.exact or not entry.has_id or bool(record.project == stored.project and from_same_file)
+    if not entry.has_id or (entry.exact and record.created_at in (0, stored.created_at)):
+        return True
+    if entry.exact and any(version.content == stored.content for version in entry.versions):
+        return True
+    return record.project == stored.project and _file_of(record) is not None and _file_of(record) == _file_of(stored)
 
 
 def _file_of(record: Record) -> str | None:

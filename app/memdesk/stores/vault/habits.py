@@ -33,7 +33,7 @@ def mentions(text: str) -> Mentions:
         found.links += (re.split(r"\\?[|#]", target)[0].strip() for target in _WIKI_LINK.findall(prose))
         if line.startswith("## "):
             section = line[3:].strip().lower()
-        elif line.startswith(("- ", "* ", "+ ")):
+        elif line[0] in "-*+" and line[1:2].isspace():
             found.tags += _TAG.findall(prose)
             if category := _CATEGORY.match(line[2:].lstrip()):
                 found.categories.append(category[1])

@@ -27,7 +27,7 @@ class Places:
         return Path(named) if os.path.isabs(named) and os.path.isfile(named) else self._transcripts.get(session)
 
     def desk(self, session: str) -> Desk | None:
-        """In the session's folder. None when that is not known, or is gone with its repository."""
+        """In the session's folder, or in one of its folders that is off. None when none is known or left."""
         folders = list(self._old[session].folders) if session in self._old else []
         if (transcript := self.transcript(session)) and (began := origin(transcript)):
             folders.append(began.folder)
@@ -35,13 +35,17 @@ class Places:
             known = sessions.get(db, session)
         if known and known.transcript:
             folders.append(known.folder)
-        for folder in filter(os.path.isabs, folders):
-            there = self._desks.setdefault(folder, self._desk.at(folder))
+        folders = list(filter(os.path.isabs, folders))
+        for folder in folders:
+            there = self._at(folder)
             # A worktree or subfolder may be gone while the repository around it is still there.
             enclosed = there.checkout.is_git and there.checkout.root != there.caller.user_home
             if os.path.isdir(folder) or enclosed or there.rule.off:
-                return there
+                return next((self._at(other) for other in folders if there.rule_inside(other).off), there)
         return None
+
+    def _at(self, folder: str) -> Desk:
+        return self._desks.setdefault(folder, self._desk.at(folder))
 
     @cached_property
     def _transcripts(self) -> dict[str, Path]:

@@ -14,7 +14,7 @@ from memdesk.transfer.receipt import Receipt
 Json = dict[str, Any]
 
 _SETTLED: tuple[Standing, ...] = ("stored", "documented", "ignored")
-_OWN_FILES = ("queue/*.jsonl", "spool/*.jsonl", "dispose.mjs", "hooks.log")
+_OWN_FILES = ("queue/*.jsonl", "spool/*.jsonl", "dispose.mjs")
 _OWN_KEYS = {
     "state/*.json": (b'"orientPending"', b'"transcriptPath"'),
     "credentials.json": (b'"VECTROS_',),
