@@ -54,7 +54,7 @@ def test_a_checkout_that_is_gone_can_be_stored_for_but_not_documented_in(world):
     other.rename(world.root / "moved")
     found = preview(world.desk(), candidate)
     assert found.storing.choice == Store()
-    assert "is gone" in found.documenting
+    assert "no longer a checkout" in found.documenting
 
 
 def test_worth_works_without_the_model(new_world):

@@ -82,8 +82,9 @@ async def test_screens(scene, size, snapshot):
     async with console(scene, size=size) as user:
         for name, keys in VIEWS.items():
             await user.press(*keys.split())
-            # How alike two texts are is the model's business.
-            assert re.sub(r"\d\.\d\d alike", "0.00 alike", user.screen) == snapshot(name=name)
+            # How alike two texts are is the model's business, and a scrollbar's ends are Textual's.
+            screen = re.sub(r"\d\.\d\d alike", "0.00 alike", re.sub("[▁-▇]│", " │", user.screen))
+            assert screen == snapshot(name=name)
             await user.press("escape", "1")
 
 

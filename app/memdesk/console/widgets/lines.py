@@ -36,6 +36,11 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         super().notify_style_update()
         self.drawn.clear()
 
+    def watch_show_vertical_scrollbar(self, shown: bool) -> None:
+        """Textual tells a scrollbar of no scrolling that happened before it appeared."""
+        if shown:
+            self.vertical_scrollbar.position = self.scroll_y
+
     def set_length(self, lines: int) -> None:
         self.virtual_size = Size(0, lines)
 
