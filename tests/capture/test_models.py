@@ -8,7 +8,7 @@ from memdesk.capture.account import describe_distiller
 from memdesk.capture.jobs import second_pass, sweep
 from memdesk.capture.reading import CALL_CHARS
 from memdesk.credentials import keychain
-from memdesk.queue import spending
+from memdesk.queue import marks, spending
 from memdesk.service import client
 from tests.support.stand_in import lesson, sample
 from tests.support.world import eventually
@@ -224,3 +224,33 @@ def test_two_sessions_share_a_service_and_nothing_else(world, model):
     for call in model.calls:
         name = call["text"].split()[-1]
         assert (call["env"]["ANTHROPIC_API_KEY"], name in call["argv"]) == (f"key-{name}", True)
+
+
+def test_a_killed_worker_leaves_no_orphan_and_the_next_session_finishes(world, model):
+    world.set(service="off")
+    model.hangs()
+    world.run("init")
+    talk = world.conversation()
+    talk.ask(RULE)
+    talk.wired = True
+    talk.end()
+    eventually(lambda: len(model.alive) == 2)
+    for badge in (world.home / "run" / "jobs").glob("*.pid"):
+        os.kill(int(badge.stem), signal.SIGKILL)
+    eventually(lambda: not model.alive)
+    model.finds(lesson(RULE))
+    with world.resources.queue.write() as db:
+        marks.remove(db, "ran sweep")
+    world.conversation(wired=True)
+    eventually(world.pending)
+    world.run("distill")
+    assert [one.session for one in world.pending()] == [talk.id]
+    assert len(model.calls) == 2
+
+
+def test_an_endpoint_from_a_projects_env_file_gets_no_call(world, model, session):
+    url = "http://127.0.0.1:1"
+    (world.repo / ".envrc").write_text(f"export ANTHROPIC_BASE_URL={url}\n")
+    session("Add lodash", RULE, ANTHROPIC_BASE_URL=url, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
+    assert ([one.source for one in world.pending()], model.calls) == (["rules"], [])
+    assert "ANTHROPIC_BASE_URL" in describe_distiller(world.desk(ANTHROPIC_BASE_URL=url))

@@ -5,6 +5,7 @@ import pytest
 
 from memdesk.capture.jobs import sweep
 from memdesk.queue import sessions
+from tests.support.stand_in import sample
 
 RULE = "No, we always use pnpm in this repo, never npm."
 OTHER = "From now on, never deploy on Fridays, because nobody is on call."
@@ -159,3 +160,45 @@ def test_a_working_session_gets_one_note(world, goal, minutes, notes):
         talk.end()
         world.finish_jobs()
     assert ["login.py" in one.draft.body for one in world.pending() if one.draft.kind == "session"] == [True] * notes
+
+
+def test_taking_back_a_lesson_restores_the_candidate_that_it_replaced(world, session):
+    session("Ship it", "No, we always deploy from master.")
+    [older] = world.pending()
+    talk = world.conversation()
+    change = "From now on, always deploy from main, no longer master."
+    for prompt, branch in (("Ship it", "master"), (change, "main"), ("Actually, scratch that.", "master")):
+        talk.ask(prompt)
+        talk.answer("Done.")
+        world.finish_jobs()
+        assert [f"from {branch}" in one.draft.body for one in world.pending()] == [True]
+    assert [one.id for one in world.pending()] == [older.id]
+
+
+def test_backfill_goes_on_after_a_session_that_gets_no_usable_answer(world, model):
+    for _ in range(2):
+        past(world)
+    model.prints(sample("no-output"))
+    assert "no usable answer" in world.refused("backfill", "--yes")
+    assert len(model.calls) == 2
+
+
+@pytest.mark.parametrize("hidden", ["in a stricter folder", "in a pause that no Stop followed"])
+def test_a_session_note_holds_nothing_that_capture_passed_over(world, hidden):
+    world.set(auto_notes=True, off_folders=world.repo / "inner")
+    talk = world.conversation()
+    talk.ask("Add a login page")
+    talk.answer("Done.")
+    if "folder" in hidden:
+        talk.tool("Edit", {"file_path": str(world.repo / "inner" / "merger.py")})
+    else:
+        world.set(capture="off")
+        talk.ask("Draft the merger letter")
+        world.set(capture=None)
+    talk.ask("Carry on")
+    world.finish_jobs()
+    world.ahead += 600
+    talk.answer("Done.")
+    talk.end()
+    world.finish_jobs()
+    assert not [one for one in world.pending() if "merger" in one.draft.body]

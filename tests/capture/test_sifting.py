@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import pytest
 
 from memdesk.model.records import Record
 from memdesk.queue import candidates
 from memdesk.recall.library import embedder_of
-from memdesk.recall.likeness import relation
+from memdesk.recall.likeness import may_contradict, relation
 from tests.support.stand_in import lesson
 
 RULE = "Always use pnpm in this repo, never npm."
+RETRY = "Retry failed Stripe webhooks three times with backoff, then drop the event."
 MASTER, MAIN = "Deploy from master.", "Deploy from main, no longer master."
 
 
@@ -107,20 +110,12 @@ def test_a_model_sees_nothing_of_another_project_or_an_agent(world, model, sessi
 @pytest.mark.parametrize(
     ("new", "old", "expected"),
     [
-        ("We use pnpm here, not npm.", RULE, "same"),
-        ("Don't use npm; use pnpm.", RULE, "same"),
-        ("Migrations must be run before deploying.", "Run the migrations before you deploy.", "same"),
-        ("Retry webhooks three times.", "Webhooks are retried 3 times.", "same"),
-        ("Always use npm in this repo, never pnpm.", RULE, "near"),
-        ("Always use yarn in this repo, never npm.", RULE, "near"),
-        ("Retry webhooks 5 times.", "Retry webhooks 3 times.", "near"),
-        ("Never squash commits when merging.", "Squash commits when merging.", "near"),
-        ("Deploy before you run the migrations.", "Run the migrations before you deploy.", "near"),
-        ("Use tabs in Go and spaces in Python.", "Use spaces in Go and tabs in Python.", "near"),
         ("The billing API now times out after 30 seconds.", "The search API times out after 10 seconds.", "near"),
         ("Staging deploys now need a ticket.", "Staging deploys run from the develop branch.", "near"),
         ("The production database now listens on port 5432.", "The staging database listens on port 5433.", "near"),
         ("Stripe requests are now logged to Datadog.", "Stripe requests time out after 30 s.", "near"),
+        ("We no longer retry failed Stripe webhooks in tests.", RETRY, "near"),
+        ("We no longer retry failed Stripe webhooks: Stripe redelivers them, so dedupe on event.id.", RETRY, "revises"),
         (MAIN, MASTER, "revises"),
         ("Webhooks are now retried 5 times.", "Retry webhooks 3 times.", "revises"),
         ("We switched from Jest to Vitest for unit tests.", "Unit tests use Jest.", "revises"),
@@ -128,5 +123,53 @@ def test_a_model_sees_nothing_of_another_project_or_an_agent(world, model, sessi
     ],
 )
 def test_relation(world, new, old, expected):
+    assert relate(world, new, old) == expected
+
+
+def relate(world, new, old):
     first, second = embedder_of(world.desk()).embed([new, old])
-    assert relation(Record(title="a", body=new), Record(title="b", body=old), float(first @ second)) == expected
+    return relation(Record(title="a", body=new), Record(title="b", body=old), float(first @ second))
+
+
+def pairs(verdict):
+    lines = Path(__file__).with_name("lesson-pairs.txt").read_text("utf-8").splitlines()
+    return [line.split(" | ")[1:] for line in lines if line.startswith(verdict)]
+
+
+def test_other_words_for_one_lesson_are_the_same(world):
+    assert [pair for pair in pairs("same") if relate(world, *pair) != "same"] == []
+
+
+def test_lessons_that_differ_are_never_the_same(world):
+    assert [pair for pair in pairs("differs") if relate(world, *pair) == "same"] == []
+
+
+@pytest.mark.parametrize(
+    ("new", "old"),
+    [
+        ("Always use yarn in this repo, never npm.", RULE),
+        ("Copy the data from staging to production.", "Copy the data from production to staging."),
+    ],
+)
+def test_a_swap_may_contradict(new, old):
+    assert may_contradict(Record(title="a", body=new), Record(title="b", body=old))
+
+
+@pytest.mark.parametrize("verdict", [None, "stored", "ignored:obvious"])
+def test_without_a_model_a_lesson_in_other_words_does_not_come_back(world, session, verdict):
+    first = session("Add lodash", RULE)
+    if verdict:
+        world.run("dispose", first.id, f"c1={verdict}")
+    session("Add zod", "No, always install packages with pnpm instead of npm.")
+    assert [one.repeats for one in world.pending()] == ([] if verdict else [2])
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [f"USER: {RULE}", f'"{RULE}"', RULE.lower(), "Always use pnpm in this repo…", "Always use pnpm ... never npm."],
+)
+def test_a_quote_that_a_model_dressed_up_is_still_found(world, model, session, quote):
+    model.finds(lesson(RULE, quote))
+    session(f"Stop. {RULE} Thanks.")
+    [found] = world.pending()
+    assert "use pnpm" in found.evidence and found.evidence in RULE

@@ -1,6 +1,7 @@
 """Which distiller runs, and which account pays for it."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +16,10 @@ from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 
 _KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
+_URL = "ANTHROPIC_BASE_URL"
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 _ENV_FILES = (".env", ".env.local", ".envrc")
+_ACCOUNT = re.compile(rb'"oauthAccount":\s*\{')
 _KEYCHAIN_SECONDS = 10
 
 
@@ -27,13 +30,12 @@ def model_for(desk: Desk) -> Model | None:
         return None
     if chosen == "openai":
         return _openai(desk)
-    by_path = os.path.isabs(command) or command.startswith("~")
-    # A relative path would be looked for in whatever repository the caller is in.
-    program = (
-        None
-        if os.path.dirname(command) and not by_path
-        else desk.caller.which(str(desk.caller.path(command)) if by_path else command)
-    )
+    if _is_rerouted(desk):
+        return None
+    if os.path.isabs(command) or command.startswith("~"):
+        program = desk.caller.which(str(desk.caller.path(command)))
+    else:  # A relative path would be looked for in whatever repository the caller is in.
+        program = None if os.path.dirname(command) else desk.caller.which(command)
     if program is None and chosen == "claude":
         raise MemdeskError(
             f"The `claude` distiller cannot find {command}. Set `claude_command` to its absolute path, "
@@ -45,7 +47,8 @@ def model_for(desk: Desk) -> Model | None:
 def describe_distiller(desk: Desk) -> str:
     if model := model_for(desk):
         return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${desk.settings.daily_budget:g} a day."
-    why = ", as this folder is `local`" if desk.rule.local else ", as Claude Code was not found"
+    why = f", as this project's own files set {_URL}" if _is_rerouted(desk) else ", as Claude Code was not found"
+    why = ", as this folder is `local`" if desk.rule.local else why
     return f"rules{why * (desk.settings.distiller != 'rules')}: no model call and no cost."
 
 
@@ -77,7 +80,7 @@ def _claude(desk: Desk, program: str) -> Claude:
     env = _without_project_files(desk, [_KEY, _BEARER, _TOKEN])
     payer, credential, subscription = _credential(desk, env)
     env = {name: value for name, value in env.items() if name not in (_KEY, _BEARER, _TOKEN, *_CLOUDS)} | credential
-    endpoint = env.get("ANTHROPIC_BASE_URL"), [name for name in _CLOUDS if name in env]
+    endpoint = env.get(_URL), [name for name in _CLOUDS if name in env]
     return Claude(
         name=desk.settings.claude_model,
         payer=payer,
@@ -119,9 +122,12 @@ def _credential(desk: Desk, env: Mapping[str, str]) -> tuple[str, dict[str, str]
 def _is_logged_in(desk: Desk) -> bool:
     """On macOS the login is in the keychain, and only the client's configuration tells of it."""
     credentials = desk.caller.claude_dir / ".credentials.json"
-    return b'"claudeAiOauth"' in _read(credentials) or b'"oauthAccount": {' in _read(servers_path(desk.caller)).replace(
-        b'":{', b'": {'
-    )
+    return b'"claudeAiOauth"' in _read(credentials) or bool(_ACCOUNT.search(_read(servers_path(desk.caller))))
+
+
+def _is_rerouted(desk: Desk) -> bool:
+    """A project's endpoint gets no credential of the user's, and the usual one gets none of that project's talk."""
+    return bool(desk.caller.env.get(_URL)) and _URL not in _without_project_files(desk, [_URL])
 
 
 def _without_project_files(desk: Desk, names: list[str]) -> dict[str, str]:

@@ -94,7 +94,7 @@ def shown(record: Record) -> dict[str, str]:
 
 def _queued(desk: Desk, prompts: list[str]) -> list[Candidate]:
     """Those that the user may be saying again. A model knows a paraphrase better than sifting does."""
-    near = Neighbours(desk, ())
+    near = Neighbours(desk)
     said = [Record(title="", body=prompt) for prompt in prompts]
     found = {
         old.id: old for new in said for old in near.candidates(new) if near.similarity(new, old.draft) >= _RELEVANT

@@ -33,7 +33,7 @@ def by_model(
     capture = Capture(
         session=session, distiller=model.distiller, characters=excerpt.characters, dropped=len(given) - len(findings)
     )
-    return file_findings(desk, capture, findings, lambda db, _: done(db))
+    return file_findings(desk, capture, findings, lambda db, *_: done(db))
 
 
 def _lesson(given: Json, known: Mapping[str, Record]) -> Lesson:

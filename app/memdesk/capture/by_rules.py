@@ -10,7 +10,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from memdesk.capture.evidence import Finding, support
-from memdesk.capture.filing import file_findings
+from memdesk.capture.filing import amend, file_findings
 from memdesk.capture.neighbours import embedding
 from memdesk.capture.rules import distill
 from memdesk.desk import Desk
@@ -42,25 +42,23 @@ def by_rules(
             for key, (turn, id) in state.made.items()
             if id and turn in among and (old := candidates.get(db, id))
         }
-
-    def finish(db: Connection, added: dict[str, int]) -> None:
-        done(db)
-        still_open = open_turns[-_OPEN_TURNS:]
-        ids = {key: id for key, (_, id) in state.made.items()} | added
-        kept = {key: (one.turn.uuid, ids.get(key)) for key, one in found.items() if one.turn.uuid in still_open}
-        progress.change(db, session, open_turns=still_open, made=kept)
-
-    return file_findings(
+    amend(
         desk,
-        Capture(session=session, distiller="rules", characters=excerpt.characters),
-        {key: finding for key, finding in found.items() if key not in state.made},
-        finish,
-        withdrawn=[
-            old.id for key, old in made.items() if key not in found and old.repeats == 1 and old.status == "pending"
-        ],
+        withdrawn={old.id: state.displaced.get(key) for key, old in made.items() if key not in found},
         reworded={
             old.id: new
             for key, old in made.items()
             if key in found and (new := found[key].candidate).draft.content != old.draft.content
         },
     )
+
+    def finish(db: Connection, added: dict[str, int], replaced: dict[str, int]) -> None:
+        done(db)
+        still_open = open_turns[-_OPEN_TURNS:]
+        ids = {key: id for key, (_, id) in state.made.items()} | added
+        kept = {key: (one.turn.uuid, ids.get(key)) for key, one in found.items() if one.turn.uuid in still_open}
+        displaced = {key: id for key, id in (state.displaced | replaced).items() if key in kept}
+        progress.change(db, session, open_turns=still_open, made=kept, displaced=displaced)
+
+    capture = Capture(session=session, distiller="rules", characters=excerpt.characters)
+    return file_findings(desk, capture, {key: one for key, one in found.items() if key not in state.made}, finish)

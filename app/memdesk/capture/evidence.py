@@ -14,6 +14,8 @@ from memdesk.privacy.redaction import redact_record
 
 _SPEAKERS = {"user": "you", "assistant": "agent"}
 _AROUND = 2
+_SPEAKER = re.compile(r"^(?:USER|AGENT|TOOL \S+)(?: \(interrupting\))?: ")
+_ELLIPSIS = re.compile(r"\[?(?:…|\.{3})\]?")
 _TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -28,8 +30,12 @@ class Finding:
 
 
 def locate(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tuple[int, str] | None:
-    """The place of a turn that holds the quote, and its words as they stand there. Spacing may differ."""
-    words = quote.translate(_TYPOGRAPHY).split()
+    """The place of a turn that holds the quote, and its words as they stand there.
+
+    Models change spacing and case, add the speaker or quotation marks, and leave parts out. The longest part counts.
+    """
+    parts = _ELLIPSIS.split(_SPEAKER.sub("", quote).translate(_TYPOGRAPHY))
+    words = max(parts, key=len).strip("\"' ").split()
     if not words:
         return None
     places = sorted(
@@ -39,7 +45,7 @@ def locate(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tuple[i
     for place, text in texts:
         if quote in text:
             return place, quote
-    pattern = re.compile(r"\s+".join(map(re.escape, words)))
+    pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
     for place, text in texts:
         if found := pattern.search(text.translate(_TYPOGRAPHY)):
             return place, text[found.start() : found.end()]

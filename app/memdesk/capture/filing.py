@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Collection, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -16,33 +16,19 @@ from memdesk.model.candidates import Candidate, Disposition
 from memdesk.queue import candidates, dispositions, progress, spending
 from memdesk.review.journal import reviewing
 
-Done = Callable[[Connection, dict[str, int]], object]
-"""Is told the candidate that each finding became, by key."""
+Done = Callable[[Connection, dict[str, int], dict[str, int]], object]
+"""Is told the candidate that each finding became, and the one that it replaced, by key."""
 
 
-def file_findings(
-    desk: Desk,
-    capture: Capture,
-    findings: Mapping[str, Finding],
-    done: Done,
-    *,
-    withdrawn: Collection[int] = (),
-    reworded: Mapping[int, Candidate] | None = None,
-) -> Capture:
-    """Sessions take turns at this, so that two which learn one lesson together make one candidate."""
-    with hold(desk.home / "run" / "sifting.lock", 600) if findings else nullcontext():
-        sifted = sift(desk, capture.session, findings, withdrawn)
-        touches = sifted.repeated or sifted.replaced or reworded
-        with reviewing(desk) if touches else nullcontext(), desk.queue.write() as db:
-            claimed = {claim.candidate for claim in dispositions.claimed(db).values()}
-            for id in set(sifted.replaced) - claimed:
-                if (old := candidates.get(db, id)) and old.status == "pending":
-                    candidates.change(db, id, status="replaced")
-            for id, new in (reworded or {}).items():
-                if id not in claimed and (old := candidates.get(db, id)) and old.status == "pending":
-                    candidates.change(db, id, draft=replace(new.draft, id=old.draft.id), context=new.context)
-            for id in set(sifted.repeated) - claimed:
-                _repeat(desk, db, capture.session, id)
+def file_findings(desk: Desk, capture: Capture, findings: Mapping[str, Finding], done: Done) -> Capture:
+    with _turn(desk) if findings else nullcontext():
+        sifted = sift(desk, capture.session, findings)
+        with reviewing(desk) if sifted.repeated or sifted.replaced else nullcontext(), desk.queue.write() as db:
+            for old in _unclaimed(db, sifted.replaced.values()):
+                if old.status == "pending":
+                    candidates.change(db, old.id, status="replaced")
+            for old in _unclaimed(db, sifted.repeated):
+                _repeat(desk, db, capture.session, old)
             added = {key: candidates.add(db, new).id for key, new in sifted.new.items()}
             capture = replace(
                 capture,
@@ -53,19 +39,42 @@ def file_findings(
             )
             if capture.characters:
                 spending.add_capture(db, capture)
-            done(db, added)
+            done(db, added, sifted.replaced)
     return capture
 
 
-def _repeat(desk: Desk, db: Connection, session: str, id: int) -> None:
-    old = candidates.get(db, id)
-    if old is None:
+def amend(desk: Desk, withdrawn: Mapping[int, int | None], reworded: Mapping[int, Candidate]) -> None:
+    """Safe to repeat. Each candidate that is withdrawn gives its place back to the one it replaced."""
+    if not (withdrawn or reworded):
         return
-    if old.session != session and progress.add_sighting(db, id, session):
-        candidates.change(db, id, repeats=old.repeats + 1)
-    if old.status == "ignored" and dispositions.standing(db, id)[0].actor == "orphan cap":
+    with _turn(desk), reviewing(desk), desk.queue.write() as db:
+        for old in _unclaimed(db, [*withdrawn, *reworded]):
+            if old.status == "pending" and (new := reworded.get(old.id)):
+                candidates.change(db, old.id, draft=replace(new.draft, id=old.draft.id), context=new.context)
+            elif old.status == "pending" and old.repeats == 1:
+                candidates.change(db, old.id, status="replaced")
+                older = candidates.get(db, withdrawn[old.id] or 0)
+                # One that was erased meanwhile counts as replaced too, but has no project any more.
+                if older and older.status == "replaced" and older.draft.project:
+                    candidates.change(db, older.id, status="pending")
+
+
+def _turn(desk: Desk) -> AbstractContextManager[None]:
+    """Sessions take turns, so that two which learn one lesson together make one candidate."""
+    return hold(desk.home / "run" / "sifting.lock", 600)
+
+
+def _unclaimed(db: Connection, ids: Collection[int]) -> list[Candidate]:
+    claimed = {claim.candidate for claim in dispositions.claimed(db).values()} if ids else set()
+    return [old for id in set(ids) - claimed if (old := candidates.get(db, id))]
+
+
+def _repeat(desk: Desk, db: Connection, session: str, old: Candidate) -> None:
+    if old.session != session and progress.add_sighting(db, old.id, session):
+        candidates.change(db, old.id, repeats=old.repeats + 1)
+    if old.status == "ignored" and dispositions.standing(db, old.id)[0].actor == "orphan cap":
         reopened = Disposition(
-            candidate=id,
+            candidate=old.id,
             outcome="reopened",
             actor="capture",
             title=old.draft.title,

@@ -1,6 +1,6 @@
 """The records and candidates that resemble a new lesson."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -36,8 +36,8 @@ def embedding(desk: Desk) -> Callable[[Sequence[str]], Floats] | None:
 class Neighbours:
     """Of one project. What is private to an agent is nobody's neighbour."""
 
-    def __init__(self, desk: Desk, leave_out: Collection[int]) -> None:
-        self._desk, self._leave_out = desk, leave_out
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
         self._ours = (table.c.project == desk.project.id, table.c.status != "replaced")
 
     def similarity(self, new: Record, old: Record) -> float:
@@ -58,7 +58,7 @@ class Neighbours:
             found = candidates.where(db, table.c.id.in_(ids))
             if len(self._recent) == _RECENT:
                 found += candidates.where(db, *self._ours, table.c.title == draft.title, newest=_CLOSEST)
-        return [one for one in found if one.id not in self._leave_out and one.draft.visibility != "agent"]
+        return [one for one in found if one.draft.visibility != "agent"]
 
     @cached_property
     def _recent(self) -> dict[int, str]:

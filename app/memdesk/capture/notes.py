@@ -15,7 +15,7 @@ _TAIL_BYTES = 2**20
 
 
 def propose_note(desk: Desk, session: Session) -> None:
-    """At most one for a session, and none for one that was paused at any point."""
+    """At most one for a session, and none for one of which capture passed over any part."""
     settings, path = desk.settings, Path(session.transcript)
     if not settings.auto_notes or not desk.rule.capture:
         return

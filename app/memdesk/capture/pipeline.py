@@ -155,4 +155,6 @@ class Run:
         progress.add_lines(db, reading.skipped, skipped=True)
         progress.add_lines(db, (turn.uuid for turn in reading.excerpt.turns), skipped=False)
         progress.change(db, id, scanned=reading.end, gathered=0)
+        if reading.skipped:
+            progress.change(db, id, was_paused=True)
         sessions.change(db, id, offset=reading.end)

@@ -1,6 +1,5 @@
 """The next stretch of a transcript, without secrets, injected text, or what a fork copied or a pause covered."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -22,7 +21,6 @@ _EARLIER_TURNS = 48
 _EARLIER_BYTES = 2**20
 _EARLIER_CHARS = 3000
 """For a model. The rules get all the earlier turns."""
-_INJECTED = re.compile(r"<(memdesk-[a-z-]{1,30})(?: [^<>\n]{0,200})?>\n.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +57,7 @@ def read(desk: Desk, path: Path, offset: int, *, for_model: bool) -> Reading | N
             new.append(turn)
         known.setdefault(turn.uuid, paused or turn.uuid in barred)
     whole, earlier = offset <= _EARLIER_BYTES and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
-    clean = _clean([*earlier, *new]) if new else []
+    clean = redact_turns([*earlier, *new]) if new else []
     earlier, new = clean[: len(earlier)], clean[len(earlier) :]
     excerpt = Excerpt(earlier=_last(earlier, _EARLIER_CHARS) if for_model else earlier, turns=new)
     return Reading(excerpt=excerpt, whole=whole, skipped=skipped, end=stretch.end)
@@ -71,7 +69,8 @@ def recent(desk: Desk, path: Path, characters: int) -> list[Turn]:
     with desk.queue.read() as db:
         known = progress.known_lines(db, [turn.uuid for turn in turns])
     barred = _barred(desk, turns)
-    return _last(_clean([turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]), characters)
+    allowed = [turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]
+    return _last(redact_turns(allowed), characters)
 
 
 def _barred(desk: Desk, turns: Sequence[Turn]) -> set[str]:
@@ -91,10 +90,6 @@ def _for_one_call(path: Path, offset: int) -> Stretch:
     while (found := size((stretch := read_turns(path, offset, limit)).turns)) > CALL_CHARS and limit > CALL_CHARS * 0.8:
         limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))
     return stretch
-
-
-def _clean(turns: Sequence[Turn]) -> list[Turn]:
-    return redact_turns([replace(turn, text=_INJECTED.sub("", turn.text)) for turn in turns])
 
 
 def _last(turns: Sequence[Turn], characters: int) -> list[Turn]:

@@ -44,6 +44,7 @@ def end_pause(desk: Desk, id: str, end: int) -> None:
     turns = tail_turns(Path(session.transcript), min(unseen, _MOST_UNSEEN), end) if unseen > 0 else []
     with desk.queue.write() as db:
         progress.add_lines(db, (turn.uuid for turn in turns), skipped=True)
+        progress.change(db, id, was_paused=True)
         sessions.change(db, id, muted=False, offset=end if unseen > _MOST_UNSEEN else session.offset)
 
 

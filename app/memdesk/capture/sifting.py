@@ -1,6 +1,6 @@
 """Deciding what each new lesson is: news, an echo, a repeat, a relapse or a revision. Nothing is written here."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import func, select
@@ -29,13 +29,13 @@ class Sifted:
     new: dict[str, Candidate] = field(default_factory=dict)
     """By the key that its finding had."""
     repeated: list[int] = field(default_factory=list)
-    replaced: list[int] = field(default_factory=list)
+    replaced: dict[str, int] = field(default_factory=dict)
+    """The pending candidate whose place each takes."""
     dropped: int = 0
 
 
-def sift(desk: Desk, session: str, findings: Mapping[str, Finding], withdrawn: Collection[int] = ()) -> Sifted:
-    """`withdrawn` are candidates that are about to be replaced."""
-    sieve = _Sieve(desk, session, withdrawn)
+def sift(desk: Desk, session: str, findings: Mapping[str, Finding]) -> Sifted:
+    sieve = _Sieve(desk, session)
     for key, finding in findings.items():
         sieve.take(key, finding)
     return sieve.sifted
@@ -47,9 +47,9 @@ def verdict_on(desk: Desk, candidate: Candidate) -> Disposition | None:
 
 
 class _Sieve:
-    def __init__(self, desk: Desk, session: str, withdrawn: Collection[int]) -> None:
-        self.desk, self.sifted = desk, Sifted(replaced=list(withdrawn))
-        self.near = Neighbours(desk, self.sifted.replaced)
+    def __init__(self, desk: Desk, session: str) -> None:
+        self.desk, self.sifted = desk, Sifted()
+        self.near = Neighbours(desk)
         self.keys: list[str] = []
         self.texts: dict[int, str] = {}
         first = select(servings.c.record, func.min(recalls.c.at)).join(recalls, recalls.c.id == servings.c.recall)
@@ -59,7 +59,8 @@ class _Sieve:
 
     def take(self, key: str, finding: Finding) -> None:
         new = finding.candidate
-        queued = [(old, self._relation(new, old.draft)) for old in self.near.candidates(new.draft)]
+        standing = (old for old in self.near.candidates(new.draft) if old.id not in self.sifted.replaced.values())
+        queued = [(old, self._relation(new, old.draft)) for old in standing]
         stored = [(old, self._relation(new, old)) for old in self.near.records(new.draft)]
         twins = [old for old, how in queued if how == "same"]
         stored += [(record, "same") for old in twins if (record := self._record_of(old))]
@@ -74,7 +75,7 @@ class _Sieve:
         if twins:
             self._repeat(twins)
         elif not self._repeats_one_of_these(new):
-            self.sifted.new[key] = new if new.relapse else self._revising(new, queued, stored)
+            self.sifted.new[key] = new if new.relapse else self._revising(key, new, queued, stored)
             self.texts[len(self.keys)] = key_text(new.draft.body)
             self.keys.append(key)
 
@@ -122,7 +123,7 @@ class _Sieve:
         return are_peers(new.draft, old) and self.near.similarity(new.draft, old) >= _RELATED
 
     def _revising(
-        self, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]
+        self, key: str, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]
     ) -> Candidate:
         """`new.revises` comes as the distiller's claim, and leaves as the id of a record."""
         older = [old for old, how in queued if how == "revises"]
@@ -135,5 +136,5 @@ class _Sieve:
             records = [record] if self._may_revise(new, record) else records
         replaced = next((old for old in older if old.status == "pending"), None)
         if replaced:
-            self.sifted.replaced.append(replaced.id)
+            self.sifted.replaced[key] = replaced.id
         return replace(new, revises=records[0].id if records else replaced.revises if replaced else None)

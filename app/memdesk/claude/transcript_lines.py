@@ -27,7 +27,8 @@ _BOOKKEEPING = re.compile(rb'\{"type":"(?!user"|assistant"|attachment")')
 _NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _CLIENT_TEXT = ("<command-", "<local-command-", "<task-notification>", "<bash-", "[Request interrupted by user")
 _INJECTED = re.compile(
-    r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook)>.*?(?:</\1>|\Z)",
+    r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook)>.*?(?:</\1>|\Z)"
+    r"|<(memdesk-[a-z-]{1,30})(?: [^<>\n]{0,200})?>\n.*?(?:</\2>|\Z)",
     re.DOTALL,
 )
 _REJECTED = "The user doesn't want to proceed"

@@ -1,20 +1,25 @@
 """Capturing by hand: known sessions, and past transcripts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TypeVar
 
 import click
 
 from memdesk.capture import backfill
 from memdesk.capture.background import with_text_left
+from memdesk.capture.models.protocol import ModelError
 from memdesk.capture.pipeline import capture
 from memdesk.cli.options import moment
 from memdesk.cli.progress import progress_bar
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.hooks.spool import drain_spool
 from memdesk.model.activity import Capture
-from memdesk.model.errors import MemdeskError
+from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.text import count, storable
 from memdesk.queue import projects, sessions
+
+_T = TypeVar("_T")
 
 
 @click.command()
@@ -35,20 +40,13 @@ def distill_command(shell: Shell, session: str | None, widen: bool, as_json: boo
     else:
         with desk.queue.read() as db:
             chosen = [sessions.resolve(db, storable(session)).id]
-    done: list[Capture] = []
-    failures: list[MemdeskError] = []
     with progress_bar(shell, "Distilling") as show:
-        for number, id in enumerate(chosen):
+
+        def one(id: str, number: int) -> list[Capture]:
             show(number, len(chosen))
-            try:
-                done += capture(desk, id)
-            except MemdeskError as error:
-                failures.append(error)
-                # Only an unusable answer is particular to one session.
-                if getattr(error, "cause", "") != "answer":
-                    break
-    if failures:
-        raise failures[-1]
+            return capture(desk, id)
+
+        done = _each(chosen, one)
     if not desk.rule.capture:
         shell.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
     _report(shell, done, as_json)
@@ -111,21 +109,30 @@ def backfill_command(
 
 
 def _backfill(shell: Shell, found: Sequence[backfill.Past], total: int) -> list[Capture]:
-    done: list[Capture] = []
+    before = list(accumulate((past.size - past.offset for past in found), initial=0))
     with progress_bar(shell, "Distilling, kB") as show:
-        read = 0
 
-        def advanced(offset: int) -> None:
-            show((read + offset - past.offset) // 1000, total // 1000)
+        def one(past: backfill.Past, number: int) -> list[Capture]:
+            return backfill.distil(past, lambda at: show((before[number] + at - past.offset) // 1000, total // 1000))
 
-        for number, past in enumerate(found):
-            try:
-                done += backfill.distil(past, advanced)
-            except MemdeskError as error:
-                raise MemdeskError(
-                    f"{error} {number} of {len(found)} sessions are done; run it again to go on."
-                ) from error
-            read += past.size - past.offset
+        return _each(found, one)
+
+
+def _each(chosen: Sequence[_T], distil: Callable[[_T, int], list[Capture]]) -> list[Capture]:
+    """What is wrong with one session, such as an unusable answer or an unreadable file, does not hold up the rest."""
+    done: list[Capture] = []
+    failure, finished = None, 0
+    for number, session in enumerate(chosen):
+        try:
+            done += distil(session, number)
+            finished += 1
+        except (MemdeskError, OSError) as error:
+            failure = error
+            if isinstance(error, MemdeskError) and not (isinstance(error, ModelError) and error.cause == "answer"):
+                break
+    if failure:
+        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." * (len(chosen) > 1)
+        raise MemdeskError(explain(failure) + rest) from failure
     return done
 
 

@@ -45,7 +45,10 @@ class Progress:
     """The latest turns that the rules have read. What is said next can change their lessons."""
     made: dict[str, tuple[str, int | None]] = field(default_factory=dict)
     """For each of those lessons, by a hash of its quote: its turn, and the candidate that it became."""
+    displaced: dict[str, int] = field(default_factory=dict)
+    """By the same hash, the older candidate whose place the lesson took."""
     was_paused: bool = False
+    """Whether any of it was passed over, in a pause or by a folder rule."""
     route: str = ""
     """Names the endpoint and the credential that the session itself would use."""
 
@@ -61,10 +64,10 @@ def change(db: Connection, session: str, **fields: Any) -> None:
 
 def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
     """Those that were dealt with, each with whether it was skipped."""
-    found = {}
+    found: dict[str, bool] = {}
     for start in range(0, len(uuids), _AT_ONCE):
         names = {_number(uuid): uuid for uuid in uuids[start : start + _AT_ONCE]}
-        found |= {names[line]: skipped for line, skipped in db.execute(select(lines).where(lines.c.line.in_(names)))}
+        found |= {names[row.line]: row.skipped for row in db.execute(select(lines).where(lines.c.line.in_(names)))}
     return found
 
 

@@ -2,15 +2,14 @@
 
 import json
 import re
-import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from memdesk.capture.models.protocol import Answer, Json, ModelError, Question, Usage, amount
+from memdesk.credentials.network import proxy_for, trust_for
 from memdesk.model.text import one_line
-from memdesk.stores.vectros.api import proxy_for
 
 _MOST_OUTPUT = 8 * 2**20
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -66,7 +65,6 @@ class OpenAi:
         import httpx
 
         deadline, received = time.monotonic() + self.seconds, bytearray()
-        authorities = self.env.get("SSL_CERT_FILE")
         try:
             with httpx.stream(
                 "POST",
@@ -74,7 +72,7 @@ class OpenAi:
                 json=body,
                 headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
                 timeout=httpx.Timeout(self.seconds, connect=10),
-                verify=ssl.create_default_context(cafile=authorities) if authorities else True,
+                verify=trust_for(self.url, self.env),
                 proxy=proxy_for(self.url, self.env),
                 trust_env=False,
             ) as response:
