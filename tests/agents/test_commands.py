@@ -118,3 +118,10 @@ def test_the_status_line_does_without_a_status(world, stdin):
 def test_the_status_line_is_empty_where_memdesk_is_off_or_broken(world, env, service):
     done = world.spawn("statusline", stdin=b"{}", MEMDESK_SERVICE=service, **env)
     assert (done.out, done.err) == ("", "")
+
+
+def test_recall_knows_a_session_that_only_a_record_names(world):
+    record = world.store("Deploy from main.", session="on-another-machine")
+    world.store("Use tabs.")
+    assert [one["id"] for one in world.json("recall", "--session", "on-another-machine")] == [record.id]
+    assert "No session" in world.refused("recall", "--session", "mistyped")

@@ -11,6 +11,7 @@ from memdesk.agents.identity import Agent
 from memdesk.agents.sdk import Memory
 from memdesk.model.errors import MemdeskError
 from memdesk.service import client
+from tests.support.world import eventually
 
 RULE = "Refunds over 500 euros need a second approver."
 QUESTION = "does a refund of 800 euros need a second approver"
@@ -107,3 +108,12 @@ def test_what_came_too_late_is_served_next_time(world):
 def test_a_bad_option_is_refused_at_once(id, options):
     with pytest.raises(MemdeskError, match=next(iter(options), "agent id")):
         Memory(id, **options)
+
+
+async def test_a_secret_that_only_an_earlier_turn_gives_away_is_not_kept(world):
+    talk = world.conversation()
+    talk.write("user", "the staging password is walrusmeadow")
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "transcript_path": str(talk.transcript)}
+    await memory(world).recall_hook(event | {"prompt": "so try walrusmeadow again, quokka"}, None, {})
+    eventually(lambda: world.holds("quokka"))
+    assert not world.holds("walrusmeadow")

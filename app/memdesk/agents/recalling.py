@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from memdesk.agents.access import scope_of
 from memdesk.agents.identity import Agent
+from memdesk.claude.transcripts import tail_turns
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import turn
 from memdesk.model.records import Scope
@@ -21,6 +23,7 @@ from memdesk.recall.serving import judge, kept, serve
 from memdesk.review.intake import new_session
 
 _WINDOW = 600
+_RECENT_BYTES = 2**15
 
 
 def find(desk: Desk, agent: Agent, query: Query, scope: Scope, deadline: float) -> Verdict:
@@ -33,7 +36,9 @@ def find(desk: Desk, agent: Agent, query: Query, scope: Scope, deadline: float) 
     return replace(verdict, served=hits, reason="" if hits else verdict.reason or "nothing scored high enough")
 
 
-def on_prompt(desk: Desk, agent: Agent, session_id: str, prompt: str, prefix: str | None, deadline: float) -> str:
+def on_prompt(
+    desk: Desk, agent: Agent, session_id: str, prompt: str, prefix: str | None, deadline: float, transcript: str = ""
+) -> str:
     """The session is noted without its transcript, so that an SDK program's talk is not captured unasked."""
     began, prompt = time.monotonic(), storable(prompt)
     if not desk.rule.recall or prompt.lstrip().startswith("<task-notification>"):
@@ -42,7 +47,8 @@ def on_prompt(desk: Desk, agent: Agent, session_id: str, prompt: str, prefix: st
     with turn(session_id):
         with desk.queue.read() as db:
             known = sessions.get(db, session_id)
-        session, said = known or new_session(desk, session_id), kept(prompt, _WINDOW)
+        session = known or new_session(desk, session_id)
+        said = kept(prompt, _WINDOW, tail_turns(Path(transcript), _RECENT_BYTES))
         judged = replace(agent, rerank=agent.rerank is not False)
         verdict = find(desk, judged, Query(prompt, session.last_prompt), scope, deadline)
         injection = serve(desk, session, "prompt", verdict, about=said, preamble=PREAMBLE if prefix is None else prefix)

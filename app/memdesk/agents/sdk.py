@@ -97,6 +97,7 @@ class Memory:
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
             arguments |= {"prompt": event["prompt"], "prefix": self._prefix, "deadline": deadline}
+            arguments |= {"transcript": event.get("transcript_path") or ""}
             return await ask(self._caller, self._agent, "recalling", "on_prompt", arguments)
         return ""
 

@@ -15,6 +15,7 @@ from memdesk.model.codec import to_json
 from memdesk.model.text import count, one_line
 from memdesk.queue import projects, sessions, totals
 from memdesk.recall.blocks import brief_parts
+from memdesk.recall.search import counted
 
 
 @click.command()
@@ -49,9 +50,12 @@ def recall_command(
     require_recall(desk)
     with desk.queue.read() as db:
         named = projects.named(db, project) if project else None
-        session = session and sessions.resolve(db, session).id
     if named:
         require_recall(desk := desk.in_project(named.id))
+    # A record can be of a session on another machine, or of one that was reaped.
+    if session and not counted(desk, desk.scope(widen=True, session=session)):
+        with desk.queue.read() as db:
+            session = sessions.resolve(db, session).id
     records = signals.about(desk, replace(desk.scope(**filters), kinds=kinds, session=session or None), entity, limit)
     if as_json:
         shell.json(
