@@ -131,7 +131,9 @@ class PendingPage(Page[Headline]):
             self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
         elif (asked := (row, draft, self._records)) != self._asked:
             self._asked = asked
-            self.link.ask("sheet", partial(work.read_sheet, self.link, row.id, draft), self._sheet_read, self._unread)
+            read = partial(work.read_sheet, self.link, row.id, draft)
+            # After the cursor is painted, which would otherwise share the interpreter with this and the side pane.
+            self.call_after_refresh(self.link.ask, "sheet", read, self._sheet_read, self._unread)
 
     def preview_again(self) -> None:
         self._asked = None

@@ -91,9 +91,10 @@ class RowList(Lines, Generic[R]):
             return None
 
     def go(self, place: int, direction: int = 1) -> None:
-        self.place = self._nearest(place, direction)
+        was, self.place = self.place, self._nearest(place, direction)
         self._reveal()
-        self.refresh()
+        for changed in (was, self.place):
+            self.refresh_line(changed + self._fixed)
         self._moved()
 
     def advance(self, wanted: Callable[[R], bool]) -> None:
