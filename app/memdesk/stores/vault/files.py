@@ -105,7 +105,7 @@ def read_file(root: Path, path: str) -> NoteFile | None:
             return NoteFile(
                 path, _stamp(found), unreadable=f"It is over the limit of {MAX_SIZE // 10**6} MB. Split it."
             )
-        with open(place, "rb") as file:
+        with open(place, "rb", buffering=0) as file:
             data = file.read()
     except _ABSENT:
         return None

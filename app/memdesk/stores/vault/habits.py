@@ -30,7 +30,7 @@ def mentions(text: str) -> Mentions:
     found, section = Mentions(), ""
     for line in _outside_code(text):
         prose = _CODE.sub("", line)
-        found.links += (re.split(r"\\?[|#]", target)[0].strip() for target in _WIKI_LINK.findall(prose))
+        found.links += [re.split(r"\\?[|#]", target)[0].strip() for target in _WIKI_LINK.findall(prose)]
         if line.startswith("## "):
             section = line[3:].strip().lower()
         elif line[0] in "-*+" and line[1:2].isspace():

@@ -1,11 +1,9 @@
 """Reading a note as a record, whether memdesk, Cortex, Basic Memory or a person wrote it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Any
 
 from memdesk.model.codec import LISTS, derived_id, read_field, seconds
@@ -26,6 +24,7 @@ KEYS = {
 }  # fmt: skip
 """The front matter's key for each field of a record."""
 
+_FIELDS = {prefix + key: name for name, key in KEYS.items() for prefix in ("", OWN)}
 _PROJECT_KEY = re.compile(r"(?:commit|local|path):.+|[\w-]+\.[\w.-]+/\S+")
 
 
@@ -51,18 +50,19 @@ def read_note(data: bytes, path: str) -> Note | None:
     layout = split(data)
     values = layout.front.values
     given, faults = _fields(layout)
-    ours, place = "id" in given, PurePosixPath(path)
+    ours = "id" in given
+    *folders, name = path.split("/")
     title = given.get("title") or layout.title
     body = _body(layout, title, ours=ours)
     if not body.strip():
         return None
     found = mentions(body)
-    labelled = hash_tags(layout.labels.get("tags", ""))
-    title = title or place.name.removesuffix(place.suffix or ".md").strip() or title_of(body)
+    labelled = _unique(hash_tags(layout.labels["tags"])) if "tags" in layout.labels else ()
+    title = title or (name.rpartition(".")[0] if "." in name else name).strip() or title_of(body)
     permalink = values.get("permalink")
     implied: dict[str, Any] = {
         "id": derived_id("permalink", permalink) if permalink and isinstance(permalink, str) else "",
-        "kind": _kind(values, place, _unique(labelled), found),
+        "kind": _kind(values, folders, labelled, found),
         "tags": _unique([*given.get("tags", ()), *labelled, *found.tags]),
         "files": _unique(found.files),
         "links": _unique(found.links),
@@ -84,10 +84,10 @@ def _fields(layout: Layout) -> tuple[dict[str, Any], dict[str, str]]:
     values = layout.front.values
     ours = bool(values.get(KEYS["id"]))
     given, faults = {}, {}
-    for name, key in KEYS.items():
-        key = OWN + key if OWN + key in values else key
-        value = values.get(key)
-        if value is None and name == "tags" and key in values:
+    for key, value in values.items():
+        if (name := _FIELDS.get(key)) is None or OWN + key in values:
+            continue
+        if value is None and name == "tags":
             # `tags: #a #b` is a comment to YAML, and tags to whoever typed it.
             line = layout.front.text[layout.front.spans[key][1] :].partition("\n")[0].strip()
             value = line if re.match(r"#\w", line) else None
@@ -125,24 +125,24 @@ def _body(layout: Layout, title: str, *, ours: bool) -> str:
     return text or (storable(summary).strip() if isinstance(summary, str) else "") or title
 
 
-def _kind(values: dict[str, Any], place: PurePosixPath, tags: tuple[str, ...], found: Mentions) -> Kind:
+def _kind(values: dict[str, Any], folders: list[str], tags: tuple[str, ...], found: Mentions) -> Kind:
     """The most telling of: its type, Cortex's folder or first tag, a folder such as `decisions`, its observations."""
-    folders = [name.lower() for name in reversed(place.parts[:-1])]
-    observed = Counter(kind_of(category, BASIC_MEMORY) for category in found.categories)
+    folders = [name.lower() for name in reversed(folders)]
+    observed = [kind_of(category, BASIC_MEMORY) for category in found.categories]
     kinds = (
         kind_of(values.get("type"), BASIC_MEMORY),
         *(kind_of(word, CORTEX) for word in (*tags, *folders)),
         *(kind_of(folder.removesuffix("s"), BASIC_MEMORY) for folder in folders),
-        *(kind for kind, number in observed.items() if number * 2 > len(found.categories)),
+        *(kind for kind in set(observed) if observed.count(kind) * 2 > len(observed)),
     )
     return next((kind for kind in kinds if kind not in (None, "fact")), None) or "fact"
 
 
 def _time(value: object) -> float:
     with suppress(ValueError, OverflowError):
-        return seconds(str(value).strip())
+        return seconds(str(value).strip()) if value else 0.0
     return 0.0
 
 
 def _unique(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (item.strip().removeprefix("#") for item in items))))
+    return tuple({word: None for item in items if (word := item.strip().removeprefix("#"))})
