@@ -263,3 +263,18 @@ def test_each_schema_is_valid_and_takes_a_good_call():
     for name, tool in TOOLS.items():
         jsonschema.validate(CALLS[name], tool.schema)
         assert tool.schema["properties"].keys() == tool.arguments.model_fields.keys()
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "differs"),
+    [
+        ("Use npm, never pnpm.", "Use pnpm, never npm.", {"negation": {"new": ["not pnpm"], "stored": ["not npm"]}}),
+        ("Refunds need one approver.", "Refunds need two approvers.", {"numbers": {"new": ["one"], "stored": ["two"]}}),
+        ("Copy the data from staging to production.", "Copy the data from production to staging.", {}),
+    ],
+)
+def test_a_conflict_in_the_same_words_is_noticed(world, bot, new, old, differs):
+    world.store(old)
+    [found] = bot("memory_check_conflicts", content=new)["similar"]
+    assert found["relation"] == "may conflict"
+    assert differs.items() <= found["differs"].items()

@@ -254,3 +254,9 @@ def test_an_endpoint_from_a_projects_env_file_gets_no_call(world, model, session
     session("Add lodash", RULE, ANTHROPIC_BASE_URL=url, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
     assert ([one.source for one in world.pending()], model.calls) == (["rules"], [])
     assert "ANTHROPIC_BASE_URL" in describe_distiller(world.desk(ANTHROPIC_BASE_URL=url))
+
+
+def test_lessons_in_a_shape_of_the_models_own_leave_the_text_to_the_rules(world, model, session):
+    model.finds({"text": RULE})
+    session("Add lodash", RULE)
+    assert ([one.source for one in world.pending()], len(model.calls)) == (["rules"], 1)

@@ -10,7 +10,8 @@ from memdesk.agents.identity import Agent
 from memdesk.agents.memories import shown
 from memdesk.desk import Desk
 from memdesk.model.records import Record
-from memdesk.recall.likeness import relation
+from memdesk.recall.claims import NUMBERS, claim
+from memdesk.recall.likeness import may_contradict, relation
 from memdesk.recall.search import nearest
 from memdesk.review.intake import draft
 
@@ -21,7 +22,6 @@ _SAME_SENTENCE = 70
 """Of 100. Without the embedding model, this is how a sentence with one word changed is noticed."""
 _WORD = re.compile(r"\w+(?:(?:[-./:@]|(?<=\d),(?=\d{3}\b)|'(?=t\b))\w+)*")
 _NUMBER = re.compile(r"v?(\d[\d.,:]*)([a-z]{0,3})")
-_SPELLED = dict(zip(re.findall(r"\w+", "two three four five six seven eight nine ten"), range(2, 11), strict=True))
 _NEGATION = re.compile(r"not?|never|none|nothing|cannot|without|avoid|\w+n't|dont|forbidden|disabled?")
 _SHAPED = re.compile(r".[A-Z0-9_./:@]")
 _BREAK = re.compile(r"(?:\A|[.!?:\n])[^\w.!?:\n]*(\w+)")
@@ -64,6 +64,8 @@ def differences(new: str, old: str) -> dict[str, dict[str, list[str]]]:
     found = {kind: sides for kind, sides in (("numbers", _alone(numbers)), ("names", names)) if all(sides)}
     if bool(negations[0]) != bool(negations[1]):
         found["negation"] = negations
+    elif all(flipped := _flipped(texts, plain)):
+        found["negation"] = flipped
     return {kind: {"new": sides[0][:_MOST_LISTED], "stored": sides[1][:_MOST_LISTED]} for kind, sides in found.items()}
 
 
@@ -74,7 +76,17 @@ def _compare(new: Record, old: Record, similarity: float) -> dict[str, Any]:
     if stands == "other" and fuzz.ratio(new.body[:_MOST_COMPARED], old.body[:_MOST_COMPARED]) < _SAME_SENTENCE:
         return {}
     differs = differences(new.body, old.body)
-    return {"relation": "may conflict" if differs or stands == "revises" else "similar", "differs": differs}
+    return {"relation": "may conflict" if differs or may_contradict(new, old) else "similar", "differs": differs}
+
+
+def _flipped(texts: list[str], words: list[dict[str, str]]) -> list[list[str]]:
+    """What each side denies and the other asks for."""
+    new, old = map(claim, texts)
+    denials = [one.denied & (other.terms.keys() - other.denied) for one, other in ((new, old), (old, new))]
+    return [
+        [f"not {word}" for word in side.values() if denied and denied & claim(word).terms.keys()]
+        for side, denied in zip(words, denials, strict=True)
+    ]
 
 
 def _alone(sides: list[dict[str, str]]) -> list[list[str]]:
@@ -83,7 +95,7 @@ def _alone(sides: list[dict[str, str]]) -> list[list[str]]:
 
 def _number(word: str) -> str:
     found = _NUMBER.fullmatch(word)
-    return found[1].replace(",", "") if found else str(_SPELLED.get(word, ""))
+    return found[1].replace(",", "") if found else NUMBERS.get(word, "")
 
 
 def _names(words: list[str], text: str) -> list[str]:

@@ -23,10 +23,13 @@ _LONGEST = 2000
 
 def by_model(
     desk: Desk, model: Model, session: str, excerpt: Excerpt, done: Callable[[Connection], object], *, insist: bool
-) -> Capture:
+) -> Capture | None:
+    """None, with nothing done, when the model found lessons but gave none in the shape that was asked for."""
     question, known = briefing(desk, session, excerpt)
     given = ask(desk, model, session, "capture", question, insist=insist)["lessons"]
     lessons = [_lesson(one, known) for one in given[: 2 * MOST_LESSONS] if isinstance(one, dict)]
+    if given and not any(lesson.body and lesson.quote for lesson in lessons):
+        return None
     turns, among = [*excerpt.earlier, *excerpt.turns], {turn.uuid for turn in excerpt.turns}
     supported = (support(desk, session, model.distiller, lesson, turns, among) for lesson in lessons)
     findings = {str(place): finding for place, finding in enumerate(supported) if finding}

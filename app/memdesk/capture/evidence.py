@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate
@@ -11,6 +11,7 @@ from memdesk.model.records import MAX_TITLE, Record
 from memdesk.model.talk import Lesson, Turn
 from memdesk.model.text import one_line, shorten, storable, title_of
 from memdesk.privacy.redaction import redact_record
+from memdesk.review.intake import from_root
 
 _SPEAKERS = {"user": "you", "assistant": "agent"}
 _AROUND = 2
@@ -67,7 +68,7 @@ def support(
             body=body,
             kind=lesson.kind,
             tags=lesson.tags,
-            files=tuple(dict.fromkeys(filter(None, (in_repository(desk, name) for name in lesson.files)))),
+            files=tuple(filter(_is_inside, from_root(desk, lesson.files))),
             cues=lesson.cues,
             project=desk.project.key,
             visibility=desk.settings.visibility,
@@ -90,15 +91,9 @@ def support(
     return Finding(candidate=candidate, turn=turns[place], after=turns[place - 1].at if place else 0.0)
 
 
-def in_repository(desk: Desk, name: str) -> str:
-    """The path from the repository's root. Empty for a file outside it."""
-    root, given = desk.checkout.root, PurePath(name)
-    try:
-        base = desk.folder if not (root / given).exists() and (desk.folder / given).exists() else root
-        path = Path(base, given).resolve()
-    except (OSError, ValueError, RuntimeError):
-        return ""
-    return path.relative_to(root).as_posix() if path != root and path.is_relative_to(root) else ""
+def _is_inside(name: str) -> bool:
+    path = PurePath(name)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
 
 
 def _line(turn: Turn, quote: str) -> str:

@@ -135,10 +135,11 @@ class Run:
             self.captures.append(by_rules(desk, id, excerpt, done, whole=whole))
         else:
             try:
-                self.captures.append(by_model(desk, self.model, id, excerpt, done, insist=self.by_hand))
+                answered = by_model(desk, self.model, id, excerpt, done, insist=self.by_hand)
             except (ModelError, DeferredError) as error:
                 self._fail(error)
                 return False
+            self.captures.append(answered or by_rules(desk, id, excerpt, done, whole=False))
         return True
 
     def _went_unanswered(self) -> bool:
