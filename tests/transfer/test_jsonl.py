@@ -170,9 +170,9 @@ def test_copying_a_store_leaves_local_projects_behind(world, tmp_path):
     world.store("Stays.", cwd=secret)
     moving = world.store("Moves.")
     (world.home / "config.toml").write_text(f"local_folders = [{json.dumps(str(secret))}]")
+    world.set(store=f"vault:{tmp_path / 'notes'}")
     desk = world.desk()
-    target = desk.store_named(f"vault:{tmp_path / 'notes'}")
-    receipt = copy_store(desk, desk.store, target)
+    target, receipt = desk.store, copy_store(desk, desk.store_named("sqlite"))
     assert (receipt.stored, receipt.skipped.total(), target.get(moving.id)) == (1, 1, moving)
     assert "cannot hide private records" in receipt.notices[0]
 
@@ -240,3 +240,16 @@ def test_exports_of_two_homes_that_share_an_id_are_both_kept(world, new_world):
     other.store("Theirs.", id="1", project=None, origin="theirs", created_at=1.5e9)
     assert [load(world, other.run("export").out.encode())["stored"] for _ in range(2)] == [1, 0]
     assert sorted(line["body"] for line in exported(world)) == ["Ours.", "Theirs."]
+
+
+def test_records_never_cross_between_the_embedded_store_and_the_chosen_one(world, tmp_path):
+    secret = world.new_repo("secret")
+    world.set(store=f"vault:{tmp_path / 'notes'}", local_folders=secret)
+    for repo in (world.repo, secret):
+        world.run("list", cwd=repo)
+    data = lines({"body": "Open.", "project": "app"}, {"body": "Closed.", "project": "secret"})
+    for flags in ([], ["--here"], ["--global"]):
+        load(world, data, *flags)
+    assert {line["body"] for line in exported(world, "--all")} == {"Open."}
+    assert "not local" in load(world, data, cwd=secret)["reasons"][0]["reason"]
+    assert [line["body"] for line in exported(world, "--all", cwd=secret)] == ["Closed."]

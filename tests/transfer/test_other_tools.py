@@ -162,3 +162,10 @@ def test_a_stray_log_does_not_make_a_vault_the_node_package_s_folder(world, vaul
     notes = world.json("import", vault, "--dry-run")["stored"]
     (vault / "hooks.log").write_text("")
     assert world.json("import", vault)["stored"] == notes > 0
+
+
+def test_a_vault_that_was_imported_is_not_copied_back_into_itself(world, vault):
+    notes = world.json("import", vault)["stored"]
+    world.store("Made since.")
+    world.run("init", "--store", f"vault:{vault}", "--copy")
+    assert len(world.run("export").out.splitlines()) == notes + 1

@@ -60,7 +60,7 @@ def init_command(
     if node and replace_node is None:
         replace_node = _agrees(shell, f"Vectros's Node package is installed. Replace {node.parts}?")
     carried = (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else Carried()
-    changes = carried.changes | vectros.new_pin(caller, before, node, pin)
+    changes: dict[str, Any] = carried.changes | vectros.new_pin(caller, before, node, pin)
     if store:
         changes["store"] = store_spec(caller, store, "--store")
     after = replace(before, **changes)

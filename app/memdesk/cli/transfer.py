@@ -76,7 +76,7 @@ def export_command(shell: Shell, widen: bool, output: str | None, as_json: bool)
     Example: memdesk export --all --output memory.jsonl
     """
     lines = export_lines(shell.desk, widen=widen)
-    if widen and kept_local(shell.desk, shell.desk.store):
+    if widen and not shell.desk.rule.local and kept_local(shell.desk):
         shell.warn(
             "Projects in `local` folders keep their records in the embedded store. Export again from one of them."
         )

@@ -39,7 +39,7 @@ def copy_records(desk: Desk, source: str, after: Settings, progress: Callable[[i
     """Call it before the setting changes, so that after a failure the same command can be run again."""
     new = replace(desk, settings=after)
     try:
-        receipt = copy_store(new, desk.store_named(source), new.store_named(after.store), progress)
+        receipt = copy_store(new, desk.store_named(source), progress)
         read_changes(new)
     except MemdeskError as error:
         raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error

@@ -11,7 +11,6 @@ from memdesk.model.codec import derived_id
 from memdesk.model.records import Visibility
 from memdesk.model.text import count, one_line
 from memdesk.queue import projects
-from memdesk.stores.protocol import Store
 from memdesk.transfer.entries import Entry, Source, every_record
 from memdesk.transfer.receipt import Receipt
 
@@ -19,6 +18,7 @@ Place = Literal["as given", "here", "everywhere"]
 
 LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
 _UNKNOWN = "of a project in which memdesk has not been used; import again there, or add --here or --global"
+_NOT_LOCAL = "of a project that does not use the embedded store; import again from a folder that is not local"
 _NAMED = 5
 
 
@@ -26,7 +26,7 @@ class Placer:
     def __init__(self, desk: Desk, source: Source, place: Place, receipt: Receipt) -> None:
         self._desk, self._source, self._place, self._receipt = desk, source, place, receipt
         self._here = desk.project
-        self._local = kept_local(desk, desk.store)
+        self._local = kept_local(desk)
         self._elsewhere: Counter[str] = Counter()
         known = [self._here, *_known(desk)]
         self._ids = {key: project.id for project in reversed(known) for key in project.keys}
@@ -44,8 +44,8 @@ class Placer:
         if self._source.names_folders and project in self._keys and self._keys[project] is None:
             self._receipt.skip(_UNKNOWN, str(project))
             return None
-        if project in self._local:
-            self._receipt.skip(LOCAL, record.title)
+        if misfit := self._misfit(record.project and (self._keys.get(record.project) or record.project), project):
+            self._receipt.skip(misfit, record.title)
             return None
         if project and project not in self._here.keys:
             self._elsewhere[project] += 1
@@ -64,6 +64,14 @@ class Placer:
                 f"{count(self._elsewhere.total(), 'record')} will be recalled only in another project: {names}{more}. "
                 "`memdesk list --all` shows them. To use them in this project, import with --here."
             )
+
+    def _misfit(self, given: str | None, placed: str | None) -> str | None:
+        """Why this folder's store is the wrong one, where `local` folders have their own."""
+        if self._desk.settings.store == "sqlite":
+            return None
+        if self._desk.rule.local:
+            return _NOT_LOCAL if placed and placed not in self._local and placed not in self._here.keys else None
+        return LOCAL if given in self._local or placed in self._local else None
 
     def _project(self, entry: Entry) -> str | None:
         given = entry.record.project
@@ -89,9 +97,9 @@ class Placer:
         return {hash(record.content): record.id for record in every_record(self._desk.store)}
 
 
-def kept_local(desk: Desk, target: Store) -> set[str]:
-    """The keys of the projects whose records must not go to that store."""
-    known = [] if target.name == "sqlite" else _known(desk)
+def kept_local(desk: Desk) -> set[str]:
+    """The keys of the projects whose records must not go to the chosen store."""
+    known = [] if desk.settings.store == "sqlite" else _known(desk)
     return {key for project in known if desk.at(project.main).rule.local for key in project.keys}
 
 

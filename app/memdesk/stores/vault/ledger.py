@@ -99,9 +99,9 @@ class Ledger:
         for id, (file, read) in sound.items():
             self._position += 1
             shared = {"id": id, "path": file.path, "digest": file.digest}
-            record = to_row(read) | {"id": id} | _times(None, read, file.modified)
+            row = to_row(read) | {"id": id} | _times(None, read, file.modified)
             file_rows.append(shared | {"stamp": _trusted(file)})
-            record_rows.append({**shared, "position": self._position, "record": record})
+            record_rows.append({**shared, "position": self._position, "record": row})
         if sound:
             self._db.execute(files.insert(), file_rows)
             self._db.execute(records.insert(), record_rows)
