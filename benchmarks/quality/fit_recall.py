@@ -1,36 +1,39 @@
 #!/usr/bin/env python3
 """Fits the weights of recall, and prints how each set scores under weights fitted without it.
 
-The set `games` takes no part. Score it with `recall.py recall_sets/games`.
+The sets `clinic` and `games` take no part. Score them as in `recall.py recall_sets/games`.
 """
 
 import argparse
 import json
 import os
 import random
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
 from recall_cases import MODEL, SETS, Case, cases_of, indexed, lines, records_of, remembering_embedder, score
+from recall_solvers import Array, choose, logistic, wide_logistic
 
 from memdesk.model.records import Record, Scope
 from memdesk.recall.engine import gate
-from memdesk.recall.engine.embeddings import Embedder, Encoding
+from memdesk.recall.engine.embeddings import Embedder
 from memdesk.recall.engine.evidence import Evidence, gather
-from memdesk.recall.engine.probes import Probe
+from memdesk.recall.engine.probes import Probe, probe
 from memdesk.recall.engine.ranking import Query
 from memdesk.recall.engine.scoring import Scorer, Weights
 from memdesk.recall.engine.view import View
+from memdesk.recall.engine.wording import signs
 
-CODEBASES = ("billing", "data", "fleet", "mobile")
+CODEBASES = ("billing", "data", "campus", "fleet", "market", "mobile")
 TUNING = (*CODEBASES, "habits", "world")
 ORDER = {
-    "meaning": ("cosine", "typical", "answered", "peak", "concerned", "titled", "phrases", "length"),
+    "meaning": ("cosine", "typical", "answered", "peak", "concerned", "titled", "phrases", "related", "length"),
     "words": ("specific", "title", "repeats", "phrases", "length"),
 }
 GATE = {
@@ -38,15 +41,17 @@ GATE = {
     "words": ("constant", "strength", "borrowed"),
 }
 SEARCH = {
-    "cosine": 8, "typical": -12, "answered": 10, "peak": 3, "titled": 3, "phrases": 1.5, "specific": 1, "length": 2,
+    "cosine": 6, "typical": -10, "answered": 7, "peak": 2, "titled": 4,
+    "phrases": 1.5, "specific": 1.3, "related": 2, "length": 2,
 }  # fmt: skip
-"""Round figures, chosen on five LoCoMo conversations. Only their scale is fitted here."""
-THRESHOLDS = {"meaning": (0.52, 0.15), "words": (0.65, 0.25)}
+"""Round figures, chosen on five LoCoMo conversations and the codebases. Only their scale is fitted here."""
+THRESHOLDS = {"meaning": (0.46, 0.18), "words": (0.68, 0.25)}
 """`opens_at` and `serves_at`, read off the table that `--thresholds` prints."""
 
-BLANK = Scorer({}, (0, 0), {}, 0, 0)
+ORPHANS = 0.15
+"""The weight of an orphan: an answerable prompt with its records gone. Much real work has no lesson to recall."""
 
-Array = NDArray[np.float64]
+BLANK = Scorer({}, (0, 0), {}, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,11 @@ class Reading:
 
     found: list[Evidence]
     names: dict[object, str]
-    encoding: Encoding | None
+    probe: Probe
     against: float
+
+    def without(self, ids: Collection[str]) -> "Reading":
+        return replace(self, found=[one for one in self.found if self.names[one.passage.owner] not in ids])
 
 
 @dataclass(frozen=True)
@@ -86,11 +94,11 @@ def stores(name: str) -> Iterator[tuple[list[Record], float]]:
 
 def read(probes: list[tuple[Probe, float]], store: View, _: View) -> list[Reading]:
     readings = []
-    for probe, against in probes:
-        found = gather(store, probe, gate.CANDIDATES)
+    for asked, against in probes:
+        found = gather(store, asked, gate.CANDIDATES)
         owners = (one.passage.owner for one in found)
         names: dict[object, str] = {owner: store.record(owner)[0].id for owner in owners if isinstance(owner, int)}
-        readings.append(Reading(found, names, probe.encoding, against))
+        readings.append(Reading(found, names, asked, against))
     return readings
 
 
@@ -116,30 +124,6 @@ def examples(trials: Sequence[Trial], mode: str) -> Iterator[tuple[Trial, Case, 
                 yield trial, case, readings[-1]
 
 
-def choose(groups: Sequence[tuple[Array, Array, float]], ridge: float) -> Array:
-    """Weights under which a softmax over each group's rows falls on those marked right. Newton's method."""
-    rows, right = (np.concatenate([group[part] for group in groups]) for part in (0, 1))
-    sizes, counts = np.array([len(group[0]) for group in groups]), np.array([group[2] for group in groups])
-    starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(groups)), sizes)
-    found, brake = np.zeros(rows.shape[1]), np.eye(rows.shape[1]) * ridge
-
-    def shares(mass: Array) -> Array:
-        return np.asarray(mass / np.add.reduceat(mass, starts)[owner])
-
-    for _ in range(15):
-        strength = rows @ found
-        guess = shares(np.exp(strength - np.maximum.reduceat(strength, starts)[owner]))
-        apart = rows - np.add.reduceat(rows * guess[:, None], starts)[owner]
-        slope = rows.T @ ((guess - shares(guess * right)) * counts[owner]) + brake @ found
-        found -= np.linalg.solve((apart.T * guess * counts[owner]) @ apart + brake, slope)
-    return found
-
-
-def logistic(cases: Sequence[tuple[Sequence[float], bool, float]], ridge: float) -> Array:
-    """A choice between a row and nothing."""
-    return choose([(np.array([row, [0] * len(row)]), np.array([yes, not yes]), n) for row, yes, n in cases], ridge)
-
-
 def rounded(names: Sequence[str], values: Array) -> dict[str, float]:
     return dict(zip(names, values.round(3).tolist(), strict=True))
 
@@ -154,9 +138,20 @@ def scaled(scorer: Scorer, known: Sequence[tuple[Trial, Case, Reading]]) -> Scor
     return replace(scorer, scale=(slope, intercept))
 
 
+def routine_weights(known: Sequence[tuple[Probe, bool]]) -> tuple[list[float], dict[str, float]]:
+    """For a prompt's vector and for the signs in its wording."""
+    usable = [(one.encoding.vector, signs(one.text), routine) for one, routine in known if one.encoding]
+    vectors, worded, routine = zip(*usable, strict=True)
+    names = sorted(name for name, count in Counter(name for own in worded for name in own).items() if count >= 4)
+    rows = np.hstack([np.array(vectors), [[own.get(name, 0) for name in names] for own in worded]])
+    by_vector, by_wording = np.split(wide_logistic(rows, np.array(routine), 0.12), [len(vectors[0])])
+    return by_vector.round(3).tolist(), rounded(names, by_wording)
+
+
 class Fitting:
     def __init__(self, embedder: Embedder) -> None:
-        self.embedder = embedder
+        requests = lines(SETS / "requests.jsonl")
+        self.requests = [(probe(line["prompt"], embedder), line["routine"]) for line in requests]
         self.trials = list(run_trials(embedder))
         self.prior = cache(self._prior)
 
@@ -169,25 +164,24 @@ class Fitting:
     def score(self, name: str, mode: str, weights: Weights) -> dict[str, float]:
         trial = next(one for one in self.trials if (one.name, one.mode, one.whole) == (name, mode, True))
 
-        def serve(query: Query) -> set[str]:
+        def serve(query: Query, gone: Collection[str] = ()) -> set[str]:
             return {
                 one.names[evidence.passage.owner]
                 for one in trial.readings[query]
                 for evidence, passes in gate.judge(
-                    one.found, weights, weights.routineness(MODEL, one.encoding), one.against
+                    one.without(gone).found, weights, weights.routineness(MODEL, one.probe), one.against
                 )
                 if passes
             }
 
-        return score(trial.cases, serve)
+        orphans = [not serve(case.queries[-1], case.relevant) for case in trial.cases if case.relevant]
+        return score(trial.cases, serve) | {"orphans": fmean(orphans)}
 
     def _prior(self, without: frozenset[str]) -> Weights:
-        """Weights of which only `routine` is fitted."""
+        """Weights of which only `routine` and `wording` are fitted."""
         trials = [trial for trial in self.trials if trial.whole and trial.name in set(CODEBASES) - without]
-        known = [(one.encoding, not case.relevant) for _, case, one in examples(trials, "meaning")]
-        known += [(self.embedder.encode(line["prompt"]), line["routine"]) for line in lines(SETS / "requests.jsonl")]
-        found = logistic([([*encoding.vector, 1], routine, 1) for encoding, routine in known if encoding], 0.2)
-        return Weights(BLANK, BLANK, BLANK, found.round(3).tolist(), MODEL.partition("/")[2])
+        known = [(one.probe, not case.relevant) for _, case, one in examples(trials, "meaning")]
+        return Weights(BLANK, BLANK, BLANK, *routine_weights(known + self.requests), MODEL.partition("/")[2])
 
     def _scorer(self, mode: str, without: frozenset[str]) -> Scorer:
         known = list(examples([trial for trial in self.trials if trial.name not in without], mode))
@@ -200,26 +194,32 @@ class Fitting:
         scorer = Scorer(rounded(ORDER[mode], choose(groups, 0.06)), (0, 0), {}, *THRESHOLDS[mode])
         gates = []
         for trial, case, one in known:
-            best = max(one.found, key=scorer.strength)
             # A prior that had seen this set would look surer than it will be on a new one.
-            routine = self.prior(without | {trial.name}).routineness(MODEL, one.encoding)
-            measures = gate.gate_measures(best, scorer.strength(best), routine)
-            weight = trial.weight * (trial.thinned if case.relevant else 1)
-            gates.append(([measures[name] for name in GATE[mode]], bool(case.relevant), weight))
+            routine = self.prior(without | {trial.name}).routineness(MODEL, one.probe)
+            versions = [(one.found, bool(case.relevant), trial.thinned if case.relevant else 1)]
+            if case.relevant and trial.whole and mode == "meaning" and (others := one.without(case.relevant).found):
+                versions.append((others, False, ORPHANS))
+            for found, answerable, weight in versions:
+                best = max(found, key=scorer.strength)
+                measures = gate.gate_measures(best, scorer.strength(best), routine)
+                gates.append(([measures[name] for name in GATE[mode]], answerable, trial.weight * weight))
         return replace(scaled(scorer, known), gate=rounded(GATE[mode], logistic(gates, 0.03)))
 
 
 def report(fitting: Fitting, thresholds: bool) -> None:
     folds = {name: fitting.weights([name]) for name in TUNING}
     for mode, chosen in THRESHOLDS.items():
-        print(f"\n{mode}: hit, quiet, precision\nopens serves " + "".join(f"{name:17}" for name in TUNING))
-        grid = [(opens / 100, serves / 100) for opens in range(40, 85, 5) for serves in (14, 18, 22, 26)]
+        print(
+            f"\n{mode}: hit, quiet, precision, quiet for orphans\nopens serves "
+            + "".join(f"{name:22}" for name in TUNING)
+        )
+        grid = [(opens / 100, serves / 100) for opens in range(30, 75, 5) for serves in (14, 18, 22, 26)]
         for opens, serves in grid if thresholds else [chosen]:
             row = []
             for name, weights in folds.items():
                 moved = replace(getattr(weights, mode), opens_at=opens, serves_at=serves)
                 found = fitting.score(name, mode, replace(weights, **{mode: moved}))
-                row.append(" ".join(f"{found[key]:.2f}" for key in ("hit", "quiet", "precision")))
+                row.append(" ".join(f"{found[key]:.2f}" for key in ("hit", "quiet", "precision", "orphans")))
             print(f"{opens:<5} {serves:<6} " + "   ".join(row))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from memdesk.recall.engine import vectors
 from memdesk.recall.engine.embeddings import Encoding
 from memdesk.recall.engine.probes import Probe
+from memdesk.recall.engine.related import relatedness
 from memdesk.recall.engine.view import Passage, View
 from memdesk.recall.engine.words import terms_of
 
@@ -51,7 +52,11 @@ def gather(view: View, probe: Probe, count: int, others: Sequence[Passage] = ())
         "size": math.log1p(min(view.size, _LARGE) / 20),
         "crowd": math.log(max(view.size / _LARGE, 1)),
     }
-    found = [_by_words(passage, probe, weights, specific, common) for passage in passages]
+    related = relatedness(probe.relatives, [passage.terms for passage in passages], specific)
+    found = [
+        _by_words(passage, probe, weights, specific, common | {"related": value})
+        for passage, value in zip(passages, related, strict=True)
+    ]
     if probe.encoding and (embedded := [one for one in found if one.passage.vector is not None]):
         _by_meaning(embedded, view, probe.encoding, specific)
     return [one for one in found if one.shared or one.by_meaning]
@@ -91,13 +96,14 @@ def _by_meaning(found: list[Evidence], view: View, encoding: Encoding, specific:
     weights = np.array([max((specific.get(term, 0.7) for term in terms), default=0.3) for terms in word_terms])
     best = np.maximum.reduceat(table, starts)
     back = (table * weights).max(axis=1)
+    opening = np.arange(len(back)) - np.repeat(starts, sizes) < _TITLE_WORDS
     columns = {
         "cosine": cosines,
         "typical": np.clip(typical, 0, 2 * _USUAL_LIKENESS),
         "answered": (best * weights).sum(axis=1) / weights.sum(),
         "peak": np.sort(best * weights, axis=1)[:, -5:].sum(axis=1) / 5,
         "concerned": np.add.reduceat(back, starts) / sizes,
-        "titled": np.array([own[:_TITLE_WORDS].sum() / _TITLE_WORDS for own in np.split(back, starts[1:])]),
+        "titled": np.add.reduceat(back * opening, starts) / _TITLE_WORDS,
     }
     for one, values in zip(found, np.array(list(columns.values())).T.tolist(), strict=True):
         one.measures.update(zip(columns, values, strict=True))

@@ -15,7 +15,7 @@ from memdesk.recall.engine.scoring import Weights, best_of_each, chance, distinc
 from memdesk.recall.engine.view import View
 from memdesk.recall.engine.words import overlap, terms
 
-CANDIDATES = 16
+CANDIDATES = 12
 
 _MISSES = 3
 _FAINT = 0.33
@@ -60,12 +60,14 @@ def recall(
     def job(store: View, documents: View) -> list[tuple[Hit, bool]]:
         judged = []
         for one, doubt in asked:
-            routine = weights.routineness(embedder.name if embedder else "", one.encoding)
+            routine = weights.routineness(embedder.name if embedder else "", one)
             for view, found, against, most in (
                 (store, gather(store, one, CANDIDATES, outside.passages(store)), doubt, limit),
                 (documents, gather(documents, one, CANDIDATES // 2), doubt + _DOCUMENT, 1),
             ):
-                for at, (evidence, passes) in enumerate(judge(found, weights, routine, against)[: most + _MISSES]):
+                verdicts = judge(found, weights, routine, against)
+                kept = min(sum(passes for _, passes in verdicts), most) + _MISSES
+                for at, (evidence, passes) in enumerate(verdicts[:kept]):
                     score = chance(weights.odds(evidence) - against)
                     judged.append((hit(view, one, evidence, score), passes and at < most))
         return judged
@@ -112,8 +114,8 @@ def judge(found: list[Evidence], weights: Weights, routine: float, against: floa
                 shares = [math.exp(strength - strengths[0]) for strength in strengths]
                 least = scorer.serves_at * sum(shares) / something
                 faint = max(_FAINT / math.exp(rivals[0].measures["size"]), 0.05)
-                for evidence, share in zip(rivals, shares, strict=True):
-                    score = chance(weights.odds(evidence) - against)
+                for evidence, strength, share in zip(rivals, strengths, shares, strict=True):
+                    score = chance(scorer.odds(strength) - against)
                     if score >= faint and (share >= least or (score >= _SURE and share == 1)):
                         passing.add(id(evidence))
     return [(evidence, id(evidence) in passing) for evidence in best]

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from memdesk.recall.engine.embeddings import Embedder, Encoding
+from memdesk.recall.engine.related import Relatives, relatives
 from memdesk.recall.engine.vocabulary import EVERYDAY, SMALL_TALK
 from memdesk.recall.engine.words import is_unspaced, terms, terms_of, words
 
@@ -15,12 +16,14 @@ _EVERYDAY = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
 
 @dataclass(frozen=True, slots=True)
 class Probe:
+    text: str
     rarity: dict[str, float]
     """For each term, how unusual it is in the language at large, up to 1."""
     said: dict[str, str]
     """For each term, the word that it came from."""
     pairs: frozenset[tuple[str, str]]
     """Terms that stand next to each other."""
+    relatives: Relatives
     encoding: Encoding | None
     borrowed: bool = False
     """It holds the previous exchange as well as the prompt."""
@@ -42,7 +45,8 @@ def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: boo
     reader = embedder if embedder and embedder.reads(text) else None
     rarity = {term: _rarity(term, word, reader) for term, word in said.items()}
     encoding = reader.encode(text, _MOST_TOKENS) if reader else None
-    return Probe(rarity, said, frozenset(pairwise(order)), encoding, borrowed)
+    related = relatives(text if reader else "")  # Only the weights for meaning use them.
+    return Probe(text, rarity, said, frozenset(pairwise(order)), related, encoding, borrowed)
 
 
 def _rarity(term: str, word: str, embedder: Embedder | None) -> float:

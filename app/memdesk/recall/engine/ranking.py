@@ -1,8 +1,10 @@
 """Putting records in order, for a search or by their likeness to a text."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from memdesk.model.records import Hit, Record, Scope
 from memdesk.recall.engine import remote
@@ -21,7 +23,9 @@ _CANDIDATES = 40
 _SEEDS = 3
 """How many of the best hits pass some of their score on to their neighbours."""
 _LINKED, _SHARES_A_FILE = 0.5, 0.25
-_NEXT_TO = 1.2
+_SUPPLIED = 2.0
+"""What the words that a record lacks, and those around it have, count for."""
+_NEXT_TO = 0.8
 """The most log odds that a hit lends to the record written just before or after it."""
 _DOCUMENT = 0.5
 """The log odds by which a section of a document yields to a record."""
@@ -81,7 +85,7 @@ def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
 def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap: float) -> list[Hit]:
     weights = replace(fitted(), meaning=fitted().search)
     found = best_of_each(gather(view, asked, max(_CANDIDATES, limit + 10), others), weights)
-    odds = _with_context(found, [weights.odds(one) - handicap for one in found])
+    odds = _with_context(found, [weights.odds(one) - handicap for one in found], term_weights(view, asked))
     best = sorted(range(len(found)), key=lambda at: -odds[at])[:limit]
     found, hits = [found[at] for at in best], [hit(view, asked, found[at], chance(odds[at])) for at in best]
     for evidence, seed in zip(found[:_SEEDS], hits[:_SEEDS], strict=True):
@@ -94,16 +98,28 @@ def _hits(view: View, asked: Probe, limit: int, others: list[Passage], handicap:
     return hits
 
 
-def _with_context(found: list[Evidence], odds: list[float]) -> list[float]:
-    """Records written in a row often continue a subject, so a good hit lifts those next to it, never past itself."""
-    lifted = odds.copy()
-    numbers = [(at, one.passage.owner) for at, one in enumerate(found) if isinstance(one.passage.owner, int)]
-    for seed, number in numbers[: _CANDIDATES // 4]:
-        for at, other in numbers:
-            if odds[at] < odds[seed]:
-                lift = _NEXT_TO * math.exp(odds[seed] - odds[0] - (abs(other - number) - 1) / 3)
-                lifted[at] = max(lifted[at], min(odds[at] + lift, (odds[at] + 9 * odds[seed]) / 10))
-    return lifted
+def _with_context(found: list[Evidence], odds: list[float], weights: dict[str, float]) -> list[float]:
+    """Records written in a row often continue a subject, so a hit lifts those next to it, never past itself.
+
+    It does so twice: by the words of the query that it has and they lack, and by how good a hit it is.
+    """
+    places = [at for at, one in enumerate(found[: _CANDIDATES * 2]) if isinstance(one.passage.owner, int)]
+    if not places:
+        return odds
+    lifted = np.array(odds)
+    own, numbers = lifted[places], np.array([found[at].passage.owner for at in places])
+    apart = np.abs(numbers[:, None] - numbers)
+    holds = np.array([[term in found[at].shared for term in weights] for at in places], np.bool_)
+
+    def raised(own: NDArray[np.float64], lifts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """`lifts` has a row for each record that lends, and a column for each that gains."""
+        return np.asarray(np.minimum(own + lifts, (own + 9 * own[:, None]) / 10).max(axis=0))
+
+    near = apart <= 2
+    supplied = ((near @ holds) & ~holds) @ np.array(list(weights.values()))
+    own = raised(own, near * _SUPPLIED * np.log1p(supplied))
+    lifted[places] = raised(own, _NEXT_TO * np.exp(own[:, None] - own.max() - (apart - 1) / 3))
+    return list(map(float, lifted))
 
 
 def _completed(asked: Probe, last: str, *views: View) -> Probe:

@@ -10,12 +10,14 @@ from importlib.resources import files
 import numpy as np
 
 from memdesk.model.records import Hit, Record
-from memdesk.recall.engine.embeddings import Encoding
 from memdesk.recall.engine.evidence import Evidence
 from memdesk.recall.engine.index import STORE
 from memdesk.recall.engine.probes import Probe
 from memdesk.recall.engine.view import View
+from memdesk.recall.engine.wording import signs
 
+_ROUTINE = (-3.0, 5.0)
+"""Bounds on the prior, so that it neither serves a record by itself nor silences a plain match."""
 _PER_PASSAGE = 1.0
 """A record of many passages has as many chances to match by accident, so each counts for less than the one before."""
 
@@ -48,7 +50,9 @@ class Weights:
     search: Scorer
     """Takes the place of `meaning` where a person reads down a list, and the first hit need not stand alone."""
     routine: list[float]
-    """From a prompt's vector, and a constant, to the log odds that it is small talk, trivia or a cosmetic edit."""
+    """From a prompt's vector to the log odds that it is small talk, trivia or a cosmetic edit."""
+    wording: dict[str, float]
+    """What each sign in its wording adds to those odds."""
     model: str
     """The model whose vectors `routine` takes."""
 
@@ -59,18 +63,18 @@ class Weights:
         scorer = self.scorer(evidence)
         return scorer.odds(scorer.strength(evidence))
 
-    def routineness(self, model: str, encoding: Encoding | None) -> float:
-        """Bounded, so that it never serves a record by itself, nor silences a plain match."""
-        if encoding is None or self.model not in model or len(encoding.vector) != len(self.routine) - 1:
+    def routineness(self, model: str, probe: Probe) -> float:
+        if probe.encoding is None or self.model not in model or len(probe.encoding.vector) != len(self.routine):
             return 0.0
-        return min(max(float(np.append(encoding.vector, 1) @ np.array(self.routine)), -1.5), 2.5)
+        worded = sum(self.wording.get(sign, 0) * size for sign, size in signs(probe.text).items())
+        return min(max(float(probe.encoding.vector @ np.array(self.routine)) + worded, _ROUTINE[0]), _ROUTINE[1])
 
 
 @cache
 def fitted() -> Weights:
     found = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
     meaning, words, search = (Scorer(**found[name]) for name in ("meaning", "words", "search"))
-    return Weights(meaning, words, search, found["routine"], found["model"])
+    return Weights(meaning, words, search, found["routine"], found["wording"], found["model"])
 
 
 def weigh(weights: Mapping[str, float], measures: Mapping[str, float]) -> float:

@@ -70,9 +70,12 @@ class View:
     def candidates(self, weights: dict[str, float], vector: Floats | None, count: int) -> list[Passage]:
         """The likeliest by words and meaning together, with no more than two from one record."""
         keyword = self.keyword_scores(weights)
-        places = _best(np.flatnonzero(keyword > 0), keyword, max(_EXACT // 2, count))
+        places = np.flatnonzero(keyword > 0)
+        places = _least(places, -keyword[places], max(_EXACT // 2, count))
         if vector is not None:
-            places = np.union1d(places, self._roughly_closest(vector, max(_EXACT, count)))
+            chosen = np.zeros_like(self._mask)
+            chosen[places] = chosen[self._roughly_closest(vector, max(_EXACT, count))] = True
+            places = np.flatnonzero(chosen)
         scores = np.log1p(keyword[places]) - 1e-5 * self._mirror.length[places]
         if vector is not None and (known := self._embedded[places]).any():
             scores[known] += 3 * vectors.byte_cosines(self._mirror.bytes[places[known]], vector)
@@ -92,7 +95,7 @@ class View:
         return vectors.restore(self._mirror.bytes[places[:: len(places) // _SAMPLE + 1]])
 
     def load(self, places: Iterable[int]) -> list[Passage]:
-        mirror, at = self._mirror, np.unique(np.fromiter(places, np.int64))[::-1]
+        mirror, at = self._mirror, np.array(sorted(set(places), reverse=True), np.int64)
         if not len(at):
             return []
         chosen, values = tables.among("passage", mirror.passage[at].tolist())
@@ -144,8 +147,8 @@ class View:
         places = np.flatnonzero(self._embedded)
         if len(places) <= count:
             return places
-        return _best(places, -vectors.distances(self._mirror.bits, vector).astype(np.float32), count)
+        return _least(places, vectors.distances(self._mirror.bits, vector)[places].astype(np.float32), count)
 
 
-def _best(places: Numbers, scores: Floats, count: int) -> Numbers:
-    return places if len(places) <= count else places[np.argpartition(-scores[places], count)[:count]]
+def _least(places: Numbers, values: Floats, count: int) -> Numbers:
+    return places if len(places) <= count else places[np.argpartition(values, count)[:count]]

@@ -16,6 +16,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]{{1,200}}|{_LETTER}{{1,60}}(?:(?:_{{1,2}}|[-.
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _JOINT = re.compile(r"[-_./:]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PATH_JOINT = re.compile(r"[./:]+")
+_PLAIN = re.compile("[a-z0-9]{1,60}")
 _CONTRACTION = re.compile(r"['’](?:s|t|d|m|ll|re|ve)$")
 _ACCENTS = re.compile("[\u0300-\u036f'’]")
 
@@ -47,6 +48,11 @@ def terms_of(word: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def stems(text: str) -> list[str]:
+    """Of every run of English letters and digits, small words included. These are not what the index holds."""
+    return [_stem(word) for word in _PLAIN.findall(_ACCENTS.sub("", text.lower()))]
+
+
 def is_foreign(text: str) -> bool:
     """Whether text is mostly in a language other than English."""
     found = words(text.lower())
@@ -68,6 +74,7 @@ def fold(word: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFD", word.casefold()))
 
 
+@lru_cache(maxsize=5_000)
 def _stem(word: str) -> str:
     with _stemming:
         return str(_stemmer.stemWord(word))
