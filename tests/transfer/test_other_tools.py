@@ -169,3 +169,13 @@ def test_a_vault_that_was_imported_is_not_copied_back_into_itself(world, vault):
     world.store("Made since.")
     world.run("init", "--store", f"vault:{vault}", "--copy")
     assert len(world.run("export").out.splitlines()) == notes + 1
+
+
+def test_auto_memory_is_never_taken_for_a_vault(world):
+    memory = world.claude_dir / "projects" / "-srv-shop" / "memory"
+    memory.mkdir(parents=True)
+    (memory / "uv.md").write_text("Use uv.")
+    receipts = [world.json("import", path) for path in (memory / "uv.md", memory.parent, world.claude_dir)]
+    assert [(one["stored"], one["queued"]) for one in receipts] == [(0, 1), (0, 0), (0, 0)]
+    shutil.copytree(memory.parent, memory.parent.with_name("-srv-fleet"))
+    assert "2 projects" in world.refused("import", world.claude_dir / "projects")

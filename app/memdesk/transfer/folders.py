@@ -21,6 +21,8 @@ Adapter = Callable[[Note, str], Record | None]
 """Makes a record of a note at a path, or None of one that says nothing."""
 
 _INDEX = "MEMORY.md"
+_AUTO_MEMORY = re.compile(r".*/projects/(?:[A-Za-z]-)?-[A-Za-z0-9-]*/memory(?=/)")
+"""A project's name there is its absolute path in dashes, which no vault's `projects/` has."""
 _LABELS = ("name", "description")
 _LOOSE_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
 _INDEX_LINE = re.compile(r"^[ \t]*+(?:[-*+] ++)?\[[^\[\]\n]*+\]\([^()\n:]*\.md\).*\n?", re.M)
@@ -38,19 +40,28 @@ def read_folder(desk: Desk, folder: Path, receipt: Receipt) -> Source:
         raise MemdeskError(f"{root} holds no Markdown notes. Give a folder of notes, or a file to import.")
     if _is_bank(root):
         return _source("a memory bank", root, paths, receipt, _from_bank)
-    in_claude = root.name == "memory" and root.parent.parent.name == "projects"
-    if in_claude or _INDEX in paths:
-        project = _project_with_slug(desk, root.parent.name, receipt) if in_claude else None
-        source = _source("auto memory", root, paths, receipt, _from_auto_memory, project)
-        return replace(source, unreviewed=True)
+    if root.match("projects/*/memory") or _INDEX in paths:
+        return _auto_memory(desk, root, paths, receipt)
+    inner = sorted({found[0] for path in paths if (found := _AUTO_MEMORY.match(f"{root.as_posix()}/{path}"))})
+    if len(inner) > 1:
+        raise MemdeskError(f"{root} holds the auto memory of {len(inner):,} projects. Import each, such as {inner[0]}.")
+    if inner:
+        return read_folder(desk, Path(inner[0]), receipt)
     return _source("a vault", root, paths, receipt, _as_written)
 
 
-def read_one_note(path: Path, receipt: Receipt) -> Source:
+def read_one_note(desk: Desk, path: Path, receipt: Receipt) -> Source:
     path = path.resolve()
+    if path.match("projects/*/memory/*") or path.with_name(_INDEX).is_file():
+        return _auto_memory(desk, path.parent, [path.name], receipt)
     if (file := read_file(path.parent, path.name)) and file.reading[0] is None and file.reading[1]:
         raise MemdeskError(f"{path}: {file.reading[1]} Nothing was imported.")
     return _source("a note", path.parent, [path.name], receipt, _as_written)
+
+
+def _auto_memory(desk: Desk, root: Path, paths: Sequence[str], receipt: Receipt) -> Source:
+    project = _project_with_slug(desk, root.parent.name, receipt) if root.match("projects/*/memory") else None
+    return replace(_source("auto memory", root, paths, receipt, _from_auto_memory, project), unreviewed=True)
 
 
 def _source(

@@ -31,7 +31,7 @@ def open_path(desk: Desk, path: Path, receipt: Receipt, progress: Progress) -> I
         elif not path.is_file():
             yield opened.enter_context(open_stream(desk, opened.enter_context(path.open("rb")), receipt, progress))
         elif is_note(path.name):
-            yield read_one_note(path, receipt)
+            yield read_one_note(desk, path, receipt)
         elif is_database(path):
             yield opened.enter_context(open_claude_mem(path, receipt))
         else:
