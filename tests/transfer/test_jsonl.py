@@ -253,3 +253,15 @@ def test_records_never_cross_between_the_embedded_store_and_the_chosen_one(world
     assert {line["body"] for line in exported(world, "--all")} == {"Open."}
     assert "not local" in load(world, data, cwd=secret)["reasons"][0]["reason"]
     assert [line["body"] for line in exported(world, "--all", cwd=secret)] == ["Closed."]
+
+
+def test_records_from_before_a_remote_reach_its_clone_on_another_machine(world, new_world):
+    other = new_world(embedding_model="off")
+    world.store("From before.")
+    for one in (world, other):
+        one.git(one.repo, "remote", "add", "origin", "https://example.com/acme/app")
+    world.store("From after.")
+    data = world.run("export").out.encode()
+    receipts = [load(other, data), load(other, data), load(world, data)]
+    assert [(one["stored"], one["updated"], one["notices"]) for one in receipts] == [(2, 0, []), (0, 0, []), (0, 0, [])]
+    assert [line["body"] for line in exported(other)] == ["From before.", "From after."]

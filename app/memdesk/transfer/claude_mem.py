@@ -52,7 +52,7 @@ def open_claude_mem(path: Path, receipt: Receipt) -> Iterator[Source]:
                 name="claude-mem",
                 entries=filter(None, entries),
                 total=total,
-                projects=frozenset(filter(None, projects)),
+                projects={name: name for name in projects if name},
                 names_folders=True,
                 unreviewed=True,
             )

@@ -1,6 +1,6 @@
 """What every importer gives."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
@@ -39,8 +39,8 @@ class Source:
     cited: Iterable[Entry] = ()
     """Read once more: those of its entries with an id, to which others may refer."""
     total: int | None = None
-    projects: frozenset[str] = field(default_factory=frozenset)
-    """Those that its entries name."""
+    projects: Mapping[str, str] = field(default_factory=dict)
+    """Those that its entries name, each with what that project was called when the source was made."""
     names_folders: bool = False
     """Its projects are folders' names, which mean nothing until memdesk has been used in that folder."""
     unreviewed: bool = False

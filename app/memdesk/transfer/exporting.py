@@ -5,9 +5,12 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sqlalchemy import select
+
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
+from memdesk.queue.tables import aliases, former_keys, projects
 from memdesk.stores.protocol import Store
 from memdesk.transfer.entries import Progress, batches, every_record
 from memdesk.transfer.jsonl import to_line
@@ -23,7 +26,16 @@ def histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
 def export_lines(desk: Desk, *, widen: bool) -> Iterator[str]:
     scope = desk.scope(widen=widen, statuses=frozenset())
     readable = Scope(owner=scope.owner, statuses=frozenset())
-    return (to_line(list(filter(readable.admits, versions))) for versions in histories(desk.store, scope))
+    keys = _present_keys(desk)
+    return (to_line(list(filter(readable.admits, versions)), keys) for versions in histories(desk.store, scope))
+
+
+def _present_keys(desk: Desk) -> dict[str, str]:
+    """For each key that a project has given up, as on gaining a remote: no other machine could connect the two."""
+    given_up = former_keys.c.key.not_in(select(aliases.c.alias))
+    query = select(former_keys.c.key, projects.c.key).where(former_keys.c.project == projects.c.id, given_up)
+    with desk.queue.read() as db:
+        return {row[0]: row[1] for row in db.execute(query)}
 
 
 def save_lines(path: Path, lines: Iterable[str], progress: Progress) -> int:

@@ -38,7 +38,7 @@ def read_folder(desk: Desk, folder: Path, receipt: Receipt) -> Source:
     paths = sorted((path for path, entry in walk(root) if entry), key=lambda path: (len(path), path))
     if not paths:
         raise MemdeskError(f"{root} holds no Markdown notes. Give a folder of notes, or a file to import.")
-    if _is_bank(root):
+    if _is_bank(root) and not root.match("projects/*/memory"):
         return _source("a memory bank", root, paths, receipt, _from_bank)
     if root.match("projects/*/memory") or _INDEX in paths:
         return _auto_memory(desk, root, paths, receipt)

@@ -1,7 +1,7 @@
 """JSON Lines: one record a line, with its earlier versions under `history`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -10,20 +10,23 @@ from typing import IO, Any
 from memdesk.model.codec import FIELDS, from_json, to_json
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.model.text import one_line
+from memdesk.model.text import one_line, storable
 from memdesk.transfer.entries import Entry, Progress, Source
 from memdesk.transfer.receipt import Receipt
 
 MAX_LINE = 64_000_000
 MAX_FILE = 2_000_000_000
 
-_KEYS = frozenset({*FIELDS, "history"})
+_KEYS = frozenset({*FIELDS, "history", "project_now"})
 _NAMED_KEYS = 10
 
 
-def to_line(versions: Sequence[Record]) -> str:
+def to_line(versions: Sequence[Record], present_keys: Mapping[str, str]) -> str:
     """In ASCII, so that no locale can spoil it and no terminal obeys it."""
-    return json.dumps(to_json(versions[-1]) | {"history": [to_json(old) for old in versions[:-1]]}) + "\n"
+    data: dict[str, Any] = to_json(versions[-1]) | {"history": [to_json(old) for old in versions[:-1]]}
+    if now := present_keys.get(data["project"]):
+        data["project_now"] = now
+    return json.dumps(data) + "\n"
 
 
 def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress) -> Source:
@@ -32,7 +35,7 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
         raise MemdeskError(f"{name} is over the limit of {MAX_FILE // 10**9} GB. Split it, and import each part.")
     total = 0
     ids: dict[str, tuple[int, int]] = {}
-    projects: set[str] = set()
+    projects: dict[str, str] = {}
     unknown: set[str] = set()
     references: set[str | None] = set()
     for total, (number, data, entry) in enumerate(_lines(file, name), 1):
@@ -44,7 +47,8 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
         for version in entry.versions:
             references.update(version.links, [version.superseded_by])
         if record.project:
-            projects.add(record.project)
+            now = data.get("project_now")
+            projects[record.project] = storable(now) if now and isinstance(now, str) else record.project
         if len(unknown) < _NAMED_KEYS:
             unknown |= data.keys() - _KEYS
         if not total % 1000:
@@ -57,7 +61,7 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress)
     entries = (entry for _, _, entry in _lines(file, name))
     again = () if references.isdisjoint(ids) else _lines(file, name)
     cited = (entry for _, _, entry in again if entry.record.id in references)
-    return Source(name="JSON Lines", entries=entries, cited=cited, total=total, projects=frozenset(projects))
+    return Source(name="JSON Lines", entries=entries, cited=cited, total=total, projects=projects)
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any], Entry]]:

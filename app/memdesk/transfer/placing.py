@@ -30,11 +30,14 @@ class Placer:
         self._elsewhere: Counter[str] = Counter()
         known = [self._here, *_known(desk)]
         self._ids = {key: project.id for project in reversed(known) for key in project.keys}
-        self._keys = {name: _key_for(name, known) for name in source.projects}
-        if place == "as given" and len(self._keys) == 1:
-            [(name, key)] = self._keys.items()
-            if key is None and not _is_portable(name):
-                self._keys[name] = self._here.key
+        self._keys = {
+            name: _key_for(name, known) or _key_for(now, known) or (now if now != name else None)
+            for name, now in source.projects.items()
+        }
+        if place == "as given" and len(names := set(source.projects.values())) == 1:
+            [name] = names
+            if _key_for(name, known) is None and not _is_portable(name):
+                self._keys = dict.fromkeys(self._keys, self._here.key)
                 receipt.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
 
     def place(self, entry: Entry) -> Entry | None:
