@@ -50,7 +50,7 @@ def read_on(path, offset, limit):
     while True:
         stretch = read_turns(path, offset, limit)
         turns += stretch.turns
-        if not stretch.more:
+        if stretch.end == offset:
             return turns, stretch.end
         assert stretch.end > offset
         offset = stretch.end
@@ -72,7 +72,7 @@ def test_a_real_session_gives_only_what_was_said_and_done():
         ("tool", "sh check.sh", False, True),
         ("user", "Tag the release.", False, False),
     ]
-    assert (stretch.end, stretch.more, stretch.skipped) == (SAMPLE.stat().st_size, False, 0)
+    assert stretch.end == SAMPLE.stat().st_size
     assert len({turn.uuid for turn in stretch.turns}) == len(stretch.turns)
     assert origin(SAMPLE) == Origin("3f6c1d52-8a47-4b0e-9c35-7d21e5a9b480", "/home/dev/shop", stretch.turns[0].at)
 
@@ -134,7 +134,7 @@ def test_odd_bytes_and_lines_do_no_harm(write):
 def test_missing_and_replaced_files(write, tmp_path):
     missing = tmp_path / "none.jsonl"
     assert (read_turns(missing, 7, ALL), tail_turns(missing, 99), origin(missing)) == (
-        Stretch((), 7, False, 0),
+        Stretch((), 7),
         [],
         None,
     )
@@ -145,7 +145,6 @@ def test_a_stretch_ends_before_a_prompt_where_it_can(write):
     path = write(*(message(role, "word " * 20) for role in ["user", "assistant", "assistant"] * 3))
     stretch = read_turns(path, 0, 400)
     assert [turn.role for turn in stretch.turns] == ["user", "assistant", "assistant"]
-    assert stretch.more
 
 
 def test_the_tail_holds_whole_turns_only(write):
@@ -156,14 +155,14 @@ def test_the_tail_holds_whole_turns_only(write):
     assert [turn.text for turn in tail_turns(path, line + 30, end=3 * line)] == ["prompt 2"]
 
 
-def test_a_line_past_the_limit_is_counted_and_never_loaded(write, monkeypatch):
+def test_a_line_past_the_limit_is_never_loaded(write, monkeypatch):
     monkeypatch.setattr(transcripts, "MAX_LINE", 2 * 2**20)
     path = write(message("user", "x" * 20 * 2**20), message("user", "y " * 600_000), message("user", "after"))
     tracemalloc.start()
     stretch = read_turns(path, 0, ALL)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert ([turn.text[:5] for turn in stretch.turns], stretch.skipped) == (["y y y", "after"], 1)
+    assert [turn.text[:5] for turn in stretch.turns] == ["y y y", "after"]
     assert peak < 12 * 2**20
 
 

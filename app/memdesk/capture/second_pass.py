@@ -37,7 +37,7 @@ def look_again(desk: Desk, id: str) -> None:
         return
     desk = at_session(desk, session)
     # Someone who has paused capture does not expect the transcript to go to a model.
-    if session.muted or not (desk.settings.second_pass and desk.rule.recall and desk.rule.capture):
+    if not (desk.settings.second_pass and desk.rule.recall and desk.rule.capture):
         return
     scope, model = desk.scope(owner=False), model_for(desk)
     if model is None or counted(desk, scope) <= len(had):

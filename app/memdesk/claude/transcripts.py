@@ -29,10 +29,6 @@ class Stretch:
     turns: tuple[Turn, ...]
     end: int
     """The byte offset to resume from."""
-    more: bool
-    """Reading stopped at the limit, and not at the end of the file."""
-    skipped: int
-    """Lines longer than `MAX_LINE`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +48,7 @@ def read_turns(path: Path, offset: int, limit: int) -> Stretch:
         with path.open("rb") as file:
             return _stretch(file, offset if 0 <= offset <= file.seek(0, os.SEEK_END) else 0, limit)
     except _ABSENT:
-        return Stretch((), offset, False, 0)
+        return Stretch((), offset)
 
 
 def tail_turns(path: Path, size: int, end: int | None = None) -> list[Turn]:
@@ -81,7 +77,7 @@ def origin(path: Path) -> Origin | None:
 def _stretch(file: BinaryIO, offset: int, limit: int) -> Stretch:
     reader, looked_back = LineReader(), offset == 0
     turns: list[Turn] = []
-    end, gathered, skipped = offset, 0, 0
+    end, gathered = offset, 0
     for line, following in _lines(file, offset):
         new = reader.read(line) if line else []
         if line and reader.orphans and not looked_back:
@@ -92,12 +88,11 @@ def _stretch(file: BinaryIO, offset: int, limit: int) -> Stretch:
         if new and turns:
             prompt = new[0].role == "user" and not new[0].interrupted
             if gathered >= (limit * 3 // 4 if prompt else limit) and not _awaited(new[0], gathered, limit):
-                return Stretch(tuple(turns), end, True, skipped)
+                break
         turns += new
         gathered += sum(len(turn.text) + len(turn.command) + _TURN_COST for turn in new)
-        skipped += line is None
         end = following
-    return Stretch(tuple(turns), end, False, skipped)
+    return Stretch(tuple(turns), end)
 
 
 def _awaited(turn: Turn, gathered: int, limit: int) -> bool:
