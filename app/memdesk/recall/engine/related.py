@@ -55,7 +55,7 @@ def relatedness(asked: Relatives, passages: Sequence[list[str]], specific: Mappi
     if not asked.size or not passages:
         return [0.0] * len(passages)
     members = set(asked.rows)
-    held = [{*terms, *pairwise(terms)} for terms in passages]
+    held: list[set[Member]] = [{*words, *pairwise(words)} for words in passages]
     cells = [at * asked.size + row for at, own in enumerate(held) for one in own & members for row in asked.rows[one]]
     counts = np.bincount(np.array(cells, np.int64), minlength=len(held) * asked.size).reshape(len(held), -1)
     touching = np.maximum(np.count_nonzero(counts, axis=0), 1)
