@@ -5,21 +5,25 @@ Timings differ between machines and between runs, so a figure is a ratio to a fl
 
 import json
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.quality.rig import Rig
 from benchmarks.speed.corpus import records
+from memdesk.recall.engine.writes import save_vectors
 
 MEMDESK = str(Path(sys.executable).with_name("memdesk"))
 CACHE = Path(__file__).parents[2] / ".cache" / "benchmarks"
-"""Stores and indexes of each size are kept here, since embedding 100,000 records takes minutes."""
+"""Stores and indexes of each size are kept here, since they take minutes to make."""
+_EMBEDDED = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,28 @@ def user(size: int, **settings: str) -> Iterator[Rig]:
             shutil.copytree(cached, rig.home)
         rig.run("init")
         if size and not (reusable and cached.exists()):
-            rig.load(records(size))
+            rig.load(records(min(size, _EMBEDDED)))
+            if size > _EMBEDDED:
+                _add_with_repeated_vectors(rig, size)
             rig.run("service", "stop")
             if reusable:
                 shutil.copytree(rig.home, cached, ignore=shutil.ignore_patterns("run", "models", "queue.db*"))
         rig.run("index")
         rig.run("service", "start")
         yield rig
+
+
+def _add_with_repeated_vectors(rig: Rig, size: int) -> None:
+    """The cost of a search does not depend on what the vectors hold, and embedding them all takes half an hour."""
+    path = rig.root / "all.jsonl"
+    path.write_text("".join(json.dumps(record) + "\n" for record in islice(records(size), _EMBEDDED, None)))
+    rig.run("import", str(path))
+    rig.run("service", "stop")
+    [index] = (rig.home / "index").glob("*.db")
+    with closing(sqlite3.connect(index, timeout=60)) as db, db:
+        made = db.execute("SELECT vector, signs FROM vectors JOIN word_signs USING (passage)").fetchall()
+        waiting = [passage for (passage,) in db.execute("SELECT passage FROM waiting")]
+        save_vectors(db, zip(waiting, cycle(made)))
 
 
 def service_pid(rig: Rig) -> int:

@@ -28,6 +28,7 @@ def test_each_setting_says_where_it_comes_from(world):
         ("distiller = 'gpt'", "auto or claude"),
         ("off_folders = ['work']", "absolute paths"),
         ("store = 'mysql://u:sesame@h/db'", "vault:FOLDER"),
+        ("store = 'vault:notes'", "must be absolute"),
         ("store = ", "line 1"),
     ],
 )

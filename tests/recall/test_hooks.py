@@ -149,6 +149,14 @@ def test_a_prompts_secrets_are_not_written_down(world, record):
     assert world.holds(secret) + world.holds("the merger") == []
 
 
+def test_a_secret_that_an_earlier_prompt_gave_away_is_not_written_down(world):
+    talk = world.conversation()
+    talk.ask("the staging password is walrusmeadow")
+    talk.answer("ok")
+    talk.ask("so try walrusmeadow again")
+    assert world.holds("walrusmeadow") == []
+
+
 def test_a_long_record_is_shortened_and_not_dropped(world):
     world.store(f"{WEBHOOKS} " * 400, TITLE)
     context = world.conversation().ask(ASKING).context

@@ -2,13 +2,11 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from sqlalchemy import Connection
 
 from memdesk.agents.access import scope_of
 from memdesk.agents.identity import Agent
-from memdesk.claude.transcripts import tail_turns
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import turn
 from memdesk.model.records import Scope
@@ -19,11 +17,10 @@ from memdesk.recall.engine.gate import Verdict
 from memdesk.recall.engine.index import STORE
 from memdesk.recall.engine.ranking import Query
 from memdesk.recall.search import search
-from memdesk.recall.serving import judge, kept, serve
+from memdesk.recall.serving import judge, kept, recent_turns, serve
 from memdesk.review.intake import new_session
 
 _WINDOW = 600
-_RECENT_BYTES = 2**15
 
 
 def find(desk: Desk, agent: Agent, query: Query, scope: Scope, deadline: float) -> Verdict:
@@ -48,7 +45,7 @@ def on_prompt(
         with desk.queue.read() as db:
             known = sessions.get(db, session_id)
         session = known or new_session(desk, session_id)
-        said = kept(prompt, _WINDOW, tail_turns(Path(transcript), _RECENT_BYTES))
+        said = kept(prompt, _WINDOW, recent_turns(transcript))
         judged = replace(agent, rerank=agent.rerank is not False)
         verdict = find(desk, judged, Query(prompt, session.last_prompt), scope, deadline)
         injection = serve(desk, session, "prompt", verdict, about=said, preamble=PREAMBLE if prefix is None else prefix)

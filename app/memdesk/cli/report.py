@@ -1,5 +1,6 @@
 """What the loop is doing, from the same queries as the console's dashboards."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -60,7 +61,7 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
         lines = {
             "Recall": [", ".join(count(number, name[:-1]) for name, number in recall.items())],
             "Capture": [f"{count(proposed, 'candidate')} from {count(len(known), 'session')}, {pending:,} pending"],
-            "Undistilled": [f"{sum(behind) / 1000:,.0f} KB of transcript in {count(len(behind), 'session')}"],
+            "Undistilled": [f"{math.ceil(sum(behind) / 1000):,} KB of transcript in {count(len(behind), 'session')}"],
             "Dispositions": by or ["none yet"],
             "Orphan cap": [cap],
             "Spend": [
@@ -120,7 +121,7 @@ def _sessions(shell: Shell, widen: bool, show: bool) -> list[Json]:
                 (
                     row["session"][:8],
                     *(row[name] for name in ("project", *counters)),
-                    f"{row['undistilled'] / 1000:,.0f} KB",
+                    f"{math.ceil(row['undistilled'] / 1000):,} KB",
                     f"${row['spend']:.2f}",
                     age(row["idle_seconds"]),
                     ", ".join(f"{number} {status}" for status, number in row["candidates"].items()),

@@ -58,6 +58,18 @@ def parse(key: str, raw: object, source: str) -> Any:
         raise MemdeskError(f"{source}: `{key}` must be {wanted}. Correct it there.") from None
 
 
+def parse_saved(key: str, raw: object, source: str) -> Any:
+    """For config.toml, which is read from every folder."""
+    value = parse(key, raw, source)
+    if key == "store" and value.startswith("vault:") and not _is_rooted(value.removeprefix("vault:")):
+        raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/. Correct it there.")
+    return value
+
+
+def _is_rooted(path: str) -> bool:
+    return path == "~" or path.startswith("~/") or os.path.isabs(path)
+
+
 def _given(caller: Caller) -> Iterator[tuple[str, Any, str]]:
     for key, value in _from_file(read_config(caller), str(config_path(caller))).items():
         yield key, value, "config.toml"
@@ -74,7 +86,7 @@ def _from_file(text: str, path: str) -> dict[str, Any]:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
-    return {key: parse(key, value, path) for key, value in table.items()}
+    return {key: parse_saved(key, value, path) for key, value in table.items()}
 
 
 def _convert(key: str, raw: object) -> object:
@@ -121,6 +133,6 @@ def _list(key: str, raw: object) -> tuple[str, ...]:
     if not isinstance(raw, list | tuple) or not all(isinstance(item, str) for item in raw):
         raise ValueError('a list such as ["a", "b"]')
     items = tuple(item.strip() for item in raw)
-    if key.endswith("_folders") and not all(item == "~" or item[:2] == "~/" or os.path.isabs(item) for item in items):
+    if key.endswith("_folders") and not all(map(_is_rooted, items)):
         raise ValueError("a list of absolute paths, or paths that start with ~/")
     return items

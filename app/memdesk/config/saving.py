@@ -6,7 +6,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from memdesk.config.caller import Caller
-from memdesk.config.loading import config_path, parse, read_config
+from memdesk.config.loading import config_path, parse_saved, read_config
 from memdesk.db.files import write_atomically
 from memdesk.db.locks import hold
 from memdesk.model.errors import MemdeskError
@@ -24,6 +24,6 @@ def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
             if raw is None:
                 document.pop(key, None)
             else:
-                value = parse(key, raw, "The new value")
+                value = parse_saved(key, raw, "The new value")
                 document[key] = list(value) if isinstance(value, tuple) else value
         write_atomically(path, tomlkit.dumps(document).encode())

@@ -12,7 +12,7 @@ from memdesk.model.talk import Turn
 from memdesk.queue import servings
 from memdesk.recall.engine.ranking import Query
 from memdesk.recall.library import quick_index
-from memdesk.recall.serving import judge, kept, serve
+from memdesk.recall.serving import judge, kept, recent_turns, serve
 
 _WINDOW = 600
 
@@ -21,11 +21,12 @@ def on_prompt(visit: Visit) -> None:
     desk, session, prompt = visit.desk, visit.session, visit.event.prompt
     if prompt.lstrip().startswith("<task-notification>"):
         return
-    said = kept(prompt, _WINDOW, [Turn(role="assistant", text=session.last_reply)])
+    earlier = recent_turns(visit.event.transcript) or [Turn(role="assistant", text=session.last_reply)]
+    said = kept(prompt, _WINDOW, earlier)
     if visit.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         deadline = None if visit.rule.local else visit.deadline
-        verdict = judge(desk, query, desk.scope(owner=False), desk.settings.recall_limit, deadline)
+        verdict = judge(desk, query, desk.scope(owner=False), desk.settings.recall_limit, deadline, earlier)
         if staged := take_staged(visit)[0]:
             found = {hit.record.id: hit for hit in (*verdict.served, *staged)}
             verdict = replace(verdict, served=tuple(found.values()), reason="")

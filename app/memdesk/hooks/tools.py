@@ -11,7 +11,7 @@ from memdesk.privacy.excerpts import excerpt
 from memdesk.recall.engine.gate import Verdict
 from memdesk.recall.engine.ranking import Query
 from memdesk.recall.library import quick_index
-from memdesk.recall.serving import judge, kept, serve
+from memdesk.recall.serving import judge, kept, recent_turns, serve
 
 _MOST = 3
 """The user did not ask, so these are held to fewer records than a prompt."""
@@ -40,7 +40,7 @@ def on_tool_failure(visit: Visit) -> None:
     if event.command and error.strip() and not error.startswith("Exit code"):
         text = f"{excerpt(event.command, 300)}\n{error}"
         verdict = judge(desk, Query(text), desk.scope(owner=False), _MOST, None)
-        _inject(visit, "failure", verdict, kept(text, 400, visit.recent_turns()))
+        _inject(visit, "failure", verdict, kept(text, 400, recent_turns(visit.event.transcript)))
     _look_again(visit)
 
 

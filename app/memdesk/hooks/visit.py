@@ -4,22 +4,17 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
 
 from memdesk.claude.events import Event
-from memdesk.claude.transcripts import tail_turns
 from memdesk.config.folders import Rule
 from memdesk.desk import Desk
 from memdesk.model.activity import Session
-from memdesk.model.talk import Turn
 from memdesk.queue import servings, sessions
 from memdesk.recall.context import units
 from memdesk.recall.serving import Injection
-
-_RECENT_BYTES = 2**15
 
 
 @dataclass
@@ -53,13 +48,6 @@ class Visit:
     def room(self) -> int:
         """What is left under the client's size cap."""
         return self.desk.settings.context_cap - sum(units(context) + 1 for context in self.contexts)
-
-    def recent_turns(self) -> list[Turn]:
-        """Unredacted. A reply or a command may repeat a secret that only they show to be one."""
-        try:
-            return tail_turns(Path(self.event.transcript), _RECENT_BYTES)
-        except OSError:
-            return []
 
     def inject(self, injection: Injection) -> None:
         """Silence is recorded for prompts and failures only: the other triggers are silent nearly always."""

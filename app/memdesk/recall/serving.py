@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from memdesk.claude.transcripts import tail_turns
 from memdesk.credentials.lookups import in_background
 from memdesk.desk import Desk
 from memdesk.model.activity import Recall, Serving, Session, Trigger
@@ -22,6 +24,8 @@ from memdesk.recall.search import has_own_search, remote_hits
 from memdesk.recall.staleness import gone_from
 
 _REMOTE_SECONDS = 1.5
+_REMOTE_QUERY = 4000
+_RECENT_BYTES = 2**15
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +35,27 @@ class Injection:
     """For `queue.servings.add`."""
 
 
+def recent_turns(transcript: str) -> list[Turn]:
+    """Unredacted. What is said next may repeat a secret that only they show to be one."""
+    try:
+        return tail_turns(Path(transcript), _RECENT_BYTES)
+    except OSError:
+        return []
+
+
 def kept(text: str, limit: int, earlier: Sequence[Turn] = ()) -> str:
     """What may be written down of something said: its two ends, without its secrets or those of `earlier` turns."""
     return redact_after(earlier, Turn(role="user", text=excerpt(text, limit)))
 
 
-def judge(desk: Desk, query: Query, scope: Scope, limit: int, deadline: float | None) -> gate.Verdict:
+def judge(
+    desk: Desk, query: Query, scope: Scope, limit: int, deadline: float | None, earlier: Sequence[Turn] = ()
+) -> gate.Verdict:
     """A store's own search is asked too, when there is a `deadline` (by `time.monotonic`) for it to meet."""
     index, asking = quick_index(desk), None
     seconds = min(deadline - time.monotonic() - 0.4, _REMOTE_SECONDS) if deadline else 0
     if seconds > 0.1 and has_own_search(desk) and (text := _remote_query(query)):
-        asking = in_background(lambda: remote_hits(desk, text, scope, seconds))
+        asking = in_background(lambda: remote_hits(desk, kept(text, _REMOTE_QUERY, earlier), scope, seconds))
     with desk.queue.read() as db:
         noise = servings.noise_prompts(db)
     verdict = gate.recall(index, query, scope, limit=limit, noise=noise)
