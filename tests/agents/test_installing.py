@@ -5,7 +5,7 @@ import threading
 import time
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from memdesk.agents.tools import TOOLS
 from memdesk.claude import guides
@@ -116,7 +116,7 @@ def test_a_running_clients_write_is_waited_for_and_kept(caller):
 
 
 def test_the_guides_have_front_matter_and_name_real_tools(caller):
-    skill, agent = (YAML(typ="safe").load(guide.text.split("---\n")[1]) for guide in guides.guides(caller))
+    skill, agent = (yaml.safe_load(guide.text.split("---\n")[1]) for guide in guides.guides(caller))
     assert (skill["name"], agent["name"]) == ("memdesk", "memory-keeper")
     assert {name.split("__")[2] for name in agent["tools"].split(", ") if "__" in name} <= TOOLS.keys()
     assert all(name in guides.guides(caller)[0].text for name in TOOLS.keys() - {"workflow_summarize"})
