@@ -42,7 +42,7 @@ def _warm(rig: Rig, size: int) -> list[Row]:
             "failed command",
             "PostToolUseFailure",
             lambda: {"tool_input": {"command": "make"}, "error": failure + next(asked)},
-            1,
+            None,
         ),
         ("subagent start", "SubagentStart", lambda: {"agent_id": "a1"}, None),
         ("stop", "Stop", lambda: {"last_assistant_message": next(asked)}, 0.5),

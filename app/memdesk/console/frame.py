@@ -1,5 +1,6 @@
 """The frame around the six screens, and the keys that work on all of them."""
 
+import gc
 import importlib
 import threading
 from typing import TYPE_CHECKING, Any
@@ -181,7 +182,7 @@ class Frame(Screen[None], inherit_bindings=False):
 
         if self.pulse is None:
             self.review.offer.check()
-            self.link.ask("imports", lambda: list(map(page_class, PAGES)), len)
+            self.link.ask("imports", lambda: list(map(page_class, PAGES)), lambda _: gc.freeze())
         if self.pulse is None or pulse.records != self.pulse.records:
             self.link.ask("count", lambda: errands.count_records(self.link), counted)
         self.pulse = pulse
@@ -190,6 +191,8 @@ class Frame(Screen[None], inherit_bindings=False):
         for page in self._pages.values():
             page.names, page.project = pulse.names, pulse.project
             page.beat(pulse)
+        if pulse.whole:  # Or the collector walks the whole backlog each time that a screen is built.
+            gc.freeze()
 
     def _lost(self, cause: str) -> None:
         self.header.faults = [Fault(area="queue", message=cause, at=self.link.now())]

@@ -16,7 +16,7 @@ from memdesk.model.activity import Feedback, Recall, Serving
 from memdesk.queue import reports
 from memdesk.queue.reports import Happening
 
-_KEPT = 300
+_KEPT = 200
 
 
 class LivePage(Page[Entry]):
