@@ -35,7 +35,9 @@ def test_notes_are_stored_at_once_and_listed_by_type_and_tag(world, notes):
         world.json("show", "API refactor")["body"]
         == "## Summary\nSplit the routers\n\n## Open items\n- Add metrics\n- Write docs"
     )
-    assert world.json("stats")["kinds"] == {"fact": 1, "project": 1, "session": 1, "fix": 1}
+    stats = world.json("stats")
+    assert stats["kinds"] == {"fact": 1, "project": 1, "session": 1, "fix": 1}
+    assert (stats["records"], stats["projects"], stats["tags"]["async"]) == (4, {"app": 3, "every project": 1}, 1)
 
 
 @pytest.mark.parametrize("command", ["remember", "project", "capture", "fix"])

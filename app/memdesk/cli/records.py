@@ -14,10 +14,14 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import VISIBILITIES, Kind, Record
 from memdesk.model.text import count, one_line, storable
 from memdesk.queue import candidates, projects
-from memdesk.recall.search import fetch, listed, search
+from memdesk.recall.library import current_index
+from memdesk.recall.search import counted, fetch, listed, search
 from memdesk.recall.staleness import gone_from
 from memdesk.review import records
 from memdesk.review.intake import from_root
+
+_MOST_IN_THE_SERVICE = 10_000
+"""A longer list is made by the caller's own process, so that the service stays small."""
 
 tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
 
@@ -78,9 +82,10 @@ def list_command(
     Example: memdesk list fixes --recent 5
     """
     statuses = frozenset({"archived", "superseded"} if archived else {"active"})
-    found = listed(
-        shell.desk, shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags), statuses=statuses), recent
-    )
+    scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags), statuses=statuses)
+    if (recent or counted(shell.desk, scope)) > _MOST_IN_THE_SERVICE:
+        shell.need_terminal()
+    found = listed(shell.desk, scope, recent)
     if as_json:
         shell.json([to_json(record) for record in found])
     elif found:
@@ -175,20 +180,21 @@ def edit_command(
 def stats_command(shell: Shell, widen: bool, as_json: bool) -> None:
     """Example: memdesk stats --all"""
     desk = shell.desk
-    found, names = listed(desk, desk.scope(widen=widen)), _project_names(shell)
+    names = _project_names(shell)
+    kinds, homes, tags = Counter[str](), Counter[str](), Counter[str]()
+    for kind, key, labels, number in current_index(desk, model=False).tally(desk.scope(widen=widen)):
+        kinds[kind] += number
+        homes[names.get(key or "", key or "every project")] += number
+        tags.update(dict.fromkeys(labels, number))
     project = None if widen else desk.project.id
     with desk.queue.read() as db:
         pending = candidates.count_pending(db, project=project)
-    groups = {
-        "kinds": Counter[str](record.kind for record in found).most_common(),
-        "projects": Counter(names.get(r.project or "", r.project or "every project") for r in found).most_common(),
-        "tags": Counter(tag for record in found for tag in record.tags).most_common(20),
-    }
+    groups = {"kinds": kinds.most_common(), "projects": homes.most_common(), "tags": tags.most_common(20)}
     if as_json:
-        totals = {"store": desk.store.name, "records": len(found), "pending": pending}
+        totals = {"store": desk.store.name, "records": kinds.total(), "pending": pending}
         shell.json(totals | {name: dict(group) for name, group in groups.items()})
         return
-    shell.say(f"{count(len(found), 'record')} in {desk.store.name}, {pending:,} pending")
+    shell.say(f"{count(kinds.total(), 'record')} in {desk.store.name}, {pending:,} pending")
     for name, group in groups.items():
         if group:
             shell.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")

@@ -41,7 +41,7 @@ class Shell:
     """Whether the service is running the command, with its own `resources`."""
 
     def need_terminal(self) -> None:
-        """Call before asking a question or opening an editor, and before changing anything."""
+        """Call before a question, an editor or long work, and before changing anything."""
         if self.served:
             raise NeedsTerminalError
 

@@ -1,6 +1,7 @@
 """The searchable copy of every record. It is derived from its sources, and may be deleted at any time."""
 
 import os
+import json
 import re
 import sqlite3
 import threading
@@ -111,6 +112,14 @@ class Index:
         condition, values = tables.admitted(scope, [source], by_shelf=not scope.pinned)
         statement = f"SELECT count(*) FROM records WHERE {condition}"
         return int(self._file.read(lambda sql: sql.execute(statement, values).fetchone()[0]))
+
+    def tally(self, scope: Scope) -> list[tuple[str, str | None, list[str], int]]:
+        """How many of the store's records have each combination of kind, project and tags."""
+        condition, values = tables.admitted(scope, [STORE])
+        groups = f"SELECT kind, shelf, tags, count(*) AS number FROM records WHERE {condition} GROUP BY 1, 2, 3"
+        statement = f"SELECT kind, project, tags, number FROM ({groups}) JOIN shelves USING (shelf)"
+        rows = self._file.read(lambda sql: sql.execute(statement, values).fetchall())
+        return [(kind, project, json.loads(tags), number) for kind, project, tags, number in rows]
 
     def for_file(self, path: str, scope: Scope) -> list[Record]:
         """The store's records that name this path, or enough of its end to tell it from others. Newest first."""
