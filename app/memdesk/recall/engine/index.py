@@ -1,7 +1,7 @@
 """The searchable copy of every record. It is derived from its sources, and may be deleted at any time."""
 
-import os
 import json
+import os
 import re
 import sqlite3
 import threading
