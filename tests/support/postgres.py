@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
-import pytest
 
 from memdesk.config.caller import Caller
 from memdesk.stores.sql.postgres import open_postgres
+from tests.support.availability import unavailable
 from tests.support.world import eventually
 
 GUIDE = Path(__file__).parents[2] / "docs" / "postgres.md"
@@ -29,7 +29,7 @@ def programs():
     if found := shutil.which("postgres", path=os.pathsep.join(map(str, [*debian, os.environ["PATH"], conda]))):
         return Path(found).resolve().parent
     reason = "No PostgreSQL server is installed. Install Debian's or conda-forge's `postgresql`."
-    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return unavailable(reason)
 
 
 def password_of(role):

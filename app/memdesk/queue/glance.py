@@ -35,7 +35,7 @@ def glance(caller: Caller) -> Glance:
     uri = f"{(caller.home / 'queue.db').as_uri()}?mode=rw"
     with suppress(sqlite3.Error, MemdeskError, OSError), closing(sqlite3.connect(uri, uri=True, timeout=0)) as db:
         checkout = checkout_of(caller, caller.cwd.resolve())
-        [project] = db.execute(_PROJECT, [checkout.key or f"place:{checkout.main}"]).fetchone() or [""]
+        [project] = db.execute(_PROJECT, [checkout.key or checkout.place]).fetchone() or [""]
         groups = db.execute(_GROUPS, [project]).fetchall()
         headlines: list[Headline] = []
         for *group, _ in groups:

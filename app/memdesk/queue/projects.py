@@ -17,10 +17,7 @@ from sqlalchemy.dialects.sqlite import insert
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
 from memdesk.queue.tables import aliases, candidates, former_keys, projects, sessions
-from memdesk.repo.checkout import Checkout
-
-PLACE = "place:"
-"""Starts the alias for a checkout's path. A path can pass to another repository, so no record carries it."""
+from memdesk.repo.checkout import PLACE, Checkout
 
 _OWNER = select(projects).join(aliases, aliases.c.project == projects.c.id).where(aliases.c.alias == bindparam("alias"))
 _KNOWN = (
@@ -32,13 +29,11 @@ _KNOWN = (
 
 def find(db: Connection, checkout: Checkout) -> Project | None:
     """The checkout's project, unless there is something about it for `register` to write down."""
-    row = _owner(db, checkout.key or _place(checkout))
+    row = _owner(db, checkout.key or checkout.place)
     if row is None or (checkout.head is None) != (row.head is None):
         return None
     project, known = _project(db, row)
-    return (
-        replace(project, key=checkout.key or row.key) if _place(checkout) in known and project.main.exists() else None
-    )
+    return replace(project, key=checkout.key or row.key) if checkout.place in known and project.main.exists() else None
 
 
 def register(db: Connection, checkout: Checkout, has_commit: Callable[[str], bool]) -> Project:
@@ -47,7 +42,7 @@ def register(db: Connection, checkout: Checkout, has_commit: Callable[[str], boo
     When a checkout's remote changes, its memory goes with it, unless another checkout still has the old remote.
     """
     keyed = _owner(db, checkout.key) if checkout.key else None
-    placed = _owner(db, _place(checkout))
+    placed = _owner(db, checkout.place)
     if placed and placed.head and not has_commit(placed.head) and not _git_was_silent(checkout):
         placed = None
     inherited: set[str] = set()
@@ -67,7 +62,7 @@ def register(db: Connection, checkout: Checkout, has_commit: Callable[[str], boo
     name = Path(main).name or main if key.startswith(("local:", "commit:", "path:")) else key.rpartition("/")[2]
     fields = {"name": name, "key": key, "main": main, "head": checkout.head}
     db.execute(insert(projects).values(id=id, **fields).on_conflict_do_update(set_=fields))
-    for alias in {id, key, _place(checkout)}:
+    for alias in {id, key, checkout.place}:
         db.execute(insert(aliases).values(alias=alias, project=id).on_conflict_do_update(set_={"project": id}))
     _add_former(db, id, inherited)
     return _project(db, _owner(db, id))[0]
@@ -116,7 +111,7 @@ def unlink(db: Connection, project: Project, checkout: Checkout, key: str) -> No
     """Stop reading the records of one key. The project's other checkouts are placed afresh when next used."""
     if key not in project.keys - {project.key, project.id}:
         raise MemdeskError(f"This project has no other key {key}. `memdesk projects` lists its keys.")
-    others = aliases.c.alias.startswith(PLACE) & (aliases.c.alias != _place(checkout))
+    others = aliases.c.alias.startswith(PLACE) & (aliases.c.alias != checkout.place)
     db.execute(aliases.delete().where(aliases.c.project == project.id, others | (aliases.c.alias == key)))
     db.execute(former_keys.delete().where(former_keys.c.project == project.id, former_keys.c.key == key))
     db.execute(projects.update().where(projects.c.id == project.id).values(key=project.key, main=str(checkout.main)))
@@ -139,10 +134,6 @@ def _lives_elsewhere(db: Connection, row: Row[Any], checkout: Checkout) -> bool:
 def _add_former(db: Connection, project: str, keys: Collection[str]) -> None:
     for key in keys:
         db.execute(former_keys.insert().prefix_with("OR IGNORE"), {"project": project, "key": key})
-
-
-def _place(checkout: Checkout) -> str:
-    return f"{PLACE}{checkout.main}"
 
 
 def _digest(value: object) -> str:

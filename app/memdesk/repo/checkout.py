@@ -7,6 +7,9 @@ from pathlib import Path
 from memdesk.config.caller import Caller
 from memdesk.repo.git import git
 
+PLACE = "place:"
+"""Starts the alias for a checkout's path. A path can pass to another repository, so no record carries it."""
+
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?(?P<host>[^/:@]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#]*)", re.I)
 
 
@@ -20,6 +23,10 @@ class Checkout:
     head: str | None = None
     key: str | None = None
     """What any machine calls the repository: its remote or, without one, its root commit."""
+
+    @property
+    def place(self) -> str:
+        return f"{PLACE}{self.main}"
 
 
 _known: dict[Path, tuple[object, Checkout]] = {}

@@ -1,7 +1,7 @@
 """What every store does. tests/stores/contract.py holds each one to it."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol
 
 from memdesk.model.records import Changes, Record, Scope
 
@@ -60,7 +60,6 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-@runtime_checkable
 class Searchable(Protocol):
     """A store with a search of its own, whose hits join the index's."""
 
