@@ -1,0 +1,52 @@
+"""32 sessions, two consoles and the command line: first among random kills, then while memory must not grow.
+
+It runs at the smallest size only: it makes its own records, and the other areas show what the size of a store costs.
+"""
+
+import os
+import statistics
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from benchmarks.speed.harness import Row, megabytes
+from memdesk.config.settings import Settings
+from memdesk.recall.engine.models import fetch_model, model_folder
+from tests.support.soak import Soak
+from tests.support.world import World, eventually
+
+
+def measure(size: int) -> list[Row]:
+    if size > 100:
+        return []
+    with tempfile.TemporaryDirectory() as root:
+        models, name = Path(root, "models"), Settings().embedding_model
+        fetch_model(name, models, dict(os.environ))
+        with closing(World(Path(root), embedding_model=model_folder(name, models))) as world:
+            return _rows(Soak(world, sessions=32))
+
+
+def _rows(soak: Soak) -> list[Row]:
+    def memory() -> list[float]:
+        return [megabytes(*soak.processes()["service"]), max(map(megabytes, soak.console_pids()))]
+
+    with soak:
+        soak.run(120)
+        under_fire = len(soak.hook_seconds)
+        soak.run(1, killing=False)
+        before = memory()
+        soak.run(150, killing=False)
+        after = memory()
+    with suppress(AssertionError):
+        eventually(lambda: not any(soak.processes().values()))
+    times = [seconds * 1000 for seconds in soak.hook_seconds]
+    return [
+        Row("hooks", len(times), ""),
+        *(Row(f"kills of a {kind}", number, "") for kind, number in soak.kills.items()),
+        Row("median hook among the kills", statistics.median(times[:under_fire])),
+        Row("slowest hook", max(times), goal=4000),
+        Row("service memory at the end", after[0], "MB", before[0], "before", 1.1),
+        Row("console memory at the end", after[1], "MB", before[1], "before", 1.1),
+        Row("processes left once idle", sum(map(len, soak.processes().values())), "", goal=0),
+        Row("lessons lost or doubled", len(soak.mistakes()), "", goal=0),
+    ]

@@ -1,0 +1,149 @@
+"""Many sessions, two consoles and the command line at once, while the service and workers are killed at random."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count, cycle
+
+from tests.support.world import MEMDESK, eventually
+
+RULES = {
+    "pnpm": "From now on always use pnpm in this repo, never npm.",
+    "release branch": "Never push to the release branch directly, because it deploys at once.",
+    "cents": "We always store money as integer cents, since floats drifted.",
+}
+CONSOLES = ("one", "two")
+WITHOUT_THE_SERVICE = 16
+"""One session in so many has the service off, so that its jobs go to workers."""
+
+
+class Soak:
+    """Use it in a `with`, which opens the consoles. Then `run` it, and check what became of the lessons."""
+
+    def __init__(self, world, sessions):
+        self.world, self.sessions = world, sessions
+        self.repos, self.hook_seconds, self.proposed, self.stored = [], [], [], []
+        self.kills = Counter()
+        self._numbers = count()
+
+    def __enter__(self):
+        self.world.set(idle_exit_seconds=5)
+        self.world.run("init")
+        self.world.spawn("propose", "A first lesson.")
+        for name in CONSOLES:
+            self._tmux("new-session", "-d", "-s", name, "-x", "120", "-y", "30", MEMDESK)
+            eventually(lambda name=name: "A first lesson" in self.screen(name))
+        return self
+
+    def __exit__(self, *_):
+        self._tmux("kill-server")
+
+    def run(self, seconds, *, killing=True):
+        """With `killing`, it goes on until both kinds of process have been killed."""
+        until = time.monotonic() + seconds
+
+        def going():
+            late = time.monotonic() - until
+            return late < 0 or (killing and len(self.kills) < 2 and late < 120)
+
+        with ThreadPoolExecutor(self.sessions + 3) as pool:
+            parts = [pool.submit(self._converse, number, going) for number in range(self.sessions)]
+            parts += [pool.submit(part, going) for part in (self._review, self._press_keys, *[self._kill] * killing)]
+        for part in parts:
+            part.result()
+
+    def screen(self, console):
+        return self._tmux("capture-pane", "-p", "-t", console)
+
+    def console_pids(self):
+        return [int(self._tmux("display-message", "-p", "-t", name, "#{pane_pid}")) for name in CONSOLES]
+
+    def processes(self):
+        """Those that this world's memdesk started: the service names the home, and a worker holds a badge in it."""
+        command = ["ps", "-axww", "-o", "pid=,stat=,args="]
+        rows = [line.split(None, 2) for line in subprocess.check_output(command, text=True).splitlines()]
+        living = {pid: arguments for pid, state, arguments in rows if not state.startswith("Z")}
+        badges = {path.stem for path in (self.world.home / "run" / "jobs").glob("*.pid")}
+        return {
+            "service": [int(pid) for pid, line in living.items() if f"memdesk.service {self.world.home}" in line],
+            "worker": [int(pid) for pid in badges if "memdesk.desk.workers" in living.get(pid, "")],
+        }
+
+    def mistakes(self):
+        """Each lesson that is not there exactly once, with its count. No `distill` helps: the next sweep must do."""
+        world, counts = self.world, {}
+        world.ahead += 3600
+        world.conversation()
+        world.finish_jobs()
+        for repo in self.repos:
+            lessons = [one["body"] for one in world.json("pending", cwd=repo) + world.json("list", cwd=repo)]
+            counts |= {f"{repo.name}: {word}": sum(word in body for body in lessons) for word in RULES}
+        records = Counter(one["body"] for one in world.json("list"))
+        everything = records + Counter(one["body"] for one in world.json("pending"))
+        counts |= {text: everything[text] for text in {*everything, *self.proposed}}
+        counts |= {f"stored: {text}": records[text] for text in self.stored}
+        return {name: number for name, number in counts.items() if number != 1}
+
+    def _converse(self, number, going):
+        """Each session has a project of its own, so that none makes up for another's loss. It checks exit statuses."""
+        chance = random.Random(number)
+        env = {} if number % WITHOUT_THE_SERVICE else {"MEMDESK_SERVICE": "off"}
+
+        def timed(step, *arguments, **options):
+            time.sleep(chance.uniform(0, self.sessions / 8))
+            start = time.monotonic()
+            result = step(*arguments, **options)
+            self.hook_seconds.append(time.monotonic() - start)
+            return result
+
+        while True:
+            self.repos.append(repo := self.world.new_repo(f"project-{next(self._numbers)}"))
+            talk = timed(self.world.conversation, repo, wired=True, **env)
+            for prompt in (*RULES.values(), f"what does handler {next(self._numbers)} return?"):
+                timed(talk.ask, prompt)
+                timed(talk.tool, "Read", {"file_path": str(repo / "a.py")}, "pass")
+                timed(talk.answer, "All right.")
+            timed(talk.end)
+            if not going():
+                return
+
+    def _review(self, going):
+        while going():
+            text = f"Typed lesson {next(self._numbers)}."
+            done = self.world.spawn("propose", text, "--session", "typed", "--json", check=False)
+            if done.status == 0:
+                self.proposed.append(text)
+                verdict = f"{json.loads(done.out)['id']}=stored"
+                if self.world.spawn("dispose", "typed", verdict, check=False).status == 0:
+                    self.stored.append(text)
+            time.sleep(0.2)
+
+    def _press_keys(self, going):
+        """Both consoles store whatever they are looking at."""
+        while going():
+            for name in CONSOLES:
+                self._tmux("send-keys", "-t", name, "s")
+            time.sleep(1)
+
+    def _kill(self, going):
+        chance, kinds = random.Random(0), cycle(("service", "worker"))
+        while going():
+            time.sleep(chance.uniform(1, 4))
+            kind, patience = next(kinds), time.monotonic() + 5
+            while not (running := self.processes()[kind]) and time.monotonic() < patience:
+                time.sleep(0.1)
+            time.sleep(chance.uniform(0, 0.2))
+            with suppress(ProcessLookupError, IndexError):
+                os.kill(chance.choice(running), signal.SIGKILL)
+                self.kills[kind] += 1
+
+    def _tmux(self, *words):
+        command = ["tmux", "-S", str(self.world.root / "tmux"), *words]
+        options = {"cwd": self.world.repo, "env": self.world.env, "capture_output": True, "text": True}
+        return subprocess.run(command, check=False, **options).stdout
