@@ -1,11 +1,10 @@
 """Capture that nobody waits for: after a session's hooks, and the sweep."""
 
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 
 from memdesk.capture.notes import propose_note
 from memdesk.capture.owners import as_session, at_session
@@ -54,13 +53,15 @@ def sweep(desk: Desk) -> None:
 def with_text_left(desk: Desk, *, project: str | None = None, idle: bool = False) -> list[str]:
     """Newest first. With `idle`, a session in use counts only for its kept excerpts. Each session costs one `stat`."""
     s = table.c
-    quiet = or_(s.ended_at.is_not(None), s.seen_at < desk.now() - desk.settings.sweep_after_seconds)
+    quiet = sessions.are_over(desk.now(), desk.settings.sweep_after_seconds)
     query = select(s.id, s.transcript, s.offset, quiet).order_by(s.seen_at.desc())
     with desk.queue.read() as db:
         rows = db.execute(query if project is None else query.where(s.project == project)).all()
         kept = excerpts.waiting(db)
     return [
-        id for id, path, offset, over in rows if id in kept or ((over or not idle) and _size(path) not in (0, offset))
+        id
+        for id, path, offset, over in rows
+        if id in kept or ((over or not idle) and sessions.transcript_size(path) not in (0, offset))
     ]
 
 
@@ -71,14 +72,15 @@ def _pick_up(desk: Desk, id: str) -> None:
     run = Run(as_session(desk, session), session)
     with desk.queue.read() as db:
         route = progress.get(db, id).route
+    idle = abs(desk.now() - session.seen_at) > desk.settings.sweep_after_seconds
     if route and run.model and route != run.model.route:
-        if desk.now() - session.seen_at < desk.settings.sweep_after_seconds:
+        if not idle:
             return
         if route.partition("/")[0] != run.model.route.partition("/")[0]:
             desk.report("capture", _ELSEWHERE, quiet=True)
             return
     run.take()
-    if session.ended_at or desk.now() - session.seen_at >= desk.settings.sweep_after_seconds:
+    if session.ended_at or idle:
         propose_note(run.desk, session)
 
 
@@ -95,10 +97,3 @@ def _await_reply(session: Session) -> None:
 def _session(desk: Desk, id: str) -> Session | None:
     with desk.queue.read() as db:
         return sessions.get(db, id)
-
-
-def _size(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except (OSError, ValueError):
-        return 0

@@ -19,11 +19,10 @@ def capture_all(desk: Desk, session: str) -> None:
 
 def unmute(desk: Desk, session: str, size: str) -> None:
     """At the first prompt after a pause, when the transcript had that size."""
-    from memdesk.capture.pipeline import locked
-    from memdesk.capture.scanning import end_pause
+    from memdesk.queue import pauses
 
-    with locked(desk, session, 3600):
-        end_pause(desk, session, int(size))
+    with desk.queue.write() as db:
+        pauses.hear(db, session, int(size), capturing=True, prompt=True)
 
 
 def sweep(desk: Desk) -> None:

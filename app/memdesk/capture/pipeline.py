@@ -4,12 +4,10 @@ A stretch's candidates and the session's new offset are written together, under 
 doubles nothing. A stretch that a model cannot take now is kept instead.
 """
 
-import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 from sqlalchemy import Connection
 
@@ -19,11 +17,12 @@ from memdesk.capture.by_rules import by_rules
 from memdesk.capture.models.calls import DeferredError, OverBudgetError
 from memdesk.capture.models.protocol import Model, ModelError
 from memdesk.capture.owners import as_session
-from memdesk.capture.reading import Reading, read
-from memdesk.capture.scanning import gather, skip
+from memdesk.capture.pausing import mark_pauses
+from memdesk.capture.reading import Reading, gather, read
 from memdesk.db.locks import hold
 from memdesk.desk import Desk
 from memdesk.model.activity import Capture, Session
+from memdesk.model.codec import digest
 from memdesk.model.errors import MemdeskError
 from memdesk.queue import excerpts, progress, sessions
 from memdesk.queue.excerpts import Excerpt
@@ -54,10 +53,8 @@ def capture(desk: Desk, session: str, advanced: Callable[[int], object] = bool) 
 
 def locked(desk: Desk, session: str, wait: float) -> AbstractContextManager[None]:
     """Sessions share 4,096 lock files, so that those need no clearing up."""
-    name = hashlib.sha256(ascii(session).encode()).hexdigest()[:3]
-    return hold(
-        desk.home / "run" / "capture" / f"{name}.lock", wait, "That session is still being captured. Try again."
-    )
+    path = desk.home / "run" / "capture" / f"{digest(session, 3)}.lock"
+    return hold(path, wait, "That session is still being captured. Try again.")
 
 
 @dataclass
@@ -83,8 +80,7 @@ class Run:
         return bool(self.model or self.failure)
 
     def take(self, *, only_if_enough: bool = False) -> None:
-        if not self.desk.rule.capture or self.session.muted:
-            skip(self.desk, self.session)
+        mark_pauses(self.desk, self.session)
         if not self.desk.rule.capture:
             return
         if (
@@ -95,7 +91,7 @@ class Run:
             return
         self._take_kept()
         offset = self.session.offset
-        while reading := read(self.desk, Path(self.session.transcript), offset, for_model=self.needs_model):
+        while reading := read(self.desk, self.session, offset, for_model=self.needs_model):
             done = partial(self._advance, reading)
             if not self._distil(reading.excerpt, done, whole=reading.whole):
                 with self.desk.queue.write() as db:
@@ -153,9 +149,7 @@ class Run:
 
     def _advance(self, reading: Reading, db: Connection) -> None:
         id = self.session.id
-        progress.add_lines(db, reading.skipped, skipped=True)
-        progress.add_lines(db, (turn.uuid for turn in reading.excerpt.turns), skipped=False)
+        progress.add_lines(db, id, reading.skipped, skipped=True)
+        progress.add_lines(db, id, (turn.uuid for turn in reading.excerpt.turns), skipped=False)
         progress.change(db, id, scanned=reading.end, gathered=0)
-        if reading.skipped:
-            progress.change(db, id, was_paused=True)
         sessions.change(db, id, offset=reading.end)

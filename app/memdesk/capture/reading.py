@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from memdesk.capture.pausing import mark_pauses
 from memdesk.capture.script import size
 from memdesk.claude.transcripts import Stretch, read_turns, tail_turns
 from memdesk.desk import Desk
+from memdesk.model.activity import Session
 from memdesk.model.talk import Turn
 from memdesk.privacy.redaction import redact_turns
 from memdesk.queue import progress
@@ -33,14 +35,14 @@ class Reading:
     end: int
 
 
-def read(desk: Desk, path: Path, offset: int, *, for_model: bool) -> Reading | None:
+def read(desk: Desk, session: Session, offset: int, *, for_model: bool) -> Reading | None:
     """None when no whole line follows `offset`."""
+    path = Path(session.transcript)
     stretch = _for_one_call(path, offset) if for_model else read_turns(path, offset, STRETCH)
     if stretch.end == offset:
         return None
     before = tail_turns(path, _EARLIER_BYTES, offset) if stretch.turns and offset < stretch.end else []
-    with desk.queue.read() as db:
-        known = progress.known_lines(db, [turn.uuid for turn in (*before, *stretch.turns)])
+    known = _known(desk, session, [*before, *stretch.turns])
     earlier = [turn for turn in before if known.get(turn.uuid) is False]
     paused = bool(before and known.get(before[-1].uuid) and not _barred(desk, before[-1:]))
     new: list[Turn] = []
@@ -63,14 +65,32 @@ def read(desk: Desk, path: Path, offset: int, *, for_model: bool) -> Reading | N
     return Reading(excerpt=excerpt, whole=whole, skipped=skipped, end=stretch.end)
 
 
-def recent(desk: Desk, path: Path, characters: int) -> list[Turn]:
+def recent(desk: Desk, session: Session, characters: int) -> list[Turn]:
     """The end of the conversation, whether captured yet or not."""
-    turns = tail_turns(path, _EARLIER_BYTES)[-_EARLIER_TURNS:]
-    with desk.queue.read() as db:
-        known = progress.known_lines(db, [turn.uuid for turn in turns])
-    barred = _barred(desk, turns)
+    turns = tail_turns(Path(session.transcript), _EARLIER_BYTES)[-_EARLIER_TURNS:]
+    known, barred = _known(desk, session, turns), _barred(desk, turns)
     allowed = [turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]
     return _last(redact_turns(allowed), characters)
+
+
+def gather(desk: Desk, session: Session) -> int:
+    """About the characters that a model would be sent if the session were captured now. Each line is counted once."""
+    with desk.queue.read() as db:
+        state = progress.get(db, session.id)
+    offset, gathered = max(state.scanned, session.offset), state.gathered
+    while (stretch := read_turns(Path(session.transcript), offset, STRETCH)).end != offset:
+        known = _known(desk, session, stretch.turns)
+        offset, gathered = stretch.end, gathered + size(turn for turn in stretch.turns if turn.uuid not in known)
+        with desk.queue.write() as db:
+            progress.change(db, session.id, scanned=offset, gathered=gathered)
+    return gathered
+
+
+def _known(desk: Desk, session: Session, turns: Sequence[Turn]) -> dict[str, bool]:
+    """The uuids of those that have been dealt with, each with whether it was skipped."""
+    mark_pauses(desk, session)
+    with desk.queue.read() as db:
+        return progress.known_lines(db, [turn.uuid for turn in turns])
 
 
 def _barred(desk: Desk, turns: Sequence[Turn]) -> set[str]:

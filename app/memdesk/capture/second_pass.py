@@ -1,7 +1,5 @@
 """A small model writes a query from the recent transcript and judges the hits. They arrive with the next hook."""
 
-from pathlib import Path
-
 from memdesk.capture.account import model_for
 from memdesk.capture.briefing import shown
 from memdesk.capture.models.calls import DeferredError, ask
@@ -42,7 +40,7 @@ def look_again(desk: Desk, id: str) -> None:
     scope, model = desk.scope(owner=False), model_for(desk)
     if model is None or counted(desk, scope) <= len(had):
         return
-    if not (turns := recent(desk, Path(session.transcript), _RECENT_CHARS)):
+    if not (turns := recent(desk, session, _RECENT_CHARS)):
         return
     talk = f"# Conversation\n{script(turns)}\n"
     try:

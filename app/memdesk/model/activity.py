@@ -39,7 +39,7 @@ class Session:
     seen_at: float = 0.0
     ended_at: float | None = None
     muted: bool = False
-    """Its latest prompt came while capture was off, so nothing from there on is captured until the next."""
+    """Capture was off at its latest prompt or Stop, so nothing is captured until a prompt finds it on."""
     second_pass_at: float = 0.0
     nudged: int = 0
     """How many candidates were pending at its last nudge."""

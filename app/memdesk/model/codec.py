@@ -18,9 +18,14 @@ _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _CHOICES = {"kind": KINDS, "visibility": VISIBILITIES, "status": STATUSES}
 
 
+def digest(value: object, length: int) -> str:
+    """A name for a value made of texts and numbers: the same in every process, and never holding its text."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
+
+
 def derived_id(*parts: object) -> str:
     """A record's id that is the same whenever the parts are."""
-    return "m" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+    return "m" + digest(parts, 12)
 
 
 def iso(time: float) -> str:

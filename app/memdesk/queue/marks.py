@@ -24,6 +24,13 @@ def remove(db: Connection, key: str) -> None:
     db.execute(marks.delete().where(marks.c.key == key))
 
 
+def swap(db: Connection, key: str, now: float) -> float:
+    """Put the time under `key`, and give the one that was there. At first, that is the same."""
+    before = get(db, key, now) or now
+    put(db, key, now)
+    return float(before)
+
+
 def is_due(db: Connection, key: str, now: float, every: float) -> bool:
     """Whether the time put under `key` is `every` seconds away. It may be in the future, if the clock was set back."""
     last = get(db, key, now)

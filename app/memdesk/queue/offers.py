@@ -1,18 +1,18 @@
 """Offers of candidates at a session's start, counted by day for the orphan cap."""
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from memdesk.queue.candidates import change_where
+from memdesk.queue.sessions import are_over
 from memdesk.queue.tables import candidates, day_of, sessions
 
 _c, _s = candidates.c, sessions.c
 
 
-def left_behind(project: str, but: str, idle_since: float) -> ColumnElement[bool]:
-    """Pending candidates of the project's other sessions that have ended, or fell idle without saying so."""
-    ended = select(_s.id).where(
-        _s.project == project, _s.id != but, or_(_s.ended_at.is_not(None), _s.seen_at < idle_since)
-    )
+def left_behind(project: str, but: str, idle_since: float, idle_seconds: float = 0) -> ColumnElement[bool]:
+    """Pending candidates of the project's other sessions that are over."""
+    over = are_over(idle_since, idle_seconds) if idle_seconds else _s.ended_at.is_not(None) | (_s.seen_at < idle_since)
+    ended = select(_s.id).where(_s.project == project, _s.id != but, over)
     return (_c.status == "pending") & (_c.project == project) & _c.session.in_(ended)
 
 
@@ -21,6 +21,7 @@ def count(db: Connection, which: ColumnElement[bool]) -> int:
 
 
 def offer(db: Connection, which: ColumnElement[bool], at: float) -> None:
-    """Many offers in one day count once."""
+    """Many offers in one day count once. One that a wrong clock dated in the future is taken back."""
     today = day_of(at)
-    change_where(db, which & _c.offered_on.is_distinct_from(today), offered_on=today, offered_days=_c.offered_days + 1)
+    days = case((_c.offered_on > today, func.max(_c.offered_days - 1, 0)), else_=_c.offered_days + 1)
+    change_where(db, which & _c.offered_on.is_distinct_from(today), offered_on=today, offered_days=days)

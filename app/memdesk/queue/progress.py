@@ -71,9 +71,11 @@ def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
     return found
 
 
-def add_lines(db: Connection, uuids: Iterable[str], *, skipped: bool) -> None:
+def add_lines(db: Connection, session: str, uuids: Iterable[str], *, skipped: bool) -> None:
     if rows := [{"line": _number(uuid), "skipped": skipped} for uuid in uuids]:
         db.execute(lines.insert().prefix_with("OR IGNORE"), rows)
+        if skipped:
+            change(db, session, was_paused=True)
 
 
 def add_sighting(db: Connection, candidate: int, session: str) -> bool:

@@ -1,6 +1,5 @@
 """The figures behind `report` and the console's dashboards. Each comes from totals, so it is quick at any age."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -153,10 +152,7 @@ def session_reports(db: Connection, project: str | None = None, limit: int | Non
 
 
 def undistilled(session: Session) -> int:
-    try:
-        return max(os.path.getsize(session.transcript) - session.offset, 0)
-    except OSError:
-        return 0
+    return max(sessions.transcript_size(session.transcript) - session.offset, 0)
 
 
 def verdicts(db: Connection, project: str | None = None) -> dict[str, Counter[str]]:

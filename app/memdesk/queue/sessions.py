@@ -1,8 +1,9 @@
 """Claude Code sessions, and how far capture has read each."""
 
+import os
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
@@ -48,6 +49,19 @@ def resolve(db: Connection, prefix: str) -> Session:
             f'Several sessions start with "{prefix}": {", ".join(s.id for s in found)}. Give more of it.'
         )
     return found[0]
+
+
+def are_over(now: float, idle_seconds: float) -> ColumnElement[bool]:
+    """Ended, or fallen idle without saying so. One that a wrong clock dated in the future is idle too."""
+    return or_(sessions.c.ended_at.is_not(None), func.abs(sessions.c.seen_at - now) > idle_seconds)
+
+
+def transcript_size(path: str) -> int:
+    """Zero for one that is not there, or not yet."""
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
 
 
 def listed(db: Connection, project: str | None = None, limit: int | None = None) -> list[Session]:

@@ -58,9 +58,18 @@ sessions = Table(
     Column("ended_at", Double),
     Column("muted", Boolean, nullable=False, server_default="0"),
     *(Column(name, Double, nullable=False, server_default="0") for name in ("second_pass_at", "spend")),
-    *_counters("offset", "epoch", "nudged", "prompts", "injections", "hits", "nudges", "last_number"),
+    *_counters("offset", "heard", "epoch", "nudged", "prompts", "injections", "hits", "nudges", "last_number"),
     Index("sessions_by_time", "seen_at"),
 )
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("start", Integer, primary_key=True),
+    Column("end", Integer, nullable=False),
+)
+"""Those that have ended, until capture has marked their lines. One that lasts starts at its muted session's `heard`."""
 
 candidates = Table(
     "candidates",

@@ -4,10 +4,12 @@ import secrets
 
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate, Disposition
-from memdesk.queue import candidates, dispositions
+from memdesk.queue import candidates, dispositions, marks
 from memdesk.queue.tables import candidates as table
-from memdesk.queue.tables import claims
+from memdesk.queue.tables import claims, day_of
 from memdesk.review.journal import reviewing
+
+_LEAP = 30 * 86_400
 
 
 def days_left(desk: Desk, offered_days: int) -> int | None:
@@ -19,12 +21,21 @@ def reason_for(candidate: Candidate) -> str:
     return f"offered on {candidate.offered_days} days and never reviewed"
 
 
+def cap_routinely(desk: Desk) -> None:
+    """The background job. After a leap of the clock it waits for its next turn, in case the clock is wrong."""
+    with desk.queue.write() as db:
+        before = marks.swap(db, "capped", desk.now())
+    if desk.now() - before < _LEAP:
+        apply_cap(desk, apply=True)
+
+
 def apply_cap(desk: Desk, *, apply: bool) -> list[Candidate]:
     """Those that the cap takes, in all projects. Without `apply`, nothing changes."""
     if not desk.settings.orphan_cap:
         return []
     unclaimed = table.c.id.not_in(claims.select().with_only_columns(claims.c.candidate).where(claims.c.candidate > 0))
-    due = (table.c.status == "pending", table.c.offered_days >= desk.settings.orphan_cap_days, unclaimed)
+    not_ahead = table.c.offered_on.is_(None) | (table.c.offered_on <= day_of(desk.now()))
+    due = (table.c.status == "pending", table.c.offered_days >= desk.settings.orphan_cap_days, not_ahead, unclaimed)
     with desk.queue.read() as db:
         found = candidates.where(db, *due)
     if not apply or not found:

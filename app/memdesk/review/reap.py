@@ -1,11 +1,11 @@
 """Pruning old activity and empty sessions. Candidates, dispositions, records and the totals always stay."""
 
-import os
-
 from sqlalchemy import ColumnElement, Table, func, literal_column, or_, select
 
 from memdesk.desk import Desk
+from memdesk.queue.marks import swap
 from memdesk.queue.progress import progress
+from memdesk.queue.sessions import transcript_size
 from memdesk.queue.tables import captures, faults, marks, model_calls, recalls, servings, sessions, staged
 
 _EMPTY_AFTER_DAYS = 7
@@ -13,13 +13,21 @@ _AT_ONCE = 5000
 """Rows in one transaction, so that no hook waits for the reaper."""
 
 
-def reap(desk: Desk, *, apply: bool) -> dict[str, int]:
+def reap_routinely(desk: Desk) -> None:
+    """The background job. It takes what was already old at its last turn, so one wrong look at the clock costs none."""
+    with desk.queue.write() as db:
+        before = swap(db, "reaped", desk.now())
+    reap(desk, apply=True, as_of=min(before, desk.now()))
+
+
+def reap(desk: Desk, *, apply: bool, as_of: float | None = None) -> dict[str, int]:
     """The receipt: how many of each thing go. Without `apply`, nothing changes."""
-    old = desk.now() - desk.settings.activity_days * 86_400
+    now = as_of or desk.now()
+    old = now - desk.settings.activity_days * 86_400
     # A session that is still in use keeps its servings, or it would be given the same records again.
     in_use = select(sessions.c.id).where(sessions.c.seen_at >= old)
     stale = (recalls.c.at < old) & recalls.c.session.not_in(in_use)
-    empty = _empty_sessions(desk)
+    empty = _empty_sessions(desk, now)
     doomed: dict[str, tuple[Table, ColumnElement[bool]]] = {
         "servings": (servings, servings.c.recall.in_(select(recalls.c.id).where(stale))),
         "recalls": (recalls, stale),
@@ -27,7 +35,7 @@ def reap(desk: Desk, *, apply: bool) -> dict[str, int]:
         "model calls": (model_calls, model_calls.c.at < old),
         "faults": (faults, faults.c.at < old),
         "undelivered second passes": (staged, staged.c.session.not_in(in_use)),
-        "expired scratch values and marks": (marks, marks.c.expires_at < desk.now()),
+        "expired scratch values and marks": (marks, marks.c.expires_at < now),
         "empty sessions": (sessions, sessions.c.id.in_(empty)),
     }
     if apply:
@@ -35,14 +43,14 @@ def reap(desk: Desk, *, apply: bool) -> dict[str, int]:
     return {name: (_delete if apply else _count)(desk, table, which) for name, (table, which) in doomed.items()}
 
 
-def _empty_sessions(desk: Desk) -> list[str]:
+def _empty_sessions(desk: Desk, now: float) -> list[str]:
     """Those that never had a prompt, a serving, a candidate or a cost, and have no transcript left to capture."""
     s = sessions.c
     unused = ~or_(s.prompts > 0, s.hits > 0, s.last_number > 0, s.spend > 0, s.offset > 0)
-    query = select(s.id, s.transcript).where(unused, s.seen_at < desk.now() - _EMPTY_AFTER_DAYS * 86_400)
+    query = select(s.id, s.transcript).where(unused, s.seen_at < now - _EMPTY_AFTER_DAYS * 86_400)
     with desk.queue.read() as db:
         rows = db.execute(query).all()
-    return [id for id, path in rows if not os.path.isfile(path) or not os.path.getsize(path)][:30_000]
+    return [id for id, path in rows if not transcript_size(path)][:30_000]
 
 
 def _count(desk: Desk, table: Table, which: ColumnElement[bool]) -> int:
