@@ -14,7 +14,7 @@ from memdesk.desk import Desk
 from memdesk.hooks import endings, prompts, starts, tools
 from memdesk.hooks.visit import Visit
 from memdesk.model.errors import DamagedError
-from memdesk.queue import sessions
+from memdesk.queue import pauses, sessions
 from memdesk.queue.opening import set_aside_if_damaged
 from memdesk.recall.library import quick_index
 from memdesk.review.intake import new_session
@@ -50,9 +50,9 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
             quick_index(desk, model=False)
             desk.queue.data_version()
             return desk.caller.env[PROBE]
+        if name in ("UserPromptSubmit", "Stop"):
+            _hear(desk, event)
         # An ending only hands over to capture, which holds each turn to the rule of the folder that it was in.
-        if desk.rule.off and name == "UserPromptSubmit":
-            _mute_if_known(desk, event.session)
         if desk.rule.off or (name not in (*SILENT, "SessionStart") and desk.rule_inside(event.cwd).off):
             return ""
         with turn(event.session):
@@ -62,12 +62,17 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
         raise
 
 
-def _mute_if_known(desk: Desk, session: str) -> None:
-    """Otherwise what is said now would be captured once the folder is on again."""
-    with desk.queue.read() as db:
-        known = sessions.get(db, session)
-    if known and not known.muted:
-        desk.note(partial(sessions.change, session=session, muted=True))
+def _hear(desk: Desk, event: Event) -> None:
+    """Ahead of all else, so that a hook which fails or is late still notes where a pause begins and ends."""
+    size = sessions.transcript_size(event.transcript)
+    newcomer = None if desk.rule.capture or desk.rule.off else new_session(desk, event.session, event.transcript)
+
+    def write(db: Connection) -> None:
+        if newcomer:
+            sessions.add(db, newcomer)
+        pauses.hear(db, event.session, size, capturing=desk.rule.capture, prompt=event.name != "Stop")
+
+    desk.note(write)
 
 
 def _visit(desk: Desk, event: Event, deadline: float) -> str:

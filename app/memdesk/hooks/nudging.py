@@ -25,7 +25,7 @@ def nudge_left(visit: Visit) -> None:
     desk = visit.desk
     if not desk.settings.nudges:
         return
-    left = offers.left_behind(desk.project.id, visit.session.id, desk.now() - desk.settings.sweep_after_seconds)
+    left = offers.left_behind(desk.project.id, visit.session.id, desk.now(), desk.settings.sweep_after_seconds)
     with desk.queue.read() as db:
         pending = offers.count(db, left)
     if pending:

@@ -1,10 +1,8 @@
 """Recall on every prompt."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
-from memdesk.capture.jobs import unmute
 from memdesk.hooks.nudging import nudge_own
 from memdesk.hooks.visit import Visit
 from memdesk.model.records import Hit
@@ -37,11 +35,6 @@ def on_prompt(visit: Visit) -> None:
         seen_at=desk.now(),
         ended_at=None,
     )
-    if not desk.rule.capture:
-        visit.change(muted=True)
-    elif session.muted:
-        size = os.path.getsize(session.transcript) if os.path.isfile(session.transcript) else 0
-        visit.later(unmute, session.id, str(size))
     nudge_own(visit)
 
 

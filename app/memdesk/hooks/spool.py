@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from memdesk.config.caller import Caller
@@ -38,9 +39,12 @@ def _take(desk: Desk, path: Path) -> None:
             env |= {name: entry[name] for name in SESSIONS_OWN if name in entry}
             theirs = Desk.open(Caller(env, Path(entry["folder"])), desk.resources, for_hook=True)
             session = new_session(theirs, entry["session_id"], entry["transcript_path"], at=at)
+            session = replace(session, muted=not theirs.rule.capture)
     # The launcher has told the user of a failure at session start.
     fault = Fault(area="hook", message=entry.get("cause", _UNWRITTEN), told=entry.get("event") == "SessionStart", at=at)
     with desk.queue.write() as db:
         faults.add(db, fault)
         if session:
             sessions.add(db, session)
+        if session and session.muted:  # The hook that failed could not note the pause.
+            sessions.change(db, session.id, muted=True)

@@ -11,8 +11,8 @@ from memdesk.hooks.visit import Visit
 from memdesk.queue import marks
 from memdesk.recall.warming import refresh
 from memdesk.review.journal import finish_interrupted
-from memdesk.review.orphan_cap import apply_cap
-from memdesk.review.reap import reap
+from memdesk.review.orphan_cap import cap_routinely
+from memdesk.review.reap import reap_routinely
 from memdesk.review.twins import settle_twins
 
 
@@ -24,7 +24,7 @@ def schedule_upkeep(visit: Visit, *, starting: bool = False) -> None:
         ("sweep", 2 if starting else 600, pick_up),
     ]
     if not starting:
-        chores += [("orphan cap", 3600, cap_orphans)] * desk.settings.orphan_cap
+        chores += [("orphan cap", 3600, cap_routinely)] * desk.settings.orphan_cap
         chores += [("reap", 86_400, prune)] * desk.settings.reap
     with desk.queue.read() as db:
         due = [(name, job) for name, every, job in chores if marks.is_due(db, f"ran {name}", desk.now(), every)]
@@ -40,10 +40,6 @@ def pick_up(desk: Desk) -> None:
     settle_twins(desk)
 
 
-def cap_orphans(desk: Desk) -> None:
-    apply_cap(desk, apply=True)
-
-
 def prune(desk: Desk) -> None:
-    reap(desk, apply=True)
+    reap_routinely(desk)
     tidy(desk.home)
