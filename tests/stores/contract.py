@@ -95,6 +95,24 @@ class StoreContract:
             winners = [body for body in pool.map(attempt, range(4)) if body]
         assert winners == [store.get(first.id).body]
 
+    def test_many_are_read_and_updated_at_once(self, store):
+        ids = [f"r{number}" for number in range(5, 0, -1)]
+        store.load([[replace(note(), id=id)] for id in ids])
+        found = store.get_all([*ids, "unknown"])
+        stored = store.update_all([replace(found[id], body=id, tags=(id,)) for id in ids])
+        assert [(one.id, one.body, one.tags, one.version) for one in stored] == [(id, id, (id,), 2) for id in ids]
+        assert store.get_all(ids) == read_feed(store)[0] == dict(zip(ids, stored, strict=True))
+        assert (len(found), store.get_all([]), store.update_all([])) == (5, {}, [])
+
+    @pytest.mark.parametrize("stale", ["changed", "named twice"])
+    def test_a_stale_one_among_many_is_a_conflict(self, store, stale):
+        first, second = store.create(note(1)), store.create(note(2))
+        if stale == "changed":
+            store.update(replace(second, body="Kept."))
+        with pytest.raises(ConflictError):
+            store.update_all([first, replace(second if stale == "changed" else first, body="Lost?")])
+        assert "Lost?" not in [record.body for record in store.get_all([first.id, second.id]).values()]
+
     def test_archived_and_superseded_records_read_back_and_return(self, store):
         old, new = store.create(note(1)), store.create(note(2))
         old = store.update(replace(old, status="superseded", superseded_by=new.id))

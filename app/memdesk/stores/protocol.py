@@ -1,8 +1,11 @@
 """What every store does. tests/stores/contract.py holds each one to it."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Protocol
 
+from memdesk.model.errors import ConflictError
 from memdesk.model.records import Changes, Record, Scope
 
 Ability = Literal["history", "purge", "privacy"]
@@ -12,29 +15,33 @@ Ability = Literal["history", "purge", "privacy"]
 class Store(Protocol):
     """Safe for threads. Opening one is cheap and touches no network; every failure is a `MemdeskError`."""
 
-    @property
-    def name(self) -> str:
-        """For messages and the console's header: `sqlite`, `vault`, `postgresql` or `vectros`."""
-
-    @property
-    def identity(self) -> str:
-        """Differs between stores, and between users who see different records. Holds no secret."""
-
-    @property
-    def abilities(self) -> frozenset[Ability]: ...
-
-    @property
-    def poll_seconds(self) -> float:
-        """How often to read `changes` in the background. Zero for a local store, which is read before each search."""
+    name: str
+    """For messages and the console's header: `sqlite`, `vault`, `postgresql` or `vectros`."""
+    identity: str
+    """Differs between stores, and between users who see different records. Holds no secret."""
+    abilities: frozenset[Ability]
+    poll_seconds: float
+    """How often to read `changes` in the background. Zero for a local store, which is read before each search."""
 
     def create(self, record: Record) -> Record:
         """Write a new record. Where its id exists, nothing is written, so a retry is safe. Returns what is stored."""
+        self.load([[record]])
+        return self.get(record.id) or record
 
     def get(self, record_id: str) -> Record | None:
-        """Read from the store itself, never from a cache. Records of any status are found."""
+        return self.get_all([record_id]).get(record_id)
+
+    def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
+        """Those that exist, of any status, by the id asked for. Read from the store itself, never from a cache."""
 
     def update(self, record: Record) -> Record:
-        """Replace version `record.version` by the next one. Raises `ConflictError` if that is no longer the latest."""
+        return self.update_all([record])[0]
+
+    def update_all(self, records: Sequence[Record]) -> list[Record]:
+        """Replace each one's version `record.version` by the next. Returns what is stored, in the same order.
+
+        Raises `ConflictError` at one whose version is no longer the latest. Some before it may have been written.
+        """
 
     def history(self, record_id: str) -> list[Record]:
         """Earlier versions, oldest first. Empty without the `history` ability."""
@@ -70,3 +77,17 @@ class Searchable(Protocol):
 
         `known` gives the local copy of a record, which saves fetching it. A hit that is no record has version 0.
         """
+
+
+def conflict(record: Record) -> ConflictError:
+    return ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
+
+
+def next_version(old: Record, record: Record) -> Record:
+    return replace(record, version=old.version + 1, created_at=old.created_at, updated_at=round(time.time(), 3))
+
+
+def times_of(record: Record) -> dict[str, Any]:
+    """A new record's, with those left at zero filled in."""
+    created = record.created_at or record.updated_at or round(time.time(), 3)
+    return {"created_at": created, "updated_at": record.updated_at or created}

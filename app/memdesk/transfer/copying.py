@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.model.records import Record, Scope
 from memdesk.review.dispose import require_reviewer
 from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import Entry, batches
+from memdesk.transfer.entries import Entry
 from memdesk.transfer.exporting import histories
 from memdesk.transfer.placing import LOCAL, kept_local
 from memdesk.transfer.receipt import Receipt

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import TypeVar
 
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
 
-T = TypeVar("T")
 Progress = Callable[[float, float | None], object]
 """Told how many are done and, where known, the total."""
 
-_BATCH = 500
+_PAGE = 1000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,15 +49,9 @@ def every_record(store: Store) -> Iterator[Record]:
     seen: set[str] = set()
     cursor, more = "", True
     while more:
-        page = store.changes(cursor, _BATCH)
+        page = store.changes(cursor, _PAGE)
         cursor, more = page.cursor, page.more
         for record in page.records:
             if record.id not in seen:
                 seen.add(record.id)
                 yield record
-
-
-def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    while batch := list(islice(rest, _BATCH)):
-        yield batch

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
 from memdesk.queue.tables import aliases, former_keys, projects
 from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import Progress, batches, every_record
+from memdesk.transfer.entries import Progress, every_record
 from memdesk.transfer.jsonl import to_line
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.recall.library import catch_up, read_changes
-from memdesk.transfer.entries import Entry, Progress, Source, batches
+from memdesk.transfer.entries import Entry, Progress, Source
 from memdesk.transfer.placing import Place, Placer
 from memdesk.transfer.queueing import queue_entries, without_secrets
 from memdesk.transfer.receipt import Receipt

@@ -40,7 +40,7 @@ class PostgresStore(SqlStore):
         super().__init__(backend, insert(records).on_conflict_do_nothing(), _REACH)
         self.identity = identity
 
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Record | None = None) -> None:
+    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
         """The server's triggers do it, as members cannot be trusted with the feed or with each other's history."""
 
     def check(self) -> list[str]:

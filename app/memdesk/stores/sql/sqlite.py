@@ -17,9 +17,9 @@ class SqliteStore(SqlStore):
     name = identity = "sqlite"
     poll_seconds = 0.0
 
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Record | None = None) -> None:
+    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
         if replaced:
-            db.execute(versions.insert(), version_row(replaced))
+            db.execute(versions.insert(), [version_row(old) for old in replaced])
         tick = clock.update().values(position=clock.c.position + len(ids)).returning(clock.c.position)
         first = db.execute(tick).scalar_one() - len(ids) + 1
         db.execute(feed.delete().where(feed.c.id.in_(ids)))

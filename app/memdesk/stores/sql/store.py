@@ -1,25 +1,25 @@
 """The store protocol on SQLAlchemy Core."""
 
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+import json
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Insert, bindparam, exists, select, true
+from sqlalchemy import ColumnElement, Connection, Insert, Text, bindparam, cast, exists, select, true
 
+from memdesk.db.batching import batches
 from memdesk.db.migrations import Transactional
-from memdesk.model.codec import from_row, to_row
-from memdesk.model.errors import ConflictError, MemdeskError
+from memdesk.model.codec import FIELDS, LISTS, from_row, to_row
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Changes, Record
 from memdesk.model.text import one_line
-from memdesk.stores.protocol import Ability
+from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
 from memdesk.stores.sql.tables import clock, feed, records, version_row, versions
 
-T = TypeVar("T")
-
-_BATCH = 500
 _CLOCK = select(clock)
+_COLUMNS = [cast(records.c[name], Text) if name in LISTS else records.c[name] for name in FIELDS]
+_UPDATE = records.update().where(records.c.id == bindparam("changed"))
 _HAS_RECORD = exists().where(records.c.id == versions.c.id)
 
 
@@ -50,16 +50,17 @@ class Reach:
     """Of `versions`."""
 
 
-class SqlStore(ABC):
+class SqlStore(Store):
     abilities: frozenset[Ability] = frozenset(("history", "purge", "privacy"))
 
     def __init__(self, backend: Backend, insert_new: Insert, reach: Reach) -> None:
         """`insert_new` inserts into `records` and passes over ids that exist, which each dialect spells its own way."""
         self.backend, self._reach = backend, reach
         self._insert_new = insert_new.returning(records.c.id)
-        self._get = select(records).where(records.c.id == bindparam("id"), reach.readable)
+        self._get = select(*_COLUMNS).where(records.c.id.in_(bindparam("ids")), reach.readable)
+        self._lock = self._get.order_by(records.c.id).with_for_update()
         self._changes = (
-            select(feed.c.id.label("changed"), feed.c.position, records)
+            select(*_COLUMNS, feed.c.id.label("changed"), feed.c.position)
             .outerjoin_from(feed, records, (feed.c.id == records.c.id) & reach.readable)
             .where(feed.c.position > bindparam("after"))
             .order_by(feed.c.position)
@@ -67,28 +68,15 @@ class SqlStore(ABC):
         )
 
     @abstractmethod
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Record | None = None) -> None:
-        """Put changed records on the feed, and the version that an update replaced in the history."""
+    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
+        """Put changed records on the feed, and the versions that updates replaced in the history."""
 
-    def create(self, record: Record) -> Record:
-        self.load([[record]])
-        return self.get(record.id) or record
-
-    def get(self, record_id: str) -> Record | None:
+    def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
         with self.backend.read() as db:
-            row = db.execute(self._get, {"id": record_id}).mappings().first()
-        return from_row(row) if row else None
+            return _by_id(row for ids in batches(record_ids) for row in db.execute(self._get, {"ids": ids}))
 
-    def update(self, record: Record) -> Record:
-        with self.backend.write() as db:
-            row = db.execute(self._get.with_for_update(), {"id": record.id}).mappings().first()
-            if row is None or row["version"] != record.version:
-                raise ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
-            new = replace(record, version=record.version + 1, created_at=row["created_at"], updated_at=_now())
-            change = records.update().where(records.c.id == record.id).values(to_row(new)).returning(records)
-            stored = from_row(db.execute(change).mappings().one())
-            self._log(db, [record.id], from_row(row))
-        return stored
+    def update_all(self, records: Sequence[Record]) -> list[Record]:
+        return [stored for batch in batches(records) for stored in self._update(batch)]
 
     def history(self, record_id: str) -> list[Record]:
         query = select(versions.c.record).where(versions.c.id == record_id, self._reach.past)
@@ -96,17 +84,17 @@ class SqlStore(ABC):
             return [from_row(row) for row in db.scalars(query.order_by(versions.c.version))]
 
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
-        return sum(map(self._load, _batches(histories)))
+        return sum(map(self._load, batches(histories)))
 
     def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
-        batches = _batches(list(dict.fromkeys(record_ids)))
-        for ids in batches:
+        pieces = list(batches(dict.fromkeys(record_ids)))
+        for ids in pieces:
             with self.backend.read() as db:
                 if foreign := _among(db, ids, self._reach.readable, ~self._reach.owned):
                     raise MemdeskError(
                         f"Record {min(foreign)} belongs to another member, who alone can erase it. Archive it instead."
                     )
-        for ids in batches:
+        for ids in pieces:
             with self.backend.write() as db:
                 db.execute(records.delete().where(records.c.id.in_(ids), self._reach.owned))
                 db.execute(versions.delete().where(versions.c.id.in_(ids), ~_HAS_RECORD))
@@ -123,14 +111,14 @@ class SqlStore(ABC):
             reset = bool(cursor) and (birth != now.birth or after > now.position)
             after = 0 if reset else after
             fetch = after < now.position
-            rows = db.execute(self._changes, {"after": after, "limit": limit}).mappings().all() if fetch else []
+            rows = db.execute(self._changes, {"after": after, "limit": limit}).all() if fetch else []
         more = len(rows) == limit
         # Positions become visible in order, so the last page also passes those that are other members' business.
-        reached = max(rows[-1]["position"] if rows else after, after if more else now.position)
-        changed = {row["changed"]: row for row in rows}
+        reached = max(rows[-1].position if rows else after, after if more else now.position)
+        changed = {row[-2]: row for row in rows}
         return Changes(
-            records=tuple(from_row(row) for row in changed.values() if row["id"] is not None),
-            removed=tuple(id for id, row in changed.items() if row["id"] is None),
+            records=tuple(_record(row) for row in changed.values() if row[0] is not None),
+            removed=tuple(id for id, row in changed.items() if row[0] is None),
             cursor=f"{now.birth}:{reached}",
             more=more,
             reset=reset,
@@ -143,12 +131,28 @@ class SqlStore(ABC):
     def close(self) -> None:
         self.backend.close()
 
+    def _update(self, batch: Sequence[Record]) -> list[Record]:
+        ids = [record.id for record in batch]
+        with self.backend.write() as db:
+            present = _by_id(db.execute(self._lock, {"ids": ids}))
+            replaced, rows = [], []
+            for record in batch:
+                if (old := present.pop(record.id, None)) is None or old.version != record.version:
+                    raise conflict(record)
+                replaced.append(old)
+                rows.append(to_row(next_version(old, record)) | {"changed": record.id})
+            db.execute(_UPDATE, rows)
+            self._log(db, ids, replaced)
+            stored = _by_id(db.execute(self._get, {"ids": ids}))
+        return [stored[id] for id in ids]
+
     def _load(self, histories: Sequence[Sequence[Record]]) -> int:
         given: dict[str, Sequence[Record]] = {}
         for history in histories:
             given.setdefault(history[-1].id, history)
+        rows = [to_row(history[-1]) | times_of(history[-1]) for history in given.values()]
         with self.backend.write() as db:
-            added = set(db.scalars(self._insert_new, [_dated_row(history[-1]) for history in given.values()]))
+            added = set(db.scalars(self._insert_new, rows))
             if (known := given.keys() - added) and (hidden := known - _among(db, known, self._reach.readable)):
                 raise IdsTakenError(hidden)
             fresh = [id for id in given if id in added]
@@ -163,14 +167,13 @@ def _among(db: Connection, ids: Iterable[str], *conditions: ColumnElement[bool])
     return set(db.scalars(select(records.c.id).where(records.c.id.in_(ids), *conditions)))
 
 
-def _batches(items: Sequence[T]) -> list[Sequence[T]]:
-    return [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+def _by_id(rows: Iterable[Sequence[Any]]) -> dict[str, Record]:
+    return {record.id: record for record in map(_record, rows)}
 
 
-def _now() -> float:
-    return round(time.time(), 3)
-
-
-def _dated_row(record: Record) -> dict[str, object]:
-    created = record.created_at or record.updated_at or _now()
-    return to_row(record) | {"created_at": created, "updated_at": record.updated_at or created}
+def _record(row: Sequence[Any]) -> Record:
+    """From a row that begins with `_COLUMNS`. Most lists are empty, and parsing those is a third of the cost."""
+    values = dict(zip(FIELDS, row, strict=False))
+    for name in LISTS:
+        values[name] = () if values[name] == "[]" else tuple(json.loads(values[name]))
+    return Record(**values)

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from memdesk.db.locks import BusyError, hold
 from memdesk.db.sqlite import WAIT, Database
 from memdesk.model.errors import MemdeskError
 from memdesk.stores.vault.files import NoteFile, read_file, stamp_at, walk
-from memdesk.stores.vault.ledger import Ledger, file_row
+from memdesk.stores.vault.ledger import Ledger
 from memdesk.stores.vault.tables import clock, files
 from memdesk.stores.vault.watching import Watcher
 
@@ -67,18 +67,17 @@ class Follower:
             if time.monotonic() > deadline:
                 raise BusyError(f"The vault at {self._root} is still being read. Run `memdesk index`, then try again.")
 
-    def reread(self, path: str) -> None:
-        """By its bytes, whatever the events and the stamp say."""
-        file = read_file(self._root, path)
-        with self._database.read() as db:
-            known = file_row(db, path)
-        if file is None:
-            with self._turn:
-                self._add([path])
-            self.catch_up()
-        elif known is None or known.digest != file.digest:
+    def reread(self, digests: Mapping[str, str]) -> bool:
+        """Hold these paths against their bytes, whatever the events and the stamps say. True if any has changed."""
+        found = {path: read_file(self._root, path) for path in digests}
+        if changed := [path for path, file in found.items() if file and file.digest != digests[path]]:
             with self.writing(WAIT) as ledger:
-                ledger.observe(path, read_file(self._root, path))
+                ledger.observe_all({path: read_file(self._root, path) for path in changed})
+        if gone := [path for path, file in found.items() if file is None]:
+            with self._turn:
+                self._add(gone)
+            self.catch_up()
+        return bool(changed or gone)
 
     @contextmanager
     def writing(self, wait: float) -> Iterator[Ledger]:

@@ -38,7 +38,7 @@ class Ledger:
 
     def observe(self, path: str, file: NoteFile | None) -> None:
         """Take in the state of one path. None means that there is no note there."""
-        known = file_row(self._db, path)
+        known = self._db.execute(_FILE, {"path": path}).first()
         if known and file and known.digest == file.digest:
             self._db.execute(_PUT_FILE, {**known._mapping, "stamp": _trusted(file)})
             return
@@ -69,12 +69,12 @@ class Ledger:
 
     def forget(self, id: str) -> None:
         """Drop all that is kept of a record whose note has gone."""
-        if (row := record_row(self._db, id)) and row.gone_at:
+        if (row := self._row(id)) and row.gone_at:
             self._db.execute(versions.delete().where(versions.c.id == id))
             self._announce(id)
 
     def record_at(self, id: str, path: str) -> Record | None:
-        row = record_row(self._db, id)
+        row = self._row(id)
         return live(row) if row and row.path == path else None
 
     def tidy(self, folder: str | None) -> None:
@@ -107,6 +107,9 @@ class Ledger:
             self._db.execute(records.insert(), record_rows)
         return {file.path for file, _ in sound.values()}
 
+    def _row(self, id: str) -> Any:
+        return self._db.execute(_RECORD, {"id": id}).first()
+
     def _among(self, column: Column[str], values: Sequence[str]) -> set[str]:
         return set(self._db.scalars(select(column).where(column.in_(values))))
 
@@ -117,7 +120,7 @@ class Ledger:
             self._put_file(file, known.id if known and problem else None, problem)
             return None
         id = note.record.id or (known and known.id) or self._id_for(file)
-        row = record_row(self._db, id)
+        row = self._row(id)
         if row and row.path != file.path and self._holds(row):
             advice = "Delete one, or remove the `memdesk_id` or `permalink` from the copy."
             self._put_file(file, note.record.id or None, f"It has the id of {_shown(row.path)}. {advice}")
@@ -136,7 +139,7 @@ class Ledger:
             if not self._holds(row):
                 return str(row.id)
         id = derived_id("path", file.path)
-        while (taken := record_row(self._db, id)) and taken.path not in (None, file.path):
+        while (taken := self._row(id)) and taken.path not in (None, file.path):
             id = derived_id(id)
         return id
 
@@ -148,7 +151,7 @@ class Ledger:
 
     def _release(self, id: str, path: str) -> None:
         """The file is no longer that record. A copy that was passed over may now be."""
-        row = record_row(self._db, id)
+        row = self._row(id)
         if row is None or row.path != path or row.gone_at:
             return
         self._announce(id, path=path, digest=row.digest, record=row.record, gone_at=time.time())
@@ -173,14 +176,6 @@ class Ledger:
 
 def live(row: Any) -> Record | None:
     return from_row(row.record) if row and row.record and not row.gone_at else None
-
-
-def record_row(db: Connection, id: str) -> Any:
-    return db.execute(_RECORD, {"id": id}).first()
-
-
-def file_row(db: Connection, path: str) -> Any:
-    return db.execute(_FILE, {"path": path}).first()
 
 
 def problems(db: Connection, root: Path) -> list[str]:

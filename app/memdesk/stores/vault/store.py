@@ -2,36 +2,40 @@
 
 import hashlib
 import os
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
+from memdesk.db.batching import batches
 from memdesk.db.files import write_atomically
 from memdesk.db.migrations import migrate
 from memdesk.db.sqlite import WAIT, Database
 from memdesk.model.codec import from_row
-from memdesk.model.errors import ConflictError, DamagedError, MemdeskError
+from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.model.records import Changes, Record
-from memdesk.stores.protocol import Ability
+from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
 from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
 from memdesk.stores.vault.following import Follower
-from memdesk.stores.vault.ledger import Ledger, live, problems, record_row
+from memdesk.stores.vault.ledger import Ledger, live, problems
 from memdesk.stores.vault.tables import SCHEMA, clock, records, versions
 from memdesk.stores.vault.writing import file_name, render
 
 _BATCH = 100
 _CLOCK = select(clock)
+_LIVE = select(records).where(
+    records.c.id.in_(bindparam("ids")), records.c.record.is_not(None), records.c.gone_at.is_(None)
+)
 _FEED = (
     select(records).where(records.c.position > bindparam("after")).order_by(records.c.position).limit(bindparam("n"))
 )
 
 
-class Vault:
+class Vault(Store):
     name = "vault"
     abilities: frozenset[Ability] = frozenset({"history", "purge"})
     poll_seconds = 0.0
@@ -43,35 +47,22 @@ class Vault:
         self._idle: tuple[int, str] | None = None
         """The ledger's data version and the cursor at its end, when last read."""
 
-    def create(self, record: Record) -> Record:
-        self.load([[record]])
-        return self.get(record.id) or record
+    def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
+        return {id: from_row(row.record) for ids in batches(record_ids) for id, row in self._locate(ids).items()}
 
-    def get(self, record_id: str) -> Record | None:
-        path = self._locate(record_id)
-        with self._database.read() as db:
-            return live(record_row(db, record_id)) if path else None
-
-    def update(self, record: Record) -> Record:
-        path = self._locate(record.id)
-        conflict = ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
-        if path is None:
-            raise conflict
-        with self._writing() as ledger:
-            file = read_file(self._root, path)
-            ledger.observe(path, file)
-            old, note = ledger.record_at(record.id, path), file and file.reading[0]
-            if not (file and note and old and old.version == record.version):
-                raise conflict
-            new = replace(record, version=old.version + 1, created_at=old.created_at, updated_at=round(time.time(), 3))
-            data = render(new, path, note)
-            if stamp_at(self._root / path) != file.stamp:
-                raise conflict
-            ledger.written(self._save(path, data, new), [old, new])
-        return new
+    def update_all(self, records: Sequence[Record]) -> list[Record]:
+        stored = []
+        for batch in batches(records, _BATCH):
+            rows = self._locate([record.id for record in batch])
+            with self._writing() as ledger:
+                for record in batch:
+                    if record.id not in rows:
+                        raise conflict(record)
+                    stored.append(self._rewrite(ledger, rows[record.id].path, record))
+        return stored
 
     def history(self, record_id: str) -> list[Record]:
-        if self._locate(record_id) is None:
+        if not self._locate([record_id]):
             return []
         query = select(versions.c.record).where(versions.c.id == record_id).order_by(versions.c.version)
         with self._database.read() as db:
@@ -80,19 +71,20 @@ class Vault:
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
         self._follower.catch_up()
         added = 0
-        for start in range(0, len(histories), _BATCH):
+        for batch in batches(histories, _BATCH):
             with self._writing() as ledger:
-                added += sum(self._add(ledger, history) for history in histories[start : start + _BATCH])
+                added += sum(self._add(ledger, history) for history in batch)
         return added
 
     def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
-        for id in record_ids:
-            path = self._locate(id)
+        for ids in batches(record_ids, _BATCH):
+            rows = self._locate(ids)
             with self._writing() as ledger:
-                if path and ledger.record_at(id, path):
-                    (self._root / path).unlink(missing_ok=True)
-                    ledger.observe(path, None)
-                ledger.forget(id)
+                for id in ids:
+                    if (row := rows.get(id)) and ledger.record_at(id, row.path):
+                        (self._root / row.path).unlink(missing_ok=True)
+                        ledger.observe(row.path, None)
+                    ledger.forget(id)
         if thorough:
             self._database.erase()
 
@@ -134,28 +126,39 @@ class Vault:
         self._follower.close()
         self._database.close()
 
-    def _locate(self, id: str) -> str | None:
-        """The path of a record's note, with the ledger level with that file."""
-        for attempt in range(2):
-            if attempt:
-                self._follower.catch_up()
-            if path := self._path(id):
-                self._follower.reread(path)
-                if path := self._path(id):
-                    return path
-        return None
+    def _locate(self, ids: Sequence[str]) -> dict[str, Any]:
+        """The ledger's row for each record that has a note, level with that file."""
+        rows = self._reread(ids)
+        if missing := [id for id in ids if id not in rows]:
+            self._follower.catch_up()
+            rows |= self._reread(missing)
+        return rows
 
-    def _path(self, id: str) -> str | None:
+    def _reread(self, ids: Sequence[str]) -> dict[str, Any]:
+        rows = self._rows(ids)
+        return self._rows(ids) if self._follower.reread({row.path: row.digest for row in rows.values()}) else rows
+
+    def _rows(self, ids: Sequence[str]) -> dict[str, Any]:
         with self._database.read() as db:
-            row = record_row(db, id)
-        return row.path if row and not row.gone_at else None
+            return {row.id: row for row in db.execute(_LIVE, {"ids": ids})}
+
+    def _rewrite(self, ledger: Ledger, path: str, record: Record) -> Record:
+        file = read_file(self._root, path)
+        ledger.observe(path, file)
+        old, note = ledger.record_at(record.id, path), file and file.reading[0]
+        if not (file and note and old and old.version == record.version):
+            raise conflict(record)
+        new = next_version(old, record)
+        data = render(new, path, note)
+        if stamp_at(self._root / path) != file.stamp:
+            raise conflict(record)
+        ledger.written(self._save(path, data, new), [old, new])
+        return new
 
     def _add(self, ledger: Ledger, history: Sequence[Record]) -> bool:
-        record = history[-1]
+        record = replace(history[-1], **times_of(history[-1]))
         if ledger.is_taken(record.id):
             return False
-        created = record.created_at or record.updated_at or round(time.time(), 3)
-        record = replace(record, created_at=created, updated_at=record.updated_at or created)
         for digits in (6, 12, 64):
             path = file_name(record, digits=digits)
             if not os.path.lexists(self._root / path):

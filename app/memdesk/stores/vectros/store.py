@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ from memdesk.credentials.vectros import chosen_alias, key_in_environment
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, Scope
 from memdesk.model.text import one_line, storable
-from memdesk.stores.protocol import Ability
+from memdesk.stores.protocol import Ability, Store, conflict
 from memdesk.stores.vectros.api import Api, Json, record_path
 from memdesk.stores.vectros.errors import BOOTSTRAP, ForbiddenError, NoSchemaError
 from memdesk.stores.vectros.feed import Feed, day, fingerprint
@@ -24,6 +24,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _LONGEST_ID = 256
 _MOST_REMEMBERED = 10_000
 _COLLISIONS = 3
+_READERS = 4
 
 
 def open_vectros(caller: Caller, settings: Settings) -> "VectrosStore":
@@ -34,7 +35,7 @@ def open_vectros(caller: Caller, settings: Settings) -> "VectrosStore":
     return VectrosStore(api, identity, Pacing(caller.home / "run" / f"vectros-{fingerprint(identity)}.pause"))
 
 
-class VectrosStore:
+class VectrosStore(Store):
     name = "vectros"
     abilities: frozenset[Ability] = frozenset()
     poll_seconds = 45.0
@@ -50,6 +51,11 @@ class VectrosStore:
     def get(self, record_id: str) -> Record | None:
         row = self.row(record_id)
         return from_row(row) if row else None
+
+    def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
+        with ThreadPoolExecutor(_READERS) as pool:
+            found = zip(record_ids, pool.map(self.get, record_ids), strict=True)
+            return {id: record for id, record in found if record}
 
     def row(self, record_id: str) -> Json | None:
         """A memory as the API gives it, by either of its ids."""
@@ -77,7 +83,10 @@ class VectrosStore:
             row = self.row(record.id)
             if row and (now := from_row(row)).version == record.version + 1 and now.content == record.content:
                 return now
-        raise ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
+        raise conflict(record)
+
+    def update_all(self, records: Sequence[Record]) -> list[Record]:
+        return list(map(self.update, records))
 
     def history(self, record_id: str) -> list[Record]:
         return []
@@ -87,8 +96,8 @@ class VectrosStore:
         latest: dict[str, Record] = {}
         for history in histories:
             latest.setdefault(history[-1].id, history[-1])
-        with ThreadPoolExecutor(4) as pool:
-            fresh = [latest[id] for id, row in zip(latest, pool.map(self.row, latest), strict=True) if row is None]
+        present = self.get_all(latest)
+        fresh = [record for id, record in latest.items() if id not in present]
         for record in sorted(fresh, key=lambda record: record.superseded_by is not None):
             self._post(record)
         self._feed.wake()
