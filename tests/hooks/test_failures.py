@@ -53,8 +53,11 @@ def test_garbage_input(world, talk):
     assert_told_once(world, "not a Claude Code event")
 
 
-def test_an_event_past_the_limit(world, talk):
-    assert talk.ask("word " * 7_000_000).printed == ""
+def test_an_event_at_the_limit_and_one_far_past_it_under_a_memory_cap(world, talk):
+    assert LESSON in talk.ask(f"{ASKING}\n" + "0123456\n" * 3_500_000).context
+    [command] = wiring.wired(wiring.read_settings(world.claude_dir / "settings.json"))["UserPromptSubmit"]
+    capped = f"ulimit -v 150000; head -c 2000000000 /dev/zero | {{ {command}; }}"
+    assert subprocess.check_output(capped, shell=True, cwd=world.repo, env=world.env) == b""
     assert_told_once(world, "limit of 32 MB")
 
 
@@ -132,6 +135,14 @@ def test_a_busy_queue_delays_no_recall_and_loses_no_serving(world, talk):
     with world.resources.queue.write():
         assert LESSON in talk.ask(ASKING).context
     assert eventually(lambda: world.json("report", "--served"))[0]["servings"] == 1
+
+
+def test_a_busy_queue_and_a_spooled_fault_cost_a_start_none_of_its_context(world, talk):
+    world.run("remember", "Answer in British English.", "--pin")
+    talk.send("UserPromptSubmit", b"garbage")
+    with world.resources.queue.write():
+        assert "British" in world.conversation(wired=True).opening.context
+    assert_told_once(world, "not a Claude Code event")
 
 
 def test_input_that_is_never_closed(world, talk):

@@ -26,6 +26,9 @@ class Reply:
 
 
 class Conversation:
+    seconds = 3.3
+    """What a hook that runs in this process has for its answer."""
+
     def __init__(self, world, cwd, wired, env):
         self.world, self.cwd, self.wired = world, cwd, wired
         self.env = {"CLAUDE_PROJECT_DIR": str(cwd), "CLAUDECODE": "1"} | env
@@ -40,7 +43,7 @@ class Conversation:
 
     def send(self, event, payload):
         if not self.wired:
-            return Reply(handle(self.world.desk(self.cwd, **self.env), event, payload, time.monotonic() + 3.3))
+            return Reply(handle(self.world.desk(self.cwd, **self.env), event, payload, time.monotonic() + self.seconds))
         [command] = wiring.wired(wiring.read_settings(self.world.claude_dir / "settings.json"))[event]
         env = self.world.env | self.env
         done = subprocess.run(

@@ -120,7 +120,8 @@ class Soak:
             if done.status == 0:
                 self.proposed.append(text)
                 verdict = f"{json.loads(done.out)['id']}=stored"
-                if self.world.spawn("dispose", "typed", verdict, check=False).status == 0:
+                service = ("on", "off")[len(self.proposed) % 4 == 1]
+                if self.world.spawn("dispose", "typed", verdict, check=False, MEMDESK_SERVICE=service).status == 0:
                     self.stored.append(text)
             time.sleep(0.2)
 

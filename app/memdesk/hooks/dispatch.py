@@ -1,23 +1,19 @@
 """The one handler behind every hook, in the service or out of it."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from weakref import WeakValueDictionary
 
-from sqlalchemy import Connection
-
 from memdesk.claude.events import Event, answer, parse_event
 from memdesk.desk import Desk
 from memdesk.hooks import endings, prompts, starts, tools
-from memdesk.hooks.visit import Visit
+from memdesk.hooks.visit import Visit, Write, visiting
 from memdesk.model.errors import DamagedError
 from memdesk.queue import pauses, sessions
 from memdesk.queue.opening import set_aside_if_damaged
 from memdesk.recall.library import quick_index
-from memdesk.review.intake import new_session
 
 PROBE = "MEMDESK_PROBE"
 """Set by `doctor`. The hook then opens all that it needs, changes nothing, and prints this variable's value."""
@@ -35,6 +31,8 @@ _HANDLERS: dict[str, Callable[[Visit], None]] = {
     "PreCompact": endings.on_compaction,
     "SessionEnd": endings.on_session_end,
 }
+_HEARD = ("UserPromptSubmit", "Stop")
+"""These tell where in the transcript a pause of capture begins and ends."""
 _turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
@@ -50,61 +48,30 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
             quick_index(desk, model=False)
             desk.queue.data_version()
             return desk.caller.env[PROBE]
-        if name in ("UserPromptSubmit", "Stop"):
-            _hear(desk, event)
-        # An ending only hands over to capture, which holds each turn to the rule of the folder that it was in.
-        if desk.rule.off or (name not in (*SILENT, "SessionStart") and desk.rule_inside(event.cwd).off):
+        if desk.rule.off:
+            if name in _HEARD:
+                desk.note(_hearing(desk, event))
             return ""
-        with turn(event.session):
-            return _visit(desk, event, deadline)
+        with visiting(desk, event, deadline) as visit:
+            if name in _HEARD:
+                visit.writes.append(_hearing(desk, event))
+            # An ending only hands over to capture, which holds each turn to the rule of the folder that it was in.
+            if name in (*SILENT, "SessionStart") or not visit.rule.off:
+                _HANDLERS[name](visit)
+        return answer(name, "\n".join(visit.contexts), "\n".join(visit.messages))
     except DamagedError:
         set_aside_if_damaged(desk.home)
         raise
 
 
-def _hear(desk: Desk, event: Event) -> None:
-    """Ahead of all else, so that a hook which fails or is late still notes where a pause begins and ends."""
+def _hearing(desk: Desk, event: Event) -> Write:
     size = sessions.transcript_size(event.transcript)
-    newcomer = None if desk.rule.capture or desk.rule.off else new_session(desk, event.session, event.transcript)
-
-    def write(db: Connection) -> None:
-        if newcomer:
-            sessions.add(db, newcomer)
-        pauses.hear(db, event.session, size, capturing=desk.rule.capture, prompt=event.name != "Stop")
-
-    desk.note(write)
-
-
-def _visit(desk: Desk, event: Event, deadline: float) -> str:
-    with desk.queue.read() as db:
-        known = sessions.get(db, event.session)
-    visit = Visit(desk, event, known or new_session(desk, event.session, event.transcript), deadline)
-    if known is None:
-        visit.writes.append(partial(sessions.add, session=visit.session))
-    elif event.transcript not in ("", known.transcript):
-        visit.change(transcript=event.transcript, overrides=new_session(desk, event.session).overrides)
-    _HANDLERS[event.name](visit)
-    if (visit.contexts or visit.messages) and time.monotonic() > deadline:
-        return ""  # The launcher has given up, so this must not count as served or told.
-
-    def write(db: Connection) -> None:
-        for step in visit.writes:
-            step(db)
-
-    if visit.writes:
-        desk.note(write)
-    for job, arguments in visit.jobs:
-        desk.later(job, *arguments)
-    return answer(event.name, "\n".join(visit.contexts), "\n".join(visit.messages))
+    return partial(
+        pauses.hear, session=event.session, size=size, capturing=desk.rule.capture, prompt=event.name != "Stop"
+    )
 
 
 @contextmanager
 def turn(session: str) -> Iterator[None]:
-    """A session's hooks can run side by side, and must not both serve one record."""
-    lock = _turns.setdefault(session, threading.Lock())
-    taken = lock.acquire(timeout=2)
-    try:
+    with _turns.setdefault(session, threading.Lock()):
         yield
-    finally:
-        if taken:
-            lock.release()

@@ -17,7 +17,7 @@ def nudge_own(visit: Visit) -> None:
     if pending // step > session.nudged // step:
         _nudge(visit, f"{count(pending, 'candidate')} from this session", f"memdesk dispose {session.id[:8]} --list")
     if pending // step != session.nudged // step:
-        visit.change(nudged=pending)
+        visit.receipts.append(partial(sessions.change, session=session.id, nudged=pending))
 
 
 def nudge_left(visit: Visit) -> None:
@@ -31,12 +31,12 @@ def nudge_left(visit: Visit) -> None:
     if pending:
         _nudge(visit, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")
     if pending and visit.attended:
-        visit.writes.append(partial(offers.offer, which=left, at=desk.now()))
+        visit.receipts.append(partial(offers.offer, which=left, at=desk.now()))
 
 
 def _nudge(visit: Visit, what: str, listing: str) -> None:
     visit.messages.append(f"memdesk: {what} to review. Run `memdesk` in a terminal.")
-    visit.writes.append(partial(sessions.count, session=visit.session.id, nudges=1))
+    visit.receipts.append(partial(sessions.count, session=visit.session.id, nudges=1))
     line = f"<memdesk-nudge>{what} to review. At a pause in the work, `{listing}` lists them.</memdesk-nudge>"
     if visit.desk.settings.agent_review and len(line) <= visit.room:
         visit.contexts.append(line)

@@ -21,6 +21,8 @@ def on_prompt(visit: Visit) -> None:
         return
     earlier = recent_turns(visit.event.transcript) or [Turn(role="assistant", text=session.last_reply)]
     said = kept(prompt, _WINDOW, earlier)
+    remembered = said if visit.rule.local == desk.rule.local else ""
+    visit.change(last_prompt=remembered, last_reply="", seen_at=desk.now(), ended_at=None)
     if visit.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         deadline = None if visit.rule.local else visit.deadline
@@ -29,12 +31,6 @@ def on_prompt(visit: Visit) -> None:
             found = {hit.record.id: hit for hit in (*verdict.served, *staged)}
             verdict = replace(verdict, served=tuple(found.values()), reason="")
         visit.inject(serve(desk, session, "prompt", verdict, about=said, room=visit.room))
-    visit.change(
-        last_prompt=said if visit.rule.local == desk.rule.local else "",
-        last_reply="",
-        seen_at=desk.now(),
-        ended_at=None,
-    )
     nudge_own(visit)
 
 
@@ -45,7 +41,7 @@ def take_staged(visit: Visit) -> tuple[list[Hit], str]:
         ids, query = servings.staged_for(db, visit.session.id)
     if not ids:
         return [], ""
-    visit.writes.append(partial(servings.unstage, session=visit.session.id))
+    visit.receipts.append(partial(servings.unstage, session=visit.session.id))
     scope = desk.scope(owner=False)
     records = map(quick_index(desk, model=False).get, ids)
     return [Hit(record=record, score=1.0) for record in records if record and scope.admits(record)], query

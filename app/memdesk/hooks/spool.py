@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from memdesk.config.caller import Caller
+from memdesk.db.locks import hold
 from memdesk.desk import Desk
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
@@ -21,7 +22,7 @@ _MOST_AT_ONCE = 100
 def drain_spool(desk: Desk) -> None:
     """Each entry becomes a fault, and its session becomes known, for the sweep to capture."""
     for path in sorted((desk.home / "spool").glob("*.json"))[:_MOST_AT_ONCE]:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), hold(desk.home / "run" / "spool.lock", 60):
             _take(desk, path)
             path.unlink()
 

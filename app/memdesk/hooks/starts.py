@@ -1,12 +1,13 @@
 """The start of a session, of its context after compaction, or of a subagent."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from memdesk.claude import bank
 from memdesk.claude.brief import read_brief
+from memdesk.credentials.lookups import in_background
 from memdesk.hooks import codegraph
 from memdesk.hooks.nudging import nudge_left
 from memdesk.hooks.spool import drain_spool
@@ -29,6 +30,7 @@ Offer = Callable[[int], Injection | str]
 _ONE_OFF = ("hook", "queue", "service")
 """Areas whose faults are events and not states, so that telling them closes them."""
 _FOR_THE_NUDGE = 140
+_SPOOL_SECONDS = 1
 
 
 def on_session_start(visit: Visit) -> None:
@@ -113,7 +115,8 @@ def _brief(visit: Visit) -> Offer:
 
 
 def _tell_faults(visit: Visit) -> None:
-    drain_spool(visit.desk)
+    with _apart(visit), suppress(TimeoutError):  # What a busy queue holds up is told at the next start.
+        in_background(partial(drain_spool, visit.desk)).result(_SPOOL_SECONDS)
     with visit.desk.queue.read() as db:
         untold = faults.untold(db)
         stale = any(fault.area in _ONE_OFF for fault in faults.uncleared(db))
@@ -121,6 +124,6 @@ def _tell_faults(visit: Visit) -> None:
         others = f" And {count(len(untold) - 1, 'other fault')}: `memdesk doctor` lists them." * (len(untold) > 1)
         visit.messages.append(f"memdesk had a fault ({untold[0].area}): {one_line(untold[0].message, 400)}{others}")
     if untold and visit.attended:
-        visit.writes.append(partial(faults.mark_told, told=untold))
+        visit.receipts.append(partial(faults.mark_told, told=untold))
     if stale and visit.attended:
-        visit.writes.append(lambda db: faults.clear(db, *_ONE_OFF))
+        visit.receipts.append(lambda db: faults.clear(db, *_ONE_OFF))

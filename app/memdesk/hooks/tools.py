@@ -15,6 +15,8 @@ from memdesk.recall.serving import judge, kept, recent_turns, serve
 
 _MOST = 3
 """The user did not ask, so these are held to fewer records than a prompt."""
+_MOST_OF_A_FILE = 9
+"""Over several calls. A file that dozens of records name would otherwise bring some up at every edit."""
 
 
 def on_tool_use(visit: Visit) -> None:
@@ -23,12 +25,11 @@ def on_tool_use(visit: Visit) -> None:
         return
     staged, query = ([], "") if visit.event.subagent else take_staged(visit)
     name = _in_repository(visit)
-    tied = quick_index(desk, model=False).for_file(name, desk.scope(owner=False)) if name else []
-    hits = {
-        hit.record.id: hit for hit in (*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in tied[:_MOST]))
-    }
+    tied = quick_index(desk, model=False).for_file(name, desk.scope(owner=False))[:_MOST_OF_A_FILE] if name else []
+    hits = {hit.record.id: hit for hit in (*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in tied))}
     if hits:
-        _inject(visit, "second pass" if staged else "file", Verdict(served=tuple(hits.values())), query or name)
+        trigger: Trigger = "second pass" if staged else "file"
+        _inject(visit, trigger, Verdict(served=tuple(hits.values())), query or name, _MOST + len(staged))
     _look_again(visit)
 
 
@@ -44,8 +45,9 @@ def on_tool_failure(visit: Visit) -> None:
     _look_again(visit)
 
 
-def _inject(visit: Visit, trigger: Trigger, verdict: Verdict, about: str) -> None:
-    visit.inject(serve(visit.desk, visit.session, trigger, verdict, about=about, subagent=visit.event.subagent))
+def _inject(visit: Visit, trigger: Trigger, verdict: Verdict, about: str, limit: int = _MOST) -> None:
+    subagent = visit.event.subagent
+    visit.inject(serve(visit.desk, visit.session, trigger, verdict, about=about, subagent=subagent, limit=limit))
 
 
 def _in_repository(visit: Visit) -> str:
