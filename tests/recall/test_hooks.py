@@ -1,4 +1,6 @@
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -93,6 +95,39 @@ def test_a_file_brings_up_its_records_once_for_each_context(world):
     assert "Never edit" in talk.tool("Read", file, agent_id="a1").context
 
 
+def test_a_file_with_many_records_brings_up_the_newest_few_at_a_time(world):
+    for number in range(12):
+        world.store(f"Rule {number}.", files=("pay.py",), created_at=1e9 + number)
+    talk = world.conversation()
+    given = [talk.tool("Read", {"file_path": str(world.repo / "pay.py")}).context for _ in range(4)]
+    assert [re.findall(r"Rule (\d+)\.", one) for one in given] == [
+        ["11", "10", "9"],
+        ["8", "7", "6"],
+        ["5", "4", "3"],
+        [],
+    ]
+
+
+def test_hooks_that_run_side_by_side_without_the_service_serve_a_record_once(new_world):
+    world = new_world(service="off", embedding_model="off")
+    world.run("init")
+    world.store("It is generated.", files=("client.py",))
+    talk, fields = world.conversation(wired=True), {"tool_input": {"file_path": str(world.repo / "client.py")}}
+    with ThreadPoolExecutor(2) as pool:
+        replies = list(pool.map(lambda _: talk.fire("PostToolUse", **fields), range(2)))
+    assert sum("generated" in reply.context for reply in replies) == 1
+
+
+def test_a_late_hook_serves_nothing_but_its_compaction_counts(world, record):
+    world.run("remember", "Answer in British English.", "--pin")
+    talk = world.conversation()
+    assert TITLE in talk.ask(ASKING).context
+    talk.seconds = -1
+    assert talk.fire("SessionStart", source="compact").printed + talk.ask(ASKING).printed == ""
+    talk.seconds = 3
+    assert TITLE in talk.ask(ASKING).context
+
+
 def test_pinned_records_reach_a_session_and_its_subagents(world):
     world.run("remember", "Answer in British English.", "--pin", "--global")
     talk = world.conversation()
@@ -122,6 +157,29 @@ def test_a_documented_lesson_is_recalled_as_a_pointer_unless_the_client_loads_it
     (world.repo / "docs/payments.md").unlink()
     world.run("index")
     assert world.conversation().ask(ASKING).printed == ""
+
+
+def test_a_document_is_recalled_from_a_folder_named_like_an_anchor(world):
+    (world.repo / "C#").mkdir()
+    (world.repo / "C#/pay.md").write_text(f"# Stripe webhooks\n\n{WEBHOOKS}\n")
+    world.run("index")
+    assert "at C#/pay.md#stripe-webhooks" in world.conversation().ask(ASKING).context
+
+
+def test_a_symbol_has_gone_even_where_a_longer_one_ends_in_it(world):
+    (world.repo / "users.py").write_text("def get_user(): ...\n")
+    record = world.store("Call `get_user` once.")
+    world.run("index")
+    (world.repo / "users.py").write_text("def forget_user(): ...\n")
+    assert world.json("show", record.id)["gone"] == ["get_user"]
+
+
+def test_a_fault_of_the_index_closes_when_it_works_again_without_a_model(new_world):
+    world = new_world(embedding_model="off")
+    world.desk().report("index", "It was locked.")
+    world.conversation()
+    world.finish_jobs()
+    assert world.faults() == []
 
 
 @pytest.mark.parametrize("known", ["before it went", "from history"])

@@ -9,7 +9,7 @@ from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
 from memdesk.queue import reports
-from memdesk.recall.library import index_of
+from memdesk.recall.library import current_index, index_of
 from memdesk.recall.search import counted, fetch, has_own_search, listed, search
 from memdesk.recall.staleness import gone_from
 from memdesk.stores.protocol import Ability
@@ -60,8 +60,7 @@ def dossier(desk: Desk, id: str) -> Dossier:
     record = index_of(desk, model=False).get(id) or desk.store.get(id)
     if record is None:
         raise MemdeskError(f"Record {id} is no longer in the {desk.store.name} store.")
-    retired = listed(desk, _everything(statuses=frozenset({"superseded"})), _CHECKED)
-    history = [old for old in reversed(retired) if old.superseded_by == id]
+    history = reversed(current_index(desk, model=False).superseded_by(id))
     with desk.queue.read() as db:
         served = next(iter(reports.served(db, id)), None)
     return Dossier(
@@ -87,9 +86,12 @@ def never_served(desk: Desk) -> list[Record]:
 
 def facets(desk: Desk) -> tuple[Counter[str], Counter[str], Counter[str | None]]:
     """How many active records each kind, tag and project key has."""
-    records = listed(desk, _everything())
-    tags = Counter(tag for record in records for tag in record.tags)
-    return Counter(record.kind for record in records), tags, Counter(record.project for record in records)
+    kinds, tags, projects = Counter[str](), Counter[str](), Counter[str | None]()
+    for kind, project, labels, number in current_index(desk, model=False).tally(_everything()):
+        kinds[kind] += number
+        projects[project] += number
+        tags.update(dict.fromkeys(labels, number))
+    return kinds, tags, projects
 
 
 def _everything(**filters: Any) -> Scope:

@@ -1,12 +1,14 @@
 """The repository's Markdown in the index, a record for each section."""
 
-import hashlib
 import json
+import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import PurePosixPath
 
 from memdesk.db.locks import hold
 from memdesk.desk import Desk
+from memdesk.model.codec import digest
 from memdesk.model.records import Changes, Hit, Record, Scope
 from memdesk.model.text import one_line, storable
 from memdesk.privacy.redaction import redact
@@ -20,7 +22,10 @@ _MOST_SECTIONS = 5000
 
 
 def read_documents(desk: Desk) -> None:
-    """Index the files that changed. The cursor holds each file's size, time and number of sections."""
+    """Index the files that changed. The cursor holds each file's size, checksum and number of sections.
+
+    It holds no times, which differ between the worktrees that share it.
+    """
     if desk.rule.off or desk.checkout.root == desk.caller.user_home:
         return
     index, source = index_of(desk, model=False), _source(desk)
@@ -32,12 +37,15 @@ def read_documents(desk: Desk) -> None:
         for name in filter(_is_wanted, markdown_files(desk.caller, desk.checkout)):
             if (rule := desk.rule_inside(desk.checkout.root / name)).off or rule.recall < desk.rule.recall:
                 continue
-            found = (desk.checkout.root / name).stat()
-            stamp = [found.st_size, found.st_mtime_ns]
+            try:
+                content = (desk.checkout.root / name).read_bytes()
+            except (FileNotFoundError, PermissionError):
+                continue
+            stamp = [len(content), zlib.crc32(content)]
             if before.get(name, [])[:2] == stamp:
                 now[name] = before[name]
             else:
-                read = list(_sections(desk, name))[:_MOST_SECTIONS]
+                read = list(islice(_sections(desk, name, content), _MOST_SECTIONS))
                 records += read
                 now[name] = [*stamp, len(read)]
             if (total := total + now[name][2]) >= _MOST_SECTIONS:
@@ -68,11 +76,11 @@ def _is_wanted(name: str) -> bool:
 
 
 def _id(desk: Desk, name: str, number: int) -> str:
-    return "d" + hashlib.sha256(ascii((desk.project.id, name, number)).encode()).hexdigest()[:14]
+    return "d" + digest((desk.project.id, name, number), 14)
 
 
-def _sections(desk: Desk, name: str) -> Iterator[Record]:
-    document = storable((desk.checkout.root / name).read_text("utf-8-sig", "replace"))
+def _sections(desk: Desk, name: str, content: bytes) -> Iterator[Record]:
+    document = storable(content.decode("utf-8-sig", "replace"))
     for number, section in enumerate(section for section in sections(document) if section.text):
         yield Record(
             id=_id(desk, name, number),

@@ -1,15 +1,16 @@
 """A desk's index, and keeping it level with the store."""
 
-import hashlib
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 
+from memdesk.credentials.lookups import in_background
 from memdesk.db.locks import BusyError, hold
 from memdesk.desk import Desk
+from memdesk.model.codec import digest
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Changes, Record
 from memdesk.recall.engine.embeddings import Embedder
@@ -81,9 +82,7 @@ def current_index(desk: Desk, *, model: bool = True) -> Index:
     if not desk.store.poll_seconds or not index.cursor(STORE):
         read_changes(desk)
     elif time.monotonic() - _last_tried(desk)[0] > 2 * desk.store.poll_seconds:
-        reading = threading.Thread(target=_read_or_report, args=(desk,), daemon=True)
-        reading.start()
-        reading.join(_REMOTE_PATIENCE)
+        wait([in_background(lambda: _read_or_report(desk))], _REMOTE_PATIENCE)
     if model:
         _embed_a_few(desk, index, _EMBED_BATCH * 2)
     return index
@@ -93,7 +92,7 @@ def catch_up(desk: Desk) -> None:
     """The background job."""
     _read_or_report(desk)
     embed_waiting(desk)
-    if embedder_of(desk):
+    if embedder_of(desk) or desk.settings.embedding_model == "off":
         desk.all_clear("index")
 
 
@@ -165,5 +164,5 @@ def _last_tried(desk: Desk) -> list[float]:
 
 
 def _path(desk: Desk) -> Path:
-    name = hashlib.sha256(ascii((desk.store.identity, desk.settings.embedding_model)).encode()).hexdigest()[:10]
+    name = digest((desk.store.identity, desk.settings.embedding_model), 10)
     return desk.home / "index" / f"{desk.store.name}-{name}.db"

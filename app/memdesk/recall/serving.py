@@ -21,7 +21,7 @@ from memdesk.recall.engine.index import STORE
 from memdesk.recall.engine.prompts import Query, subject, with_window
 from memdesk.recall.library import quick_index
 from memdesk.recall.search import has_own_search, remote_hits
-from memdesk.recall.staleness import gone_from
+from memdesk.recall.staleness import gone_from, is_at_hand
 
 _REMOTE_SECONDS = 1.5
 _REMOTE_QUERY = 4000
@@ -62,7 +62,9 @@ def judge(
     # Hits that the index holds were judged while the answer was on its way.
     if asking and (extra := [record for record in asking.result() if index.get(record.id) != record]):
         verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
-    return replace(verdict, served=tuple(hit for hit in verdict.served if _is_at_hand(desk, hit)))
+    documents = desk.settings.recall_documents
+    served = tuple(hit for hit in verdict.served if hit.source == STORE or (documents and is_at_hand(desk, hit)))
+    return replace(verdict, served=served, reason=verdict.reason or "its document is not at hand" * (not served))
 
 
 def serve(
@@ -98,15 +100,6 @@ def serve(
         at=desk.now(),
     )
     return Injection(text, recall)
-
-
-def _is_at_hand(desk: Desk, hit: Hit) -> bool:
-    """A project's documents are read from the checkout that was last in use, which may be another worktree."""
-    if not hit.source.startswith("docs:"):
-        return True
-    return (
-        desk.settings.recall_documents and (desk.checkout.root / (hit.record.origin or "").partition("#")[0]).exists()
-    )
 
 
 def _remote_query(query: Query) -> str:

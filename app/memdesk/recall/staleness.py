@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record, Scope
+from memdesk.model.records import Hit, Record, Scope
 from memdesk.queue import citations
 from memdesk.recall.library import index_of
 from memdesk.repo.git import git
@@ -44,6 +44,11 @@ def gone_from(desk: Desk, records: Sequence[Record]) -> dict[str, list[str]]:
     return {id: lost for id, names in cited.items() if (lost := [name for name in names if name in gone])}
 
 
+def is_at_hand(desk: Desk, section: Hit) -> bool:
+    """A project's documents are read from the checkout that was last in use, which may be another worktree."""
+    return (desk.checkout.root / re.sub(r"#[\w-]*$", "", section.record.origin or "")).is_file()
+
+
 def locate_citations(desk: Desk, newest: int = 2000) -> None:
     """The background job that looks up what the project's newest records cite."""
     if desk.rule.off:
@@ -56,8 +61,9 @@ def locate_citations(desk: Desk, newest: int = 2000) -> None:
     if not (wanted := wanted[:_MOST_AT_ONCE]):
         return
     found = {name: name for name in wanted if _is_path(name) and _is_in(root, name, name)}
-    found |= _search(desk, [name for name in wanted if not _is_path(name)], seconds=30)
-    found |= _in_history(desk, [name for name in wanted if name not in found])
+    with suppress(MemdeskError):  # In a repository too large to search, the names count as never seen.
+        found |= _search(desk, [name for name in wanted if not _is_path(name)], seconds=30)
+        found |= _in_history(desk, [name for name in wanted if name not in found])
     with desk.queue.write() as db:
         citations.put(db, root, dict.fromkeys(wanted, "") | found, desk.now())
 
@@ -87,7 +93,8 @@ def _is_in(root: str, path: str, name: str) -> bool:
     if _is_path(name):
         return os.path.lexists(path)
     with suppress(OSError), open(path, "rb") as file:
-        return re.search(rb"%s\b" % re.escape(name.encode()), file.read(20_000_000)) is not None
+        word = re.escape(name.encode())  # It leads the pattern, so that the search can skip ahead to it.
+        return re.search(rb"%s(?<!\w%s)(?!\w)" % (word, word), file.read(20_000_000)) is not None
     return False
 
 
@@ -106,7 +113,16 @@ def _in_history(desk: Desk, names: Collection[str]) -> dict[str, str]:
     """Those that one of the latest commits deleted."""
     if not names or not desk.checkout.head:
         return {}
-    log = ("log", "--format=", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+    log = (
+        "-c",
+        "core.quotePath=off",
+        "log",
+        "--format=",
+        "--no-renames",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-color",
+    )
     deleted = set(
         (git(desk.caller, desk.checkout.root, *log, "-1000", "--diff-filter=D", "--name-only") or "").split("\n")
     )

@@ -1,9 +1,11 @@
 """Making recall ready before it is asked."""
 
 from memdesk.desk import Desk
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.recall.documents import read_documents
-from memdesk.recall.engine.ranking import Query, rank
+from memdesk.recall.engine.prompts import Query
+from memdesk.recall.engine.ranking import rank
 from memdesk.recall.library import catch_up, quick_index
 from memdesk.recall.staleness import locate_citations
 
@@ -15,8 +17,13 @@ def warm(desk: Desk) -> None:
 
 def refresh(desk: Desk) -> None:
     """The background job that reads the store, the repository's Markdown and what the records cite."""
-    if desk.settings.recall_documents:
-        read_documents(desk)
+    try:
+        if desk.settings.recall_documents:
+            read_documents(desk)
+    except (MemdeskError, OSError) as error:
+        desk.report("documents", error)
+    else:
+        desk.all_clear("documents")
     catch_up(desk)
     locate_citations(desk)
 

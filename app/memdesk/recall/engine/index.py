@@ -129,6 +129,12 @@ class Index:
         mentioning = (f"record IN (SELECT record FROM mentions WHERE {keys})", values)
         return self._select(tables.both(mentioning, tables.admitted(scope, [STORE])), _MOST_FOUND)
 
+    def superseded_by(self, id: str) -> list[Record]:
+        """Newest first."""
+        retired = tables.admitted(Scope(owner=True, statuses=frozenset({"superseded"})), [STORE], by_shelf=True)
+        naming: tables.Clause = ("instr(data, ?)", [json.dumps(storable(id), ensure_ascii=False)])
+        return [record for record in self._select(tables.both(retired, naming)) if record.superseded_by == id]
+
     def search(self, scope: Scope, sources: Collection[str] | None, job: Callable[[View, View], T]) -> T:
         """Run `job` on the store's passages and on the documents'. Searches take turns: it must not run the model."""
 
