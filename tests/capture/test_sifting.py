@@ -5,7 +5,7 @@ import pytest
 from memdesk.model.records import Record
 from memdesk.queue import candidates
 from memdesk.recall.library import embedder_of
-from memdesk.recall.likeness import may_contradict, relation
+from memdesk.review.likeness import may_contradict, relation
 from tests.support.stand_in import lesson
 
 RULE = "Always use pnpm in this repo, never npm."

@@ -10,10 +10,10 @@ from memdesk.agents.identity import Agent
 from memdesk.agents.memories import shown
 from memdesk.desk import Desk
 from memdesk.model.records import Record
-from memdesk.recall.claims import NUMBERS, claim
-from memdesk.recall.likeness import may_contradict, relation
 from memdesk.recall.search import nearest
+from memdesk.review.assertions import NUMBERS, claim
 from memdesk.review.intake import draft
+from memdesk.review.likeness import may_contradict, relation
 
 _MOST = 5
 _MOST_COMPARED = 4000

@@ -14,10 +14,10 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Kind, Record
 from memdesk.recall.context import LONGEST_NOTE, fenced
 from memdesk.recall.engine.ranking import Query
-from memdesk.recall.likeness import wording
 from memdesk.recall.search import fetch, nearest
 from memdesk.recall.staleness import gone_from
 from memdesk.review import intake, records
+from memdesk.review.likeness import wording
 
 Json = dict[str, Any]
 

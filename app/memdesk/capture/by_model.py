@@ -16,7 +16,7 @@ from memdesk.model.records import Kind, Record
 from memdesk.model.talk import Lesson
 from memdesk.model.text import one_line, shorten
 from memdesk.queue.excerpts import Excerpt
-from memdesk.recall.likeness import may_contradict
+from memdesk.review.likeness import may_contradict
 
 _LONGEST = 2000
 

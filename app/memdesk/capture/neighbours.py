@@ -16,8 +16,8 @@ from memdesk.queue import candidates
 from memdesk.queue.tables import candidates as table
 from memdesk.recall.engine.embeddings import Floats
 from memdesk.recall.library import embedder_of
-from memdesk.recall.likeness import gist
 from memdesk.recall.search import nearest
+from memdesk.review.likeness import gist
 
 _RECENT = 5000
 """Older candidates are found by their title alone."""

@@ -13,7 +13,7 @@ from memdesk.model.records import Record
 from memdesk.queue import candidates, dispositions
 from memdesk.queue.tables import recalls, servings
 from memdesk.recall.library import index_of
-from memdesk.recall.likeness import Relation, are_peers, may_contradict, relation
+from memdesk.review.likeness import Relation, are_peers, may_contradict, relation
 
 CANDIDATE = "candidate-"
 """With its id, how a model names a candidate."""

@@ -17,8 +17,8 @@ from memdesk.model.text import storable, title_of
 from memdesk.privacy.redaction import redact, redact_record
 from memdesk.queue import candidates, sessions
 from memdesk.queue.tables import candidates as table
-from memdesk.recall.likeness import relation
 from memdesk.recall.search import nearest
+from memdesk.review.likeness import relation
 from memdesk_hooks.places import SESSIONS_OWN
 
 

@@ -10,10 +10,10 @@ from memdesk.model.records import Record, check
 from memdesk.model.text import one_line
 from memdesk.privacy.redaction import redact
 from memdesk.queue import dispositions, sessions
-from memdesk.recall.likeness import wording
 from memdesk.recall.search import fetch
 from memdesk.review.choices import Choice, Cite, Document, Ignore, Reopen, Store
 from memdesk.review.documents import plan_addition, verify_place
+from memdesk.review.likeness import wording
 
 
 def desk_for(desk: Desk, candidate: Candidate) -> Desk:

@@ -12,11 +12,11 @@ from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Hit, Record
 from memdesk.privacy.personal import personal_data
 from memdesk.recall.documents import fitting_sections
-from memdesk.recall.likeness import gist, relation, wording
 from memdesk.recall.search import nearest, text_of
 from memdesk.repo.markdown import markdown_files
 from memdesk.review.choices import Cite, Document, Store
 from memdesk.review.documents import plan_addition, read_document
+from memdesk.review.likeness import gist, relation, wording
 from memdesk.review.plans import desk_for, earlier_record
 
 T = TypeVar("T")

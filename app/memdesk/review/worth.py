@@ -9,8 +9,8 @@ from memdesk.model.candidates import Candidate, Headline
 from memdesk.queue import candidates
 from memdesk.queue.tables import candidates as table
 from memdesk.recall.library import embedder_of
-from memdesk.recall.likeness import relation
 from memdesk.recall.search import nearest, text_of
+from memdesk.review.likeness import relation
 from memdesk.review.preview import lesson_of
 
 _COMPARED = 300

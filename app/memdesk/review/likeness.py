@@ -8,7 +8,7 @@ import re
 from typing import Literal
 
 from memdesk.model.records import Record
-from memdesk.recall.claims import LIGHT, Claim, claim
+from memdesk.review.assertions import LIGHT, Claim, claim
 
 Relation = Literal["same", "revises", "near", "other"]
 
