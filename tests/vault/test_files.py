@@ -3,8 +3,10 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +14,7 @@ from memdesk.db.locks import hold
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
 from memdesk.stores.vault import open_vault
+from memdesk.stores.vault.watching import Watcher
 from tests.stores.contract import note, read_feed
 from tests.support.world import eventually
 
@@ -220,6 +223,27 @@ def test_where_the_system_will_not_watch_it_scans(folder, store, monkeypatch):
     assert not titled(store)
     (folder / "Late.md").write_text("Found by a scan.")
     eventually(lambda: "Late" in titled(store))
+
+
+def test_a_folder_that_cannot_be_watched_is_not_passed_over(folder, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        Watcher(folder / "absent", {""}, tmp_path)
+
+
+def test_a_clock_that_leaps_once_drops_no_history(folder, store, monkeypatch):
+    record = store.update(replace(store.create(note()), body="Second."))
+    path = only_note(folder)
+    data, now = path.read_bytes(), time.time()
+    for leaps, versions in ((1, 1), (2, 0)):
+        path.unlink()
+        store.check()
+        with monkeypatch.context() as patch:
+            patch.setattr("memdesk.stores.vault.ledger.time", SimpleNamespace(time=lambda: now + 365 * 86_400))
+            for _ in range(leaps):
+                store.check()
+        path.write_bytes(data)
+        store.check()
+        assert len(store.history(record.id)) == versions
 
 
 def test_a_prompt_does_not_wait_for_another_writer(folder, store, tmp_path):

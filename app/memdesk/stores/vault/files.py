@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import time
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,6 +80,11 @@ def walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
                     waiting.append((f"{folder}{entry.name}/", entry))
             elif is_note(entry.name) and not entry.is_symlink():
                 yield folder + entry.name, entry
+
+
+def folded(path: str) -> str:
+    """The same for all the spellings that some disk takes for one name: by case, or by how accents are composed."""
+    return unicodedata.normalize("NFD", path).casefold()
 
 
 def stamp_at(place: str | Path) -> str | None:

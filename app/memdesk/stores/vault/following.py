@@ -48,8 +48,9 @@ class Follower:
             if paths := list(islice(self._waiting, limit)):
                 self._take_in(paths, wait)
             if not self._waiting and time.monotonic() > self._scan_at:
-                # Left to the next call, which for a prompt is the background's.
-                self._scan_now = True
+                # The scan is left to the next call, which for a prompt is the background's. It watches afresh,
+                # because Windows ends a watch whose buffer overflows, and says nothing.
+                self._unwatch()
             return bool(self._waiting) or self._scan_now
         except BusyError:
             return True

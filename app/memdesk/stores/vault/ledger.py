@@ -2,6 +2,7 @@
 
 import os
 import time
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,12 @@ from sqlalchemy import Column, Connection, bindparam, select
 from memdesk.model.codec import derived_id, from_row, to_row
 from memdesk.model.records import Record
 from memdesk.model.text import one_line
-from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
+from memdesk.stores.vault.files import NoteFile, folded, read_file, stamp_at
 from memdesk.stores.vault.tables import clock, files, records, versions
 
 _KEEP_SECONDS = 30 * 86_400
 
-_FILE = select(files).where(files.c.path == bindparam("path"))
+_SPELLINGS = select(files).where(files.c.folded == bindparam("folded"))
 _CLAIMS = select(files.c.path).where(files.c.id == bindparam("id"))
 _RECORD = select(records).where(records.c.id == bindparam("id"))
 _ALIKE = select(records).where(records.c.digest == bindparam("digest")).order_by(records.c.position.desc()).limit(20)
@@ -32,23 +33,21 @@ class Ledger:
     def __init__(self, db: Connection, root: Path) -> None:
         self._db, self._root = db, root
         self._position: int = db.execute(select(clock.c.position)).scalar_one()
+        self._listings: dict[Path, set[str]] = {}
 
     def finish(self) -> None:
         self._db.execute(clock.update().values(position=self._position))
 
     def observe(self, path: str, file: NoteFile | None) -> None:
         """Take in the state of one path. None means that there is no note there."""
-        known = self._db.execute(_FILE, {"path": path}).first()
-        if known and file and known.digest == file.digest:
-            self._db.execute(_PUT_FILE, {**known._mapping, "stamp": _trusted(file)})
-            return
-        id = self._take(file, known) if file else None
-        if file is None:
-            self._db.execute(files.delete().where(files.c.path == path))
-        if known and known.problem:
-            self._position += 1
-        if known and known.id and known.id != id:
-            self._release(known.id, path)
+        spellings = {row.path: row for row in self._db.execute(_SPELLINGS, {"folded": folded(path)})}
+        known = spellings.pop(path, None)
+        if file and spellings:  # On macOS and Windows each of them opens the one file. The listing's is its name.
+            file = file if self._is_listed(path) else None
+            for other, row in spellings.items():
+                if file and not self._is_listed(other):
+                    self._change(other, None, row)
+        self._change(path, file, known)
 
     def observe_all(self, found: Mapping[str, NoteFile | None]) -> None:
         """Those that exist come first, so that a rename is not seen as a removal."""
@@ -79,29 +78,46 @@ class Ledger:
 
     def tidy(self, folder: str | None) -> None:
         """Note which folder was scanned, and drop what was kept of notes that went long ago."""
-        self._db.execute(clock.update().values(folder=folder))
-        gone = records.c.gone_at < time.time() - _KEEP_SECONDS
+        # By the time before as well, so that one look at a clock that is wrong drops nothing.
+        now = min(time.time(), self._db.execute(select(clock.c.tidied_at)).scalar_one())
+        self._db.execute(clock.update().values(folder=folder, tidied_at=time.time()))
+        gone = records.c.gone_at < now - _KEEP_SECONDS
         self._db.execute(versions.delete().where(versions.c.id.in_(select(records.c.id).where(gone))))
         self._db.execute(records.update().where(gone).values(record=None, digest=None, path=None, gone_at=None))
 
+    def _change(self, path: str, file: NoteFile | None, known: Any) -> None:
+        if known and file and known.digest == file.digest:
+            self._db.execute(_PUT_FILE, {**known._mapping, "stamp": _trusted(file)})
+            return
+        id = self._take(file, known) if file else None
+        if file is None:
+            self._db.execute(files.delete().where(files.c.path == path))
+        if known and known.problem:
+            self._position += 1
+        if known and known.id and known.id != id:
+            self._release(known.id, path)
+
     def _add_strangers(self, found: Sequence[NoteFile]) -> set[str]:
         """Sound notes that share no path, id or bytes with anything known, in bulk: most of a first scan."""
-        paths = self._among(files.c.path, [file.path for file in found])
+        names = [folded(file.path) for file in found]
+        taken = self._among(files.c.folded, names)
         digests = self._among(records.c.digest, [file.digest for file in found])
         sound: dict[str, tuple[NoteFile, Record]] = {}
-        for file in found:
-            if file.path not in paths and file.digest not in digests and not file.reading[1] and file.reading[0]:
+        for name, file in zip(names, found, strict=True):
+            if name not in taken and file.digest not in digests and not file.reading[1] and file.reading[0]:
                 record = file.reading[0].record
-                sound.setdefault(record.id or derived_id("path", file.path), (file, record))
+                sound.setdefault(record.id or _id_of(file.path), (file, record))
+            taken.add(name)
         for id in self._among(records.c.id, list(sound)):
             del sound[id]
         file_rows, record_rows = [], []
         for id, (file, read) in sound.items():
             self._position += 1
-            shared = {"id": id, "path": file.path, "digest": file.digest}
             row = to_row(read) | {"id": id} | _times(None, read, file.modified)
-            file_rows.append(shared | {"stamp": _trusted(file)})
-            record_rows.append({**shared, "position": self._position, "record": row})
+            file_rows.append(_file_row(file, id, None))
+            record_rows.append(
+                {"id": id, "path": file.path, "digest": file.digest, "position": self._position, "record": row}
+            )
         if sound:
             self._db.execute(files.insert(), file_rows)
             self._db.execute(records.insert(), record_rows)
@@ -138,16 +154,28 @@ class Ledger:
         for row in self._db.execute(_ALIKE, {"digest": file.digest}).all():
             if not self._holds(row):
                 return str(row.id)
-        id = derived_id("path", file.path)
+        id = _id_of(file.path)
         while (taken := self._row(id)) and taken.path not in (None, file.path):
             id = derived_id(id)
         return id
 
     def _holds(self, row: Any) -> bool:
-        """Whether the record's file is still there, under that very name: a disk may not tell case apart."""
-        if row.gone_at or not row.path or stamp_at(place := self._root / row.path) is None:
-            return False
-        return stamp_at(place.with_name(place.name.swapcase())) is None or place.name in os.listdir(place.parent)
+        """Whether the record's file is still there."""
+        return not row.gone_at and bool(row.path) and stamp_at(self._root / row.path) is not None
+
+    def _is_listed(self, path: str) -> bool:
+        """Whether its folders list it under that very spelling."""
+        folder = self._root
+        for name in path.split("/"):
+            if name not in self._listings.get(folder, ()):
+                try:
+                    self._listings[folder] = set(os.listdir(folder))
+                except OSError:
+                    return False
+            if name not in self._listings[folder]:
+                return False
+            folder /= name
+        return True
 
     def _release(self, id: str, path: str) -> None:
         """The file is no longer that record. A copy that was passed over may now be."""
@@ -161,8 +189,7 @@ class Ledger:
                 self.observe(other, read_file(self._root, other))
 
     def _put_file(self, file: NoteFile, id: str | None, problem: str | None) -> None:
-        row = {"path": file.path, "stamp": _trusted(file), "digest": file.digest, "id": id, "problem": problem}
-        self._db.execute(_PUT_FILE, row)
+        self._db.execute(_PUT_FILE, _file_row(file, id, problem))
         self._position += bool(problem)
 
     def _keep(self, record: Record) -> None:
@@ -196,6 +223,15 @@ def _following(before: Record | None, read: Record, modified: float) -> Record:
 def _times(before: Record | None, read: Record, modified: float) -> dict[str, Any]:
     created = read.created_at or (before.created_at if before else read.updated_at or modified)
     return {"created_at": created, "updated_at": read.updated_at or max(modified, created)}
+
+
+def _id_of(path: str) -> str:
+    return derived_id("path", unicodedata.normalize("NFC", path))
+
+
+def _file_row(file: NoteFile, id: str | None, problem: str | None) -> dict[str, object]:
+    names = {"path": file.path, "folded": folded(file.path)}
+    return {**names, "stamp": _trusted(file), "digest": file.digest, "id": id, "problem": problem}
 
 
 def _trusted(file: NoteFile) -> str:

@@ -43,12 +43,14 @@ clock = Table(
     Column("birth", Text, nullable=False),
     Column("position", Integer, nullable=False),
     Column("folder", Text, comment="The device and inode that the vault's folder last had."),
+    Column("tidied_at", Float, nullable=False),
 )
 
 files = Table(
     "files",
     metadata,
     Column("path", _Path, primary_key=True),
+    Column("folded", _Path, nullable=False, index=True, comment="Finds the other spellings of a path."),
     Column("stamp", Text, nullable=False),
     Column("digest", Text, nullable=False),
     Column("id", Text, index=True, comment="The record that it is or, while it is bad, last was."),
@@ -79,7 +81,7 @@ versions = Table(
 
 def _create(db: Connection) -> None:
     metadata.create_all(db)
-    db.execute(clock.insert().values(birth=secrets.token_hex(6), position=0))
+    db.execute(clock.insert().values(birth=secrets.token_hex(6), position=0, tidied_at=0))
 
 
 SCHEMA = Schema("vault's ledger", _create)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
+from watchfiles import watch
 
 from memdesk.stores.vault.files import is_entered, is_note
 
@@ -16,27 +16,32 @@ _BELL = "bell"
 
 
 class Watcher:
-    """Uses watchfiles' documented back end directly. Events gather in its own thread, which sleeps in the kernel,
-    and are collected when asked for: there is no Python thread to wake, and none to stop at exit.
+    """Events gather in watchfiles' own thread, which sleeps in the kernel, and are collected when asked for: there is
+    no Python thread to wake, and none to stop at exit.
     """
 
     def __init__(self, root: Path, folders: Collection[str], state: Path) -> None:
-        """Raises `OSError` where the system will not watch so many folders."""
+        """Raises `OSError` where the system will not watch them all."""
         self.folders = frozenset(folders)
         self._root = os.path.join(root, "")
         self._bell = str(state / _BELL)
         (state / _BELL).touch(0o600)
-        places = [self._bell, *(str(root / folder) for folder in ([""] if WHOLE_TREE else folders))]
+        self._events = watch(
+            self._bell,
+            *(root / folder for folder in ([""] if WHOLE_TREE else folders)),
+            watch_filter=None,
+            debounce=0,
+            step=0,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            debug=False,
+            force_polling=False,
+            recursive=WHOLE_TREE,
+            ignore_permission_denied=False,  # True hides every refusal, that of the system's limit on watches too.
+        )
         try:
-            self._events = RustNotify(
-                places,
-                debug=False,
-                force_polling=False,
-                poll_delay_ms=0,
-                recursive=WHOLE_TREE,
-                ignore_permission_denied=True,
-            )
-        except (WatchfilesRustInternalError, UnicodeError) as error:
+            next(self._events)  # Watching begins here.
+        except (RuntimeError, UnicodeError) as error:
             raise OSError(str(error)) from error
 
     def changed(self, milliseconds: int) -> set[str] | None:
@@ -49,11 +54,8 @@ class Watcher:
         try:
             os.utime(self._bell)
             while self._bell not in heard and time.monotonic() < deadline:
-                events = self._events.watch(0, 0, milliseconds, None)
-                if events == "signal":
-                    raise KeyboardInterrupt
-                heard.update(() if isinstance(events, str) else (place for _, place in events))
-        except (OSError, WatchfilesRustInternalError):
+                heard.update(place for _, place in next(self._events))
+        except (OSError, RuntimeError, StopIteration):
             self.folders = frozenset()
             return None
         paths = {place.removeprefix(self._root).replace(os.sep, "/") for place in heard if place.startswith(self._root)}
