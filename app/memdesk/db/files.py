@@ -3,7 +3,11 @@
 import os
 import secrets
 import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
 def private_folder(path: Path) -> Path:
@@ -21,14 +25,26 @@ def write_atomically(path: Path, data: bytes, *, private: bool = True) -> None:
         private_folder(path.parent)
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, 0o600 if private else 0o666) as file:
+        if path.exists():
+            os.chmod(file.name, stat.S_IMODE(path.stat().st_mode))
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` once it is whole and on the disk."""
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
-            if path.exists():
-                draft.chmod(stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
+        for pause in (0.01, 0.1, 0.5):  # Windows refuses while any process, such as a virus scanner, has either open.
+            with suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(pause)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

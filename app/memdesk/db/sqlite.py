@@ -4,8 +4,8 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, create_engine
@@ -17,6 +17,9 @@ from memdesk.model.errors import DamagedError, MemdeskError
 
 WAIT = 20.0
 """Seconds that a writer waits for the others."""
+_OLDEST = (3, 35)
+"""The first with RETURNING."""
+_DISK = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 class Database:
@@ -29,6 +32,7 @@ class Database:
     """
 
     def __init__(self, path: Path, *, durable: bool = False) -> None:
+        _require_capable()
         self.path = path
         self._durable = durable
         self._turn = threading.Lock()
@@ -112,6 +116,7 @@ class Database:
         )
         try:
             connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA fullfsync={self._durable}")  # macOS's fsync stops at the drive's cache.
             connection.execute(f"PRAGMA wal_autocheckpoint={1 if self._durable else 1000}")
             connection.execute("PRAGMA journal_size_limit=16000000")
         except sqlite3.Error:
@@ -152,4 +157,14 @@ class Database:
         return MemdeskError(f"Cannot use {self.path}: {cause}. Check that its disk has room and is writable.")
 
 
-_DISK = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+@cache
+def _require_capable() -> None:
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as probe:
+        probe.execute("SELECT json('1'), fts5_source_id()")
+        if sqlite3.sqlite_version_info >= _OLDEST:
+            return
+    raise MemdeskError(
+        f"memdesk needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later, built with FTS5 and JSON, and this Python's "
+        f"{sqlite3.sqlite_version} falls short. Install memdesk again with `uv tool install --managed-python`, "
+        "whose Python brings its own."
+    )
