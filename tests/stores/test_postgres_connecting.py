@@ -11,7 +11,7 @@ import pytest
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.stores.sql import link, server
-from memdesk.stores.sql.postgres import open_postgres
+from memdesk.stores.sql.postgres import PostgresStore, open_postgres
 from tests.stores.contract import note
 
 
@@ -40,7 +40,7 @@ def test_opening_touches_no_network(tmp_path):
 
 def test_without_psycopg_the_extra_is_named(author, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(MemdeskError, match=r"memdesk\[postgres\]"):
+    with pytest.raises(MemdeskError, match=r"\.\[postgres\]"):
         author("postgresql://127.0.0.1:1/db")
 
 
@@ -119,7 +119,7 @@ def test_a_frozen_server_is_an_outage(postgres, tmp_path, monkeypatch):
 
 
 def test_a_lock_that_is_never_released_is_an_outage(postgres, ann, monkeypatch):
-    monkeypatch.setattr(link, "_LIMITS", link._LIMITS.replace("'8s'", "'50ms'"))
+    monkeypatch.setattr(server, "_BEGIN", server._BEGIN.replace("'8s'", "'50ms'"))
     record = ann.create(note())
     with postgres.connect("ann") as db, db.transaction():
         db.execute("SELECT FROM memdesk_records FOR UPDATE")
@@ -131,3 +131,20 @@ def test_a_lock_that_is_never_released_is_an_outage(postgres, ann, monkeypatch):
 def test_text_that_postgresql_cannot_hold_is_refused(ann):
     with pytest.raises(MemdeskError, match="NUL"):
         ann.create(replace(note(), body="a\0b"))
+
+
+def test_nothing_is_left_on_a_session_that_a_pooler_would_lend_to_others(ann):
+    for number in range(8):
+        ann.update(ann.create(note(number)))
+    with ann.backend.read() as db:
+        left = (
+            "SELECT name FROM pg_settings WHERE source = 'session' UNION SELECT name FROM pg_prepared_statements"
+            " UNION SELECT locktype FROM pg_locks WHERE locktype = 'advisory'"
+        )
+        assert db.exec_driver_sql(left).all() == []
+
+
+@pytest.mark.parametrize(("asked", "warned"), [("bob", True), ("ann.tenant", False)])
+def test_a_pooler_that_logs_in_as_another_role_is_named(ann, asked, warned):
+    problems = PostgresStore(ann.backend, ann.identity, asked).check()
+    assert ["the server sees ann" in problem for problem in problems] == [True] * warned

@@ -23,10 +23,10 @@ SETUP, ADMINISTRATION = re.findall(r"```sql\n(.*?)```", GUIDE.read_text("utf-8")
 
 
 def programs():
-    """The folder of the server's programs: Debian's newest, the PATH's or conda's."""
+    """The folder of the server's programs: the PATH's, Debian's newest or conda's."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name), reverse=True)
     conda = Path(os.environ.get("CONDA_PREFIX", sys.prefix), "bin")
-    if found := shutil.which("postgres", path=os.pathsep.join(map(str, [*debian, os.environ["PATH"], conda]))):
+    if found := shutil.which("postgres", path=os.pathsep.join(map(str, [os.environ["PATH"], *debian, conda]))):
         return Path(found).resolve().parent
     reason = "No PostgreSQL server is installed. Install Debian's or conda-forge's `postgresql`."
     return unavailable(reason)

@@ -10,9 +10,8 @@ from psycopg.conninfo import make_conninfo
 T = TypeVar("T")
 
 SILENCE = 15.0
-"""Seconds without a byte from the server. Its own timeouts are shorter, but a frozen server does not keep them."""
+"""Seconds without a byte from the server. A write's own timeouts are shorter, but a frozen server keeps none."""
 
-_LIMITS = "SET lock_timeout = '8s'; SET statement_timeout = '12s'; SET idle_in_transaction_session_timeout = '30s'"
 _DEFAULTS = {
     "connect_timeout": "5",
     "keepalives_idle": "30",
@@ -38,13 +37,7 @@ class Link(psycopg.Connection[Any]):
 def connect(options: Mapping[str, str]) -> Link:
     """Statements are not prepared, as a pooler may hand the next one to another session."""
     conninfo = make_conninfo("", **{**_DEFAULTS, **options, "client_encoding": "utf8"})
-    link = Link.connect(conninfo, autocommit=True, prepare_threshold=None)
-    try:
-        link.execute(_LIMITS)
-    except psycopg.Error:
-        link.close()
-        raise
-    return link
+    return Link.connect(conninfo, autocommit=True, prepare_threshold=None)
 
 
 def _until_silent(steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:

@@ -1,5 +1,6 @@
 """The store for teams. sharing.sql holds the rules that the server enforces."""
 
+import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 
@@ -36,9 +37,9 @@ class PostgresStore(SqlStore):
     name = "postgresql"
     poll_seconds = 2.0
 
-    def __init__(self, backend: Backend, identity: str) -> None:
+    def __init__(self, backend: Backend, identity: str, role: str) -> None:
         super().__init__(backend, insert(records).on_conflict_do_nothing(), _REACH)
-        self.identity = identity
+        self.identity, self._role = identity, role
 
     def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
         """The server's triggers do it, as members cannot be trusted with the feed or with each other's history."""
@@ -47,6 +48,12 @@ class PostgresStore(SqlStore):
         problems = super().check()
         with self.backend.read() as db:
             standing = db.execute(_STANDING).one()
+        # Some poolers take ROLE.TENANT or ROLE@TENANT for a name.
+        if self._role and standing.role not in (self._role, *re.split("[.@]", self._role)):
+            problems.append(
+                f"You connect as {self._role}, but the server sees {standing.role}, so everyone who arrives that way "
+                "shares their private records. Have the pooler pass each member's own role on."
+            )
         if standing.bypasses:
             problems.append(
                 f"The role {standing.role} bypasses row-level security, so whoever has its password can read every "
@@ -68,10 +75,10 @@ class PostgresStore(SqlStore):
 def open_postgres(spec: str, caller: Caller) -> PostgresStore:
     if not find_spec("psycopg"):
         raise MemdeskError(
-            "The PostgreSQL store needs psycopg. Install memdesk again with the extra `postgres`: 'memdesk[postgres]'."
+            "The PostgreSQL store needs psycopg. In memdesk's clone, run `uv tool install '.[postgres]'`."
         )
     from memdesk.stores.sql.address import address_of
     from memdesk.stores.sql.server import Server
 
     address = address_of(spec, caller)
-    return PostgresStore(Server(address, caller), str(address))
+    return PostgresStore(Server(address, caller), str(address), address.options.get("user", ""))

@@ -20,11 +20,21 @@ from memdesk.stores.sql.link import Link, connect
 from memdesk.stores.sql.tables import SCHEMA
 
 _MIGRATION_LOCK = int.from_bytes(b"memdesk")
+_BEGIN = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL lock_timeout = '8s';
+    SET LOCAL statement_timeout = '12s';
+    SET LOCAL idle_in_transaction_session_timeout = '30s'
+"""
+"""Nothing is set on the session, which a pooler lends to other clients between transactions."""
 _OUTAGES = ("08", "25P03", "53", "55P03", "57", "58")
 """SQLSTATE prefixes: the connection, an idle transaction, resources, a lock, a timeout or shutdown, the disk."""
 # A failed login reaches the client as text alone.
 _LOGIN = re.compile(r"password|authentication", re.IGNORECASE)
-_SETUP = re.compile(r"pg_hba|does not exist|permission denied|not permitted|certificate|support SSL|invalid|bad value")
+_SETUP = re.compile(
+    r"pg_hba|does not exist|permission denied|not permitted|certificate|support SSL|invalid|bad value"
+    r"|no such (database|user)|unsupported startup"  # PgBouncer's.
+)
 
 
 class Server:
@@ -59,9 +69,9 @@ class Server:
             yield connection
 
     def erase(self) -> None:
-        """The server passes over this unless the role owns the tables."""
+        """The server passes over this unless the role owns the tables, and rather than make the team queue for them."""
         with self.read() as connection:
-            connection.exec_driver_sql("VACUUM FULL memdesk_records, memdesk_versions")
+            connection.exec_driver_sql("VACUUM (FULL, SKIP_LOCKED) memdesk_records, memdesk_versions")
 
     def close(self) -> None:
         self._engine.dispose()
@@ -138,6 +148,6 @@ class _Migrating:
 @contextmanager
 def _transaction(engine: Engine) -> Iterator[Connection]:
     with engine.connect() as connection:
-        connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+        connection.exec_driver_sql(_BEGIN)
         yield connection
         connection.commit()
