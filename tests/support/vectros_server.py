@@ -66,6 +66,7 @@ class VectrosServer:
         self.key, self.schemas = KEY, set(SCHEMAS)
         self.records, self.documents, self.requests, self.mishaps = {}, {}, [], []
         self._external, self._written, self._cursors = {}, {}, {}
+        self._frozen = None
         self._window, self._spent = time.monotonic(), 0
         self._lock, self._closed = threading.RLock(), threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -89,11 +90,18 @@ class VectrosServer:
         """A record as another tool would write it."""
         with self._lock:
             body = {"typeName": type_name, "payload": payload} | ({"externalId": external_id} if external_id else {})
-            return self.records[self._create(body)[1]["id"]]
+            record = self.records[self._create(body)[1]["id"]]
+            if self._frozen is not None:
+                self._frozen[record["id"]] = record
+            return record
 
     def change(self, record, **payload):
         with self._lock:
             self._patch(record["id"], {"payload": payload})
+
+    def freeze_listings(self):
+        """Lists and lookups lag behind writes. From here on they show only what is there now, and what `add` adds."""
+        self._frozen = copy.deepcopy(self.records)
 
     def add_document(self, title, text):
         self.documents[id := str(uuid.uuid4())] = (title, text)
@@ -156,7 +164,7 @@ class VectrosServer:
                 return 200, {"data": [_schema(name) for name in names], "nextCursor": None}
             case "GET", ["v1", "records"]:
                 _only(query, {"type"} | _PAGING)
-                return 200, self._paged(self.stored(self._type(query.get("type"))), query)
+                return 200, self._paged(self._listed(self._type(query.get("type"))), query)
             case "GET", ["v1", "records", "lookup"]:
                 _only(query, {"type", "field", "value", "from", "to"} | _PAGING)
                 return 200, self._paged(self._lookup(query), query)
@@ -222,9 +230,16 @@ class VectrosServer:
         record.update(payload=payload, status=status, version=record["version"] + 1, updatedAt=now)
         self._written[record["id"]] = time.monotonic()
 
+    def _listed(self, type_name):
+        rows = self.records if self._frozen is None else self._frozen
+        return [row for row in rows.values() if row["typeName"] == type_name]
+
     def _lookup(self, query):
         type_name, field = self._type(query.get("type")), query.get("field")
-        rows = self.stored(type_name)
+        if field == "externalId" and query.get("value") and self._frozen is None:
+            row = self._external.get((type_name, query["value"]))
+            return [row] if row and row["id"] in self.records else []
+        rows = self._listed(type_name)
         if "value" in query:
             _require(field in LOOKUPS[type_name] and query["value"], "Not a lookup field")
             return [row for row in rows if (row | row["payload"]).get(field) == query["value"]]

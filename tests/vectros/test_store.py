@@ -117,6 +117,7 @@ def test_retry_after_is_honoured_within_reason(store, server, monkeypatch):
         (401, {"errorCode": "UNAUTHORIZED"}, "without its key"),
         (403, {"errorCode": "INVALID_KEY"}, "key from VECTROS_API_KEY, or has revoked"),
         (403, {"message": "Missing records:c", "requestId": "r"}, "lacks a scope"),
+        (402, {"message": "Credit ceiling reached"}, "plan's limit"),
         (404, {}, "no such record"),
         (413, "<html>", "Shorten"),
     ],
@@ -166,8 +167,22 @@ def test_a_large_store_is_polled_with_one_request_and_listed_now_and_then(store,
     server.requests.clear()
     seen, _, cursor = read_feed(store, cursor)
     assert (list(seen), len(server.requests), read_feed(store, cursor)[0]) == ([added.id], 1, {})
-    monkeypatch.setattr(feed, "time", SimpleNamespace(time=lambda: api.time.time() + 301))
+    monkeypatch.setattr(feed, "_LISTING_SECONDS", 0)
+    monkeypatch.setattr(feed, "_SECONDS_PER_RECORD", 0)
     assert len(read_feed(store, cursor)[0]) == 452
+
+
+@pytest.mark.parametrize("small", [200, 0])
+def test_a_listing_that_lags_does_not_take_a_write_back(store, server, monkeypatch, small):
+    monkeypatch.setattr(feed, "_SMALL", small)
+    old = store.create(note(1))
+    cursor = read_feed(store)[2]
+    server.freeze_listings()
+    server.add(title="By a teammate")
+    new, archived = store.create(note(2)), store.update(replace(old, status="archived"))
+    assert read_feed(store, cursor)[0].items() >= {new.id: new, old.id: archived}.items()
+    monkeypatch.setattr(feed, "_LAG_SECONDS", 0)
+    assert new.id not in read_feed(store)[0]
 
 
 def test_a_first_listing_starts_again_when_its_page_cursor_has_expired(store, server):

@@ -45,6 +45,8 @@ def error_for(status: int, body: Mapping[str, Any], headers: Mapping[str, str], 
         return NotFoundError("Vectros has no such record within this key's scope. Check the id, the key and the URL.")
     if status == 413:
         return MemdeskError("The request was too large for Vectros. Shorten the text.")
+    if status == 402:
+        return MemdeskError(f"The Vectros account is over its plan's limit ({said}). Raise it, or wait for its reset.")
     if status == 401:
         return MemdeskError("The request reached Vectros without its key. Check for a proxy that drops Authorization.")
     if code == "INVALID_KEY":

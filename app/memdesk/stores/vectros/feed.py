@@ -6,8 +6,9 @@ listed whole less often, to find deletions and the writes of tools that set no d
 
 import hashlib
 import json
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memdesk.model.codec import iso
@@ -22,6 +23,8 @@ _LISTING_SECONDS = 300
 _SECONDS_PER_RECORD = 0.2
 """How long the feed rests for each record that it had to read: twenty seconds a page."""
 _CLOCK_SKEW = 3600
+_LAG_SECONDS = 30
+"""How long a listing may lack a write. Vectros's own tests allow ten."""
 
 
 class _Place(NamedTuple):
@@ -40,11 +43,21 @@ class Feed:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._rest_until = 0.0
+        self._own: dict[str, tuple[float, Json]] = {}
+        """Our writes since about the last poll, by Vectros's id."""
+        self._lock = threading.Lock()
 
     def wake(self) -> None:
         self._rest_until = 0.0
 
+    def wrote(self, row: Json) -> Json:
+        with self._lock:
+            self._own[row["id"]] = time.monotonic(), row
+        return row
+
     def changes(self, cursor: str, limit: int) -> Changes:
+        with self._lock:
+            self._own = {id: own for id, own in self._own.items() if time.monotonic() - own[0] < _LAG_SECONDS}
         start = _Place(fingerprint(self._api.key().secret), since=day(time.time() - _CLOCK_SKEW))
         try:
             place = _Place(*json.loads(cursor))
@@ -69,25 +82,37 @@ class Feed:
         while resume and len(rows) < limit:
             more, resume = self._api.page(_MEMORIES, resume)
             rows += more
-        size, digest = place.size + len(rows), "" if place.resume else _digest(rows)
+        size = place.size + len(rows)
+        rows = rows if resume else self._with_own(rows)
+        digest = "" if place.resume else _digest(rows)
         return _changes(
             place._replace(listed_at=int(time.time()), size=size, digest=digest, resume=resume), rows, reset
         )
 
     def _listing(self, place: _Place, start: _Place) -> Changes:
         """In one piece, so that the reader can tell what has gone without ever holding only a part."""
-        rows = list(self._api.walk(_MEMORIES))
+        rows = self._with_own(self._api.walk(_MEMORIES))
         listed = start._replace(listed_at=int(time.time()), size=len(rows), digest=_digest(rows))
         if listed.digest == place.digest:
             return _changes(place if place.size <= _SMALL else listed, [])
         return _changes(listed, rows, reset=True)
 
     def _recent(self, place: _Place, since: str) -> Changes:
-        rows = list(self._api.walk(_MEMORIES | {"field": "updatedOn", "from": place.since, "to": "9999-12-31"}))
+        dated = {"field": "updatedOn", "from": place.since, "to": "9999-12-31"}
+        rows = self._with_own(self._api.walk(_MEMORIES | dated))
         if len(rows) > _SMALL:
             self._rest_until = time.monotonic() + len(rows) * _SECONDS_PER_RECORD
         digest = f"recent {_digest(rows)}"
         return _changes(place._replace(since=since, digest=digest), [] if digest == place.digest else rows)
+
+    def _with_own(self, listed: Iterable[Json]) -> list[Json]:
+        """A listing that lags would take a write back."""
+        rows = {row["id"]: row for row in listed}
+        with self._lock:
+            for id, (_, own) in self._own.items():
+                if (rows.get(id, {}).get("version") or 0) < (own.get("version") or 0):
+                    rows[id] = own
+        return list(rows.values())
 
 
 def day(moment: float) -> str:

@@ -78,11 +78,11 @@ class VectrosStore(Store):
             body = {"payload": patch, "status": _lifecycle(record), "expectedVersion": record.version}
             self._search.forget(row["id"])
             with suppress(ConflictError):
-                return from_row(self.api.call("PATCH", record_path(row["id"]), body=body))
+                return from_row(self._wrote(self.api.call("PATCH", record_path(row["id"]), body=body)))
             # A retry meets its own first attempt as a conflict, and two writes at once can both be refused.
             row = self.row(record.id)
             if row and (now := from_row(row)).version == record.version + 1 and now.content == record.content:
-                return now
+                return from_row(self._wrote(row))
         raise conflict(record)
 
     def update_all(self, records: Sequence[Record]) -> list[Record]:
@@ -144,11 +144,14 @@ class VectrosStore(Store):
         body = {"typeName": "memory", "externalId": record.id, "payload": payload}
         if record.status == "archived":
             body["status"] = _lifecycle(record)
-        return self._remember(self.api.call("POST", "/v1/records", body=body))
+        return self._wrote(self.api.call("POST", "/v1/records", body=body))
 
     def _reference(self, record_id: str | None) -> str | None:
         """Vectros refuses a reference to anything but the `externalId` of a record that exists."""
         return record_id if record_id and (self.row(record_id) or {}).get("externalId") == record_id else None
+
+    def _wrote(self, row: Json) -> Json:
+        return self._feed.wrote(self._remember(row))
 
     def _remember(self, row: Json) -> Json:
         if not row.get("id"):
