@@ -195,6 +195,21 @@ def test_references_follow_a_record_to_its_new_id(world, piped):
     assert (found["Another file's last."]["id"], new["links"]) == ("z", ["m"])
 
 
+def test_links_between_queued_lines_lead_to_the_records_that_they_become(world):
+    load(world, lines({"id": "a", "body": "Another file's first."}, {"id": "k", "body": "Kept."}))
+    data = lines(
+        {"id": "m", "title": "Middle", "body": "Two.", "links": ["a", "k", "z", "A title"]},
+        {"id": "a", "title": "First", "body": "One."},
+        {"id": "k", "body": "Kept."},
+        {"id": "z", "title": f"Last {TOKEN}", "body": "Three."},
+    )
+    assert [load(world, data, "--review")["queued"] for _ in range(2)] == [3, 0]
+    world.run("dispose", world.pending()[0].session, *(f"{one.label}=stored:new" for one in world.pending()))
+    *links, foreign = world.json("show", "Middle")["links"]
+    assert ([world.json("show", link)["body"] for link in links], foreign) == (["One.", "Kept.", "Three."], "A title")
+    assert (load(world, data, "--review")["queued"], world.holds(TOKEN)) == (0, [])
+
+
 def test_a_copy_made_with_here_follows_its_source(world):
     other = world.new_repo("other")
     record = world.store("Deploy from master.")

@@ -8,7 +8,7 @@ from memdesk.model.errors import MemdeskError
 from memdesk.recall.library import catch_up, read_changes
 from memdesk.transfer.entries import Entry, Progress, Source
 from memdesk.transfer.placing import Place, Placer
-from memdesk.transfer.queueing import queue_entries, without_secrets
+from memdesk.transfer.queueing import Queuer, without_secrets
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.storing import Writer
 
@@ -24,14 +24,10 @@ def take_in(
     queued = barred or (source.unreviewed if review is None else review)
     placer = Placer(desk, source, place, receipt)
     entries = source.entries if queued or not source.unreviewed else filter(None, map(_redacted, source.entries))
-    writer, done = Writer(desk.store, receipt), 0
-    if not queued:
-        writer.foresee(filter(None, map(Placer(desk, source, place, Receipt()).place, source.cited)))
+    writer, done = Queuer(desk, receipt) if queued else Writer(desk.store, receipt), 0
+    writer.foresee(filter(None, map(Placer(desk, source, place, Receipt()).place, source.cited)))
     for batch in batches(filter(None, map(placer.place, entries))):
-        if queued:
-            queue_entries(desk, batch, receipt)
-        else:
-            writer.write(batch)
+        writer.write(batch)
         progress(done := done + len(batch), source.total)
     placer.finish()
     if receipt.queued and not receipt.dry_run:

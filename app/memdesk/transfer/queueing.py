@@ -1,6 +1,6 @@
 """Putting entries on the queue, once each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -18,19 +18,34 @@ from memdesk.queue.tables import dispositions
 from memdesk.review.intake import standing_session
 from memdesk.transfer.entries import Entry
 from memdesk.transfer.receipt import Receipt
-from memdesk.transfer.storing import PRESENT
+from memdesk.transfer.storing import PRESENT, with_stored
 
 
-def queue_entries(desk: Desk, entries: Sequence[Entry], receipt: Receipt) -> None:
-    homes = {project: _session(desk, project) for project in {entry.record.project for entry in entries}}
-    drafts = [(entry, draft) for entry in entries if (draft := _draft(desk, entry.record, receipt))]
-    with desk.queue.write() as db:
-        for project in {draft.project for _, draft in drafts}:
-            sessions.add(db, homes[project])
-        for entry, draft in drafts:
-            _add(db, entry, draft, homes[draft.project], receipt)
-        if receipt.dry_run:
-            db.rollback()
+class Queuer:
+    """For one import. A candidate gets its record's id only when it is stored, so links to it go by its title."""
+
+    def __init__(self, desk: Desk, receipt: Receipt) -> None:
+        self._desk, self._receipt = desk, receipt
+        self._titles: dict[str, str] = {}
+
+    def foresee(self, cited: Iterable[Entry]) -> None:
+        for entry, stored in with_stored(self._desk.store, cited):
+            if not _is_present(entry.record, stored) and (draft := without_secrets(entry.record)):
+                self._titles[draft.id] = draft.title
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        desk, receipt = self._desk, self._receipt
+        homes = {project: _session(desk, project) for project in {entry.record.project for entry in entries}}
+        found = with_stored(desk.store, entries)
+        drafts = [(entry, draft) for entry, stored in found if (draft := _draft(entry.record, stored, receipt))]
+        with desk.queue.write() as db:
+            for project in {draft.project for _, draft in drafts}:
+                sessions.add(db, homes[project])
+            for entry, draft in drafts:
+                links = tuple(self._titles.get(link, link) for link in draft.links)
+                _add(db, _key(entry, draft), replace(draft, links=links), homes[draft.project], receipt)
+            if receipt.dry_run:
+                db.rollback()
 
 
 def without_secrets(record: Record) -> Record | None:
@@ -47,10 +62,14 @@ def _session(desk: Desk, key: str | None) -> Session:
     return standing_session(desk.in_project(project.id) if project else desk, "import")
 
 
-def _draft(desk: Desk, record: Record, receipt: Receipt) -> Record | None:
+def _is_present(record: Record, stored: Record | None) -> bool:
+    return stored is not None and stored.content == record.content
+
+
+def _draft(record: Record, stored: Record | None, receipt: Receipt) -> Record | None:
     if record.status != "active":
         receipt.skip("archived or superseded, so not for review", record.title)
-    elif (stored := desk.store.get(record.id)) and stored.content == record.content:
+    elif _is_present(record, stored):
         receipt.skip(PRESENT)
     elif draft := without_secrets(record):
         return replace(draft, author=None, version=1, updated_at=0.0)
@@ -59,13 +78,17 @@ def _draft(desk: Desk, record: Record, receipt: Receipt) -> Record | None:
     return None
 
 
-def _add(db: Connection, entry: Entry, draft: Record, home: Session, receipt: Receipt) -> None:
-    """A key is the note's identity, then its content: the first part finds what an earlier import made of the note."""
+def _key(entry: Entry, draft: Record) -> str:
+    """The note's identity, then its content: the first part finds what an earlier import made of the note."""
     content = replace(draft, project=None).content
     # An id that was derived stands for its project too, by a name that outlasts the project's key.
     family = derived_id(draft.id, entry.has_id and draft.project, None if entry.key or entry.exact else content)
-    key = f"import:{family}:{derived_id(content)}"
-    earlier = candidates.where(db, table.c.key > f"import:{family}:", table.c.key < f"import:{family};")
+    return f"import:{family}:{derived_id(content)}"
+
+
+def _add(db: Connection, key: str, draft: Record, home: Session, receipt: Receipt) -> None:
+    family = key.rpartition(":")[0]
+    earlier = candidates.where(db, table.c.key > f"{family}:", table.c.key < f"{family};")
     if twin := next((one for one in earlier if one.key == key), None):
         receipt.skip("already on the queue" if twin.status == "pending" else "already reviewed")
         return

@@ -1,8 +1,9 @@
 """Writing entries to a store, so that doing it again adds nothing and a change in the source arrives."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from memdesk.db.batching import batches
 from memdesk.model.codec import derived_id
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
@@ -23,12 +24,11 @@ class Writer:
 
     def foresee(self, cited: Iterable[Entry]) -> None:
         """Settle these entries' ids before anything that refers to them is written."""
-        for entry in cited:
+        for entry, stored in with_stored(self._store, cited):
             id = entry.record.id
-            while stored := self._store.get(id):
-                if _is_same_record(entry, stored) or _gist(_as_kept(entry, stored)) == _gist(stored):
-                    break
+            while stored and not _is_same_record(entry, stored) and _gist(_as_kept(entry, stored)) != _gist(stored):
                 id = self._rename(id, entry)
+                stored = self._store.get(id)
 
     def write(self, entries: Sequence[Entry]) -> None:
         store, receipt = self._store, self._receipt
@@ -51,18 +51,18 @@ class Writer:
         """Some ids were there already. Those just added read back alike, so they are taken off the count."""
         alike, receipt = 0, self._receipt
         strangers = []
-        foreseen: dict[str, Record] = {}
+        present = self._store.get_all([entry.record.id for entry in entries])
         for entry in entries:
             record = entry.record
-            if (stored := foreseen.get(record.id) or self._store.get(record.id)) is None:
+            if (stored := present.get(record.id)) is None:
                 if not receipt.dry_run:
                     receipt.skip("removed from the store while it was being imported", record.title)
-                foreseen[record.id] = record
+                present[record.id] = record
                 receipt.stored += receipt.dry_run
             elif stored.content == record.content or stored.content == _as_kept(entry, stored).content:
                 alike += 1
             elif _is_same_record(entry, stored):
-                _reconcile(self._store, entry, stored, receipt)
+                present[record.id] = _reconcile(self._store, entry, stored, receipt)
             else:
                 self._rename(record.id, entry)
                 strangers.append(entry)
@@ -85,6 +85,13 @@ class Writer:
         return replace(
             record, id=self._id(record.id), links=tuple(map(self._id, record.links)), superseded_by=successor
         )
+
+
+def with_stored(store: Store, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Record | None]]:
+    """Each with the record that has its id."""
+    for batch in batches(entries):
+        found = store.get_all([entry.record.id for entry in batch])
+        yield from ((entry, found.get(entry.record.id)) for entry in batch)
 
 
 def _is_same_record(entry: Entry, stored: Record) -> bool:
@@ -119,22 +126,23 @@ def _as_kept(entry: Entry, stored: Record) -> Record:
     return replace(entry.record, **{name: getattr(stored, name) for name in kept})
 
 
-def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> None:
+def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Receipt) -> Record:
+    """Returns what is stored afterwards."""
     record = entry.record
     contents = [version.content for version in entry.versions]
-    news: Sequence[Record]
+    news: Sequence[Record] = ()
     if stored.content in contents and stored.version < record.version:
         news = entry.versions[len(contents) - contents[::-1].index(stored.content) :]
     elif not (entry.has_id or entry.key) or record.content in (old.content for old in store.history(record.id)):
-        return receipt.skip("changed here since, and kept as it is here", record.title)
+        receipt.skip("changed here since, and kept as it is here", record.title)
     elif 0 < record.updated_at < stored.updated_at and (entry.exact or stored.version > 1):
-        return receipt.skip("changed in the source, but changed here later, and kept as it is here", record.title)
+        receipt.skip("changed in the source, but changed here later, and kept as it is here", record.title)
     else:
         news = [_as_kept(entry, stored)]
-    receipt.updated += 1
+    receipt.updated += bool(news)
     for version in () if receipt.dry_run else news:
         stored = store.update(replace(version, version=stored.version))
-    return None
+    return stored
 
 
 def _tell_limits(store: Store, entries: Sequence[Entry], receipt: Receipt) -> None:

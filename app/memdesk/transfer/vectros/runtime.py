@@ -60,14 +60,17 @@ def recognises(path: Path) -> bool:
     return path.is_dir() and (
         path.name == "vectros-memory"
         or any(any(path.glob(pattern)) for pattern in _OWN_FILES)
-        or any(
-            key in file.read_bytes()
-            for pattern, keys in _OWN_KEYS.items()
-            for file in path.glob(pattern)
-            if file.is_file()
-            for key in keys
-        )
+        or any(_mentions(file, keys) for pattern, keys in _OWN_KEYS.items() for file in path.glob(pattern))
     )
+
+
+def _mentions(path: Path, keys: tuple[bytes, ...]) -> bool:
+    """Near its start, since another tool's file of that name may be of any size."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(2**20)
+    return any(key in head for key in keys)
 
 
 def key_of(external_id: str) -> str:
