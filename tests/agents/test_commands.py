@@ -50,10 +50,14 @@ def test_recall_narrows_by_project_session_entity_and_time(world, monkeypatch):
 
 
 def test_a_pause_binds_agents_and_not_the_user(world):
-    world.store(RULE)
+    id = world.store(RULE).id
+    world.conversation().ask(QUESTION)
+    world.finish_jobs()
     world.set(recall=False)
-    assert bodies(world) == [RULE]
-    assert "paused" in world.refused("recall", CLAUDECODE="1")
+    reading = ("recall", "search refunds", "list --all", f"show {id}", "export", "report --served", "summary")
+    for words in map(str.split, (*reading, f"feedback {id} helpful", f"forget {id} --dry-run")):
+        assert "paused" in world.refused(*words, CLAUDECODE="1")
+        assert "Refunds over" in world.run(*words).out
 
 
 def test_a_summary_counts_candidates_and_quotes_only_what_was_reviewed(world):

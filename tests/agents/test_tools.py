@@ -202,7 +202,15 @@ def test_scratch_keeps_no_secret(world, bot):
     assert not world.holds(TOKEN) and not world.holds("Xk29qLm0vTz81")
 
 
-def test_a_full_scratch_pad_refuses_new_keys_only(bot, new_bot, monkeypatch):
+def test_a_clock_that_leaps_ahead_and_back_does_not_empty_the_scratch_pad(world, bot):
+    bot("scratch_set", key="step", value="3")
+    world.ahead = 365 * 86_400
+    bot("scratch_set", key="other", value="1")
+    world.ahead = 0
+    assert bot("scratch_get", key="step")["value"] == "3"
+
+
+def test_a_full_scratch_pad_refuses_new_keys_only(world, bot, new_bot, monkeypatch):
     monkeypatch.setattr(scratch, "MOST_KEYS", 2)
     for key in "abb":
         bot("scratch_set", key=key, value="1")
@@ -210,6 +218,8 @@ def test_a_full_scratch_pad_refuses_new_keys_only(bot, new_bot, monkeypatch):
     new_bot("bob")("scratch_set", key="c", value="1")
     assert bot("scratch_set", key="a", value="") == {"status": "removed"}
     assert bot("scratch_set", key="c", value="1")["status"] == "kept"
+    world.ahead = 2 * 86_400
+    assert bot("scratch_set", key="d", value="1")["status"] == "kept"
 
 
 CALLS = {

@@ -2,10 +2,12 @@ import json
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 
 from memdesk.cli.commands import SECTIONS
+from memdesk.recall.library import index_of
 
 COMMANDS = [name for section in SECTIONS.values() for name in section]
 PLANTED = "quokkaberry"
@@ -40,6 +42,22 @@ def test_notes_are_stored_at_once_and_listed_by_type_and_tag(world, notes):
     assert (stats["records"], stats["projects"], stats["tags"]["async"]) == (4, {"app": 3, "every project": 1}, 1)
 
 
+def test_the_topic_leads_the_title_though_it_is_also_given_as_a_tag(world):
+    stored = world.json("remember", "Uses ASGI", "--topic", "python", "--tags", "python,async")
+    assert (stored["title"], sorted(stored["tags"])) == ("python: Uses ASGI", ["async", "python"])
+
+
+def test_a_note_is_not_filed_here_when_several_projects_have_the_name_given(world):
+    for folder in ("one/api", "two/api"):
+        world.run("pending", cwd=world.new_repo(folder))
+    assert "Several projects" in world.refused("fix", "Tokens expire early", "--project", "api")
+
+
+def test_an_age_in_m_is_refused_since_it_may_mean_months(world):
+    world.store("Last week's.", created_at=time.time() - 7 * 86_400)
+    assert "2w" in world.refused("forget", "--before", "6m", "--purge", "--yes")
+
+
 @pytest.mark.parametrize("command", ["remember", "project", "capture", "fix"])
 def test_an_agents_note_is_only_proposed(world, command):
     assert "Proposed" in world.run(command, "Something", CLAUDECODE="1").out
@@ -65,6 +83,18 @@ def test_an_edit_keeps_the_old_version_and_can_be_undone(world):
     )
     world.run("undo")
     assert world.json("show", id)["body"] == "First."
+
+
+def test_what_was_typed_in_the_editor_is_given_back_when_it_cannot_be_saved(world):
+    id = world.json("remember", "First.")["id"]
+    editor = f'sh -c \'printf "# {"long " * 50}\\n\\nAn hour of typing." > "$0"\''
+    refused = world.spawn("edit", id, EDITOR=editor, check=False)
+    assert refused.status == 1
+    assert "An hour of typing." in refused.err and "1 to 200" in refused.err
+
+
+def test_an_edit_names_one_place(world):
+    assert "not both" in world.refused("edit", world.store("First.").id, "--global", "--project", "app")
 
 
 def test_an_undone_note_is_archived_since_it_has_no_other_copy(world):
@@ -151,6 +181,14 @@ def test_text_past_the_limit_is_refused(world):
 def test_each_command_has_help_with_an_example(world, name, capsys):
     world.run(name, "--help")
     assert re.search(r"Example:\s+(claude .*)?memdesk", capsys.readouterr().out)
+
+
+def test_index_returns_with_everything_embedded_whichever_process_does_the_work(world):
+    for total in (3, 70):
+        for number in range(total - len(world.json("list"))):
+            world.store(f"Lesson {number} of {total}.")
+        assert json.loads(world.spawn("index", "--json").out) == {"records": total, "embeddings": True}
+        assert index_of(world.desk()).waiting() == 0
 
 
 def test_the_shell_completes_commands_and_options(world):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -29,6 +30,7 @@ def test_each_setting_says_where_it_comes_from(world):
         ("off_folders = ['work']", "absolute paths"),
         ("store = 'mysql://u:sesame@h/db'", "vault:FOLDER"),
         ("store = 'vault:notes'", "must be absolute"),
+        ("embedding_model = './model'", "an absolute folder"),
         ("store = ", "line 1"),
     ],
 )
@@ -47,6 +49,36 @@ def test_setting_a_value_keeps_the_owners_comments(world):
     world.refused("config", "set", "agent_review", "true", CLAUDECODE="1")
     expected = f'# Mine\nnudges = false\nlocal_folders = ["{world.root}/a", "{world.root}/b"]\n'
     assert (world.home / "config.toml").read_text() == expected
+
+
+def test_unset_mends_a_file_one_key_at_a_time_and_refuses_a_typo(world):
+    configure(world, "recal = false\nnudge = false\n")
+    assert "Did you mean `off_folders`" in world.refused("config", "unset", "off_folder")
+    assert "`nudge`" in world.run("config", "unset", "recal").err
+    assert world.run("config", "unset", "nudge").err == ""
+    world.run("pending")
+
+
+def test_a_rule_for_a_folder_that_is_not_there_is_pointed_out(world):
+    assert "app,hr does not exist" in world.run("config", "set", "off_folders", "~/app,hr").err
+    assert world.run("config", "set", "off_folders", "~/app").err == ""
+
+
+@pytest.mark.parametrize(
+    ("where", "env"), [((), {"MEMDESK_CAPTURE": "on"}), (("--here",), {"MEMDESK_NO_CAPTURE_FOLDERS": "/elsewhere"})]
+)
+def test_a_pause_that_a_variable_overrides_is_not_claimed(world, where, env):
+    done = world.run("pause", "capture", *where, **env)
+    assert done.out == "Capture is still on.\n"
+    assert next(iter(env)) in done.err
+
+
+def test_a_program_is_never_taken_from_the_current_folder(world, monkeypatch):
+    (world.repo / "tool").touch(0o755)
+    monkeypatch.chdir(world.repo)
+    assert world.caller(PATH=f"{os.pathsep}.").which("tool") is None
+    assert world.caller(PATH=str(world.repo)).which("tool") == str(world.repo / "tool")
+    assert world.caller(PATH="").which(str(world.repo / "tool"))
 
 
 def test_a_password_in_the_store_is_not_printed(world):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
+from memdesk.agents.access import require_recall
 from memdesk.claude.brief import Brief, read_brief
 from memdesk.desk import Desk
 from memdesk.model.activity import Feedback, Session
@@ -62,6 +63,7 @@ def brief_of(desk: Desk, session: Session) -> Brief:
 
 
 def summary_of(desk: Desk, session: Session) -> Summary:
+    require_recall(desk)
     there, c = desk.in_project(session.project), candidates.c
     with desk.queue.read() as db:
         outcomes = db.execute(select(c.status, func.count()).where(c.session == session.id).group_by(c.status)).all()
@@ -85,6 +87,7 @@ def summary_of(desk: Desk, session: Session) -> Summary:
 
 def give_feedback(desk: Desk, reference: str, feedback: Feedback | None, session: str | None) -> Record:
     """On the record's latest serving: in the session named, else in the caller's own, else in any."""
+    require_recall(desk)
     record = fetch(desk, reference, desk.scope(statuses=frozenset()))
     within = session_of(desk, session).id if session or desk.caller.session else None
     with desk.queue.write() as db:

@@ -63,9 +63,7 @@ def recall_command(
         )
         return
     for record in records:
-        shell.say(f"{record.id}  {one_line(record.title)}  ({record.kind})")
-        if record.body.rstrip(".") != record.title:
-            shell.say(f"    {one_line(record.body, 600)}", dim=True)
+        shell.entry(one_line(record.id), record, f"  ({record.kind})")
     if not records:
         shell.say("No record fits.")
 
@@ -79,7 +77,6 @@ def summary_command(shell: Shell, session: str | None, as_json: bool) -> None:
 
     Example: memdesk summary 7172bd20
     """
-    require_recall(shell.desk)
     summary = working.summary_of(shell.desk, working.session_of(shell.desk, session))
     if as_json:
         shell.json(asdict(summary))

@@ -12,7 +12,7 @@ SECTIONS = {
         "search": ("records", "Search the records, best first."),
         "list": ("records", "List records, newest first."),
         "show": ("records", "Show one record, with its history."),
-        "edit": ("records", "Change a record."),
+        "edit": ("editing", "Change a record."),
         "forget": ("forget", "Archive records, or erase them for good."),
         "stats": ("records", "Count records by kind, project and tag."),
         "remember": ("notes", "Store a piece of knowledge."),
@@ -47,8 +47,8 @@ SECTIONS = {
         "doctor": ("doctor", "Check everything, and say how to mend what is broken."),
         "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
         "config": ("settings", "Show or change settings."),
-        "pause": ("settings", "Pause capture or recall, here or everywhere."),
-        "resume": ("settings", "End a pause."),
+        "pause": ("pausing", "Pause capture or recall, here or everywhere."),
+        "resume": ("pausing", "End a pause."),
         "projects": ("projects", "List the known projects, or link two of them."),
         "set-token": ("tokens", "Save a secret from standard input in the keychain."),
         "service": ("service", "Start or stop the background service, or ask whether it runs."),
@@ -59,6 +59,9 @@ SECTIONS = {
 SERVED = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
-    "edit", "forget",
+    "edit", "forget", "index", "bank",
 }  # fmt: skip
-"""Quick, with no progress bar. They take all that they need from their `Shell`."""
+"""They take all that they need from their `Shell`, and hand long work back through `need_terminal`."""
+
+LONGEST_SERVED_LIST = 10_000
+"""A longer one is made by the caller's own process, so that the service stays small."""

@@ -16,7 +16,7 @@ from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.hooks.spool import drain_spool
 from memdesk.model.activity import Capture
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.text import count, storable
+from memdesk.model.text import count
 from memdesk.queue import projects, sessions
 
 _T = TypeVar("_T")
@@ -39,7 +39,7 @@ def distill_command(shell: Shell, session: str | None, widen: bool, as_json: boo
         chosen = with_text_left(desk, project=None if widen else desk.project.id)[::-1]
     else:
         with desk.queue.read() as db:
-            chosen = [sessions.resolve(db, storable(session)).id]
+            chosen = [sessions.resolve(db, session).id]
     with progress_bar(shell, "Distilling") as show:
 
         def one(id: str, number: int) -> list[Capture]:
@@ -82,7 +82,7 @@ def backfill_command(
         raise click.UsageError("Give --project or --all, not both.")
     if project is not None:
         with desk.queue.read() as db:
-            project = projects.named(db, storable(project)).id
+            project = projects.named(db, project).id
     found = backfill.past_sessions(desk, None if widen else project or desk.project.id, since, until)
     estimates = []
     with progress_bar(shell, "Estimating") as show:

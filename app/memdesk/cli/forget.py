@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import click
+from sqlalchemy import func, select
 
+from memdesk.agents.access import require_recall
 from memdesk.cli.options import moment
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record, Scope
+from memdesk.model.records import Record
 from memdesk.model.text import count
-from memdesk.queue import candidates, projects
-from memdesk.queue.tables import candidates as table
-from memdesk.recall.search import fetch, listed
+from memdesk.queue import projects
+from memdesk.queue.tables import candidates
+from memdesk.recall.search import counted, fetch, listed
 from memdesk.review.dispose import require_reviewer
 from memdesk.review.erasing import backups_in, erase, require_erasable
 from memdesk.review.records import archive
@@ -55,6 +57,7 @@ def forget_command(
         with desk.queue.read() as db:
             named = projects.named(db, project or "")
         desk = desk.in_project(named.id)
+    require_recall(desk)
     if purge:
         shell.need_terminal()
         require_erasable(desk)
@@ -64,15 +67,17 @@ def forget_command(
     if references:
         found = list({record.id: record for record in (fetch(desk, one, scope) for one in references)}.values())
     else:
-        found = listed(desk, _narrowed(scope, widen and not project, since, before))
+        # What applies everywhere is no one project's to forget.
+        scope = replace(scope, everywhere=widen and not project, since=since, until=before)
+        if counted(desk, scope) > _MOST_IN_THE_SERVICE:
+            shell.need_terminal()
+        found = listed(desk, scope)
     found = [record for record in found if purge or record.status != "archived"]
     if purge:
         whole_project = desk.project.id if project and not dated else None
         _purge(shell, desk, found, whole_project, yes or (bool(references) and not shell.interactive), dry_run, as_json)
         return
     if found and not dry_run:
-        if len(found) > _MOST_IN_THE_SERVICE:
-            shell.need_terminal()
         archive(desk, found)
     if as_json:
         shell.json({"records": [record.id for record in found], "purged": False, "dry_run": dry_run})
@@ -82,18 +87,14 @@ def forget_command(
         shell.say(f"Archived {count(len(found), 'record')}." + " `memdesk undo` takes that back." * bool(found))
 
 
-def _narrowed(scope: Scope, widen: bool, since: float | None, before: float | None) -> Scope:
-    """What applies everywhere is no one project's to forget."""
-    return replace(scope, everywhere=widen, since=since, until=before)
-
-
 def _purge(
     shell: Shell, desk: Desk, found: Sequence[Record], project: str | None, agreed: bool, dry_run: bool, as_json: bool
 ) -> None:
+    c = candidates.c
     with desk.queue.read() as db:
-        queued = candidates.where(db, table.c.project == project, table.c.status != "replaced") if project else []
+        queued = db.execute(select(func.count()).where(c.project == project, c.status != "replaced")).scalar_one()
     backups = [path.name for path in backups_in(desk)] if found or queued else []
-    what = ", ".join([count(len(found), "record"), *[count(len(queued), "candidate")] * bool(queued), *backups])
+    what = ", ".join([count(len(found), "record"), *[count(queued, "candidate")] * bool(queued), *backups])
     if (found or queued) and not dry_run:
         if not agreed and not shell.interactive:
             raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
@@ -101,7 +102,7 @@ def _purge(
             click.confirm(f"Erase {what} for good?", abort=True)
         erase(desk, found, whole_project=project)
     if as_json:
-        facts = {"purged": True, "dry_run": dry_run, "candidates": len(queued), "backups": backups}
+        facts = {"purged": True, "dry_run": dry_run, "candidates": queued, "backups": backups}
         shell.json({"records": [record.id for record in found]} | facts)
     elif dry_run:
         _list(shell, found, f"Would erase {what}.")

@@ -1,35 +1,31 @@
 """Notes typed by a person, which are stored at once. An agent's go to the queue."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from memdesk.cli.options import comma_list, kind_option
+from memdesk.cli.options import comma_list, files_option, global_option, kind_option, tags_option, title_option
 from memdesk.cli.shell import Shell, json_option
 from memdesk.desk import Desk
 from memdesk.model.codec import to_json
-from memdesk.model.errors import MemdeskError
 from memdesk.model.text import one_line, storable
 from memdesk.queue import projects
 from memdesk.queue.tables import day_of
 from memdesk.review import intake, records
 from memdesk.review.listing import candidate_json
 
-tags_option = click.option("--tags", callback=comma_list, help="Separated by commas.")
-global_option = click.option("--global", "everywhere", is_flag=True, help="It applies to every project.")
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
 
 
 @click.command()
 @click.argument("text")
 @click.option("--topic", help="What it is about: it leads the title, and is a tag.")
-@click.option("--title", help="By default, its first sentence.")
+@title_option
 @tags_option
 @kind_option(default="fact")
-@click.option("--files", callback=comma_list, help="Paths from the repository's root, separated by commas.")
+@files_option
 @click.option("--pin", "pinned", is_flag=True, help="Inject it at every session's start.")
 @global_option
 @json_option
@@ -91,7 +87,7 @@ def capture_command(
 @click.option("--problem", default="", help="What went wrong, with the error's own words.")
 @click.option("--cause", default="")
 @click.option("--solution", default="")
-@click.option("--files", callback=comma_list, help="Paths from the repository's root, separated by commas.")
+@files_option
 @project_option
 @tags_option
 @global_option
@@ -115,12 +111,13 @@ def _keep(
 ) -> None:
     desk = _desk_of(shell.desk, project)
     desk.require_on()
-    fields["tags"] = tuple(dict.fromkeys(filter(None, (*fields["tags"], storable(topic or project or "").strip()))))
+    label = (topic or project or "").strip()
+    tags = fields["tags"] = tuple(filter(None, dict.fromkeys((*fields["tags"], label))))
     record = intake.draft(
         desk, body, origin=f"typed by {'an agent' if desk.actor == 'agent' else 'a person'}", **fields
     )
-    if topic and not fields["title"]:
-        record = replace(record, title=one_line(f"{record.tags[-1]}: {record.title}"))
+    if topic and label and not fields["title"] and len(record.tags) == len(tags):  # None was private.
+        record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
     if desk.actor == "agent" and not desk.settings.agent_review:
         candidate = intake.propose(desk, record)
         data = candidate_json(candidate, desk.project.name) | {"status": "pending"}
@@ -140,6 +137,7 @@ def _keep(
 
 
 def _desk_of(desk: Desk, name: str | None) -> Desk:
-    with suppress(MemdeskError), desk.queue.read() as db:
-        return desk.in_project(projects.named(db, storable(name)).id) if name else desk
-    return desk
+    with desk.queue.read() as db:
+        if not name or not any(name in (one.name, one.key) for one in projects.every(db)):
+            return desk
+        return desk.in_project(projects.named(db, name).id)

@@ -13,16 +13,25 @@ from memdesk.model.text import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNITS = {"h": 3600, "d": 86_400, "w": 604_800}
+"""No `m`: someone who meant months would forget all but the last minutes."""
+
+
+def comma_list(context: object, option: object, text: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
+
+
+tags_option = click.option("--tags", callback=comma_list, help="Separated by commas.")
+files_option = click.option(
+    "--files", callback=comma_list, help="Paths from the repository's root, separated by commas."
+)
+title_option = click.option("--title", help="By default, its first sentence.")
+global_option = click.option("--global", "everywhere", is_flag=True, help="It applies to every project.")
 
 
 def kind_option(**settings: Any) -> Callable[[F], F]:
     choice = click.Choice(KINDS, case_sensitive=False)
     return click.option("--kind", type=choice, metavar="KIND", help=f"One of: {', '.join(KINDS)}.", **settings)
-
-
-def comma_list(context: object, option: object, text: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
 
 
 def kinds_of_type(context: click.Context, option: click.Parameter, text: str | None) -> frozenset[Kind]:
@@ -37,7 +46,7 @@ def moment(context: click.Context, option: click.Parameter, text: str | None) ->
     """A date or time in ISO 8601, local unless it says otherwise; or an age such as 3d."""
     if text is None:
         return None
-    if ago := re.fullmatch(r"([0-9]{1,6})([mhdw])", text.strip()):
+    if ago := re.fullmatch(r"([0-9]{1,6})([hdw])", text.strip()):
         return time.time() - int(ago[1]) * _UNITS[ago[2]]
     try:
         return datetime.fromisoformat(text.strip()).timestamp()

@@ -1,27 +1,21 @@
-"""Searching, looking at and editing records."""
+"""Searching, listing and looking at records."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import click
 
-from memdesk.cli.options import comma_list, kind_option, kinds_of_type
+from memdesk.agents.access import require_recall
+from memdesk.cli.commands import LONGEST_SERVED_LIST
+from memdesk.cli.options import comma_list, kinds_of_type
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.model.codec import iso, to_json
-from memdesk.model.errors import MemdeskError
-from memdesk.model.records import VISIBILITIES, Kind, Record
+from memdesk.model.records import Kind, Record
 from memdesk.model.text import count, one_line, storable
 from memdesk.queue import candidates, projects
 from memdesk.recall.library import current_index
 from memdesk.recall.search import counted, fetch, listed, search
 from memdesk.recall.staleness import gone_from
-from memdesk.review import records
-from memdesk.review.intake import from_root
-
-_MOST_IN_THE_SERVICE = 10_000
-"""A longer list is made by the caller's own process, so that the service stays small."""
 
 tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
 
@@ -49,6 +43,7 @@ def search_command(
 
     Example: memdesk search "webhook retries" --limit 5
     """
+    require_recall(shell.desk)
     scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags))
     hits = search(shell.desk, storable(shell.text(" ".join(query))), scope, limit)
     if as_json:
@@ -81,9 +76,10 @@ def list_command(
 
     Example: memdesk list fixes --recent 5
     """
+    require_recall(shell.desk)
     statuses = frozenset({"archived", "superseded"} if archived else {"active"})
     scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags), statuses=statuses)
-    if (recent or counted(shell.desk, scope)) > _MOST_IN_THE_SERVICE:
+    if (recent or counted(shell.desk, scope)) > LONGEST_SERVED_LIST:
         shell.need_terminal()
     found = listed(shell.desk, scope, recent)
     if as_json:
@@ -106,7 +102,7 @@ def show_command(shell: Shell, reference: str, as_json: bool) -> None:
     Example: memdesk show m3f9a
     """
     desk = shell.desk
-    record = _find(shell, reference)
+    record = find_record(shell, reference)
     history = desk.store.history(record.id)
     gone = [] if desk.rule.off else gone_from(desk, [record]).get(record.id, [])
     if as_json:
@@ -126,51 +122,6 @@ def show_command(shell: Shell, reference: str, as_json: bool) -> None:
         shell.say(f"version {old.version}, {iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
     if "history" not in desk.store.abilities:
         shell.say(f"The {desk.store.name} store keeps no earlier versions.", dim=True)
-
-
-@click.command()
-@click.argument("reference", metavar="ID")
-@click.option("--title")
-@click.option("--body", help="The new text, or `-` for standard input.")
-@kind_option()
-@click.option("--tags", help="All its tags, separated by commas.")
-@click.option("--files", help="All its files, separated by commas.")
-@click.option("--links", help="Ids or titles of related records, separated by commas.")
-@click.option("--visibility", type=click.Choice(VISIBILITIES))
-@click.option("--pin/--unpin", "pinned", default=None, help="A pinned record is injected at every session's start.")
-@click.option("--global/--here", "everywhere", default=None, help="Apply it to every project, or to this one.")
-@click.option("--project", metavar="NAME", help="Move it to that project.")
-@click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
-@json_option
-@click.pass_obj
-def edit_command(
-    shell: Shell, /, reference: str, everywhere: bool | None, restore: bool, as_json: bool, **given: Any
-) -> None:
-    """With no option, it opens the text in $EDITOR. `memdesk undo` takes the change back.
-
-    Example: memdesk edit m3f9a --pin --tags deploy,ci
-    """
-    desk = shell.desk
-    before = _find(shell, reference)
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    changes |= {name: comma_list(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
-    changes |= {name: storable(shell.text(changes[name])).strip() for name in ("title", "body") if name in changes}
-    if "files" in changes:
-        changes["files"] = from_root(desk, changes["files"])
-    if everywhere is not None:
-        changes["project"] = None if everywhere else desk.project.key
-    if given["project"] is not None:
-        with desk.queue.read() as db:
-            changes["project"] = projects.named(db, given["project"]).key
-    if restore:
-        changes |= {"status": "active", "superseded_by": None}
-    after = replace(before, **changes or _in_editor(shell, before))
-    if after != before:
-        records.edit(desk, before, after)
-    if as_json:
-        shell.json(to_json(_find(shell, before.id)))
-    else:
-        shell.say(f"Saved {before.id} and read it back." if after != before else "Nothing was changed.")
 
 
 @click.command()
@@ -200,23 +151,12 @@ def stats_command(shell: Shell, widen: bool, as_json: bool) -> None:
             shell.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")
 
 
-def _find(shell: Shell, reference: str) -> Record:
+def find_record(shell: Shell, reference: str) -> Record:
     """A person may name any project's record. An agent stays within its own."""
-    desk = shell.desk
+    require_recall(desk := shell.desk)
     return fetch(desk, reference, desk.scope(widen=desk.actor == "person", statuses=frozenset()))
 
 
 def _project_names(shell: Shell) -> dict[str, str]:
     with shell.desk.queue.read() as db:
         return projects.names(db)
-
-
-def _in_editor(shell: Shell, record: Record) -> dict[str, Any]:
-    shell.need_terminal()
-    if not shell.interactive and not {"EDITOR", "VISUAL"} & shell.caller.env.keys():
-        raise MemdeskError("There is no terminal for an editor. Give the change as an option, such as --body.")
-    text = click.edit(f"# {record.title}\n\n{record.body}\n", extension=".md")
-    if text is None:
-        return {}
-    first, _, rest = text.strip().partition("\n")
-    return {"title": first[2:].strip(), "body": rest.strip()} if first.startswith("# ") else {"body": text.strip()}

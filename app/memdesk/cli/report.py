@@ -1,11 +1,13 @@
 """What the loop is doing, from the same queries as the console's dashboards."""
 
+import json
 import math
 from dataclasses import asdict
 from typing import Any
 
 import click
 
+from memdesk.agents.access import require_recall
 from memdesk.cli.settings import settings_in_force
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.hooks.spool import drain_spool
@@ -52,7 +54,9 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
     settings = settings_in_force(shell)
     if show:
         changed = [
-            f"{key} = {one['value']} ({one['source']})" for key, one in settings.items() if one["source"] != "default"
+            f"{key} = {json.dumps(one['value'], ensure_ascii=False)} ({one['source']})"
+            for key, one in settings.items()
+            if one["source"] != "default"
         ]
         by = [
             f"{actor}: {', '.join(f'{n:,} {what}' for what, n in counts.items())}" for actor, counts in verdicts.items()
@@ -87,13 +91,15 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
 
 
 def _served(shell: Shell, widen: bool, show: bool) -> list[Json]:
-    desk = shell.desk
+    require_recall(desk := shell.desk)
     with desk.queue.read() as db:
         rows = reports.served(db)
     if not widen:
         index, scope = current_index(desk, model=False), desk.scope(statuses=frozenset())
         rows = [row for row in rows if (record := index.get(row.record)) and scope.admits(record)]
-    if show:
+    if show and not rows:
+        shell.say("No record has been served yet.")
+    elif show:
         shell.table(
             ("servings", "sessions", "tokens", "helpful", "noise", "last", "id", "title"),
             ((*row[2:7], age(desk.now() - row.last_at), row.record, row.title) for row in rows[:_ROWS]),
@@ -114,7 +120,9 @@ def _sessions(shell: Shell, widen: bool, show: bool) -> list[Json]:
         | {"idle_seconds": round(desk.now() - one.session.seen_at)}
         for one in known
     ]
-    if show:
+    if show and not rows:
+        shell.say("There has been no session yet.")
+    elif show:
         shell.table(
             ("session", "project", *counters, "undistilled", "spend", "active", "candidates"),
             (

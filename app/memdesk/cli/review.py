@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from memdesk.cli.options import comma_list, kind_option
+from memdesk.cli.commands import LONGEST_SERVED_LIST
+from memdesk.cli.options import files_option, global_option, kind_option, tags_option, title_option
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.model.text import age, count, one_line
 from memdesk.queue import candidates, projects, sessions
@@ -27,13 +28,13 @@ def pending_command(shell: Shell, widen: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("text")
-@click.option("--title", help="By default, its first sentence.")
+@title_option
 @click.option("--session", metavar="ID", help="The session that it belongs to.")
 @kind_option(default="fact")
-@click.option("--tags", callback=comma_list, help="Separated by commas.")
-@click.option("--files", callback=comma_list, help="Paths from the repository's root, separated by commas.")
+@tags_option
+@files_option
 @click.option("--evidence", default="", help="The quote that supports it.")
-@click.option("--global", "everywhere", is_flag=True, help="It applies to every project.")
+@global_option
 @json_option
 @click.pass_obj
 def propose_command(
@@ -108,7 +109,7 @@ def dispose_command(
 @click.pass_obj
 def undo_command(shell: Shell, skip: int, widen: bool, as_json: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
-    A typed note is archived. An import cannot be undone: `memdesk forget --since` does that.
+    A typed note is archived. An import cannot be undone.
 
     Example: memdesk undo
     """
@@ -123,6 +124,8 @@ def undo_command(shell: Shell, skip: int, widen: bool, as_json: bool) -> None:
 def _list(shell: Shell, as_json: bool, **within: str | None) -> None:
     desk = shell.desk
     with desk.queue.read() as db:
+        if candidates.count_pending(db, **within) > LONGEST_SERVED_LIST:
+            shell.need_terminal()
         pending, names = candidates.pending(db, **within), projects.names(db)
     pending = [candidate for candidate in pending if visible_to(desk, candidate)]
     if as_json:

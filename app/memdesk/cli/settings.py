@@ -3,22 +3,16 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
 import click
 
 from memdesk.cli.shell import Shell, json_option
-from memdesk.config.caller import Caller
-from memdesk.config.folders import rule_for
-from memdesk.config.loading import FIELDS, config_path, load_settings, parse, sources
-from memdesk.config.saving import save_settings
+from memdesk.config.loading import config_path, field_of, load_settings, sources
 from memdesk.model.errors import MemdeskError
-from memdesk.repo.checkout import checkout_of
 
 _PASSWORD = re.compile(r"(://[^:/@]*:).*(@)|([?&](?:ssl)?(?:password|key|token|api_key)=)[^&]*()", re.I)
-
-part_argument = click.argument("part", type=click.Choice(["capture", "recall"]), required=False)
-here_option = click.option("--here", is_flag=True, help="In this project only.")
 
 
 @click.command()
@@ -26,56 +20,38 @@ here_option = click.option("--here", is_flag=True, help="In this project only.")
 @json_option
 @click.pass_obj
 def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
-    """Alone, it lists the settings in force and where each comes from. A list takes several values.
+    """Alone, it lists the settings in force and where each comes from. A list takes several values, which
+    replace those that it had.
 
     Example: memdesk config set local_folders ~/clients ~/hr
     """
     match words:
-        case ("set", key, *values) if values and (len(values) == 1 or isinstance(_default(key), tuple)):
-            listed = isinstance(_default(key), tuple) and not values[0].startswith("[")
-            given = [str(shell.caller.path(value)) if key.endswith("_folders") else value for value in values if value]
-            _change(shell, key, given if listed else values[0])
-            keys = [key]
+        case ("set", key, *values) if values and (len(values) == 1 or _is_list(key)):
+            _set(shell, key, values)
         case ("unset", key):
-            _change(shell, key, None)
-            keys = [key] * (key in FIELDS)
+            change(shell, key, None)
         case (key,) | ("get", key) if key not in ("set", "unset"):
-            _default(key)
-            keys = [key]
+            field_of(key)
         case ():
-            keys = list(FIELDS)
+            key = ""
         case _:
             raise click.UsageError("Write `config KEY`, `config set KEY VALUE` or `config unset KEY`.")
-    found = settings_in_force(shell)
-    if as_json:
-        shell.json({key: found[key] for key in keys})
+    try:
+        found = {name: one for name, one in settings_in_force(shell).items() if key in ("", name)}
+    except MemdeskError as error:
+        if not words or words[0] not in ("set", "unset"):
+            raise
+        shell.warn(f"Saved. There is more to mend: {error}")
         return
-    shell.table(
-        ("setting", "from", "value"), ((key, found[key]["source"], json.dumps(found[key]["value"])) for key in keys)
-    )
-    if not words:
+    if as_json:
+        shell.json(found)
+    elif found:
+        rows = ((name, one["source"], json.dumps(one["value"], ensure_ascii=False)) for name, one in found.items())
+        shell.table(("setting", "from", "value"), rows)
+    else:
+        shell.say(f"Removed {key}.")
+    if not (words or as_json):
         shell.say(f"\nThe file is {config_path(shell.caller)}. MEMDESK_<SETTING> overrides it.", dim=True)
-
-
-@click.command()
-@part_argument
-@here_option
-@click.pass_obj
-def pause_command(shell: Shell, part: str | None, here: bool) -> None:
-    """Both, unless one is named. What is said while capture is paused is never captured.
-
-    Example: memdesk pause capture --here
-    """
-    _switch(shell, part, here, on=False)
-
-
-@click.command()
-@part_argument
-@here_option
-@click.pass_obj
-def resume_command(shell: Shell, part: str | None, here: bool) -> None:
-    """Example: memdesk resume capture --here"""
-    _switch(shell, part, here, on=True)
 
 
 @click.command()
@@ -88,7 +64,7 @@ def auto_command(shell: Shell, action: str, as_json: bool) -> None:
     Example: memdesk auto on
     """
     if action != "status":
-        _change(shell, "auto_notes", action, harmless=True)
+        change(shell, "auto_notes", action, harmless=True)
     settings = load_settings(shell.caller)
     if as_json:
         shell.json({key: value for key, value in asdict(settings).items() if key.startswith("auto_note")})
@@ -110,37 +86,30 @@ def settings_in_force(shell: Shell) -> dict[str, dict[str, object]]:
     }
 
 
-def _default(key: str) -> object:
-    if key not in FIELDS:
-        parse(key, None, "config")
-    return FIELDS[key].default
+def change(shell: Shell, key: str, value: object, *, harmless: bool = False) -> None:
+    """None takes the setting out of the file. An agent may make only a `harmless` change."""
+    from memdesk.config.saving import save_settings
 
-
-def _change(shell: Shell, key: str, value: object, *, harmless: bool = False) -> None:
     if shell.caller.is_agent and not harmless:
         raise MemdeskError("Settings are the user's to change. Ask them to run this in a terminal.")
     save_settings(shell.caller, {key: value})
-    if (source := sources(shell.caller).get(key, "default")) not in ("default", "config.toml"):
-        shell.warn(f"Saved, but {source} overrides it for now.")
+    with suppress(MemdeskError):  # Another setting is wrong, and whoever reads them next says so.
+        if (source := sources(shell.caller).get(key, "default")) not in ("default", "config.toml"):
+            shell.warn(f"Saved, but {source} overrides it for now.")
 
 
-def _switch(shell: Shell, part: str | None, here: bool, *, on: bool) -> None:
-    caller = shell.caller
-    main = checkout_of(caller, caller.cwd.resolve()).main
-    for name in [part] if part else ["capture", "recall"]:
-        if here:
-            key = f"no_{name}_folders"
-            saved = load_settings(Caller({"MEMDESK_HOME": str(caller.home)}, caller.cwd))
-            others = [folder for folder in getattr(saved, key) if caller.path(folder).resolve() != main]
-            _change(shell, key, others or None if on else [*others, str(main)], harmless=not on)
-        else:
-            _change(shell, name, None if on else False, harmless=not on)
-        settings = load_settings(caller)
-        if not on:
-            shell.say(f"{name.capitalize()} is paused {f'in {main}' if here else 'everywhere'}.")
-        elif not getattr(settings, name):
-            shell.say(f"{name.capitalize()} is still paused everywhere. `memdesk resume {name}` ends that.")
-        elif not getattr(rule_for([caller.cwd.resolve(), main], settings, caller), name):
-            shell.say(f"{name.capitalize()} is still off here: try --here, or see the folders in `memdesk config`.")
-        else:
-            shell.say(f"{name.capitalize()} is on.")
+def _set(shell: Shell, key: str, values: Sequence[str]) -> None:
+    if not _is_list(key) or values[0].startswith("["):
+        change(shell, key, values[0])
+    elif key.endswith("_folders"):
+        folders = [shell.caller.path(value) for value in values if value]
+        change(shell, key, list(map(str, folders)))
+        for folder in folders:
+            if not folder.exists():
+                shell.warn(f"{folder} does not exist. Check its spelling; several folders are separated by spaces.")
+    else:
+        change(shell, key, [value for value in values if value])
+
+
+def _is_list(key: str) -> bool:
+    return isinstance(field_of(key).default, tuple)

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 import click
 
+from memdesk.agents.access import require_recall
 from memdesk.cli.progress import progress_bar
 from memdesk.cli.shell import Shell, all_option, json_option
 from memdesk.model.text import count
@@ -75,6 +76,7 @@ def export_command(shell: Shell, widen: bool, output: str | None, as_json: bool)
 
     Example: memdesk export --all --output memory.jsonl
     """
+    require_recall(shell.desk)
     lines = export_lines(shell.desk, widen=widen)
     if widen and not shell.desk.rule.local and kept_local(shell.desk):
         shell.warn(

@@ -1,7 +1,7 @@
 """Who is asking. One service serves many callers, so nothing below the front ends reads the process's own."""
 
 import os
-import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,6 +47,9 @@ class Caller:
         return Path(places.absolute(str(text), self.env, str(self.cwd)))
 
     def which(self, program: str) -> str | None:
-        """Looks in absolute PATH entries only, so that a repository cannot supply the program."""
-        folders = [entry for entry in self.env.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(entry)]
-        return shutil.which(program, path=os.pathsep.join(folders))
+        """Never from the current folder, where a repository could supply it and `shutil.which` looks on Windows."""
+        bare = sys.platform == "win32" and not Path(program).suffix
+        suffixes = self.env.get("PATHEXT", ".EXE").split(";") if bare else [""]
+        folders = self.env.get("PATH", os.defpath).split(os.pathsep)
+        paths = filter(os.path.isabs, (os.path.join(one, program + suffix) for one in folders for suffix in suffixes))
+        return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)

@@ -4,9 +4,10 @@ import difflib
 import json
 import math
 import os
+import re
 import tomllib
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -46,32 +47,42 @@ def read_config(caller: Caller) -> str:
         raise MemdeskError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
 
 
-def parse(key: str, raw: object, source: str) -> Any:
-    """A setting's value, from TOML or from text as typed. Messages leave the value out: it may hold a secret."""
+def saved_settings(caller: Caller) -> Mapping[str, Any]:
+    """Those that config.toml gives."""
+    return _from_file(read_config(caller), str(config_path(caller)))
+
+
+def field_of(key: str, source: str = "config") -> Field[Any]:
     if key not in FIELDS:
         close = difflib.get_close_matches(key.lower(), FIELDS, 1)
         hint = f"Did you mean `{close[0]}`?" if close else "`memdesk config` lists them."
         raise MemdeskError(f"{source}: there is no setting `{key}`. {hint}")
+    return FIELDS[key]
+
+
+def parse(key: str, raw: object, source: str) -> Any:
+    """A setting's value, from TOML or from text as typed. Messages leave the value out: it may hold a secret."""
+    field_of(key, source)
     try:
         return _convert(key, raw.strip() if isinstance(raw, str) else raw)
     except ValueError as wanted:
-        raise MemdeskError(f"{source}: `{key}` must be {wanted}. Correct it there.") from None
+        raise MemdeskError(f"{source}: `{key}` must be {wanted}.") from None
 
 
 def parse_saved(key: str, raw: object, source: str) -> Any:
     """For config.toml, which is read from every folder."""
     value = parse(key, raw, source)
     if key == "store" and value.startswith("vault:") and not _is_rooted(value.removeprefix("vault:")):
-        raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/. Correct it there.")
+        raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/.")
     return value
 
 
 def _is_rooted(path: str) -> bool:
-    return path == "~" or path.startswith("~/") or os.path.isabs(path)
+    return path == "~" or path.startswith(("~/", f"~{os.sep}")) or os.path.isabs(path)
 
 
 def _given(caller: Caller) -> Iterator[tuple[str, Any, str]]:
-    for key, value in _from_file(read_config(caller), str(config_path(caller))).items():
+    for key, value in saved_settings(caller).items():
         yield key, value, "config.toml"
     for key, value, source in vectros.overrides(caller):
         yield key, parse(key, value, source), source
@@ -109,6 +120,8 @@ def _convert(key: str, raw: object) -> object:
         raise ValueError("text in quotes")
     if key == "store" and raw not in ("sqlite", "vectros") and (not raw.startswith(_STORES) or raw in _STORES):
         raise ValueError("sqlite, vectros, vault:FOLDER or postgresql://…")
+    if key == "embedding_model" and not (_is_rooted(raw) or re.fullmatch(r"off|\w[^/]*/[^/]+", raw)):
+        raise ValueError("owner/model, an absolute folder or off")  # A relative one would be a repository's to supply.
     return raw
 
 

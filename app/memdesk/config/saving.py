@@ -6,10 +6,12 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from memdesk.config.caller import Caller
-from memdesk.config.loading import config_path, parse_saved, read_config
+from memdesk.config.loading import config_path, field_of, parse_saved, read_config
 from memdesk.db.files import write_atomically
 from memdesk.db.locks import hold
 from memdesk.model.errors import MemdeskError
+
+_REFUSED = "Nothing was saved"
 
 
 def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
@@ -21,9 +23,9 @@ def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
         except TOMLKitError as error:
             raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
         for key, raw in changes.items():
-            if raw is None:
-                document.pop(key, None)
-            else:
-                value = parse_saved(key, raw, "The new value")
+            if raw is not None:
+                value = parse_saved(key, raw, _REFUSED)
                 document[key] = list(value) if isinstance(value, tuple) else value
+            elif document.pop(key, None) is None:
+                field_of(key, _REFUSED)
         write_atomically(path, tomlkit.dumps(document).encode())

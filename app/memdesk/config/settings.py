@@ -32,7 +32,9 @@ class Settings:
     recall_documents: bool = _setting(True, "Also recall sections of the repository's Markdown, as pointers.")
     context_cap: int = _setting(9500, "The most that one hook injects, in UTF-16 units.", least=500, most=10_000)
     pinned_limit: int = _setting(12, "The most pinned records injected at a session's start.")
-    embedding_model: str = _setting("Xenova/all-MiniLM-L6-v2", "A Hugging Face ONNX model, a folder, or `off`.")
+    embedding_model: str = _setting(
+        "Xenova/all-MiniLM-L6-v2", "A Hugging Face ONNX model, an absolute folder, or `off`."
+    )
     second_pass: bool = _setting(True, "Let a small model look for records that plain recall missed.")
     second_pass_seconds: float = _setting(180.0, "The least time between a session's second passes.")
 
@@ -58,7 +60,7 @@ class Settings:
     orphan_cap: bool = _setting(True, "Ignore candidates that were offered on too many days.")
     orphan_cap_days: int = _setting(7, "The distinct days of offers after which a candidate is ignored.", least=1)
     reap: bool = _setting(True, "Prune old activity and empty sessions, once a day.")
-    activity_days: int = _setting(30, "How long single servings, traces and faults are kept.", least=1)
+    activity_days: int = _setting(30, "How long single servings, recalls and faults are kept.", least=1)
     sweep_after_seconds: float = _setting(1800.0, "Idle time after which a session with no end event is captured.")
 
     auto_notes: bool = _setting(False, "Propose a summary note of each working session.")
