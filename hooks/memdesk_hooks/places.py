@@ -1,6 +1,7 @@
 """Where a caller's data and service are."""
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,10 +18,12 @@ SESSIONS_OWN = (
 """The variables that decide a session's capture even when another session sweeps it. None holds a secret."""
 
 _LONGEST_SOCKET_PATH = 100
+"""macOS allows 103 bytes, and Linux 107."""
 
 
 def user_home(env: "Mapping[str, str]") -> str:
-    return env.get("HOME") or env.get("USERPROFILE") or os.path.expanduser("~")
+    """As Claude Code finds it. On Windows, Git Bash may set HOME to another folder."""
+    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
 def absolute(path: str, env: "Mapping[str, str]", cwd: str) -> str:
@@ -46,15 +49,19 @@ def make_folder(home: str, name: str) -> str:
 
 
 def socket_path(home: str) -> str:
-    """In the home or, where that path is too long for a socket, in a folder of the user's own under /tmp."""
+    """In the home or, where that path is too long for a socket, in a folder of the user's own under /tmp.
+
+    TMPDIR would not do: it differs between callers, and on macOS is long itself.
+    """
     path = os.path.join(os.path.realpath(home), "run", "socket")
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         return path
     import hashlib
 
-    folder = f"/tmp/memdesk-{os.getuid()}"
+    user = os.getuid()  # type: ignore[attr-defined,unused-ignore]
+    folder = f"/tmp/memdesk-{user}"
     os.makedirs(folder, 0o700, exist_ok=True)
     found = os.lstat(folder)
-    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+    if found.st_uid != user or found.st_mode & 0o077:
         raise PermissionError(f"{folder} is not yours alone")
     return os.path.join(folder, hashlib.sha256(os.fsencode(path)).hexdigest()[:24])

@@ -1,6 +1,6 @@
 """Passes one event to the service and prints the reply."""
 
-import _signal  # type: ignore[import-not-found]
+import _thread
 import os
 import sys
 import time
@@ -18,10 +18,7 @@ def relay(event: str) -> None:
     if env.get(places.NESTED):
         return
     deadline = time.monotonic() + WAIT
-    if hasattr(_signal, "setitimer"):
-        # For what no timeout covers: an input that is never closed, or a file system that hangs.
-        _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-        _signal.setitimer(_signal.ITIMER_REAL, WAIT + 0.4)
+    _thread.start_new_thread(_end_in_time, ())
     payload = sys.stdin.buffer.read(_MAX_EVENT + 1)
     cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     status, text = _ask(event, payload, deadline, env, cwd)
@@ -33,6 +30,12 @@ def relay(event: str) -> None:
     sys.stdout.buffer.flush()
 
 
+def _end_in_time() -> None:
+    """For what no timeout covers: an input that is never closed, or a file system that hangs."""
+    time.sleep(WAIT + 0.4)
+    os._exit(0)
+
+
 def _ask(event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: str) -> tuple[str, str]:
     if len(payload) > _MAX_EVENT:
         return wire.FAILED, f"A {event} event was over the limit of {_MAX_EVENT // 1_000_000} MB, and got no recall."
@@ -42,8 +45,8 @@ def _ask(event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: 
         from memdesk_hooks.fallback import handle_apart
 
         return handle_apart(event, payload, deadline)
-    except TimeoutError:
+    except wire.HungServiceError as error:
         from memdesk_hooks.starting import note_stall
 
         note_stall(places.home(env, cwd))
-        return wire.FAILED, "The service did not answer in time. If that goes on, run `memdesk service stop`."
+        return wire.FAILED, str(error)

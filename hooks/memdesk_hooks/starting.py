@@ -1,8 +1,9 @@
 """Starting the service, and ending one that hangs.
 
 The starter takes the lock and binds the socket, and hands both over. So only one service ever starts, and callers
-queue on the socket while it does.
+queue on the socket while it does. Windows has no service, and cannot import this.
 """
+# mypy: disable-error-code="attr-defined"
 
 import contextlib
 import fcntl
@@ -25,14 +26,15 @@ _INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_
 
 def start_service(home: str, env: Mapping[str, str]) -> bool:
     """False while another service holds the lock."""
-    if _turned_off(home, env):
+    if is_turned_off(home, env):
         raise NoServiceError
     try:
         places.make_folder(home, "run")
         with open(os.open(lock_path(home), os.O_RDWR | os.O_CREAT, 0o600), "rb+") as lock:
-            if not _take(lock.fileno()):
+            if not _take(lock.fileno(), fcntl.LOCK_EX):
                 return False
             lock.truncate()
+            clear_stall(home)
             with _listen(places.socket_path(home)) as listener:
                 handed = (lock.fileno(), listener.fileno())
                 subprocess.run(
@@ -63,24 +65,32 @@ def stall_path(home: str) -> str:
 def service_pid(home: str) -> int | None:
     """The process that holds the lock, whether or not it answers."""
     with contextlib.suppress(OSError, ValueError), open(lock_path(home), "rb") as lock:
-        if not _take(lock.fileno()):
+        if not _take(lock.fileno(), fcntl.LOCK_SH):  # Shared, or two who ask would take each other for the service.
             return int(lock.read())
     return None
 
 
 def note_stall(home: str) -> None:
+    """The file is stamped by the monotonic clock, which all processes share and nobody sets."""
+    path, now = stall_path(home), time.monotonic()
     with contextlib.suppress(OSError):
         try:
-            os.close(os.open(stall_path(home), os.O_CREAT | os.O_EXCL, 0o600))
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            os.utime(path, (now, now))
         except FileExistsError:
-            if abs(time.time() - os.stat(stall_path(home)).st_mtime) > _HUNG_AFTER and (pid := service_pid(home)):
-                os.unlink(stall_path(home))
+            if now - os.stat(path).st_mtime > _HUNG_AFTER and (pid := service_pid(home)):
+                os.unlink(path)
                 os.kill(pid, signal.SIGKILL)
 
 
-def _take(lock: int) -> bool:
+def clear_stall(home: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(stall_path(home))
+
+
+def _take(lock: int, how: int) -> bool:
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(lock, how | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -96,10 +106,11 @@ def _listen(path: str) -> socket.socket:
     return listener
 
 
-def _turned_off(home: str, env: Mapping[str, str]) -> bool:
-    setting = env.get("MEMDESK_SERVICE")
+def is_turned_off(home: str, env: Mapping[str, str]) -> bool:
+    """The `service` setting, for a launcher that cannot import the settings. A test holds the two readings together."""
+    setting = env.get("MEMDESK_SERVICE", "").strip()
     if not setting:
         # A configuration that cannot be read is the handler's to report.
         with contextlib.suppress(OSError, ValueError), open(os.path.join(home, "config.toml"), "rb") as file:
-            setting = tomllib.loads(file.read().decode("utf-8-sig")).get("service")
+            setting = tomllib.loads(file.read().decode("utf-8-sig")).get("service", "")
     return str(setting).strip().lower() in ("off", "false")

@@ -6,6 +6,7 @@ A request is `(build, operation, env, cwd, arguments)` and a reply is `(status, 
 import _socket
 import marshal
 import os
+import sys
 import time
 
 from memdesk_hooks import places
@@ -30,31 +31,52 @@ class NoServiceError(Exception):
     """No service took the request, so the caller may do the work itself."""
 
 
-class LostServiceError(Exception):
-    """The service took the request and went away. It may have done some of the work."""
+class UnansweredError(Exception):
+    """A service took the request, and may have done some of the work. The message is for the user."""
 
 
-def build() -> tuple[int, str]:
-    """Tells installs apart, and orders them by when they were installed."""
+class LostServiceError(UnansweredError):
+    """It went away."""
+
+
+class HungServiceError(UnansweredError):
+    """It did not answer in time."""
+
+
+def _build() -> tuple[int, str]:
     path = os.path.join(os.path.dirname(os.path.realpath(__file__)), "__init__.py")
     return os.stat(path).st_ctime_ns, path
 
 
-BUILD = build()
+BUILD = _build()
+"""Tells installs apart: when and where this process's was installed."""
+
+
+def is_installed() -> bool:
+    """False once this process's install has been replaced or removed."""
+    try:
+        return _build() == BUILD
+    except OSError:
+        return False
 
 
 def request(
     operation: str, arguments: "tuple[Any, ...]", env: "Mapping[str, str]", cwd: str, *, wait: float, start: bool
 ) -> "tuple[str, Any]":
-    """Ask the service, starting it if `start`. Raises `TimeoutError` after `wait` seconds."""
-    if not hasattr(_socket, "AF_UNIX") or (start and env.get("MEMDESK_SERVICE") == "off"):
-        raise NoServiceError
+    """Ask the service, starting it if `start`, and wait at most `wait` seconds."""
     home = places.home(env, cwd)
     message = marshal.dumps((BUILD, operation, dict(env), cwd, arguments))
     deadline = time.monotonic() + wait
     started = False
     while True:
-        reply = _exchange(home, message, deadline)
+        try:
+            reply = _exchange(home, message, deadline)
+        except PermissionError:  # As in the sandbox of Claude Code's shell, where a new service would fare no better.
+            raise NoServiceError from None
+        except TimeoutError:
+            raise HungServiceError(
+                "The service did not answer in time. If that goes on, run `memdesk service stop`."
+            ) from None
         if reply and reply[0] in (OK, FAILED):
             return reply
         if not start or started or (reply and reply[0] == DECLINED):
@@ -80,6 +102,8 @@ def receive(connection: _socket.socket, deadline: float) -> bytes:
 
 def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | None":
     """The reply, or None when nothing is listening."""
+    if sys.platform == "win32":
+        raise NoServiceError
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(_left(deadline))
@@ -87,14 +111,17 @@ def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | 
             connection.connect(places.socket_path(home))
             connection.sendall(message)
             connection.shutdown(_socket.SHUT_WR)
-        except TimeoutError:
+        except (TimeoutError, PermissionError):
             raise
         except OSError:
             return None
         try:
             status, value = marshal.loads(receive(connection, deadline))
         except (ConnectionError, EOFError, ValueError, TypeError):
-            raise LostServiceError from None
+            raise LostServiceError(
+                "The service stopped while it was working. What it began is finished or rolled back: "
+                "check, then try again."
+            ) from None
         return status, value
     finally:
         connection.close()

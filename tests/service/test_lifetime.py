@@ -5,18 +5,20 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import pytest
 
-import memdesk
-import memdesk_hooks
+from memdesk.config.loading import load_settings
+from memdesk.model.records import Scope
+from memdesk.recall.search import counted
 from memdesk.service import client
 from memdesk_hooks import places, wire
-from tests.support.world import eventually, is_alive
+from memdesk_hooks.starting import is_turned_off
+from tests.support.world import MEMDESK, eventually, is_alive
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
@@ -91,7 +93,7 @@ def test_killing_it_loses_nothing(world):
 @pytest.mark.parametrize(
     ("has_hooks", "newer", "same_place", "operation", "reply"),
     [
-        (True, True, True, "command", wire.RETIRING),
+        (True, True, True, "command", wire.DECLINED),
         (False, False, True, "hook", wire.DECLINED),
         (True, True, False, "command", wire.DECLINED),
         (True, True, False, "hook", wire.RETIRING),
@@ -100,47 +102,13 @@ def test_killing_it_loses_nothing(world):
         (False, True, False, "command", wire.RETIRING),
     ],
 )
-def test_it_gives_way_to_an_upgrade_and_to_the_wired_install(world, has_hooks, newer, same_place, operation, reply):
+def test_it_gives_way_to_the_wired_install_and_then_to_the_newer(world, has_hooks, newer, same_place, operation, reply):
     start(world)
     if has_hooks:
         exchange(world, marshal.dumps((wire.BUILD, "hook", world.env, str(world.repo), ("Other", b"", 0))))
     build = (wire.BUILD[0] + (1 if newer else -1), wire.BUILD[1] if same_place else "/elsewhere")
     assert exchange(world, marshal.dumps((build, operation, world.env, str(world.repo), ())))[0] == reply
     assert eventually(lambda: (pid(world) is None) == (reply == wire.RETIRING))
-
-
-def test_an_upgrade_replaces_it_once_and_programs_that_still_run_go_on(world):
-    """A copy of the packages stands in for an install, and touching its version file for installing again."""
-    packages = world.root / "packages"
-    for package in (memdesk, memdesk_hooks):
-        shutil.copytree(Path(package.__file__).parent, packages / package.__name__)
-    environment = world.root / "environment"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
-    [site] = environment.glob("lib/*/site-packages")
-    (site / "paths.pth").write_text(f"{packages}\n{sysconfig.get_path('purelib')}\n")
-    python, options = environment / "bin/python", {"cwd": world.repo, "env": world.env, "text": True}
-    counting = """if True:
-        import sys
-        from memdesk.config.caller import Caller
-        from memdesk.model.records import Scope
-        from memdesk.recall.search import counted
-        from memdesk.service.client import call
-        for _ in sys.stdin:
-            print(call(Caller.here(), counted, Scope()), flush=True)"""
-    with subprocess.Popen([python, "-c", counting], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as old:
-
-        def count():
-            print(file=old.stdin, flush=True)
-            return int(old.stdout.readline())
-
-        assert count() == 0
-        pids = [pid(world)]
-        (packages / "memdesk_hooks/__init__.py").touch()
-        for number in range(1, 4):
-            subprocess.run([python, "-m", "memdesk", "remember", f"Note {number}."], check=True, **options)
-            assert count() == number
-            pids.append(pid(world))
-    assert pids[0] != pids[1] == pids[2] == pids[3]
 
 
 def test_callers_share_it_and_keep_their_own_settings_and_actor(world):
@@ -190,3 +158,40 @@ def test_running_the_model_leaves_nothing_outside_the_home(world):
     world.spawn("remember", LESSON)
     assert "meaning" in world.spawn("index").out
     assert set(world.root.iterdir()) - before == {world.home}
+
+
+def test_two_who_ask_at_once_do_not_take_a_dead_services_number_for_a_live_one(world):
+    start(world)
+    world.run("service", "stop")
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: pid(world), range(2000))) == {None}
+
+
+def test_a_caller_that_may_not_use_sockets_works_in_process(world, monkeypatch):
+    """As in the sandbox of Claude Code's shell."""
+    start(world)
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(wire._socket, "socket", refuse)
+    assert client.call(world.caller(), counted, Scope()) == 0
+
+
+def test_the_launcher_reads_the_service_setting_as_the_settings_do(world):
+    world.home.mkdir()
+    lines = ["", 'service = "on"', '\ufeffservice = "Off"\r\n', "service = false", "service = true"]
+    for line, variable in product(lines, ["", " ", "on", "off", " OFF ", "False", "true"]):
+        (world.home / "config.toml").write_bytes(line.encode())
+        caller = world.caller(MEMDESK_SERVICE=variable)
+        assert is_turned_off(str(world.home), caller.env) == (load_settings(caller).service == "off")
+
+
+def test_it_makes_room_for_more_files_than_macos_starts_with(world):
+    subprocess.run(["/bin/sh", "-c", 'ulimit -Sn 40; exec "$0" service start', MEMDESK], env=world.env, check=True)
+    with ExitStack() as held:
+        for _ in range(60):
+            held.enter_context(socket.socket(socket.AF_UNIX)).connect(places.socket_path(str(world.home)))
+        assert (
+            wire.request("command", (["pending"], 0, b""), world.env, str(world.repo), wait=8, start=False)[1][0] == 0
+        )

@@ -71,7 +71,7 @@ def _clients_lock(path: Path) -> Iterator[None]:
             lock.mkdir()
             break
         with suppress(FileNotFoundError):
-            if time.time() - lock.stat().st_mtime > _STALE_LOCK_SECONDS:
+            if abs(time.time() - lock.stat().st_mtime) > _STALE_LOCK_SECONDS:
                 lock.rmdir()
         if time.monotonic() > deadline:
             raise MemdeskError(f"Claude Code is holding {lock}. Close it, then run this again.")

@@ -1,5 +1,6 @@
 """The `memdesk` command. What the service can run is passed on before any library is imported."""
 
+import io
 import os
 import sys
 
@@ -12,9 +13,7 @@ _MOST_INPUT = 8_000_000
 def main() -> None:
     words = sys.argv[1:]
     stdin = None
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # The caller closed it.
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    _prepare_streams()
     try:
         if words and words[0] in SERVED and "--help" not in words and "-h" not in words:
             reads = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())
@@ -33,6 +32,18 @@ def main() -> None:
     sys.exit(status)
 
 
+def _prepare_streams() -> None:
+    """A pipe or a file gets the same bytes on every system. Windows would give it a code page and CRLF."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(errors="replace")
+        if not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
+
+
 def _pass_on(words: list[str], stdin: bytes) -> None:
     """Returns only when this process has to run the command itself."""
     columns = os.get_terminal_size().columns or 80 if sys.stdout.isatty() else 0
@@ -42,14 +53,12 @@ def _pass_on(words: list[str], stdin: bytes) -> None:
         status, reply = wire.request("command", asked, os.environ, os.getcwd(), wait=2 if ornament else 300, start=True)
     except (wire.NoServiceError, FileNotFoundError):
         return
-    except (wire.LostServiceError, TimeoutError) as error:
-        from memdesk.service.client import HUNG, LOST
-
-        status, reply = wire.FAILED, HUNG if isinstance(error, TimeoutError) else LOST
+    except wire.UnansweredError as error:
+        status, reply = wire.FAILED, str(error)
     if reply is None:
         return
     code, out, err = reply if status == wire.OK else (0, "", "") if ornament else (1, "", f"memdesk: {reply}\n")
     for stream, text in ((sys.stdout, out), (sys.stderr, err)):
-        stream.buffer.write(text.encode(stream.encoding, "replace"))
-        stream.buffer.flush()
+        stream.write(text)
+        stream.flush()
     os._exit(code)

@@ -28,7 +28,15 @@ class _Lazy(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in _COMMANDS else None
+        if cmd_name in _COMMANDS:
+            return _load(cmd_name)
+        if ctx.resilient_parsing:
+            return None
+        from difflib import get_close_matches
+
+        close = get_close_matches(cmd_name, _COMMANDS, 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise click.UsageError(f"No such command {cmd_name!r}.{hint}", ctx)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[click.shell_completion.CompletionItem]":
         from click.shell_completion import CompletionItem
@@ -71,8 +79,8 @@ def run(shell: Shell, words: list[str]) -> int:
         return done.exit_code
     except click.ClickException as error:
         error.show(shell.err)
-        if isinstance(error, click.NoSuchOption):
-            shell.warn("If that was meant as text, put -- before it.")
+        if hint := _hint(error):
+            shell.warn(hint)
         return error.exit_code
     except click.Abort:
         return 130
@@ -82,6 +90,16 @@ def run(shell: Shell, words: list[str]) -> int:
         shell.warn(f"memdesk: {explain(error)}")
         return 1
     return 0
+
+
+def _hint(error: click.ClickException) -> str:
+    """For the slips that people make in typing a text."""
+    parameters = error.ctx.command.params if isinstance(error, click.UsageError) and error.ctx else []
+    if not any(isinstance(one, click.Argument) and one.type is click.STRING for one in parameters):
+        return ""
+    if isinstance(error, click.NoSuchOption) and not error.possibilities:
+        return "If that was meant as text, put -- before it."
+    return "Put text of several words in quotes." if error.message.startswith("Got unexpected extra") else ""
 
 
 def _as_text(word: str) -> str:
@@ -97,8 +115,6 @@ def run_here(words: list[str], stdin: bytes | None) -> int:
     except FileNotFoundError:
         sys.stderr.write("memdesk: The current folder no longer exists. Change to another.\n")
         return 1
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     shell = Shell(
         caller,
         out=sys.stdout,

@@ -1,5 +1,7 @@
 """Controlling the background service."""
 
+import sys
+
 import click
 
 from memdesk.cli.shell import Shell, json_option
@@ -19,6 +21,8 @@ def service_command(shell: Shell, action: str, as_json: bool) -> None:
     if action == "start":
         from memdesk.recall.warming import warm
 
+        if sys.platform == "win32":
+            raise MemdeskError("There is no service on Windows. Hooks and commands work without it.")
         if shell.desk.settings.service == "off":
             raise MemdeskError("The service is turned off. Run `memdesk config set service on` first.")
         client.call(shell.caller, warm)

@@ -1,6 +1,5 @@
 """Background work in processes of its own, for a process that is about to end."""
 
-import hashlib
 import importlib
 import json
 import os
@@ -9,15 +8,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import private_folder
 from memdesk.db.locks import BusyError, hold
 from memdesk.desk.desk import Desk
+from memdesk.desk.detaching import start_detached
 from memdesk.desk.jobs import Job, job_key, run_job
 from memdesk.desk.resources import Resources
+from memdesk.model.codec import digest
 
 _MOST_WORKERS = 3
 _LINE = "MEMDESK_WORKER"
@@ -33,7 +35,7 @@ class Workers:
     stays = False
 
     def __init__(self, home: Path, *, is_worker: bool = False) -> None:
-        self._folder = home / "run" / "jobs"
+        self._folder = _folder(home)
         self._is_worker = is_worker
         self._children: list[subprocess.Popen[bytes]] = []
         self._last_start = ("", 0.0)
@@ -41,15 +43,15 @@ class Workers:
     def start(self, desk: Desk, job: Job, *arguments: str) -> None:
         line = os.environ[_LINE] if self._is_worker else _digest(sorted(desk.caller.env.items()))
         order = private_folder(self._folder) / f"{line}-{_digest(job_key(desk, job, arguments))}.job"
-        draft = order.with_suffix(f".{os.getpid()}")
-        draft.touch(0o600)
-        draft.write_text(json.dumps([job.__module__, job.__name__, str(desk.folder), arguments]))
-        draft.replace(order)
+        with _orders(self._folder):
+            order.touch(0o600)
+            order.write_bytes(json.dumps([job.__module__, job.__name__, str(desk.folder), arguments]).encode())
         self._children = [child for child in self._children if child.poll() is None]
         # A child that was started just now has yet to look at the jobs: Python takes longer than that to start.
         starting = self._children and self._last_start[0] == line and time.monotonic() - self._last_start[1] < 0.1
         if not self._is_worker and not starting and not _is_held(self._folder / f"{line}.next"):
-            self._children.append(_spawn(desk.caller, line))
+            env = {**desk.caller.env, "MEMDESK_HOME": str(desk.home), _LINE: line}
+            self._children.append(start_detached([sys.executable, "-P", "-E", "-m", __name__], env, desk.home))
             self._last_start = (line, time.monotonic())
 
     def repeat(self, name: Hashable, seconds: float, action: Callable[[], object]) -> None:
@@ -60,34 +62,29 @@ class Workers:
 
 
 def stop_workers(home: Path) -> None:
-    for path in (home / "run" / "jobs").glob("*.pid"):
-        if _is_held(path):
-            with suppress(ProcessLookupError):
-                os.kill(int(path.stem), signal.SIGTERM)
+    """Returns when they have ended. Until then, Windows lets nobody move or delete what they have open."""
+    for badge in _folder(home).glob("*.pid"):
+        if _is_held(badge):
+            with suppress(OSError):  # It has just ended by itself.
+                os.kill(int(badge.stem), signal.SIGTERM)
+            with hold(badge, 4, f"A worker, process {badge.stem}, does not end. Look at that process."):
+                pass
 
 
 def tidy(home: Path) -> None:
     """Remove what workers left a day ago or more. The sweep finishes any capture among it."""
-    for path in (home / "run" / "jobs").glob("*"):
-        with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > 86_400:
-                path.unlink()
-
-
-def _spawn(caller: Caller, line: str) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [sys.executable, "-P", "-E", "-m", "memdesk.desk.workers"],
-        env={**caller.env, "MEMDESK_HOME": str(caller.home), _LINE: line},
-        cwd=caller.home,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    folder = _folder(home)
+    with _orders(folder):
+        for path in folder.glob("*"):
+            # A leap of the clock makes everything look old, so what a worker holds or is about to take is kept.
+            lock = folder / f"{path.stem.partition('-')[0]}.running" if path.suffix == ".job" else path
+            with suppress(FileNotFoundError):
+                if abs(time.time() - path.stat().st_mtime) > 86_400 and not _is_held(lock):
+                    path.unlink()
 
 
 def _work(caller: Caller) -> None:
-    folder, line = caller.home / "run" / "jobs", caller.env[_LINE]
+    folder, line = _folder(caller.home), caller.env[_LINE]
     resources = Resources(caller.home, Workers(caller.home, is_worker=True))
     badge = folder / f"{os.getpid()}.pid"
     with suppress(BusyError), ExitStack() as held:
@@ -96,15 +93,35 @@ def _work(caller: Caller) -> None:
         with hold(folder / f"{line}.next", 0.1):
             held.enter_context(hold(folder / f"{line}.running", 3600))
             held.enter_context(hold(folder / f"{int(line, 16) % _MOST_WORKERS}.slot", 3600))
-        while order := min(folder.glob(f"{line}-*.job"), key=os.path.getmtime, default=None):
-            module, name, place, arguments = json.loads(order.read_text())
-            order.unlink()
+        while order := _take_order(folder, line):
+            module, name, place, arguments = order
             desk = Desk.open(Caller(caller.env, Path(place)), resources)
             run_job(desk, getattr(importlib.import_module(module), name), tuple(arguments))
     resources.close()
 
 
+def _take_order(folder: Path, line: str) -> Any:
+    with _orders(folder):
+        for order in sorted(folder.glob(f"{line}-*.job"), key=os.path.getmtime):
+            written = order.read_bytes()
+            order.unlink()
+            with suppress(ValueError):  # Its writer was killed, or the disk was full.
+                return json.loads(written)
+    return None
+
+
+def _folder(home: Path) -> Path:
+    return home / "run" / "jobs"
+
+
+def _orders(folder: Path) -> AbstractContextManager[None]:
+    """Held to write or take an order. Windows replaces no file that is being read."""
+    return hold(folder.with_suffix(".lock"), 2)
+
+
 def _is_held(lock: Path) -> bool:
+    if not lock.exists():
+        return False
     try:
         with hold(lock, 0):
             return False
@@ -113,7 +130,7 @@ def _is_held(lock: Path) -> bool:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+    return digest(value, 16)
 
 
 if __name__ == "__main__":

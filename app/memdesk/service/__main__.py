@@ -1,21 +1,29 @@
 """Started by `memdesk_hooks.starting`: `python -m memdesk.service HOME LOCK SOCKET`, the last two being descriptors."""
 
+import gc
 import os
 import sys
 
+assert sys.platform != "win32"
+
 if __name__ == "__main__":
     home, lock, listener = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    # A second fork, so that the service outlives a hook that is killed, and is nobody's child to wait for.
-    if child := os.fork():
-        os.pwrite(lock, str(child).encode(), 0)
+    if sys.argv[4:] != ["detached"]:
+        # A second process, so that the service outlives a hook that is killed, and is nobody's child to wait for.
+        # A plain fork will not do: after one, macOS's own libraries crash, as when httpx asks for the proxy settings.
+        child = os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:], "detached"], os.environ)
+        os.write(lock, str(child).encode())
         os._exit(0)
     os.set_inheritable(lock, False)
     os.set_inheritable(listener, False)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
     try:
+        gc.disable()  # Imports make much that stays, and the first prompt is waiting.
         from memdesk.service.server import serve
 
+        gc.freeze()
+        gc.enable()
         serve(home, listener)
     except Exception as error:
         from memdesk.model.errors import explain

@@ -4,9 +4,9 @@ import contextlib
 import os
 import pickle
 import signal
-import socket
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
@@ -22,8 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WAIT = 300.0
-LOST = "The service stopped while it was working. What it began is finished or rolled back: check, then try again."
-HUNG = "The service does not answer. Run `memdesk service stop`, then try again."
+_UPGRADED = "memdesk was upgraded while this program ran. Start it again (in Claude Code: /mcp, then reconnect)."
 
 
 def call(caller: Caller, use_case: "Callable[Concatenate[Desk, P], T]", *arguments: P.args, **options: P.kwargs) -> T:
@@ -35,11 +34,10 @@ def call(caller: Caller, use_case: "Callable[Concatenate[Desk, P], T]", *argumen
     try:
         status, value = wire.request("call", request, caller.env, str(caller.cwd), wait=WAIT, start=True)
     except wire.NoServiceError:
-        return use_case(open_desk(caller), *arguments, **options)
-    except wire.LostServiceError:
-        raise UnavailableError(LOST) from None
-    except TimeoutError:
-        raise UnavailableError(HUNG) from None
+        with _explaining_upgrade():
+            return use_case(open_desk(caller), *arguments, **options)
+    except wire.UnansweredError as error:
+        raise UnavailableError(str(error)) from None
     result: T = pickle.loads(value) if status == wire.OK else MemdeskError(value)  # type: ignore[assignment]
     if isinstance(result, MemdeskError):
         raise result
@@ -54,7 +52,7 @@ def open_desk(caller: Caller, resources: "Resources | None" = None) -> "Desk":
 
 
 def running_pid(caller: Caller) -> int | None:
-    if not hasattr(socket, "AF_UNIX"):
+    if sys.platform == "win32":
         return None
     from memdesk_hooks.starting import service_pid
 
@@ -66,7 +64,8 @@ def stop(caller: Caller) -> int | None:
     from memdesk.desk.workers import stop_workers
 
     stop_workers(caller.home)
-    if (pid := running_pid(caller)) is None:
+    pid = running_pid(caller)
+    if sys.platform == "win32" or pid is None:
         return None
     for how in (signal.SIGTERM, signal.SIGKILL):
         with contextlib.suppress(ProcessLookupError):
@@ -77,6 +76,17 @@ def stop(caller: Caller) -> int | None:
                 return pid
             time.sleep(0.01)
     raise MemdeskError(f"The service, process {pid}, does not end. Look at that process.")
+
+
+@contextlib.contextmanager
+def _explaining_upgrade() -> Iterator[None]:
+    """A program that outlives its install imports the rest of its code from the next, which need not fit."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemdeskError) or wire.is_installed():
+            raise
+        raise MemdeskError(_UPGRADED) from error
 
 
 @cache

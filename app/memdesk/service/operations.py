@@ -7,8 +7,6 @@ from functools import partial
 from typing import Any
 
 from memdesk.cli.commands import SERVED
-from memdesk.cli.running import run
-from memdesk.cli.shell import NeedsTerminalError, Shell
 from memdesk.desk import Desk
 from memdesk.hooks.dispatch import PROBE, SILENT, handle
 from memdesk.model.errors import MemdeskError, explain
@@ -36,6 +34,9 @@ def _handle_unwatched(desk: Desk, event: str, payload: bytes, deadline: float) -
 
 def _command(desk: Desk, words: list[str], columns: int, stdin: bytes) -> tuple[int, str, str] | None:
     """The exit status and the two outputs, or None to hand it back. `columns` is zero without a terminal."""
+    from memdesk.cli.running import run
+    from memdesk.cli.shell import NeedsTerminalError, Shell
+
     if words[0] not in SERVED:
         return None
     out, err = io.StringIO(), io.StringIO()

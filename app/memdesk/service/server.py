@@ -1,7 +1,6 @@
 """The service's socket and its lifetime."""
 
 import contextlib
-import gc
 import marshal
 import os
 import resource
@@ -24,14 +23,19 @@ from memdesk.privacy.redaction import redact
 from memdesk.service.operations import OPERATIONS, Afterwards
 from memdesk_hooks import places, starting, wire
 
+assert sys.platform != "win32"
+
 _TICK = 0.5
 _MOST_MEMORY = 1_500_000_000
 _MOST_REQUESTS = 200
+_FILES = 4096
+"""Each request opens several, and macOS starts a process with room for 256."""
 
 
 def serve(home: str, descriptor: int) -> None:
     sys.setswitchinterval(0.0003)  # A prompt gives up the interpreter often, and must not queue behind a job each time.
-    gc.freeze()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_FILES, hard)), hard))
     Server(home, socket.socket(fileno=descriptor)).run()
 
 
@@ -119,16 +123,15 @@ class Server:
             return wire.FAILED, redact(explain(error))
 
     def _yields_to(self, build: tuple[int, str], operation: str) -> bool:
-        """The install that the hooks run comes first, and then the newer. So two never take turns."""
+        """In one place, what is there now. Of two, the one that the hooks run, then the newer. None take turns."""
         if build[1] == wire.BUILD[1]:
-            return build > wire.BUILD
+            return not wire.is_installed()
         return (operation == "hook", build) > (self.is_wired, wire.BUILD)
 
     def _tick(self) -> None:
-        with contextlib.suppress(OSError):
-            os.unlink(starting.stall_path(self.home))
+        starting.clear_stall(self.home)
         idle = time.monotonic() - self.last_request >= self.idle_seconds or _peak_memory() > _MOST_MEMORY
-        if not self._owns_socket() or not self._is_installed() or (idle and not self.requests and not self.jobs.busy):
+        if not self._owns_socket() or not wire.is_installed() or (idle and not self.requests and not self.jobs.busy):
             self.leaving = True
         elif not idle:
             self.jobs.tick()
@@ -136,12 +139,6 @@ class Server:
     def _owns_socket(self) -> bool:
         try:
             return os.stat(self.path).st_ino == self.inode and os.path.exists(starting.lock_path(self.home))
-        except OSError:
-            return False
-
-    def _is_installed(self) -> bool:
-        try:
-            return wire.build() == wire.BUILD
         except OSError:
             return False
 
