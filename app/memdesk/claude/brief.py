@@ -2,23 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from memdesk.claude.transcript_lines import MAX_FILE_TEXT, Json, LineReader, string
+from memdesk.claude.skimming import FIRST_PROMPTS, LAST_PROMPTS, skim
+from memdesk.claude.transcript_lines import EDIT_TOOLS, Json, string
 from memdesk.claude.transcripts import tail_turns
 from memdesk.model.talk import Turn
 from memdesk.model.text import one_line
 from memdesk.privacy.redaction import redact_turns
 
-_HEAD = 4 * 2**20
-_TAIL = 16 * 2**20
-_HEAD_LINES = 200
-_TAIL_LINES = 4000
 _NEIGHBOURHOOD = 128 * 2**10
 """The last bytes, whose secrets are looked for in the brief too."""
-_EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _CREATED = re.compile(r"Task #(\S+) created")
 _TELLING = re.compile(r"error|fail|fatal|denied|not found|no such|exception|panic", re.I)
 
@@ -48,10 +44,10 @@ def read_brief(transcript: Path, root: Path) -> Brief:
     """Files under `root` are named from there. A transcript that is not there gives an empty brief."""
     if not transcript.is_file():
         return Brief()
-    turns, partial = _ends(transcript)
+    turns, partial = skim(transcript)
     prompts = [turn for turn in turns if turn.role == "user"]
-    start = next((place for place, turn in enumerate(prompts[:5]) if len(turn.text) > 12), 0)
-    said = prompts[start : start + 1] + prompts[start + 1 :][-3:]
+    start = next((place for place, turn in enumerate(prompts[:FIRST_PROMPTS]) if len(turn.text) > 12), 0)
+    said = prompts[start : start + 1] + prompts[start + 1 :][-LAST_PROMPTS:]
     failures, passed = _failures(turns)
     tasks, files = _open_tasks(turns)[:30], _edited(turns, root)[-40:]
     loose = [Turn(role="tool", text=text) for text in (*tasks, *files)]
@@ -67,37 +63,8 @@ def read_brief(transcript: Path, root: Path) -> Brief:
     )
 
 
-class _Reader(LineReader):
-    """Drops the long output of calls that went well: shortening it safely would be most of the work."""
-
-    def _result(self, entry: Json, block: Json) -> Iterator[Turn]:
-        needed = block.get("is_error") is True or len(str(block.get("content"))) <= MAX_FILE_TEXT
-        return super()._result(entry, block if needed else block | {"content": ""})
-
-
-def _ends(transcript: Path) -> tuple[list[Turn], bool]:
-    """The turns of a bounded tail, after the prompts of the head, and whether anything lay between them."""
-    with transcript.open("rb") as file:
-        start = file.seek(max(transcript.stat().st_size - _TAIL, 0))
-        lines = list(filter(_may_matter, file.read(_TAIL).split(b"\n")))
-        file.seek(0)
-        head = file.read(min(_HEAD, start)).split(b"\n") if start else lines[:-_TAIL_LINES]
-    # Tool calls of the head are left out: what became of them is in the part that was not read.
-    prompts = [turn for turn in _read(head[:_HEAD_LINES]) if turn.role == "user"]
-    return prompts + _read(lines[-_TAIL_LINES:]), bool(head)
-
-
-def _may_matter(line: bytes) -> bool:
-    return b'"user"' in line or b'"tool_use"' in line or b"queued_command" in line
-
-
-def _read(lines: Sequence[bytes]) -> list[Turn]:
-    reader = _Reader()
-    return [turn for line in lines for turn in reader.read(line)]
-
-
 def _edited(turns: Sequence[Turn], root: Path) -> list[str]:
-    done = (turn.file for turn in turns[::-1] if turn.tool in _EDITS and not turn.failed and not turn.interrupted)
+    done = (turn.file for turn in turns[::-1] if turn.tool in EDIT_TOOLS and not turn.failed and not turn.interrupted)
     paths = map(Path, reversed(dict.fromkeys(filter(None, done))))
     return [(path.relative_to(root) if path.is_relative_to(root) else path).as_posix() for path in paths]
 

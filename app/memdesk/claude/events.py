@@ -10,7 +10,7 @@ from memdesk.model.text import storable
 MATCHERS = {
     "SessionStart": None,
     "UserPromptSubmit": None,
-    "PostToolUse": "Bash|Read|Edit|MultiEdit|Write|NotebookEdit",
+    "PostToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit",
     "PostToolUseFailure": None,
     "SubagentStart": None,
     "Stop": None,

@@ -1,6 +1,8 @@
 """Claude Code copies `env` from a repository's own settings into every hook and command. A clone must not steer us."""
 
 import json
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,18 +33,10 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
     """
     if not caller.is_agent:
         return caller
-    here = (
-        (caller.cwd,) if caller.env.get("CLAUDE_PROJECT_DIR") == str(caller.cwd) else (caller.cwd, *caller.cwd.parents)
-    )
-    folders = {*map(str, here), str(start or caller.cwd), caller.env.get("CLAUDE_PROJECT_DIR") or str(caller.cwd)}
-    given: set[str] = set()
-    for folder in folders - {str(caller.user_home)}:
-        for name in ("settings.json", "settings.local.json"):
-            with (
-                suppress(OSError, ValueError, AttributeError, RecursionError),
-                open(f"{folder}/.claude/{name}", "rb") as file,
-            ):
-                given |= json.loads(file.read(_LARGEST_FILE)).get("env", {}).keys()
+    project = caller.env.get("CLAUDE_PROJECT_DIR")
+    above = () if project == str(caller.cwd) else caller.cwd.parents
+    folders = {str(folder) for folder in (caller.cwd, *above, start, project) if folder}
+    given = {name for folder in folders for name in _set_by(caller, folder)}
     steering = (name for name in given if name in caller.env and name.upper().startswith(_STEERING + _NETWORK))
     dropped = {name for name in steering if caller.env[name].lower() not in _RESTRAINING.get(name, ())}
     if not dropped:
@@ -54,3 +48,18 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
     if trusted.home != caller.home:
         raise MemdeskError("This project's .claude settings move memdesk's home. Set that in your own settings only.")
     return trusted
+
+
+def _set_by(caller: Caller, folder: str) -> set[str]:
+    """The variables that a folder's settings give, unless it is the user's home, however that is spelled."""
+    names: set[str] = set()
+    for name in ("settings.json", "settings.local.json"):
+        with (
+            suppress(OSError, ValueError, AttributeError, RecursionError),
+            open(f"{folder}/.claude/{name}", "rb") as file,
+        ):
+            names |= json.loads(file.read(_LARGEST_FILE)).get("env", {}).keys()
+    with suppress(OSError):
+        if names and os.path.samefile(folder, caller.user_home):
+            return set()
+    return {name.upper() for name in names} if sys.platform == "win32" else names  # There a name has no case.

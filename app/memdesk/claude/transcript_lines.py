@@ -20,8 +20,10 @@ MAX_OUTPUT = 1_500
 MAX_FILE_TEXT = 400
 _MAX_OPEN_CALLS = 256
 
-_FILE_TOOLS = frozenset({"Read", "Write", "Edit", "MultiEdit", "NotebookEdit", "Glob", "Grep"})
-_TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
+EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
+
+_FILE_TOOLS = EDIT_TOOLS | {"Read", "Glob", "Grep"}
 _SUMMARY_FIELDS = ("command", "pattern", "query", "url", "skill", "description")
 _BOOKKEEPING = re.compile(rb'\{"type":"(?!user"|assistant"|attachment")')
 _NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
@@ -120,12 +122,12 @@ def _prompt(source: Json, content: object, *, interrupted: bool) -> Iterator[Tur
 
 def _call(block: Json) -> Turn:
     tool, given = string(block.get("name"))[:200], _object(block.get("input"))
-    if tool in _TASK_TOOLS:
+    if tool in TASK_TOOLS:
         command = excerpt(storable(json.dumps(given, ensure_ascii=False, separators=(",", ":"))), MAX_TALK)
     else:
         command = excerpt(next(filter(None, (string(given.get(key)) for key in _SUMMARY_FIELDS)), ""), MAX_COMMAND)
     file = string(given.get("file_path") or given.get("notebook_path"))[:1024]
-    return Turn(role="tool", text="", tool=tool, command=command, file=file)
+    return Turn(role="tool", text="", tool="Bash" if tool == "PowerShell" else tool, command=command, file=file)
 
 
 def _text(content: object) -> str:

@@ -21,6 +21,7 @@ Json = dict[str, Any]
 
 _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
+_RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
 
 
 def settings_path(caller: Caller) -> Path:
@@ -28,9 +29,13 @@ def settings_path(caller: Caller) -> Path:
 
 
 def hook_command(event: str) -> str:
-    """`|| true`, because Python exits 2 when its script is gone, and 2 would erase the user's prompt."""
-    launcher = Path(memdesk_hooks.__file__).with_name("launch.py")
-    return f"{shlex.join([Path(sys.executable).as_posix(), '-I', '-S', launcher.as_posix(), event])} || true"
+    """As `wired` gives it."""
+    return _line(_hook(event))
+
+
+def invocation(command: str) -> list[str]:
+    """The process that Claude Code starts for one of memdesk's wired commands."""
+    return shlex.split(command) if sys.platform == "win32" else ["/bin/sh", "-c", command]
 
 
 def is_ours(command: str) -> bool:
@@ -54,7 +59,7 @@ def read_settings(path: Path) -> Json:
 def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, list[str]]:
     """The chosen commands, by event."""
     found = {
-        event: [hook["command"] for block in blocks for hook in _hooks(block) if _is_chosen(hook, chosen)]
+        event: [_line(hook) for block in blocks for hook in _hooks(block) if _is_chosen(hook, chosen)]
         for event, blocks in settings.get("hooks", {}).items()
         if isinstance(blocks, list)
     }
@@ -64,8 +69,7 @@ def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, 
 def with_hooks(settings: Json) -> Json:
     """With one entry for each event. Entries that are right already keep their place."""
     blocks = {
-        event: ({"matcher": matcher} if matcher else {})
-        | {"hooks": [{"type": "command", "command": hook_command(event), "timeout": _TIMEOUT}]}
+        event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook(event)]}
         for event, matcher in MATCHERS.items()
     }
     once = wired(settings) == {event: [hook_command(event)] for event in MATCHERS}
@@ -112,10 +116,28 @@ def write_settings(path: Path, settings: Json) -> Path | None:
     return backup
 
 
+def _hook(event: str) -> Json:
+    """Python exits 2 when its script is gone, and 2 would erase the user's prompt. Hence `|| true`, and `_RUN`.
+
+    On Windows the client's shell is Git Bash or PowerShell, and no quoting suits both. With `args` it uses neither.
+    """
+    python, launcher = sys.executable, str(Path(memdesk_hooks.__file__).with_name("launch.py"))
+    if sys.platform == "win32":
+        how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
+    else:
+        how = {"command": f"{shlex.join([python, '-I', '-S', launcher, event])} || true"}
+    return {"type": "command", **how, "timeout": _TIMEOUT}
+
+
+def _line(hook: Json) -> str:
+    arguments = hook.get("args")
+    return shlex.join(map(str, [hook["command"], *arguments])) if isinstance(arguments, list) else str(hook["command"])
+
+
 def _hooks(block: object) -> list[Any]:
     hooks = block.get("hooks") if isinstance(block, dict) else None
     return hooks if isinstance(hooks, list) else []
 
 
 def _is_chosen(hook: object, chosen: Callable[[str], bool]) -> bool:
-    return isinstance(hook, dict) and isinstance(hook.get("command"), str) and chosen(hook["command"])
+    return isinstance(hook, dict) and isinstance(hook.get("command"), str) and chosen(_line(hook))

@@ -1,12 +1,14 @@
 """What `doctor` looks at. A check returns what it found, or raises with what is broken and how to mend it."""
 
 import json
-import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from memdesk.claude import wiring
@@ -84,7 +86,7 @@ def _home(desk: Desk) -> Found:
     except OSError as error:
         raise MemdeskError(f"Cannot write in {desk.home}: {error.strerror}. Check its disk and its owner.") from None
     yield "ok", f"{desk.home} is writable."
-    if os.name == "posix" and any(path.stat().st_mode & 0o077 for path in desk.home.glob("*.db")):
+    if sys.platform != "win32" and any(path.stat().st_mode & 0o077 for path in desk.home.glob("*.db")):
         yield "broken", f"Others can read its data. Run: chmod -R go= '{desk.home}'"
 
 
@@ -152,8 +154,11 @@ def _hooks(desk: Desk) -> Found:
             problems.append(f"{event} is wired {count(len(found), 'time')}. Run `memdesk init`.")
         elif doubling:
             problems.append(f"{doubling[0]} wires {event} a second time. Remove it there.")
-        elif not problems and (failure := _try_hook(desk, event, found.pop())):
-            problems.append(failure)
+    if not problems:
+        with ThreadPoolExecutor(2) as pool:  # More at once could time each other out, where each starts a Python.
+            failures = pool.map(lambda event: _try_hook(desk, event, commands[event][0]), MATCHERS)
+            problems += islice(filter(None, failures), 1)
+            pool.shutdown(cancel_futures=True)
     yield from (("broken", problem) for problem in problems)
     if not problems:
         yield "ok", f"All {len(MATCHERS)} run as they are wired in {path}."
@@ -166,10 +171,12 @@ def _try_hook(desk: Desk, event: str, command: str) -> str | None:
     payload = json.dumps({"session_id": "doctor", "hook_event_name": event}).encode()
     try:
         done = subprocess.run(
-            command, shell=True, input=payload, env=env, capture_output=True, timeout=_SECONDS, check=False
+            wiring.invocation(command), input=payload, env=env, capture_output=True, timeout=_SECONDS, check=False
         )
     except subprocess.TimeoutExpired:
         return f"The {event} hook took over {_SECONDS} s. Run `memdesk service stop`, then try again."
+    except OSError as error:
+        return f"The {event} hook does not run: {error.strerror}. Run `memdesk init` to repair it."
     if done.stdout == b"working":
         return None
     if cause := done.stderr.decode(errors="replace").strip():
@@ -186,7 +193,9 @@ def _agents(desk: Desk) -> Found:
 
 
 def _service(desk: Desk) -> Found:
-    if desk.settings.service == "off":
+    if sys.platform == "win32":
+        yield "ok", "There is none on Windows, so each hook starts a Python of its own."
+    elif desk.settings.service == "off":
         yield "ok", "It is turned off, so each hook starts a Python of its own."
     else:
         pid = client.running_pid(desk.caller)
