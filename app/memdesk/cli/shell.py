@@ -1,6 +1,7 @@
 """What a command has in place of the process's own environment, input and output, so that the service can run it."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,11 @@ import click
 
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record
 from memdesk.model.text import one_line, replace_controls
-from memdesk.service.client import open_desk
 
 if TYPE_CHECKING:
     from memdesk.desk import Desk, Resources
+    from memdesk.model.records import Record
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 all_option = click.option("--all", "widen", is_flag=True, help="All projects, not only this one.")
@@ -47,6 +47,8 @@ class Shell:
 
     @cached_property
     def desk(self) -> "Desk":
+        from memdesk.service.client import open_desk
+
         return open_desk(self.caller, self.resources)
 
     def say(self, text: str = "", **style: Any) -> None:
@@ -61,9 +63,9 @@ class Shell:
     def json(self, data: object) -> None:
         self.out.write(json.dumps(data, indent=2 if self.columns else None) + "\n")
 
-    def entry(self, before: str, record: Record, after: str = "") -> None:
+    def entry(self, before: str, record: "Record", after: str = "") -> None:
         """A record in a list: its title, and under it the start of its body, unless that says no more."""
-        body = one_line(record.body, 600)
+        body = one_line(re.sub(r"(?m)^##+ (.+)$", r"\1:", record.body[:5000]), 600)
         brief = body.rstrip(".") == record.title
         self.say(f"{before}  {body if brief else one_line(record.title)}{after}")
         if not brief:

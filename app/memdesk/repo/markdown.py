@@ -3,20 +3,22 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
-
-from markdown_it import MarkdownIt
+from typing import TYPE_CHECKING
 
 from memdesk.config.caller import Caller
 from memdesk.repo.checkout import Checkout
 from memdesk.repo.git import git
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
 SUFFIXES = (".md", ".markdown", ".mdx")
 MAX_FILES = 2000
 MAX_SIZE = 2_000_000
 
-_PARSER = MarkdownIt("commonmark").disable("inline")
 _FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.S)
 _NOT_OURS = {"node_modules", "vendor", "third_party", ".venv", "site-packages"}
 
@@ -41,7 +43,7 @@ def anchor_of(title: str) -> str:
 def sections(document: str) -> list[Section]:
     starts = [0, *(found.end() for found in re.finditer(r"\r\n|\r|\n", document)), len(document)]
     blanked = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), document.removeprefix("\ufeff"))
-    tokens = _PARSER.parse(blanked)
+    tokens = _parser().parse(blanked)
     found = []
     seen: Counter[str] = Counter()
     title, anchor, start = "", "", 0
@@ -68,6 +70,13 @@ def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
         names = {path.relative_to(root).as_posix() for glob in ("*.md", "docs/*.md") for path in root.glob(glob)}
     ours = sorted((n for n in names if _NOT_OURS.isdisjoint(n.split("/"))), key=lambda name: (name.count("/"), name))
     return [name for name in ours[:MAX_FILES] if _is_readable(root, root / name)]
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").disable("inline")
 
 
 def _is_readable(root: Path, path: Path) -> bool:
