@@ -3,17 +3,22 @@
 import json
 import os
 import signal
+import statistics
 import subprocess
+import sys
 import time
+from collections.abc import Callable
+from itertools import cycle
 
-from benchmarks.quality.rig import Conversation, Rig
+from benchmarks.quality.rig import Conversation, HookRun, Rig
 from benchmarks.speed.corpus import prompts, records
-from benchmarks.speed.harness import Row, against_node, megabytes, service_pid, user
+from benchmarks.speed.harness import Row, against_node, medians, megabytes, service_pid, user
+from memdesk.claude.events import MATCHERS
 
 
 def measure(size: int) -> list[Row]:
     with user(size) as rig:
-        return [*_warm(rig, size), *_under_load(rig, size), *_cold(rig, size)]
+        return [*_warm(rig, size), *_cold(rig, size), *_under_load(rig, size)]
 
 
 def _hook(rig: Rig, talk: Conversation, event: str, fields):
@@ -28,14 +33,15 @@ def _prompt_hook(rig: Rig, size: int):
     return _hook(rig, Conversation(rig), "UserPromptSubmit", lambda: {"prompt": next(asked)})
 
 
-def _warm(rig: Rig, size: int) -> list[Row]:
-    talk, asked, prompt = Conversation(rig), prompts(size), _prompt_hook(rig, size)
-    time.sleep(2)  # A person takes longer than this to type the first prompt.
+def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float | None]]:
+    """A name, the call and a goal for each kind of hook."""
+    talk, asked = Conversation(rig), prompts(size)
     long = "\n".join(next(asked) for _ in range(12_000))[:1_000_000]
-    files = iter([record["files"][0] for record in records(21)])
+    files = cycle([record["files"][0] for record in records(100)])
     failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
     events = [
-        ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": long}, 3),
+        ("prompt", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
+        ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": f"{next(asked)}\n{long}"}, 3),
         ("tool with nothing to say", "PostToolUse", lambda: _read(rig, "src/unknown.py"), 0.5),
         ("tool on a file with records", "PostToolUse", lambda: _read(rig, next(files)), None),
         (
@@ -50,15 +56,22 @@ def _warm(rig: Rig, size: int) -> list[Row]:
         ("session start", "SessionStart", lambda: {"source": "startup"}, None),
         ("session end", "SessionEnd", dict, None),
     ]
-    rows = [against_node(rig, "prompt", prompt, 1.5 if size > 10_000 else 1, runs=61)]
-    rows += [against_node(rig, name, _hook(rig, talk, event, fields), goal) for name, event, fields, goal in events]
+    if untimed := MATCHERS.keys() - {event for _, event, _, _ in events}:
+        raise SystemExit(f"No benchmark times {', '.join(untimed)}.")
+    return [(name, _hook(rig, talk, event, fields), goal) for name, event, fields, goal in events]
+
+
+def _warm(rig: Rig, size: int) -> list[Row]:
+    talk, events, prompt = Conversation(rig), _events(rig, size), _prompt_hook(rig, size)
+    time.sleep(2)  # A person takes longer than this to type the first prompt.
+    rows = [against_node(rig, name, call, goal, runs=41) for name, call, goal in events]
     memory = megabytes(service_pid(rig))
     for _ in range(500):
         prompt()
     rows.append(Row("service memory", memory, "MB", goal=500 if size > 10_000 else 250))
     rows.append(Row("after 500 more prompts", megabytes(service_pid(rig)), "MB", memory, "before", 1.1))
     with talk.transcript.open("w") as file:
-        file.writelines(json.dumps({"type": "progress", "data": long}) + "\n" for _ in range(200))
+        file.writelines(json.dumps({"type": "progress", "data": "word " * 200_000}) + "\n" for _ in range(200))
     stop = _hook(rig, talk, "Stop", lambda: {"last_assistant_message": "Done."})
     return [*rows, against_node(rig, "stop, with 200 MB of new transcript", stop, 0.5)]
 
@@ -68,6 +81,7 @@ def _under_load(rig: Rig, size: int) -> list[Row]:
     path.write_text(
         "".join(json.dumps(record | {"title": f"Also: {record['title']}"}) + "\n" for record in records(20_000))
     )
+    rig.run("service", "start")
     prompt = _prompt_hook(rig, size)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([rig.command, "import", str(path)], cwd=rig.repo, env=rig.env, **quiet):
@@ -77,21 +91,31 @@ def _under_load(rig: Rig, size: int) -> list[Row]:
 
 
 def _cold(rig: Rig, size: int) -> list[Row]:
-    prompt, took, pid = _prompt_hook(rig, size), [], service_pid(rig)
-    os.kill(pid, signal.SIGSTOP)
-    hung = prompt().seconds * 1000
-    os.kill(pid, signal.SIGCONT)
-    for _ in range(3):
+    """The floor is a Python that only imports the libraries which every hook needs."""
+    events, rows = _events(rig, size), []
+
+    def stopped(call: Callable[[], HookRun]) -> float:
         rig.run("service", "stop")
-        took.append(prompt().seconds * 1000)
+        return call().seconds * 1000
+
+    def bare() -> HookRun:
+        return rig.shell(f"{sys.executable} -c 'import sqlalchemy, numpy'", b"")
+
+    for name, call, _ in events:
+        took, floor = map(statistics.median, zip(*[(stopped(call), stopped(bare)) for _ in range(3)], strict=True))
+        rows.append(Row(f"cold: {name}", took, floor=floor, floor_name="the imports"))
+    prompt = events[0][1]
+    prompt()
+    os.kill(pid := service_pid(rig), signal.SIGSTOP)
+    rows.append(Row("prompt while the service hangs", prompt().seconds * 1000, goal=4000))
+    os.kill(pid, signal.SIGCONT)
     rig.run("service", "stop")
     rig.env["MEMDESK_SERVICE"] = "off"
-    alone = prompt().seconds * 1000
-    return [
-        Row("prompt while the service hangs", hung, goal=4000),
-        Row("prompt that starts the service", sorted(took)[1], goal=3000),
-        Row("prompt with the service off", alone, goal=3000),
-    ]
+    for name, call, _ in (events[0], events[2]):
+        took, floor = medians(call, bare, runs=3)
+        rows.append(Row(f"service off: {name}", took, floor=floor, floor_name="the imports"))
+    del rig.env["MEMDESK_SERVICE"]
+    return rows
 
 
 def _read(rig: Rig, name: str) -> dict[str, object]:
