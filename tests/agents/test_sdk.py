@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import signal
 import time
@@ -11,6 +12,7 @@ from memdesk.agents.identity import Agent
 from memdesk.agents.sdk import Memory
 from memdesk.model.errors import MemdeskError
 from memdesk.service import client
+from tests.support.vectros_server import VectrosServer
 from tests.support.world import eventually
 
 RULE = "Refunds over 500 euros need a second approver."
@@ -96,7 +98,8 @@ async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_lo
 
 def test_what_came_too_late_is_served_next_time(world):
     world.store(RULE)
-    asked = (world.desk(CLAUDECODE="1"), Agent(id="ada"), "s1", QUESTION, None)
+    payload = json.dumps({"session_id": "s1", "prompt": QUESTION}).encode()
+    asked = (world.desk(CLAUDECODE="1"), Agent(id="ada"), payload, None)
     assert recalling.on_prompt(*asked, time.monotonic() - 1) == ""
     assert RULE in recalling.on_prompt(*asked, time.monotonic() + 60)
 
@@ -110,10 +113,16 @@ def test_a_bad_option_is_refused_at_once(id, options):
         Memory(id, **options)
 
 
-async def test_a_secret_that_only_an_earlier_turn_gives_away_is_not_kept(world):
+@pytest.mark.parametrize("rerank", [True, False])
+async def test_a_secret_that_only_an_earlier_turn_gives_away_is_neither_kept_nor_sent(world, rerank):
     talk = world.conversation()
     talk.write("user", "the staging password is walrusmeadow")
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "transcript_path": str(talk.transcript)}
-    await memory(world).recall_hook(event | {"prompt": "so try walrusmeadow again, quokka"}, None, {})
+    with VectrosServer() as server:
+        world.env |= server.env | {"MEMDESK_STORE": "vectros"}
+        prompt = "so try walrusmeadow again on the quokka billing database"
+        await memory(world, rerank=rerank).recall_hook(event | {"prompt": prompt}, None, {})
+        sent = str(server.requests)
+    assert "quokka" in sent and "walrusmeadow" not in sent
     eventually(lambda: world.holds("quokka"))
     assert not world.holds("walrusmeadow")

@@ -13,7 +13,7 @@ from memdesk.model.codec import iso
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Kind, Record
 from memdesk.recall.context import LONGEST_NOTE, fenced
-from memdesk.recall.engine.ranking import Query
+from memdesk.recall.engine.prompts import Query
 from memdesk.recall.search import fetch, nearest
 from memdesk.recall.staleness import gone_from
 from memdesk.review import intake, records

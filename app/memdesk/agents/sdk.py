@@ -6,6 +6,7 @@ options = ClaudeAgentOptions(
 )
 """
 
+import json
 import logging
 import os
 import time
@@ -91,13 +92,13 @@ class Memory:
         return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
 
     async def _handle(self, event: HookInput) -> str:
-        arguments: dict[str, object] = {"session_id": event["session_id"]}
         if event["hook_event_name"] == "PreCompact":
-            return await ask(self._caller, self._agent, "recalling", "on_compaction", arguments)
+            return await ask(
+                self._caller, self._agent, "recalling", "on_compaction", {"session_id": event["session_id"]}
+            )
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
-            arguments |= {"prompt": event["prompt"], "prefix": self._prefix, "deadline": deadline}
-            arguments |= {"transcript": event.get("transcript_path") or ""}
+            arguments = {"payload": json.dumps(event).encode(), "prefix": self._prefix, "deadline": deadline}
             return await ask(self._caller, self._agent, "recalling", "on_prompt", arguments)
         return ""
 

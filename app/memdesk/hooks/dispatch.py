@@ -1,10 +1,7 @@
 """The one handler behind every hook, in the service or out of it."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
-from weakref import WeakValueDictionary
 
 from memdesk.claude.events import Event, answer, parse_event
 from memdesk.desk import Desk
@@ -33,7 +30,6 @@ _HANDLERS: dict[str, Callable[[Visit], None]] = {
 }
 _HEARD = ("UserPromptSubmit", "Stop")
 """These tell where in the transcript a pause of capture begins and ends."""
-_turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
@@ -69,9 +65,3 @@ def _hearing(desk: Desk, event: Event) -> Write:
     return partial(
         pauses.hear, session=event.session, size=size, capturing=desk.rule.capture, prompt=event.name != "Stop"
     )
-
-
-@contextmanager
-def turn(session: str) -> Iterator[None]:
-    with _turns.setdefault(session, threading.Lock()):
-        yield
