@@ -12,7 +12,7 @@ from memdesk.db.locks import BusyError, hold
 from memdesk.desk import Desk
 from memdesk.model.codec import digest
 from memdesk.model.errors import MemdeskError, UnavailableError
-from memdesk.model.records import Changes, Record
+from memdesk.model.records import Changes, Record, new_id
 from memdesk.recall.engine.embeddings import Embedder
 from memdesk.recall.engine.index import STORE, Index
 from memdesk.recall.engine.models import fetch_model, model_folder
@@ -23,6 +23,8 @@ _PAGE = 1000
 _SMALL_PAGE = 40
 _EMBED_BATCH = 32
 _REMOTE_PATIENCE = 1.5
+_OWN_WRITES = "own writes"
+"""A source without records. Its cursor changes at each of our writes to a remote store, in any process."""
 
 
 def embedder_of(desk: Desk) -> Embedder | None:
@@ -106,6 +108,7 @@ def read_changes(desk: Desk, progress: Progress = bool) -> None:
         progress(read := read + len(page.records))
         more = page.more
     desk.all_clear("store")
+    desk.all_clear("search")
 
 
 def embed_waiting(desk: Desk, progress: Progress = bool) -> None:
@@ -123,6 +126,7 @@ def written(desk: Desk, records: Sequence[Record] = (), removed: Sequence[str] =
         index = index_of(desk, model=False)
         with hold(_path(desk).with_suffix(".feeding"), 60):
             index.apply(STORE, Changes(records=tuple(records), removed=tuple(removed), cursor=index.cursor(STORE)))
+            index.apply(_OWN_WRITES, Changes(cursor=new_id()))
 
 
 def _read_or_report(desk: Desk) -> None:
@@ -135,11 +139,15 @@ def _read_or_report(desk: Desk) -> None:
 
 def _read_page(desk: Desk, index: Index, limit: int, wait: float) -> Changes:
     """The store is read outside the lock, so a slow one holds nobody up. A page that was overtaken is dropped."""
-    cursor = index.cursor(STORE)
+
+    def position() -> tuple[str, str]:
+        return index.cursor(STORE), index.cursor(_OWN_WRITES) if desk.store.poll_seconds else ""
+
+    cursor, _ = before = position()
     page = desk.store.changes(cursor, limit)
     if page.cursor != cursor or page.records or page.removed:
         with hold(_path(desk).with_suffix(".feeding"), wait):
-            if index.cursor(STORE) != cursor:
+            if position() != before:
                 return Changes(more=True)
             index.apply(STORE, page)
         if page.problems is not None:

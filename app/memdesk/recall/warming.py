@@ -1,9 +1,12 @@
 """Making recall ready before it is asked."""
 
+from contextlib import suppress
+
 from memdesk.desk import Desk
-from memdesk.model.errors import MemdeskError
+from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Scope
 from memdesk.recall.documents import read_documents
+from memdesk.recall.earlier_keys import share_keys
 from memdesk.recall.engine.prompts import Query
 from memdesk.recall.engine.ranking import rank
 from memdesk.recall.library import catch_up, quick_index
@@ -25,6 +28,8 @@ def refresh(desk: Desk) -> None:
     else:
         desk.all_clear("documents")
     catch_up(desk)
+    with suppress(UnavailableError):  # Catching up has reported that.
+        share_keys(desk)
     locate_citations(desk)
 
 

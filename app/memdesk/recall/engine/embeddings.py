@@ -6,6 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,8 @@ class Embedder:
         import onnxruntime
         import tokenizers
 
+        self.vector = lru_cache(1024)(lambda text: self.encode(text).vector)
+        """Remembered, because review compares the same lessons again and again."""
         tokenizers.set_max_threads(1)
         weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), folder / WEIGHTS[-1])
         options = onnxruntime.SessionOptions()
@@ -62,7 +65,7 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit row for each text."""
-        return np.array([self.encode(text).vector for text in texts], np.float32).reshape(len(texts), self.size)
+        return np.array(list(map(self.vector, texts)), np.float32).reshape(len(texts), self.size)
 
     def encode(self, text: str, limit: int = MAX_TOKENS) -> Encoding:
         """Texts run singly: a quantized model scales by its whole batch, which would move each text's vector."""

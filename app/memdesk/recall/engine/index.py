@@ -108,6 +108,12 @@ class Index:
         """Newest first."""
         return self._select(tables.admitted(scope, [source]), limit, offset)
 
+    def titles(self, scope: Scope) -> list[tuple[str, str]]:
+        """The id and title of each of the store's records, oldest first."""
+        condition, values = tables.admitted(scope, [STORE])
+        statement = f"SELECT id, {tables.TITLE} FROM records WHERE {condition} ORDER BY created_at, id"
+        return self._file.read(lambda sql: sql.execute(statement, values).fetchall())
+
     def count(self, scope: Scope, source: str = STORE) -> int:
         condition, values = tables.admitted(scope, [source], by_shelf=not scope.pinned)
         statement = f"SELECT count(*) FROM records WHERE {condition}"

@@ -62,7 +62,7 @@ def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
     """The store's records that are most like `text`, which is another record's title and body."""
     text = text.strip()[:SIZE]
     asked, own = probe(text, None), set(terms(text))
-    vector = index.embedder.embed([text])[0] if index.embedder and index.embedder.reads(text) else None
+    vector = index.embedder.vector(text) if index.embedder and index.embedder.reads(text) else None
 
     def likeness(passage: Passage) -> float:
         if vector is None or passage.vector is None:
