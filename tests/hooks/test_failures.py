@@ -121,7 +121,7 @@ def test_a_hung_service_is_waited_for_briefly_and_then_replaced(world, talk):
             events = ["UserPromptSubmit", "Stop"] * 50
             assert {reply.printed for reply in pool.map(lambda event: talk.fire(event, prompt=ASKING), events)} == {""}
         with suppress(FileNotFoundError):  # Unless it has been replaced already.
-            os.utime(stall_path(str(world.home)), (time.time() - 60,) * 2)
+            os.utime(stall_path(str(world.home)), (time.monotonic() - 60,) * 2)
             talk.fire("Stop")
         eventually(lambda: client.running_pid(world.caller()) != hung)
     finally:

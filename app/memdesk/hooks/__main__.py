@@ -1,18 +1,20 @@
 """A hook without the service: `python -m memdesk.hooks EVENT DEADLINE`. On failure it prints the cause and exits 1."""
 
+import gc
 import os
 import sys
 from pathlib import Path
 
-from memdesk.config.caller import Caller
-from memdesk.desk import Desk, Resources
-from memdesk.desk.workers import Workers
-from memdesk.hooks.dispatch import handle
-from memdesk.model.errors import explain
-from memdesk.privacy.redaction import redact
-
 
 def main() -> None:
+    gc.disable()  # The imports make no garbage, and the process lives for one hook.
+    from memdesk.config.caller import Caller
+    from memdesk.desk import Desk, Resources
+    from memdesk.desk.workers import Workers
+    from memdesk.hooks.dispatch import handle
+    from memdesk.model.errors import explain
+    from memdesk.privacy.redaction import redact
+
     caller = Caller(dict(os.environ), Path(os.path.abspath(os.environ.get("CLAUDE_PROJECT_DIR") or ".")))
     resources = Resources(caller.home, Workers(caller.home))
     try:

@@ -1,10 +1,10 @@
 """Starting CodeGraph's index of a repository, once."""
 
 import os
-import subprocess
 import threading
 
 from memdesk.desk import Desk
+from memdesk.desk.detaching import start_detached
 from memdesk.model.errors import MemdeskError
 from memdesk.queue import marks
 
@@ -26,15 +26,7 @@ def start_index(desk: Desk) -> None:
         if not program or marks.get(db, mark, desk.now()):
             return
         marks.put(db, mark, desk.now())
-    process = subprocess.Popen(
-        [program, "init", "-i"],
-        cwd=desk.checkout.root,
-        env=desk.caller.env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    process = start_detached([program, "init", "-i"], desk.caller.env, desk.checkout.root)
     reaper = threading.Thread(target=process.wait, daemon=True)
     reaper.start()
     reaper.join(_WATCH_SECONDS)
