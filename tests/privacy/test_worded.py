@@ -34,6 +34,14 @@ COMMANDS = [
     'requests.get(url, auth=("bob", "{}"))',
     "db.example.com:5432:app:bob:{}",
     "ENV DB_PASS {}",
+    'source.setPassword("{}");',
+    "HTTPBasicAuth('bob', '{}')",
+    "snmp-server community {} RO",
+    "snmpwalk -v2c -c {} 10.0.0.1",
+    "enable secret 0 {}",
+    "signtool sign /f a.pfx /p {} a.exe",
+    "net use Z: /user:bob {}",
+    'expect "Password:"\nsend "{}"',
 ]
 
 
@@ -55,6 +63,27 @@ def test_a_passphrase_goes_whole(template):
     assert redact(template.format("purple monkey dishwasher gravel")) == template.format("[REDACTED]")
 
 
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("same user, password {} (yes really)", "kittens"),
+        ("log in as dana, password {}.", "tulips"),
+        ("the creds are pi/{}", "raspberry"),
+        ("it's admin/{} on the router", "admin123"),
+    ],
+)
+def test_a_weak_password_goes_from_beside_its_account(template, secret):
+    assert redact(template.format(secret)) == template.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("Could you send me the one-time code?", "482913"), ("Enter passphrase:", "quiet harbor 9")],
+)
+def test_a_code_or_a_short_phrase_that_was_asked_for_goes(question, answer):
+    assert redact_after([agent(question)], user(answer)) == "[REDACTED]"
+
+
 def test_a_code_in_groups_goes_whole():
     assert redact("the recovery code is 1203 4471 9920, thanks") == "the recovery code is [REDACTED], thanks"
 
@@ -72,6 +101,9 @@ def test_a_code_in_groups_goes_whole():
         "login page: header / breadcrumbs",
         "journalctl -u nginx -p err; psql -U app -p 5433",
         "self.password = password",
+        'getSecret("db2main"), map.containsKey("user1name") and getpass("Password: ")',
+        "the user enters password twice. See admin/reports2024/index.html, then chown root:docker it",
+        "same user, password unchanged",
         "the auth token comes in an httpx2.Response, see self.warn_on_401 for the login",
     ],
 )
@@ -94,6 +126,7 @@ def test_the_answer_to_a_request_for_a_password_goes_and_so_does_its_echo(answer
         ("What's the admin password?", "skip"),
         ("What's the admin password?", "it's in team-shared-notes"),
         ("What's the admin password?", "no idea, ask Dana"),
+        ("Enter passphrase:", "skip it"),
         ("Which branch?", "maple-otter-lamp"),
         ("How should I hash the password?", "pbkdf"),
     ],

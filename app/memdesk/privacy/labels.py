@@ -19,7 +19,7 @@ _NAME = (
 _ASSIGNMENT = (
     _NAME
     + r"""(?:\\?["'`]\]?|\*\*)?(?P<sign>[ \t]{0,20}(?:(?:: ?str(?:ing)? )?=>?|:=|:\*\*|[:：])(?![=:])[ \t]{0,20}"""
-    r"""(?:[|>]-?\r?\n[ \t]{1,40})?|\r?\n[ \t]{1,40}value: |>(?=[^<\s]{1,200}</)|["'], ?(?=["'])| {1,3})"""
+    r"""(?:[|>]-?\r?\n[ \t]{1,40})?|\r?\n[ \t]{1,40}value: |>(?=[^<\s]{1,200}</)|["'], ?(?=["'])|\((?=["'])| {1,3})"""
 )
 _STRONG = (
     r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:db|pg|ssh|require|store|key)?pass|[_.-]pwd?|^pw|secret|psk|master.?auth"
@@ -27,6 +27,8 @@ _STRONG = (
     r"|(?:api|access|auth|refresh|bearer|bot|session|private|[a-z]_).?token"
 )
 _HARMLESS = r"(?i)cache|primary|foreign|sort|partition|idempotency|public|object|s3|monkey|hotkey|spin"
+_LOOK_UP = r"(?i)get|read|load|fetch|find|has(?!h)|delete|remove|rotate|require|prompt|ask|input|(?:^|\.)secret$"
+"""A function with such a name is given the name of a secret, or a prompt, and not the secret."""
 _REFERENCE = (
     r"\$\{?[A-Za-z_]+\d?\}?(?![\w!@#])|\$[({]|\$[A-Z_\d]+$|\$\d$|%\(|%s|%\w+%|[{<\[(]|[*x•.…_-]+$|[|>~!]-?$|!(?:Ref"
     r"|Sub|vault)|\.{0,2}/[a-z.]|~/|\w+://|arn:|(?i:your|my)[-_][A-Za-z_-]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$|\W+$|#\{"
@@ -71,6 +73,15 @@ _OPTIONS: _Cued = (
     (("secret set",), r"\bsecret set" + _LINE + r"(?:--body|--value|-b)[ =]"),
     (("--from-literal",), r"--from-literal[ =](?![\w-]{0,40}(?i:user|name|host|port|env|level|mode))[\w.-]{1,60}="),
     ((":5432:",), r"(?m)^[\w.*-]{1,100}:5432:[\w*-]{1,60}:[\w*-]{1,60}:"),
+    (("community",), r"\b(?:snmp-server community|r[ow]community6?|snmp community) "),
+    (("snmp",), r"\bsnmp[a-z]{3,8}" + _LINE + r"-[cAX] ?"),
+    (("rootpw", "bindpw", "psk", "key-string", "shared-key", "enable secret", "isakmp"),
+     r"(?m)^[ \t]{0,20}(?:rootpw|bindpw|wpa-psk|key-string|pre-shared-key|enable secret|crypto isakmp key)(?: \d)? "),
+    (("auth(", "credential(", "credentials("), r"""(?i:auth|credentials?)\(["'][^"'\n]{1,80}["'], ?(?=["'])"""),
+    (("signtool",), r"\bsigntool" + _LINE + r"/p "),
+    (("send",), r"(?i:expect[^\n]{0,40}ass(?:word|phrase)[^\n]{0,20}\s{1,20}[\w.]{0,20}send(?:line)?)"
+     r"""[ (](?:-- )?(?=["'])"""),
+    (("net use",), r"\bnet use" + _LINE + r"/user:\S{1,80} (?![/*])"),
     (("htpasswd",), r"\bhtpasswd -\w{0,3}b\w{0,3} \S{1,200} \S{1,80} "),
 )  # fmt: skip
 
@@ -119,6 +130,10 @@ def _assignments(text: str, folded: str) -> Iterator[Span]:
             r"--?\w|requirepass|masterauth|.*[_.](?i:pass|secret|token|key|auth)|PASSWORD"
         ).match(name):
             continue
+        if sign == "(" and (
+            pattern(_LOOK_UP).search(name) or not pattern(_STRONG + "|set_?token").search(name.lower())
+        ):
+            continue
         (start, end), quoted = _value_at(text, position)
         if _is_secret(name, sign, text[start:end], quoted, text[end : end + 20].lstrip(" \t")):
             yield start, end
@@ -151,6 +166,8 @@ def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: st
         if option or (is_coined(value) and pattern(r"--|[A-Z_]+$|aws_").match(name)):
             return True
         return name in ("requirepass", "masterauth") or (name == "PASSWORD" and quoted)
+    if sign == "(":
+        return bool(pattern(r"(?i)(?:set|with|\.)_?pass(?:word|wd|phrase)$").search(name)) and " " not in value
     if "," in sign or (value.isdigit() and len(value) < 4) or name.lower() == "pass":
         return False
     if quoted:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memdesk.privacy.looks import is_made_up, is_name, noise
 from memdesk.privacy.slots import placed
 from memdesk.privacy.spans import Span, pattern
-from memdesk.privacy.words import PASSWORD, is_odd
+from memdesk.privacy.words import PASSWORD, is_noun, is_odd
 
 REACH = 160
 """How many characters away a word about credentials still counts."""
@@ -50,6 +50,12 @@ _MEMORABLE = (
 _HANDING = r"""(?:\b(?:with|use|using|try|enter|type|it'?s|give it|paste)|/) ["'`]?$"""
 _OFFER = _HANDING + r"""|(?:\b(?:is|was|to|and|key|token|secret|password)|'s|[:=,-]) ["'`]?$"""
 _DIGITS = r"(?: for(?: \w{1,20}){1,4}?)?(?: is| are|:)? (\d{3,8}(?:[ -]\d{3,8}){1,7})\b"
+_AFTER_ACCOUNT = r"[/:]([A-Za-z]{4,40}\d{3,8}!?)(?![\w/:-]|\.\w)"
+_ACCOUNT_BEFORE = (
+    r"\b(?:same (?:user|login|account)|(?:(?:user(?:name)?|login)(?: is|:)|in as) [\w.@-]{2,60}),?(?: and| with)? $"
+)
+_LAST_WORD = r"([A-Za-z]{4,40})(?=[.!]?[ \t\r]{0,20}(?:\n|$)|[,.;] | \()"
+_ACCOUNT_AFTER = r"(?: are| is|:)? [\w.@-]{2,60} ?/ ?"
 _HEX = r"[0-9a-fA-F]{12,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4}"
 _NOT_A_KEY = (
     r"(?:\b(?:commit\w*|sha\d*|hash|digest|rev|(?:uu|_)?id|merged?|revert\w*|pick|bisect|git \w+|idempotency.key"
@@ -66,6 +72,7 @@ def spoken(text: str, folded: str) -> Iterator[Span]:
         kind = cue.lastgroup or ""
         if pattern(PASSWORD + "|secret|magic word|.* pass").fullmatch(cue[0]):
             yield from _given(text, folded, cue)
+        yield from _paired(text, folded, cue)
         if kind == "pin" and (digits := pattern(_DIGITS).match(folded, cue.end())):
             yield digits.span(1)
         yield from placed(text, folded, max(cue.start() - REACH // 2, searched), cue.end() + REACH)
@@ -112,6 +119,23 @@ def _given(text: str, folded: str, cue: re.Match[str]) -> Iterator[Span]:
         )
     if secret:
         yield start, end
+
+
+def _paired(text: str, folded: str, cue: re.Match[str]) -> Iterator[Span]:
+    """Beside an account's name, even a weak password needs no verb to introduce it."""
+    start, end = cue.span()
+    if cue[0] in ("admin", "root"):
+        if folded[start - 1 : start] in " \n`\"'(" and (found := pattern(_AFTER_ACCOUNT).match(text, end)):
+            yield found.span(1)
+        return
+    if cue[0] == "creds":
+        between = _ACCOUNT_AFTER
+    elif pattern(PASSWORD).fullmatch(cue[0]) and pattern(_ACCOUNT_BEFORE).search(folded, max(start - 80, 0), start):
+        between = " "
+    else:
+        return
+    if (found := pattern(between + _LAST_WORD).match(text, end)) and is_noun(found[1]):
+        yield found.span(1)
 
 
 def _suspect(text: str, start: int, word: str, cue: re.Match[str]) -> Iterator[Span]:

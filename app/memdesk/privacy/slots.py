@@ -13,6 +13,7 @@ _CANDIDATE = (
 )
 _LABEL = rf"(?:{PASSWORD}|pass|phrase|mnemonic|seed words|cred(?:ential)?s?)"
 _KEY = r"(?:secret|token|(?:api|wifi|wpa2?|secret|licen[sc]e|access|encryption|signing) ?key)"
+_CODE = r"(?:one.time|verification|2fa|mfa|recovery|backup) code"
 _LOCKED = r"(?:zip|pdf|archive|vault|key\w*|backup|disk|drive|volume|laptop|account|wallet|locked|protected)"
 _ENTERING = (
     r"(?:log(?:g?ing|ged|s)?|sign(?:ing|ed|s)?|gets?|got)[ -]?(?:in(?:to)?|on)|unlock\w*|(?:en|de)crypt(?:s|ed)?"
@@ -42,12 +43,13 @@ _ABOVE = rf"\b(?:{_LABEL}|encrypted|unlock)\b[^\n]*\n(?:\s|```\w*)*[`\"']?$"
 _LINE_END = r"""[`"']?[ \t\r]*(?:\n|$)"""
 _REQUEST = (
     r"(?i)\b(?:what(?:'s| is| are)|which|provide|paste|give|share|send|enter|tell|have|know|needs?|requires?|wants"
-    rf"|(?:ask|prompt)\w* for)(?: [^\s.?]{{1,30}}){{0,3}} (?:{_LABEL}|{_KEY}|login|pin)\b"
+    rf"|(?:ask|prompt)\w* for)(?: [^\s.?]{{1,30}}){{0,3}} (?:{_LABEL}|{_KEY}|login|pin|otp|{_CODE})\b"
     rf"(?! (?:manager|field|policy|hash|reset|page|form|flow|library|rule|length|type))|(?:^|[.!] )(?:\w+ ){{0,2}}"
     rf"(?:{PASSWORD})\?"
 )
 _LEAD_IN = r"(?i)\W*(?:(?:sure|ok(?:ay)?|yes|yeah|yep|oh|sorry|it'?s|it is|should be|try|use|here(?: you go)?)\b\W*)*"
 _BARE_ANSWER = r"""([^\s"'`]{4,100}?)["'`.]*(?:[ \t\r]*(?:\n|$)|, )"""
+_SHORT_PHRASE = r"\s*(\w{1,30}(?: \w{1,30}){1,2})\s*"
 _PLACE = r"""(?i)\b(?:in|on|at|from|under|see|as|ask)(?: the)? ["'`]?$"""
 
 
@@ -72,6 +74,9 @@ def answered(question: str, answer: str) -> Iterator[Span]:
     bare = pattern(_BARE_ANSWER).match(answer, lead_in.end() if lead_in else 0)
     if bare and (is_odd(bare[1]) or is_coined(bare[1])):
         yield bare.span(1)
+    phrase = pattern(_SHORT_PHRASE).fullmatch(answer) if "phrase" in question[-400:] else None
+    if phrase and all(is_odd(word) or word.isdigit() for word in phrase[1].split()):
+        yield phrase.span(1)
     for first, last in _coined(answer, 0, _LEAD):
         if not pattern(_PLACE).search(answer, max(first - 20, 0), first):
             yield first, last

@@ -54,6 +54,11 @@ def is_odd(word: str) -> bool:
     )
 
 
+def is_noun(word: str) -> bool:
+    """A plain word that has nothing to do with software, such as `kittens`."""
+    return is_odd(word) and not (pattern(_DERIVED).fullmatch(word.lower()) or pattern(_TRADE).search(word.lower()))
+
+
 def is_coined(value: str) -> bool:
     """Put together to be a password: `velvetcactus`, `maple-otter-lamp`, `BlueHeronLake`, `hunter2`, four nouns."""
     if is_made_up(value):
@@ -62,7 +67,7 @@ def is_coined(value: str) -> bool:
     if len(value) < 9 or not pattern(r"(?:[A-Z]?[a-z]{2,}+[-._ ]?)+!?").fullmatch(value):
         return False
     if len(words) == 1:
-        return not (pattern(_DERIVED).fullmatch(words[0]) or pattern(_TRADE).search(words[0])) and is_odd(value)
+        return is_noun(words[0]) and is_odd(value)
     if len(words) < (4 if " " in value or "_" in value else 3) or pattern(r"[a-z]+[A-Z]|.*\.[a-z]{2,3}$").match(value):
         return False
     usual = sum(word in _ORDINARY or word in _JOINTS or bool(pattern(_TRADE).search(word)) for word in words)
