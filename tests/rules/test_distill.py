@@ -41,7 +41,7 @@ def test_a_correction_in_mid_turn():
     assert (lesson.title, lesson.quote, lesson.kind) == ("Always use check.sh", said, "convention")
     assert lesson.correction
     assert lesson.files == ("ci.yml", "check.sh")
-    assert "Run the price tests" in lesson.body
+    assert lesson.body == "There is no tests folder here. Always use check.sh.\nAfter the agent ran: ls tests"
 
 
 def test_words_that_lean_on_a_question_bring_it_along():
@@ -111,6 +111,25 @@ def test_a_bare_answer_is_titled_with_its_subject():
 def test_a_rule_that_stands_alone_gets_no_context(rule):
     (lesson,) = lessons(user("fix the stripe webhook"), agent("All 214 tests pass."), user(f"No. {rule}"))
     assert lesson.body == rule
+
+
+@pytest.mark.parametrize(
+    ("task", "rule"),
+    [
+        ("Please upgrade react to 19. ", "We decided to stay on webpack because vite breaks our module federation."),
+        ("Let's build the settings screen. ", "We use Tailwind in this project, no CSS modules."),
+        ("Add lodash, and ", "Always use pnpm here, never npm."),
+        ("", "Update the lockfile whenever you change package.json. We always commit it."),
+    ],
+)
+def test_the_task_that_came_with_a_rule_is_no_part_of_it(task, rule):
+    assert [lesson.body for lesson in lessons(user(task + rule))] == [rule]
+
+
+def test_an_earlier_task_is_no_part_of_a_lesson():
+    said = "We've got design tokens for that, we never use raw hex values."
+    (lesson,) = lessons(user("make the error banner red"), agent("Set it to #d00."), user(said))
+    assert "banner" not in lesson.body
 
 
 def test_handing_over_a_secret_is_no_lesson():
@@ -221,7 +240,7 @@ def test_vectors_count_only_when_they_are_from_the_fitted_model():
     assert distill(turns, lambda texts: np.ones((len(texts), 8))) == distill(turns, None)
 
 
-@pytest.mark.parametrize("name", ["dev", "tuning", "hard-tuning"])
+@pytest.mark.parametrize("name", ["dev", "tuning", "hard-tuning", "blind"])
 def test_quality_holds_without_a_model(name):
     scores = score(SETS / f"{name}.jsonl", None)
     assert min(scores["found"], scores["precision"]) >= 0.8

@@ -13,7 +13,7 @@ from memdesk.review.assertions import LIGHT, Claim, claim
 Relation = Literal["same", "revises", "near", "other"]
 
 _LONGEST = 1500
-_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Task|Why|Symptom|Fix): ")
+_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
 _CHANGE = re.compile(
     r"(?i)\b(?:no longer|any ?more|used to(?= be| use| have)|now|switched|replace[sd]|instead of|dropped|retired"
     r"|deprecated|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"

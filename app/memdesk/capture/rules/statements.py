@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice
 
 from memdesk.capture.rules import cues
 from memdesk.capture.rules.classifier import Classifier
@@ -43,6 +43,8 @@ _FAULT = re.compile(
     r"|getting|I get)\b.{0,40}(?:error|exception|fail|denied|refused|not found))"
 )
 _REMEDY = re.compile(r"(?i)[,;:] (?:\w+ ){0,2}(?:use|run|set|pass|add|it'?s|that'?s|means)\b")
+_ERRAND = re.compile(r"(?i)let'?s (?:add|build|fix|write|make|create|implement|start|work on)\b")
+_THEN_A_RULE = re.compile(r"(?i),? (?:and|but) (?=(?:we |please )?(?:always|never)\b|from now on\b)")
 _PRONOUN = re.compile(r"(?i)(?:it|its|they|those|these)\b")
 _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (cues.DECISION, "decision"),
@@ -142,7 +144,11 @@ def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, s
     whole = classifier.odds("user", remark.part(meant[0], meant[-1]).text) if len(meant) > 1 else odds[best]
     if max(whole, odds[best] - 0.5) < bar:
         return None
-    kept = [place for place in meant if place == best or not _is_errand(sentences[place], odds[place])]
+    kept = [
+        place
+        for place in meant
+        if place == best or not _is_errand(sentences[place], odds[place], opens=not remark.spans[place][0])
+    ]
     heads = [place for place in kept if _COMMANDMENT.search(sentences[place]) or cues.DECISION.search(sentences[place])]
     heads += [place for place in kept if odds[place] > 0]
     main = next((place for place in heads if not _LEANING.search(without_filler(sentences[place]))), best)
@@ -171,12 +177,18 @@ def _sets_rule(text: str) -> bool:
     return any(cue.search(text) for cue in (_OUR_WAY, _COMMANDMENT, cues.STANDING, cues.DECISION, cues.PREFERENCE))
 
 
-def _is_errand(text: str, odds: float) -> bool:
+def _is_errand(text: str, odds: float, *, opens: bool) -> bool:
+    """An order after a lesson may be its remedy. One that opens the prompt is the task, unless it says when or why."""
+    if opens and (cues.TASK.match(text) or _ERRAND.match(text)):
+        lasting = (cues.STANDING, cues.ABSOLUTE, cues.REASON, cues.FAMILIES["condition"], cues.FAMILIES["every"])
+        if not any(cue.search(text) for cue in lasting):
+            return True
     return odds < -1.5 and bool(cues.REQUEST.match(text) or cues.PASSING.search(text))
 
 
 def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main: str) -> Draft:
-    said = [without_filler(core.sentences[0]) or core.sentences[0], *core.sentences[1:]]
+    main, first = _without_task(main), _without_task(core.sentences[0])
+    said = [without_filler(first) or first, *core.sentences[1:]]
     body = " ".join(map(sentence, said))
     answers = index > 0 and turns[index - 1].role != "user"
     objects = cues.OBJECTION.match(remark.message) or cues.FAMILIES["contrast"].search(core.text)
@@ -185,8 +197,9 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main
     leans = len(terms(main)) < 3 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
     picks = _answers_proposal(turns, index, remark.text) or (asked and len(terms(body)) < 7)
     context = list(_context(turns, index, remark, core)) if leans or picks else []
+    task = _task(turns, index) if context else None
     lesson = compose(
-        _title(said, main, dict(context)),
+        _title(said, main, dict(context), task),
         body,
         context,
         quote=core.text,
@@ -197,7 +210,16 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main
     return Draft(lesson, index, index, terms(body))
 
 
-def _title(said: Sequence[str], main: str, context: dict[str, str]) -> str:
+def _without_task(text: str) -> str:
+    """As in "add lodash, and always use pnpm". What a rule points back to stays."""
+    parts = _THEN_A_RULE.split(text, maxsplit=1)
+    standalone = len(terms(parts[-1])) > 1 and not re.search(
+        r"(?i)\b(?:it|its|that|this|them|those)\b(?! repo)", parts[-1]
+    )
+    return parts[-1] if standalone and cues.TASK.match(text) and not _sets_rule(parts[0]) else text
+
+
+def _title(said: Sequence[str], main: str, context: dict[str, str], task: str | None) -> str:
     """A pronoun gets its subject from a short sentence before it, and a bare answer gets it from the exchange."""
     subject = said[said.index(main, 1) - 1] if main in said[1:] else ""
     if _PRONOUN.match(main) and len(subject) <= 40 and terms(subject):
@@ -205,28 +227,24 @@ def _title(said: Sequence[str], main: str, context: dict[str, str]) -> str:
     title, leans = headline(main), _LEANING.search(without_filler(main))
     rules = cues.ABSOLUTE.search(title) or cues.FAMILIES["ban"].search(title)
     if "In reply to" in context and len(terms(title)) < 3 and (leans or not rules):
-        return titled(title, context.get("Task", context["In reply to"]))
+        return titled(title, task or context["In reply to"])
     return title
 
 
 def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) -> Iterator[tuple[str, str]]:
     """What the words lean on: the request that they came with, or else the exchange that they answer."""
     opening = remark.message[remark.spans[0][0] : core.spans[0][0]]
-    if len(terms(without_filler(opening))) > 1:
+    if len(terms(without_filler(opening))) > 1 and _LEANING.search(without_filler(core.sentences[0])):
         yield "Said with", opening
     if (remark.spans[0][0] or opens_topic(remark)) and not _LEANING.search(without_filler(core.text)):
         return
-    steps = list(takewhile(lambda turn: turn.role != "user", earlier(turns, index)))
-    for step in steps[:1]:
+    for step in islice(earlier(turns, index), 1):
         if step.role == "assistant":
             said = remarks(step.text, by_topic=False)
             if said and len(terms(said[-1].text)) > 1:
                 yield "In reply to", said[-1].text
         elif step.tool == "Bash" and (step.interrupted or terms(step.command) & terms(core.text)):
             yield "After the agent ran", step.command
-    bare = len(terms(core.text)) < 7 or _LEANING.search(without_filler(core.text)) or cues.DECISION.search(core.text)
-    if steps and bare and (task := _task(turns, index)):
-        yield "Task", task
 
 
 def _task(turns: Sequence[Turn], index: int) -> str | None:
