@@ -1,11 +1,16 @@
 import json
 import os
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
 from memdesk.capture.account import describe_distiller
 from memdesk.capture.jobs import second_pass, sweep
+from memdesk.capture.models.calls import OverBudgetError, ask
+from memdesk.capture.models.protocol import Answer, Question, Usage
 from memdesk.capture.reading import CALL_CHARS
 from memdesk.credentials import keychain
 from memdesk.queue import marks, spending
@@ -67,6 +72,44 @@ def test_text_over_the_budget_outlives_its_transcript(world, model, session):
     assert not world.faults()
 
 
+class Slow:
+    distiller = name = payer = route = "slow"
+    prices = (1.0, 5.0)
+
+    def __init__(self, cost):
+        self.cost, self.running, self.most = cost, [], 0
+
+    def ask(self, question):
+        self.running.append(question)
+        self.most = max(self.most, len(self.running))
+        time.sleep(0.25)
+        self.running.pop()
+        return Answer({}, Usage(cost=self.cost))
+
+
+@pytest.mark.parametrize(("cost", "total"), [(0.6, 0.6), (0.3, 0.9), (0.01, 0.06)])
+def test_calls_side_by_side_stay_within_the_budget(world, cost, total):
+    model, desk = Slow(cost), world.desk()
+
+    def call(_):
+        with suppress(OverBudgetError):
+            ask(desk, model, "s1", "capture", Question(instructions="", text="", properties={}))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(call, range(6)))
+    assert spent(world) == pytest.approx(total)
+    assert model.most <= 2
+
+
+def test_a_budget_smaller_than_a_call_allows_one_a_day_and_none_allows_none(world, model, session):
+    session("hello", MEMDESK_DAILY_BUDGET="0")
+    assert not model.calls
+    world.set(daily_budget=0.011)
+    session("hello")
+    session("and again")
+    assert len(model.calls) == 1
+
+
 @pytest.mark.parametrize(
     ("result", "words", "quiet"),
     [
@@ -92,17 +135,6 @@ def test_a_failure_is_told_backed_off_from_and_tried_again(world, model, session
     assert (len(world.pending()), world.faults()) == (1, [])
 
 
-def test_text_from_before_a_pause_is_sent_and_text_from_it_is_not(world, model):
-    talk = world.conversation()
-    for prompt, capture in (("alpha", None), ("beta", "off"), ("gamma", None)):
-        world.set(capture=capture)
-        talk.ask(prompt)
-        talk.answer("Done.")
-        world.finish_jobs()
-    world.run("distill")
-    assert [word in model.calls[0]["text"] for word in ("alpha", "beta", "gamma")] == [True, False, True]
-
-
 def test_a_local_folder_gets_the_rules_whoever_asks(world, model, session):
     talk = session("Add lodash", MEMDESK_LOCAL_FOLDERS=str(world.repo))
     talk.ask(RULE)
@@ -125,6 +157,17 @@ def test_work_inside_a_stricter_folder_is_not_sent(world, model, rule):
     world.run("distill")
     sent = [[word in call["text"] for word in ("alpha", "beta", "gamma", "delta")] for call in model.calls]
     assert sent == [[True, False, False, True]] * 2
+
+
+def test_what_was_proposed_in_a_local_folder_is_shown_to_no_model(world, model):
+    (inner := world.repo / "inner").mkdir()
+    world.run("config", "set", "local_folders", inner)
+    talk = world.conversation()
+    world.propose("The alpha merger closes in May.", session=talk.id, cwd=inner)
+    world.propose("The beta build is cut in May.", session=talk.id)
+    talk.ask("carry on")
+    world.run("distill")
+    assert [word in model.calls[0]["text"] for word in ("alpha", "beta")] == [False, True]
 
 
 def test_the_sweep_sends_no_session_to_another_endpoint(world, model):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from memdesk.capture.jobs import sweep
-from memdesk.queue import sessions
+from memdesk.queue import candidates, sessions
 from tests.support.stand_in import sample
 
 RULE = "No, we always use pnpm in this repo, never npm."
@@ -38,6 +38,20 @@ def test_a_lesson_taken_back_a_turn_later_is_withdrawn(world):
         assert len(world.pending()) == pending
 
 
+@pytest.mark.parametrize(
+    "later", ["Actually, scratch that.", "From now on, always use yarn in this repo, no longer pnpm."]
+)
+def test_a_candidate_that_a_reviewer_edited_stays(world, session, later):
+    talk = session("Add lodash", RULE)
+    [edited] = world.pending()
+    with world.resources.queue.write() as db:
+        candidates.change(db, edited.id, edited=True)
+    talk.ask(later)
+    talk.answer("Done.")
+    world.finish_jobs()
+    assert world.pending()[0].draft == edited.draft
+
+
 def test_turn_by_turn_gives_what_one_run_gives(world):
     def play(case, name, between):
         repo = world.new_repo(f"{name}-{case['id']}")
@@ -68,22 +82,6 @@ def test_a_fork_does_not_repeat_its_parent(world, session):
     fork.answer("Noted.")
     world.finish_jobs()
     assert [(one.session, one.repeats) for one in world.pending()] == [(parent.id, 1), (fork.id, 1)]
-
-
-def test_what_is_said_in_a_pause_is_skipped_for_good(world):
-    talk = world.conversation()
-    talk.ask("Add lodash")
-    talk.answer("Done.")
-    world.finish_jobs()
-    for prompt, capture in ((RULE, "off"), (OTHER, None)):
-        world.set(capture=capture)
-        talk.ask(prompt)
-        talk.answer("Done.")
-        world.finish_jobs()
-    world.run("distill")
-    [found] = world.pending()
-    assert "Fridays" in found.draft.body
-    assert "pnpm" not in found.context
 
 
 def test_the_sweep_takes_an_idle_session_and_a_transcript_that_came_late(world):

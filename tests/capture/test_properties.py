@@ -3,7 +3,7 @@
 import re
 from unittest import mock
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memdesk.capture import pipeline
@@ -19,6 +19,7 @@ class Echo:
     """Finds a lesson in every prompt that it is sent."""
 
     distiller = name = payer = route = "echo"
+    prices = (0, 0)
     failing = False
 
     def ask(self, question):
@@ -29,19 +30,14 @@ class Echo:
 
 
 def pause(world, talk):
-    """What no job has looked at when a pause begins counts as part of it, so the jobs keep up here."""
-    talk.fire("Stop", last_assistant_message="")
-    world.finish_jobs()
     world.set(capture="off")
     talk.ask("This is said in a pause.")
     talk.answer("Noted.")
-    world.finish_jobs()
     world.set(capture=None)
     talk.fire("UserPromptSubmit", prompt="Carry on")
-    world.finish_jobs()
 
 
-@settings(max_examples=15, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15)
 @given(steps=st.lists(st.sampled_from(STEPS), min_size=4, max_size=12))
 def test_each_lesson_is_proposed_exactly_once(world, monkeypatch, steps):
     model, expected = Echo(), []

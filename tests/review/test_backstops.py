@@ -104,12 +104,3 @@ def test_reap_prunes_old_activity_and_keeps_candidates_records_and_totals(world,
     assert not any(world.json("reap")["pruned"].values())
     assert (world.json("report")["recall"], world.json("report", "--served")) == before
     assert (len(world.pending()), len(world.json("list"))) == (1, 1)
-
-
-def test_a_clock_that_was_set_back_does_not_stop_the_chores(world):
-    world.ahead = 3000 * DAY
-    world.conversation().answer("Done.")
-    world.jobs.held.clear()
-    world.ahead = 0
-    world.conversation().answer("Done.")
-    assert {"cap_orphans", "prune", "pick_up"} <= {job.__name__ for _, job, _ in world.jobs.held}

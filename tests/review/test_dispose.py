@@ -175,11 +175,11 @@ def test_a_write_that_does_not_read_back_leaves_the_candidate_pending(world, mon
 def test_a_write_of_unknown_outcome_is_finished_once_the_store_answers(world, monkeypatch):
     first, second, store = world.propose(DEPLOY), world.propose("Use pnpm."), world.desk().store
 
-    def away(record_id):
+    def away(record_ids):
         raise UnavailableError("The store is away.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "get", away)
+        patch.setattr(store, "get_all", away)
         with pytest.raises(MemdeskError, match="finished or rolled back"):
             dispose(world.desk(), [(first.id, Store())])
         with pytest.raises(MemdeskError, match="earlier try"):

@@ -45,6 +45,11 @@ def test_an_edit_keeps_the_file_as_it_was_saved_and_undo_restores_it(world, guid
     assert guide.read_bytes() == saved.encode()
 
 
+def test_a_path_may_hold_a_number_sign(world, guide):
+    world.run("dispose", "s1", "c1=documented:C#/style.md#tools", "c2=documented:C#/style.md", "--write")
+    assert (world.repo / "C#/style.md").read_text() == "## Tools\n\n- Use pnpm.\n- Dedupe on the event id.\n"
+
+
 def test_undo_removes_a_file_that_was_created(world, guide):
     world.run("dispose", "s1", "c1=documented:docs/new.md", "--write")
     assert (world.repo / "docs/new.md").read_text() == "- Use pnpm.\n"

@@ -36,7 +36,7 @@ def crash_at(patch, chance):
 
         return run
 
-    for module, name in ((effects, "apply"), (effects, "state"), (effects, "revert"), (journal, "_settle")):
+    for module, name in ((effects, "apply"), (effects, "states"), (effects, "revert"), (journal, "_settle")):
         patch.setattr(module, name, fatal(getattr(module, name)))
 
 

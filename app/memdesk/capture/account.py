@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -32,14 +33,11 @@ def model_for(desk: Desk) -> Model | None:
         return _openai(desk)
     if _is_rerouted(desk):
         return None
-    if os.path.isabs(command) or command.startswith("~"):
-        program = desk.caller.which(str(desk.caller.path(command)))
-    else:  # A relative path would be looked for in whatever repository the caller is in.
-        program = None if os.path.dirname(command) else desk.caller.which(command)
+    program = _program(desk, command)
     if program is None and chosen == "claude":
         raise MemdeskError(
-            f"The `claude` distiller cannot find {command}. Set `claude_command` to its absolute path, "
-            "or `distiller` to `rules`."
+            f"The `claude` distiller cannot find {command}. Set `claude_command` to the native program's absolute "
+            "path, or `distiller` to `rules`."
         )
     return _claude(desk, program) if program else None
 
@@ -50,6 +48,16 @@ def describe_distiller(desk: Desk) -> str:
     why = f", as this project's own files set {_URL}" if _is_rerouted(desk) else ", as Claude Code was not found"
     why = ", as this folder is `local`" if desk.rule.local else why
     return f"rules{why * (desk.settings.distiller != 'rules')}: no model call and no cost."
+
+
+def _program(desk: Desk, command: str) -> str | None:
+    """On Windows only the native program will do: npm's batch file cuts an argument at its first line break."""
+    if sys.platform == "win32" and not command.lower().endswith(".exe"):
+        command += ".exe"
+    if os.path.isabs(command) or command.startswith("~"):
+        return desk.caller.which(str(desk.caller.path(command)))
+    # A relative path would be looked for in whatever repository the caller is in.
+    return None if os.path.dirname(command) else desk.caller.which(command)
 
 
 def _openai(desk: Desk) -> OpenAi:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from memdesk.capture.account import model_for
 from memdesk.capture.briefing import INSTRUCTIONS
+from memdesk.capture.models.protocol import CHARS_PER_TOKEN, price_of
 from memdesk.capture.owners import as_session
 from memdesk.capture.pipeline import capture
 from memdesk.capture.reading import CALL_CHARS, STRETCH
@@ -17,8 +18,7 @@ from memdesk.model.activity import Capture, Session
 from memdesk.queue import excerpts, projects, sessions
 from memdesk.review.intake import new_session
 
-_CHARS_PER_TOKEN = 3.5
-_OVERHEAD_TOKENS = len(INSTRUCTIONS) / _CHARS_PER_TOKEN + 2000
+_OVERHEAD_TOKENS = len(INSTRUCTIONS) / CHARS_PER_TOKEN + 2000
 """For each call: the instructions, the schema, what is known and the turns before."""
 _ANSWER_TOKENS = 800
 
@@ -57,8 +57,8 @@ def estimate(past: Past) -> Estimate:
     while (stretch := read_turns(past.path, offset, STRETCH)).end != offset:
         characters, offset = characters + size(stretch.turns), stretch.end
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
-    read, written = characters / _CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
-    return Estimate(calls, round(read + written), (read * model.prices[0] + written * model.prices[1]) / 1e6)
+    read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
+    return Estimate(calls, round(read + written), price_of(model, read, written))
 
 
 def distil(past: Past, advanced: Callable[[int], object]) -> list[Capture]:

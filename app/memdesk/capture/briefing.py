@@ -134,4 +134,5 @@ def _may_leave(desk: Desk, candidate: Candidate) -> bool:
         session = sessions.get(db, candidate.session)
     if session is None or candidate.project != desk.project.id or candidate.draft.visibility == "agent":
         return False
-    return not desk.at(session.folder).rule.local and "MEMDESK_LOCAL_FOLDERS" not in session.overrides
+    local = any(desk.at(folder).rule.local for folder in {session.folder, candidate.folder or session.folder})
+    return not local and "MEMDESK_LOCAL_FOLDERS" not in session.overrides

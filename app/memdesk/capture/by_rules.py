@@ -4,7 +4,6 @@ The latest turns are distilled again with each new one. A lesson that the new tu
 reworded on the queue, unless someone has reviewed it meanwhile.
 """
 
-import hashlib
 from collections.abc import Callable
 
 from sqlalchemy import Connection
@@ -15,6 +14,7 @@ from memdesk.capture.neighbours import embedding
 from memdesk.capture.rules import distill
 from memdesk.desk import Desk
 from memdesk.model.activity import Capture
+from memdesk.model.codec import digest
 from memdesk.queue import candidates, progress
 from memdesk.queue.excerpts import Excerpt
 
@@ -35,7 +35,7 @@ def by_rules(
     found: dict[str, Finding] = {}
     for lesson in distill(turns, embedding(desk)):
         if finding := support(desk, session, "rules", lesson, turns, among):
-            found.setdefault(hashlib.sha256(lesson.quote.encode()).hexdigest()[:16], finding)
+            found.setdefault(digest(lesson.quote, 16), finding)
     with desk.queue.read() as db:
         made = {
             key: old

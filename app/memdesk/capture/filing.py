@@ -24,9 +24,8 @@ def file_findings(desk: Desk, capture: Capture, findings: Mapping[str, Finding],
     with _turn(desk) if findings else nullcontext():
         sifted = sift(desk, capture.session, findings)
         with reviewing(desk) if sifted.repeated or sifted.replaced else nullcontext(), desk.queue.write() as db:
-            for old in _unclaimed(db, sifted.replaced.values()):
-                if old.status == "pending":
-                    candidates.change(db, old.id, status="replaced")
+            for old in _untouched(db, sifted.replaced.values()):
+                candidates.change(db, old.id, status="replaced")
             for old in _unclaimed(db, sifted.repeated):
                 _repeat(desk, db, capture.session, old)
             added = {key: candidates.add(db, new).id for key, new in sifted.new.items()}
@@ -48,10 +47,10 @@ def amend(desk: Desk, withdrawn: Mapping[int, int | None], reworded: Mapping[int
     if not (withdrawn or reworded):
         return
     with _turn(desk), reviewing(desk), desk.queue.write() as db:
-        for old in _unclaimed(db, [*withdrawn, *reworded]):
-            if old.status == "pending" and (new := reworded.get(old.id)):
+        for old in _untouched(db, [*withdrawn, *reworded]):
+            if new := reworded.get(old.id):
                 candidates.change(db, old.id, draft=replace(new.draft, id=old.draft.id), context=new.context)
-            elif old.status == "pending" and old.repeats == 1:
+            elif old.repeats == 1:
                 candidates.change(db, old.id, status="replaced")
                 older = candidates.get(db, withdrawn[old.id] or 0)
                 # One that was erased meanwhile counts as replaced too, but has no project any more.
@@ -67,6 +66,11 @@ def _turn(desk: Desk) -> AbstractContextManager[None]:
 def _unclaimed(db: Connection, ids: Collection[int]) -> list[Candidate]:
     claimed = {claim.candidate for claim in dispositions.claimed(db).values()} if ids else set()
     return [old for id in set(ids) - claimed if (old := candidates.get(db, id))]
+
+
+def _untouched(db: Connection, ids: Collection[int]) -> list[Candidate]:
+    """Those that no reviewer has settled or edited."""
+    return [old for old in _unclaimed(db, ids) if old.status == "pending" and not old.edited]
 
 
 def _repeat(desk: Desk, db: Connection, session: str, old: Candidate) -> None:

@@ -17,14 +17,6 @@ def capture_all(desk: Desk, session: str) -> None:
     after_hook(desk, session, everything=True)
 
 
-def unmute(desk: Desk, session: str, size: str) -> None:
-    """At the first prompt after a pause, when the transcript had that size."""
-    from memdesk.queue import pauses
-
-    with desk.queue.write() as db:
-        pauses.hear(db, session, int(size), capturing=True, prompt=True)
-
-
 def sweep(desk: Desk) -> None:
     """Sessions that ended without a hook, or whose capture was killed or put off."""
     from memdesk.capture import background

@@ -41,11 +41,6 @@ def sift(desk: Desk, session: str, findings: Mapping[str, Finding]) -> Sifted:
     return sieve.sifted
 
 
-def verdict_on(desk: Desk, candidate: Candidate) -> Disposition | None:
-    with desk.queue.read() as db:
-        return next(iter(dispositions.standing(db, candidate.id)), None)
-
-
 class _Sieve:
     def __init__(self, desk: Desk, session: str) -> None:
         self.desk, self.sifted = desk, Sifted()
@@ -82,9 +77,13 @@ class _Sieve:
     def _relation(self, new: Candidate, old: Record) -> Relation:
         return relation(new.draft, old, self.near.similarity(new.draft, old))
 
+    def _verdict(self, candidate: Candidate) -> Disposition | None:
+        with self.desk.queue.read() as db:
+            return dispositions.verdict(db, candidate.id)
+
     def _record_of(self, candidate: Candidate) -> Record | None:
         """A person may have reworded it before or after storing it."""
-        verdict = verdict_on(self.desk, candidate) if candidate.status == "stored" else None
+        verdict = self._verdict(candidate) if candidate.status == "stored" else None
         record = index_of(self.desk, model=False).get(verdict.target) if verdict else None
         return record if record and record.status == "active" else None
 
@@ -103,7 +102,7 @@ class _Sieve:
     def _repeat(self, twins: list[Candidate]) -> None:
         if pending := [old for old in twins if old.status == "pending"]:
             self.sifted.repeated.append(pending[0].id)
-        elif all((verdict := verdict_on(self.desk, old)) and verdict.actor == "orphan cap" for old in twins):
+        elif all((verdict := self._verdict(old)) and verdict.actor == "orphan cap" for old in twins):
             self.sifted.repeated.append(twins[-1].id)
         else:
             self.sifted.dropped += 1
@@ -134,7 +133,7 @@ class _Sieve:
             older = [named] if named and self._may_revise(new, named.draft) else older
         elif new.revises and (record := index_of(self.desk, model=False).get(new.revises)):
             records = [record] if self._may_revise(new, record) else records
-        replaced = next((old for old in older if old.status == "pending"), None)
+        replaced = next((old for old in older if old.status == "pending" and not old.edited), None)
         if replaced:
             self.sifted.replaced[key] = replaced.id
         return replace(new, revises=records[0].id if records else replaced.revises if replaced else None)

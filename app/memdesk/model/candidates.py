@@ -44,6 +44,8 @@ class Candidate:
     """Its twin among a Vectros store's `candidate` records."""
     offered_days: int = 0
     created_at: float = 0.0
+    edited: bool = False
+    """A reviewer has changed its draft, so capture no longer rewords, withdraws or replaces it."""
 
     @property
     def label(self) -> str:
@@ -67,6 +69,7 @@ class Headline(NamedTuple):
     offered_days: int
     created_at: float
     revision: int
+    edited: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

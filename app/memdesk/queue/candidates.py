@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from memdesk.model.candidates import Candidate, Headline, Standing
 from memdesk.model.codec import from_row, to_row
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.queue.rows import build, values
 from memdesk.queue.tables import candidates, sessions
@@ -38,6 +39,12 @@ def change_where(db: Connection, condition: ColumnElement[bool], **fields: Any) 
 
 def get(db: Connection, candidate: int) -> Candidate | None:
     return next(iter(where(db, _c.id == candidate)), None)
+
+
+def require(db: Connection, candidate: int) -> Candidate:
+    if found := get(db, candidate):
+        return found
+    raise MemdeskError("That candidate is no longer on the queue.")
 
 
 def labelled(db: Connection, session: str, number: int) -> Candidate | None:

@@ -1,18 +1,20 @@
 """The append-only log of dispositions, and the claims of those under way."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, fields, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, literal_column, select
 
 from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange, Standing
-from memdesk.model.codec import from_row
+from memdesk.model.codec import from_row, to_row
 from memdesk.queue import candidates
 from memdesk.queue.rows import build
 from memdesk.queue.tables import claims, dispositions
 
 _c = dispositions.c
+_ADD = dispositions.insert()
+_FIELDS = tuple(field.name for field in fields(Disposition) if field.name != "id")
 _undo = dispositions.alias("undo")
 STANDS = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
 """True of a disposition that is not an undo and has not been undone."""
@@ -20,9 +22,7 @@ STANDS = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
 
 def settle(db: Connection, disposition: Disposition) -> Disposition:
     """Log it and move its candidate, in the caller's transaction."""
-    row = asdict(disposition)
-    del row["id"]
-    id = db.execute(dispositions.insert(), row).lastrowid
+    id = db.execute(_ADD, _row(disposition)).lastrowid
     if disposition.candidate is not None:
         status = _status_after(db, disposition)
         recount = {"offered_days": 0, "offered_on": None} if disposition.outcome == "reopened" else {}
@@ -50,6 +50,16 @@ def standing(db: Connection, candidate: int) -> list[Disposition]:
     return where(db, _c.candidate == candidate, STANDS)
 
 
+def verdict(db: Connection, candidate: int) -> Disposition | None:
+    """The one that its present status comes from."""
+    return next(iter(standing(db, candidate)), None)
+
+
+def change_effects(db: Connection, disposition: Disposition) -> None:
+    """The one exception to the log being append-only, for erasing."""
+    db.execute(dispositions.update().where(_c.id == disposition.id).values(effects=_row(disposition)["effects"]))
+
+
 def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
     """What `undo` takes back: the latest action of a person or an agent. Imported verdicts were made elsewhere."""
     undoable = [STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
@@ -59,16 +69,19 @@ def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
     return where(db, STANDS, _c.batch == last[0].batch) if last else []
 
 
-def claim(db: Connection, key: str, disposition: Disposition) -> None:
-    db.execute(claims.insert(), {"key": key, "candidate": disposition.candidate, "disposition": asdict(disposition)})
+def claim(db: Connection, by_key: Mapping[str, Disposition]) -> None:
+    rows = [{"key": key, "candidate": one.candidate, "disposition": _row(one)} for key, one in by_key.items()]
+    db.execute(claims.insert(), rows)
 
 
-def release(db: Connection, key: str) -> None:
-    db.execute(claims.delete().where(claims.c.key == key))
+def release(db: Connection, keys: Collection[str]) -> None:
+    db.execute(claims.delete().where(claims.c.key.in_(keys)))
 
 
 def claimed(db: Connection) -> dict[str, Disposition]:
-    return {row.key: _disposition(row.disposition) for row in db.execute(select(claims))}
+    """In the order in which they were made."""
+    rows = db.execute(select(claims).order_by(literal_column("rowid")))
+    return {row.key: _disposition(row.disposition) for row in rows}
 
 
 def _status_after(db: Connection, disposition: Disposition) -> Standing:
@@ -80,6 +93,16 @@ def _status_after(db: Connection, disposition: Disposition) -> Standing:
             return before
         case _:
             return "pending"
+
+
+def _row(disposition: Disposition) -> dict[str, Any]:
+    effects = [
+        asdict(one)
+        if isinstance(one, FileChange)
+        else {"before": one.before and to_row(one.before), "after": to_row(one.after)}
+        for one in disposition.effects
+    ]
+    return {name: getattr(disposition, name) for name in _FIELDS} | {"effects": effects}
 
 
 def _disposition(row: Mapping[Any, Any]) -> Disposition:

@@ -3,22 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import JSON, Column, Connection, Integer, Table, Text, func, select
+from sqlalchemy import Connection, func, select
 
 from memdesk.model.talk import Turn
-from memdesk.queue.tables import metadata
+from memdesk.queue.tables import excerpts
 
-excerpts = Table(
-    "excerpts",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    Column("session", Text, nullable=False, index=True),
-    Column("characters", Integer, nullable=False),
-    Column("attempts", Integer, nullable=False, server_default="0"),
-    Column("earlier", JSON, nullable=False),
-    Column("turns", JSON, nullable=False),
-    sqlite_autoincrement=True,
-)
 _c = excerpts.c
 
 

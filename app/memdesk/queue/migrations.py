@@ -1,7 +1,6 @@
 """The queue's format, and the steps from each earlier one."""
 
 from memdesk.db.migrations import Schema
-from memdesk.queue import excerpts, progress  # noqa: F401
 from memdesk.queue.tables import metadata
 
 SCHEMA = Schema("queue", metadata.create_all)

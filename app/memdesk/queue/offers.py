@@ -9,10 +9,9 @@ from memdesk.queue.tables import candidates, day_of, sessions
 _c, _s = candidates.c, sessions.c
 
 
-def left_behind(project: str, but: str, idle_since: float, idle_seconds: float = 0) -> ColumnElement[bool]:
+def left_behind(project: str, but: str, now: float, idle_seconds: float) -> ColumnElement[bool]:
     """Pending candidates of the project's other sessions that are over."""
-    over = are_over(idle_since, idle_seconds) if idle_seconds else _s.ended_at.is_not(None) | (_s.seen_at < idle_since)
-    ended = select(_s.id).where(_s.project == project, _s.id != but, over)
+    ended = select(_s.id).where(_s.project == project, _s.id != but, are_over(now, idle_seconds))
     return (_c.status == "pending") & (_c.project == project) & _c.session.in_(ended)
 
 

@@ -5,34 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Connection, Integer, Table, Text, select
+from sqlalchemy import Connection, select
 
-from memdesk.queue.tables import metadata
-
-_AT_ONCE = 5000
-
-progress = Table(
-    "capture_progress",
-    metadata,
-    Column("session", Text, primary_key=True),
-    Column("state", JSON, nullable=False),
-)
-
-lines = Table(
-    "captured_lines",
-    metadata,
-    Column("line", Integer, primary_key=True, autoincrement=False),
-    Column("skipped", Boolean, nullable=False),
-)
-"""By a hash of the line's uuid, which a forked session shares with its parent."""
-
-sightings = Table(
-    "sightings",
-    metadata,
-    Column("candidate", Integer, primary_key=True),
-    Column("session", Text, primary_key=True),
-)
-"""The sessions, other than its own, in which a candidate came up."""
+from memdesk.db.batching import batches
+from memdesk.queue.tables import lines, progress, sightings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,8 +41,8 @@ def change(db: Connection, session: str, **fields: Any) -> None:
 def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
     """Those that were dealt with, each with whether it was skipped."""
     found: dict[str, bool] = {}
-    for start in range(0, len(uuids), _AT_ONCE):
-        names = {_number(uuid): uuid for uuid in uuids[start : start + _AT_ONCE]}
+    for batch in batches(uuids):
+        names = {_number(uuid): uuid for uuid in batch}
         found |= {names[row.line]: row.skipped for row in db.execute(select(lines).where(lines.c.line.in_(names)))}
     return found
 

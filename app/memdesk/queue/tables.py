@@ -71,13 +71,38 @@ pauses = Table(
 )
 """Those that have ended, until capture has marked their lines. One that lasts starts at its muted session's `heard`."""
 
+progress = Table(
+    "capture_progress",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("state", JSON, nullable=False),
+)
+
+lines = Table(
+    "captured_lines",
+    metadata,
+    Column("line", Integer, primary_key=True, autoincrement=False),
+    Column("skipped", Boolean, nullable=False),
+)
+"""By a hash of the line's uuid, which a forked session shares with its parent."""
+
+excerpts = Table(
+    "excerpts",
+    metadata,
+    _serial(),
+    Column("session", Text, nullable=False, index=True),
+    *_counters("characters", "attempts"),
+    *_required(JSON, "earlier", "turns"),
+    sqlite_autoincrement=True,
+)
+
 candidates = Table(
     "candidates",
     metadata,
     _serial(),
     *_required(Text, "session", "project", "status", "title", "kind", "source", "folder"),
     *_required(Integer, "number", "repeats"),
-    Column("correction", Boolean, nullable=False),
+    *_required(Boolean, "correction", "edited"),
     *(Column(name, Text) for name in ("relapse", "revises", "remote", "offered_on")),
     Column("key", Text, unique=True),
     *_counters("offered_days"),
@@ -90,6 +115,14 @@ candidates = Table(
     sqlite_autoincrement=True,
 )
 """`revision` goes up across the table with every change, so that a watcher reads only what changed."""
+
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("candidate", Integer, primary_key=True),
+    Column("session", Text, primary_key=True),
+)
+"""The sessions, other than its own, in which a candidate came up."""
 
 dispositions = Table(
     "dispositions",
@@ -197,7 +230,8 @@ model_calls = Table(
     *_required(Text, "purpose", "model"),
     *_counters("input_tokens", "output_tokens"),
     Column("ok", Boolean, nullable=False),
-    *_required(Double, "cost", "at"),
+    Column("cost", Double, nullable=False),
+    Column("at", Double, nullable=False, index=True),
     sqlite_autoincrement=True,
 )
 

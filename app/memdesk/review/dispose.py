@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from memdesk.desk import Desk
 from memdesk.model.candidates import Disposition, FileChange, RecordChange
@@ -14,7 +15,7 @@ from memdesk.queue.tables import dispositions as table
 from memdesk.recall.warming import absorb, refresh
 from memdesk.review import effects
 from memdesk.review.choices import Choice
-from memdesk.review.journal import carry_out, desk_of, reviewing
+from memdesk.review.journal import carry_out, desk_of, effects_of, reviewing
 from memdesk.review.plans import desk_for, plan
 from memdesk.review.twins import settle_twins
 
@@ -42,11 +43,11 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
                     there, disposition = _plan(desk, *verdicts[number])  # An earlier one may have edited its file.
-                done.append(carry_out(there, replace(disposition, batch=step, asked_in=str(desk.folder))))
+                done += carry_out(there, [replace(disposition, batch=step, asked_in=str(desk.folder))])
             except MemdeskError as error:
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
                 raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
-            _follow_up(there, done[-1])
+            _follow_up(there, done[-1:])
     settle_twins(desk)
     return done
 
@@ -71,21 +72,23 @@ def undo(desk: Desk, disposition: int | None = None, *, widen: bool = True, skip
         places = (place for place in (targets[0].folder, targets[0].asked_in) if place)
         if not widen and desk.checkout.main not in (desk.at(place).checkout.main for place in places):
             raise MemdeskError(f"The last action was in another project, at {targets[0].folder}. Add --all to undo it.")
-        _check_undoable(desk, targets)
-        for target in targets:
-            there = desk_of(desk, target) if target.effects else desk
-            verified = "taken back and read back" if target.effects else ""
-            taking_back = replace(target, outcome="undone", actor=desk.actor, reason="", verified=verified)
-            _follow_up(there, carry_out(there, replace(taking_back, undoes=target.id)))
+        runs = [list(run) for _, run in groupby(targets, lambda one: one.effects and (one.folder, one.store))]
+        placed = [(desk_of(desk, run[0]) if run[0].effects else desk, run) for run in runs]
+        _check_undoable(placed)
+        for there, run in placed:
+            verified = "taken back and read back" if run[0].effects else ""
+            undos = [
+                replace(target, outcome="undone", actor=desk.actor, reason="", verified=verified, undoes=target.id)
+                for target in run
+            ]
+            _follow_up(there, carry_out(there, undos))
     settle_twins(desk)
     return targets
 
 
 def _plan(desk: Desk, id: int, choice: Choice) -> tuple[Desk, Disposition]:
     with desk.queue.read() as db:
-        candidate = candidates.get(db, id)
-    if candidate is None:
-        raise MemdeskError("That candidate is no longer on the queue.")
+        candidate = candidates.require(db, id)
     there = desk_for(desk, candidate)
     try:
         return there, plan(there, candidate, choice)
@@ -98,32 +101,34 @@ def _plan(desk: Desk, id: int, choice: Choice) -> tuple[Desk, Disposition]:
 def _check_apart(planned: Sequence[Disposition]) -> None:
     if len({disposition.candidate for disposition in planned}) < len(planned):
         raise MemdeskError("A candidate is named twice. Give each one disposition.")
-    changed = Counter(e.after.id for one in planned for e in one.effects if isinstance(e, RecordChange))
+    changed = Counter(e.after.id for e in effects_of(planned) if isinstance(e, RecordChange))
     if twice := [id for id, times in changed.items() if times > 1]:
         raise MemdeskError(f"Two candidates would supersede record {twice[0]}. Store them one at a time.")
 
 
-def _check_undoable(desk: Desk, targets: Sequence[Disposition]) -> None:
+def _check_undoable(placed: Sequence[tuple[Desk, Sequence[Disposition]]]) -> None:
     """Newest first. Of several edits to one thing, the newest must still stand."""
     seen: set[str] = set()
-    for target in targets:
-        title = one_line(target.title, 50)
-        if target.candidate is not None:
-            with desk.queue.read() as db:
-                candidate = candidates.get(db, target.candidate)
-                latest = dispositions.standing(db, target.candidate)[0]
-            if latest.id != target.id or candidate is None or candidate.status == "replaced":
+    for desk, run in placed:
+        states = iter(effects.states(desk, effects_of(run)))
+        for target in run:
+            title = one_line(target.title, 50)
+            if target.candidate is not None and _is_overruled(desk, target.candidate, target):
                 raise ConflictError(f'"{title}" has been decided again since, so this cannot be undone.')
-        for effect in target.effects:
-            if (name := effects.describe(effect)) not in seen and effects.state(
-                desk_of(desk, target), effect
-            ) == "other":
-                raise ConflictError(
-                    f'Cannot undo "{title}": {name} has changed since. Change it by hand, or reopen the candidate.'
-                )
-            seen.add(name)
+            for name, state in zip(map(effects.describe, target.effects), states, strict=False):
+                if state == "other" and name not in seen:
+                    raise ConflictError(
+                        f'Cannot undo "{title}": {name} has changed since. Change it by hand, or reopen the candidate.'
+                    )
+                seen.add(name)
 
 
-def _follow_up(desk: Desk, done: Disposition) -> None:
-    if done.effects:
-        desk.later(refresh if isinstance(done.effects[0], FileChange) else absorb)
+def _is_overruled(desk: Desk, candidate: int, disposition: Disposition) -> bool:
+    with desk.queue.read() as db:
+        replaced = candidates.require(db, candidate).status == "replaced"
+        return replaced or dispositions.verdict(db, candidate) != disposition
+
+
+def _follow_up(desk: Desk, done: Sequence[Disposition]) -> None:
+    for job in {refresh if isinstance(effect, FileChange) else absorb for effect in effects_of(done)}:
+        desk.later(job)

@@ -12,10 +12,12 @@ from memdesk.model.records import Record
 from memdesk.model.text import one_line, replace_controls
 from memdesk.repo.markdown import MAX_SIZE, SUFFIXES, Section, anchor_of, sections
 
+_FILE_AND_ANCHOR = re.compile(r"(.*?\.\w+)(?:#(.*))?")
+"""A path may hold a #, as in C#/notes.md, so an anchor begins after the file's suffix where it has one."""
 _ITEM = re.compile(r"^([-*+]) ", re.M)
 
 
-def digest(data: bytes) -> str:
+def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -57,8 +59,8 @@ def plan_addition(desk: Desk, target: str, lesson: Record) -> tuple[str, FileCha
         path=str(path),
         offset=offset,
         text=addition,
-        before=None if old is None else digest(old.encode()),
-        after=digest((text[:offset] + addition + text[offset:]).encode()),
+        before=None if old is None else checksum(old.encode()),
+        after=checksum((text[:offset] + addition + text[offset:]).encode()),
     )
     return f"{_name(desk, path)}#{anchor}".rstrip("#"), change
 
@@ -83,7 +85,8 @@ def as_item(lesson: Record, marker: str = "-") -> str:
 
 def locate(desk: Desk, target: str) -> tuple[Path, str]:
     """A path is tried from the repository's root, then from the caller's folder. No link may lead out."""
-    name, _, anchor = target.partition("#")
+    found = _FILE_AND_ANCHOR.fullmatch(target)
+    name, anchor = found.groups("") if found else target.partition("#")[::2]
     root = desk.checkout.root
     choices = [(start / name).resolve() for start in (root, desk.folder)]
     path = next((choice for choice in choices if choice.exists()), choices[0])

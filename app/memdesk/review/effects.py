@@ -1,5 +1,9 @@
-"""Making, checking and taking back the changes that a disposition consists of. Each step is safe to repeat."""
+"""Making, checking and taking back the changes that dispositions consist of. Each step is safe to repeat.
 
+They come many at a time, because a store writes 500 records in about the time of one. No two are of the same record.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -10,61 +14,69 @@ from memdesk.model.candidates import Effect, FileChange, RecordChange
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
 from memdesk.recall.library import written
-from memdesk.review.documents import digest, read_document
+from memdesk.review.documents import checksum, read_document
 
 State = Literal["before", "after", "other"]
 
 
-def state(desk: Desk, effect: Effect) -> State:
+def states(desk: Desk, effects: Sequence[Effect]) -> list[State]:
     """Read from the store or the file itself."""
-    if isinstance(effect, FileChange):
-        path = Path(effect.path)
-        found = digest(path.read_bytes()) if path.is_file() else None
-        return "after" if found == effect.after else "before" if found == effect.before else "other"
-    return _record_state(effect, desk.store.get(effect.after.id))
+    current = _current(desk, effects)
+    return [
+        _file_state(effect) if isinstance(effect, FileChange) else _record_state(effect, current.get(effect.after.id))
+        for effect in effects
+    ]
 
 
-def apply(desk: Desk, effect: Effect) -> None:
-    if isinstance(effect, FileChange):
-        if state(desk, effect) != "before":
-            raise ConflictError(f"{effect.path} was changed meanwhile. Try again.")
-        text = "" if effect.before is None else read_document(Path(effect.path))
-        _write(effect, text[: effect.offset] + effect.text + text[effect.offset :])
-    elif effect.before:
-        written(desk, [desk.store.update(replace(effect.after, version=effect.before.version))])
-    else:
-        stored = desk.store.create(effect.after)
-        if stored.content != effect.after.content:  # What an earlier try left under this id.
-            stored = desk.store.update(replace(effect.after, version=stored.version))
-        written(desk, [stored])
+def apply(desk: Desk, effects: Sequence[Effect]) -> None:
+    """A record is created before the one that it supersedes is retired."""
+    changed = []
+    for effect in effects:
+        if isinstance(effect, FileChange):
+            _insert(effect)
+        elif effect.before:
+            changed.append(replace(effect.after, version=effect.before.version))
+        else:
+            stored = desk.store.create(effect.after)
+            if stored.content != effect.after.content:  # What an earlier try left under this id.
+                stored = desk.store.update(replace(effect.after, version=stored.version))
+            written(desk, [stored])
+    if changed:
+        written(desk, desk.store.update_all(changed))
 
 
-def revert(desk: Desk, effect: Effect, *, keep: bool = False) -> None:
+def revert(desk: Desk, effects: Sequence[Effect], *, keep: bool = False) -> None:
     """Leaves alone what someone else has changed since, but a record that was to be created goes in any state.
 
     With `keep`, that record is archived and not deleted.
     """
-    if isinstance(effect, FileChange):
-        if state(desk, effect) == "after" and effect.before is None:
-            Path(effect.path).unlink()
-        elif state(desk, effect) == "after":
-            text = read_document(Path(effect.path))
-            _write(effect, text[: effect.offset] + text[effect.offset + len(effect.text) :])
-        return
-    current = desk.store.get(effect.after.id)
-    if current is None or _record_state(effect, current) == "before":
-        return
-    if effect.before is None and not keep and "purge" in desk.store.abilities:
-        desk.store.purge([current.id])
-        written(desk, removed=[current.id])
-    elif effect.before is None:
-        written(desk, [desk.store.update(replace(current, status="archived"))])
-    elif _record_state(effect, current) == "after":
-        written(desk, [desk.store.update(replace(effect.before, version=current.version))])
+    found = _current(desk, effects)
+    restored, created = [], []
+    for effect in effects:
+        if isinstance(effect, FileChange):
+            _take_out(effect)
+        elif current := found.get(effect.after.id):
+            state = _record_state(effect, current)
+            if effect.before and state == "after":
+                restored.append(replace(effect.before, version=current.version))
+            elif not effect.before and state != "before":
+                created.append(current)
+    if restored:
+        written(desk, desk.store.update_all(restored))
+    if created and not keep and "purge" in desk.store.abilities:
+        desk.store.purge(ids := [record.id for record in created])
+        written(desk, removed=ids)
+    elif created:
+        written(desk, desk.store.update_all([replace(record, status="archived") for record in created]))
 
 
 def describe(effect: Effect) -> str:
     return effect.path if isinstance(effect, FileChange) else f"record {effect.after.id}"
+
+
+def _current(desk: Desk, effects: Sequence[Effect]) -> dict[str, Record]:
+    ids = [effect.after.id for effect in effects if isinstance(effect, RecordChange)]
+    return desk.store.get_all(ids) if ids else {}
 
 
 def _record_state(effect: RecordChange, current: Record | None) -> State:
@@ -73,6 +85,29 @@ def _record_state(effect: RecordChange, current: Record | None) -> State:
     if effect.before is None:
         return "before" if current is None or current.status == "archived" else "other"
     return "before" if current and current.content == effect.before.content else "other"
+
+
+def _file_state(effect: FileChange) -> State:
+    path = Path(effect.path)
+    found = checksum(path.read_bytes()) if path.is_file() else None
+    return "after" if found == effect.after else "before" if found == effect.before else "other"
+
+
+def _insert(effect: FileChange) -> None:
+    if _file_state(effect) != "before":
+        raise ConflictError(f"{effect.path} was changed meanwhile. Try again.")
+    text = "" if effect.before is None else read_document(Path(effect.path))
+    _write(effect, text[: effect.offset] + effect.text + text[effect.offset :])
+
+
+def _take_out(effect: FileChange) -> None:
+    if _file_state(effect) != "after":
+        return
+    if effect.before is None:
+        Path(effect.path).unlink()
+    else:
+        text = read_document(Path(effect.path))
+        _write(effect, text[: effect.offset] + text[effect.offset + len(effect.text) :])
 
 
 def _write(effect: FileChange, text: str) -> None:

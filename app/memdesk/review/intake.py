@@ -1,6 +1,5 @@
 """Putting on the queue what a person or an agent proposes."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any
 from memdesk.desk import Desk
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
+from memdesk.model.codec import digest
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, check
 from memdesk.model.text import storable, title_of
@@ -36,7 +36,7 @@ def new_session(desk: Desk, id: str, transcript: str = "", *, at: float | None =
 
 def standing_session(desk: Desk, purpose: str = "notes") -> Session:
     """Holds a project's candidates that come from no Claude Code session. It counts as ended."""
-    id = f"{hashlib.sha256(ascii((purpose, desk.project.id, desk.rule.local)).encode()).hexdigest()[:8]}-{purpose}"
+    id = f"{digest((purpose, desk.project.id, desk.rule.local), 8)}-{purpose}"
     return replace(new_session(desk, id), ended_at=desk.now())
 
 

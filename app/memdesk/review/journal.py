@@ -5,16 +5,22 @@ finds is always an interrupted one, and no clock is needed to tell.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 
+from memdesk.db.batching import batches
 from memdesk.db.locks import hold
 from memdesk.desk import Desk
-from memdesk.model.candidates import Disposition
+from memdesk.model.candidates import Disposition, Effect
 from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.text import count
 from memdesk.queue import dispositions
 from memdesk.review import effects
+
+Claims = dict[str, Disposition]
+"""By their keys."""
 
 
 @contextmanager
@@ -24,8 +30,8 @@ def reviewing(desk: Desk) -> Iterator[list[Disposition]]:
         finished = []
         for key, claim in _claims(desk).items():
             with suppress(MemdeskError, OSError):  # Its store is still away.
-                finished.append(_resolve(desk_of(desk, claim), key, claim))
-        yield [disposition for disposition in finished if disposition]
+                finished += _resolve(desk_of(desk, claim), {key: claim})
+        yield finished
 
 
 def finish_interrupted(desk: Desk) -> None:
@@ -34,28 +40,17 @@ def finish_interrupted(desk: Desk) -> None:
             pass
 
 
-def carry_out(desk: Desk, disposition: Disposition) -> Disposition:
-    """Inside `reviewing`, with `desk` at the disposition's folder. An undo takes its effects back."""
-    disposition = replace(disposition, at=desk.now())
-    _clear_the_way(desk, disposition)
-    key = secrets.token_hex(8)
-    if not disposition.effects:
-        return _settle(desk, key, disposition)
-    with desk.queue.write() as db:
-        dispositions.claim(db, key, disposition)
-    cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
-    try:
-        if disposition.outcome != "undone":
-            for effect in disposition.effects:
-                effects.apply(desk, effect)
-    except (MemdeskError, OSError) as error:
-        cause = explain(error)
-    try:
-        if settled := _resolve(desk, key, disposition):
-            return settled
-    except (MemdeskError, OSError) as error:
-        raise MemdeskError(f"{explain(error)} It will be finished or rolled back once that can be checked.") from error
-    raise MemdeskError(f"{cause} {'Nothing changed' if disposition.candidate is None else 'It is still pending'}.")
+def carry_out(desk: Desk, wanted: Sequence[Disposition]) -> list[Disposition]:
+    """Inside `reviewing`, with `desk` at the folder of all of them. An undo takes its effects back."""
+    done: list[Disposition] = []
+    for batch in batches(wanted):
+        settled, cause = _attempt(desk, {secrets.token_hex(8): replace(one, at=desk.now()) for one in batch})
+        done += settled
+        if len(settled) < len(batch):
+            alone = "Nothing changed" if batch[0].candidate is None else "It is still pending"
+            state = f"Of {count(len(wanted), 'change')}, {len(done):,} went through" if done else alone
+            raise MemdeskError(f"{cause} {state}.")
+    return done
 
 
 def desk_of(desk: Desk, disposition: Disposition) -> Desk:
@@ -66,39 +61,70 @@ def desk_of(desk: Desk, disposition: Disposition) -> Desk:
     return there
 
 
-def _resolve(desk: Desk, key: str, claim: Disposition) -> Disposition | None:
-    """Settle the claim if all its effects read back, and otherwise take them back. Raises while that cannot be told."""
-    undoing = claim.outcome == "undone"
-    if not undoing and all(effects.state(desk, effect) == "after" for effect in claim.effects):
-        return _settle(desk, key, claim)
-    for effect in reversed(claim.effects):
-        effects.revert(desk, effect, keep=undoing and claim.candidate is None)  # A note has no other copy.
-    if undoing and all(effects.state(desk, effect) != "after" for effect in claim.effects):
-        return _settle(desk, key, claim)
+def effects_of(several: Iterable[Disposition]) -> list[Effect]:
+    return [effect for disposition in several for effect in disposition.effects]
+
+
+def _attempt(desk: Desk, claims: Claims) -> tuple[list[Disposition], str]:
+    """Those that were settled, and why any other was not."""
+    _clear_the_way(desk, {claim.candidate for claim in claims.values()})
+    if not effects_of(claims.values()):
+        return _settle(desk, claims, claims), ""
     with desk.queue.write() as db:
-        dispositions.release(db, key)
-    return None
+        dispositions.claim(db, claims)
+    cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
+    try:
+        if not _are_undos(claims):
+            effects.apply(desk, effects_of(claims.values()))
+    except (MemdeskError, OSError) as error:
+        cause = explain(error)
+    try:
+        return _resolve(desk, claims), cause
+    except (MemdeskError, OSError) as error:
+        raise MemdeskError(f"{explain(error)} It will be finished or rolled back once that can be checked.") from error
 
 
-def _settle(desk: Desk, key: str, disposition: Disposition) -> Disposition:
+def _resolve(desk: Desk, claims: Claims) -> list[Disposition]:
+    """Settle each claim whose effects all read back, and take back the others'. Raises while that cannot be told."""
+    if _are_undos(claims):
+        notes = all(claim.candidate is None for claim in claims.values())
+        effects.revert(desk, effects_of(claims.values()), keep=notes)  # A note has no other copy.
+        holding = {key for key, states in _states(desk, claims) if "after" not in states}
+    else:
+        holding = {key for key, states in _states(desk, claims) if states <= {"after"}}
+        if failed := effects_of(claim for key, claim in claims.items() if key not in holding):
+            effects.revert(desk, failed)
+    return _settle(desk, claims, holding)
+
+
+def _are_undos(claims: Claims) -> bool:
+    return all(claim.outcome == "undone" for claim in claims.values())
+
+
+def _states(desk: Desk, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:
+    found = iter(effects.states(desk, effects_of(claims.values())))
+    return ((key, set(islice(found, len(claim.effects)))) for key, claim in claims.items())
+
+
+def _settle(desk: Desk, claims: Claims, holding: Collection[str]) -> list[Disposition]:
     with desk.queue.write() as db:
-        dispositions.release(db, key)
-        return dispositions.settle(db, disposition)
+        dispositions.release(db, claims)
+        return [dispositions.settle(db, claim) for key, claim in claims.items() if key in holding]
 
 
-def _clear_the_way(desk: Desk, disposition: Disposition) -> None:
-    """An earlier claim on the candidate may have written its record. One in a store no longer in use is let go."""
+def _clear_the_way(desk: Desk, candidates: Collection[int | None]) -> None:
+    """An earlier claim on a candidate may have written its record. One in a store no longer in use is let go."""
     for key, claim in _claims(desk).items():
-        if claim.candidate is not None and claim.candidate == disposition.candidate:
+        if claim.candidate is not None and claim.candidate in candidates:
             if claim.store in ("", desk.at(claim.folder).store.identity):
                 raise MemdeskError(
                     "An earlier try may have reached the store, which does not answer. "
                     "The candidate stays pending until it does: run `memdesk doctor`."
                 )
             with desk.queue.write() as db:
-                dispositions.release(db, key)
+                dispositions.release(db, [key])
 
 
-def _claims(desk: Desk) -> dict[str, Disposition]:
+def _claims(desk: Desk) -> Claims:
     with desk.queue.read() as db:
         return dispositions.claimed(db)

@@ -1,10 +1,10 @@
 """Checking a choice and working out its effects. Nothing is written here."""
 
-import hashlib
 from dataclasses import replace
 
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate, Disposition, RecordChange
+from memdesk.model.codec import derived_id
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check
 from memdesk.model.text import one_line
@@ -107,8 +107,7 @@ def _record_id(desk: Desk, candidate: Candidate) -> str:
     """The same until the candidate is next settled, so that a retry meets what a failed try may have left."""
     with desk.queue.read() as db:
         latest = dispositions.latest(db, candidate.id)
-    seed = ascii((candidate.draft.id, candidate.session, candidate.number, latest))
-    return "m" + hashlib.sha256(seed.encode()).hexdigest()[:12]
+    return derived_id(candidate.draft.id, candidate.session, candidate.number, latest)
 
 
 def _cite(desk: Desk, record: Record, base: Disposition) -> Disposition:

@@ -13,6 +13,7 @@ from memdesk.model.records import Hit, Record
 from memdesk.privacy.personal import personal_data
 from memdesk.recall.documents import fitting_sections
 from memdesk.recall.search import nearest, text_of
+from memdesk.recall.staleness import is_at_hand
 from memdesk.repo.markdown import markdown_files
 from memdesk.review.choices import Cite, Document, Store
 from memdesk.review.documents import plan_addition, read_document
@@ -134,7 +135,7 @@ def _nearest(desk: Desk, candidate: Candidate) -> list[Hit]:
 def _sections(desk: Desk, candidate: Candidate) -> list[Hit]:
     """The index may lag behind the checkout, or have been fed by another one."""
     hits = fitting_sections(desk, text_of(lesson_of(candidate)), _ALTERNATIVES)
-    return [hit for hit in hits if (desk.checkout.root / str(hit.record.origin).partition("#")[0]).is_file()]
+    return [hit for hit in hits if is_at_hand(desk, hit)]
 
 
 def _catch_all(desk: Desk) -> str:

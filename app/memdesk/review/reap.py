@@ -2,11 +2,11 @@
 
 from sqlalchemy import ColumnElement, Table, func, literal_column, or_, select
 
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.queue.marks import swap
-from memdesk.queue.progress import progress
 from memdesk.queue.sessions import transcript_size
-from memdesk.queue.tables import captures, faults, marks, model_calls, recalls, servings, sessions, staged
+from memdesk.queue.tables import captures, faults, marks, model_calls, progress, recalls, servings, sessions, staged
 
 _EMPTY_AFTER_DAYS = 7
 _AT_ONCE = 5000
@@ -62,7 +62,7 @@ def _delete(desk: Desk, table: Table, which: ColumnElement[bool]) -> int:
     rowid: ColumnElement[int] = literal_column("rowid")
     with desk.queue.read() as db:
         rows = db.scalars(select(rowid).select_from(table).where(which)).all()
-    for start in range(0, len(rows), _AT_ONCE):
+    for batch in batches(rows, _AT_ONCE):
         with desk.queue.write() as db:
-            db.execute(table.delete().where(rowid.in_(rows[start : start + _AT_ONCE])))
+            db.execute(table.delete().where(rowid.in_(batch)))
     return len(rows)

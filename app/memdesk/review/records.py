@@ -4,9 +4,10 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
-from memdesk.model.errors import ConflictError
+from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check
 from memdesk.privacy.redaction import redact_record
 from memdesk.recall.warming import absorb
@@ -28,6 +29,12 @@ def edit(desk: Desk, before: Record, after: Record) -> Disposition:
 def edit_all(desk: Desk, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
     """As `edit`, and one undo takes them all back."""
     require_reviewer(desk)
+    for project in {new.project for old, new in edits if new.project and new.project != old.project}:
+        if desk.in_project(project).store.identity != desk.store.identity:
+            raise MemdeskError(
+                "That project keeps its records in another store, by `local_folders`. "
+                "Export the record, and import it from there with --here."
+            )
     if desk.actor == "agent":  # A person may restore what was mistaken for a secret.
         edits = [(old, redact_record(new)) for old, new in edits]
     return _change(desk, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits])
@@ -43,18 +50,17 @@ def archive(desk: Desk, records: Sequence[Record]) -> list[Disposition]:
 def _change(desk: Desk, outcome: Outcome, changes: Sequence[RecordChange]) -> list[Disposition]:
     base = Disposition(outcome=outcome, actor=desk.actor, folder=str(desk.folder), store=desk.store.identity)
     base = replace(base, batch=secrets.token_hex(8))
-    done = []
+    wanted = []
+    for change in changes:
+        record = change.after
+        verified = f"record {record.id} read back from {desk.store.name}"
+        wanted.append(replace(base, title=record.title, target=record.id, verified=verified, effects=(change,)))
+    seen = [change.before for change in changes if change.before]
     with reviewing(desk):
-        for before in (change.before for change in changes if change.before):
-            if (current := desk.store.get(before.id)) is None or current.version != before.version:
-                raise ConflictError(f"Record {before.id} was changed or removed meanwhile. Look at it again.")
-        for change in changes:
-            record = change.after
-            verified = f"record {record.id} read back from {desk.store.name}"
-            done.append(
-                carry_out(
-                    desk, replace(base, title=record.title, target=record.id, verified=verified, effects=(change,))
-                )
-            )
+        for some in batches(seen):
+            versions = {id: record.version for id, record in desk.store.get_all([one.id for one in some]).items()}
+            if stale := [one.id for one in some if versions.get(one.id) != one.version]:
+                raise ConflictError(f"Record {stale[0]} was changed or removed meanwhile. Look at it again.")
+        done = carry_out(desk, wanted)
     desk.later(absorb)
     return done

@@ -93,7 +93,7 @@ def _verdict(desk: Desk, store: "VectrosStore", candidate: Candidate) -> dict[st
     if candidate.status == "replaced":
         return cleared | {"disposition": "ignored", "resolved": "replaced by a later candidate"}
     with desk.queue.read() as db:
-        last = next(iter(dispositions.standing(db, candidate.id)), None)
+        last = dispositions.verdict(db, candidate.id)
     verdict = cleared | {"disposition": candidate.status}
     if last is None or (last.folder and desk.at(last.folder).rule.local):
         return verdict

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from memdesk.capture.models.protocol import Answer, Json, ModelError, Question, Usage, amount
+from memdesk.capture.models.protocol import Answer, Json, ModelError, Question, Usage, amount, price_of
 from memdesk.credentials.network import proxy_for, trust_for
 from memdesk.model.text import one_line
 
@@ -55,7 +55,7 @@ class OpenAi:
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             reply = json.loads(text)
             read, written = (int(amount(reply.get("usage"), key)) for key in ("prompt_tokens", "completion_tokens"))
-            usage = Usage(read, written, (read * self.prices[0] + written * self.prices[1]) / 1e6)
+            usage = Usage(read, written, price_of(self, read, written))
             # Servers that do not enforce the schema let a model think aloud, or fence its answer.
             content = _THINKING.sub("", reply["choices"][0]["message"]["content"])
             return Answer(json.loads(content[content.index("{") : content.rindex("}") + 1]), usage)

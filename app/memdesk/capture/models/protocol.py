@@ -1,13 +1,15 @@
 """What a model is asked, and how it answers or fails."""
 
-from dataclasses import dataclass, field
-from hashlib import sha256
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from memdesk.model.codec import digest
 from memdesk.model.errors import MemdeskError
 
 Json = dict[str, Any]
 Cause = Literal["login", "limit", "offline", "answer", "other"]
+
+CHARS_PER_TOKEN = 3.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +39,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    value: Json = field(default_factory=dict)
+    value: Json
     usage: Usage = Usage()
 
 
@@ -66,10 +68,15 @@ class Model(Protocol):
 
     @property
     def prices(self) -> tuple[float, float]:
-        """Dollars per million tokens in and out, for estimates."""
+        """Dollars per million tokens in and out."""
 
     def ask(self, question: Question) -> Answer:
         """Raises `ModelError`."""
+
+
+def price_of(model: Model, read: float, written: float) -> float:
+    """In dollars, for so many tokens."""
+    return (read * model.prices[0] + written * model.prices[1]) / 1e6
 
 
 def object_of(properties: Json) -> Json:
@@ -77,7 +84,7 @@ def object_of(properties: Json) -> Json:
 
 
 def route_of(endpoint: object, credential: object) -> str:
-    return "/".join(sha256(ascii(part).encode()).hexdigest()[:8] for part in (endpoint, credential))
+    return f"{digest(endpoint, 8)}/{digest(credential, 8)}"
 
 
 def amount(data: object, key: str) -> float:
