@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
-from memdesk.model.records import Record
+from memdesk.model.records import Record, check
 from memdesk.review.records import archive, edit
 
 MANY = 600
@@ -58,6 +58,12 @@ def test_a_store_that_fails_midway_says_how_many_went_through(world, records, mo
     assert active(world, records) == MANY - 10
     world.run("undo")
     assert active(world, records) == MANY
+
+
+@pytest.mark.parametrize("fields", [{"tags": ("a",) * 200_000}, {"origin": "a" * 200_000}])
+def test_a_record_with_too_much_beside_its_text_is_refused(fields):
+    with pytest.raises(MemdeskError, match="200,000"):
+        check(Record(title="Note", body="Text.", **fields))
 
 
 def test_a_record_does_not_move_to_a_project_that_reads_another_store(world):

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal, get_args
 
 from memdesk.model.errors import MemdeskError
@@ -27,6 +28,8 @@ NOTE_TYPES: dict[str, frozenset[Kind]] = {
 
 MAX_TITLE = 200
 MAX_BODY = 1_000_000
+MAX_LABELS = 200_000
+"""Characters in all of a record's other fields together."""
 
 
 def new_id() -> str:
@@ -82,6 +85,10 @@ def check(record: Record) -> Record:
         raise MemdeskError(f"The text has {len(record.body):,} characters and the limit is {MAX_BODY:,}. Split it.")
     if not record.title.strip() or len(record.title) > MAX_TITLE:
         raise MemdeskError(f"The title has {len(record.title.strip()):,} characters. Give one of 1 to {MAX_TITLE}.")
+    names = (record.id, record.project, record.author, record.agent, record.workflow, record.session, record.origin)
+    labels = chain(names, record.tags, record.files, record.links, record.cues)
+    if sum(len(label or "") + 1 for label in labels) > MAX_LABELS:
+        raise MemdeskError(f"Its tags, files, links and other fields pass {MAX_LABELS:,} characters. Give fewer.")
     if record.visibility == "agent" and not record.agent:
         raise MemdeskError('Visibility "agent" needs the name of an agent. Name one, or choose "private".')
     return record

@@ -64,9 +64,11 @@ def transcript_size(path: str) -> int:
         return 0
 
 
-def listed(db: Connection, project: str | None = None, limit: int | None = None) -> list[Session]:
+def listed(
+    db: Connection, project: str | None = None, limit: int | None = None, *conditions: ColumnElement[bool]
+) -> list[Session]:
     """The most recently active first."""
-    query = select(sessions).order_by(sessions.c.seen_at.desc()).limit(limit)
+    query = select(sessions).where(*conditions).order_by(sessions.c.seen_at.desc()).limit(limit)
     if project is not None:
         query = query.where(sessions.c.project == project)
     return [build(Session, row) for row in db.execute(query).mappings()]
