@@ -23,7 +23,7 @@ from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import Scope
 from memdesk.model.text import storable
 from memdesk.queue import faults, identities, projects, sessions
-from memdesk.repo.checkout import Checkout, checkout_of
+from memdesk.repo.checkout import Checkout, checkout_of, in_main
 from memdesk.repo.git import git
 from memdesk.stores.opening import open_store, sharing_key
 from memdesk.stores.protocol import Store
@@ -87,7 +87,7 @@ class Desk:
 
     @cached_property
     def rule(self) -> Rule:
-        return rule_for(self._places(self.folder), self.settings, self.caller)
+        return rule_for(self._here, self.settings, self.caller)
 
     def rule_inside(self, path: Path | str) -> Rule:
         """For a folder that the session has moved to, or a file that it touches: never looser than its own rule."""
@@ -95,8 +95,14 @@ class Desk:
         restricting = settings.off_folders + settings.local_folders + settings.no_capture_folders
         if not path or self.rule.off or not (restricting or settings.no_recall_folders):
             return self.rule
-        places = (*self._places(self.folder), *self._places((self.folder / path).resolve()))
-        return rule_for(places, settings, self.caller, admitted=True)
+        there = (self.folder / path).resolve()
+        return rule_for((*self._here, there, in_main(self.caller, there)), settings, self.caller, admitted=True)
+
+    def name_of(self, file: Path) -> str:
+        """From the top of whichever of the repository's working trees holds it. Empty outside them."""
+        path = in_main(self.caller, file.resolve())
+        top = next(filter(path.is_relative_to, (self.checkout.main, self.checkout.root)), None)
+        return path.relative_to(top).as_posix() if top else ""
 
     @cached_property
     def project(self) -> Project:
@@ -169,9 +175,9 @@ class Desk:
         if failing:
             self.note(lambda db: faults.clear(db, area))
 
-    def _places(self, path: Path) -> tuple[Path, ...]:
-        root, main = self.checkout.root, self.checkout.main
-        return (path, main / path.relative_to(root)) if path.is_relative_to(root) else (path,)
+    @cached_property
+    def _here(self) -> tuple[Path, Path]:
+        return self.folder, in_main(self.caller, self.folder)
 
     def _has_commit(self, commit: str) -> bool:
         return git(self.caller, self.checkout.root, "cat-file", "-e", commit) is not None

@@ -1,5 +1,6 @@
 """What a folder's repository says about its identity."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +45,16 @@ def checkout_of(caller: Caller, folder: Path) -> Checkout:
             _known.clear()
         _known[root] = _stamp(checkout), checkout
     return checkout
+
+
+def in_main(caller: Caller, path: Path) -> Path:
+    """A resolved path in a linked working tree, as the same path in the main one. Any other stays as it is."""
+    for top in (path, *path.parents):
+        if os.path.isfile(top / ".git") and (main := checkout_of(caller, top).main) != top:
+            return main / path.relative_to(top)
+        if top.parts[-3:-1] == (".claude", "worktrees"):  # Claude Code's own, which it may have removed by now.
+            return top.parents[2] / path.relative_to(top)
+    return path
 
 
 def normalize_remote(url: str) -> str | None:

@@ -9,6 +9,7 @@ from memdesk.config.loading import parse
 from memdesk.config.settings import Settings
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
+from memdesk.queue import faults
 from memdesk.recall.library import read_changes
 from memdesk.stores.opening import open_store
 from memdesk.transfer.copying import copy_store
@@ -44,6 +45,12 @@ def copy_records(desk: Desk, source: str, after: Settings, progress: Callable[[i
     except MemdeskError as error:
         raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error
     return receipt
+
+
+def leave_store(desk: Desk) -> None:
+    """Only the store that raised these faults could close them."""
+    with desk.queue.write() as db:
+        faults.clear(db, "store", "notes", "search")
 
 
 def may_hold_records(caller: Caller, settings: Settings, *, look: bool) -> bool:
