@@ -1,6 +1,9 @@
 import json
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -108,14 +111,21 @@ def test_a_file_with_many_records_brings_up_the_newest_few_at_a_time(world):
     ]
 
 
-def test_hooks_that_run_side_by_side_without_the_service_serve_a_record_once(new_world):
-    world = new_world(service="off", embedding_model="off")
-    world.run("init")
+def test_a_file_in_a_worktree_that_the_session_entered_brings_up_its_records(world):
+    world.git(world.repo, "worktree", "add", ".claude/worktrees/x")
+    world.store("It is generated.", files=("pay.py",))
+    file = {"file_path": str(world.repo / ".claude/worktrees/x/pay.py")}
+    assert "generated" in world.conversation().tool("Read", file).context
+
+
+def test_hooks_that_run_side_by_side_without_the_service_serve_a_record_once(world):
     world.store("It is generated.", files=("client.py",))
-    talk, fields = world.conversation(wired=True), {"tool_input": {"file_path": str(world.repo / "client.py")}}
-    with ThreadPoolExecutor(2) as pool:
-        replies = list(pool.map(lambda _: talk.fire("PostToolUse", **fields), range(2)))
-    assert sum("generated" in reply.context for reply in replies) == 1
+    event = json.dumps({"session_id": world.conversation().id, "tool_input": {"file_path": "client.py"}})
+    command = [sys.executable, "-m", "memdesk.hooks", "PostToolUse", "inf"]
+    hook = partial(subprocess.check_output, command, input=event, text=True, cwd=world.repo, env=world.env)
+    with ThreadPoolExecutor(3) as pool:
+        replies = [pool.submit(hook) for _ in range(3)]
+    assert sum("generated" in reply.result() for reply in replies) == 1
 
 
 def test_a_late_hook_serves_nothing_but_its_compaction_counts(world, record):

@@ -24,7 +24,7 @@ def on_tool_use(visit: Visit) -> None:
     if not visit.rule.recall:
         return
     staged, query = ([], "") if visit.event.subagent else take_staged(visit)
-    name = _in_repository(visit)
+    name = desk.name_of(Path(visit.event.cwd or desk.folder, visit.event.file)) if visit.event.file else ""
     tied = quick_index(desk, model=False).for_file(name, desk.scope(owner=False))[:_MOST_OF_A_FILE] if name else []
     hits = {hit.record.id: hit for hit in (*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in tied))}
     if hits:
@@ -48,15 +48,6 @@ def on_tool_failure(visit: Visit) -> None:
 def _inject(visit: Visit, trigger: Trigger, verdict: Verdict, about: str, limit: int = _MOST) -> None:
     subagent = visit.event.subagent
     visit.inject(serve(visit.desk, visit.session, trigger, verdict, about=about, subagent=subagent, limit=limit))
-
-
-def _in_repository(visit: Visit) -> str:
-    """The tool's file, from the repository's root."""
-    if not visit.event.file:
-        return ""
-    path = Path(visit.event.cwd or visit.desk.folder, visit.event.file).resolve()
-    root = visit.desk.checkout.root
-    return path.relative_to(root).as_posix() if path.is_relative_to(root) else ""
 
 
 def _look_again(visit: Visit) -> None:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -108,6 +109,7 @@ def _turn(desk: Desk, session: str) -> Iterator[None]:
         if not desk.resources.jobs.stays:  # Each hook is a process of its own.
             with suppress(BusyError, OSError):
                 held.enter_context(hold(desk.home / "run" / "turns" / digest(session, 2), _TURN_SECONDS))
+            held.callback(lambda: wait([desk.resources.writer.submit(int)], _TURN_SECONDS))  # For its writes.
         elif (lock := _turns.setdefault(session, threading.Lock())).acquire(timeout=_TURN_SECONDS):
             held.callback(lock.release)
         yield
