@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from sqlalchemy import exists
+
 from memdesk.capture.models.protocol import Json, Question, object_of
 from memdesk.capture.neighbours import Neighbours
 from memdesk.capture.script import listing, script
@@ -116,9 +118,9 @@ def _records(desk: Desk, session: str, prompts: list[str]) -> list[Record]:
 
 
 def _verdicts(desk: Desk) -> list[dict[str, str]]:
-    ours = table.select().with_only_columns(table.c.id).where(table.c.project == desk.project.id)
+    ours = exists().where(table.c.id == log.c.candidate, table.c.project == desk.project.id)
     with desk.queue.read() as db:
-        by_people = (dispositions.STANDS, log.c.actor == "person", log.c.candidate.in_(ours))
+        by_people = (dispositions.STANDS, log.c.actor == "person", ours)
         recent = dispositions.where(db, *by_people, limit=_MOST_SHOWN)
         judged = [(one, candidates.get(db, one.candidate or 0)) for one in recent]
     return [

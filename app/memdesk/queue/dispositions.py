@@ -1,6 +1,6 @@
 """The append-only log of dispositions, and the claims of those under way."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChan
 from memdesk.model.codec import from_row, to_row
 from memdesk.queue import candidates
 from memdesk.queue.rows import build
+from memdesk.queue.tables import candidates as table
 from memdesk.queue.tables import claims, dispositions
 
 _c = dispositions.c
@@ -28,6 +29,13 @@ def settle(db: Connection, disposition: Disposition) -> Disposition:
         recount = {"offered_days": 0, "offered_on": None} if disposition.outcome == "reopened" else {}
         candidates.change(db, disposition.candidate, status=status, **recount)
     return replace(disposition, id=id)
+
+
+def settle_ignored(db: Connection, several: Sequence[Disposition]) -> None:
+    """As `settle` for each, in two statements."""
+    if several:
+        db.execute(_ADD, list(map(_row, several)))
+        candidates.change_where(db, table.c.id.in_([one.candidate for one in several]), status="ignored")
 
 
 def where(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Disposition]:

@@ -111,6 +111,7 @@ candidates = Table(
     *_required(Text, "evidence", "context"),
     Column("draft", JSON, nullable=False),
     UniqueConstraint("session", "number"),
+    Index("candidates_by_title", "title"),
     Index("candidates_by_status", "status", "project", "session"),
     sqlite_autoincrement=True,
 )

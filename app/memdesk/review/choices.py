@@ -2,15 +2,11 @@
 
 from dataclasses import dataclass
 
-from memdesk.model.records import Record
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Store:
     """Create a record."""
 
-    draft: Record | None = None
-    """In place of the candidate's own, when the reviewer has edited it."""
     supersedes: str | None = None
 
 
@@ -28,7 +24,6 @@ class Document:
     target: str
     """`PATH` or `PATH#ANCHOR`, from the repository's root."""
     write: bool = False
-    draft: Record | None = None
 
 
 @dataclass(frozen=True, slots=True)

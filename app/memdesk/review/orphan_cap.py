@@ -1,7 +1,11 @@
 """Ignoring what has been offered on many days and never reviewed. Reopening starts the count again."""
 
 import secrets
+from dataclasses import replace
 
+from sqlalchemy import and_, select
+
+from memdesk.db.batching import batches
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate, Disposition
 from memdesk.queue import candidates, dispositions, marks
@@ -33,25 +37,23 @@ def apply_cap(desk: Desk, *, apply: bool) -> list[Candidate]:
     """Those that the cap takes, in all projects. Without `apply`, nothing changes."""
     if not desk.settings.orphan_cap:
         return []
-    unclaimed = table.c.id.not_in(claims.select().with_only_columns(claims.c.candidate).where(claims.c.candidate > 0))
+    unclaimed = table.c.id.not_in(select(claims.c.candidate).where(claims.c.candidate > 0))
     not_ahead = table.c.offered_on.is_(None) | (table.c.offered_on <= day_of(desk.now()))
     due = (table.c.status == "pending", table.c.offered_days >= desk.settings.orphan_cap_days, not_ahead, unclaimed)
     with desk.queue.read() as db:
         found = candidates.where(db, *due)
     if not apply or not found:
         return found
-    batch = secrets.token_hex(8)
-    with reviewing(desk), desk.queue.write() as db:
-        found = candidates.where(db, *due)
-        for candidate in found:
-            capped = Disposition(
-                candidate=candidate.id,
-                outcome="ignored",
-                actor="orphan cap",
-                title=candidate.draft.title,
-                reason=reason_for(candidate),
-                batch=batch,
-                at=desk.now(),
-            )
-            dispositions.settle(db, capped)
-    return found
+    base = Disposition(outcome="ignored", actor="orphan cap", batch=secrets.token_hex(8), at=desk.now())
+    taken = []
+    with reviewing(desk):
+        for some in batches(found):  # A transaction for each, so that no other writer waits for them all.
+            with desk.queue.read() as db:
+                checked = select(table.c.id, and_(*due)).where(table.c.id.in_([one.id for one in some]))
+                still = {id for id, is_due in db.execute(checked) if is_due}
+            going = [one for one in some if one.id in still]
+            capped = [replace(base, candidate=one.id, title=one.draft.title, reason=reason_for(one)) for one in going]
+            taken += going
+            with desk.queue.write() as db:
+                dispositions.settle_ignored(db, capped)
+    return taken

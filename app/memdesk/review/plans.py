@@ -50,7 +50,7 @@ def plan(desk: Desk, candidate: Candidate, choice: Choice) -> Disposition:
             return replace(base, outcome="documented", target=target, verified=f"{target} exists")
         case Document():
             desk.require_on()
-            target, change = plan_addition(desk, choice.target, check(choice.draft or candidate.draft))
+            target, change = plan_addition(desk, choice.target, check(candidate.draft))
             verified = f"added to {target} in {desk.checkout.root} and read back"
             return replace(base, outcome="documented", target=target, verified=verified, effects=(change,))
         case Ignore(reason, reference):
@@ -80,7 +80,7 @@ def _check_status(candidate: Candidate, choice: Choice) -> None:
 
 def _store(desk: Desk, candidate: Candidate, choice: Store, base: Disposition) -> Disposition:
     desk.require_on()
-    draft = check(choice.draft or candidate.draft)
+    draft = check(candidate.draft)
     record = replace(
         draft,
         id=_record_id(desk, candidate),

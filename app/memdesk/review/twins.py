@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from memdesk.config.vectros import TWINS_OFF, switch
 from memdesk.db.locks import hold
@@ -49,7 +49,7 @@ def is_owed(db: Connection, candidate: int) -> bool:
 
 
 def _state(db: Connection, candidate: int) -> list[object]:
-    status = db.scalar(table.select().with_only_columns(table.c.status).where(table.c.id == candidate))
+    status = db.scalar(select(table.c.status).where(table.c.id == candidate))
     return [status, dispositions.latest(db, candidate)]
 
 
@@ -57,7 +57,7 @@ def _settle_owed(desk: Desk) -> None:
     with desk.queue.read() as db:
         level = marks.get(db, _LEVEL_UP_TO, 0) or 0
         changed = table.c.remote.is_not(None) & (table.c.revision > level)
-        revisions = db.scalars(table.select().with_only_columns(table.c.revision).where(changed)).all()
+        revisions = db.scalars(select(table.c.revision).where(changed)).all()
         owed = [(one, _state(db, one.id)) for one in candidates.where(db, changed) if is_owed(db, one.id)]
     refusal = None
     for candidate, state in owed:
