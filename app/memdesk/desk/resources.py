@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from memdesk.db.sqlite import Database
-from memdesk.queue.opening import open_queue
+from memdesk.queue.opening import open_queue, set_aside_if_damaged
 
 if TYPE_CHECKING:
     from memdesk.desk.desk import Desk
@@ -45,6 +45,12 @@ class Resources:
             if self._queue is None or self._queue.replaced():
                 self._queue = open_queue(self.home)
             return self._queue
+
+    def check_queue(self) -> None:
+        """Set it aside if it is damaged. It is closed first, since Windows renames no file that is open."""
+        if self._queue:
+            self._queue.close()
+        set_aside_if_damaged(self.home)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Made once, however many threads ask. A failure is not remembered."""

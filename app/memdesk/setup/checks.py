@@ -23,7 +23,6 @@ from memdesk.model.errors import DamagedError, MemdeskError, explain
 from memdesk.model.records import Scope
 from memdesk.model.text import age, count
 from memdesk.queue import candidates, faults
-from memdesk.queue.opening import set_aside_if_damaged
 from memdesk.recall.engine.embeddings import Embedder
 from memdesk.recall.engine.models import model_folder
 from memdesk.recall.library import current_index
@@ -91,7 +90,7 @@ def _home(desk: Desk) -> Found:
 
 
 def _queue(desk: Desk) -> Found:
-    set_aside_if_damaged(desk.home)
+    desk.resources.check_queue()
     with desk.resources.queue.read() as db:
         yield "ok", f"{count(candidates.count_pending(db), 'candidate')} pending."
 
