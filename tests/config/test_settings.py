@@ -81,6 +81,15 @@ def test_a_program_is_never_taken_from_the_current_folder(world, monkeypatch):
     assert world.caller(PATH="").which(str(world.repo / "tool"))
 
 
+@pytest.mark.parametrize("words", [("config", "set", "store"), ("init", "--no-copy", "--store")])
+def test_a_stores_faults_end_when_another_is_chosen(world, words):
+    world.desk().report("notes", "A bad note.")
+    world.finish_jobs()
+    assert world.faults()
+    world.run(*words, f"vault:{world.root}/vault")
+    assert world.faults() == []
+
+
 def test_a_password_in_the_store_is_not_printed(world):
     for url in ("postgresql://me:ses@me@db/app", "postgresql://db/app?password=ses@me&sslmode=require"):
         assert "ses" not in world.run("config", "store", MEMDESK_STORE=url).out

@@ -36,13 +36,18 @@ def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
             key = ""
         case _:
             raise click.UsageError("Write `config KEY`, `config set KEY VALUE` or `config unset KEY`.")
+    changed = bool(words) and words[0] in ("set", "unset")
     try:
         found = {name: one for name, one in settings_in_force(shell).items() if key in ("", name)}
     except MemdeskError as error:
-        if not words or words[0] not in ("set", "unset"):
+        if not changed:
             raise
         shell.warn(f"Saved. There is more to mend: {error}")
         return
+    if changed and key == "store":
+        from memdesk.setup.switching import leave_store
+
+        leave_store(shell.desk)
     if as_json:
         shell.json(found)
     elif found:

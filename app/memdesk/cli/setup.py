@@ -19,7 +19,7 @@ from memdesk.service import client
 from memdesk.setup import vectros
 from memdesk.setup.hints import hints
 from memdesk.setup.installing import install, uninstall
-from memdesk.setup.switching import copy_records, may_hold_records, store_name, store_spec, try_store
+from memdesk.setup.switching import copy_records, leave_store, may_hold_records, store_name, store_spec, try_store
 
 
 @click.command()
@@ -78,6 +78,8 @@ def init_command(
     if source and source != after.store:
         _copy(shell, source, after, dry_run)
     _save(shell, changes, before, dry_run)
+    if after.store != before.store and not dry_run:
+        leave_store(client.open_desk(caller, shell.resources))
     lines = planned if dry_run else install(caller)
     if node and replace_node:
         lines += vectros.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
