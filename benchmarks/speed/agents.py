@@ -1,25 +1,46 @@
-"""The MCP server, the SDK's hook, the status line, and a session's start with a bank and a brief."""
+"""Every tool over MCP and in the SDK, the SDK's hook, and a session's start with a bank and a brief."""
 
 import asyncio
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client
 
 from benchmarks.quality.rig import Conversation, Rig
+from benchmarks.speed.commands import Action, Scene, warm_and_cold
 from benchmarks.speed.corpus import prompts
 from benchmarks.speed.harness import Row, against_node, medians, megabytes, user
 from memdesk.agents.sdk import Memory
+from memdesk.agents.tools import TOOLS
 from memdesk.claude.bank import FILES, FOLDER
 from memdesk_hooks import wire
+
+CALLS: dict[str, Callable[[Scene], dict[str, object]]] = {
+    "memory_search": lambda scene: {"query": scene.text()},
+    "memory_get": lambda scene: {"id": scene.record},
+    "memory_check_conflicts": lambda scene: {"content": scene.text()},
+    "memory_write": lambda scene: {"content": scene.text(), "workflow_id": "w"},
+    "memory_delete": lambda scene: {"id": scene.note()},
+    "scratch_set": lambda scene: {"key": "step", "value": scene.text()},
+    "scratch_get": lambda scene: {"key": "step"},
+    "workflow_summarize": lambda scene: {"workflow_id": "w"},
+    "candidates_list": lambda scene: {},
+    "candidates_dispose": lambda scene: {"session": scene.talk.id, "verdicts": [f"{scene.candidate()}=stored"]},
+}
+"""Each does, untimed, what its tool needs, and gives the arguments."""
 
 _HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 
 
 def measure(size: int) -> list[Row]:
     with user(size) as rig:
-        return [*_mcp(rig, size), *_each_turn(rig, size), *_starts(rig, size)]
+        scene = Scene(rig, size)
+        return [*_tools(scene), *_sdk_hook(scene), *_server_start(rig), *_starts(rig, size)]
 
 
 class _Server:
@@ -36,11 +57,14 @@ class _Server:
         assert not result.get("isError"), result
         return result
 
+    def call(self, name: str, arguments: dict[str, object]) -> None:
+        self.ask("tools/call", name=name, arguments=arguments)
+
 
 @contextmanager
-def _server(rig: Rig) -> Iterator[_Server]:
+def _server(rig: Rig, env: dict[str, str]) -> Iterator[_Server]:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([rig.command, "mcp"], cwd=rig.repo, env=rig.env, **pipes) as process:
+    with subprocess.Popen([rig.command, "mcp"], cwd=rig.repo, env=env, **pipes) as process:
         server = _Server(process)
         server.ask("initialize", **_HELLO)
         server.send(method="notifications/initialized")
@@ -48,56 +72,68 @@ def _server(rig: Rig) -> Iterator[_Server]:
         yield server
 
 
-def _mcp(rig: Rig, size: int) -> list[Row]:
-    """The floor is the same search sent straight to the service's socket, with no process started for it."""
-    asked = prompts(size)
+@contextmanager
+def _in_process(rig: Rig, env: dict[str, str]) -> Iterator[Callable[[str, dict[str, object]], None]]:
+    client = Client(Memory("benchmark", cwd=rig.repo, env=env).mcp_server()["instance"])
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
+
+        def call(name: str, arguments: dict[str, object]) -> None:
+            result = portal.call(client.call_tool, name, arguments)
+            assert not result.is_error, result
+
+        yield call
+
+
+def _tools(scene: Scene) -> list[Row]:
+    """The warm floor is a search sent straight to the service's socket, with no process started for it."""
+    rig, rows = scene.rig, []
 
     def own_search() -> None:
-        words = ["search", next(asked), "--limit", "5", "--json"]
+        words = ["search", scene.text(), "--limit", "5", "--json"]
         status, (code, _, _) = wire.request("command", (words, 0, b""), rig.env, str(rig.repo), wait=60, start=False)
         assert (status, code) == (wire.OK, 0)
 
-    def start() -> None:
-        with _server(rig):
-            pass
+    def prepare(call: Callable[..., None], name: str) -> Action:
+        return partial(call, name, CALLS[name](scene))
 
-    def library_alone() -> None:
-        subprocess.run([sys.executable, "-c", "import mcp"], check=True)
-
-    with _server(rig) as server:
-        search, floor = medians(
-            lambda: server.ask("tools/call", name="memory_search", arguments={"query": next(asked)}),
-            own_search,
-            runs=201,
-        )
-        memory = megabytes(server.process.pid)
-    started, library = medians(start, library_alone, runs=5)
-    return [
-        Row("MCP search round trip", search, floor=floor, floor_name="the service's search", goal=1.5),
-        Row("MCP server, from start to exit", started, floor=library, floor_name="importing mcp"),
-        Row("MCP server memory", memory, "MB"),
-    ]
+    for reviews in (False, True):
+        env = rig.env | {"MEMDESK_AGENT_REVIEW": str(reviews)}
+        with _server(rig, env) as server, _in_process(rig, env) as in_process:
+            for name in (name for name in CALLS if TOOLS[name].reviews == reviews):
+                for way, call in (("MCP", server.call), ("SDK", in_process)):
+                    floor = ("the service's search", own_search)
+                    rows += warm_and_cold(rig, f"{way} {name}", partial(prepare, call, name), floor)
+            memory = megabytes(server.process.pid)
+    return [*rows, Row("MCP server memory", memory, "MB")]
 
 
-def _each_turn(rig: Rig, size: int) -> list[Row]:
-    talk, asked = Conversation(rig), prompts(size)
-    status = json.dumps({"session_id": talk.id, "workspace": {"project_dir": str(rig.repo)}}).encode()
+def _sdk_hook(scene: Scene) -> list[Row]:
+    rig = scene.rig
     [command] = rig.hook_commands("UserPromptSubmit")
-    memory = Memory("benchmark", cwd=rig.repo, env=rig.env)
+    memory = Memory("benchmark", cwd=rig.repo, env=rig.env, timeout=60)
 
     def event(session: str) -> dict[str, str]:
-        return {"hook_event_name": "UserPromptSubmit", "session_id": session, "prompt": next(asked)}
+        return {"hook_event_name": "UserPromptSubmit", "session_id": session, "prompt": scene.text()}
 
+    floor = ("prompt hook", lambda: rig.shell(command, json.dumps(event(scene.talk.id)).encode()))
     with asyncio.Runner() as runner:
-        line, sdk, hook = medians(
-            lambda: rig.shell(f"{rig.command} statusline", status),
-            lambda: runner.run(memory.recall_hook(event("sdk"), None, {})),
-            lambda: rig.shell(command, json.dumps(event(talk.id)).encode()),
-            runs=41,
+        return warm_and_cold(
+            rig, "SDK recall hook", lambda: partial(runner.run, memory.recall_hook(event("sdk"), None, {})), floor
         )
+
+
+def _server_start(rig: Rig) -> list[Row]:
+    """It needs no service until a tool is called."""
+
+    def python(code: str) -> Action:
+        return lambda: subprocess.run([sys.executable, "-c", f"import os, {code}; os._exit(0)"], check=True)
+
+    with ExitStack() as servers:
+        started, library = medians(lambda: servers.enter_context(_server(rig, rig.env)), python("mcp"), runs=5)
+    imported, sdk = medians(python("memdesk.agents.sdk"), python("claude_agent_sdk"), runs=3)
     return [
-        Row("status line", line, floor=hook, floor_name="prompt hook", goal=1),
-        Row("SDK recall hook", sdk, floor=hook, floor_name="prompt hook"),
+        Row("MCP server, from start to its list of tools", started, floor=library, floor_name="importing mcp"),
+        Row("importing memdesk.agents.sdk", imported, floor=sdk, floor_name="importing the SDK"),
     ]
 
 

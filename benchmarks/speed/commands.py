@@ -1,67 +1,160 @@
-"""The command line, against an empty Python and, where CORTEX names its program, against Cortex's notes."""
+"""Every command, warm and cold, against an empty Python and, where CORTEX names its program, against Cortex."""
 
+import json
 import os
+import statistics
 import subprocess
 import sys
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from benchmarks.quality.rig import Rig
+from benchmarks.quality.rig import Conversation, Rig
 from benchmarks.speed.corpus import prompts, records
 from benchmarks.speed.harness import Row, medians, user
+
+Action = Callable[[], object]
+
+_SECONDS_A_ROW = 0.7
+_MOST_RUNS = 21
+
+
+class Scene:
+    """A user at work: a session that was served a record, and endless new text."""
+
+    def __init__(self, rig: Rig, size: int) -> None:
+        self.rig, self.text = rig, partial(next, prompts(size))
+        self.record = rig.json("list", "--recent", "1")[0]["id"]
+        self.talk = Conversation(rig)
+        self.talk.ask(rig.json("show", self.record)["body"])
+        self.served = rig.json("summary")["recalled"][0]["id"]
+
+    def note(self) -> str:
+        return self.rig.json("remember", self.text())["id"]
+
+    def candidate(self) -> str:
+        return self.rig.json("propose", self.text(), "--session", self.talk.id)["id"]
+
+    def new_talk(self) -> str:
+        self.talk.say(self.text())
+        return self.talk.id
+
+    def past_session(self) -> None:
+        id = str(uuid.uuid4())
+        self.talk.transcript.with_stem(id).write_text(self.talk.transcript.read_text().replace(self.talk.id, id))
+
+    def lines(self) -> str:
+        path = self.rig.root / "new.jsonl"
+        path.write_text("".join(json.dumps({"body": self.text()}) + "\n" for _ in range(20)))
+        return str(path)
+
+
+def _after(prepare: Callable[[Scene], object], *words: str) -> Callable[[Scene], Sequence[str]]:
+    return lambda scene: (prepare(scene), words)[1]
+
+
+CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
+    "search": lambda scene: ("search", scene.text()),
+    "list --recent 20": None,
+    "list": None,
+    "show": lambda scene: ("show", scene.record),
+    "stats": None,
+    "recall --source decision --signal commit": None,
+    "recall --entity absent": None,
+    "propose": lambda scene: ("propose", scene.text()),
+    "pending": None,
+    "dispose": lambda scene: ("dispose", scene.talk.id, f"{scene.candidate()}=stored"),
+    "undo": _after(Scene.note, "undo"),
+    "remember": lambda scene: ("remember", scene.text()),
+    "project": lambda scene: ("project", "billing", "--purpose", scene.text()),
+    "capture": lambda scene: ("capture", "A day's work", "--summary", scene.text()),
+    "fix": lambda scene: ("fix", "A failure", "--solution", scene.text()),
+    "edit": lambda scene: ("edit", scene.record, "--body", scene.text()),
+    "forget": lambda scene: ("forget", scene.note()),
+    "summary": lambda scene: ("summary", scene.talk.id),
+    "brief": lambda scene: ("brief", scene.talk.id),
+    "feedback": lambda scene: ("feedback", scene.served, "helpful"),
+    "distill": lambda scene: ("distill", scene.new_talk()),
+    "backfill": _after(Scene.past_session, "backfill"),
+    **dict.fromkeys(("quota", "statusline", "bank", "projects", "reap", "orphan-cap", "index", "doctor")),
+    **dict.fromkeys(("report", "report --served", "report --sessions", "report --compare", "export")),
+    **dict.fromkeys(("config", "auto on", "pause recall --here", "resume recall --here", "set-token")),
+    **dict.fromkeys(("service status", "service start", "completion zsh", "--help", "init")),
+    "import of 20 lines": lambda scene: ("import", scene.lines()),
+    "forget --purge": lambda scene: ("forget", scene.note(), "--purge"),
+    "uninstall": _after(lambda scene: scene.rig.run("init"), "uninstall"),
+}
+"""Each does, untimed, what its command needs, and gives the words. Without one, the name is the words."""
+
+ELSEWHERE = {"console", "demo", "mcp"}
+"""`console` and `mcp` are timed in their areas, and `demo` once, since it has a home and a service of its own."""
 
 
 def measure(size: int) -> list[Row]:
     with user(size) as rig:
-        asked = prompts(size)
-        first = rig.json("list", "--recent", "1")[0]["id"]
-        labels = (f"c{number}" for number in range(1, 1000))
-        commands = {
-            "search": lambda: ("search", next(asked)),
-            "remember": lambda: ("remember", next(asked)),
-            "propose": lambda: ("propose", next(asked), "--session", "typed"),
-            "pending": lambda: ("pending",),
-            "dispose": lambda: ("dispose", "typed", f"{next(labels)}=stored"),
-            "undo": lambda: ("undo",),
-            "show": lambda: ("show", first),
-            "edit": lambda: ("edit", first, "--body", next(asked)),
-            "list --recent 20": lambda: ("list", "--recent", "20"),
-            "stats": lambda: ("stats",),
-            "report": lambda: ("report",),
-            "report --served": lambda: ("report", "--served"),
-            "reap": lambda: ("reap",),
-            "config": lambda: ("config",),
-            "--help": lambda: ("--help",),
-        }
-        rows = [_against_python(rig, name, words) for name, words in commands.items()]
-        rows += [
-            _against_python(rig, name, lambda name=name: (name,), runs=3) for name in ("export", "index", "doctor")
-        ]
-        rows += _against_cortex(rig, size) if "CORTEX" in os.environ and size <= 10_000 else []
-        [cold] = medians(lambda: (rig.run("service", "stop"), rig.run("search", next(asked))), runs=3)
-        return [*rows, Row("service stop, then a search that starts it", cold)]
+        rig.env |= {"PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring", "TMPDIR": str(rig.root)}
+        scene = Scene(rig, size)
+        rows = _against_cortex(scene, size) if "CORTEX" in os.environ and size <= 10_000 else []
+        for name, case in CASES.items():
+            rows += warm_and_cold(rig, name, partial(_command, scene, case or _after(id, *name.split())))
+        demo, floor = medians(lambda: rig.run("demo", "--no-console"), partial(_empty_python, rig), runs=1)
+        return [*rows, Row("demo --no-console", demo, floor=floor, floor_name="empty python")]
 
 
-def _against_python(rig: Rig, name: str, words, runs: int = 11) -> Row:
-    def empty() -> None:
-        subprocess.run([sys.executable, "-c", ""], env=rig.env, capture_output=True, check=True)
+def warm_and_cold(
+    rig: Rig, name: str, prepare: Callable[[], Action], floor: tuple[str, Action] | None = None
+) -> list[Row]:
+    """One run with no service, then as many with a warm one as fit in a row's time. `prepare` is not timed."""
+    python = ("empty python", partial(_empty_python, rig))
 
-    value, floor = medians(lambda: rig.run(*words()), empty, runs=runs)
-    return Row(name, value, floor=floor, floor_name="empty python")
+    def row(label: str, floor_name: str, least: Action, most_runs: int, between: Action = bool) -> Row:
+        times, end = [], time.monotonic() + _SECONDS_A_ROW
+        while not times or (len(times) < most_runs and time.monotonic() < end):
+            action = prepare()
+            between()
+            times.append(medians(action, least, runs=1))
+        values, floors = zip(*times, strict=True)
+        floor = statistics.median(floors) if len(floors) >= 5 else medians(least, runs=5)[0]
+        return Row(label, statistics.median(values), floor=floor, floor_name=floor_name)
+
+    cold = row(f"{name}, cold", *python, 1, lambda: rig.run("service", "stop"))
+    rig.run("search", "warm the model")
+    return [row(name, *(floor or python), _MOST_RUNS), cold]
 
 
-def _against_cortex(rig: Rig, size: int) -> list[Row]:
-    vault = rig.root / "basic-memory" / "knowledge"
-    vault.mkdir(parents=True)
+def _command(scene: Scene, case: Callable[[Scene], Sequence[str]]) -> Action:
+    rig, words = scene.rig, case(scene)
+    status = json.dumps({"session_id": scene.talk.id, "cwd": str(rig.repo)})
+    stdin = "sk-ant-oat01-made-up" if words[0] == "set-token" else status
+    place = {"cwd": rig.repo, "env": rig.env, "stdout": subprocess.DEVNULL}
+    return lambda: subprocess.run([rig.command, *words], input=stdin.encode(), check=True, **place)
+
+
+def _empty_python(rig: Rig) -> None:
+    subprocess.run([sys.executable, "-c", ""], env=rig.env, check=True)
+
+
+def _against_cortex(scene: Scene, size: int) -> list[Row]:
+    rig = scene.rig
+    (vault := rig.root / "basic-memory" / "knowledge").mkdir(parents=True)
     for number, record in enumerate(records(size)):
         note = f"# {record['title']}\n\n## Summary\n{record['body']}\n\n---\ntags: #knowledge\ncaptured: 2027-01-01"
         (vault / f"note-{number}.md").write_text(note)
-    asked, rows = prompts(size), []
 
-    def cortex(*words: str) -> None:
-        subprocess.run(
-            [os.environ["CORTEX"], "notes", *words], cwd=rig.repo, env=rig.env, capture_output=True, check=True
-        )
+    def run(*program: str, words: Callable[[], Sequence[str]]) -> None:
+        subprocess.run([*program, *words()], cwd=rig.repo, env=rig.env, capture_output=True, check=True)
 
-    for name, text in (("search", lambda: " ".join(next(asked).split()[4:6])), ("remember", lambda: next(asked))):
-        ours, theirs = medians(lambda n=name, t=text: rig.run(n, t()), lambda n=name, t=text: cortex(n, t()), runs=11)
+    cases = {
+        "search": lambda: ("search", " ".join(scene.text().split()[4:6])),
+        "list": lambda: ("list", "--recent", "20"),
+        "stats": lambda: ("stats",),
+        "remember": lambda: ("remember", scene.text()),
+        "fix": lambda: ("fix", scene.text(), "--solution", scene.text()),
+    }
+    rows = []
+    for name, words in cases.items():
+        programs = ((rig.command,), (os.environ["CORTEX"], "notes"))
+        ours, theirs = medians(*(partial(run, *program, words=words) for program in programs), runs=3)
         rows.append(Row(name, ours, floor=theirs, floor_name=f"cortex notes {name}", goal=0.5))
     return rows
