@@ -15,6 +15,8 @@ from memdesk.queue.glance import glance
 from memdesk.recall.search import listed
 from memdesk.review import intake
 
+PATIENCE = 60
+
 
 class User:
     def __init__(self, pilot):
@@ -33,6 +35,17 @@ class User:
         """The row that the cursor is on."""
         return next((line.partition("▌")[2].partition("│")[0].strip() for line in self.lines if "▌" in line), "")
 
+    @property
+    def picked_out(self):
+        """What stands out without colour."""
+        strips = self.app.screen._compositor.render_strips()
+        return "".join(
+            part.text
+            for strip in strips
+            for part in strip
+            if part.style and (part.style.reverse or part.style.underline)
+        )
+
     def type_ahead(self, *keys):
         """All at once, as a terminal sends keys that were typed faster than they are handled."""
         for key in keys:
@@ -49,7 +62,7 @@ class User:
         await self.rests()
 
     async def until(self, probe):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE
         while not probe():
             assert time.monotonic() < deadline, f"it never happened:\n{self.screen}"
             await self.pilot.pause(0.01)

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from memdesk.queue import reports, sessions
@@ -107,6 +109,46 @@ async def test_what_the_orphan_cap_took_is_reopened_together(world):
     assert statuses(world) == ["ignored", "pending", "pending"]
 
 
+async def test_keys_typed_ahead_of_a_narrower_list_do_not_fall_on_the_whole(world, monkeypatch):
+    dispose(world.desk(), [(world.propose("One thing.").id, Ignore())])
+    go, settled = threading.Event(), reports.settled
+    async with console(world) as user:
+        await user.press("6")
+        monkeypatch.setattr(reports, "settled", lambda *given, **more: go.wait(60) and settled(*given, **more))
+        user.type_ahead("v", "a", "r")
+        await user.sees("that key did nothing")
+        go.set()
+        await user.sees("The orphan cap holds nothing")
+    assert statuses(world) == ["ignored"]
+
+
+@pytest.mark.parametrize("screen", "2456")
+async def test_a_filter_takes_any_case_and_no_wildcard(world, screen):
+    talks = {title: world.conversation() for title in ("ÜBER a[0]* 100%", "Uber a0 1000")}
+    for title, talk in talks.items():
+        talk.ask(title)
+    for number, (title, talk) in enumerate(talks.items()):
+        recall(world, "?", world.store("A record.", title), session=talk.id)
+        dispose(world.desk(), [(world.propose(f"Lesson {number}.", title=title).id, Ignore())])
+    async with console(world) as user:
+        await user.press(screen)
+        await user.sees("Uber")
+        user.type_ahead("slash", *"über", "space", "A", "left_square_bracket", "0", "right_square_bracket", "asterisk")
+        await user.sees("A[0]*")
+        await user.rests()
+        assert ("ÜBER" in user.screen, "Uber" in user.screen) == (True, False)
+
+
+async def test_live_follows_the_newest_after_the_clock_is_put_right(world):
+    world.ahead = 365 * 86_400
+    recall(world, "under the wrong clock")
+    world.ahead = 0
+    async with console(world) as user:
+        await user.press("2")
+        recall(world, "under the right one")
+        await user.until(lambda: "right one" in user.cursor)
+
+
 async def test_a_documented_lesson_may_be_rewrapped_but_is_missed_when_gone(world):
     dispose(world.desk(), [(world.propose("Lint before you push.").id, Document("notes.md#Habits", write=True))])
     page = world.repo / "notes.md"
@@ -118,6 +160,8 @@ async def test_a_documented_lesson_may_be_rewrapped_but_is_missed_when_gone(worl
         page.write_text("# Rules\n")
         await user.press("6")
         await user.sees("vanished", "no longer in notes.md#habits")
+        await user.press("slash", *"vanished")
+        assert "Lint before" in user.cursor
 
 
 async def test_an_agents_archive_is_undone_though_other_actions_followed(world, record):

@@ -94,10 +94,7 @@ async def test_the_palette_and_the_mouse_reach_the_actions(world):
         await user.until(lambda: "Third" in user.cursor)
         await user.pilot.click(offset=(user.lines[-1].index("ignore"), len(user.lines) - 1))
         await user.sees("c3 ignored")
-        await user.press("g", "ctrl+p")
-        await user.write("as the preview shows")
-        await user.until(lambda: "Store it, as the preview" in user.screen and "Ignore it" not in user.screen)
-        await user.press("enter")
+        user.type_ahead("g", "ctrl+p", *"store", "enter")
         await user.sees("c1 stored")
         await user.pilot.click(offset=(user.lines[0].index("Settled"), 0))
         await user.sees("newest first")
@@ -109,6 +106,21 @@ async def test_the_theme_is_switched_and_remembered(world):
         await user.press("t")
         await user.until(lambda: load_settings(world.caller()).theme == "light")
         assert user.app.screen.background_colors[1].brightness > 0.9
+        user.type_ahead("colon", *"nord", "enter")
+        await user.until(lambda: load_settings(world.caller()).theme == "nord")
+
+
+async def test_without_colour_the_keyboard_s_place_still_shows(world, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    world.propose("Tag each release.")
+    async with console(world) as user:
+        assert ("Review" in user.picked_out, "┏━ Pending" in user.screen) == (True, True)
+        await user.press("e", "left", "left")
+        assert user.picked_out.endswith("e")
+        await user.press("tab", "tab")
+        assert "fact" in user.picked_out
+        await user.press("enter", "down")
+        assert "decision" in user.picked_out
 
 
 async def test_an_unknown_theme_is_named(world):

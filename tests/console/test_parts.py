@@ -68,13 +68,13 @@ def test_worth_works_without_the_model(new_world):
     assert by_worth(world.desk()) == [[corrected.id, alike.id], [plain.id], [known.id]]
 
 
-@given(st.lists(st.tuples(st.integers(1, 8), st.sampled_from("ab"), st.booleans())))
+@given(st.lists(st.tuples(st.integers(1, 8), st.sampled_from("ab"), st.sampled_from("st"), st.booleans())))
 def test_the_backlog_holds_each_pending_candidate_once_under_its_own_heading(changes):
     backlog, expected = Backlog(), {}
     backlog.label("b", {"a": "a", "b": "b"}, 7)
-    for id, project, pending in changes:
+    for id, project, session, pending in changes:
         if pending:
-            expected[id] = Headline(id, f"s{id % 3}", id, project, "pending", "", "fact", 1, False, None, None, 0, 0, 0)
+            expected[id] = Headline(id, session, id, project, "pending", "", "fact", 1, False, None, None, 0, 0, 0)
             backlog.put([expected[id]])
         else:
             expected.pop(id, None)
@@ -107,6 +107,11 @@ def test_a_diff_picks_out_the_words_that_differ():
         for block in word_diff("Deploy from master, 每天.", "Deploy from main only, 每周.")
     ]
     assert picked == [["master,", "天"], ["main only,", "周"]]
+
+
+def test_a_diff_reaches_the_end_of_a_long_text_of_repeated_words():
+    new = word_diff("0 1 " * 25_000, "0 1 " * 25_000 + "end")[1].content
+    assert [new.plain[span.start : span.end] for span in new.spans] == ["end"]
 
 
 @given(st.text(alphabet='kindtagsprojec:" x'), st.from_regex(r"[a-z:]+( [a-z]+)?", fullmatch=True))

@@ -50,6 +50,7 @@ async def test_keys_typed_ahead_fall_on_the_candidates_that_came_into_view(world
         user.type_ahead("s", "s", "i", "s")
         await user.until(lambda: "Feature flags" in user.cursor)
         assert user.screen.count("storing…") == 3
+        assert "Storing c1… 3 more waiting" in user.screen
         assert statuses(world) == ["pending"] * 5
         slow_store.set()
         await user.sees("Review 1")
@@ -79,6 +80,23 @@ async def test_a_failed_write_stays_pending_with_its_cause_on_screen(world, five
     assert statuses(world)[0] == "stored"
 
 
+async def test_an_undo_typed_behind_a_failure_takes_nothing_earlier_back(world, five, monkeypatch):
+    def refuse(record):
+        go.wait(60)
+        raise UnavailableError("The store is away.")
+
+    go = threading.Event()
+    monkeypatch.setattr(world.desk().store, "create", refuse)
+    async with console(world) as user:
+        await user.press("i", "space", "space")
+        user.type_ahead("s", "u")
+        await user.sees("1 more waiting")
+        go.set()
+        await user.sees("The store is away", "u took nothing back")
+        assert user.screen.count("✗ failed") == 2
+    assert statuses(world)[:3] == ["ignored", "pending", "pending"]
+
+
 async def test_an_arrival_shows_at_once_and_leaves_the_cursor(world, five):
     async with console(world) as user:
         world.propose("A newer session's lesson.", session="s2")
@@ -95,6 +113,20 @@ async def test_what_is_settled_elsewhere_never_redirects_a_key(world, five):
         await user.sees("that key did nothing")
         assert "Use pnpm" in user.cursor
         assert "Releases" not in user.screen
+    assert stored(world) == []
+
+
+@pytest.mark.parametrize("how", ["settled elsewhere", "filtered out"])
+async def test_a_key_for_marked_rows_that_are_gone_falls_on_no_other(world, five, how):
+    async with console(world) as user:
+        await user.press("space", "space")
+        if how == "filtered out":
+            await user.press("slash", *"arm", "enter")
+        else:
+            dispose(world.desk(), [(five[0].id, Ignore()), (five[1].id, Ignore())])
+        await user.sees("0 marked")
+        await user.press("s")
+        await user.sees("that key did nothing")
     assert stored(world) == []
 
 
@@ -182,12 +214,41 @@ async def test_an_edit_changes_what_is_stored(world, five):
     assert (record.kind, record.visibility, record.project) == ("decision", "team", None)
 
 
+async def test_an_edit_outlives_the_console_without_its_secrets(world, five):
+    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+    async with console(world) as user:
+        await user.press("e")
+        user.app.screen.body.insert(f" Use {secret} for it.")
+        await user.press("ctrl+q", "ctrl+s")
+    assert not world.holds(secret)
+    async with console(world) as user:
+        await user.sees("edited", "Tuesdays. Use")
+        await user.press("s")
+    assert stored(world)[0].body.endswith("for it.")
+
+
+async def test_an_edit_typed_ahead_is_stored_by_the_key_behind_it(world, five):
+    async with console(world) as user:
+        user.type_ahead("e", "x", "ctrl+s", "s")
+        await user.sees("c1 stored")
+    assert stored(world)[0].body == f"{LESSONS[0]}x"
+
+
+async def test_an_edit_of_what_was_settled_meanwhile_stays_in_the_editor(world, five):
+    async with console(world) as user:
+        await user.press("e", "x")
+        dispose(world.desk(), [(five[0].id, Ignore())])
+        await user.press("ctrl+s")
+        await user.sees("no longer pending", "Tuesdays.x")
+
+
 async def test_undo_after_an_edit_takes_back_the_edit_alone(world, five):
     async with console(world) as user:
         await user.press("i", "e", "x", "ctrl+s")
         await user.sees("never npm.x")
         await user.press("u")
         await user.stops_seeing("never npm.x")
+        assert "edited" not in user.cursor
     assert statuses(world)[0] == "ignored"
 
 

@@ -2,45 +2,20 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
-import uuid
 
 import pytest
 
 from tests.console.driving import statuses, stored
-from tests.support.world import MEMDESK, eventually
-
-TMUX = shutil.which("tmux")
-pytestmark = pytest.mark.skipif(not TMUX, reason="tmux is not installed")
-
-
-class Terminal:
-    def __init__(self, world):
-        self.world, self.name = world, f"memdesk-test-{uuid.uuid4().hex[:8]}"
-
-    def tmux(self, *words, **env):
-        command = [TMUX, "-u", "-L", self.name, "-f", "/dev/null", *words]
-        done = subprocess.run(command, env=self.world.env | env, cwd=self.world.repo, capture_output=True, check=False)
-        return done.stdout.decode()
-
-    def open(self, *words, **env):
-        script = f'{shlex.join([MEMDESK, *words])}; echo "ended with $?"; read line'
-        self.tmux("new-session", "-d", "-x", "120", "-y", "30", "sh", "-c", script, **env)
-
-    def sees(self, text):
-        eventually(lambda: text in self.tmux("capture-pane", "-p"), 120)
-
-    def types(self, *keys):
-        self.tmux("send-keys", *keys)
+from tests.support.terminal import Terminal
+from tests.support.world import eventually
 
 
 @pytest.fixture
 def terminal(world):
-    opened = Terminal(world)
-    yield opened
-    opened.tmux("kill-server")
+    with Terminal(world) as opened:
+        yield opened
 
 
 def test_a_review_with_fast_typing_an_editor_and_no_colour(world, terminal):
@@ -65,6 +40,16 @@ def test_a_review_with_fast_typing_an_editor_and_no_colour(world, terminal):
     terminal.types("sq")
     terminal.sees("ended with 0")
     assert ("From outside", "Written there.") in [(record.title, record.body) for record in stored(world)]
+
+
+def test_what_an_editor_saves_in_another_encoding_is_kept(world, terminal):
+    world.propose("Tag each release.")
+    editor = [sys.executable, "-c", "import sys; open(sys.argv[1], 'w', encoding='utf-16').write('Long work.')"]
+    terminal.open(EDITOR=shlex.join(editor), TMPDIR=str(world.root))
+    terminal.sees("Tag each release")
+    terminal.types("O")
+    terminal.sees("did not save it as UTF-8")
+    assert [path.read_text("utf-16") for path in world.root.glob("memdesk-*/record.md")] == ["Long work."]
 
 
 @pytest.mark.parametrize("ending", ["quit", "hang up"])

@@ -1,28 +1,29 @@
-"""The Textual application: themes, the palette, the order of keys, and quitting."""
+"""The Textual application: themes, the order of keys, and quitting."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 import memdesk_styles
 from memdesk.console import errands
-from memdesk.console.bindings import declared, key_names
 from memdesk.console.frame import Frame
 from memdesk.console.link import Link
-from memdesk.console.page import Page
 from memdesk.console.themes import DARK, LIGHT
 from memdesk.queue.glance import Glance
 
 
-class Console(App[None]):
+class Console(App[None], inherit_bindings=False):
+    """Without Textual's ctrl+q, which quits from inside the editor, and its palette, which drops keys typed ahead."""
+
     TITLE = "memdesk"
+    ENABLE_COMMAND_PALETTE = False
     CSS_PATH = Path(memdesk_styles.__file__).with_name("console.tcss")
 
     def __init__(self, link: Link, first: Glance, theme: str = "dark") -> None:
@@ -34,7 +35,7 @@ class Console(App[None]):
         link.deliver = self._deliver
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = self._saved_theme = theme if theme in self.available_themes else "dark"
+        self.theme = theme if theme in self.available_themes else "dark"
         if self.theme != theme:
             self.call_later(link.say, f'There is no theme "{theme}". ctrl+p, then "theme", lists them.', "failed")
 
@@ -44,9 +45,6 @@ class Console(App[None]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Under NO_COLOR, Textual would still paint shades of grey."""
         return [NoColor()] if self.no_color else super().get_line_filters()
-
-    def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, lambda _: self._save_theme())
 
     async def on_event(self, event: events.Event) -> None:
         """A field takes its keys in a task of its own. Waiting for it keeps text and commands in the order typed."""
@@ -61,18 +59,12 @@ class Console(App[None]):
             with suppress(TimeoutError):
                 await asyncio.wait_for(taken.wait(), 1)
 
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        if screen is not self.frame:
-            return
-        page = self.frame.page
-        for owner, bindings in ((page, [*declared(type(page)), *declared(Page)]), (screen, declared(Frame))):
-            for binding in bindings:
-                keys = " or ".join(key_names(binding))
-                yield SystemCommand(binding.tooltip, keys, partial(self.run_action, binding.action, owner))
-        yield SystemCommand("Choose a theme", "any of Textual's", self.action_change_theme)
+    def action_use_theme(self, theme: str) -> None:
+        self.theme = theme
+        self.link.ask("theme", partial(errands.save_theme, self.link, theme), str)
 
     def action_flip_theme(self) -> None:
-        self.theme = "light" if self.current_theme.dark else "dark"
+        self.action_use_theme("light" if self.current_theme.dark else "dark")
 
     async def action_quit(self) -> None:
         if self._quitting or not self.link.acting:
@@ -93,8 +85,3 @@ class Console(App[None]):
 
     def _receive(self, then: Callable[[object], object], result: object) -> object:
         return None if self._exit else then(result)
-
-    def _save_theme(self) -> None:
-        if self.theme != self._saved_theme:
-            self._saved_theme = self.theme
-            self.link.ask("theme", partial(errands.save_theme, self.link, self.theme), str)

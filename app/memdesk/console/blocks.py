@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from textual.content import Content
+from textual.content import Content, Span
 
 from memdesk.console.ink import ACCENT, BAD, FAINT, GOOD, MUTED, WARN, Part, ink
 
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
-_MOST_WORDS = 1500
-"""Comparing is quadratic at worst, so words past these are shown and not compared."""
 
 
 class Block(NamedTuple):
@@ -51,14 +48,19 @@ def added(text: str) -> Block:
 
 def word_diff(old: str, new: str, *, replaces: bool = True) -> list[Block]:
     """Both texts, each with the words picked out that the other lacks. One that stays is not shown as removed."""
+    from rapidfuzz.distance import Indel  # difflib takes most of a minute over a page of repeated words.
+
     before, after = ink(old), ink(new)
     lacking, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
-    words = [list(_WORD.finditer(text.plain))[:_MOST_WORDS] for text in (before, after)]
-    bare = [[word[0].rstrip(",.:;") for word in side] for side in words]
-    matcher = SequenceMatcher(None, bare[0], bare[1], autojunk=False)
-    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if change != "equal" and (gone := words[0][old_start:old_end]):
-            before = before.stylize(lacking, gone[0].start(), gone[-1].end())
-        if change != "equal" and (come := words[1][new_start:new_end]):
-            after = after.stylize(f"bold {GOOD} on $success 18%", come[0].start(), come[-1].end())
-    return [barred(before.stylize_before(MUTED), sign), barred(after, ("   + ", GOOD))]
+    old_words, new_words = (list(_WORD.finditer(text.plain)) for text in (before, after))
+    changes = Indel.opcodes(*([word[0].rstrip(",.:;") for word in side] for side in (old_words, new_words)))
+    gone = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
+    come = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
+    return [
+        barred(_picked_out(before.stylize(MUTED), gone, lacking), sign),
+        barred(_picked_out(after, come, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
+    ]
+
+
+def _picked_out(text: Content, runs: list[list[re.Match[str]]], style: str) -> Content:
+    return text.add_spans([Span(words[0].start(), words[-1].end(), style) for words in runs])

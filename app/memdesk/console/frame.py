@@ -34,7 +34,7 @@ PAGES = {
 }
 """Each screen's module, which is imported once the first screen is up."""
 _TIMELINE = "Timeline"
-_AGEING_SECONDS = 15
+AGEING_SECONDS = 30
 
 
 def page_class(title: str) -> type[Page[Any]]:
@@ -60,7 +60,7 @@ class Frame(Screen[None], inherit_bindings=False):
         key("W", "wire", "wire", "Wire the hooks into Claude Code"),
         key("B", "run('backfill')", "backfill", "Backfill: capture from past transcripts"),
         key("T", "run('demo')", "demo", "Try the demo, in a throwaway home"),
-        key("ctrl+p,colon", "app.command_palette", "palette", "Find any action by name"),
+        key("ctrl+p,colon", "palette", "palette", "Find any action by name"),
         key("question_mark,f1", "help", "help", "List the keys", show=True),
         key("q,ctrl+c", "app.quit", "quit", "Quit, once the actions under way are done"),
     ]
@@ -85,7 +85,7 @@ class Frame(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._offer_keys()
-        self.set_interval(_AGEING_SECONDS, lambda: self.page.age())  # noqa: PLW0108 (the page changes)
+        self.set_interval(AGEING_SECONDS, lambda: self.page.age())  # noqa: PLW0108 (the page changes)
         self.call_after_refresh(self._watcher.start)
 
     def on_unmount(self) -> None:
@@ -118,23 +118,36 @@ class Frame(Screen[None], inherit_bindings=False):
         await self.action_show(titles[(titles.index(self.header.active) + step) % len(titles)])
 
     def action_undo(self) -> None:
+        def undo() -> list[Disposition]:
+            """Typed behind an action, it is meant for that one and for no earlier."""
+            return [] if behind and self.link.last_failed else errands.undo(self.link)
+
         def undone(taken: list[Disposition]) -> str:
+            if not taken:
+                return "That action had failed, so u took nothing back."
             if pressed == self.keys_pressed:
                 self.review.sought = taken[-1].candidate
                 self.review.lay_out()
             what = f"“{one_line(taken[0].title, 60)}” is" if len(taken) == 1 else f"{count(len(taken), 'item')} are"
             return f"Undone: {what} no longer {taken[0].outcome}."
 
-        pressed, take_back, self.link.take_back = self.keys_pressed, self.link.take_back, None
+        pressed, behind = self.keys_pressed, bool(self.link.acting)
+        take_back, self.link.take_back = self.link.take_back, None
         if take_back:
             take_back()
         else:
-            self.link.act("Undoing", lambda: errands.undo(self.link), undone)
+            self.link.act("Undoing", undo, undone)
 
     async def action_help(self) -> None:
         from memdesk.console.keys import help_sheet
 
         await help_sheet(self.page.TITLE).open(self.app)
+
+    async def action_palette(self) -> None:
+        from memdesk.console.keys import palette
+
+        self.page.enter()
+        await palette(self).open(self.app)
 
     async def action_faults(self) -> None:
         from memdesk.console.dialogs.reader import faults_sheet

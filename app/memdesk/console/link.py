@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from memdesk.config.caller import Caller
-from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.errors import explain
 from memdesk.service import client
 
 if TYPE_CHECKING:
@@ -34,8 +34,10 @@ class Link:
         self.say: Callable[[str, Tone], object] = lambda *_: None
         self.take_back: Callable[[], object] | None = None
         """Undoes the last action, where that is not one that the queue's log holds."""
-        self.acting = 0
-        """Actions whose outcome has yet to be shown."""
+        self.acting: deque[str] = deque()
+        """What each action is doing whose outcome has yet to be shown."""
+        self.last_failed = False
+        """Whether the action that ended last did. For the next action's job to read."""
         self._resources = resources
         self._lanes: dict[str, deque[Job]] = {}
         self._lock = threading.Lock()
@@ -61,14 +63,14 @@ class Link:
         failed: Callable[[str], object] | None = None,
     ) -> None:
         """Read something. A job that has not begun gives way to the lane's next."""
-        self._submit(lane, (job, then, failed or (lambda cause: self.say(cause, "failed"))), most=1)
+        self._submit(lane, (job, then, failed or self._fail), most=1)
 
-    async def wait_for(self, job: Callable[[], T]) -> T | None:
-        """A quick read that the next key has to wait for. None when it fails, which the user is told."""
+    async def wait_for(self, job: Callable[[], T], failed: Callable[[str], object] | None = None) -> T | None:
+        """A quick job that the next key has to wait for. None when it fails."""
         try:
             return await asyncio.to_thread(job)
-        except (MemdeskError, OSError) as error:
-            self.say(explain(error), "failed")
+        except Exception as error:
+            (failed or self._fail)(explain(error))
             return None
 
     def act(
@@ -76,22 +78,41 @@ class Link:
     ) -> None:
         """Change something, after every action before it. `then` returns what to tell the user."""
 
+        def run() -> T:
+            try:
+                result = job()
+            except Exception:
+                self.last_failed = True
+                raise
+            self.last_failed = False
+            return result
+
         def done(result: T) -> None:
-            self.acting -= 1
+            self.acting.popleft()
             self.say(then(result), "done")
+            self._tell_progress()
 
         def not_done(cause: str) -> None:
-            self.acting -= 1
+            self.acting.popleft()
             failed(cause)
-            self.say(cause, "failed")
+            self._fail(cause)
+            self._tell_progress()
 
-        self.acting += 1
+        self.acting.append(doing)
         self.take_back = None
-        self.say(f"{doing}…", "busy")
-        self._submit(_ACTIONS, (job, done, not_done), most=None)
+        self._tell_progress()
+        self._submit(_ACTIONS, (run, done, not_done), most=None)
 
     def after_actions(self, then: Callable[[], object]) -> None:
         self._submit(_ACTIONS, (int, lambda _: then(), str), most=None)
+
+    def _fail(self, cause: str) -> None:
+        self.say(cause, "failed")
+
+    def _tell_progress(self) -> None:
+        if self.acting:
+            behind = len(self.acting) - 1
+            self.say(f"{self.acting[0]}…{f' {behind:,} more waiting' if behind else ''}", "busy")
 
     def _submit(self, lane: str, job: Job, most: int | None) -> None:
         with self._lock:

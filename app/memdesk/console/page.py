@@ -1,7 +1,8 @@
 """What every screen is made of: a list, a filter, and a pane about the row under the cursor."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -10,13 +11,15 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from memdesk.console.bindings import key
-from memdesk.console.ink import KEY, MUTED, Column, Part, hint, ink, joined, tabulate
+from memdesk.console.ink import KEY, MUTED, WARN, Column, Part, hint, ink, joined, tabulate
 from memdesk.console.link import Link
 from memdesk.console.widgets.reading import Reading
 from memdesk.console.widgets.rows import Heading, R, RowList
 
 if TYPE_CHECKING:
     from memdesk.console.pulse import Pulse
+
+T = TypeVar("T")
 
 _FIRST_ROWS = 200
 
@@ -48,6 +51,8 @@ class Page(Container, Generic[R]):
         """The filter's text."""
         self.limit = _FIRST_ROWS
         """How many rows to read. It grows as the cursor nears the last."""
+        self._question: object = None
+        self._answered: object = None
 
     def compose(self) -> ComposeResult:
         yield from self.above()
@@ -83,7 +88,25 @@ class Page(Container, Generic[R]):
         self.reload()
 
     def refilter(self) -> None:
+        self.limit = _FIRST_ROWS
         self.reload()
+
+    def fetch(self, question: object, job: Callable[[], T], show: Callable[[T], object], lane: str = "") -> None:
+        """Read the rows that answer `question`: the filter and the view. For another one, the cursor starts anew."""
+
+        def answer(then: Callable[[Any], object], found: object) -> None:
+            if question == self._question:
+                if question != self._answered:
+                    self.list.rewind()
+                self._answered = question
+                then(found)
+
+        def refuse(cause: str) -> None:
+            self.present([], [self.TITLE], "")
+            self.list.empty = [ink((cause, WARN))]
+
+        self._question = question
+        self.link.ask(lane or self.TITLE, job, partial(answer, show), partial(answer, refuse))
 
     def matcher(self) -> Callable[[str], bool]:
         """Tells whether a text holds every word of the filter."""
@@ -102,11 +125,21 @@ class Page(Container, Generic[R]):
         self.pane.border_title = joined(title)
         self.set_class(not rows, "-empty")
         self.list.show(rows, at=at)
+        if self.list.marked:
+            self._show_marks()
 
-    def chosen(self) -> Sequence[R]:
-        """The marked rows in view or, without any, the cursor's."""
-        marked = [row for row in self.list.items() if row.id in self.list.marked] if self.list.marked else []
-        return marked or ([self.list.current] if self.list.current else [])
+    def chosen(self, *, marks: bool = True) -> Sequence[R]:
+        """The marked rows that are listed or, without marks, the cursor's. When there are none, it says why."""
+        if not self._is_current():
+            return []
+        if marks and self.list.marked:
+            if not (rows := self._marked()):
+                self.link.say("No marked row is listed any more, so that key did nothing.", "note")
+                self.unmark()
+            return rows
+        if not self.list.current:
+            self.link.say("There is nothing to act on.", "note")
+        return [self.list.current] if self.list.current else []
 
     def unmark(self) -> None:
         self.list.marked.clear()
@@ -126,15 +159,18 @@ class Page(Container, Generic[R]):
         """Esc, when there is nothing in it to back out of."""
 
     def action_mark(self) -> None:
-        if row := self.list.current:
+        for row in self.chosen(marks=False):
             self.list.marked ^= {row.id}
             self.list.action_move(1)
             self._show_marks()
 
     def action_mark_all(self) -> None:
-        shown = {row.id for row in self.list.items()}
-        self.list.marked = set() if shown <= self.list.marked else shown
-        self._show_marks()
+        if self._is_current():
+            shown = {row.id for row in self.list.items()}
+            self.list.marked = set() if shown <= self.list.marked else shown
+            self._show_marks()
+            if self._answered is not None and len(self.list.marked) == self.limit:
+                self.link.say(f"Only the {self.limit:,} that are listed so far are marked. G lists more.", "note")
 
     def action_filter(self) -> None:
         self.box.display = True
@@ -164,8 +200,17 @@ class Page(Container, Generic[R]):
     def on_input_changed(self) -> None:
         self.filter_by(self.box.value)
 
+    def _is_current(self) -> bool:
+        """A key typed ahead of a search's answer would fall on rows that the user never asked for."""
+        if self._question != self._answered:
+            self.link.say("The list was still being read, so that key did nothing.", "note")
+        return self._question == self._answered
+
+    def _marked(self) -> list[R]:
+        return [row for row in self.list.items() if row.id in self.list.marked]
+
     def _show_marks(self) -> None:
-        self.pane.border_subtitle = ink((f"{len(self.list.marked):,} marked", KEY)) if self.list.marked else None
+        self.pane.border_subtitle = ink((f"{len(self._marked()):,} marked", KEY)) if self.list.marked else None
         self.list.refresh()
 
     def moved(self) -> None:

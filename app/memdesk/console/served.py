@@ -1,8 +1,8 @@
 """How often each record is recalled, what that costs, and what people made of it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual.content import Content
 
@@ -21,18 +21,25 @@ from memdesk.queue.servings import RECENT_DAYS
 from memdesk.recall.browsing import never_served
 
 _CHARTED_DAYS = 30
-_ORDERS: dict[str, Callable[[Served], float]] = {
-    "servings": lambda one: one.servings,
-    "sessions": lambda one: one.sessions,
-    "tokens": lambda one: one.tokens,
-    "last served": lambda one: one.last_at,
-    "helpful": lambda one: one.helpful,
+_ORDERS = {
+    "servings": "servings",
+    "sessions": "sessions",
+    "tokens": "tokens",
+    "last served": "last_at",
+    "helpful": "helpful",
 }
 _VIEWS: dict[str, tuple[Part, Part]] = {
     "Served": ("Nothing has been served yet.", "Once a stored record is recalled into a prompt, it is counted here."),
     "Never served": ("Every record has been served.", hint("v", "shows the next view")),
     "Most often noise": ("Nothing is marked as noise.", hint("-", "marks a serving that did not help")),
 }
+
+
+class _Figures(NamedTuple):
+    rows: list[Served]
+    total: int
+    recent: dict[str, list[int]]
+    days: list[dict[str, Any]]
 
 
 class ServedPage(Page[Served]):
@@ -58,16 +65,14 @@ class ServedPage(Page[Served]):
         super().__init__(link)
         self.chart = Chart()
         self._order, self._view = "servings", "Served"
-        self._shown: object = None
         self._recent: dict[str, list[int]] = {}
 
     def above(self) -> Iterable[Chart]:
         return [self.chart]
 
     def reload(self) -> None:
-        asked = (self._view, self._order, self.wanted)
-        job = partial(self._read, self._view, self._order, self.matcher() if self.wanted else None, self.limit)
-        self.link.ask("served", job, partial(self._show, asked))
+        question = (self._view, self._order, self.wanted)
+        self.fetch(question, partial(self._read, *question, self.limit), self._show)
 
     def draw(self, row: Served, width: int) -> Content:
         cells = (
@@ -101,35 +106,26 @@ class ServedPage(Page[Served]):
             await dossier.view(self.app, self.link, row.record, self.names)
 
     def action_judge(self, verdict: Feedback) -> None:
-        if row := self.list.current:
+        for row in self.chosen():
             feedback.judge(self.link, row.title, verdict, row.record, None, self.reload)
 
-    def _read(
-        self, view: str, order: str, matches: Callable[[str], bool] | None, limit: int
-    ) -> tuple[list[Served], dict[str, list[int]], list[dict[str, Any]]]:
-        unserved = self.link.call(never_served) if view == "Never served" else None
+    def _read(self, view: str, order: str, words: str, limit: int) -> _Figures:
         now = self.link.now()
         with self.link.desk().queue.read() as db:
-            if unserved is not None:
-                rows = [Served(record.id, record.title, 0, 0, 0, 0, 0, 0) for record in unserved]
-            elif view == "Served":
-                rows = sorted(reports.served(db), key=_ORDERS[order], reverse=True)
+            if view == "Never served":
+                rows, total = self.link.call(never_served, words, limit)
             else:
-                rows = sorted((one for one in reports.served(db) if one.noise), key=lambda one: -one.noise)
-            rows = [one for one in rows if matches(f"{one.title} {one.record}")] if matches else rows
-            recent = reports.recent_servings(db, [one.record for one in rows[: min(limit, 30_000)]], now)
-            return rows, recent, reports.daily(db, now, _CHARTED_DAYS)
+                rows, total = reports.most_served(db, _ORDERS[order] if view == "Served" else "noise", words, limit)
+            recent = reports.recent_servings(db, [one.record for one in rows[:30_000]], now)
+            return _Figures(rows, total, recent, reports.daily(db, now, _CHARTED_DAYS))
 
-    def _show(self, asked: tuple[str, str, str], found: tuple[list[Served], dict[str, list[int]], list[Any]]) -> None:
-        (rows, self._recent, days), (view, order, _) = found, asked
-        fresh, self._shown = asked != self._shown, asked
-        self.chart.show(days)
-        title: list[Part] = [
-            view,
-            (count(len(rows), "record"), MUTED),
-            (f"by {order}" if view == "Served" else "", MUTED),
-        ]
-        self.present(rows, title, *_VIEWS[view], at=0 if fresh else None)
+    def _show(self, found: _Figures) -> None:
+        self._recent = found.recent
+        self.chart.show(found.days)
+        order = f"by {self._order}" if self._view == "Served" else ""
+        self.present(
+            found.rows, [self._view, (count(found.total, "record"), MUTED), (order, MUTED)], *_VIEWS[self._view]
+        )
 
 
 def _after(present: str, choices: Iterable[str]) -> str:

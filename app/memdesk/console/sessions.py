@@ -41,7 +41,7 @@ class SessionsPage(Page[SessionReport]):
     COLUMNS = (
         Column("Session", 10),
         Column("Project", 10),
-        Column("Last prompt", least=125),
+        Column("Last prompt", least=118),
         Column("Prompts", 7, right=True),
         Column("Injected", 8, right=True, least=100),
         Column("Hits", 4, right=True),
@@ -57,10 +57,9 @@ class SessionsPage(Page[SessionReport]):
     ]
 
     def reload(self) -> None:
-        def read(limit: int | None) -> list[SessionReport]:
+        def read(words: str, limit: int) -> list[SessionReport]:
             with self.link.desk().queue.read() as db:
-                found = reports.session_reports(db, limit=limit)
-            return [one for one in found if matches(f"{one.id} {one.project_name} {one.session.last_prompt}")]
+                return reports.session_reports(db, limit=limit, words=words)
 
         def show(rows: list[SessionReport]) -> None:
             self.present(
@@ -70,12 +69,11 @@ class SessionsPage(Page[SessionReport]):
                 "Start Claude Code in any project, and it shows here.",
             )
 
-        matches = self.matcher()
-        self.link.ask("sessions", partial(read, None if self.wanted else self.limit), show)
+        self.fetch(self.wanted, partial(read, self.wanted, self.limit), show)
 
     def draw(self, row: SessionReport, width: int) -> Content:
         session, idle = row.session, self.link.now() - row.session.seen_at
-        active = session.ended_at is None and idle < _ACTIVE_SECONDS
+        active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         outcomes = (
             (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STANDINGS.items() if name in row.outcomes
         )
@@ -124,7 +122,7 @@ class SessionsPage(Page[SessionReport]):
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
             self.link.say(f"Session {session[:8]} is distilled: {found}.", "done")
 
-        if row := self.list.current:
+        for row in self.chosen():
             # A model call may take minutes, and must not hold up the dispositions typed after it.
             self.link.say(f"Distilling session {row.id[:8]}…", "busy")
             self.link.ask(f"distil {row.id}", partial(self.link.call, capture, row.id), partial(captured, row.id))

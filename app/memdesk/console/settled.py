@@ -1,6 +1,5 @@
 """Every disposition: who made it, why, and what was verified."""
 
-from collections.abc import Callable
 from functools import partial
 
 from textual.content import Content
@@ -62,8 +61,8 @@ class SettledPage(Page[Settled]):
         self._vanished: set[int] = set()
 
     def reload(self) -> None:
-        limit = None if self.wanted or self._capped else self.limit
-        self.link.ask("settled", partial(self._read, self._capped, self.matcher(), limit), self._show)
+        question = (self._capped, self.wanted)
+        self.fetch(question, partial(self._read, *question, self.limit), self._show)
 
     def draw(self, row: Settled, width: int) -> Content:
         sign, style = OUTCOMES[row.outcome]
@@ -102,17 +101,20 @@ class SettledPage(Page[Settled]):
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
             return f"{what} pending again · u undo"
 
-        verdicts = [(row.candidate, Reopen()) for row in self.chosen() if row.candidate and row.latest]
+        rows = self.chosen()
+        verdicts = [(row.candidate, Reopen()) for row in rows if row.candidate and row.latest]
         if verdicts:
             self.link.act("Reopening", partial(self.link.call, dispose, verdicts, as_one=True), reopened)
             self.unmark()
-        else:
+        elif rows:
             self.link.say("Only what settled a candidate, and still stands, can be reopened.", "note")
 
     def action_undo(self) -> None:
-        if row := self.list.current:
-            news = f"Undone: “{one_line(row.title, 60)}” is no longer {row.outcome}."
-            self.link.act("Undoing", partial(self.link.call, undo, row.id), lambda _: news)
+        def undone(taken: list[Disposition]) -> str:
+            return f"Undone: “{one_line(taken[0].title, 60)}” is no longer {taken[0].outcome}."
+
+        for row in self.chosen(marks=False):
+            self.link.act("Undoing", partial(self.link.call, undo, row.id), undone)
 
     async def action_view(self) -> None:
         if (row := self.list.current) and row.outcome in ("stored", "edited", "archived"):
@@ -120,17 +122,16 @@ class SettledPage(Page[Settled]):
         else:
             self.link.say("That wrote no record to open.", "note")
 
-    def _read(self, capped: bool, matches: Callable[[str], bool], limit: int | None) -> tuple[list[Settled], set[int]]:
-        desk, names = self.link.desk(), self.names
+    def _read(self, capped: bool, words: str, limit: int) -> tuple[list[Settled], set[int]]:
+        """All that the cap took is listed, so that `a` marks all of it."""
+        desk, sought = self.link.desk(), words.lower()
+        only_gone = "vanished" in sought.split()
         with desk.queue.read() as db:
-            rows = reports.settled(db, capped=capped, limit=limit)
+            most = None if capped else _CHECKED if only_gone else limit
+            sought = sought.replace("vanished", "documented") if only_gone else sought
+            rows = reports.settled(db, capped=capped, words=sought, limit=most)
         gone = vanished(desk, [row.id for row in rows if row.outcome == "documented" and row.latest][:_CHECKED])
-
-        def text(row: Settled) -> str:
-            place = f"{names.get(row.project or '', '')} {(row.session or '')[:8]} {row.target}"
-            return f"{row.outcome} {row.title} {row.actor} {row.reason} {place} {'vanished' * (row.id in gone)}"
-
-        return [row for row in rows if matches(text(row))], gone
+        return [row for row in rows if row.id in gone or not only_gone], gone
 
     def _show(self, found: tuple[list[Settled], set[int]]) -> None:
         rows, self._vanished = found

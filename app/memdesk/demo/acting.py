@@ -45,7 +45,8 @@ class Actor:
         env = {**self._caller.env, "CLAUDECODE": "1", "CLAUDE_PROJECT_DIR": folder}
         payload = json.dumps(fields | {"cwd": folder}).encode()
         for command in self._commands[event]:
-            subprocess.run(command, shell=True, input=payload, cwd=folder, env=env, capture_output=True, check=False)
+            hook = wiring.invocation(command)
+            subprocess.run(hook, input=payload, cwd=folder, env=env, capture_output=True, check=False)
 
     def _write(self, role: str, content: object, **fields: object) -> None:
         fields |= {"type": role, "message": {"role": role, "content": content}, "sessionId": self.id}

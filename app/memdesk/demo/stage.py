@@ -33,7 +33,8 @@ def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) ->
     """Gives a caller in the first sample project. No process is left afterwards and, unless it is kept, no folder."""
     root = Path(tempfile.mkdtemp(prefix="memdesk-demo-")).resolve()
     env = {name: value for name, value in user.env.items() if not name.startswith(_FOREIGN)}
-    env |= {"HOME": str(root), "CLAUDE_CONFIG_DIR": str(root / ".claude"), "MEMDESK_HOME": str(root / "memdesk")}
+    env |= dict.fromkeys(("HOME", "USERPROFILE"), str(root))
+    env |= {"CLAUDE_CONFIG_DIR": str(root / ".claude"), "MEMDESK_HOME": str(root / "memdesk")}
     caller, kept = Caller(env, root / next(iter(samples()["projects"]))), False
     try:
         for name, files in samples()["projects"].items():

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from memdesk.model.activity import Capture, Fault, Feedback, ModelCall, Recall, Session
 from memdesk.model.candidates import Actor, Disposition, Outcome
+from memdesk.model.text import storable
 from memdesk.queue import dispositions, excerpts, projects, servings, sessions, tables
 from memdesk.queue.rows import build
 from memdesk.queue.tables import day_of
@@ -75,7 +76,7 @@ def progress(db: Connection) -> tuple[int, int]:
     return revision or 0, settled or 0
 
 
-def settled(db: Connection, *, capped: bool = False, limit: int | None = None) -> list[Settled]:
+def settled(db: Connection, *, capped: bool = False, words: str = "", limit: int | None = None) -> list[Settled]:
     """Newest first. With `capped`, only what the orphan cap took and still holds."""
     d, c, later = tables.dispositions.c, tables.candidates.c, tables.dispositions.alias("later").c
     undo = tables.dispositions.alias("taking_back").c
@@ -85,6 +86,8 @@ def settled(db: Connection, *, capped: bool = False, limit: int | None = None) -
     columns = (*(d[name] for name in Settled._fields[:9]), ~dispositions.STANDS, latest, c.session, c.number, c.project)
     query = select(*columns).outerjoin_from(tables.dispositions, tables.candidates, c.id == d.candidate)
     query = query.where(d.outcome != "undone", *([d.actor == "orphan cap", latest] if capped else []))
+    project = _project_name(c.project)
+    query = query.where(*_holding(words, d.outcome, d.title, d.actor, d.reason, d.target, _short(c.session), project))
     return list(map(Settled._make, db.execute(query.order_by(d.id.desc()).limit(limit))))
 
 
@@ -93,6 +96,20 @@ def served(db: Connection, record: str | None = None) -> list[Served]:
     c = tables.served_records.c
     query = select(*(c[name] for name in Served._fields)).order_by(c.servings.desc(), c.last_at.desc())
     return list(map(Served._make, db.execute(query if record is None else query.where(c.record == record))))
+
+
+def most_served(db: Connection, order: str, words: str, limit: int) -> tuple[list[Served], int]:
+    """Those highest in a column of `Served`, and how many there are. By `noise`, only those that have any."""
+    c = tables.served_records.c
+    conditions = [*_holding(words, c.title, c.record), *([c.noise > 0] if order == "noise" else [])]
+    query = select(*(c[name] for name in Served._fields)).where(*conditions)
+    rows = db.execute(query.order_by(c[order].desc(), c.servings.desc(), c.last_at.desc()).limit(limit)).all()
+    counting = select(func.count()).select_from(tables.served_records).where(*conditions)
+    return list(map(Served._make, rows)), len(rows) if len(rows) < limit else db.scalar(counting) or 0
+
+
+def ever_served(db: Connection) -> set[str]:
+    return set(db.scalars(select(tables.served_records.c.record)))
 
 
 def recent_servings(db: Connection, records: list[str], now: float) -> dict[str, list[int]]:
@@ -127,11 +144,13 @@ def all_time(db: Connection) -> dict[str, Any]:
     return dict(db.execute(select(*sums)).mappings().one())
 
 
-def session_reports(db: Connection, project: str | None = None, limit: int | None = None) -> list[SessionReport]:
+def session_reports(
+    db: Connection, project: str | None = None, limit: int | None = None, words: str = ""
+) -> list[SessionReport]:
     """The most recently active first."""
-    c = tables.candidates.c
+    c, s = tables.candidates.c, tables.sessions.c
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
-    listed = sessions.listed(db, project, limit)
+    listed = sessions.listed(db, project, limit, *_holding(words, s.id, s.last_prompt, _project_name(s.project)))
     counts = select(c.status, c.session, func.count())
     if len(listed) <= 2000:
         counts = counts.where(c.session.in_([session.id for session in listed])).group_by(c.session, c.status)
@@ -166,7 +185,7 @@ def verdicts(db: Connection, project: str | None = None) -> dict[str, Counter[st
     return dict(counts)
 
 
-def timeline(db: Connection, session: str | None = None, limit: int = 500) -> list[Happening]:
+def timeline(db: Connection, now: float, session: str | None, limit: int) -> list[Happening]:
     """The latest happenings, of one session or of all, oldest first. Captures that found nothing are left out."""
 
     def latest(table: Any, kind: Any, *conditions: Any) -> list[Any]:
@@ -183,7 +202,28 @@ def timeline(db: Connection, session: str | None = None, limit: int = 500) -> li
         *dispositions.where(db, *([tables.dispositions.c.candidate.in_(own)] if session else []), limit=limit),
         *(latest(tables.faults, Fault) if session is None else ()),
     ]
-    return sorted(happenings, key=lambda happening: (happening.at, happening.id))[-limit:]
+    # What a wrong clock dated in the future would stand in for the newest from then on.
+    return sorted(happenings, key=lambda one: (one.at < now + 60, one.at, one.id))[-limit:]
+
+
+def _holding(words: str, *columns: ColumnElement[Any]) -> list[ColumnElement[bool]]:
+    """Each word is in one of the columns, in either case. SQLite knows the cases of ASCII alone."""
+
+    def pattern(letter: str) -> str:
+        if letter.isascii():
+            return f"[{letter}]" if letter in "*?[" else letter.lower()
+        return f"[{letter}{letter.lower()}{letter.upper()}]"
+
+    text = func.lower(func.printf("%s " * len(columns), *columns))
+    return [text.bool_op("GLOB")(f"*{''.join(map(pattern, word))}*") for word in storable(words[:1000]).split()]
+
+
+def _project_name(id: ColumnElement[str]) -> ColumnElement[str]:
+    return select(tables.projects.c.name).where(tables.projects.c.id == id).scalar_subquery()
+
+
+def _short(session: ColumnElement[str]) -> ColumnElement[str]:
+    return func.substr(session, 1, 8)
 
 
 def _last_days(now: float, days: int) -> list[str]:

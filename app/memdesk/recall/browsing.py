@@ -77,11 +77,14 @@ def latest(desk: Desk, id: str) -> Record:
     return fetch(desk, id, _everything(statuses=frozenset()))
 
 
-def never_served(desk: Desk) -> list[Record]:
-    """Oldest first."""
+def never_served(desk: Desk, words: str, limit: int) -> tuple[list[reports.Served], int]:
+    """The oldest whose title or id holds all the words, and how many there are."""
     with desk.queue.read() as db:
-        served = {one.record for one in reports.served(db)}
-    return [record for record in reversed(listed(desk, _everything())) if record.id not in served]
+        served = reports.ever_served(db)
+    titles = [one for one in current_index(desk, model=False).titles(_everything()) if one[0] not in served]
+    for word in words.casefold().split():
+        titles = [one for one in titles if word in " ".join(one).casefold()]
+    return [reports.Served(id, title, 0, 0, 0, 0, 0, 0) for id, title in titles[:limit]], len(titles)
 
 
 def facets(desk: Desk) -> tuple[Counter[str], Counter[str], Counter[str | None]]:

@@ -8,6 +8,7 @@ from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate, Headline
 from memdesk.queue import candidates
 from memdesk.queue.tables import candidates as table
+from memdesk.recall.engine.passages import SIZE
 from memdesk.recall.library import embedder_of
 from memdesk.recall.search import nearest, text_of
 from memdesk.review.likeness import relation
@@ -44,7 +45,8 @@ def _kinship(desk: Desk, candidate: Candidate) -> float:
 def _groups(desk: Desk, ranked: list[Candidate]) -> list[list[int]]:
     if not ranked:
         return []
-    likeness = _likeness(desk, [text_of(lesson_of(one))[:1000] for one in ranked])
+    # Cut as `nearest` cuts them, so the model's vectors are those that it has just made.
+    likeness = _likeness(desk, [text_of(lesson_of(one))[:SIZE] for one in ranked])
     groups: dict[int, list[int]] = {}
     for place, one in enumerate(ranked):
         alike = (first for first in groups if likeness[first, place] >= _ALIKE and ranked[first].project == one.project)

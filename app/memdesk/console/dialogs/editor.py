@@ -1,8 +1,12 @@
 """Editing a record or a candidate's draft, here or in $EDITOR."""
 
+import os
 import shlex
+import shutil
+import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -23,7 +27,7 @@ from memdesk.model.records import KINDS, VISIBILITIES, Record, check
 from memdesk.model.text import one_line, replace_controls, storable, title_of
 
 T = TypeVar("T")
-Save = Callable[[Record, Callable[[str], object]], object]
+Save = Callable[[Record, Callable[[str], object]], Awaitable[None]]
 """Saves the record, then calls back with the cause of a failure, or with nothing."""
 
 
@@ -69,9 +73,9 @@ class Editor(Dialog):
         if len(self.body.text) < 1000:
             self.body.move_cursor(self.body.document.end)
 
-    def action_save(self) -> None:
+    async def action_save(self) -> None:
         def finished(cause: str) -> None:
-            self._saving = False
+            self._saving = self.body.read_only = False
             if cause:
                 self.status.say(cause, "failed")
             else:
@@ -86,18 +90,15 @@ class Editor(Dialog):
         if record == self._record:
             self.action_close()
         elif not self._saving:
-            self._saving = True
+            self._saving = self.body.read_only = True  # What was typed from here on would go unsaved.
             self.status.say("Saving…", "busy")
-            self._save(record, finished)
+            await self._save(record, finished)
 
     def action_outside(self) -> bool:
         try:
             text = _edit_outside(self.app, self._link, f"# {self.heading.value}\n\n{self.body.text}\n")
-        except (MemdeskError, OSError, ValueError) as error:
-            cause = (
-                f"Cannot use $EDITOR or what it saved: {error}." if isinstance(error, ValueError) else explain(error)
-            )
-            self.status.say(cause, "failed")
+        except (MemdeskError, OSError) as error:
+            self.status.say(explain(error), "failed")
             return False
         first, _, rest = replace_controls(text).lstrip().partition("\n")
         titled = first.rstrip() == "#" or first.startswith("# ")
@@ -138,7 +139,7 @@ class Editor(Dialog):
 async def edit(app: App[object], editor: Editor, *, outside: bool) -> None:
     await editor.open(app)
     if outside and editor.action_outside():
-        editor.action_save()
+        await editor.action_save()
 
 
 def _field(value: str, placeholder: str) -> Input:
@@ -152,11 +153,19 @@ def _menu(choices: dict[str, T], value: T) -> Select[T]:
 
 
 def _edit_outside(app: App[object], link: Link, text: str) -> str:
-    env = link.caller.env
-    command = shlex.split(env.get("VISUAL") or env.get("EDITOR") or "") or ["vi"]
-    with tempfile.TemporaryDirectory(prefix="memdesk-") as folder:
-        path = Path(folder, "record.md")
+    env, default = link.caller.env, "notepad" if sys.platform == "win32" else "vi"
+    try:
+        name, *options = shlex.split((env.get("VISUAL") or env.get("EDITOR") or "").replace(os.sep, "/")) or [default]
+    except ValueError as error:
+        raise MemdeskError(f"$VISUAL or $EDITOR is not a command: {error}.") from None
+    path = Path(tempfile.mkdtemp(prefix="memdesk-"), "record.md")
+    with ExitStack() as clearing:
+        clearing.callback(shutil.rmtree, path.parent, ignore_errors=True)
         path.write_text(text, "utf-8")
-        if status := hand_over(app, link, [*command, str(path)]):
-            raise MemdeskError(f"{command[0]} ended with status {status}, so its text was not taken.")
-        return path.read_text("utf-8-sig")
+        if status := hand_over(app, link, [link.caller.which(name) or name, *options, str(path)]):
+            raise MemdeskError(f"{name} ended with status {status}, so its text was not taken.")
+        try:
+            return path.read_text("utf-8-sig")
+        except UnicodeError:
+            clearing.pop_all()
+            raise MemdeskError(f"{name} did not save it as UTF-8. Your text is kept in {path}.") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from inspect import isawaitable
 from itertools import groupby
 from typing import Generic, TypeVar
 
@@ -37,7 +38,7 @@ class Picker(Dialog, Generic[T]):
         key("enter", "pick", "choose", "Choose", show=True),
         key("down,tab,ctrl+n", "move(1)", "next", "Next choice", show=True),
         key("up,shift+tab", "move(-1)", "previous", "Previous choice", show=True),
-        key("escape", "close", "cancel", "Cancel", show=True),
+        key("escape,ctrl+c", "close", "cancel", "Cancel", show=True),
     ]
 
     def __init__(
@@ -55,7 +56,7 @@ class Picker(Dialog, Generic[T]):
         self.field.cursor_blink = self.list.can_focus = self.detail.can_focus = False
         self.list.empty = [ink(("Looking…", MUTED))]
         self._picked, self._typed = picked, typed
-        self._options: Sequence[Option[T]] = ()
+        self._options: Sequence[Option[T]] | None = None
         self._text = ""
 
     def parts(self) -> Iterable[Widget]:
@@ -78,14 +79,18 @@ class Picker(Dialog, Generic[T]):
         self.on_input_changed()
         self.list.action_move(step)
 
-    def action_pick(self) -> None:
+    async def action_pick(self) -> None:
         self.on_input_changed()
         if option := self.list.current:
             self.action_close()
-            self._picked(option.value)
+            if isawaitable(done := self._picked(option.value)):
+                await done
 
     def _narrow(self) -> None:
-        changed, self._text = self.field.value != self._text, self.field.value
+        """Until the options are in, typed text is no answer either: it may be the start of one of them."""
+        self._text = self.field.value
+        if self._options is None:
+            return
         words = self._text.casefold().split()
         options = [one for one in self._options if all(word in one.label.casefold() for word in words)]
         own = self._typed(self._text.strip()) if words else ()
@@ -93,7 +98,7 @@ class Picker(Dialog, Generic[T]):
         for group, members in groupby([*options, *own], lambda one: one.group):
             rows += [Heading(group)] if group else []
             rows += members
-        self.list.show(rows, at=0 if changed else None)
+        self.list.show(rows, at=0)
 
     def _describe(self) -> None:
         option = self.list.current

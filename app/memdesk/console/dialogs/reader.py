@@ -14,7 +14,7 @@ from memdesk.model.text import age
 
 
 class Reader(Dialog):
-    BINDINGS = [key("escape,q,enter,question_mark", "close", "close", "Close", show=True)]
+    BINDINGS = [key("escape,q,enter,question_mark,ctrl+c", "close", "close", "Close", show=True)]
 
     def __init__(self, title: Content, blocks: Iterable[Block]) -> None:
         self.reading = Reading()

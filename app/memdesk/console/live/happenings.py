@@ -14,6 +14,7 @@ from memdesk.queue.reports import Happening
 
 _FEEDBACK = {"helpful": ("+ helpful", GOOD), "noise": ("- noise", BAD), None: ("", "")}
 _WORD = 11
+_Styled = tuple[str, str]
 
 
 class Entry(NamedTuple):
@@ -39,13 +40,13 @@ def searchable(one: Happening, places: Mapping[str, str]) -> str:
     """The text that a filter looks in. `places` names each session's project."""
     served = [f"{serving.title} {serving.record}" for serving in one.served] if isinstance(one, Recall) else []
     session = session_of(one)
-    return " ".join([*(part.plain for part in _summary(one)), *served, session[:8], places.get(session, "")])
+    return " ".join([*(text for text, _ in _summary(one)), *served, session[:8], places.get(session, "")])
 
 
 def draw(entry: Entry, width: int, now: float, places: Mapping[str, str] | None) -> Content:
     """Without `places`, the lines are all of one session."""
     one, serving = entry.happening, entry.serving
-    when = clock(one.at) if now - one.at < 20 * 3600 else clock(one.at, "%a %d").ljust(8)
+    when = clock(one.at) if abs(now - one.at) < 20 * 3600 else clock(one.at, "%a %d").ljust(8)
     where = ""
     if places is not None:
         where = f"{places.get(session_of(one), '')[:8]:<8} {session_of(one)[:4]:<4} "[: 14 if width > 70 else 9]
@@ -53,7 +54,7 @@ def draw(entry: Entry, width: int, now: float, places: Mapping[str, str] | None)
         lead = " " * (len(when) + len(where) + 1)
         said = ink(lead, ("  └ ", FAINT), (f"{serving.score:.2f}".ljust(_WORD - 2), GOOD), line(serving.title, CODE))
         return spread(width, said, ink(_FEEDBACK[serving.feedback]))
-    word, text, aside = _summary(one)
+    word, text, aside = (line(*part) for part in _summary(one))
     return spread(
         width, ink((f"{when} ", FAINT), (where, MUTED), word.extend_right(_WORD + 2 - len(word)), text), aside
     )
@@ -63,28 +64,28 @@ def describe(entry: Entry, places: Mapping[str, str]) -> tuple[Content, list[Blo
     one = entry.happening
     session = session_of(one)
     where = (places.get(session, ""), session[:8], clock(one.at))
-    title = joined([_summary(one)[0].plain[2:], *((part, f"not bold {MUTED}") for part in where)])
+    title = joined([_summary(one)[0][0][2:], *((part, f"not bold {MUTED}") for part in where)])
     return title, list(_recall(one, entry.serving) if isinstance(one, Recall) else _other(one))
 
 
-def _summary(one: Happening) -> tuple[Content, Content, Content]:
+def _summary(one: Happening) -> tuple[_Styled, _Styled, _Styled]:
     """A sign with a word, what it was about, and what came of it."""
     match one:
         case Recall():
             word = (f"● {one.trigger}", ACCENT) if one.served else (f"○ {one.trigger}", MUTED)
             took = f"{'' if one.served else 'silent '}{one.milliseconds:.0f} ms"
-            return ink(word), line(one.excerpt, "" if one.served else MUTED), ink((took, FAINT))
+            return word, (one.excerpt, "" if one.served else MUTED), (took, FAINT)
         case Capture():
             found = f"{count(one.proposed, 'candidate')} from {one.characters:,} characters"
-            return ink(("◆ capture", WARN)), line(found, "" if one.proposed else MUTED), line(one.distiller, FAINT)
+            return ("◆ capture", WARN), (found, "" if one.proposed else MUTED), (one.distiller, FAINT)
         case ModelCall():
-            said = line(f"{one.purpose} by {one.model}", MUTED) if one.ok else line(f"{one.purpose} failed", BAD)
-            return ink(("$ model", MUTED)), said, ink((f"${one.cost:.4f}", FAINT))
+            said = (f"{one.purpose} by {one.model}", MUTED) if one.ok else (f"{one.purpose} failed", BAD)
+            return ("$ model", MUTED), said, (f"${one.cost:.4f}", FAINT)
         case Disposition():
             sign, style = OUTCOMES[one.outcome]
-            return ink((f"{sign} {one.outcome}", style)), line(one.title), line(one.actor, FAINT)
+            return (f"{sign} {one.outcome}", style), (one.title, ""), (one.actor, FAINT)
         case Fault():
-            return ink(("✗ fault", BAD)), line(one.message, BAD), line(one.area, FAINT)
+            return ("✗ fault", BAD), (one.message, BAD), (one.area, FAINT)
 
 
 def _recall(one: Recall, chosen: Serving | None) -> Iterator[Block]:
@@ -106,7 +107,7 @@ def _recall(one: Recall, chosen: Serving | None) -> Iterator[Block]:
 
 
 def _other(one: Capture | ModelCall | Disposition | Fault) -> Iterator[Block]:
-    yield para(ink(one.message) if isinstance(one, Fault) else _summary(one)[1].stylize("bold"))
+    yield para(ink(one.message) if isinstance(one, Fault) else line(*_summary(one)[1]).stylize("bold"))
     yield GAP
     match one:
         case Capture():

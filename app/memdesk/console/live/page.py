@@ -41,17 +41,24 @@ class LivePage(Page[Entry]):
         """The last id of each type of happening, when it last followed."""
         self._new = 0
         self._following, self._paused = True, False
-        self._laying_out = False
+        self._laying_out = self._filtered = False
 
     def reload(self) -> None:
         def read(limit: int) -> tuple[list[Happening], dict[str, str]]:
             with self.link.desk().queue.read() as db:
-                latest = reports.timeline(db, self._session, limit)
+                latest = reports.timeline(db, self.link.now(), self._session, limit)
                 return latest, reports.session_projects(db, set(map(happenings.session_of, latest)))
 
         # Older lines are kept while they are being read, and a filter looks further back.
         limit = _KEPT * 10 if self._session or self.wanted else _KEPT + (0 if self._following else self._new + 100)
         self.link.ask(f"live {self._session}", partial(read, limit), self._read)
+
+    def refilter(self) -> None:
+        """What is at hand answers at once. The first letter also reads further back."""
+        self._lay_out()
+        if self._filtered != bool(self.wanted):
+            self._filtered = bool(self.wanted)
+            self.reload()
 
     def draw(self, row: Entry, width: int) -> Content:
         return happenings.draw(row, width, self.link.now(), None if self._session else self._places)

@@ -37,7 +37,7 @@ class Backlog:
 
     def put(self, headlines: Iterable[Headline]) -> None:
         for one in sorted(headlines, key=attrgetter("id")):
-            if (old := self.known.get(one.id)) and old.project != one.project:
+            if (old := self.known.get(one.id)) and (old.project, old.session) != (one.project, one.session):
                 self.drop([one.id])
             if (group := self._groups.get((one.project, one.session))) is None:
                 group = self._groups[one.project, one.session] = _Group(one.id)

@@ -9,7 +9,7 @@ from memdesk.console.ink import ink
 from memdesk.console.review import preview, work
 from memdesk.console.review.pending import PendingPage
 from memdesk.console.review.preview import Sheet
-from memdesk.model.candidates import Disposition, Headline
+from memdesk.model.candidates import Candidate, Disposition, Headline
 from memdesk.model.records import Record
 from memdesk.model.text import count
 from memdesk.review.choices import Cite, Document, Ignore, Store
@@ -48,7 +48,7 @@ class ReviewPage(PendingPage):
         if len(rows) > 1 and what == "record":
             self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
-            read = partial(work.read_sheet, self.link, rows[0].id, self.drafts.get(rows[0].id))
+            read = partial(work.read_sheet, self.link, rows[0].id)
             await picker_for(what, self.link, read, lambda wish: self.settle([(row, wish) for row in rows])).open(
                 self.app
             )
@@ -57,8 +57,8 @@ class ReviewPage(PendingPage):
         from memdesk.console.dialogs.editor import Editor, edit
 
         if (row := self.list.current) and self._is_open(row) and (sheet := await self._read(row)):
-            save = partial(self._keep_draft, row, self.drafts.get(row.id))
-            editor = Editor(self.link, f"Edit c{row.number}", sheet.candidate.draft, row.project, save)
+            save = partial(self._save_edit, sheet.candidate)
+            editor = Editor(self.link, f"Edit c{row.number}", sheet.candidate.draft, sheet.project_key, save)
             await edit(self.app, editor, outside=outside)
 
     async def action_view(self) -> None:
@@ -103,11 +103,10 @@ class ReviewPage(PendingPage):
         def failed(cause: str) -> None:
             for id in ids:
                 self.forget(id)
-            self.causes |= {ids[0]: cause} if len(ids) == 1 and ids[0] in self.backlog.known else {}
+            self.causes |= {id: cause for id in ids if id in self.backlog.known}
             self.reload()
 
-        drafts = {id: self.drafts[id] for id in ids if id in self.drafts}
-        job = partial(work.settle, self.link, [(row.id, wish) for row, wish in wishes], drafts)
+        job = partial(work.settle, self.link, [(row.id, wish) for row, wish in wishes])
         self.link.act(f"{doing.capitalize()} {what}", job, done, failed)
         self.doing |= dict.fromkeys(ids, f"{doing}…")
         self.unmark()
@@ -116,8 +115,6 @@ class ReviewPage(PendingPage):
 
     def _open_rows(self) -> list[Headline]:
         rows = self.chosen()
-        if not rows:
-            self.link.say("There is no candidate to act on.", "note")
         if len(rows) == 1 and not self._is_open(rows[0]):
             return []
         return [row for row in rows if row.status == "pending" and row.id not in self.doing]
@@ -137,20 +134,22 @@ class ReviewPage(PendingPage):
         return verb if isinstance(plan, str) else plan.choice
 
     async def _read(self, row: Headline) -> Sheet | None:
-        return await self.link.wait_for(partial(work.read_sheet, self.link, row.id, self.drafts.get(row.id)))
+        return await self.link.wait_for(partial(work.read_sheet, self.link, row.id))
 
-    def _keep_draft(
-        self, row: Headline, before: Record | None, draft: Record, finished: Callable[[str], object]
-    ) -> None:
-        def put(draft: Record | None, news: str) -> None:
-            self.drafts = {id: one for id, one in {**self.drafts, row.id: draft}.items() if one}
+    async def _save_edit(self, before: Candidate, draft: Record, finished: Callable[[str], object]) -> None:
+        """The next key waits for it, so an `s` typed ahead stores the new text."""
+
+        def told(news: str, _: object = None) -> str:
             self.sheet = None
             self.reload()
-            self.link.say(news, "done")
+            return news
 
-        put(draft, f"c{row.number} edited: s stores it so, and d documents it · u undo")
-        self.link.take_back = partial(put, before, f"The edit of c{row.number} is undone.")
-        finished("")
+        if await self.link.wait_for(partial(work.rewrite, self.link, before.id, draft), finished):
+            self.link.say(told(f"{before.label} edited: s stores it so, and d documents it · u undo"), "done")
+            restore = partial(work.rewrite, self.link, before.id, before.draft, edited=before.edited)
+            undone = partial(told, f"The edit of {before.label} is undone.")
+            self.link.take_back = partial(self.link.act, "Undoing", restore, undone)
+            finished("")
 
 
 def _doing(wish: "Wish") -> str:

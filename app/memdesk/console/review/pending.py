@@ -15,7 +15,6 @@ from memdesk.console.review.backlog import Backlog
 from memdesk.console.review.offer import Offer
 from memdesk.console.review.preview import Sheet
 from memdesk.model.candidates import Headline
-from memdesk.model.records import Record
 from memdesk.model.text import age
 from memdesk.queue.glance import Glance
 
@@ -39,7 +38,6 @@ class PendingPage(Page[Headline]):
         self.doing: dict[int, str] = {}
         """What is being done to each candidate that a key has been pressed on."""
         self.causes: dict[int, str] = {}
-        self.drafts: dict[int, Record] = {}
         self.sheet: Sheet | None = None
         self.sought: int | None = None
         """A candidate that an undo is bringing back, for the cursor to go to."""
@@ -86,6 +84,9 @@ class PendingPage(Page[Headline]):
         self.list.redraw()
         self.preview_again()
 
+    def age(self) -> None:
+        self.preview_again()
+
     def refilter(self) -> None:
         self.lay_out(at=0 if self.wanted else None)
 
@@ -101,22 +102,20 @@ class PendingPage(Page[Headline]):
     def forget(self, id: int) -> None:
         self.doing.pop(id, None)
         self.causes.pop(id, None)
-        self.list.marked.discard(id)
 
     def draw(self, row: Headline, width: int) -> Content:
         by_worth = self.order is not None
         bracket = (self.backlog.brackets.get(row.id, " "), ACCENT) if by_worth else ""
-        title = self.drafts[row.id].title if row.id in self.drafts else row.title
         state = self.doing.get(row.id) or (f"{row.status} elsewhere" if row.status != "pending" else "")
         signs = [
             ("✗ failed", BAD) if row.id in self.causes else None,
-            ("edited", CODE) if row.id in self.drafts else None,
+            ("edited", CODE) if row.edited else None,
             (f"×{row.repeats}", WARN) if row.repeats > 1 else None,
             ("↻", WARN) if row.relapse else ("!", WARN) if row.correction else None,
             ("≈", CODE) if row.revises else None,
             line(self.names.get(row.project, "")[:12], FAINT) if by_worth else None,
         ]
-        left = ink(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(title, FAINT if state else ""))
+        left = ink(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(row.title, FAINT if state else ""))
         return spread(width, left, ink((state, ACCENT)) if state else joined(signs, " "))
 
     def describe(self, row: Headline) -> None:
@@ -126,12 +125,11 @@ class PendingPage(Page[Headline]):
                 self.backlog.drop([held])
                 self.lay_out()
                 return
-        draft = self.drafts.get(row.id)
         if not self._live:
             self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
-        elif (asked := (row, draft, self._records)) != self._asked:
+        elif (asked := (row, self._records)) != self._asked:
             self._asked = asked
-            read = partial(work.read_sheet, self.link, row.id, draft)
+            read = partial(work.read_sheet, self.link, row.id)
             # After the cursor is painted, which would otherwise share the interpreter with this and the side pane.
             self.call_after_refresh(self.link.ask, "sheet", read, self._sheet_read, self._unread)
 
@@ -141,11 +139,8 @@ class PendingPage(Page[Headline]):
             self.describe(row)
 
     def plans_for(self, id: int) -> "Preview | None":
-        """Those on screen, if they are this candidate's as it now stands."""
-        sheet = self.sheet
-        if sheet and sheet.candidate.id == id and self.drafts.get(id, sheet.candidate.draft) == sheet.candidate.draft:
-            return sheet.plans
-        return None
+        """Those on screen, if they are this candidate's."""
+        return self.sheet.plans if self.sheet and self.sheet.candidate.id == id else None
 
     def _sheet_read(self, sheet: Sheet) -> None:
         if not (row := self.list.current) or row.id != sheet.candidate.id:
@@ -183,9 +178,8 @@ class PendingPage(Page[Headline]):
         self.detail.show(row.id, self._title(row), blocks)
 
     def _title(self, row: Headline) -> Content:
-        kind = self.drafts[row.id].kind if row.id in self.drafts else row.kind
         where = [self.names.get(row.project, ""), row.session[:8], age(self.link.now() - row.created_at)]
-        return joined([f"c{row.number}", kind, *(line(part, f"not bold {MUTED}") for part in where)])
+        return joined([f"c{row.number}", row.kind, *(line(part, f"not bold {MUTED}") for part in where)])
 
     def _filter(self) -> Callable[[Headline], bool]:
         matches, names = self.matcher(), self.names

@@ -22,6 +22,8 @@ class Sheet:
     """What is known so far of the candidate under the cursor."""
 
     candidate: Candidate
+    project_key: str
+    """What a record of its project carries."""
     days_left: int | None
     plans: "Preview | None" = None
     trouble: str = ""

@@ -40,11 +40,12 @@ def blocks(found: Dossier, names: Mapping[str, str], now: float, limit: int | No
         yield para((f"{record.status.capitalize()}{successor}, so it is not recalled.", WARN), lead=("▲ ", WARN))
     if found.gone:
         yield para((f"Stale: the repository no longer has {', '.join(found.gone)}.", WARN), lead=("▲ ", WARN))
-    yield GAP
-    yield from markdown(clipped(record.body, limit))
+    if record.body.removesuffix(".") != record.title:
+        yield GAP
+        yield from markdown(clipped(record.body, limit))
     yield from section("About")
     often = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
-    lacks = ", and ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
+    lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
     yield from facts(
         ("Project", project_name(record, names)),
         ("Visibility", joined([record.visibility, record.agent, "pinned" * record.pinned])),

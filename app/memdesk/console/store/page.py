@@ -44,7 +44,7 @@ class StorePage(ShelfPage):
             desk = self.link.desk()
             return Record(title="", body="", project=self._key(), visibility=desk.settings.visibility, origin="console")
 
-        def save(note: Record, finished: Finished) -> None:
+        async def save(note: Record, finished: Finished) -> None:
             self._save("Storing the note", partial(self.link.call, records.create, redact_record(note)), finished)
 
         if note := await self.link.wait_for(blank):
@@ -58,10 +58,10 @@ class StorePage(ShelfPage):
                 seen.append(self.link.call(browsing.latest, after.id))
                 raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
 
-        def save(after: Record, finished: Finished) -> None:
+        async def save(after: Record, finished: Finished) -> None:
             self._save("Saving", partial(write, after), finished)
 
-        for row in self._changeable([self.list.current] if self.list.current else []):
+        for row in self._changeable(self.chosen(marks=False)):
             seen, here = [row], await self.link.wait_for(self._key)
             await edit(self.app, Editor(self.link, f"Edit {row.id}", row, here or "", save), outside=outside)
 
@@ -123,16 +123,11 @@ class StorePage(ShelfPage):
         await picker.add_class("-plain").open(self.app)
 
     def _changeable(self, rows: Sequence[Record]) -> list[Record]:
-        """A key typed ahead of a search's answer would fall on a record that the user never saw."""
-        if self.searching:
-            self.link.say("Still searching, so that key did nothing.", "note")
-        elif not rows:
-            self.link.say("There is no record to act on.", "note")
-        elif not any(row.version for row in rows):
+        if rows and not any(row.version for row in rows):
             self.link.say(
                 "That is a passage of a document, not a record. Change it where the document is kept.", "note"
             )
-        return [] if self.searching else [row for row in rows if row.version and row.id not in self.leaving]
+        return [row for row in rows if row.version and row.id not in self.leaving]
 
     def _key(self) -> str | None:
         """What records of the console's project carry."""

@@ -11,7 +11,6 @@ from memdesk.console.page import Page
 from memdesk.console.pulse import Pulse
 from memdesk.console.store import dossier
 from memdesk.console.store.query import parse
-from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.model.text import count
 from memdesk.recall import browsing
@@ -27,15 +26,9 @@ class ShelfPage(Page[Record]):
         self.leaving: set[str] = set()
         """Records that are being archived."""
         self._shelf = Shelf(records=[], total=0, stale={})
-        self._shown = ""
-        """The search that the rows answer."""
         self._records: object = None
         self._dossier: Dossier | None = None
         self._pause: Timer | None = None
-
-    @property
-    def searching(self) -> bool:
-        return self._shown != self.wanted
 
     def beat(self, pulse: Pulse) -> None:
         if pulse.records != self._records and self.display:
@@ -51,7 +44,7 @@ class ShelfPage(Page[Record]):
             self.reload()
 
     def refilter(self) -> None:
-        self.reload()
+        super().refilter()
         if self._pause:
             self._pause.stop()
         if self._shelf.remote and self.wanted.strip():
@@ -80,32 +73,19 @@ class ShelfPage(Page[Record]):
             self.detail.show(row.id, dossier.title(found.record), blocks)
 
     def _search(self, *, remote: bool) -> None:
-        text = self.wanted
-        try:
-            words, scope = parse(text, self.names)
-        except MemdeskError as error:
-            self._refused(text, str(error))
-            return
-        job = partial(self.link.call, browsing.browse, words, scope, self.limit, remote=remote)
-        self.link.ask(f"search, remote={remote}", job, partial(self._found, text), partial(self._refused, text))
+        def read() -> Shelf:
+            return self.link.call(browsing.browse, *parse(text, names), limit, remote=remote)
 
-    def _found(self, text: str, shelf: Shelf) -> None:
-        if text != self.wanted:
-            return
-        fresh, self._shown = text != self._shown, text
+        text, names, limit = self.wanted, self.names, self.limit
+        self.fetch(text, read, self._found, lane=f"search, remote={remote}")
+
+    def _found(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self.present(
             shelf.records,
-            ["Store", (count(shelf.total, "hit" if text.strip() else "record"), MUTED)],
+            ["Store", (count(shelf.total, "hit" if self.wanted.strip() else "record"), MUTED)],
             "The store is empty.",
             "Candidates that you store on the Review screen are kept here.",
             "",
             hint("n", "writes a note now"),
-            at=0 if fresh else None,
         )
-
-    def _refused(self, text: str, cause: str) -> None:
-        if text == self.wanted:
-            self._shown = text
-            self.present([], ["Store"], "")
-            self.list.empty = [ink((cause, WARN))]

@@ -68,14 +68,15 @@ class KeyBar(Bar):
 
 
 class Status(Widget):
-    """What the last action came to. A failure stays, above any later news, until the next key."""
+    """What the last action came to. A note stays until the next key, as does a failure, above any later news."""
 
     def __init__(self) -> None:
         super().__init__()
         self._failure = self._news = Content("")
+        self._noted = False
 
     def say(self, text: str, tone: Tone) -> None:
-        sign, style = _SIGNS[tone]
+        (sign, style), self._noted = _SIGNS[tone], tone == "note"
         if tone == "failed":
             self._failure, self._news = ink((f"{sign} {one_line(text, 700)}", style)), Content("")
         else:
@@ -88,8 +89,8 @@ class Status(Widget):
         return bool(self._failure.plain)
 
     def acknowledge(self) -> None:
-        if self.failing:
-            self._failure = Content("")
+        if self.failing or self._noted:
+            self._failure, self._news, self._noted = Content(""), Content("") if self._noted else self._news, False
             self.refresh(layout=True)
 
     def render(self) -> Content:

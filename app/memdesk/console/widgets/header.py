@@ -29,6 +29,7 @@ class Header(Bar):
 
     def _tabs(self, squeeze: int) -> list[Item]:
         tabs = [Item(ink((" memdesk ", f"bold {ACCENT}"), " "))] if squeeze < 1 else []
+        lit = "reverse" if self.app.no_color else "on $primary 25%"
         for number, title in enumerate(self.titles, 1):
             active = title == self.active
             name = f" {title}" if active or squeeze < 4 else ""
@@ -36,8 +37,8 @@ class Header(Bar):
             tab = ink(
                 " ", (str(number), ACCENT if active else FAINT), (name, "bold" if active else MUTED), (pending, KEY)
             )
-            tab = ink(tab, " " if active or squeeze < 3 else "")
-            tabs.append(Item(tab.stylize_before("on $primary 25%") if active else tab, str(number)))
+            tab = ink(tab, " " if active or pending or squeeze < 3 else "")
+            tabs.append(Item(tab.stylize_before(lit) if active else tab, str(number)))
         return tabs
 
     def _figures(self, squeeze: int) -> list[Item]:

@@ -25,12 +25,19 @@ class Reading(Lines):
         self._blocks: list[Block] = []
         self._lines: list[Content] = []
         self._subject: Hashable = None
+        self._shown: object = None
 
     def show(self, subject: Hashable, title: Content, blocks: Iterable[Block]) -> None:
         """It goes back to the top for another subject."""
+        blocks = list(blocks)
+        texts = (title, *(text for block in blocks for text in block if text is not None))
+        shown = [(text.plain, text.spans) for text in texts]
         if subject != self._subject:
             self.scroll_line_to_top(0)
-        self._subject, self._blocks, self.border_title = subject, list(blocks), title if title.plain else None
+        elif shown == self._shown:
+            return
+        self._subject, self._blocks, self._shown = subject, blocks, shown
+        self.border_title = title if title.plain else None
         self.on_resize()
 
     def action_move(self, step: int) -> None:

@@ -84,6 +84,10 @@ class RowList(Lines, Generic[R]):
         self.redraw()
         self._moved()
 
+    def rewind(self) -> None:
+        """The rows that are shown next have nothing to do with these."""
+        self.rows, self.place = (), 0
+
     def find(self, id: Hashable) -> int | None:
         try:
             return indexOf(map(_ID, self.rows), id)

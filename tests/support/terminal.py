@@ -1,0 +1,39 @@
+"""The installed program in a tmux server of its own."""
+
+import shlex
+import shutil
+import subprocess
+import uuid
+
+from tests.support.availability import unavailable
+from tests.support.world import MEMDESK, eventually
+
+TMUX = shutil.which("tmux")
+
+
+class Terminal:
+    def __init__(self, world):
+        if not TMUX:
+            unavailable("tmux is not installed.")
+        self.world, self.name = world, f"memdesk-test-{uuid.uuid4().hex[:8]}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.tmux("kill-server")
+
+    def tmux(self, *words, **env):
+        command = [TMUX, "-u", "-L", self.name, "-f", "/dev/null", *words]
+        done = subprocess.run(command, env=self.world.env | env, cwd=self.world.repo, capture_output=True, check=False)
+        return done.stdout.decode()
+
+    def open(self, *words, **env):
+        script = f'{shlex.join([MEMDESK, *words])}; echo "ended with $?"; read line'
+        self.tmux("new-session", "-d", "-x", "120", "-y", "30", "sh", "-c", script, **env)
+
+    def sees(self, text):
+        eventually(lambda: text in self.tmux("capture-pane", "-p"), 120)
+
+    def types(self, *keys):
+        self.tmux("send-keys", *keys)
