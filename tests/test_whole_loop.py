@@ -4,7 +4,7 @@ import json
 
 from tests.support.client import KEY, Call, Client, Refusal, isolated
 from tests.support.stand_in import lesson
-from tests.support.world import eventually
+from tests.support.terminal import Terminal
 
 SAID = "No: the payment tests need the Stripe mock on port 12111. See @notes.txt"
 LESSON = "Start the Stripe mock on port 12111 before running the payment tests."
@@ -12,18 +12,21 @@ LATER = "How do I run the payment tests against the Stripe mock?"
 
 
 @isolated
-def test_a_lesson_is_captured_reviewed_and_only_then_recalled(world):
+def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key(world):
     world.set(distiller="auto")
-    with Client(world) as client:
+    with Client(world) as client, Terminal(world) as terminal:
         found = {"lessons": [lesson(LESSON, "the payment tests need the Stripe mock on port 12111")]}
         client.api.distil = lambda request: Call("StructuredOutput", found if SAID in request.text else {"lessons": []})
         (world.claude_dir / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash", "Edit"]}}))
         (world.repo / "notes.txt").write_text("not for the distiller")
         world.spawn("init")
         world.spawn("service", "start")
+        terminal.open()
+        terminal.sees("Nothing is pending")
 
         client.prompt(SAID)
-        [candidate] = eventually(world.pending)
+        terminal.sees("stores a new record")
+        terminal.sees("+ Start the Stripe mock")
         [nested] = client.api.nested
         assert (nested.tools, nested.headers["x-api-key"]) == (["StructuredOutput"], KEY)
         assert "not for the distiller" not in nested.text
@@ -31,8 +34,11 @@ def test_a_lesson_is_captured_reviewed_and_only_then_recalled(world):
         assert len(list(world.claude_dir.glob("projects/*/*.jsonl"))) == 1
 
         assert not any(LESSON in request.text for request in client.prompt(LATER))
-        world.spawn("dispose", candidate.session, "c1=stored")
+        terminal.types("s")
+        terminal.sees("read back from sqlite")
         assert any(LESSON in request.text for request in client.prompt(LATER))
+        terminal.types("4")
+        terminal.sees("Served · 1 record")
 
         world.spawn("distill")
         assert (world.pending(), world.faults()) == ([], [])
