@@ -230,6 +230,25 @@ def test_a_folder_that_cannot_be_watched_is_not_passed_over(folder, tmp_path):
         Watcher(folder / "absent", {""}, tmp_path)
 
 
+def test_every_edit_is_heard_of_by_the_next_look(folder, tmp_path):
+    with closing(Watcher(folder, {""}, tmp_path)) as watcher:
+        for number in range(500):
+            (folder / f"{number}.md").touch()
+            heard = watcher.changed()
+            assert heard is None or f"{number}.md" in heard
+
+
+def test_a_watch_that_has_gone_deaf_is_replaced(folder, store, tmp_path):
+    store.create(note())
+    bell = next((tmp_path / "home").rglob("bell"))
+    with bell.open():
+        bell.unlink()
+        bell.touch()
+        for name in ("One", "Two", "Three"):
+            (folder / f"{name}.md").write_text(name)
+            assert name in titled(store)
+
+
 def test_a_clock_that_leaps_once_drops_no_history(folder, store, monkeypatch):
     record = store.update(replace(store.create(note()), body="Second."))
     path = only_note(folder)

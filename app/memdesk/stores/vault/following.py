@@ -44,7 +44,7 @@ class Follower:
         if not self._turn.acquire(timeout=wait):
             return True
         try:
-            self._listen(milliseconds=1 + limit // 25)
+            self._listen()
             if paths := list(islice(self._waiting, limit)):
                 self._take_in(paths, wait)
             if not self._waiting and time.monotonic() > self._scan_at:
@@ -92,12 +92,12 @@ class Follower:
         with self._turn:
             self._unwatch()
 
-    def _listen(self, milliseconds: int) -> None:
+    def _listen(self) -> None:
         folder = _identity(self._root)
         if folder != self._folder:
             self._unwatch()
         elif self._watcher:
-            heard = self._watcher.changed(milliseconds)
+            heard = self._watcher.changed()
             self._add(heard or ())
             self._scan_now |= heard is None
             if heard and len(heard) > _BURST:

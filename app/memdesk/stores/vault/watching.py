@@ -13,6 +13,23 @@ from memdesk.stores.vault.files import is_entered, is_note
 WHOLE_TREE = sys.platform != "linux"
 """macOS and Windows watch a tree natively, and macOS starts over for each further folder. Linux would enter `.git`."""
 _BELL = "bell"
+_PATIENCE = 0.5
+"""Seconds. watchfiles drops the events that arrive just as it times out, so a timeout has to count as a failure."""
+
+
+class _Bell:
+    """A watched file of our own. Events come in order, so once its touch is heard of, earlier edits are in."""
+
+    def __init__(self, path: Path) -> None:
+        path.touch(0o600)
+        self.path, self.due = str(path), False
+
+    def is_set(self) -> bool:
+        """As watchfiles' `stop_event` it is asked while watching, which is the only sign that watching has begun."""
+        if self.due:
+            self.due = False
+            os.utime(self.path)
+        return False
 
 
 class Watcher:
@@ -24,38 +41,28 @@ class Watcher:
         """Raises `OSError` where the system will not watch them all."""
         self.folders = frozenset(folders)
         self._root = os.path.join(root, "")
-        self._bell = str(state / _BELL)
-        (state / _BELL).touch(0o600)
+        self._bell = _Bell(state / _BELL)
         self._events = watch(
-            self._bell,
+            self._bell.path,
             *(root / folder for folder in ([""] if WHOLE_TREE else folders)),
             watch_filter=None,
             debounce=0,
             step=0,
-            rust_timeout=1,
+            stop_event=self._bell,
+            rust_timeout=int(_PATIENCE * 1000),
             yield_on_timeout=True,
             debug=False,
             force_polling=False,
             recursive=WHOLE_TREE,
             ignore_permission_denied=False,  # True hides every refusal, that of the system's limit on watches too.
         )
-        try:
-            next(self._events)  # Watching begins here.
-        except (RuntimeError, UnicodeError) as error:
-            raise OSError(str(error)) from error
+        self._collect()
 
-    def changed(self, milliseconds: int) -> set[str] | None:
-        """The notes heard of since the last call, or None where folders have changed or watching has failed.
-
-        It touches a file of its own and waits to hear of that. Events come in order, so earlier edits are then in.
-        """
-        heard: set[str] = set()
-        deadline = time.monotonic() + milliseconds / 1000
+    def changed(self) -> set[str] | None:
+        """The notes heard of since the last call, or None where folders have changed or watching has failed."""
         try:
-            os.utime(self._bell)
-            while self._bell not in heard and time.monotonic() < deadline:
-                heard.update(place for _, place in next(self._events))
-        except (OSError, RuntimeError, StopIteration):
+            heard = self._collect()
+        except OSError:
             self.folders = frozenset()
             return None
         paths = {place.removeprefix(self._root).replace(os.sep, "/") for place in heard if place.startswith(self._root)}
@@ -69,6 +76,20 @@ class Watcher:
 
     def close(self) -> None:
         self._events.close()
+
+    def _collect(self) -> set[str]:
+        heard: set[str] = set()
+        self._bell.due, deadline = True, time.monotonic() + _PATIENCE
+        try:
+            for events in self._events:
+                heard.update(place for _, place in events)
+                if any(os.path.basename(place) == _BELL for _, place in events):
+                    return heard
+                if time.monotonic() > deadline:
+                    break
+        except (RuntimeError, UnicodeError) as error:
+            raise OSError(str(error)) from error
+        raise OSError("The system sends no events.")
 
     def _is_folder(self, path: str) -> bool:
         return f"{path}/" in self.folders or (is_entered(path.rpartition("/")[2]) and os.path.isdir(self._root + path))
