@@ -113,7 +113,8 @@ def test_what_the_orphan_cap_ignored_is_offered_again(user, node, server):
     assert (len(user.pending()), twin["payload"]["disposition"]) == (1, "pending")
 
 
-def test_comparing_names_each_disagreement_and_importing_again_takes_a_remote_verdict(user, node, server):
+def test_comparing_names_each_disagreement_and_importing_again_takes_a_remote_verdict(user, node, server, monkeypatch):
+    monkeypatch.setattr("memdesk.stores.vectros.feed._LAG_SECONDS", 0)
     twin = node.propose("Prices are cents")
     node.propose("Use pnpm")
     take(node)
@@ -185,6 +186,18 @@ def test_its_variables_and_switch_files_work(user, node):
     got = load_settings(user.caller(**env))
     assert (got.orphan_cap, got.reap, got.distiller) == (False, False, "rules")
     assert (got.orphan_cap_days, got.sweep_after_seconds) == (3, 1.5)
+
+
+@pytest.mark.parametrize("milliseconds", ["3600000", "3600000.0", "3.6e6", '" 3600000"'])
+def test_milliseconds_are_never_taken_for_seconds(user, node, milliseconds):
+    node.write("config.json", f'{{"STALE_SESSION_MS": {milliseconds}}}')
+    take(node)
+    assert load_settings(user.caller()).sweep_after_seconds == 3600
+
+
+def test_a_broken_state_is_named(node):
+    node.write(f"state/{SESSION}.json", '{"cwd": "/srv",}')
+    assert f"{SESSION}.json" in "".join(take(node).lines())
 
 
 @pytest.mark.parametrize("config", ["{broken", json.dumps({"EXCLUDED_DIRECTORIES": ["relative"]})])

@@ -1,7 +1,9 @@
 """The switches and tunables of Vectros's Node package that have a counterpart here."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from memdesk.config.caller import Caller
@@ -40,8 +42,10 @@ def translate(tunables: Mapping[str, object]) -> Iterator[tuple[str, object, str
     """Each of its tunables as a setting, a value that is still to be checked, and its own key."""
     for name, (key, units) in TUNABLES.items():
         if (value := tunables.get(name)) not in (None, ""):
-            if units > 1 and str(value).isdecimal():
-                value = -(-int(str(value)) // units) if units == _DAY_MS else int(str(value)) / units
+            if units > 1:
+                with suppress(ValueError, OverflowError):
+                    converted = float(str(value)) / units
+                    value = math.ceil(converted) if units == _DAY_MS else converted
             yield key, value, name
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from memdesk.desk import Desk
 from memdesk.model.candidates import Candidate
-from memdesk.model.records import Scope
 from memdesk.model.text import one_line
 from memdesk.queue import candidates, dispositions
 from memdesk.queue.tables import candidates as table
 from memdesk.review.twins import is_owed, tenant
 from memdesk.stores.vectros import VectrosStore
 from memdesk.stores.vectros.mapping import mapping, text
-from memdesk.transfer.exporting import histories
+from memdesk.transfer.entries import every_record
 from memdesk.transfer.vectros.remote import candidate_records, standing_of
 
 
@@ -33,7 +32,7 @@ def _lost_records(desk: Desk) -> Iterator[str]:
         stored = [(one, dispositions.standing(db, one.id)) for one in candidates.where(db, table.c.status == "stored")]
     if not stored:
         return
-    present = {versions[-1].id for versions in histories(desk.store, Scope(owner=True, statuses=frozenset()))}
+    present = {record.id for record in every_record(desk.store)}
     for candidate, (last, *_) in stored:
         store = desk.at(last.folder).store if last.folder and last.target not in present else desk.store
         if last.target not in present and not store.get(last.target):

@@ -85,7 +85,9 @@ def read_sessions(folder: Path, receipt: Receipt) -> dict[str, OldSession]:
         _fold_queue(session, _lines(folder / "queue" / f"{name}.jsonl", receipt))
         _apply_spool(session, _lines(folder / "spool" / f"{name}.jsonl", receipt))
         if (path := folder / "state" / f"{name}.json").is_file():
-            _apply_state(session, decode(path.read_bytes()))
+            if not (state := decode(path.read_bytes())):
+                receipt.skip("a session's state that is empty or not readable", str(path))
+            _apply_state(session, state)
         if session.proposals or session.watermark or session.transcript or session.folders:
             found[session.id] = session
     return found
