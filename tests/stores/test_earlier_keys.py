@@ -2,9 +2,6 @@
 
 import pytest
 
-from memdesk.recall.earlier_keys import share_keys
-from memdesk.recall.library import read_changes
-
 OLD, NEW = "https://example.com/acme/old", "https://example.com/acme/new"
 
 
@@ -23,8 +20,9 @@ def member(request, new_world, tmp_path):
 
 def found(world):
     """After the chores of a session's start."""
-    read_changes(world.desk())
-    share_keys(world.desk())
+    world.ahead += 60
+    world.conversation()
+    world.finish_jobs()
     return [hit["body"] for hit in world.json("search", "deploy key project")]
 
 

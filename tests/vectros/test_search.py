@@ -11,6 +11,7 @@ from memdesk.model.records import Record, Scope
 from memdesk.stores.vectros import open_vectros
 from memdesk.stores.vectros.pacing import SEARCHES_A_MINUTE
 from memdesk.stores.vectros.queries import shape
+from tests.stores.contract import note
 from tests.support.vectros_server import FIREWALL
 from tests.support.world import eventually
 
@@ -58,6 +59,14 @@ def test_only_current_records_of_the_project_are_found_with_documents_and_other_
     found = store.search(PROMPT, Scope(projects=frozenset({"shop"})), 20, 30)
     assert {record.title for record in found} == {"ours", "foreign", "A decision", "Payments guide"}
     assert server.seen("POST /v1/search")[0].body["textMode"] == "OR"
+
+
+def test_a_hurried_search_takes_passages_from_its_first_hits_alone(store, server):
+    for number in range(5):
+        server.add_document(f"Guide {number}", LESSON)
+    server.add(title="Last", body="Stripe.")
+    found = [store.search(PROMPT, Scope(), 20, seconds, lambda _: note()) for seconds in (2, 30)]
+    assert [[record.version for record in hits] for hits in found] == [[0, 0, 0, 1], [0, 0, 0, 0, 0, 1]]
 
 
 def test_a_prompt_costs_one_request_once_the_local_copy_has_the_hits(user, server):

@@ -19,8 +19,10 @@ Known = Callable[[str], Record | None]
 
 _MOST_FETCHES = 6
 _FETCHED_SECONDS = 45
-_MOST_EXCERPTS = 3
-"""The local copy has no documents, so each costs a run of the embedding model while the prompt waits."""
+_HURRIED_SECONDS = 2.0
+_HURRIED_EXCERPTS = 3
+"""The local copy has no documents, so each costs a run of the embedding model. A search with as little time as a
+prompt's takes only those among so many first hits."""
 _LONGEST_EXCERPT = 1500
 _RETIRED = ("superseded", "deprecated", "archived")
 
@@ -53,7 +55,10 @@ class Search:
             raise
         self._pacing.answered()
         hits = [mapping(hit) for hit in reply.get("results") or ()]
-        found = self._resolve([hit for hit in hits if _is_wanted(hit, scope)][:limit], known, deadline)
+        hits = [hit for hit in hits if _is_wanted(hit, scope)][:limit]
+        if seconds <= _HURRIED_SECONDS:
+            hits = [hit for rank, hit in enumerate(hits) if rank < _HURRIED_EXCERPTS or _type_of(hit) == "memory"]
+        found = self._resolve(hits, known, deadline)
         return list({record.id: record for record in found if scope.admits(record)}.values())
 
     def _resolve(self, hits: list[Json], known: Known, deadline: float) -> list[Record]:
@@ -63,11 +68,11 @@ class Search:
             id: one for id, one in self._fetched.copy().items() if now - one[0] < _FETCHED_SECONDS
         }
         found: list[Record | Future[Json]] = []
-        fetches = excerpts = 0
+        fetches = 0
         for hit in hits:
             uuid = hit["documentId"]
             if _type_of(hit) != "memory":
-                found += _excerpt(hit) if (excerpts := excerpts + 1) <= _MOST_EXCERPTS else []
+                found += _excerpt(hit)
             elif record := known(text(hit.get("externalId")) or uuid):
                 found.append(record)
             elif uuid in fetched or (fetches := fetches + 1) <= _MOST_FETCHES:
