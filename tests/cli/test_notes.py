@@ -47,6 +47,13 @@ def test_the_topic_leads_the_title_though_it_is_also_given_as_a_tag(world):
     assert (stored["title"], sorted(stored["tags"])) == ("python: Uses ASGI", ["async", "python"])
 
 
+@pytest.mark.parametrize("option", ["--title", "--tags", "--topic"])
+def test_a_note_says_when_something_was_left_out_of_any_part(world, option):
+    assert "left out" in world.run("remember", "Pushing.", option, "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8").err
+    assert world.run("remember", "Pushing.", option, "git").err == ""
+    assert world.holds("a1B2c3D4e5") == []
+
+
 def test_a_note_is_not_filed_here_when_several_projects_have_the_name_given(world):
     for folder in ("one/api", "two/api"):
         world.run("pending", cwd=world.new_repo(folder))

@@ -111,12 +111,12 @@ def _keep(
 ) -> None:
     desk = _desk_of(shell.desk, project)
     desk.require_on()
-    label = (topic or project or "").strip()
+    label, title = (topic or project or "").strip(), (fields["title"] or "").strip()
     tags = fields["tags"] = tuple(filter(None, dict.fromkeys((*fields["tags"], label))))
     record = intake.draft(
         desk, body, origin=f"typed by {'an agent' if desk.actor == 'agent' else 'a person'}", **fields
     )
-    if topic and label and not fields["title"] and len(record.tags) == len(tags):  # None was private.
+    if topic and label and not title and len(record.tags) == len(tags):  # None was private.
         record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
     if desk.actor == "agent" and not desk.settings.agent_review:
         candidate = intake.propose(desk, record)
@@ -132,7 +132,7 @@ def _keep(
         shell.json(data)
         return
     shell.say(line)
-    if record.body != storable(body).strip():
+    if record.body != storable(body).strip() or record.tags != tags or title not in ("", record.title):
         shell.warn("What looked like a secret, or was marked private, was left out.")
 
 
