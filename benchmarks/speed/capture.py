@@ -1,4 +1,4 @@
-"""Capture: memory stays level as a transcript grows, and new text costs in proportion to itself."""
+"""Capture: memory stays level as a transcript grows, and new text costs the same beside any queue."""
 
 import json
 import os
@@ -6,16 +6,24 @@ import statistics
 import subprocess
 import sys
 import uuid
+from functools import partial
+from itertools import count
 
 from benchmarks.quality.rig import Conversation, Rig
-from benchmarks.speed.harness import MEMDESK, Row, user
+from benchmarks.speed.console import fill_queue
+from benchmarks.speed.harness import MEMDESK, Row, medians, user
+from memdesk.config.caller import Caller
+from memdesk.queue.tables import sessions
+from memdesk.service.client import open_desk
 
 _BOOKKEEPING = json.dumps({"type": "api-request-blob", "message": "x" * 60_000}, separators=(",", ":")) + "\n"
 
 
 def measure(size: int) -> list[Row]:
-    """The large transcript has 500 MB from 10,000 records up, and less below."""
-    large = max(min(size // 20, 500), 50)
+    return [*(_transcripts(max(size // 40, 50)) if size <= 10_000 else ()), *_queues(size)]
+
+
+def _transcripts(large: int) -> list[Row]:
     with user(0) as rig:
         talks = [Conversation(rig), Conversation(rig)]
         for talk, megabytes in zip(talks, (large // 5, large), strict=True):
@@ -32,6 +40,29 @@ def measure(size: int) -> list[Row]:
         Row(f"distill {large} MB, peak memory", long_memory, "MB", short_memory, fifth, goal=1.25),
         Row(f"distill {large} MB", long_seconds, "CPU s", short_seconds, fifth, goal=5.5),
         Row(f"distill one turn after {large} MB", after_long, "CPU s", after_short, f"after {fifth}", goal=1.25),
+    ]
+
+
+def _queues(size: int) -> list[Row]:
+    """With the service warm, beside `size` pending candidates and ten times as many servings, and beside none."""
+    with user(0) as full, user(0) as empty:
+        desk = open_desk(Caller(full.env, full.repo))
+        fill_queue(desk, size)
+        with desk.queue.write() as db:  # So that a session's start has them all to offer.
+            db.execute(sessions.update().values(ended_at=desk.now()))
+        desk.resources.close()
+        ports = count(8000)
+
+        def one_lesson(talk: Conversation) -> None:
+            talk.ask(f"From now on, always start service_{next(ports)} before the tests.")
+            talk.answer("Understood.")
+            talk.rig.run("distill", talk.id)
+
+        lesson = medians(*(partial(one_lesson, Conversation(rig)) for rig in (full, empty)), runs=3)
+        start = medians(*(partial(Conversation, rig) for rig in (full, empty)), runs=5)
+    return [
+        Row(f"{name} beside {size:,} candidates", value, floor=floor, floor_name="empty queue", goal=goal)
+        for name, (value, floor), goal in (("capture a lesson", lesson, 1.25), ("start a session", start, None))
     ]
 
 
