@@ -1,4 +1,6 @@
-"""PostgreSQL with fsync on: fifty members writing at once, and what one member's recall feels of the server."""
+"""PostgreSQL with fsync on and `size` records: loading and reading them, fifty members writing at once, and what one
+member's recall feels of the server. Floors are plain SQL on a plain table of the same server.
+"""
 
 import statistics
 import time
@@ -18,29 +20,60 @@ from memdesk.model.codec import from_json
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
+from memdesk.transfer.entries import every_record
 from tests.stores.contract import read_feed
 from tests.support.postgres import Postgres
 from tests.support.world import eventually
 
 WRITERS = 50
 EACH = 20
+INSERT = "INSERT INTO plain VALUES (%s, %s, %s)"
 
 
 def measure(size: int) -> list[Row]:
-    return [*_writers(size), *_member(min(size, 1000))]
-
-
-def _member(size: int) -> list[Row]:
-    """Through the hooks and the service."""
+    made = [from_json(data | {"visibility": "team"}) for data in records(size + WRITERS * EACH)]
     with closing(Postgres()) as server:
         server.start(durable=True)
         server.set_up_team()
-        with user(size, store=server.url("bob")) as rig, closing(server.open("ann")) as teammate:
-            delays = [_arrival(rig, teammate, number) for number in range(5)]
-            talk, asked = Conversation(rig), prompts(size)
-            [healthy] = medians(lambda: talk.ask(next(asked)))
-            with server.frozen():
-                [frozen] = medians(lambda: talk.ask(next(asked)))
+        server.sql("memdesk_admin", "CREATE TABLE plain (id text PRIMARY KEY, title text, body text)")
+        with closing(server.open("ann")) as ann:
+            return [*_bulk(server, ann, made[:size]), *_member(server, ann, size), *_writers(server, ann, made[size:])]
+
+
+def _bulk(server: Postgres, ann: Store, made: Sequence[Record]) -> list[Row]:
+    with server.connect("ann") as db:
+
+        def insert() -> None:
+            with db.transaction():
+                db.cursor().executemany(INSERT, [(record.id, record.title, record.body) for record in made])
+
+        def first_read() -> None:
+            with closing(server.open("bob")) as bob:
+                sum(1 for _ in every_record(bob))
+
+        def select_all() -> None:
+            with server.connect("bob") as fresh:
+                fresh.execute("SELECT * FROM memdesk_records").fetchall()
+
+        load, inserts = medians(lambda: ann.load([[record] for record in made]), insert, runs=1)
+        cold, select = medians(first_read, select_all, runs=3)
+        cursor = read_feed(ann, limit=1000)[2]
+        poll, ping = medians(lambda: ann.changes(cursor, 1000), lambda: db.execute("SELECT 1").fetchone(), runs=201)
+    return [
+        Row("PostgreSQL: loading every record", load, floor=inserts, floor_name="plain INSERTs"),
+        Row("PostgreSQL: reading every record, cold", cold, floor=select, floor_name="connect and SELECT"),
+        Row("PostgreSQL: a poll with nothing new, warm", poll, floor=ping, floor_name="SELECT 1"),
+    ]
+
+
+def _member(server: Postgres, teammate: Store, size: int) -> list[Row]:
+    """Through the hooks and the service. Without the model, which has no part in this and would take minutes."""
+    with user(0, store=server.url("bob"), embedding_model="off") as rig:
+        delays = [_arrival(rig, teammate, number) for number in range(5)]
+        talk, asked = Conversation(rig), prompts(size)
+        [healthy] = medians(lambda: talk.ask(next(asked)))
+        with server.frozen():
+            [frozen] = medians(lambda: talk.ask(next(asked)))
     return [
         Row("PostgreSQL: a teammate's record is found, worst of 5", max(delays), "s", goal=5),
         Row("PostgreSQL: a prompt while the server is frozen", frozen, floor=healthy, floor_name="answering", goal=1.5),
@@ -54,20 +87,14 @@ def _arrival(rig: Rig, teammate: Store, number: int) -> float:
     return time.perf_counter() - start
 
 
-def _writers(size: int) -> list[Row]:
+def _writers(server: Postgres, follower: Store, new: Sequence[Record]) -> list[Row]:
     roles = [f"member{number}" for number in range(WRITERS)]
-    made = [from_json(data | {"visibility": "team"}) for data in records(size + WRITERS * EACH)]
-    new = made[size:]
-    with closing(Postgres()) as server, ExitStack() as stack:
-        server.start(durable=True)
-        server.set_up_team()
-        for role in roles:
-            server.add_member(role)
-        server.sql("memdesk_admin", "CREATE TABLE plain (id text PRIMARY KEY, title text, body text)")
-        with ExitStack() as links:
-            floor = _at_once([partial(_plain, links.enter_context(server.connect(role))) for role in roles], new)
-        follower, *stores = (stack.enter_context(closing(server.open(role))) for role in ["ann", *roles])
-        follower.load([[record] for record in made[:size]])
+    for role in roles:
+        server.add_member(role)
+    with ExitStack() as links:
+        floor = _at_once([partial(_plain, links.enter_context(server.connect(role))) for role in roles], new)
+    with ExitStack() as stack:
+        stores = [stack.enter_context(closing(server.open(role))) for role in roles]
         for store in stores:
             store.check()
         cursor, seen = read_feed(follower, limit=1000)[2], set()
@@ -108,7 +135,7 @@ def _at_once(writers: Sequence[Callable[[Record], object]], work: Sequence[Recor
 
 
 def _plain(db: psycopg.Connection[Any], record: Record) -> None:
-    db.execute("INSERT INTO plain VALUES (%s, %s, %s)", (record.id, record.title, record.body))
+    db.execute(INSERT, (record.id, record.title, record.body))
     db.execute("SELECT * FROM plain WHERE id = %s", (record.id,)).fetchone()
 
 

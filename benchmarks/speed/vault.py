@@ -1,7 +1,9 @@
-"""A vault of `size` notes: its first use, a look at it when nothing has changed, and one edited note."""
+"""A vault of `size` notes: its first use, a look at it when nothing has changed, and one edited or new note."""
 
 import itertools
-import time
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,12 +11,18 @@ from pathlib import Path
 from benchmarks.quality.rig import Rig
 from benchmarks.speed.corpus import records
 from benchmarks.speed.harness import MEMDESK, Row, medians
+from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
 from memdesk.stores.sql.sqlite import open_sqlite
 from memdesk.stores.vault import open_vault
 
 SMALL = 100
 PROMPT_PAGE = 40
+READ_ALL = """
+import pathlib, sys, yaml
+for path in pathlib.Path(sys.argv[1]).rglob("*.md"):
+    yaml.load(path.read_text("utf-8").split("---\\n")[1], yaml.CSafeLoader)
+"""
 
 
 def write_notes(folder: Path, size: int) -> None:
@@ -43,36 +51,53 @@ def editor(folder: Path, look: Callable[[], int]) -> Callable[[], None]:
 
     def edit() -> None:
         (folder / "topic-0" / "note-0.md").write_text(f"Edit {next(edits)}.", "utf-8")
-        while not look():
-            pass
+        if not any(look() for _ in range(1000)):
+            raise SystemExit("The vault missed an edit.")
 
     return edit
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
+def each_file(folder: Path, action: Callable[[str], object]) -> None:
+    for place, _, names in os.walk(folder):
+        for name in names:
+            action(os.path.join(place, name))
+
+
+def synced_write(path: Path) -> None:
+    with path.open("wb", buffering=0) as file:
+        file.write(b"A note.")
+        os.fsync(file.fileno())
 
 
 def measure(size: int) -> list[Row]:
-    if size < SMALL:
-        return []
     with Rig(MEMDESK, store="vault:~/notes", embedding_model="off") as rig, ExitStack() as stack:
         large, small = rig.root / "notes", rig.root / "small"
         write_notes(large, size)
         write_notes(small, SMALL)
-        first = seconds(lambda: rig.json("search", "invoice webhook")[0])
+        first, reading = medians(
+            lambda: rig.json("search", "invoice webhook")[0],
+            lambda: subprocess.run([sys.executable, "-c", READ_ALL, large], check=True),
+            runs=1,
+        )
         rig.run("service", "stop")
+
+        def start() -> None:
+            with closing(open_vault(large, rig.home)) as again:
+                again.changes("", PROMPT_PAGE)
+
+        scan, stat = medians(start, lambda: each_file(large, os.lstat), runs=3)
         stores = (open_vault(large, rig.home), open_vault(small, rig.home), open_sqlite(rig.root / "store.db"))
         looks = [follower(stack.enter_context(closing(store))) for store in stores]
         idle, idle_sqlite = medians(looks[0], looks[2], runs=201)
         edit, edit_small = medians(editor(large, looks[0]), editor(small, looks[1]))
-        with closing(open_vault(large, rig.home)) as again:
-            start = seconds(lambda: again.changes("", PROMPT_PAGE)) * 1000
+        create, write = medians(
+            lambda: stores[0].create(Record(title="New", body="A note.")), lambda: synced_write(rig.root / "bare.md")
+        )
     return [
-        Row("vault: first search, cold", first, unit="s", goal=max(size, 10_000) / 1000),
-        Row("vault: scan at start-up", start),
-        Row("vault: nothing changed", idle, floor=idle_sqlite, floor_name="SQLite store"),
+        Row("vault: first search, cold", first / 1000, unit="s", goal=max(size, 10_000) / 1000),
+        Row("vault: the same", first, floor=reading, floor_name="Python parsing each note"),
+        Row("vault: a new process, nothing changed", scan, floor=stat, floor_name="stat of each note"),
+        Row("vault: nothing changed, warm", idle, floor=idle_sqlite, floor_name="SQLite store"),
         Row("vault: one edited note", edit, floor=edit_small, floor_name=f"{SMALL} notes", goal=1.5),
+        Row("vault: storing one record", create, floor=write, floor_name="synced write"),
     ]
