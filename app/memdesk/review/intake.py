@@ -64,7 +64,7 @@ def from_root(desk: Desk, files: Iterable[str]) -> tuple[str, ...]:
             or name.startswith(("./", "../"))
             or (os.path.exists(here) and not os.path.exists(root / name))
         )
-        return here.relative_to(root).as_posix() if meant_here and here.is_relative_to(root) else name
+        return (meant_here and desk.name_of(here)) or name
 
     return tuple(dict.fromkeys(map(one, files)))
 
