@@ -9,7 +9,6 @@ from memdesk.hooks import endings, prompts, starts, tools
 from memdesk.hooks.visit import Visit, Write, visiting
 from memdesk.model.errors import DamagedError
 from memdesk.queue import pauses, sessions
-from memdesk.queue.opening import set_aside_if_damaged
 from memdesk.recall.library import quick_index
 
 PROBE = "MEMDESK_PROBE"
@@ -56,7 +55,7 @@ def handle(desk: Desk, name: str, payload: bytes, deadline: float) -> str:
                 _HANDLERS[name](visit)
         return answer(name, "\n".join(visit.contexts), "\n".join(visit.messages))
     except DamagedError:
-        set_aside_if_damaged(desk.home)
+        desk.resources.check_queue()
         raise
 
 
