@@ -52,7 +52,7 @@ def save_secret(caller: Caller, name: str, value: str) -> str:
         _file(caller, name).unlink(missing_ok=True)
         return KEYCHAIN
     if instead := _WITHOUT_KEYCHAIN.get(name):
-        raise MemdeskError(f"There is no unlocked OS keychain, and this secret is never kept in a file. {instead}")
+        raise MemdeskError(f"No unlocked OS keychain would take this secret, and it is never kept in a file. {instead}")
     write_atomically(_file(caller, name), value.encode())
     _note(caller, name).unlink(missing_ok=True)
     return _weaker(caller, name)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, select
 
 from memdesk.desk import Desk
 from memdesk.model.activity import Session
@@ -19,6 +19,12 @@ from memdesk.review.intake import standing_session
 from memdesk.transfer.entries import Entry
 from memdesk.transfer.receipt import Receipt
 from memdesk.transfer.storing import PRESENT, with_stored
+
+_FAMILY = (
+    select(table.c.id, table.c.key, table.c.status)
+    .where(table.c.key > bindparam("after"), table.c.key < bindparam("before"))
+    .order_by(table.c.id)
+)
 
 
 class Queuer:
@@ -88,7 +94,7 @@ def _key(entry: Entry, draft: Record) -> str:
 
 def _add(db: Connection, key: str, draft: Record, home: Session, receipt: Receipt) -> None:
     family = key.rpartition(":")[0]
-    earlier = candidates.where(db, table.c.key > f"{family}:", table.c.key < f"{family};")
+    earlier = db.execute(_FAMILY, {"after": f"{family}:", "before": f"{family};"}).all()
     if twin := next((one for one in earlier if one.key == key), None):
         receipt.skip("already on the queue" if twin.status == "pending" else "already reviewed")
         return

@@ -1,6 +1,5 @@
 """The store protocol on a folder of notes."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from memdesk.db.batching import batches
 from memdesk.db.files import write_atomically
 from memdesk.db.migrations import migrate
 from memdesk.db.sqlite import WAIT, Database
-from memdesk.model.codec import from_row
+from memdesk.model.codec import digest, from_row
 from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.model.records import Changes, Record
 from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
@@ -194,7 +193,7 @@ class Vault(Store):
 def open_vault(folder: Path, home: Path) -> Vault:
     """The folder is made by the first write."""
     root = Path(os.path.realpath(folder))
-    state = home.resolve() / "vaults" / hashlib.sha256(bytes(root)).hexdigest()[:12]
+    state = home.resolve() / "vaults" / digest(str(root), 12)
     try:
         database = Database(state / "ledger.db")
         migrate(database, SCHEMA)

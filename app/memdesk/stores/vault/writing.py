@@ -1,11 +1,10 @@
 """A record as a note. Each is read back before it is saved, so what is written is what will be found."""
 
-import hashlib
 import re
 import unicodedata
 from contextlib import suppress
 
-from memdesk.model.codec import FIELDS, LISTS, TIMES, iso
+from memdesk.model.codec import FIELDS, LISTS, TIMES, digest, iso
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import NOTE_TYPES, Record
 from memdesk.stores.vault.layout import Layout, conflict_markers, split
@@ -22,7 +21,7 @@ def file_name(record: Record, *, digits: int = 6) -> str:
     title = unicodedata.normalize("NFKC", record.title).lower()
     words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in title).split()
     stem = "-".join(words).encode()[:_NAME_BYTES].decode(errors="ignore").strip("-") or record.kind
-    return f"{folder}/{stem}-{hashlib.sha256(record.id.encode()).hexdigest()[:digits]}.md"
+    return f"{folder}/{stem}-{digest(record.id, digits)}.md"
 
 
 def render(record: Record, path: str, old: Note | None = None) -> bytes:

@@ -4,14 +4,13 @@ A small store is listed whole at each poll. Of a large one, a poll reads the rec
 listed whole less often, to find deletions and the writes of tools that set no date.
 """
 
-import hashlib
 import json
 import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from memdesk.model.codec import iso
+from memdesk.model.codec import digest, iso
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Changes
 from memdesk.stores.vectros.api import PAGE, Api, Json
@@ -33,8 +32,8 @@ class _Place(NamedTuple):
     since: str = ""
     listed_at: int = 0
     size: int = 0
-    digest: str = ""
-    """Of the versions last read, so that a poll that finds the same again reports nothing."""
+    versions: str = ""
+    """A digest of those last read, so that a poll that finds the same again reports nothing."""
     resume: str = ""
     """The next page of the first listing."""
 
@@ -58,7 +57,7 @@ class Feed:
     def changes(self, cursor: str, limit: int) -> Changes:
         with self._lock:
             self._own = {id: own for id, own in self._own.items() if time.monotonic() - own[0] < _LAG_SECONDS}
-        start = _Place(fingerprint(self._api.key().secret), since=day(time.time() - _CLOCK_SKEW))
+        start = _Place(digest(self._api.key().secret, 12), since=day(time.time() - _CLOCK_SKEW))
         try:
             place = _Place(*json.loads(cursor))
         except (ValueError, TypeError):
@@ -84,16 +83,16 @@ class Feed:
             rows += more
         size = place.size + len(rows)
         rows = rows if resume else self._with_own(rows)
-        digest = "" if place.resume else _digest(rows)
+        versions = "" if place.resume else _versions(rows)
         return _changes(
-            place._replace(listed_at=int(time.time()), size=size, digest=digest, resume=resume), rows, reset
+            place._replace(listed_at=int(time.time()), size=size, versions=versions, resume=resume), rows, reset
         )
 
     def _listing(self, place: _Place, start: _Place) -> Changes:
         """In one piece, so that the reader can tell what has gone without ever holding only a part."""
         rows = self._with_own(self._api.walk(_MEMORIES))
-        listed = start._replace(listed_at=int(time.time()), size=len(rows), digest=_digest(rows))
-        if listed.digest == place.digest:
+        listed = start._replace(listed_at=int(time.time()), size=len(rows), versions=_versions(rows))
+        if listed.versions == place.versions:
             return _changes(place if place.size <= _SMALL else listed, [])
         return _changes(listed, rows, reset=True)
 
@@ -102,8 +101,8 @@ class Feed:
         rows = self._with_own(self._api.walk(_MEMORIES | dated))
         if len(rows) > _SMALL:
             self._rest_until = time.monotonic() + len(rows) * _SECONDS_PER_RECORD
-        digest = f"recent {_digest(rows)}"
-        return _changes(place._replace(since=since, digest=digest), [] if digest == place.digest else rows)
+        versions = f"recent {_versions(rows)}"
+        return _changes(place._replace(since=since, versions=versions), [] if versions == place.versions else rows)
 
     def _with_own(self, listed: Iterable[Json]) -> list[Json]:
         """A listing that lags would take a write back."""
@@ -119,12 +118,8 @@ def day(moment: float) -> str:
     return iso(moment)[:10]
 
 
-def fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-
-
-def _digest(rows: Sequence[Json]) -> str:
-    return fingerprint(" ".join(sorted(f"{row.get('id')}:{row.get('version')}" for row in rows)))
+def _versions(rows: Sequence[Json]) -> str:
+    return digest(sorted(f"{row.get('id')}:{row.get('version')}" for row in rows), 12)
 
 
 def _changes(place: _Place, rows: Sequence[Json], reset: bool = False) -> Changes:

@@ -9,13 +9,14 @@ from contextlib import suppress
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import chosen_alias, key_in_environment
+from memdesk.model.codec import digest
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, Scope
 from memdesk.model.text import one_line, storable
 from memdesk.stores.protocol import Ability, Store, conflict
 from memdesk.stores.vectros.api import Api, Json, record_path
 from memdesk.stores.vectros.errors import BOOTSTRAP, ForbiddenError, NoSchemaError
-from memdesk.stores.vectros.feed import Feed, day, fingerprint
+from memdesk.stores.vectros.feed import Feed, day
 from memdesk.stores.vectros.mapping import FIELDS, from_row, id_of, mapping, to_patch, to_payload
 from memdesk.stores.vectros.pacing import Pacing
 from memdesk.stores.vectros.searching import Known, Search
@@ -31,8 +32,8 @@ def open_vectros(caller: Caller, settings: Settings) -> "VectrosStore":
     api = Api(caller, settings)
     # Named for where the key comes from, since the local copy must be found while the keychain is locked.
     given = key_in_environment(caller)
-    identity = f"{api.base} as {f'key {fingerprint(given)}' if given else chosen_alias(caller, settings) or 'default'}"
-    return VectrosStore(api, identity, Pacing(caller.home / "run" / f"vectros-{fingerprint(identity)}.pause"))
+    identity = f"{api.base} as {f'key {digest(given, 12)}' if given else chosen_alias(caller, settings) or 'default'}"
+    return VectrosStore(api, identity, Pacing(caller.home / "run" / f"vectros-{digest(identity, 12)}.pause"))
 
 
 class VectrosStore(Store):
