@@ -103,15 +103,12 @@ class Frame(Screen[None], inherit_bindings=False):
         return action != "turn" or self.focused is not self.page.box
 
     async def action_show(self, title: str) -> None:
-        if title not in self._pages:
-            await self._add(title, page_class(title)(self.link))
-        await self._turn_to(self._pages[title], title)
+        await self._turn_to(title, self._pages.get(title) or page_class(title)(self.link), title)
 
     async def action_timeline(self, session: str) -> None:
         from memdesk.console.live.page import LivePage
 
-        await self._add(_TIMELINE, page := LivePage(self.link, session))
-        await self._turn_to(page, "Sessions")
+        await self._turn_to(_TIMELINE, LivePage(self.link, session), "Sessions")
 
     async def action_turn(self, step: int) -> None:
         titles = list(PAGES)
@@ -165,16 +162,16 @@ class Frame(Screen[None], inherit_bindings=False):
     def action_run(self, command: str) -> None:
         errands.run_command(self.app, self.link, command)
 
-    async def _add(self, name: str, page: Page[Any]) -> None:
-        page.names, page.project, page.display = self.review.names, self.review.project, False
-        await self._body.mount(page)
-        self._pages[name] = page
-
-    async def _turn_to(self, page: Page[Any], tab: str) -> None:
+    async def _turn_to(self, name: str, page: Page[Any], tab: str) -> None:
+        page.names, page.project = self.review.names, self.review.project
+        page.reload()  # First, so that its rows are mostly there to be painted with it.
+        if name not in self._pages:
+            page.display = False
+            await self._body.mount(page)
+            self._pages[name] = page
         left, self.page, self.header.active = self.page, page, tab
         left.display, page.display = False, True
         page.enter()
-        page.reload()
         self.header.refresh()
         self._offer_keys()
         if left is self._pages.get(_TIMELINE):

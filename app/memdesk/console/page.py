@@ -13,6 +13,7 @@ from textual.widgets import Input
 from memdesk.console.bindings import key
 from memdesk.console.ink import KEY, MUTED, WARN, Column, Part, hint, ink, joined, tabulate
 from memdesk.console.link import Link
+from memdesk.console.widgets.lines import retitle
 from memdesk.console.widgets.reading import Reading
 from memdesk.console.widgets.rows import Heading, R, RowList
 
@@ -104,6 +105,7 @@ class Page(Container, Generic[R]):
         def refuse(cause: str) -> None:
             self.present([], [self.TITLE], "")
             self.list.empty = [ink((cause, WARN))]
+            self.list.redraw()
 
         self._question = question
         self.link.ask(lane or self.TITLE, job, partial(answer, show), partial(answer, refuse))
@@ -122,7 +124,7 @@ class Page(Container, Generic[R]):
             ink(),
             *(ink(part).stylize_before(MUTED) for part in empty[1:]),
         ]
-        self.pane.border_title = joined(title)
+        retitle(self.pane, joined(title))
         self.set_class(not rows, "-empty")
         self.list.show(rows, at=at)
         if self.list.marked:

@@ -28,6 +28,8 @@ class Chart(Widget):
 
     def show(self, days: Sequence[Mapping[str, Any]]) -> None:
         """From `reports.daily`."""
+        if days == self._days:
+            return
         self._days = days
         servings, prompts, tokens = (sum(day[name] for day in days) for name in ("servings", "prompts", "tokens"))
         figures = (f"{servings:,} in {len(days)} days", count(prompts, "prompt"), f"{short_number(tokens)} tokens")

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable
 
 from textual.content import Content
-from textual.strip import Strip
+from textual.style import Style
 
 from memdesk.console.bindings import key
 from memdesk.console.blocks import Block
-from memdesk.console.widgets.lines import Lines
+from memdesk.console.widgets.lines import Lines, retitle
 
 
 class Reading(Lines):
@@ -25,19 +25,13 @@ class Reading(Lines):
         self._blocks: list[Block] = []
         self._lines: list[Content] = []
         self._subject: Hashable = None
-        self._shown: object = None
 
     def show(self, subject: Hashable, title: Content, blocks: Iterable[Block]) -> None:
         """It goes back to the top for another subject."""
-        blocks = list(blocks)
-        texts = (title, *(text for block in blocks for text in block if text is not None))
-        shown = [(text.plain, text.spans) for text in texts]
         if subject != self._subject:
             self.scroll_line_to_top(0)
-        elif shown == self._shown:
-            return
-        self._subject, self._blocks, self._shown = subject, blocks, shown
-        self.border_title = title if title.plain else None
+        self._subject, self._blocks = subject, list(blocks)
+        retitle(self, title)
         self.on_resize()
 
     def action_move(self, step: int) -> None:
@@ -51,11 +45,9 @@ class Reading(Lines):
         self.set_length(len(self._lines))
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        place = min(y + self.scroll_offset.y, len(self._lines))
-        if (strip := self.drawn.get(place)) is None:
-            strip = self.drawn[place] = self.strip(self._lines[place] if place < len(self._lines) else Content(""))
-        return strip
+    def line(self, y: int, room: int) -> tuple[Content, Style]:
+        place = y + self.scroll_offset.y
+        return self._lines[place] if place < len(self._lines) else Content(""), self.visual_style
 
 
 def _wrap(block: Block, width: int) -> list[Content]:

@@ -6,8 +6,9 @@ from operator import attrgetter, indexOf
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from textual import events
+from textual.cache import LRUCache
 from textual.content import Content
-from textual.strip import Strip
+from textual.style import Style
 
 from memdesk.console.bindings import key
 from memdesk.console.ink import ACCENT, KEY, MUTED, WARN, ink, line, spread
@@ -61,6 +62,7 @@ class RowList(Lines, Generic[R]):
         """What it says while it has no rows."""
         self._draw, self._moved, self._headings = draw, moved, headings
         self._fixed = int(headings is not None)
+        self._drawn: LRUCache[Hashable, Content] = LRUCache(500)
 
     @property
     def current(self) -> R | None:
@@ -129,19 +131,21 @@ class RowList(Lines, Generic[R]):
         self._reveal()
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
+    def redraw(self) -> None:
+        self._drawn.clear()
+        super().redraw()
+
+    def line(self, y: int, room: int) -> tuple[Content, Style]:
         if not self.rows:
-            return self._empty_line(y)
+            return self._empty_line(y), self.visual_style
         place = -1 if y < self._fixed else y - self._fixed + self.scroll_offset.y
         marked = 0 <= place < len(self.rows) and self.rows[place].id in self.marked
-        state = (min(place, len(self.rows)), place == self.place, marked, self.room)
-        if (strip := self.drawn.get(state)) is None:
-            style = self.get_visual_style("rows--cursor") if place == self.place else None
-            strip = self.drawn[state] = self.strip(self._content(place, marked), style)
-        return strip
+        state = (min(place, len(self.rows)), place == self.place, marked, room)
+        if (content := self._drawn.get(state)) is None:
+            content = self._drawn[state] = self._content(place, marked, room - _GUTTER - 1)
+        return content, self.get_visual_style("rows--cursor") if place == self.place else self.visual_style
 
-    def _content(self, place: int, marked: bool) -> Content:
-        width = self.room - _GUTTER - 1
+    def _content(self, place: int, marked: bool, width: int) -> Content:
         if place >= len(self.rows):
             return Content("")
         if place < 0:
@@ -151,11 +155,11 @@ class RowList(Lines, Generic[R]):
             return spread(width + _GUTTER, title, ink((row.warning, WARN)))
         return ink(("▌" if place == self.place else " ", ACCENT), ("●" if marked else " ", KEY), self._draw(row, width))
 
-    def _empty_line(self, y: int) -> Strip:
+    def _empty_line(self, y: int) -> Content:
         lines = [part.rstrip() for text in self.empty for part in text.wrap(max(min(self.room - 4, 56), 1)) or [text]]
         y -= max(self.size.height - len(lines), 0) * 2 // 5
         indent = " " * ((self.room - max((text.cell_length for text in lines), default=0)) // 2)
-        return self.strip(ink(indent, lines[y]) if 0 <= y < len(lines) else Content(""))
+        return ink(indent, lines[y]) if 0 <= y < len(lines) else Content("")
 
     def _nearest(self, place: int, direction: int) -> int:
         """The closest place that is no heading, looking first in the given direction."""
