@@ -110,10 +110,12 @@ def warm_and_cold(
 
     def row(label: str, floor_name: str, least: Action, most_runs: int, between: Action = bool) -> Row:
         times, end = [], time.monotonic() + _SECONDS_A_ROW
-        while not times or (len(times) < most_runs and time.monotonic() < end):
+        while len(times) < most_runs:
             action = prepare()
             between()
             times.append(medians(action, least, runs=1))
+            if time.monotonic() > end and (len(times) >= 3 or times[-1][0] > 1000):
+                break
         values, floors = zip(*times, strict=True)
         floor = statistics.median(floors) if len(floors) >= 5 else medians(least, runs=5)[0]
         return Row(label, statistics.median(values), floor=floor, floor_name=floor_name)
