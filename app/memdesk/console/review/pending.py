@@ -58,7 +58,7 @@ class PendingPage(Page[Headline]):
     def beat(self, pulse: "Pulse") -> None:
         backlog, current = self.backlog, self.list.current
         relabelled = backlog.label(pulse.project, pulse.names, pulse.cap)
-        self._live, self._records = True, pulse.records
+        self._live = True
         pending = [one for one in pulse.changed if one.status == "pending"]
         left = {one.id: one for one in pulse.changed if one.status != "pending"}
         if pulse.whole:
@@ -75,6 +75,8 @@ class PendingPage(Page[Headline]):
         backlog.put(pending)
         for id in left:
             self.forget(id)
+        if not self.doing:  # Or each write of a long batch would have the preview worked out again.
+            self._records = pulse.records
         if relabelled or pulse.changed or pulse.whole:
             self.lay_out()
         elif current:
