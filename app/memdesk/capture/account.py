@@ -54,10 +54,7 @@ def _program(desk: Desk, command: str) -> str | None:
     """On Windows only the native program will do: npm's batch file cuts an argument at its first line break."""
     if sys.platform == "win32" and not command.lower().endswith(".exe"):
         command += ".exe"
-    if os.path.isabs(command) or command.startswith("~"):
-        return desk.caller.which(str(desk.caller.path(command)))
-    # A relative path would be looked for in whatever repository the caller is in.
-    return None if os.path.dirname(command) else desk.caller.which(command)
+    return desk.caller.which(str(desk.caller.path(command)) if command.startswith("~") else command)
 
 
 def _openai(desk: Desk) -> OpenAi:

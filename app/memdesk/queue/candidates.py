@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from memdesk.model.candidates import Candidate, Headline, Standing
 from memdesk.model.codec import from_row, to_row
@@ -17,14 +17,19 @@ _c = candidates.c
 _PENDING = _c.status == "pending"
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
+_COUNT = (
+    sessions.update()
+    .where(sessions.c.id == bindparam("session"))
+    .values(last_number=sessions.c.last_number + 1)
+    .returning(sessions.c.last_number)
+)
 
 
 def add(db: Connection, candidate: Candidate) -> Candidate:
     """Give it an id and its session's next number. The session must be known."""
-    counting = sessions.update().where(sessions.c.id == candidate.session)
-    number = db.execute(counting.values(last_number=sessions.c.last_number + 1).returning(sessions.c.last_number)).one()
-    row = values(candidates, candidate, number=number[0], **_draft_columns(candidate.draft))
-    return replace(candidate, id=db.execute(_ADD, row).lastrowid, number=number[0])
+    number = db.execute(_COUNT, {"session": candidate.session}).scalar_one()
+    row = values(candidates, candidate, number=number, **_draft_columns(candidate.draft))
+    return replace(candidate, id=db.execute(_ADD, row).lastrowid, number=number)
 
 
 def change(db: Connection, candidate: int, **fields: Any) -> None:
