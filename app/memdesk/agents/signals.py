@@ -7,6 +7,7 @@ from itertools import count, islice
 from memdesk.desk import Desk
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Kind, Record, Scope
+from memdesk.recall.library import current_index
 from memdesk.recall.search import listed
 
 PAIRS: dict[tuple[str, str], frozenset[Kind]] = {
@@ -50,11 +51,13 @@ def about(desk: Desk, scope: Scope, entity: str, limit: int) -> list[Record]:
         places = (one.author or "", one.agent or "", one.title, *one.tags, *one.files, *one.links, one.body)
         return any(map(name.search, places))
 
-    return list(islice(filter(mentions, _every(desk, scope)), limit))
+    return list(islice(filter(mentions, _likely(desk, scope, entity)), limit))
 
 
-def _every(desk: Desk, scope: Scope) -> Iterator[Record]:
+def _likely(desk: Desk, scope: Scope, entity: str) -> Iterator[Record]:
+    """SQL passes over those that lack the name's longest run of letters, which spares decoding the whole store."""
+    index, letters = current_index(desk, model=False), max(re.findall("[A-Za-z0-9]*", entity[:200]), key=len)
     for offset in count(0, _PAGE):
-        yield from (page := listed(desk, scope, _PAGE, offset))
+        yield from (page := index.spelling(letters, scope, _PAGE, offset))
         if len(page) < _PAGE:
             return

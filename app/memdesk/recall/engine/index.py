@@ -108,6 +108,12 @@ class Index:
         """Newest first."""
         return self._select(tables.admitted(scope, [source]), limit, offset)
 
+    def spelling(self, letters: str, scope: Scope, limit: int, offset: int) -> list[Record]:
+        """Newest first: the store's records with these ASCII letters and digits in any field, in either case."""
+        return self._select(
+            tables.both(tables.admitted(scope, [STORE]), ("data LIKE ?", [f"%{letters}%"])), limit, offset
+        )
+
     def titles(self, scope: Scope) -> list[tuple[str, str]]:
         """The id and title of each of the store's records, oldest first."""
         condition, values = tables.admitted(scope, [STORE])
@@ -121,8 +127,8 @@ class Index:
 
     def tally(self, scope: Scope) -> list[tuple[str, str | None, list[str], int]]:
         """How many of the store's records have each combination of kind, project and tags."""
-        condition, values = tables.admitted(scope, [STORE])
-        groups = f"SELECT kind, shelf, tags, count(*) AS number FROM records WHERE {condition} GROUP BY 1, 2, 3"
+        condition, values = tables.admitted(scope, [STORE], by_shelf=True)
+        groups = f"SELECT shelf, kind, tags, count(*) AS number FROM records WHERE {condition} GROUP BY 1, 2, 3"
         statement = f"SELECT kind, project, tags, number FROM ({groups}) JOIN shelves USING (shelf)"
         rows = self._file.read(lambda sql: sql.execute(statement, values).fetchall())
         return [(kind, project, json.loads(tags), number) for kind, project, tags, number in rows]

@@ -24,7 +24,10 @@ CREATE TABLE records (
 CREATE INDEX records_by_id ON records (id);
 CREATE INDEX records_by_name ON records (name);
 CREATE INDEX records_by_shelf ON records (shelf, created_at);
+CREATE INDEX records_by_sort ON records (shelf, kind, tags);
 CREATE INDEX records_by_age ON records (created_at, id, shelf);
+CREATE INDEX records_by_session ON records (session, created_at, id) WHERE session IS NOT NULL;
+CREATE INDEX records_by_workflow ON records (workflow, created_at, id) WHERE workflow IS NOT NULL;
 CREATE INDEX records_pinned ON records (created_at, id) WHERE pinned;
 CREATE TABLE mentions (key TEXT, record INTEGER, PRIMARY KEY (key, record)) WITHOUT ROWID;
 CREATE INDEX mentions_by_record ON mentions (record);
