@@ -32,7 +32,10 @@ def _lost_records(desk: Desk) -> Iterator[str]:
         stored = [(one, dispositions.standing(db, one.id)) for one in candidates.where(db, table.c.status == "stored")]
     if not stored:
         return
-    present = {record.id for record in every_record(desk.store)}
+    if isinstance(desk.store, VectrosStore):  # There a request lists a hundred records, or gets one.
+        present = {record.id for record in every_record(desk.store)}
+    else:
+        present = set(desk.store.get_all([last.target for _, (last, *_) in stored]))
     for candidate, (last, *_) in stored:
         store = desk.at(last.folder).store if last.folder and last.target not in present else desk.store
         if last.target not in present and not store.get(last.target):
