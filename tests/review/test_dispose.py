@@ -198,3 +198,12 @@ def test_any_verdict_is_a_choice_or_a_refusal_that_lists_the_forms(verdict):
     else:
         words = {"Store": ("stored", "supersedes"), "Cite": "stored", "Document": "documented", "Ignore": "ignored"}
         assert verdict.strip().lower().startswith(words[type(choice).__name__])
+
+
+def test_marked_candidates_in_the_same_words_make_one_record(world):
+    same = [world.propose(DEPLOY, session) for session in ("s1", "s2")]
+    other = world.propose("Deploy from the main branch only.", "s3")
+    done = dispose(world.desk(), [(one.id, Store()) for one in (*same, other)], as_one=True)
+    assert (done[0].target, len(bodies(world)), world.pending()) == (done[1].target, 2, [])
+    undo(world.desk())
+    assert (bodies(world), len(world.pending())) == ([], 3)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,8 +14,9 @@ from memdesk.queue import candidates, dispositions
 from memdesk.queue.tables import dispositions as table
 from memdesk.recall.warming import absorb, refresh
 from memdesk.review import effects
-from memdesk.review.choices import Choice
+from memdesk.review.choices import Choice, Cite
 from memdesk.review.journal import carry_out, desk_of, effects_of, reviewing
+from memdesk.review.likeness import wording
 from memdesk.review.plans import desk_for, plan
 from memdesk.review.twins import settle_twins
 
@@ -30,11 +31,12 @@ def require_reviewer(desk: Desk) -> None:
 def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool = False) -> list[Disposition]:
     """Each verdict is a candidate's id and a choice. All are checked before any is applied.
 
-    With `as_one`, a single undo takes them all back.
+    With `as_one`, a single undo takes them all back, and candidates in the same words make one record.
     """
     require_reviewer(desk)
     batch = secrets.token_hex(8)
     done: list[Disposition] = []
+    created: dict[Hashable, str] = {}
     with reviewing(desk):
         planned = [_plan(desk, *verdict) for verdict in verdicts]
         _check_apart([disposition for _, disposition in planned])
@@ -43,6 +45,9 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
                     there, disposition = _plan(desk, *verdicts[number])  # An earlier one may have edited its file.
+                elif as_one and (lesson := _lesson_of(disposition)):
+                    if (first := created.setdefault(lesson, disposition.target)) != disposition.target:
+                        there, disposition = _plan(desk, verdicts[number][0], Cite(first))
                 done += carry_out(there, [replace(disposition, batch=step, asked_in=str(desk.folder))])
             except MemdeskError as error:
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
@@ -96,6 +101,14 @@ def _plan(desk: Desk, id: int, choice: Choice) -> tuple[Desk, Disposition]:
         raise
     except MemdeskError as error:
         raise MemdeskError(f"{candidate.label}: {error}") from error
+
+
+def _lesson_of(disposition: Disposition) -> Hashable:
+    """What the new record says, and to whom. None unless a new record is all that the disposition writes."""
+    match disposition.effects:
+        case [RecordChange(before=None, after=new)]:
+            return disposition.store, new.project, new.visibility, new.agent, new.title, wording(new.body)
+    return None
 
 
 def _check_apart(planned: Sequence[Disposition]) -> None:
