@@ -45,9 +45,10 @@ def dispose(desk: Desk, verdicts: Sequence[tuple[int, Choice]], *, as_one: bool 
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
                     there, disposition = _plan(desk, *verdicts[number])  # An earlier one may have edited its file.
-                elif as_one and (lesson := _lesson_of(disposition)):
-                    if (first := created.setdefault(lesson, disposition.target)) != disposition.target:
-                        there, disposition = _plan(desk, verdicts[number][0], Cite(first))
+                elif (lesson := _lesson_of(disposition)) in created:
+                    there, disposition = _plan(desk, verdicts[number][0], Cite(created[lesson]))
+                elif lesson and as_one:
+                    created[lesson] = disposition.target
                 done += carry_out(there, [replace(disposition, batch=step, asked_in=str(desk.folder))])
             except MemdeskError as error:
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
