@@ -84,6 +84,7 @@ async def test_a_failure_lets_the_prompt_go_on_and_is_told_later(world, caplog):
 
 
 async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_loop(world):
+    world.set(idle_exit_seconds=10)  # The abandoned request may start another service as the test ends.
     await fire(memory(world))
     pid = client.running_pid(world.caller())
     os.kill(pid, signal.SIGSTOP)
