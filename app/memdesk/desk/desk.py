@@ -159,6 +159,9 @@ class Desk:
     def report(self, area: str, problem: BaseException | str, *, quiet: bool = False) -> None:
         """Record a fault without waiting. Where the queue is what fails, the next hook will find that for itself."""
         message = problem if isinstance(problem, str) else explain(problem)
+        recent = (one for one in self._open_faults() if abs(self.now() - one.at) < 60) if quiet else ()
+        if any((one.area, one.message) == (area, message) for one in recent):
+            return  # A state such as an outage, which every prompt would otherwise write again.
         fault = Fault(area=area, message=message, quiet=quiet, at=self.now())
 
         def run() -> None:
@@ -170,10 +173,14 @@ class Desk:
 
     def all_clear(self, area: str) -> None:
         """Close the area's faults. Writes only when there are some."""
-        with self.queue.read() as db:
-            failing = any(fault.area == area for fault in faults.uncleared(db))
-        if failing:
+        if any(fault.area == area for fault in self._open_faults()):
             self.note(lambda db: faults.clear(db, area))
+
+    def _open_faults(self) -> list[Fault]:
+        """None where the queue is what fails."""
+        with suppress(MemdeskError), self.queue.read() as db:
+            return faults.uncleared(db)
+        return []
 
     @cached_property
     def _here(self) -> tuple[Path, Path]:

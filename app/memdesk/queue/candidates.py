@@ -17,6 +17,7 @@ _c = candidates.c
 _PENDING = _c.status == "pending"
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
+_COUNT_OWN = select(func.count()).where(_PENDING, _c.session == bindparam("session"))
 _COUNT = (
     sessions.update()
     .where(sessions.c.id == bindparam("session"))
@@ -65,6 +66,8 @@ def pending(db: Connection, *, project: str | None = None, session: str | None =
 
 
 def count_pending(db: Connection, *, project: str | None = None, session: str | None = None) -> int:
+    if session is not None and project is None:  # Every prompt asks this, and building a query costs more than it.
+        return db.scalar(_COUNT_OWN, {"session": session}) or 0
     return db.scalar(select(func.count()).where(_PENDING, *_within(project, session))) or 0
 
 

@@ -66,7 +66,7 @@ def quick_index(desk: Desk, *, model: bool = True) -> Index:
     index = index_of(desk, model=model)
     if not desk.store.poll_seconds:
         try:
-            if _read_page(desk, index, _SMALL_PAGE, wait=0.05).more:
+            if _read_page(desk, index, _SMALL_PAGE, hurried=True).more:
                 desk.later(catch_up)
                 return index
         except BusyError:
@@ -104,7 +104,7 @@ def read_changes(desk: Desk, progress: Progress = bool) -> None:
     _last_tried(desk)[0] = time.monotonic()
     more, read = True, 0
     while more:
-        page = _read_page(desk, index, _PAGE, wait=60)
+        page = _read_page(desk, index, _PAGE, hurried=False)
         progress(read := read + len(page.records))
         more = page.more
     desk.all_clear("store")
@@ -137,7 +137,7 @@ def _read_or_report(desk: Desk) -> None:
         desk.report("store", error, quiet=isinstance(error, UnavailableError))
 
 
-def _read_page(desk: Desk, index: Index, limit: int, wait: float) -> Changes:
+def _read_page(desk: Desk, index: Index, limit: int, *, hurried: bool) -> Changes:
     """The store is read outside the lock, so a slow one holds nobody up. A page that was overtaken is dropped."""
 
     def position() -> tuple[str, str]:
@@ -146,7 +146,8 @@ def _read_page(desk: Desk, index: Index, limit: int, wait: float) -> Changes:
     cursor, _ = before = position()
     page = desk.store.changes(cursor, limit)
     if page.cursor != cursor or page.records or page.removed:
-        with hold(_path(desk).with_suffix(".feeding"), wait):
+        # A hook waits a moment for a few changes, and not at all behind an import.
+        with hold(_path(desk).with_suffix(".feeding"), (0 if page.more else 0.05) if hurried else 60):
             if position() != before:
                 return Changes(more=True)
             index.apply(STORE, page)
