@@ -6,6 +6,8 @@ It runs at the smallest size only: it makes its own records, and the other areas
 import os
 import statistics
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -27,16 +29,16 @@ def measure(size: int) -> list[Row]:
 
 
 def _rows(soak: Soak) -> list[Row]:
-    def memory() -> list[float]:
+    def memory_after(seconds: float) -> list[float]:
+        time.sleep(seconds)
         return [megabytes(*soak.processes()["service"]), max(map(megabytes, soak.console_pids()))]
 
-    with soak:
+    with soak, ThreadPoolExecutor(2) as pool:
         soak.run(120)
         under_fire = len(soak.hook_seconds)
-        soak.run(1, killing=False)
-        before = memory()
-        soak.run(150, killing=False)
-        after = memory()
+        weighings = pool.map(memory_after, (50, 170))
+        soak.run(175, killing=False)
+        before, after = weighings
     with suppress(AssertionError):
         eventually(lambda: not any(soak.processes().values()))
     times = [seconds * 1000 for seconds in soak.hook_seconds]
@@ -45,8 +47,8 @@ def _rows(soak: Soak) -> list[Row]:
         *(Row(f"kills of a {kind}", number, "") for kind, number in soak.kills.items()),
         Row("median hook among the kills", statistics.median(times[:under_fire])),
         Row("slowest hook", max(times), goal=4000),
-        Row("service memory at the end", after[0], "MB", before[0], "before", 1.1),
-        Row("console memory at the end", after[1], "MB", before[1], "before", 1.1),
+        Row("service memory at the end", after[0], "MB", before[0], "two minutes earlier", 1.1),
+        Row("console memory at the end", after[1], "MB", before[1], "two minutes earlier", 1.1),
         Row("processes left once idle", sum(map(len, soak.processes().values())), "", goal=0),
         Row("lessons lost or doubled", len(soak.mistakes()), "", goal=0),
     ]
