@@ -8,11 +8,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from itertools import cycle
+from functools import partial
+from itertools import cycle, islice
 
 from benchmarks.quality.rig import Conversation, HookRun, Rig
 from benchmarks.speed.corpus import prompts, records
-from benchmarks.speed.harness import Row, against_node, medians, megabytes, service_pid, user
+from benchmarks.speed.harness import Row, against_node, empty_node, medians, megabytes, service_pid, user
 from memdesk.claude.events import MATCHERS
 
 
@@ -40,7 +41,7 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
     files = cycle([record["files"][0] for record in records(100)])
     failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
     events = [
-        ("prompt", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
+        ("first prompt of a session", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
         ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": f"{next(asked)}\n{long}"}, 3),
         ("tool with nothing to say", "PostToolUse", lambda: _read(rig, "src/unknown.py"), 0.5),
         ("tool on a file with records", "PostToolUse", lambda: _read(rig, next(files)), None),
@@ -65,6 +66,7 @@ def _warm(rig: Rig, size: int) -> list[Row]:
     talk, events, prompt = Conversation(rig), _events(rig, size), _prompt_hook(rig, size)
     time.sleep(2)  # A person takes longer than this to type the first prompt.
     rows = [against_node(rig, name, call, goal, runs=41) for name, call, goal in events]
+    rows.insert(1, _mid_session(rig, size))
     memory = megabytes(service_pid(rig))
     for _ in range(500):
         prompt()
@@ -74,6 +76,22 @@ def _warm(rig: Rig, size: int) -> list[Row]:
         file.writelines(json.dumps({"type": "progress", "data": "word " * 200_000}) + "\n" for _ in range(200))
     stop = _hook(rig, talk, "Stop", lambda: {"last_assistant_message": "Done."})
     return [*rows, against_node(rig, "stop, with 200 MB of new transcript", stop, 0.5)]
+
+
+def _mid_session(rig: Rig, size: int) -> Row:
+    """Each prompt follows a whole turn, so the hook also reads the end of a transcript, as it does in real use."""
+    talk, asked = Conversation(rig), prompts(size)
+    bodies = (str(record["body"]) for record in records(1000))
+
+    def turn() -> None:
+        talk.tool("Bash", {"command": "make test"}, "\n".join(islice(bodies, 6)))
+        talk.answer(" ".join(islice(bodies, 4)))
+
+    for _ in range(8):
+        turn()
+    pause = partial(time.sleep, 0.3)  # While the person reads. The floor wakes from the same rest.
+    _, _, took, _, node = medians(turn, pause, lambda: talk.ask(next(asked)), pause, empty_node(rig), runs=41)
+    return Row("prompt in mid-session", took, floor=node, floor_name="empty node", goal=1.5 if size > 10_000 else 1)
 
 
 def _under_load(rig: Rig, size: int) -> list[Row]:

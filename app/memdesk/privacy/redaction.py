@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from memdesk.model.records import Record
 from memdesk.model.talk import Turn
@@ -36,17 +38,17 @@ def redact(text: str) -> str:
 def redact_after(earlier: Sequence[Turn], turn: Turn) -> str:
     """One turn's text as `redact_turns` would leave it, at less cost."""
     turns = [*earlier, turn]
-    return next(_redact_together([turn.text, *_texts(earlier)], _answers(turns)))
+    return next(_redact_together([_scan(turn.text), *map(_scan_again, _texts(earlier))], _answers(turns)))
 
 
 def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
     """As `redact`, and a secret that one turn gives away is removed from all of them."""
-    clean = _redact_together(_texts(turns), _answers(turns))
+    clean = _redact_together(map(_scan, _texts(turns)), _answers(turns))
     return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
 
 
 def redact_record(record: Record) -> Record:
-    title, body, *rest = _redact_together([record.title, record.body, *record.cues, *record.tags])
+    title, body, *rest = _redact_together(map(_scan, [record.title, record.body, *record.cues, *record.tags]))
     cues, tags = rest[: len(record.cues)], rest[len(record.cues) :]
     return replace(
         record, title=title, body=body, cues=tuple(filter(str.strip, cues)), tags=tuple(filter(str.strip, tags))
@@ -73,15 +75,29 @@ def _settle(text: str, spans: list[Span]) -> str:
     return text
 
 
-def _redact_together(texts: Sequence[str], answers: Iterable[str] = ()) -> Iterator[str]:
-    hidden = [private for text in texts for private in private_texts(text)]
-    public = [drop_private(text) for text in texts]
-    found = [secret_spans(text) for text in public]
-    secrets = {text[start:end] for text, spans in zip(public, found, strict=True) for start, end in spans}
-    secrets.update(hidden, (text[start:end] for text in hidden for start, end in secret_spans(text)))
-    telling = [*(secret for secret in secrets if len(secret) >= 6), *answers]
+class _Scan(NamedTuple):
+    public: str
+    spans: list[Span]
+    secrets: set[str]
+    """Its private texts too."""
+
+
+def _scan(text: str) -> _Scan:
+    hidden, public = list(private_texts(text)), drop_private(text)
+    spans = secret_spans(public)
+    within = (private[start:end] for private in hidden for start, end in secret_spans(private))
+    return _Scan(public, spans, {*(public[start:end] for start, end in spans), *hidden, *within})
+
+
+_scan_again = lru_cache(1024)(_scan)
+"""A prompt is held against the turns before it, which the last Stop has scanned while nobody waited."""
+
+
+def _redact_together(scanned: Iterable[_Scan], answers: Iterable[str] = ()) -> Iterator[str]:
+    scans = list(scanned)
+    telling = [*(secret for scan in scans for secret in scan.secrets if len(secret) >= 6), *answers]
     known = _Known(secret for secret in telling if secret.lower() not in _STOCK)
-    return (_settle(text, [*spans, *known.spans(text)]) for text, spans in zip(public, found, strict=True))
+    return (_settle(public, [*spans, *known.spans(public)]) for public, spans, _ in scans)
 
 
 class _Known:
