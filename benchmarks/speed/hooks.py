@@ -41,7 +41,7 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
     files = cycle([record["files"][0] for record in records(100)])
     failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
     events = [
-        ("first prompt of a session", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
+        ("prompt with no transcript", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
         ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": f"{next(asked)}\n{long}"}, 3),
         ("tool with nothing to say", "PostToolUse", lambda: _read(rig, "src/unknown.py"), 0.5),
         ("tool on a file with records", "PostToolUse", lambda: _read(rig, next(files)), None),
