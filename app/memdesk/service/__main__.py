@@ -11,6 +11,7 @@ if __name__ == "__main__":
     if sys.argv[4:] != ["detached"]:
         # A second process, so that the service outlives a hook that is killed, and is nobody's child to wait for.
         # A plain fork will not do: after one, macOS's own libraries crash, as when httpx asks for the proxy settings.
+        os.environ["MALLOC_ARENA_MAX"] = "1"  # Or glibc gives the threads heaps of their own, whose gaps keep growing.
         child = os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:], "detached"], os.environ)
         os.write(lock, str(child).encode())
         os._exit(0)
