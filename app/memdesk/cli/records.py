@@ -13,7 +13,7 @@ from memdesk.model.codec import iso, to_json
 from memdesk.model.records import Kind, Record
 from memdesk.model.text import count, one_line, storable
 from memdesk.queue import candidates, projects
-from memdesk.recall.library import current_index
+from memdesk.recall.browsing import facets
 from memdesk.recall.search import counted, fetch, listed, search
 from memdesk.recall.staleness import gone_from
 
@@ -132,11 +132,10 @@ def stats_command(shell: Shell, widen: bool, as_json: bool) -> None:
     """Example: memdesk stats --all"""
     desk = shell.desk
     names = _project_names(shell)
-    kinds, homes, tags = Counter[str](), Counter[str](), Counter[str]()
-    for kind, key, labels, number in current_index(desk, model=False).tally(desk.scope(widen=widen)):
-        kinds[kind] += number
+    kinds, tags, keys = facets(desk, desk.scope(widen=widen))
+    homes = Counter[str]()
+    for key, number in keys.items():
         homes[names.get(key or "", key or "every project")] += number
-        tags.update(dict.fromkeys(labels, number))
     project = None if widen else desk.project.id
     with desk.queue.read() as db:
         pending = candidates.count_pending(db, project=project)

@@ -87,10 +87,10 @@ def never_served(desk: Desk, words: str, limit: int) -> tuple[list[reports.Serve
     return [reports.Served(id, title, 0, 0, 0, 0, 0, 0) for id, title in titles[:limit]], len(titles)
 
 
-def facets(desk: Desk) -> tuple[Counter[str], Counter[str], Counter[str | None]]:
+def facets(desk: Desk, scope: Scope | None = None) -> tuple[Counter[str], Counter[str], Counter[str | None]]:
     """How many active records each kind, tag and project key has."""
     kinds, tags, projects = Counter[str](), Counter[str](), Counter[str | None]()
-    for kind, project, labels, number in current_index(desk, model=False).tally(_everything()):
+    for kind, project, labels, number in current_index(desk, model=False).tally(scope or _everything()):
         kinds[kind] += number
         projects[project] += number
         tags.update(dict.fromkeys(labels, number))
