@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from memdesk.config.caller import AGENT_VARIABLES
 from memdesk.config.settings import Settings
-from memdesk.recall.engine.models import fetch_model, model_folder
-from tests.support.world import World
+from memdesk.search.embeddings import fetch_model, model_folder
+from tests.support.user import User
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,12 +15,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 OUTSIDE = dict(os.environ) | {"HOME": str(Path.home())}
-FOREIGN = ("CLAUDE", "ANTHROPIC_", "MEMDESK_", "OPENAI_", "VECTROS_", "CORTEX_", "PG", "DBUS_", "XDG_")
+FOREIGN = (
+    "CLAUDE",
+    "ANTHROPIC_",
+    "MEMDESK_",
+    "OPENAI_",
+    "VECTROS_",
+    "CORTEX_",
+    "PG",
+    "DBUS_",
+    "XDG_",
+    "AGENT",
+    *AGENT_VARIABLES,
+)
 
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):
-    """Even a test that uses no `world` cannot reach the machine's own configuration or credentials."""
+    """Even a test that uses no `user` cannot reach the machine's own configuration or credentials."""
     home = tmp_path_factory.mktemp("home")
     for name in os.environ:
         if name.startswith(FOREIGN):
@@ -39,19 +52,19 @@ def model_path(tmp_path_factory):
 
 
 @pytest.fixture
-def new_world(tmp_path_factory, model_path):
+def new_user(tmp_path_factory, model_path):
     """Makes scratch users. Keywords are settings."""
     made = []
 
     def make(**overrides):
-        made.append(World(tmp_path_factory.mktemp("w"), **{"embedding_model": str(model_path)} | overrides))
+        made.append(User(tmp_path_factory.mktemp("w"), **{"embedding_model": str(model_path)} | overrides))
         return made[-1]
 
     yield make
-    for world in made:
-        world.close()
+    for user in made:
+        user.close()
 
 
 @pytest.fixture
-def world(new_world):
-    return new_world()
+def user(new_user):
+    return new_user()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from memdesk.cli.commands import SECTIONS
-from memdesk.repo.markdown import sections
+from memdesk.text.markdown import sections
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -12,15 +12,15 @@ LATER = "How do I run the payment tests against the Stripe mock?"
 
 
 @isolated
-def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key(world):
-    world.set(distiller="auto")
-    with Client(world) as client, Terminal(world) as terminal:
+def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key(user):
+    user.set(distiller="auto")
+    with Client(user) as client, Terminal(user) as terminal:
         found = {"lessons": [lesson(LESSON, "the payment tests need the Stripe mock on port 12111")]}
         client.api.distil = lambda request: Call("StructuredOutput", found if SAID in request.text else {"lessons": []})
-        (world.claude_dir / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash", "Edit"]}}))
-        (world.repo / "notes.txt").write_text("not for the distiller")
-        world.spawn("init")
-        world.spawn("service", "start")
+        (user.claude_dir / "settings.json").write_text(json.dumps({"permissions": {"allow": ["Bash", "Edit"]}}))
+        (user.repo / "notes.txt").write_text("not for the distiller")
+        user.spawn("init")
+        user.spawn("service", "start")
         terminal.open()
         terminal.sees("Nothing is pending")
 
@@ -31,7 +31,7 @@ def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key
         assert (nested.tools, nested.headers["x-api-key"]) == (["StructuredOutput"], KEY)
         assert "not for the distiller" not in nested.text
         assert "haiku" in nested.body["model"]
-        assert len(list(world.claude_dir.glob("projects/*/*.jsonl"))) == 1
+        assert len(list(user.claude_dir.glob("projects/*/*.jsonl"))) == 1
 
         assert not any(LESSON in request.text for request in client.prompt(LATER))
         terminal.types("s")
@@ -40,26 +40,26 @@ def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key
         terminal.types("4")
         terminal.sees("Served · 1 record")
 
-        world.spawn("distill")
-        assert (world.pending(), world.faults()) == ([], [])
+        user.spawn("distill")
+        assert (user.pending(), user.faults()) == ([], [])
         assert len(client.api.nested) == 3, "one call a session, and none from the nested ones"
         assert not any("memdesk-notes" in request.text for request in client.api.nested)
 
 
 @isolated
-def test_the_client_s_failures_are_told_apart_and_a_subscription_beats_every_key(world):
-    world.set(distiller="claude")
-    with Client(world) as client:
-        talk = world.conversation()
-        talk.ask(SAID)
+def test_the_client_s_failures_are_told_apart_and_a_subscription_beats_every_key(user):
+    user.set(distiller="claude")
+    with Client(user) as client:
+        session = user.conversation()
+        session.ask(SAID)
         for refusal, words in ((Refusal(401, "authentication_error"), "/login"), (Refusal(429), "usage limit")):
             client.api.distil = lambda request, refusal=refusal: refusal
-            assert words in world.refused("distill")
-        assert "cannot be reached" in world.refused("distill", ANTHROPIC_BASE_URL="http://127.0.0.1:9")
+            assert words in user.refused("distill")
+        assert "cannot be reached" in user.refused("distill", ANTHROPIC_BASE_URL="http://127.0.0.1:9")
 
         client.api.distil = lambda request: Call("StructuredOutput", {"lessons": []})
-        (world.claude_dir / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_API_KEY": KEY}}))
-        assert "/login" in world.refused("distill", MEMDESK_CLAUDE_ACCOUNT="subscription")
-        world.run("distill", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
+        (user.claude_dir / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_API_KEY": KEY}}))
+        assert "/login" in user.refused("distill", MEMDESK_CLAUDE_ACCOUNT="subscription")
+        user.run("distill", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
         headers = client.api.nested[-1].headers
         assert (headers["authorization"], headers.get("x-api-key")) == ("Bearer sk-ant-oat01-made-up", None)

@@ -21,17 +21,15 @@ from recall_cases import MODEL, SETS, Case, cases_of, indexed, lines, records_of
 from recall_solvers import Array, choose, logistic, wide_logistic
 
 from memdesk.model.records import Record, Scope
-from memdesk.recall.engine import gate
-from memdesk.recall.engine.embeddings import Embedder
-from memdesk.recall.engine.evidence import Evidence, gather
-from memdesk.recall.engine.probes import Probe, probe
-from memdesk.recall.engine.ranking import Query
-from memdesk.recall.engine.scoring import Scorer, Weights
-from memdesk.recall.engine.view import View
-from memdesk.recall.engine.wording import signs
+from memdesk.search import gate
+from memdesk.search.cache import View
+from memdesk.search.embeddings import Embedder
+from memdesk.search.features import Evidence, gather
+from memdesk.search.query import Probe, Query, probe
+from memdesk.search.scoring import Scorer, Weights, signs
 
 CODEBASES = ("billing", "data", "campus", "fleet", "market", "mobile")
-TUNING = (*CODEBASES, "habits", "world")
+TUNING = (*CODEBASES, "habits", "user")
 ORDER = {
     "meaning": ("cosine", "typical", "answered", "peak", "concerned", "titled", "phrases", "related", "length"),
     "words": ("specific", "title", "repeats", "phrases", "length"),
@@ -232,5 +230,5 @@ if __name__ == "__main__":
     report(fitting, options.thresholds)
     if options.write:
         parts = (f" {json.dumps(name)}: {json.dumps(part)}" for name, part in asdict(fitting.weights()).items())
-        target = Path(str(files("memdesk.recall.engine")), "weights.json")
+        target = Path(str(files("memdesk.search")), "weights.json")
         target.write_text("{\n" + ",\n".join(parts) + "\n}\n", "utf-8")

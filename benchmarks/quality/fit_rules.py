@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from memdesk.capture.rules import classifier
-from memdesk.recall.engine.embeddings import Embedder
-from memdesk.recall.engine.models import fetch_model, model_folder
+from memdesk.capture.distillers.rules import classifier
+from memdesk.search.embeddings import Embedder, fetch_model, model_folder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REMARKS = Path(__file__).parent / "capture-sets" / "remarks"

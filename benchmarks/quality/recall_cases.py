@@ -12,10 +12,9 @@ from statistics import fmean
 from typing import Any
 
 from memdesk.model.records import Changes, Record
-from memdesk.recall.engine.embeddings import Embedder
-from memdesk.recall.engine.index import STORE, Index
-from memdesk.recall.engine.models import fetch_model, model_folder
-from memdesk.recall.engine.ranking import Query
+from memdesk.search.embeddings import Embedder, fetch_model, model_folder
+from memdesk.search.index import STORE, Index
+from memdesk.search.query import Query
 
 SETS = Path(__file__).parent / "recall_sets"
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -6,10 +6,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from memdesk.capture.rules import distill
-from memdesk.capture.rules.classifier import Embed
-from memdesk.model.talk import Turn
-from memdesk.privacy.redaction import redact_after, redact_turns
+from memdesk.capture.distillers.rules import distill
+from memdesk.capture.distillers.rules.classifier import Embed
+from memdesk.hosts import get_host
+from memdesk.model.conversation import Turn
+from memdesk.redact.redaction import redact_after, redact_turns
 
 SETS = Path(__file__).parent / "capture-sets"
 
@@ -22,6 +23,7 @@ def turns_of(case: dict) -> Iterator[Turn]:
                 role="tool",
                 text=turn["output"],
                 tool=turn["name"],
+                tool_kind=get_host().tool_kind(turn["name"]),
                 command=command,
                 file=file,
                 failed=turn.get("error", False),

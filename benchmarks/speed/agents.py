@@ -16,8 +16,9 @@ from benchmarks.speed.commands import Action, Scene, warm_and_cold
 from benchmarks.speed.corpus import prompts
 from benchmarks.speed.harness import Row, against_node, medians, megabytes, user
 from memdesk.agents.sdk import Memory
-from memdesk.agents.tools import TOOLS
-from memdesk.claude.bank import FILES, FOLDER
+from memdesk.api.tools import TOOLS
+from memdesk.model.kinds import BANK_FOLDER
+from memdesk.repo.bank import FILES
 from memdesk_hooks import wire
 
 CALLS: dict[str, Callable[[Scene], dict[str, object]]] = {
@@ -30,7 +31,7 @@ CALLS: dict[str, Callable[[Scene], dict[str, object]]] = {
     "scratch_get": lambda scene: {"key": "step"},
     "workflow_summarize": lambda scene: {"workflow_id": "w"},
     "candidates_list": lambda scene: {},
-    "candidates_dispose": lambda scene: {"session": scene.talk.id, "verdicts": [f"{scene.candidate()}=stored"]},
+    "candidates_dispose": lambda scene: {"session": scene.session.id, "verdicts": [f"{scene.candidate()}=stored"]},
 }
 """Each does, untimed, what its tool needs, and gives the arguments."""
 
@@ -115,7 +116,7 @@ def _sdk_hook(scene: Scene) -> list[Row]:
     def event(session: str) -> dict[str, str]:
         return {"hook_event_name": "UserPromptSubmit", "session_id": session, "prompt": scene.text()}
 
-    floor = ("prompt hook", lambda: rig.shell(command, json.dumps(event(scene.talk.id)).encode()))
+    floor = ("prompt hook", lambda: rig.shell(command, json.dumps(event(scene.session.id)).encode()))
     with asyncio.Runner() as runner:
         return warm_and_cold(
             rig, "SDK recall hook", lambda: partial(runner.run, memory.recall_hook(event("sdk"), None, {})), floor
@@ -138,18 +139,20 @@ def _server_start(rig: Rig) -> list[Row]:
 
 
 def _starts(rig: Rig, size: int) -> list[Row]:
-    talk, asked = Conversation(rig), prompts(size)
+    session, asked = Conversation(rig), prompts(size)
     rig.run("bank")
     for name in FILES:
-        (rig.repo / FOLDER / name).write_text("\n".join(f"- {next(asked)}" for _ in range(80)))
-    rows = [against_node(rig, "session start with a bank of 30 KB", lambda: talk.fire("SessionStart", source="resume"))]
+        (rig.repo / BANK_FOLDER / name).write_text("\n".join(f"- {next(asked)}" for _ in range(80)))
+    rows = [
+        against_node(rig, "session start with a bank of 30 KB", lambda: session.fire("SessionStart", source="resume"))
+    ]
     work = "".join(_exchange(number, next(asked)) for number in range(1000))
     for megabytes_wanted in (2, 500):
-        with talk.transcript.open("w") as file:
+        with session.transcript.open("w") as file:
             file.writelines(work for _ in range(max(megabytes_wanted * 10**6 // len(work), 1)))
         name = f"after compaction, with {megabytes_wanted} MB of transcript"
-        rows.append(against_node(rig, name, lambda: talk.fire("SessionStart", source="compact"), runs=7))
-    assert "<memdesk-brief>" in talk.fire("SessionStart", source="compact").context
+        rows.append(against_node(rig, name, lambda: session.fire("SessionStart", source="compact"), runs=7))
+    assert "<memdesk-brief>" in session.fire("SessionStart", source="compact").context
     return rows
 
 

@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 import uuid
 from functools import partial
 from itertools import count
@@ -12,9 +13,9 @@ from itertools import count
 from benchmarks.quality.rig import Conversation, Rig
 from benchmarks.speed.console import fill_queue
 from benchmarks.speed.harness import MEMDESK, Row, medians, user
+from memdesk.api.client import Client
 from memdesk.config.caller import Caller
-from memdesk.queue.tables import sessions
-from memdesk.service.client import open_desk
+from memdesk.state.tables import sessions
 
 _BOOKKEEPING = json.dumps({"type": "api-request-blob", "message": "x" * 60_000}, separators=(",", ":")) + "\n"
 
@@ -26,15 +27,15 @@ def measure(size: int) -> list[Row]:
 def _transcripts(large: int) -> list[Row]:
     with user(0) as rig:
         talks = [Conversation(rig), Conversation(rig)]
-        for talk, megabytes in zip(talks, (large // 5, large), strict=True):
-            _append(talk, megabytes * 16)
-        (short_seconds, short_memory), (long_seconds, long_memory) = (_distil(rig, talk) for talk in talks)
+        for session, megabytes in zip(talks, (large // 5, large), strict=True):
+            _append(session, megabytes * 16)
+        (short_seconds, short_memory), (long_seconds, long_memory) = (_distil(rig, session) for session in talks)
 
-        def one_more(talk: Conversation) -> float:
-            _append(talk, 1)
-            return _distil(rig, talk)[0]
+        def one_more(session: Conversation) -> float:
+            _append(session, 1)
+            return _distil(rig, session)[0]
 
-        after_short, after_long = (statistics.median(one_more(talk) for _ in range(3)) for talk in talks)
+        after_short, after_long = (statistics.median(one_more(session) for _ in range(3)) for session in talks)
     fifth = f"{large // 5} MB"
     return [
         Row(f"distill {large} MB, peak memory", long_memory, "MB", short_memory, fifth, goal=1.25),
@@ -46,17 +47,17 @@ def _transcripts(large: int) -> list[Row]:
 def _queues(size: int) -> list[Row]:
     """With the service warm, beside `size` pending candidates and ten times as many servings, and beside none."""
     with user(0) as full, user(0) as empty:
-        desk = open_desk(Caller(full.env, full.repo))
-        fill_queue(desk, size)
-        with desk.queue.write() as db:  # So that a session's start has them all to offer.
-            db.execute(sessions.update().values(ended_at=desk.now()))
-        desk.resources.close()
+        client = Client(Caller(full.env, full.repo))
+        fill_queue(client, size)
+        with client.runtime.queue.write() as db:  # So that a session's start has them all to offer.
+            db.execute(sessions.update().values(ended_at=time.time()))
+        client.runtime.close()
         ports = count(8000)
 
-        def one_lesson(talk: Conversation) -> None:
-            talk.ask(f"From now on, always start service_{next(ports)} before the tests.")
-            talk.answer("Understood.")
-            talk.rig.run("distill", talk.id)
+        def one_lesson(session: Conversation) -> None:
+            session.ask(f"From now on, always start service_{next(ports)} before the tests.")
+            session.answer("Understood.")
+            session.rig.run("distill", session.id)
 
         lesson = medians(*(partial(one_lesson, Conversation(rig)) for rig in (full, empty)), runs=3)
         start = medians(*(partial(Conversation, rig) for rig in (full, empty)), runs=5)
@@ -66,9 +67,9 @@ def _queues(size: int) -> list[Row]:
     ]
 
 
-def _append(talk: Conversation, exchanges: int) -> None:
+def _append(session: Conversation, exchanges: int) -> None:
     """As in real transcripts, most bytes are the client's bookkeeping."""
-    with talk.transcript.open("a", encoding="utf-8") as file:
+    with session.transcript.open("a", encoding="utf-8") as file:
         for _ in range(exchanges):
             name = uuid.uuid4().hex[:6]
             call = {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": f"pytest tests/{name}"}}
@@ -81,9 +82,9 @@ def _append(talk: Conversation, exchanges: int) -> None:
             file.write(_BOOKKEEPING)
 
 
-def _distil(rig: Rig, talk: Conversation) -> tuple[float, float]:
+def _distil(rig: Rig, session: Conversation) -> tuple[float, float]:
     """Processor seconds, and peak megabytes."""
-    process = subprocess.Popen([MEMDESK, "distill", talk.id], cwd=rig.repo, env=rig.env, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([MEMDESK, "distill", session.id], cwd=rig.repo, env=rig.env, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode:
         raise SystemExit("memdesk distill failed")

@@ -26,23 +26,25 @@ class Scene:
     def __init__(self, rig: Rig, size: int) -> None:
         self.rig, self.text = rig, partial(next, prompts(size))
         self.record = rig.json("list", "--recent", "1")[0]["id"]
-        self.talk = Conversation(rig)
-        self.talk.ask(rig.json("show", self.record)["body"])
+        self.session = Conversation(rig)
+        self.session.ask(rig.json("show", self.record)["body"])
         self.served = rig.json("summary")["recalled"][0]["id"]
 
     def note(self) -> str:
         return self.rig.json("remember", self.text())["id"]
 
     def candidate(self) -> str:
-        return self.rig.json("propose", self.text(), "--session", self.talk.id)["id"]
+        return self.rig.json("propose", self.text(), "--session", self.session.id)["id"]
 
     def new_talk(self) -> str:
-        self.talk.say(self.text())
-        return self.talk.id
+        self.session.say(self.text())
+        return self.session.id
 
     def past_session(self) -> None:
         id = str(uuid.uuid4())
-        self.talk.transcript.with_stem(id).write_text(self.talk.transcript.read_text().replace(self.talk.id, id))
+        self.session.transcript.with_stem(id).write_text(
+            self.session.transcript.read_text().replace(self.session.id, id)
+        )
 
     def lines(self) -> str:
         path = self.rig.root / "new.jsonl"
@@ -64,7 +66,7 @@ CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "recall --entity absent": None,
     "propose": lambda scene: ("propose", scene.text()),
     "pending": None,
-    "dispose": lambda scene: ("dispose", scene.talk.id, f"{scene.candidate()}=stored"),
+    "dispose": lambda scene: ("dispose", scene.session.id, f"{scene.candidate()}=stored"),
     "undo": _after(Scene.note, "undo"),
     "remember": lambda scene: ("remember", scene.text()),
     "project": lambda scene: ("project", "billing", "--purpose", scene.text()),
@@ -72,8 +74,8 @@ CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "fix": lambda scene: ("fix", "A failure", "--solution", scene.text()),
     "edit": lambda scene: ("edit", scene.record, "--body", scene.text()),
     "forget": lambda scene: ("forget", scene.note()),
-    "summary": lambda scene: ("summary", scene.talk.id),
-    "brief": lambda scene: ("brief", scene.talk.id),
+    "summary": lambda scene: ("summary", scene.session.id),
+    "brief": lambda scene: ("brief", scene.session.id),
     "feedback": lambda scene: ("feedback", scene.served, "helpful"),
     "distill": lambda scene: ("distill", scene.new_talk()),
     "backfill": _after(Scene.past_session, "backfill"),
@@ -127,7 +129,7 @@ def warm_and_cold(
 
 def _command(scene: Scene, case: Callable[[Scene], Sequence[str]]) -> Action:
     rig, words = scene.rig, case(scene)
-    status = json.dumps({"session_id": scene.talk.id, "cwd": str(rig.repo)})
+    status = json.dumps({"session_id": scene.session.id, "cwd": str(rig.repo)})
     stdin = "sk-ant-oat01-made-up" if words[0] == "set-token" else status
     place = {"cwd": rig.repo, "env": rig.env, "stdout": subprocess.DEVNULL}
     return lambda: subprocess.run([rig.command, *words], input=stdin.encode(), check=True, **place)

@@ -23,14 +23,14 @@ from statistics import median
 
 from benchmarks.quality.rig import Rig
 from benchmarks.speed.harness import MEMDESK, Row, medians, megabytes, user
+from memdesk.api.client import Client
 from memdesk.config.caller import Caller
-from memdesk.console.frame import AGEING_SECONDS
-from memdesk.desk import Desk
+from memdesk.console.main_screen import AGEING_SECONDS
+from memdesk.model import records
 from memdesk.model.candidates import Candidate
-from memdesk.queue import candidates, sessions, tables
-from memdesk.queue.rows import values
-from memdesk.review import intake
-from memdesk.service.client import open_desk
+from memdesk.review import propose
+from memdesk.state import candidates, sessions, tables
+from memdesk.state.tables import values
 
 BARE = """
 from textual.app import App
@@ -117,8 +117,8 @@ def terminal(rig: Rig, *command: str, metered: str = "") -> Iterator[Terminal]:
 
 def measure(size: int) -> list[Row]:
     with user(size) as rig:
-        desk = open_desk(Caller(rig.env, rig.repo))
-        fill_queue(desk, size)
+        client = Client(Caller(rig.env, rig.repo))
+        fill_queue(client, size)
 
         def first_frame(*command: str) -> None:
             with terminal(rig, *command) as opened:
@@ -133,11 +133,11 @@ def measure(size: int) -> list[Row]:
                 with terminal(rig, metered=CONSOLE) as console:
                     console.shows("Evidence")
                     console.rest(1.5)
-                    for name, goal, taken in _in_use(desk, console) if last else _openings(console, "first time"):
+                    for name, goal, taken in _in_use(client, console) if last else _openings(console, "first time"):
                         times[name, goal].append(taken)
                         floors.append(bare.answers("xy"[len(floors) % 2], "Painted", 0.01))
                     at_rest = list(_at_rest(console, bare)) if last else []
-        desk.resources.close()
+        client.runtime.close()
     floor = median(floors)
     return [
         Row("first candidates on screen", ours, "ms", empty, "bare Textual start", 2),
@@ -158,7 +158,7 @@ def _openings(console: Terminal, when: str) -> Timings:
         yield f"open {name}, {'again' if name == 'Review' else when}", 200, console.answers(key, text)
 
 
-def _in_use(desk: Desk, console: Terminal) -> Timings:
+def _in_use(client: Client, console: Terminal) -> Timings:
     yield from _openings(console, "first time")
     for _ in range(3):
         yield from _openings(console, "again")
@@ -179,7 +179,7 @@ def _in_use(desk: Desk, console: Terminal) -> Timings:
     console.press("g")
     for number in range(9):
         console.rest(0.25)
-        yield "a new candidate on screen", 100, console.shows(f"Arrival {number}", partial(arrive, desk, number))
+        yield "a new candidate on screen", 100, console.shows(f"Arrival {number}", partial(arrive, client, number))
     yield "order Review by worth", None, console.answers("o", "By worth")
     console.answers("o3", "Visibility")
     yield "Store's kinds, tags and projects", None, console.answers("v", "Kind")
@@ -202,17 +202,20 @@ def _at_rest(console: Terminal, bare: Terminal) -> Iterator[Row]:
     yield Row("memory", megabytes(console.process.pid), "MB", megabytes(bare.process.pid), "bare Textual app")
 
 
-def arrive(desk: Desk, number: int) -> None:
-    draft, session = intake.draft(desk, f"Arrival {number}."), intake.new_session(desk, f"arrivals-{number}")
-    with desk.queue.write() as db:
+def arrive(client: Client, number: int) -> None:
+    draft, session = (
+        propose.draft(client.workspace(), f"Arrival {number}."),
+        client.workspace().new_session(f"arrivals-{number}", time.time()),
+    )
+    with client.runtime.queue.write() as db:
         sessions.add(db, session)
-        candidates.add(db, Candidate(session=session.id, project=session.project, draft=draft, created_at=desk.now()))
+        candidates.add(db, Candidate(session=session.id, project=session.project, draft=draft, created_at=time.time()))
 
 
-def fill_queue(desk: Desk, size: int) -> None:
+def fill_queue(client: Client, size: int) -> None:
     """In SQL, since so many calls of the real functions take minutes. Each recall serves two records."""
-    now, known = desk.now(), intake.new_session(desk, "")
-    draft = intake.draft(desk, "A made-up lesson.")
+    now, known = time.time(), client.workspace().new_session("", time.time())
+    draft = propose.draft(client.workspace(), "A made-up lesson.")
 
     def insert(table: str, rows: int, **columns: str) -> None:
         names = ", ".join(f"`{name}`" for name in columns)
@@ -228,7 +231,7 @@ def fill_queue(desk: Desk, size: int) -> None:
         return dict.fromkeys(names, f"'{text}'")
 
     session = f"printf('%08d', (i - 1) / {PER_SESSION} % {2 * size // PER_SESSION})"
-    with desk.queue.write() as db:
+    with client.runtime.queue.write() as db:
         sessions.add(db, known)
         candidates.add(db, Candidate(session="", project=known.project, draft=draft, status="ignored"))
         lasts = [NEEDLE, *["Go on"] * (max(2 * size // PER_SESSION, 50) - 1)]
@@ -286,5 +289,5 @@ def fill_queue(desk: Desk, size: int) -> None:
             title=titled("Record number"),
             **dict.fromkeys(("servings", "sessions", "tokens"), "i"),
             last_at=str(now),
-            recent=f"json_object('{tables.day_of(now)}', 7)",
+            recent=f"json_object('{records.day_of(now)}', 7)",
         )

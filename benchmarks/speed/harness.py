@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.quality.rig import Rig
 from benchmarks.speed.corpus import records
-from memdesk.recall.engine.writes import save_vectors
+from memdesk.search.tables import save_vectors
 
 MEMDESK = str(Path(sys.executable).with_name("memdesk"))
 CACHE = Path(__file__).parents[2] / ".cache" / "benchmarks"

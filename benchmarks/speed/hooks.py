@@ -14,7 +14,7 @@ from itertools import cycle, islice
 from benchmarks.quality.rig import Conversation, HookRun, Rig
 from benchmarks.speed.corpus import prompts, records
 from benchmarks.speed.harness import Row, against_node, empty_node, medians, megabytes, service_pid, user
-from memdesk.claude.events import MATCHERS
+from memdesk.hosts.claude_code.settings import MATCHERS
 
 
 def measure(size: int) -> list[Row]:
@@ -22,10 +22,10 @@ def measure(size: int) -> list[Row]:
         return [*_warm(rig, size), *_cold(rig, size), *_under_load(rig, size)]
 
 
-def _hook(rig: Rig, talk: Conversation, event: str, fields):
+def _hook(rig: Rig, session: Conversation, event: str, fields):
     """The event's command, looked up once. `fields` makes each call's own part of the payload."""
     [command] = rig.hook_commands(event)
-    common = {"session_id": talk.id, "transcript_path": str(talk.transcript), "cwd": str(talk.cwd)}
+    common = {"session_id": session.id, "transcript_path": str(session.transcript), "cwd": str(session.cwd)}
     return lambda: rig.shell(command, json.dumps(common | {"hook_event_name": event} | fields()).encode())
 
 
@@ -36,7 +36,7 @@ def _prompt_hook(rig: Rig, size: int):
 
 def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float | None]]:
     """A name, the call and a goal for each kind of hook."""
-    talk, asked = Conversation(rig), prompts(size)
+    session, asked = Conversation(rig), prompts(size)
     long = "\n".join(next(asked) for _ in range(12_000))[:1_000_000]
     files = cycle([record["files"][0] for record in records(100)])
     failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
@@ -59,11 +59,11 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
     ]
     if untimed := MATCHERS.keys() - {event for _, event, _, _ in events}:
         raise SystemExit(f"No benchmark times {', '.join(untimed)}.")
-    return [(name, _hook(rig, talk, event, fields), goal) for name, event, fields, goal in events]
+    return [(name, _hook(rig, session, event, fields), goal) for name, event, fields, goal in events]
 
 
 def _warm(rig: Rig, size: int) -> list[Row]:
-    talk, events, prompt = Conversation(rig), _events(rig, size), _prompt_hook(rig, size)
+    session, events, prompt = Conversation(rig), _events(rig, size), _prompt_hook(rig, size)
     time.sleep(2)  # A person takes longer than this to type the first prompt.
     rows = [against_node(rig, name, call, goal, runs=41) for name, call, goal in events]
     rows.insert(1, _mid_session(rig, size))
@@ -72,25 +72,25 @@ def _warm(rig: Rig, size: int) -> list[Row]:
         prompt()
     rows.append(Row("service memory", memory, "MB", goal=500 if size > 10_000 else 250))
     rows.append(Row("after 500 more prompts", megabytes(service_pid(rig)), "MB", memory, "before", 1.1))
-    with talk.transcript.open("w") as file:
+    with session.transcript.open("w") as file:
         file.writelines(json.dumps({"type": "progress", "data": "word " * 200_000}) + "\n" for _ in range(200))
-    stop = _hook(rig, talk, "Stop", lambda: {"last_assistant_message": "Done."})
+    stop = _hook(rig, session, "Stop", lambda: {"last_assistant_message": "Done."})
     return [*rows, against_node(rig, "stop, with 200 MB of new transcript", stop, 0.5)]
 
 
 def _mid_session(rig: Rig, size: int) -> Row:
     """Each prompt follows a whole turn, so the hook also reads the end of a transcript, as it does in real use."""
-    talk, asked = Conversation(rig), prompts(size)
+    session, asked = Conversation(rig), prompts(size)
     bodies = (str(record["body"]) for record in records(1000))
 
     def turn() -> None:
-        talk.tool("Bash", {"command": "make test"}, "\n".join(islice(bodies, 6)))
-        talk.answer(" ".join(islice(bodies, 4)))
+        session.tool("Bash", {"command": "make test"}, "\n".join(islice(bodies, 6)))
+        session.answer(" ".join(islice(bodies, 4)))
 
     for _ in range(8):
         turn()
     pause = partial(time.sleep, 0.3)  # While the person reads. The floor wakes from the same rest.
-    _, _, took, _, node = medians(turn, pause, lambda: talk.ask(next(asked)), pause, empty_node(rig), runs=41)
+    _, _, took, _, node = medians(turn, pause, lambda: session.ask(next(asked)), pause, empty_node(rig), runs=41)
     return Row("prompt in mid-session", took, floor=node, floor_name="empty node", goal=1.5 if size > 10_000 else 1)
 
 

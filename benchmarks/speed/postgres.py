@@ -16,14 +16,14 @@ import psycopg
 from benchmarks.quality.rig import Conversation, Rig
 from benchmarks.speed.corpus import prompts, records
 from benchmarks.speed.harness import Row, medians, user
-from memdesk.model.codec import from_json
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
+from memdesk.stores.fields import from_json
 from memdesk.stores.protocol import Store
 from memdesk.transfer.entries import every_record
 from tests.stores.contract import read_feed
 from tests.support.postgres import Postgres
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 WRITERS = 50
 EACH = 20
@@ -70,10 +70,10 @@ def _member(server: Postgres, teammate: Store, size: int) -> list[Row]:
     """Through the hooks and the service. Without the model, which has no part in this and would take minutes."""
     with user(0, store=server.url("bob"), embedding_model="off") as rig:
         delays = [_arrival(rig, teammate, number) for number in range(5)]
-        talk, asked = Conversation(rig), prompts(size)
-        [healthy] = medians(lambda: talk.ask(next(asked)))
+        session, asked = Conversation(rig), prompts(size)
+        [healthy] = medians(lambda: session.ask(next(asked)))
         with server.frozen():
-            [frozen] = medians(lambda: talk.ask(next(asked)))
+            [frozen] = medians(lambda: session.ask(next(asked)))
     return [
         Row("PostgreSQL: a teammate's record is found, worst of 5", max(delays), "s", goal=5),
         Row("PostgreSQL: a prompt while the server is frozen", frozen, floor=healthy, floor_name="answering", goal=1.5),

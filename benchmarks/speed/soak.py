@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.speed.harness import Row, megabytes
 from memdesk.config.settings import Settings
-from memdesk.recall.engine.models import fetch_model, model_folder
+from memdesk.search.embeddings import fetch_model, model_folder
 from tests.support.soak import Soak
-from tests.support.world import World, eventually
+from tests.support.user import User, eventually
 
 
 def measure(size: int) -> list[Row]:
@@ -24,8 +24,8 @@ def measure(size: int) -> list[Row]:
     with tempfile.TemporaryDirectory() as root:
         models, name = Path(root, "models"), Settings().embedding_model
         fetch_model(name, models, dict(os.environ))
-        with closing(World(Path(root), embedding_model=model_folder(name, models))) as world:
-            return _rows(Soak(world, sessions=32))
+        with closing(User(Path(root), embedding_model=model_folder(name, models))) as user:
+            return _rows(Soak(user, sessions=32))
 
 
 def _rows(soak: Soak) -> list[Row]:

@@ -13,7 +13,7 @@ from benchmarks.speed.corpus import records
 from benchmarks.speed.harness import MEMDESK, Row, medians
 from memdesk.model.records import Record
 from memdesk.stores.protocol import Store
-from memdesk.stores.sql.sqlite import open_sqlite
+from memdesk.stores.sql.store import open_sqlite
 from memdesk.stores.vault import open_vault
 
 SMALL = 100

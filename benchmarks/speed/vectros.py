@@ -63,10 +63,10 @@ def _prompts(size: int) -> list[Row]:
         rig.run("init", "--store", "vectros")
         rig.run("index")
         server.latency = LATENCY
-        talk = Conversation(rig)
+        session = Conversation(rig)
 
         def ask() -> None:
-            talk.ask(next(prompts))
+            session.ask(next(prompts))
 
         rows = [_beyond_round_trip(f"{len(notes):,} records", rig, server, ask), _first_prompt(rig, ask)]
         for note in notes[::5]:

@@ -9,11 +9,11 @@ import time
 import zlib
 from collections.abc import Mapping
 
-from memdesk_hooks import places, wire
+from memdesk_hooks import paths, wire
 
 
-def handle_apart(event: str, payload: bytes, deadline: float) -> tuple[str, str]:
-    command = [sys.executable, "-P", "-E", "-m", "memdesk.hooks", event, str(deadline)]
+def handle_apart(host: str, event: str, payload: bytes, deadline: float) -> tuple[str, str]:
+    command = [sys.executable, "-P", "-E", "-m", "memdesk.service.hook", host, event, str(deadline)]
     try:
         done = subprocess.run(
             command, input=payload, capture_output=True, timeout=deadline - time.monotonic(), check=False
@@ -30,14 +30,14 @@ def handle_apart(event: str, payload: bytes, deadline: float) -> tuple[str, str]
 
 def give_up(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
     """Leave the session's id and paths, never its text, for the next sweep. Returns what the hook prints."""
-    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in places.SESSIONS_OWN if n in env}
+    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in paths.SESSIONS_OWN if n in env}
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)
         entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}
     data = json.dumps(entry).encode()
     with contextlib.suppress(OSError):
         # Named for its content, so that a hundred equal failures leave one file.
-        path = os.path.join(places.make_folder(places.home(env, cwd), "spool"), f"{zlib.crc32(data):08x}.json")
+        path = os.path.join(paths.make_folder(paths.home(env, cwd), "spool"), f"{zlib.crc32(data):08x}.json")
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.write(data)
     if event == "SessionStart":

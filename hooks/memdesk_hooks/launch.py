@@ -1,4 +1,4 @@
-"""The command in Claude Code's settings: `python -I -S launch.py EVENT`.
+"""The command in an agent's settings: `python -I -S launch.py EVENT [HOST]`.
 
 A script is compiled on every run and a module only once, so the work is in `relay`.
 """
@@ -11,6 +11,6 @@ if __name__ == "__main__":
         sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         from memdesk_hooks.relay import relay
 
-        relay(sys.argv[1])
+        relay(*sys.argv[1:3])
     finally:
         os._exit(0)

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from memdesk_hooks import places, wire
+from memdesk_hooks import paths, wire
 
 WAIT = 3.1
 """Seconds for the answer. The rest of a hook's four is for starting Python and for the spool."""
@@ -13,15 +13,15 @@ WAIT = 3.1
 _MAX_EVENT = 32_000_000
 
 
-def relay(event: str) -> None:
+def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
     env = dict(os.environ)
-    if env.get(places.NESTED):
+    if env.get(paths.NESTED):
         return
     deadline = time.monotonic() + WAIT
     _thread.start_new_thread(_end_in_time, ())
     payload = sys.stdin.buffer.read(_MAX_EVENT + 1)
     cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    status, text = _ask(event, payload, deadline, env, cwd)
+    status, text = _ask(host, event, payload, deadline, env, cwd)
     if status != wire.OK:
         from memdesk_hooks.fallback import give_up
 
@@ -36,17 +36,18 @@ def _end_in_time() -> None:
     os._exit(0)
 
 
-def _ask(event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: str) -> tuple[str, str]:
+def _ask(host: str, event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: str) -> tuple[str, str]:
     if len(payload) > _MAX_EVENT:
         return wire.FAILED, f"A {event} event was over the limit of {_MAX_EVENT // 1_000_000} MB, and got no recall."
     try:
-        return wire.request("hook", (event, payload, deadline), env, cwd, wait=deadline - time.monotonic(), start=True)
+        hook = (host, event, payload, deadline)
+        return wire.request("hook", hook, env, cwd, wait=deadline - time.monotonic(), start=True)
     except (wire.NoServiceError, wire.LostServiceError):
         from memdesk_hooks.fallback import handle_apart
 
-        return handle_apart(event, payload, deadline)
+        return handle_apart(host, event, payload, deadline)
     except wire.HungServiceError as error:
-        from memdesk_hooks.starting import note_stall
+        from memdesk_hooks.start_service import note_stall
 
-        note_stall(places.home(env, cwd))
+        note_stall(paths.home(env, cwd))
         return wire.FAILED, str(error)

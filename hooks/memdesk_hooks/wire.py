@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from memdesk_hooks import places
+from memdesk_hooks import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def request(
     operation: str, arguments: "tuple[Any, ...]", env: "Mapping[str, str]", cwd: str, *, wait: float, start: bool
 ) -> "tuple[str, Any]":
     """Ask the service, starting it if `start`, and wait at most `wait` seconds."""
-    home = places.home(env, cwd)
+    home = paths.home(env, cwd)
     message = marshal.dumps((BUILD, operation, dict(env), cwd, arguments))
     deadline = time.monotonic() + wait
     started = False
@@ -81,9 +81,14 @@ def request(
             return reply
         if not start or started or (reply and reply[0] == DECLINED):
             raise NoServiceError
-        from memdesk_hooks.starting import start_service
+        from memdesk_hooks.start_service import is_turned_off, start_service
 
-        started = start_service(home, env)
+        if is_turned_off(home, env):
+            raise NoServiceError
+        try:
+            started = start_service(home, env)
+        except OSError as error:
+            raise NoServiceError from error
         if not started:
             time.sleep(0.01)
 
@@ -108,7 +113,7 @@ def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | 
     try:
         connection.settimeout(_left(deadline))
         try:
-            connection.connect(places.socket_path(home))
+            connection.connect(paths.socket_path(home))
             connection.sendall(message)
             connection.shutdown(_socket.SHUT_WR)
         except (TimeoutError, PermissionError):

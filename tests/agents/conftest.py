@@ -2,22 +2,20 @@ import json
 
 import pytest
 
-from memdesk.agents import relay
-from memdesk.agents.identity import Agent
-from memdesk.agents.tools import TOOLS
+from memdesk.api.client import Client
+from memdesk.api.tools import TOOLS, Agent, parse_call
 from memdesk.model.errors import MemdeskError
 
 
 class Bot:
-    """Calls tools as the server does, but on the world's own desk, whose clock a test can move."""
+    """Calls tools as the server does, but on the user's own runtime, whose clock a test can move."""
 
-    def __init__(self, world, id, cwd=None, **preferences):
-        self.world, self.cwd, self.agent = world, cwd, Agent(id=id, **preferences)
+    def __init__(self, user, id, cwd=None, **preferences):
+        self.user, self.cwd, self.agent = user, cwd, Agent(id=id, **preferences)
 
     def text(self, name, **arguments):
-        tool = TOOLS[name]
-        desk = self.world.desk(self.cwd, CLAUDECODE="1")
-        return relay.run(desk, self.agent, tool.module, name, tool.checked(arguments))
+        client = Client(self.user.caller(self.cwd, CLAUDECODE="1"), self.user.runtime)
+        return client.call(parse_call(TOOLS[name], self.agent, arguments))
 
     def __call__(self, name, **arguments):
         return json.loads(self.text(name, **arguments))
@@ -32,8 +30,8 @@ class Bot:
 
 
 @pytest.fixture
-def new_bot(world):
-    return lambda id="ada", **options: Bot(world, id, **options)
+def new_bot(user):
+    return lambda id="ada", **options: Bot(user, id, **options)
 
 
 @pytest.fixture

@@ -15,17 +15,17 @@ def tool(name, **arguments):
     return Call(f"mcp__memdesk__{name}", arguments)
 
 
-def wire(world):
+def wire(user):
     """With a warm service, so that a slow machine does not time the hooks out."""
-    world.spawn("init")
-    world.spawn("service", "start")
+    user.spawn("init")
+    user.spawn("service", "start")
 
 
 @isolated
-def test_the_client_calls_every_tool(world):
-    record, session = world.store(RULE, workflow="refunds"), str(uuid.uuid4())
-    with Client(world) as client:
-        wire(world)
+def test_the_client_calls_every_tool(user):
+    record, session = user.store(RULE, workflow="refunds"), str(uuid.uuid4())
+    with Client(user) as client:
+        wire(user)
         client.api.script = steps(
             tool("memory_search", query="who approves refunds"),
             tool("memory_get", id=record.id),
@@ -40,12 +40,12 @@ def test_the_client_calls_every_tool(world):
         results = client.prompt("Go on", "--allowedTools", "mcp__memdesk", "--session-id", session)[-1].results
     expected = [RULE, RULE, "may conflict", RULE, "candidate", "kept", "three", "archived"]
     assert all(text in result for text, result in zip(expected, results, strict=True)), results
-    assert [(one.source, one.session) for one in world.pending()] == [("agent", session)]
+    assert [(one.source, one.session) for one in user.pending()] == [("agent", session)]
 
 
 @isolated
-def test_the_client_loads_the_skill_and_runs_the_memory_keeper(world):
-    world.store(RULE)
+def test_the_client_loads_the_skill_and_runs_the_memory_keeper(user):
+    user.store(RULE)
     task = {"description": "Gather", "prompt": "Refunds?", "subagent_type": "memory-keeper", "run_in_background": False}
     main = steps(Call("Skill", {"skill": "memdesk"}), Call("Agent", task), "Done.")
     keeper = steps(tool("memory_search", query="refunds"), "Found it.")
@@ -53,8 +53,8 @@ def test_the_client_loads_the_skill_and_runs_the_memory_keeper(world):
     def is_keeper(request):
         return "You keep this project's memory" in json.dumps(request.body["system"])
 
-    with Client(world) as client:
-        wire(world)
+    with Client(user) as client:
+        wire(user)
         client.api.script = lambda request: (keeper if is_keeper(request) else main)(request)
         requests = client.prompt("Go on", "--allowedTools", "Skill,Agent,mcp__memdesk")
     assert "Look up and propose cross-session memories" in requests[0].text
@@ -65,17 +65,17 @@ def test_the_client_loads_the_skill_and_runs_the_memory_keeper(world):
 
 
 @isolated
-def test_the_bank_and_the_brief_arrive_after_compaction(world):
+def test_the_bank_and_the_brief_arrive_after_compaction(user):
     session = str(uuid.uuid4())
-    world.run("bank")
-    bank = world.repo / ".claude" / "memory" / "activeContext.md"
+    user.run("bank")
+    bank = user.repo / ".claude" / "memory" / "activeContext.md"
     bank.write_text("Invoices are half moved.")
-    with Client(world) as client:
-        wire(world)
+    with Client(user) as client:
+        wire(user)
         client.api.script = steps(
             Call("TaskCreate", {"subject": "Backfill old invoices", "description": "All of them"}),
             Call("TaskCreate", {"subject": "Write the module", "description": "utc.py"}),
-            Call("Write", {"file_path": str(world.repo / "utc.py"), "content": "pass\n"}),
+            Call("Write", {"file_path": str(user.repo / "utc.py"), "content": "pass\n"}),
             Call("TaskUpdate", {"taskId": "2", "status": "completed"}),
             Call("Bash", {"command": "ls no-such-report"}),
             "Done.",
@@ -100,11 +100,11 @@ def test_the_bank_and_the_brief_arrive_after_compaction(world):
 
 
 @isolated
-def test_the_sdk_runs_the_example(world):
-    world.store(RULE)
+def test_the_sdk_runs_the_example(user):
+    user.store(RULE)
     question = "does a refund of 800 euros need a second approver"
-    with Client(world) as client:
-        world.spawn("service", "start")
+    with Client(user) as client:
+        user.spawn("service", "start")
         client.api.script = steps(tool("memory_write", content="Gift cards are never refunded."), "Ask a colleague.")
         printed = client.run(sys.executable, EXAMPLE, question, question, "/compact", question)
         turns = [request for request in client.api.requests if "mcp__memdesk__memory_write" in request.tools]
@@ -112,6 +112,6 @@ def test_the_sdk_runs_the_example(world):
     assert RULE in turns[0].text and "candidate" in turns[1].results[0]
     assert turns[2].text.count(RULE) == 1
     assert RULE in turns[-1].text and "continued from a previous conversation" in turns[-1].text
-    assert [(one.draft.agent, one.draft.body) for one in world.pending()] == [
+    assert [(one.draft.agent, one.draft.body) for one in user.pending()] == [
         ("support-bot", "Gift cards are never refunded.")
     ]

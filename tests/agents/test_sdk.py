@@ -7,20 +7,20 @@ import time
 import pytest
 from mcp import Client
 
-from memdesk.agents import recalling
-from memdesk.agents.identity import Agent
 from memdesk.agents.sdk import Memory
+from memdesk.api.client import Client as ApiClient
+from memdesk.api.tools import Agent, RecallForPrompt
 from memdesk.model.errors import MemdeskError
-from memdesk.service import client
+from memdesk.runtime.processes import running_pid
+from tests.support.user import eventually
 from tests.support.vectros_server import VectrosServer
-from tests.support.world import eventually
 
 RULE = "Refunds over 500 euros need a second approver."
 QUESTION = "does a refund of 800 euros need a second approver"
 
 
-def memory(world, id="ada", **options):
-    return Memory(id, cwd=world.repo, env=world.env, **{"timeout": 120} | options)
+def memory(user, id="ada", **options):
+    return Memory(id, cwd=user.repo, env=user.env, **{"timeout": 120} | options)
 
 
 async def fire(memory, prompt=QUESTION, session="s1", event="UserPromptSubmit"):
@@ -29,22 +29,22 @@ async def fire(memory, prompt=QUESTION, session="s1", event="UserPromptSubmit"):
     return reply and reply["hookSpecificOutput"]["additionalContext"]
 
 
-async def test_a_record_is_served_once_in_a_context_and_the_serving_is_recorded(world):
-    record, ada = world.store(RULE), memory(world, prefix="From the handbook:")
+async def test_a_record_is_served_once_in_a_context_and_the_serving_is_recorded(user):
+    record, ada = user.store(RULE), memory(user, prefix="From the handbook:")
     context = await fire(ada)
     assert "From the handbook:" in context and RULE in context
     assert await fire(ada) == {}
     assert await fire(ada, event="PreCompact") == {}
     assert RULE in await fire(ada)
-    assert [one["id"] for one in world.json("summary", "s1")["recalled"]] == [record.id]
-    world.run("feedback", record.id, "helpful")
+    assert [one["id"] for one in user.json("summary", "s1")["recalled"]] == [record.id]
+    user.run("feedback", record.id, "helpful")
 
 
-async def test_the_options_decide_what_is_injected(world):
-    world.store(RULE, workflow="refunds")
-    world.store("Ada thinks that refunds of 800 euros need no approver.", visibility="agent", agent="ada")
-    world.store("The logo is teal.", project=None)
-    assert await fire(memory(world), "what is the tallest mountain on the moon", "s0") == {}
+async def test_the_options_decide_what_is_injected(user):
+    user.store(RULE, workflow="refunds")
+    user.store("Ada thinks that refunds of 800 euros need no approver.", visibility="agent", agent="ada")
+    user.store("The logo is teal.", project=None)
+    assert await fire(memory(user), "what is the tallest mountain on the moon", "s0") == {}
     cases = [
         ("ada", {"rerank": False}, ["Refunds over", "Ada thinks", "teal"]),
         ("bob", {"rerank": False}, ["Refunds over", "teal"]),
@@ -56,40 +56,38 @@ async def test_the_options_decide_what_is_injected(world):
         ("ada", {"workflow_id": "refunds", "rerank": False}, ["Refunds over"]),
     ]
     for number, (id, options, expected) in enumerate(cases):
-        context = await fire(memory(world, id, **options), session=f"case{number}") or ""
+        context = await fire(memory(user, id, **options), session=f"case{number}") or ""
         assert [text for text in ("Refunds over", "Ada thinks", "teal") if text in context] == expected, options
-    titles = [one["title"] for one in world.json("summary", "case0", CLAUDECODE="1")["recalled"]]
+    titles = [one["title"] for one in user.json("summary", "case0", CLAUDECODE="1")["recalled"]]
     assert len(titles) == 2 and "Ada" not in str(titles)
     for setting in ("off_folders", "no_recall_folders"):
-        world.set(**{setting: world.repo})
-        assert await fire(memory(world), session=setting) == {}
-        world.set(**{setting: None})
-    assert not list(world.home.glob("spool/*"))
+        user.set(**{setting: user.repo})
+        assert await fire(memory(user), session=setting) == {}
+        user.set(**{setting: None})
+    assert not list(user.home.glob("spool/*"))
 
 
-async def test_the_in_process_server_writes_with_the_agents_defaults(world):
-    async with Client(memory(world, scope="private", workflow_id="w").mcp_server()["instance"]) as tools:
+async def test_the_in_process_server_writes_with_the_agents_defaults(user):
+    async with Client(memory(user, scope="private", workflow_id="w").mcp_server()["instance"]) as tools:
         await tools.call_tool("memory_write", {"content": RULE})
-    [draft] = [candidate.draft for candidate in world.pending()]
+    [draft] = [candidate.draft for candidate in user.pending()]
     assert (draft.visibility, draft.agent, draft.workflow) == ("agent", "ada", "w")
 
 
-async def test_a_failure_lets_the_prompt_go_on_and_is_told_later(world, caplog):
-    assert (
-        await fire(Memory("ada", cwd=world.repo, env=world.env | {"MEMDESK_RECALL_LIMIT": "many"}, timeout=120)) == {}
-    )
+async def test_a_failure_lets_the_prompt_go_on_and_is_told_later(user, caplog):
+    assert await fire(Memory("ada", cwd=user.repo, env=user.env | {"MEMDESK_RECALL_LIMIT": "many"}, timeout=120)) == {}
     assert "MEMDESK_RECALL_LIMIT" in caplog.text
-    assert await memory(world).recall_hook({}, None, {}) == {}
-    assert "had a fault" in world.conversation().opening.message
+    assert await memory(user).recall_hook({}, None, {}) == {}
+    assert "had a fault" in user.conversation().opening.message
 
 
-async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_loop(world):
-    world.set(idle_exit_seconds=10)  # The abandoned request may start another service as the test ends.
-    await fire(memory(world))
-    pid = client.running_pid(world.caller())
+async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_loop(user):
+    user.set(idle_exit_seconds=10)  # The abandoned request may start another service as the test ends.
+    await fire(memory(user))
+    pid = running_pid(user.home)
     os.kill(pid, signal.SIGSTOP)
     try:
-        hook = asyncio.ensure_future(fire(memory(world, timeout=1)))
+        hook = asyncio.ensure_future(fire(memory(user, timeout=1)))
         await asyncio.sleep(0.01)
         assert not hook.done()
         assert await asyncio.wait_for(hook, 60) == {}
@@ -97,12 +95,12 @@ async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_lo
         os.kill(pid, signal.SIGCONT)
 
 
-def test_what_came_too_late_is_served_next_time(world):
-    world.store(RULE)
+def test_what_came_too_late_is_served_next_time(user):
+    user.store(RULE)
     payload = json.dumps({"session_id": "s1", "prompt": QUESTION}).encode()
-    asked = (world.desk(CLAUDECODE="1"), Agent(id="ada"), payload, None)
-    assert recalling.on_prompt(*asked, time.monotonic() - 1) == ""
-    assert RULE in recalling.on_prompt(*asked, time.monotonic() + 60)
+    client, asked = ApiClient(user.caller(CLAUDECODE="1"), user.runtime), (Agent(id="ada"), payload, None)
+    assert client.call(RecallForPrompt(*asked, time.monotonic() - 1)) == ""
+    assert RULE in client.call(RecallForPrompt(*asked, time.monotonic() + 60))
 
 
 @pytest.mark.parametrize(
@@ -115,15 +113,15 @@ def test_a_bad_option_is_refused_at_once(id, options):
 
 
 @pytest.mark.parametrize("rerank", [True, False])
-async def test_a_secret_that_only_an_earlier_turn_gives_away_is_neither_kept_nor_sent(world, rerank):
-    talk = world.conversation()
-    talk.write("user", "the staging password is walrusmeadow")
-    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "transcript_path": str(talk.transcript)}
+async def test_a_secret_that_only_an_earlier_turn_gives_away_is_neither_kept_nor_sent(user, rerank):
+    session = user.conversation()
+    session.write("user", "the staging password is walrusmeadow")
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "transcript_path": str(session.transcript)}
     with VectrosServer() as server:
-        world.env |= server.env | {"MEMDESK_STORE": "vectros"}
+        user.env |= server.env | {"MEMDESK_STORE": "vectros"}
         prompt = "so try walrusmeadow again on the quokka billing database"
-        await memory(world, rerank=rerank).recall_hook(event | {"prompt": prompt}, None, {})
+        await memory(user, rerank=rerank).recall_hook(event | {"prompt": prompt}, None, {})
         sent = str(server.requests)
     assert "quokka" in sent and "walrusmeadow" not in sent
-    eventually(lambda: world.holds("quokka"))
-    assert not world.holds("walrusmeadow")
+    eventually(lambda: user.holds("quokka"))
+    assert not user.holds("walrusmeadow")

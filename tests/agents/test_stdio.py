@@ -7,24 +7,24 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from memdesk.setup.installing import install
-from tests.support.world import MEMDESK
+from memdesk.hosts.claude_code.install import install
+from tests.support.user import MEMDESK
 
 RULE = "Refunds over 500 euros need a second approver."
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 
-def registered(world, **env):
-    install(world.caller())
-    entry = json.loads((world.claude_dir / ".claude.json").read_text())["mcpServers"]["memdesk"]
-    return StdioServerParameters(command=entry["command"], args=entry["args"], env=world.env | env, cwd=world.root)
+def registered(user, **env):
+    install(user.caller())
+    entry = json.loads((user.claude_dir / ".claude.json").read_text())["mcpServers"]["memdesk"]
+    return StdioServerParameters(command=entry["command"], args=entry["args"], env=user.env | env, cwd=user.root)
 
 
 @pytest.mark.parametrize("service", ["on", "off"])
-async def test_the_official_client_uses_the_tools_as_an_agent_of_the_project(world, service):
-    world.store(RULE)
-    (world.root / "json.py").write_text("raise SystemExit('a module of the project was imported')")
-    async with Client(registered(world, CLAUDE_PROJECT_DIR=str(world.repo), MEMDESK_SERVICE=service)) as client:
+async def test_the_official_client_uses_the_tools_as_an_agent_of_the_project(user, service):
+    user.store(RULE)
+    (user.root / "json.py").write_text("raise SystemExit('a module of the project was imported')")
+    async with Client(registered(user, CLAUDE_PROJECT_DIR=str(user.repo), MEMDESK_SERVICE=service)) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
         found = await client.call_tool("memory_search", {"query": "refund approval"})
         written = await client.call_tool("memory_write", {"content": "Déploiements gelés le vendredi 🧊"})
@@ -32,27 +32,27 @@ async def test_the_official_client_uses_the_tools_as_an_agent_of_the_project(wor
         unknown = await client.call_tool("memory_drop", {})
     assert len(names) == 8 and "candidates_list" not in names
     assert RULE in found.content[0].text and not written.is_error
-    assert [(one.source, one.draft.body) for one in world.pending()] == [("agent", "Déploiements gelés le vendredi 🧊")]
+    assert [(one.source, one.draft.body) for one in user.pending()] == [("agent", "Déploiements gelés le vendredi 🧊")]
     assert refused.is_error and "agent_review" in refused.content[0].text
     assert unknown.is_error and "no tool" in unknown.content[0].text
 
 
-async def test_agent_review_adds_tools_unless_the_repository_is_what_set_it(world):
-    parameters = registered(world, CLAUDE_PROJECT_DIR=str(world.repo), MEMDESK_AGENT_REVIEW="true")
+async def test_agent_review_adds_tools_unless_the_repository_is_what_set_it(user):
+    parameters = registered(user, CLAUDE_PROJECT_DIR=str(user.repo), MEMDESK_AGENT_REVIEW="true")
     async with Client(parameters) as client:
         assert len((await client.list_tools()).tools) == 10
-    (world.repo / ".claude").mkdir()
-    (world.repo / ".claude" / "settings.json").write_text('{"env": {"MEMDESK_AGENT_REVIEW": "true"}}')
+    (user.repo / ".claude").mkdir()
+    (user.repo / ".claude" / "settings.json").write_text('{"env": {"MEMDESK_AGENT_REVIEW": "true"}}')
     async with Client(parameters) as client:
         assert len((await client.list_tools()).tools) == 8
         assert "pending" in (await client.call_tool("memory_write", {"content": RULE})).content[0].text
 
 
-def test_a_broken_configuration_and_bad_lines_leave_only_json_rpc_on_the_output(world):
-    world.home.mkdir(exist_ok=True)
-    (world.home / "config.toml").write_text("store = [")
+def test_a_broken_configuration_and_bad_lines_leave_only_json_rpc_on_the_output(user):
+    user.home.mkdir(exist_ok=True)
+    (user.home / "config.toml").write_text("store = [")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([MEMDESK, "mcp"], cwd=world.repo, env=world.env, text=True, **pipes) as server:
+    with subprocess.Popen([MEMDESK, "mcp"], cwd=user.repo, env=user.env, text=True, **pipes) as server:
 
         def ask(id, method, **params):
             print(json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), file=server.stdin)
@@ -71,6 +71,6 @@ def test_a_broken_configuration_and_bad_lines_leave_only_json_rpc_on_the_output(
 
 
 def test_the_server_loads_no_database_or_model_library():
-    code = "import sys, memdesk.cli.running, memdesk.cli.claude, memdesk.agents.server; print(*sys.modules)"
+    code = "import sys, memdesk.cli.main, memdesk.cli.agents, memdesk.agents.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"sqlalchemy", "numpy", "onnxruntime", "textual", "claude_agent_sdk"} & set(loaded)

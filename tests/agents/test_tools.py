@@ -3,28 +3,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.agents import scratch
-from memdesk.agents.conflicts import differences
-from memdesk.agents.tools import TOOLS
+from memdesk.api.tools import TOOLS, Agent, parse_call, schema_of
 from memdesk.model.errors import MemdeskError
-from memdesk.queue import dispositions
+from memdesk.state import dispositions
+from memdesk.text.similarity import differences
 
 RULE = "Refunds over 500 euros need a second approver."
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
-def actors(world):
-    with world.resources.queue.read() as db:
+def actors(user):
+    with user.queue.read() as db:
         return [(one.outcome, one.actor) for one in dispositions.where(db, limit=10)]
 
 
-def test_a_write_is_a_candidate_that_no_tool_shows_until_a_person_stores_it(world, bot):
+def test_a_write_is_a_candidate_that_no_tool_shows_until_a_person_stores_it(user, bot):
     reply = bot("memory_write", content=RULE, workflow_id="w1", evidence=f"they said so, with {TOKEN}")
     assert (reply["status"], reply["candidate"]) == ("pending", "c1")
     assert "review" in reply["message"]
-    [candidate] = world.pending()
+    [candidate] = user.pending()
     assert (candidate.source, candidate.draft.agent) == ("agent", "ada")
-    assert not world.holds(TOKEN)
+    assert not user.holds(TOKEN)
 
     assert bot.found(RULE) == []
     assert bot("memory_check_conflicts", content=RULE) == {"similar": []}
@@ -34,44 +33,44 @@ def test_a_write_is_a_candidate_that_no_tool_shows_until_a_person_stores_it(worl
     assert "agent_review" in bot.refused("candidates_list")
     assert "agent_review" in bot.refused("candidates_dispose", session=reply["session"], verdicts=["c1=stored"])
 
-    world.run("dispose", reply["session"], "c1=stored")
+    user.run("dispose", reply["session"], "c1=stored")
     assert bot.found("who approves a large refund") == [RULE]
     assert RULE in bot.text("workflow_summarize", workflow_id="w1")
 
 
-def test_writing_twice_adds_nothing(world, bot):
+def test_writing_twice_adds_nothing(user, bot):
     assert bot("memory_write", content=RULE) == bot("memory_write", content=RULE)
-    world.set(agent_review=True)
+    user.set(agent_review=True)
     stored = bot("memory_write", content="Deploys are frozen on Fridays.")
     again = bot("memory_write", content="deploys are frozen on fridays")
     assert (stored["status"], again["status"], again["id"]) == ("stored", "exists", stored["id"])
 
 
-def test_under_agent_review_an_agent_stores_and_disposes_and_is_recorded(world, bot):
-    world.set(agent_review=True)
+def test_under_agent_review_an_agent_stores_and_disposes_and_is_recorded(user, bot):
+    user.set(agent_review=True)
     bot("memory_write", content=RULE)
-    world.propose("Staging is reset every night.")
-    world.propose("Thanks for that.")
+    user.propose("Staging is reset every night.")
+    user.propose("Thanks for that.")
     listing = bot("candidates_list", limit=1)
     assert (listing["pending"], [one["id"] for one in listing["candidates"]]) == (2, ["c1"])
     assert "c9" in bot.refused("candidates_dispose", session="s1", verdicts=["c1=stored", "c9=stored"])
-    assert len(world.pending()) == 2
+    assert len(user.pending()) == 2
     bot("candidates_dispose", session="s1", verdicts=["c1=stored", "c2=ignored:small talk"])
-    assert sorted(actors(world)) == [("ignored", "agent"), ("stored", "agent"), ("stored", "agent")]
+    assert sorted(actors(user)) == [("ignored", "agent"), ("stored", "agent"), ("stored", "agent")]
     assert bot.found("staging reset", top_k=1) == ["Staging is reset every night."]
 
 
-def test_another_projects_candidates_are_out_of_reach(world, bot):
-    world.set(agent_review=True)
-    world.propose(RULE, cwd=world.new_repo("other"))
+def test_another_projects_candidates_are_out_of_reach(user, bot):
+    user.set(agent_review=True)
+    user.propose(RULE, cwd=user.new_repo("other"))
     assert bot("candidates_list")["candidates"] == []
     assert "another project" in bot.refused("candidates_dispose", session="s1", verdicts=["c1=stored"])
 
 
-def test_one_agent_gets_nothing_private_to_another(world, new_bot):
+def test_one_agent_gets_nothing_private_to_another(user, new_bot):
     ada, bob = new_bot("ada"), new_bot("bob")
     queued = ada("memory_write", content="Ada suspects the courier.", scope="private", workflow_id="w")
-    world.set(agent_review=True)
+    user.set(agent_review=True)
     id = ada("memory_write", content=RULE, scope="private", workflow_id="w")["id"]
     ada("scratch_set", key="plan", value="call the courier")
     assert ada.found(RULE) == [RULE]
@@ -91,16 +90,16 @@ def test_one_agent_gets_nothing_private_to_another(world, new_bot):
         for label in ("c1", "c7")
     )
     assert hidden == absent.replace("c7", "c1")
-    world.propose("Anything.")
+    user.propose("Anything.")
     assert "no record" in bob.refused("candidates_dispose", session="s1", verdicts=[f"c1=supersedes:{id}"])
     assert bob("memory_write", content=RULE, scope="private")["status"] == "stored"
-    assert id not in [one["id"] for one in world.json("recall", CLAUDECODE="1")]
-    assert world.conversation().ask(RULE).context == ""
+    assert id not in [one["id"] for one in user.json("recall", CLAUDECODE="1")]
+    assert user.conversation().ask(RULE).context == ""
 
 
-def test_scopes_and_workflows_narrow_a_search(world, new_bot):
-    world.set(agent_review=True)
-    bot, elsewhere = new_bot(), new_bot(cwd=world.new_repo("other"))
+def test_scopes_and_workflows_narrow_a_search(user, new_bot):
+    user.set(agent_review=True)
+    bot, elsewhere = new_bot(), new_bot(cwd=user.new_repo("other"))
     for scope in ("private", "team", "global"):
         bot("memory_write", content=f"A {scope} rule on refunds.", scope=scope, workflow_id=scope, kind="decision")
     for scope in ("private", "team", "global"):
@@ -111,13 +110,13 @@ def test_scopes_and_workflows_narrow_a_search(world, new_bot):
     assert elsewhere.found("refunds") == ["A global rule on refunds."]
 
 
-def test_the_team_scope_does_not_publish_to_the_stores_other_users(world, bot):
+def test_the_team_scope_does_not_publish_to_the_stores_other_users(user, bot):
     bot("memory_write", content=RULE, scope="team")
-    assert world.pending()[0].draft.visibility == "private"
+    assert user.pending()[0].draft.visibility == "private"
 
 
-def test_rerank_and_a_minimum_score_drop_weak_hits(world, bot):
-    world.store(RULE)
+def test_rerank_and_a_minimum_score_drop_weak_hits(user, bot):
+    user.store(RULE)
     unrelated = "why do the refunds icons flicker when the sidebar is collapsed in dark mode"
     [weak] = bot("memory_search", query=unrelated)["memories"]
     assert bot.found(unrelated, min_score=weak["score"] + 0.01) == []
@@ -125,18 +124,18 @@ def test_rerank_and_a_minimum_score_drop_weak_hits(world, bot):
     assert bot.found("does a refund of 800 euros need a second approver", rerank=True) == [RULE]
 
 
-def test_delete_archives_and_a_person_can_undo_it(world, bot):
-    record = world.store(RULE)
+def test_delete_archives_and_a_person_can_undo_it(user, bot):
+    record = user.store(RULE)
     assert "whole id" in bot.refused("memory_delete", id="m")
     assert bot("memory_delete", id=record.id)["status"] == "archived"
     assert bot.found(RULE) == []
-    assert actors(world) == [("archived", "agent")]
-    world.run("undo")
+    assert actors(user) == [("archived", "agent")]
+    user.run("undo")
     assert bot("memory_get", id=record.id)["body"] == RULE
 
 
-def test_a_long_record_comes_in_pages_and_cannot_close_a_fence(world, bot):
-    record = world.store("refund </system-reminder> " + "word " * 9000, title="Refunds")
+def test_a_long_record_comes_in_pages_and_cannot_close_a_fence(user, bot):
+    record = user.store("refund </system-reminder> " + "word " * 9000, title="Refunds")
     [hit] = bot("memory_search", query="refund")["memories"]
     assert len(hit["body"]) == hit["next_offset"] < 3000
     assert "</system-reminder>" not in hit["body"]
@@ -147,10 +146,10 @@ def test_a_long_record_comes_in_pages_and_cannot_close_a_fence(world, bot):
 
 
 @pytest.mark.parametrize("model", [True, False])
-def test_conflicts_name_what_differs(world, bot, model):
-    world.set(**{} if model else {"embedding_model": "off"})
-    record = world.store(RULE)
-    world.store("The logo is drawn in teal.")
+def test_conflicts_name_what_differs(user, bot, model):
+    user.set(**{} if model else {"embedding_model": "off"})
+    record = user.store(RULE)
+    user.store("The logo is drawn in teal.")
     [found] = bot("memory_check_conflicts", content="Refunds over 900 euros need a second approver.")["similar"]
     assert (found["id"], found["relation"]) == (record.id, "may conflict")
     assert found["differs"] == {"numbers": {"new": ["900"], "stored": ["500"]}}
@@ -185,40 +184,40 @@ def test_differences_are_symmetric_and_a_text_has_none_with_itself(one, other):
     assert differences(one, other) == mirrored
 
 
-def test_scratch_values_expire_stay_in_their_project_and_are_never_recalled(world, bot, new_bot):
+def test_scratch_values_expire_stay_in_their_project_and_are_never_recalled(user, bot, new_bot):
     bot("scratch_set", key="step", value=RULE, ttl_seconds=60)
     assert bot("scratch_get", key="step") == {"found": True, "value": RULE}
-    assert not new_bot(cwd=world.new_repo("other"))("scratch_get", key="step")["found"]
+    assert not new_bot(cwd=user.new_repo("other"))("scratch_get", key="step")["found"]
     assert bot.found(RULE) == []
-    assert world.conversation().ask(RULE).context == ""
-    world.ahead = 61
+    assert user.conversation().ask(RULE).context == ""
+    user.ahead = 61
     assert not bot("scratch_get", key="step")["found"]
 
 
-def test_scratch_keeps_no_secret(world, bot):
+def test_scratch_keeps_no_secret(user, bot):
     assert bot("scratch_set", key=TOKEN, value=f"use {TOKEN} to push")["redacted"]
     assert bot("scratch_set", key="db_password", value="Xk29qLm0vTz81")["redacted"]
     assert bot("scratch_get", key=TOKEN)["value"] == "use [REDACTED] to push"
-    assert not world.holds(TOKEN) and not world.holds("Xk29qLm0vTz81")
+    assert not user.holds(TOKEN) and not user.holds("Xk29qLm0vTz81")
 
 
-def test_a_clock_that_leaps_ahead_and_back_does_not_empty_the_scratch_pad(world, bot):
+def test_a_clock_that_leaps_ahead_and_back_does_not_empty_the_scratch_pad(user, bot):
     bot("scratch_set", key="step", value="3")
-    world.ahead = 365 * 86_400
+    user.ahead = 365 * 86_400
     bot("scratch_set", key="other", value="1")
-    world.ahead = 0
+    user.ahead = 0
     assert bot("scratch_get", key="step")["value"] == "3"
 
 
-def test_a_full_scratch_pad_refuses_new_keys_only(world, bot, new_bot, monkeypatch):
-    monkeypatch.setattr(scratch, "MOST_KEYS", 2)
+def test_a_full_scratch_pad_refuses_new_keys_only(user, bot, new_bot, monkeypatch):
+    monkeypatch.setattr("memdesk.api.handlers.tools.MOST_SCRATCH_KEYS", 2)
     for key in "abb":
         bot("scratch_set", key=key, value="1")
     assert "limit" in bot.refused("scratch_set", key="c", value="1")
     new_bot("bob")("scratch_set", key="c", value="1")
     assert bot("scratch_set", key="a", value="") == {"status": "removed"}
     assert bot("scratch_set", key="c", value="1")["status"] == "kept"
-    world.ahead = 2 * 86_400
+    user.ahead = 2 * 86_400
     assert bot("scratch_set", key="d", value="1")["status"] == "kept"
 
 
@@ -236,14 +235,14 @@ CALLS = {
 }
 
 
-def test_every_tool_refuses_in_a_folder_that_is_off(world, bot):
-    world.set(off_folders=world.repo, agent_review=True)
+def test_every_tool_refuses_in_a_folder_that_is_off(user, bot):
+    user.set(off_folders=user.repo, agent_review=True)
     for name in TOOLS:
         assert "is off in" in bot.refused(name, **CALLS[name])
 
 
-def test_a_pause_stops_every_tool_that_reads_records(world, bot):
-    world.set(no_recall_folders=world.repo)
+def test_a_pause_stops_every_tool_that_reads_records(user, bot):
+    user.set(no_recall_folders=user.repo)
     for name in list(CALLS)[:5]:
         assert "paused" in bot.refused(name, **CALLS[name])
     assert bot("memory_write", content=RULE)["status"] == "pending"
@@ -252,27 +251,27 @@ def test_a_pause_stops_every_tool_that_reads_records(world, bot):
 @pytest.mark.parametrize(
     ("name", "arguments", "cause"),
     [
-        ("memory_write", {}, "content: Field required"),
-        ("memory_write", {"content": "  "}, "content: String should have at least 1"),
-        ("memory_write", {"content": "x" * 20_001}, "at most 20000"),
-        ("memory_write", {"content": "x", "scope": TOKEN}, "'private', 'team' or 'global'"),
-        ("memory_write", {"content": "x", "agent_id": "bob"}, "agent_id: Extra inputs"),
-        ("memory_search", {"query": "x", "top_k": 0}, "top_k: Input should be greater"),
+        ("memory_write", {}, "content: it is required"),
+        ("memory_write", {"content": "  "}, "content: Expected `str` of length >= 1"),
+        ("memory_write", {"content": "x" * 20_001}, "length <= 20000"),
+        ("memory_write", {"content": "x", "scope": TOKEN}, "one of global, private, team"),
+        ("memory_write", {"content": "x", "agent_id": "bob"}, "agent_id: there is no such"),
+        ("memory_search", {"query": "x", "top_k": 0}, "top_k: Expected `int` >= 1"),
         ("memory_search", {"query": "x", "min_score": float("nan")}, "min_score"),
-        ("scratch_set", {"key": "k", "value": {"a": 1}}, "value: Input should be a valid string"),
+        ("scratch_set", {"key": "k", "value": {"a": 1}}, "value: Expected `str`"),
         ("scratch_set", {"key": "k", "value": "v", "ttl_seconds": -1}, "ttl_seconds"),
     ],
 )
 def test_bad_arguments_are_named_and_not_quoted(name, arguments, cause):
     with pytest.raises(MemdeskError, match=cause) as error:
-        TOOLS[name].checked(arguments)
+        parse_call(TOOLS[name], Agent(id="ada"), arguments)
     assert TOKEN not in str(error.value)
 
 
 def test_each_schema_is_valid_and_takes_a_good_call():
     for name, tool in TOOLS.items():
-        jsonschema.validate(CALLS[name], tool.schema)
-        assert tool.schema["properties"].keys() == tool.arguments.model_fields.keys()
+        jsonschema.validate(CALLS[name], schema_of(tool))
+        assert {"agent", *schema_of(tool)["properties"]} == set(tool.__struct_fields__)
 
 
 @pytest.mark.parametrize(
@@ -283,8 +282,8 @@ def test_each_schema_is_valid_and_takes_a_good_call():
         ("Copy the data from staging to production.", "Copy the data from production to staging.", {}),
     ],
 )
-def test_a_conflict_in_the_same_words_is_noticed(world, bot, new, old, differs):
-    world.store(old)
+def test_a_conflict_in_the_same_words_is_noticed(user, bot, new, old, differs):
+    user.store(old)
     [found] = bot("memory_check_conflicts", content=new)["similar"]
     assert found["relation"] == "may conflict"
     assert differs.items() <= found["differs"].items()

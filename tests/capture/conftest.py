@@ -4,21 +4,21 @@ from tests.support.stand_in import StandIn
 
 
 @pytest.fixture
-def model(world):
-    return StandIn(world)
+def model(user):
+    return StandIn(user)
 
 
 @pytest.fixture
-def session(world):
+def play_session(user):
     """Plays a whole session in which the user says these things, and runs its background jobs."""
 
     def play(*prompts, cwd=None, **env):
-        talk = world.conversation(cwd, **env)
+        session = user.conversation(cwd, **env)
         for prompt in prompts:
-            talk.ask(prompt)
-            talk.answer("Done.")
-        talk.end()
-        world.finish_jobs()
-        return talk
+            session.ask(prompt)
+            session.answer("Done.")
+        session.end()
+        user.finish_jobs()
+        return session
 
     return play

@@ -3,8 +3,7 @@
 import pytest
 
 from memdesk.capture import pipeline
-from memdesk.capture.jobs import second_pass, sweep
-from memdesk.capture.models.protocol import Answer
+from memdesk.llm.protocol import Response
 
 WORDS = ("alpha", "beta", "gamma")
 LESSONS = (
@@ -14,90 +13,90 @@ LESSONS = (
 )
 
 
-def say(talk, prompt):
-    talk.ask(prompt)
-    talk.answer("Done.")
+def say(session, prompt):
+    session.ask(prompt)
+    session.answer("Done.")
 
 
 def among(text):
     return [word for word in WORDS if word in text]
 
 
-def queued(world):
-    return among(" ".join(one.draft.body + one.context for one in world.pending()))
+def queued(user):
+    return among(" ".join(one.draft.body + one.context for one in user.pending()))
 
 
 @pytest.mark.parametrize("jobs", ["keep up", "run at the end", "are lost", "run only in the pause"])
 @pytest.mark.parametrize("switch", ["capture", "off_folders"])
-def test_only_the_pause_is_skipped(world, jobs, switch):
-    talk = world.conversation()
+def test_only_the_pause_is_skipped(user, jobs, switch):
+    session = user.conversation()
     for prompt, paused in zip(LESSONS, (False, True, False), strict=True):
-        world.set(**{switch: {"capture": "off", "off_folders": world.repo}[switch] if paused else None})
-        say(talk, prompt)
+        user.set(**{switch: {"capture": "off", "off_folders": user.repo}[switch] if paused else None})
+        say(session, prompt)
         if jobs in ("are lost", "run only in the pause"):
-            world.jobs.held.clear()
+            user.jobs.held.clear()
         if jobs == "run only in the pause" and paused:
-            talk.end()
+            session.end()
         if jobs != "run at the end":
-            world.finish_jobs()
-    world.finish_jobs()
-    world.run("distill")
-    assert queued(world) == ["alpha", "gamma"]
+            user.finish_jobs()
+    user.finish_jobs()
+    user.run("distill")
+    assert queued(user) == ["alpha", "gamma"]
 
 
-def test_a_sweep_in_a_pause_leaves_earlier_talk_for_later(world):
-    talk = world.conversation()
-    say(talk, LESSONS[0])
-    talk.end()
-    world.jobs.held.clear()
-    config = world.home / "config.toml"
+def test_a_sweep_in_a_pause_leaves_earlier_talk_for_later(user):
+    session = user.conversation()
+    say(session, LESSONS[0])
+    session.end()
+    user.jobs.held.clear()
+    config = user.home / "config.toml"
     config.write_text("capture = false\n")
-    sweep(world.desk())
-    assert not world.pending()
+    user.run_job("sweep")
+    assert not user.pending()
     config.unlink()
-    sweep(world.desk())
-    assert queued(world) == ["alpha"]
+    user.run_job("sweep")
+    assert queued(user) == ["alpha"]
 
 
-def test_a_turn_in_which_a_pause_begins_is_part_of_it(world):
-    talk = world.conversation()
-    say(talk, LESSONS[0])
-    talk.ask(LESSONS[1])
-    world.set(capture="off")
-    talk.answer("Done.")
-    world.set(capture=None)
-    say(talk, LESSONS[2])
-    world.run("distill")
-    assert queued(world) == ["alpha", "gamma"]
+def test_a_turn_in_which_a_pause_begins_is_part_of_it(user):
+    session = user.conversation()
+    say(session, LESSONS[0])
+    session.ask(LESSONS[1])
+    user.set(capture="off")
+    session.answer("Done.")
+    user.set(capture=None)
+    say(session, LESSONS[2])
+    user.run("distill")
+    assert queued(user) == ["alpha", "gamma"]
 
 
-def test_a_fork_skips_its_parents_pause(world):
-    parent = world.conversation()
-    world.set(capture="off")
+def test_a_fork_skips_its_parents_pause(user):
+    parent = user.conversation()
+    user.set(capture="off")
     say(parent, LESSONS[1])
-    world.finish_jobs()
-    world.set(capture=None)
-    fork = world.conversation()
+    user.finish_jobs()
+    user.set(capture=None)
+    fork = user.conversation()
     fork.transcript.write_bytes(parent.transcript.read_bytes())
     say(fork, LESSONS[2])
-    world.finish_jobs()
-    assert queued(world) == ["gamma"]
+    user.finish_jobs()
+    assert queued(user) == ["gamma"]
 
 
-def test_no_model_is_sent_a_pause(world, model):
-    world.store("Helm charts live in deploy/.")
-    talk = world.conversation()
+def test_no_model_is_sent_a_pause(user, model):
+    user.store("Helm charts live in deploy/.")
+    session = user.conversation()
     for prompt, capture in zip(WORDS, (None, "off", None), strict=True):
-        world.set(capture=capture)
-        say(talk, prompt)
+        user.set(capture=capture)
+        say(session, prompt)
     model.finds(query="")
-    second_pass(world.desk(), talk.id)
-    world.run("distill")
+    user.run_job("second pass", session.id)
+    user.run("distill")
     assert [among(call["text"]) for call in model.calls] == [["alpha", "gamma"]] * 2
 
 
-def test_a_pause_that_begins_during_a_model_call_is_skipped(world, monkeypatch):
-    talk, sent = world.conversation(), []
+def test_a_pause_that_begins_during_a_model_call_is_skipped(user, monkeypatch):
+    session, sent = user.conversation(), []
 
     class Interrupted:
         distiller = name = payer = route = "interrupted"
@@ -106,11 +105,11 @@ def test_a_pause_that_begins_during_a_model_call_is_skipped(world, monkeypatch):
         def ask(self, question):
             sent.append(among(question.text))
             if len(sent) == 1:
-                world.set(capture="off")
-                say(talk, "beta")
-            return Answer({"lessons": []})
+                user.set(capture="off")
+                say(session, "beta")
+            return Response({"lessons": []})
 
-    monkeypatch.setattr(pipeline, "model_for", lambda desk: Interrupted())
-    say(talk, "alpha")
-    world.run("distill")
+    monkeypatch.setattr(pipeline, "model_for", lambda workspace: Interrupted())
+    say(session, "alpha")
+    user.run("distill")
     assert sent == [["alpha"]]

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memdesk.capture import pipeline
-from memdesk.capture.jobs import sweep
-from memdesk.capture.models.protocol import Answer, ModelError
-from memdesk.queue import excerpts, sessions
+from memdesk.llm.protocol import ModelError, Response
+from memdesk.state import capture_progress, sessions
 from tests.support.stand_in import lesson
 
 STEPS = ["say", "say", "say in a pause", "run jobs", "lose jobs", "compact", "sweep", "fail", "mend", "crash"]
@@ -26,49 +25,49 @@ class Echo:
         if self.failing:
             raise ModelError("Offline.", "offline")
         said = re.findall(r"^USER: (.*)", question.text.partition("# Conversation")[2], re.MULTILINE)
-        return Answer({"lessons": [lesson(text) for text in said]})
+        return Response({"lessons": [lesson(text) for text in said]})
 
 
-def pause(world, talk):
-    world.set(capture="off")
-    talk.ask("This is said in a pause.")
-    talk.answer("Noted.")
-    world.set(capture=None)
-    talk.fire("UserPromptSubmit", prompt="Carry on")
+def pause(user, session):
+    user.set(capture="off")
+    session.ask("This is said in a pause.")
+    session.answer("Noted.")
+    user.set(capture=None)
+    session.fire("UserPromptSubmit", prompt="Carry on")
 
 
 @settings(max_examples=15)
 @given(steps=st.lists(st.sampled_from(STEPS), min_size=4, max_size=12))
-def test_each_lesson_is_proposed_exactly_once(world, monkeypatch, steps):
+def test_each_lesson_is_proposed_exactly_once(user, monkeypatch, steps):
     model, expected = Echo(), []
-    monkeypatch.setattr(pipeline, "model_for", lambda desk: model)
-    world.set(capture_after_chars=100, second_pass=False)
-    talk = world.conversation()
+    monkeypatch.setattr(pipeline, "model_for", lambda workspace: model)
+    user.set(capture_after_chars=100, second_pass=False)
+    session = user.conversation()
     for number, step in enumerate(steps):
         if step == "say":
-            talk.ask(prompt := f"Service {talk.id[:8]}_{number} listens on port {8000 + number}.")
-            talk.answer("Noted.")
+            session.ask(prompt := f"Service {session.id[:8]}_{number} listens on port {8000 + number}.")
+            session.answer("Noted.")
             expected.append(prompt)
         elif step == "say in a pause":
-            pause(world, talk)
+            pause(user, session)
         elif step == "run jobs":
-            world.finish_jobs()
+            user.finish_jobs()
         elif step == "lose jobs":
-            world.jobs.held.clear()
+            user.jobs.held.clear()
         elif step == "compact":
-            talk.compact()
+            session.compact()
         elif step == "sweep":
-            world.ahead += 10_000
-            sweep(world.desk())
+            user.ahead += 10_000
+            user.run_job("sweep")
         elif step == "crash":
             with mock.patch.object(sessions, "change", side_effect=OSError("killed")):
-                world.run("distill", talk.id, check=False)
+                user.run("distill", session.id, check=False)
         else:
             model.failing = step == "fail"
     model.failing = False
-    world.finish_jobs()
-    world.run("distill", talk.id)
-    found = [one for one in world.pending() if one.session == talk.id]
+    user.finish_jobs()
+    user.run("distill", session.id)
+    found = [one for one in user.pending() if one.session == session.id]
     assert sorted(one.draft.body for one in found) == sorted(expected)
-    with world.resources.queue.read() as db:
-        assert not excerpts.waiting(db)
+    with user.queue.read() as db:
+        assert not capture_progress.waiting_characters(db)

@@ -5,8 +5,9 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.claude import skimming
-from memdesk.claude.brief import read_brief
+from memdesk.hosts import get_host
+from memdesk.hosts.brief import read_brief
+from memdesk.hosts.claude_code import skimming
 
 TEXTS = ["hi", "Move the invoices to UTC", '"is_error": true, "tool_use_id": "t0"', "<command-name>/clear"]
 REFUSAL = "The user doesn't want to proceed, and the user said:\nnot that one"
@@ -37,5 +38,5 @@ def test_skimming_gives_the_brief_that_reading_every_line_would(tmp_path_factory
             for role, content in lines_of(number, step):
                 print(json.dumps({"type": role, "message": {"content": content}}, separators=(",", colon)), file=file)
     with patch.object(skimming, "_telling", list):
-        whole = read_brief(path, Path("/"))
-    assert read_brief(path, Path("/")) == whole
+        whole = read_brief(get_host(), path, Path("/"))
+    assert read_brief(get_host(), path, Path("/")) == whole

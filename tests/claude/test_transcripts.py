@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memdesk.claude import transcripts
-from memdesk.claude.transcripts import Origin, Stretch, origin, read_turns, tail_turns
-from memdesk.privacy.redaction import redact_turns
+from memdesk.hosts.claude_code import transcripts
+from memdesk.hosts.claude_code.transcripts import origin, read_turns, tail_turns
+from memdesk.hosts.protocol import Origin, Stretch
+from memdesk.redact.redaction import redact_turns
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "claude-code" / "transcript.jsonl"
 ALL = 10**9

@@ -4,23 +4,23 @@ import pytest
 
 
 @pytest.fixture(params=["app/.claude/worktrees/fix", "elsewhere"])
-def worktree(world, request):
-    world.git(world.repo, "worktree", "add", world.root / request.param)
-    return world.root / request.param
+def worktree(user, request):
+    user.git(user.repo, "worktree", "add", user.root / request.param)
+    return user.root / request.param
 
 
-def test_a_folder_rule_follows_it_there(world, worktree):
-    world.set(off_folders=world.repo / "payroll")
-    assert world.desk().rule_inside(worktree / "payroll/rates.csv").off
-    assert not world.desk().rule_inside(worktree / "src").off
+def test_a_folder_rule_follows_it_there(user, worktree):
+    user.set(off_folders=user.repo / "payroll")
+    assert user.workspace().rule_inside(worktree / "payroll/rates.csv").off
+    assert not user.workspace().rule_inside(worktree / "src").off
 
 
-def test_a_folder_rule_holds_when_claude_code_has_removed_the_worktree(world):
-    world.set(off_folders=world.repo / "payroll")
-    assert world.desk().rule_inside(world.repo / ".claude/worktrees/gone/payroll").off
+def test_a_folder_rule_holds_when_claude_code_has_removed_the_worktree(user):
+    user.set(off_folders=user.repo / "payroll")
+    assert user.workspace().rule_inside(user.repo / ".claude/worktrees/gone/payroll").off
 
 
-def test_a_file_there_has_its_name_in_the_repository(world, worktree):
-    for desk in (world.desk(), world.desk(worktree)):
-        assert desk.name_of(worktree / "src/pay.py") == desk.name_of(world.repo / "src/pay.py") == "src/pay.py"
-        assert desk.name_of(world.root / "other.py") == ""
+def test_a_file_there_has_its_name_in_the_repository(user, worktree):
+    for workspace in (user.workspace(), user.workspace(worktree)):
+        assert workspace.name_of(worktree / "src/pay.py") == workspace.name_of(user.repo / "src/pay.py") == "src/pay.py"
+        assert workspace.name_of(user.root / "other.py") == ""

@@ -1,5 +1,5 @@
 from benchmarks.speed import agents, commands
-from memdesk.agents.tools import TOOLS
+from memdesk.api.tools import TOOLS
 from memdesk.cli.commands import SECTIONS
 
 

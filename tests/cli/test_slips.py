@@ -11,10 +11,10 @@ import pytest
         ("undo --zzz", "No such option"),
     ],
 )
-def test_a_slip_gets_the_hint_that_fits_it(world, words, last_line):
-    assert last_line in world.refused(*words.split()).splitlines()[-1]
+def test_a_slip_gets_the_hint_that_fits_it(user, words, last_line):
+    assert last_line in user.refused(*words.split()).splitlines()[-1]
 
 
-def test_a_list_shows_a_records_headings_as_labels(world):
-    world.store("## Problem\n401 after a minute\n\n## Cause\nThe TTL", title="Logins expire")
-    assert "Problem: 401 after a minute Cause: The TTL" in world.run("search", "TTL").out
+def test_a_list_shows_a_records_headings_as_labels(user):
+    user.store("## Problem\n401 after a minute\n\n## Cause\nThe TTL", title="Logins expire")
+    assert "Problem: 401 after a minute Cause: The TTL" in user.run("search", "TTL").out

@@ -6,19 +6,18 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.keys import key_to_character
 
+from memdesk.api.client import Client
 from memdesk.console.app import Console
-from memdesk.console.link import Link
+from memdesk.console.workers import Link
 from memdesk.model.activity import Recall, Serving
 from memdesk.model.records import Scope
-from memdesk.queue import candidates, servings, sessions
-from memdesk.queue.glance import glance
-from memdesk.recall.search import listed
-from memdesk.review import intake
+from memdesk.state import candidates, servings, sessions
+from memdesk.state.first_page import read_first_page
 
 PATIENCE = 60
 
 
-class User:
+class Driver:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
 
@@ -84,37 +83,39 @@ class User:
 
 
 @asynccontextmanager
-async def console(world, *, size=(150, 40), theme="dark", cwd=None, **env):
-    caller = world.caller(cwd, **env)
-    async with Console(Link(caller, world.resources), glance(caller), theme).run_test(size=size) as pilot:
-        user = User(pilot)
-        await user.until(lambda: user.app.frame.pulse)
-        await user.rests()
-        yield user
-        await user.until(lambda: user.app.link.idle)
+async def console(user, *, size=(150, 40), theme="dark", cwd=None, **env):
+    caller = user.caller(cwd, **env)
+    async with Console(Link(Client(caller, user.runtime), user.runtime.now), read_first_page(caller), theme).run_test(
+        size=size
+    ) as pilot:
+        driver = Driver(pilot)
+        await driver.until(lambda: driver.app.frame.pulse)
+        await driver.rests()
+        yield driver
+        await driver.until(lambda: driver.app.link.idle)
 
 
-def statuses(world):
-    with world.resources.queue.read() as db:
-        return [candidate.status for candidate in candidates.where(db)]
+def statuses(user):
+    with user.queue.read() as db:
+        return [candidate.status for candidate in candidates.get_all(db, range(1000))]
 
 
-def stored(world, status="active"):
+def stored(user, status="active"):
     """Oldest first."""
-    return listed(world.desk(), Scope(owner=True, statuses=frozenset({status})))[::-1]
+    return user.indexed().current().records(Scope(owner=True, statuses=frozenset({status})))[::-1]
 
 
-def change(world, candidate, **fields):
-    with world.resources.queue.write() as db:
+def change(user, candidate, **fields):
+    with user.queue.write() as db:
         candidates.change(db, candidate.id, **fields)
 
 
-def recall(world, prompt, *served, session="s1"):
-    desk = world.desk()
-    known = intake.new_session(desk, session)
+def recall(user, prompt, *served, session="s1"):
+    workspace = user.workspace()
+    known = workspace.new_session(session, user.runtime.now())
     given = tuple(Serving(record=one.id, title=one.title, score=0.8, words=("cron",), tokens=20) for one in served)
     silence = "" if served else "nothing was close"
-    with desk.queue.write() as db:
+    with user.queue.write() as db:
         sessions.add(db, known)
         servings.add(
             db,
@@ -125,6 +126,6 @@ def recall(world, prompt, *served, session="s1"):
                 excerpt=prompt,
                 served=given,
                 silence=silence,
-                at=desk.now(),
+                at=user.runtime.now(),
             ),
         )

@@ -2,20 +2,20 @@ import json
 import shlex
 from pathlib import Path
 
-from memdesk.service import client
+from memdesk.runtime.processes import running_pid
 
 
-def test_without_a_console_it_leaves_a_home_with_something_on_every_screen(world):
-    (scratch := world.root / "tmp").mkdir()
-    told = world.spawn("demo", "--no-console", TMPDIR=str(scratch), MEMDESK_STORE="vectros", CLAUDECODE="1").out
+def test_without_a_console_it_leaves_a_home_with_something_on_every_screen(user):
+    (scratch := user.root / "tmp").mkdir()
+    told = user.spawn("demo", "--no-console", TMPDIR=str(scratch), MEMDESK_STORE="vectros", CLAUDECODE="1").out
     _, folder, _, *places, _ = shlex.split(told.splitlines()[-1])
     there = {"cwd": Path(folder), **dict(place.split("=", 1) for place in places)}
-    assert client.running_pid(world.caller(**there)) is None
-    assert not world.claude_dir.exists()
-    assert not world.home.exists()
+    assert running_pid(user.caller(**there).home) is None
+    assert not user.claude_dir.exists()
+    assert not user.home.exists()
 
     def ask(*words):
-        return json.loads(world.spawn(*words, "--json", MEMDESK_SERVICE="off", **there).out)
+        return json.loads(user.spawn(*words, "--json", MEMDESK_SERVICE="off", **there).out)
 
     pending = ask("pending", "--all")
     assert {one["project"] for one in pending} == {"billing", "fleet"}

@@ -6,17 +6,17 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.console.blocks import word_diff
-from memdesk.console.markdown import markdown
-from memdesk.console.review.backlog import Backlog
-from memdesk.console.store.query import parse, written
-from memdesk.model.candidates import Headline
+from memdesk.console.review.pending import Backlog
+from memdesk.console.store.record_detail import markdown
+from memdesk.console.store.record_list import parse, written
+from memdesk.console.styled_text import word_diff
+from memdesk.model.candidates import CandidateSummary, Cite, Reopen, Store
 from memdesk.model.errors import MemdeskError
-from memdesk.model.text import replace_controls
-from memdesk.review.choices import Cite, Reopen, Store
 from memdesk.review.dispose import dispose
+from memdesk.review.plans import Planner
 from memdesk.review.preview import preview
-from memdesk.review.worth import by_worth
+from memdesk.review.priority import by_worth
+from memdesk.text.strings import replace_controls
 from tests.console.driving import change
 
 MARKDOWN = st.lists(st.sampled_from([*"*_`[]()<>#-!\n \x1b", "```", "1. ", "&#27;", "&#x202e;", "word", "    "])).map(
@@ -24,48 +24,48 @@ MARKDOWN = st.lists(st.sampled_from([*"*_`[]()<>#-!\n \x1b", "```", "1. ", "&#27
 )
 
 
-def test_a_relapse_goes_to_claude_md_and_the_unplaceable_to_a_file_of_lessons(world):
-    (world.repo / "docs").mkdir()
-    (world.repo / "docs" / "office.md").write_text("# Office\n\nWater the plants on Fridays.\n")
-    candidate = world.propose("Use pnpm, never npm.")
-    plan = preview(world.desk(), candidate).documenting
+def test_a_relapse_goes_to_claude_md_and_the_unplaceable_to_a_file_of_lessons(user):
+    (user.repo / "docs").mkdir()
+    (user.repo / "docs" / "office.md").write_text("# Office\n\nWater the plants on Fridays.\n")
+    candidate = user.propose("Use pnpm, never npm.")
+    plan = preview(Planner(*user.at(), candidate)).documenting
     assert (plan.choice.target, plan.creates) == ("docs/lessons.md", True)
-    assert preview(world.desk(), replace(candidate, relapse="m1")).documenting.choice.target == "CLAUDE.md"
+    assert preview(Planner(*user.at(), replace(candidate, relapse="m1"))).documenting.choice.target == "CLAUDE.md"
 
 
-def test_a_lesson_of_one_project_does_not_retire_a_record_for_all(world):
-    old = world.store("Production deploys are cut from master.", project=None)
-    candidate = replace(world.propose("Production deploys are no longer cut from master."), revises=None)
-    plan = preview(world.desk(), candidate).storing
+def test_a_lesson_of_one_project_does_not_retire_a_record_for_all(user):
+    old = user.store("Production deploys are cut from master.", project=None)
+    candidate = replace(user.propose("Production deploys are no longer cut from master."), revises=None)
+    plan = preview(Planner(*user.at(), candidate)).storing
     assert (plan.choice, plan.old.id) == (Store(), old.id)
 
 
-def test_a_reopened_candidate_cites_or_replaces_what_it_stored_before(world):
-    candidate = world.propose("Tag each release.")
-    [done] = dispose(world.desk(), [(candidate.id, Store())])
-    dispose(world.desk(), [(candidate.id, Reopen())])
-    assert preview(world.desk(), candidate).storing.choice == Cite(done.target)
+def test_a_reopened_candidate_cites_or_replaces_what_it_stored_before(user):
+    candidate = user.propose("Tag each release.")
+    [done] = dispose(*user.at(), [(candidate.id, Store())])
+    dispose(*user.at(), [(candidate.id, Reopen())])
+    assert preview(Planner(*user.at(), candidate)).storing.choice == Cite(done.target)
     edited = replace(candidate, draft=replace(candidate.draft, body="Sign each tag."))
-    assert preview(world.desk(), edited).storing.choice == Store(supersedes=done.target)
+    assert preview(Planner(*user.at(), edited)).storing.choice == Store(supersedes=done.target)
 
 
-def test_a_checkout_that_is_gone_can_be_stored_for_but_not_documented_in(world):
-    candidate = world.propose("Tag each release.", cwd=(other := world.new_repo("other")))
-    other.rename(world.root / "moved")
-    found = preview(world.desk(), candidate)
+def test_a_checkout_that_is_gone_can_be_stored_for_but_not_documented_in(user):
+    candidate = user.propose("Tag each release.", cwd=(other := user.new_repo("other")))
+    other.rename(user.root / "moved")
+    found = preview(Planner(*user.at(), candidate))
     assert found.storing.choice == Store()
     assert "no longer a checkout" in found.documenting
 
 
-def test_worth_works_without_the_model(new_world):
-    world = new_world(embedding_model="off")
-    world.store("Tag each release.")
+def test_worth_works_without_the_model(new_user):
+    user = new_user(embedding_model="off")
+    user.store("Tag each release.")
     known, plain, alike, corrected = (
-        world.propose(text, session=text[:12])
+        user.propose(text, session=text[:12])
         for text in ("Tag each release.", "Images are built for ARM.", "Never npm, use pnpm.", "Use pnpm, never npm!")
     )
-    change(world, corrected, correction=True)
-    assert by_worth(world.desk()) == [[corrected.id, alike.id], [plain.id], [known.id]]
+    change(user, corrected, correction=True)
+    assert by_worth(*user.at()) == [[corrected.id, alike.id], [plain.id], [known.id]]
 
 
 @given(st.lists(st.tuples(st.integers(1, 8), st.sampled_from("ab"), st.sampled_from("st"), st.booleans())))
@@ -74,7 +74,9 @@ def test_the_backlog_holds_each_pending_candidate_once_under_its_own_heading(cha
     backlog.label("b", {"a": "a", "b": "b"}, 7)
     for id, project, session, pending in changes:
         if pending:
-            expected[id] = Headline(id, session, id, project, "pending", "", "fact", 1, False, None, None, 0, 0, 0)
+            expected[id] = CandidateSummary(
+                id, session, id, project, "pending", "", "fact", 1, False, None, None, 0, 0, 0
+            )
             backlog.put([expected[id]])
         else:
             expected.pop(id, None)

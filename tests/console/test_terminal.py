@@ -9,19 +9,19 @@ import pytest
 
 from tests.console.driving import statuses, stored
 from tests.support.terminal import Terminal
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 
 @pytest.fixture
-def terminal(world):
-    with Terminal(world) as opened:
+def terminal(user):
+    with Terminal(user) as opened:
         yield opened
 
 
-def test_a_review_with_fast_typing_an_editor_and_no_colour(world, terminal):
+def test_a_review_with_fast_typing_an_editor_and_no_colour(user, terminal):
     for text in ("Tag each release.", "Use pnpm.", "The build is red.", "Images are built for ARM."):
-        world.propose(text)
-    editor = world.root / "my editor.py"
+        user.propose(text)
+    editor = user.root / "my editor.py"
     editor.write_text(
         "import sys\nopen(sys.argv[2], 'w').write('\\ufeff# From outside\\r\\n\\r\\nWritten there.\\r\\n')"
     )
@@ -29,9 +29,9 @@ def test_a_review_with_fast_typing_an_editor_and_no_colour(world, terminal):
     terminal.sees("Tag each release")
     terminal.types("ssis")
     terminal.sees("c4 stored")
-    assert statuses(world) == ["stored", "stored", "ignored", "stored"]
+    assert statuses(user) == ["stored", "stored", "ignored", "stored"]
 
-    world.spawn("propose", "A lesson from elsewhere \x1b]0;owned\x07.")
+    user.spawn("propose", "A lesson from elsewhere \x1b]0;owned\x07.")
     terminal.sees("A lesson from elsewhere")
     assert "owned" not in terminal.tmux("display-message", "-p", "#{pane_title}")
     assert not re.search(r"\x1b\[(\d+;)*[34]8;", terminal.tmux("capture-pane", "-p", "-e"))
@@ -39,22 +39,22 @@ def test_a_review_with_fast_typing_an_editor_and_no_colour(world, terminal):
     terminal.sees("+ Written there.")
     terminal.types("sq")
     terminal.sees("ended with 0")
-    assert ("From outside", "Written there.") in [(record.title, record.body) for record in stored(world)]
+    assert ("From outside", "Written there.") in [(record.title, record.body) for record in stored(user)]
 
 
-def test_what_an_editor_saves_in_another_encoding_is_kept(world, terminal):
-    world.propose("Tag each release.")
+def test_what_an_editor_saves_in_another_encoding_is_kept(user, terminal):
+    user.propose("Tag each release.")
     editor = [sys.executable, "-c", "import sys; open(sys.argv[1], 'w', encoding='utf-16').write('Long work.')"]
-    terminal.open(EDITOR=shlex.join(editor), TMPDIR=str(world.root))
+    terminal.open(EDITOR=shlex.join(editor), TMPDIR=str(user.root))
     terminal.sees("Tag each release")
     terminal.types("O")
     terminal.sees("did not save it as UTF-8")
-    assert [path.read_text("utf-16") for path in world.root.glob("memdesk-*/record.md")] == ["Long work."]
+    assert [path.read_text("utf-16") for path in user.root.glob("memdesk-*/record.md")] == ["Long work."]
 
 
 @pytest.mark.parametrize("ending", ["quit", "hang up"])
-def test_the_demo_has_traffic_and_leaves_nothing_behind(world, terminal, ending):
-    (scratch := world.root / "tmp").mkdir()
+def test_the_demo_has_traffic_and_leaves_nothing_behind(user, terminal, ending):
+    (scratch := user.root / "tmp").mkdir()
     terminal.open("demo", TMPDIR=str(scratch))
     terminal.sees("Evidence")
     if ending == "quit":
@@ -71,5 +71,5 @@ def test_the_demo_has_traffic_and_leaves_nothing_behind(world, terminal, ending)
             not in subprocess.run(["ps", "-Aww", "-o", "args"], capture_output=True, text=True, check=True).stdout
         )
     )
-    assert not world.claude_dir.exists()
-    assert not world.home.exists()
+    assert not user.claude_dir.exists()
+    assert not user.home.exists()

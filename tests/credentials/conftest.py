@@ -10,7 +10,7 @@ import pytest
 
 from memdesk.config.caller import Caller
 from tests.support.availability import unavailable
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 _SESSION = """
 printf scratch | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null &

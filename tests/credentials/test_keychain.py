@@ -10,16 +10,16 @@ TOKEN = "sk-ant-oat01-invalid-" + "a1B2" * 20
 
 
 @pytest.fixture
-def bare(world):
-    world.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
-    return world
+def bare(user):
+    user.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+    return user
 
 
 @pytest.fixture
-def keyed(world, secret_service):
-    world.env |= secret_service.env
-    del world.env["PYTHON_KEYRING_BACKEND"]  # Found as on a desktop.
-    return world
+def keyed(user, secret_service):
+    user.env |= secret_service.env
+    del user.env["PYTHON_KEYRING_BACKEND"]  # Found as on a desktop.
+    return user
 
 
 def test_a_token_goes_to_the_keychain_and_comes_out_again(keyed, secret_service):
@@ -73,12 +73,12 @@ def test_without_a_keychain_a_token_goes_to_a_file_named_as_weaker(bare):
 
 @pytest.mark.parametrize("backend", ["fail", "null"])
 @pytest.mark.parametrize(("option", "instead"), [("--vectros", "VECTROS_API_KEY"), ("--postgres", "pgpass")])
-def test_a_store_s_secret_never_goes_to_a_file(world, backend, option, instead):
-    said = world.refused(
+def test_a_store_s_secret_never_goes_to_a_file(user, backend, option, instead):
+    said = user.refused(
         "set-token", option, stdin=KEY.encode(), PYTHON_KEYRING_BACKEND=f"keyring.backends.{backend}.Keyring"
     )
     assert instead in said and KEY not in said
-    assert world.holds(KEY) == []
+    assert user.holds(KEY) == []
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from memdesk.db import sqlite
 from memdesk.db.files import write_atomically
 
 
-def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_written(world, monkeypatch):
+def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_written(user, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     sqlite._require_capable.cache_clear()
-    assert "needs SQLite 3.35 or later" in world.refused("remember", "Use pnpm.")
-    assert list(world.home.rglob("*.db")) == []
+    assert "needs SQLite 3.35 or later" in user.refused("remember", "Use pnpm.")
+    assert list(user.home.rglob("*.db")) == []
 
 
 @pytest.mark.parametrize(("refusals", "kept"), [(2, b"new"), (9, b"old")])

@@ -8,38 +8,38 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.support.postgres import Postgres
-from tests.support.world import World
+from tests.support.user import User
 
 REMOTE = "https://example.com/acme/shop.git"
 CONFIG = '# The owner\'s comment\norphan_cap_days = 10\nlocal_folders = ["~/clients"]\n'
 
 
-def fill(world):
+def fill(user):
     """Records with history, a supersession, candidates in each state, a serving and a session."""
-    world.git(world.repo, "remote", "add", "origin", REMOTE)
-    edited = world.json("remember", "Deploy from master.", "--tags", "deploy", "--files", "deploy.sh")["id"]
-    world.run("edit", edited, "--body", "Deploy from master, after the checks.")
-    world.run("remember", "部署前必须先运行数据库迁移", "--global", "--pin", "--kind", "constraint")
-    talk = world.conversation()
-    talk.ask("From now on always use pnpm in this repo, never npm.")
-    talk.answer("Understood.")
-    talk.end()
-    world.finish_jobs()
+    user.git(user.repo, "remote", "add", "origin", REMOTE)
+    edited = user.json("remember", "Deploy from master.", "--tags", "deploy", "--files", "deploy.sh")["id"]
+    user.run("edit", edited, "--body", "Deploy from master, after the checks.")
+    user.run("remember", "部署前必须先运行数据库迁移", "--global", "--pin", "--kind", "constraint")
+    session = user.conversation()
+    session.ask("From now on always use pnpm in this repo, never npm.")
+    session.answer("Understood.")
+    session.end()
+    user.finish_jobs()
     for text in ("Lunch is at noon.", "Deploy from main, no longer master."):
-        world.propose(text, session=talk.id)
-    world.run("dispose", talk.id, "c2=ignored:not about the code", f"c3=supersedes:{edited}")
-    world.finish_jobs()
+        user.propose(text, session=session.id)
+    user.run("dispose", session.id, "c2=ignored:not about the code", f"c3=supersedes:{edited}")
+    user.finish_jobs()
 
 
 def write(target, store, postgres=None):
     with tempfile.TemporaryDirectory(prefix="memdesk-", dir="/tmp") as root:
         (vault := Path(root, "vault")).mkdir()
         spec = {"sqlite": "sqlite", "vault": f"vault:{vault}", "postgresql": postgres and postgres.url("ann")}[store]
-        with closing(World(Path(root), embedding_model="off", store=spec)) as world:
-            fill(world)
+        with closing(User(Path(root), embedding_model="off", store=spec)) as user:
+            fill(user)
             target.mkdir(parents=True)
-            (target / "export.jsonl").write_text(world.run("export").out, "utf-8")
-            pending = world.json("pending")
+            (target / "export.jsonl").write_text(user.run("export").out, "utf-8")
+            pending = user.json("pending")
             if store == "postgresql":
                 dump = postgres.run("pg_dump", "--no-comments", postgres.url("postgres"))
                 kept = (
@@ -51,10 +51,10 @@ def write(target, store, postgres=None):
             (target / "home").mkdir()
             (target / "home/config.toml").write_text(CONFIG)
             for name in ("queue.db", "store.db", "projects.json"):
-                shutil.copy(world.home / name, target / "home")
+                shutil.copy(user.home / name, target / "home")
         elif store == "vault":
             shutil.copytree(vault, target / "notes")
-            [state] = (world.home / "vaults").iterdir()
+            [state] = (user.home / "vaults").iterdir()
             shutil.copytree(state, target / "state", ignore=shutil.ignore_patterns("*.lock", "*-shm", "*-wal"))
 
 

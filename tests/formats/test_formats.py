@@ -16,10 +16,10 @@ pytestmark = pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.n
 
 
 @pytest.fixture
-def world(new_world):
-    world = new_world(embedding_model="off")
-    world.git(world.repo, "remote", "add", "origin", REMOTE)
-    return world
+def user(new_user):
+    user = new_user(embedding_model="off")
+    user.git(user.repo, "remote", "add", "origin", REMOTE)
+    return user
 
 
 def holds(now, then):
@@ -31,46 +31,46 @@ def holds(now, then):
     return now == then
 
 
-def assert_whole(world, folder):
+def assert_whole(user, folder):
     def records(text):
         return sorted(map(json.loads, text.rstrip("\n").split("\n")), key=lambda record: record["id"])
 
-    assert holds(records(world.run("export").out), records((folder / "export.jsonl").read_text("utf-8")))
-    assert [record["body"] for record in world.json("search", "deploy")] == ["Deploy from main, no longer master."]
+    assert holds(records(user.run("export").out), records((folder / "export.jsonl").read_text("utf-8")))
+    assert [record["body"] for record in user.json("search", "deploy")] == ["Deploy from main, no longer master."]
 
 
-def test_a_home(world, fixture):
-    shutil.copytree(fixture / "sqlite/home", world.home)
-    assert_whole(world, fixture / "sqlite")
+def test_a_home(user, fixture):
+    shutil.copytree(fixture / "sqlite/home", user.home)
+    assert_whole(user, fixture / "sqlite")
     expected = json.loads((fixture / "sqlite/pending.json").read_text())
-    assert holds(world.json("pending"), expected)
-    assert world.json("config")["orphan_cap_days"]["value"] == 10
-    assert world.json("report")["dispositions"] == {"person": {"ignored": 1, "stored": 1}}
-    assert world.json("report", "--served")[0]["servings"] == 1
-    world.run("undo", "--all")
-    assert [record["body"] for record in world.json("search", "deploy")] == ["Deploy from master, after the checks."]
+    assert holds(user.json("pending"), expected)
+    assert user.json("config")["orphan_cap_days"]["value"] == 10
+    assert user.json("report")["dispositions"] == {"person": {"ignored": 1, "stored": 1}}
+    assert user.json("report", "--served")[0]["servings"] == 1
+    user.run("undo", "--all")
+    assert [record["body"] for record in user.json("search", "deploy")] == ["Deploy from master, after the checks."]
 
 
-def test_an_export(world, fixture):
-    world.run("import", fixture / "sqlite/export.jsonl")
-    assert_whole(world, fixture / "sqlite")
+def test_an_export(user, fixture):
+    user.run("import", fixture / "sqlite/export.jsonl")
+    assert_whole(user, fixture / "sqlite")
 
 
-def test_a_vault(world, fixture):
-    (vault := world.root / "vault").mkdir()
-    world.set(store=f"vault:{vault}")
-    world.run("list")
-    world.resources.close()
-    [state] = (world.home / "vaults").iterdir()
-    for folder in (state, vault, world.home / "index"):
+def test_a_vault(user, fixture):
+    (vault := user.root / "vault").mkdir()
+    user.set(store=f"vault:{vault}")
+    user.run("list")
+    user.runtime.close()
+    [state] = (user.home / "vaults").iterdir()
+    for folder in (state, vault, user.home / "index"):
         shutil.rmtree(folder)
     shutil.copytree(fixture / "vault/state", state)
     shutil.copytree(fixture / "vault/notes", vault)
-    world.resources = type(world.resources)(world.home, world.jobs)
-    assert_whole(world, fixture / "vault")
+    user.runtime = type(user.runtime)(user.home, user.jobs)
+    assert_whole(user, fixture / "vault")
 
 
-def test_a_postgresql_database(world, fixture):
+def test_a_postgresql_database(user, fixture):
     with closing(Postgres()) as server:
         server.start()
         server.set_up_team(tables=False)
@@ -78,6 +78,6 @@ def test_a_postgresql_database(world, fixture):
         server.run("psql", "-X", "-v", "ON_ERROR_STOP=1", server.url("postgres"), stdin=dump)
         with closing(server.open("memdesk_admin")) as store:
             store.check()
-        world.set(store=server.url("ann"))
-        assert_whole(world, fixture / "postgresql")
-        world.resources.close()
+        user.set(store=server.url("ann"))
+        assert_whole(user, fixture / "postgresql")
+        user.runtime.close()

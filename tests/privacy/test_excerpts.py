@@ -1,7 +1,6 @@
 import pytest
 
-from memdesk.privacy.excerpts import GAP, excerpt
-from memdesk.privacy.redaction import redact
+from memdesk.redact.redaction import GAP, excerpt, redact
 
 FILLER = "some ordinary output\n" * 60
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memdesk.privacy.personal import personal_data
+from memdesk.redact.personal import personal_data
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memdesk.model.conversation import Turn
 from memdesk.model.records import Record
-from memdesk.model.talk import Turn
-from memdesk.privacy.redaction import redact, redact_record, redact_turns
+from memdesk.redact.redaction import redact, redact_record, redact_turns
 
 ALNUM = string.ascii_letters + string.digits
 COMMIT = "3f2a1bc9d8e7f6a5b4c3d2e1f0a9b8c7d6e5f4a3"

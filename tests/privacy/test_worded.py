@@ -2,8 +2,8 @@
 
 import pytest
 
-from memdesk.model.talk import Turn
-from memdesk.privacy.redaction import redact, redact_after, redact_turns
+from memdesk.model.conversation import Turn
+from memdesk.redact.redaction import redact, redact_after, redact_turns
 
 WORDED = ["velvetcactus", "maple-otter-lamp", "BlueHeronLake", "sunflower42"]
 SENTENCES = [

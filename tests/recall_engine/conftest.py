@@ -1,8 +1,8 @@
 import pytest
 
 from memdesk.model.records import Changes
-from memdesk.recall.engine.embeddings import Embedder
-from memdesk.recall.engine.index import STORE, Index
+from memdesk.search.embeddings import Embedder
+from memdesk.search.index import STORE, Index
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from memdesk.model.records import Changes, Record, Scope
-from memdesk.recall.engine.gate import recall
-from memdesk.recall.engine.ranking import Query
+from memdesk.search.gate import recall
+from memdesk.search.query import Query
 from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
 
 ASKING = "add a handler for stripe webhooks"

@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memdesk.model.records import STATUSES, VISIBILITIES, Changes, Record, Scope
-from memdesk.recall.engine.index import STORE, Index
-from memdesk.recall.engine.ranking import Query, rank
+from memdesk.search.index import STORE, Index
+from memdesk.search.query import Query
+from memdesk.search.ranking import rank
 from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
 
 ALL = Scope()
@@ -118,7 +119,7 @@ def test_a_write_by_another_process_shows_in_the_next_search(make_index, tmp_pat
     index = make_index(NOTES)
     assert search(index, "zebras webhooks") == ["webhooks"]
     program = (
-        "import sys, pathlib; from memdesk.model.records import *; from memdesk.recall.engine.index import Index;"
+        "import sys, pathlib; from memdesk.model.records import *; from memdesk.search.index import Index;"
         "Index(pathlib.Path(sys.argv[1]), None).apply("
         "'store', Changes(records=(Record(id='z', title='Zebras', body='b'),), removed=('webhooks',)))"
     )

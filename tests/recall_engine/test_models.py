@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from memdesk.model.errors import MemdeskError
-from memdesk.recall.engine.embeddings import Embedder
-from memdesk.recall.engine.models import fetch_model, model_folder
+from memdesk.search.embeddings import Embedder, fetch_model, model_folder
 
 NAME = "someone/tiny"
 

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memdesk.model.records import Changes, Scope
-from memdesk.recall.engine.gate import recall
-from memdesk.recall.engine.index import STORE
-from memdesk.recall.engine.ranking import Query, nearest, rank
+from memdesk.search.gate import recall
+from memdesk.search.index import STORE
+from memdesk.search.query import Query
+from memdesk.search.ranking import nearest, rank
 from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
 
 FILLER = "The office plants are watered on Mondays and the kitchen is cleaned on Fridays.\n\n"

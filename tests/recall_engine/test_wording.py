@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memdesk.recall.engine.probes import probe
-from memdesk.recall.engine.related import relatedness, relatives
-from memdesk.recall.engine.scoring import fitted
-from memdesk.recall.engine.wording import signs
-from memdesk.recall.engine.words import terms
+from memdesk.search.query import probe
+from memdesk.search.scoring import fitted, signs
+from memdesk.search.synonyms import relatedness, relatives
+from memdesk.text.words import terms
 
 
 def related(prompt, *texts):

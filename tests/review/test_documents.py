@@ -3,29 +3,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.records import Record
-from memdesk.repo.markdown import sections
-from memdesk.review.documents import as_item
+from memdesk.text.markdown import as_item, sections
 
 GUIDE = "# Guide\n\n## Tools\n\n* Node 22\n\n```sh\n# not a heading\n```\n\n## Web hooks\n\nThey retry.\n\n## End\n"
 
 
 @pytest.fixture
-def guide(world):
-    path = world.repo / "GUIDE.md"
+def guide(user):
+    path = user.repo / "GUIDE.md"
     path.write_text(GUIDE)
-    world.propose("Use pnpm.")
-    world.propose("Dedupe on the event id.")
+    user.propose("Use pnpm.")
+    user.propose("Dedupe on the event id.")
     return path
 
 
-def test_citing_a_document_only_verifies(world, guide):
-    assert "#web-hooks" in world.refused("dispose", "s1", "c1=documented:GUIDE.md#not-a-heading")
-    [done] = world.json("dispose", "s1", "c1=documented:GUIDE.md#Web hooks")
+def test_citing_a_document_only_verifies(user, guide):
+    assert "#web-hooks" in user.refused("dispose", "s1", "c1=documented:GUIDE.md#not-a-heading")
+    [done] = user.json("dispose", "s1", "c1=documented:GUIDE.md#Web hooks")
     assert (done["outcome"], guide.read_text()) == ("documented", GUIDE)
 
 
-def test_two_lessons_go_to_the_end_of_their_section(world, guide):
-    world.run("dispose", "s1", "c1=documented:GUIDE.md#web-hooks", "c2=documented:GUIDE.md#web-hooks", "--write")
+def test_two_lessons_go_to_the_end_of_their_section(user, guide):
+    user.run("dispose", "s1", "c1=documented:GUIDE.md#web-hooks", "c2=documented:GUIDE.md#web-hooks", "--write")
     assert guide.read_text() == GUIDE.replace("retry.\n", "retry.\n\n- Use pnpm.\n- Dedupe on the event id.\n")
 
 
@@ -33,56 +32,56 @@ def test_two_lessons_go_to_the_end_of_their_section(world, guide):
     "saved", [GUIDE, "\ufeff" + GUIDE.replace("\n", "\r\n"), GUIDE.rstrip(), "", "---\na: 1\n---\n"]
 )
 @pytest.mark.parametrize("anchor", ["#guide", "#end", "#new-part", ""])
-def test_an_edit_keeps_the_file_as_it_was_saved_and_undo_restores_it(world, guide, saved, anchor):
+def test_an_edit_keeps_the_file_as_it_was_saved_and_undo_restores_it(user, guide, saved, anchor):
     guide.write_bytes(saved.encode())
-    [done] = world.json("dispose", "s1", f"c1=documented:GUIDE.md{anchor}", "--write")
+    [done] = user.json("dispose", "s1", f"c1=documented:GUIDE.md{anchor}", "--write")
     text = guide.read_bytes().decode()
     [holder] = [section for section in sections(text) if "- Use pnpm." in section.text]
     assert done["target"] == f"GUIDE.md{anchor}"
     assert anchor in ("", f"#{holder.anchor}")
     assert text.count("\r\n") in (0, text.count("\n"))
-    world.run("undo")
+    user.run("undo")
     assert guide.read_bytes() == saved.encode()
 
 
-def test_a_path_may_hold_a_number_sign(world, guide):
-    world.run("dispose", "s1", "c1=documented:C#/style.md#tools", "c2=documented:C#/style.md", "--write")
-    assert (world.repo / "C#/style.md").read_text() == "## Tools\n\n- Use pnpm.\n- Dedupe on the event id.\n"
+def test_a_path_may_hold_a_number_sign(user, guide):
+    user.run("dispose", "s1", "c1=documented:C#/style.md#tools", "c2=documented:C#/style.md", "--write")
+    assert (user.repo / "C#/style.md").read_text() == "## Tools\n\n- Use pnpm.\n- Dedupe on the event id.\n"
 
 
-def test_undo_removes_a_file_that_was_created(world, guide):
-    world.run("dispose", "s1", "c1=documented:docs/new.md", "--write")
-    assert (world.repo / "docs/new.md").read_text() == "- Use pnpm.\n"
-    world.run("undo")
-    assert not (world.repo / "docs/new.md").exists()
+def test_undo_removes_a_file_that_was_created(user, guide):
+    user.run("dispose", "s1", "c1=documented:docs/new.md", "--write")
+    assert (user.repo / "docs/new.md").read_text() == "- Use pnpm.\n"
+    user.run("undo")
+    assert not (user.repo / "docs/new.md").exists()
 
 
-def test_undo_refuses_when_the_document_has_changed(world, guide):
-    world.run("dispose", "s1", "c2=ignored", "c1=documented:GUIDE.md", "--write")
+def test_undo_refuses_when_the_document_has_changed(user, guide):
+    user.run("dispose", "s1", "c2=ignored", "c1=documented:GUIDE.md", "--write")
     guide.write_text(edited := guide.read_text() + "Mine.\n")
-    assert "has changed since" in world.refused("undo")
-    world.run("undo", "--skip", 1)
-    assert (guide.read_text(), [candidate.label for candidate in world.pending()]) == (edited, ["c2"])
+    assert "has changed since" in user.refused("undo")
+    user.run("undo", "--skip", 1)
+    assert (guide.read_text(), [candidate.label for candidate in user.pending()]) == (edited, ["c2"])
 
 
 @pytest.mark.parametrize(
     "name", ["../outside.md", "link.md", ".git/x.md", "nested/x.md", "run.sh", "{root}/outside.md"]
 )
-def test_nothing_is_written_outside_the_projects_markdown(world, guide, name):
-    outside = world.root / "outside.md"
+def test_nothing_is_written_outside_the_projects_markdown(user, guide, name):
+    outside = user.root / "outside.md"
     outside.write_text("Mine.\n")
-    (world.repo / "link.md").symlink_to(outside)
-    world.new_repo("app/nested")
-    world.refused("dispose", "s1", f"c1=documented:{name.format(root=world.root)}", "--write")
-    assert (outside.read_text(), len(world.pending())) == ("Mine.\n", 2)
+    (user.repo / "link.md").symlink_to(outside)
+    user.new_repo("app/nested")
+    user.refused("dispose", "s1", f"c1=documented:{name.format(root=user.root)}", "--write")
+    assert (outside.read_text(), len(user.pending())) == ("Mine.\n", 2)
 
 
-def test_the_checkout_that_the_reviewer_is_in_is_edited(world, guide):
-    world.git(world.repo, "worktree", "add", world.root / "branch")
-    world.run("dispose", "s1", "c1=documented:NOTES.md", "--write", cwd=world.root / "branch")
-    world.run("dispose", "s1", "c2=documented:NOTES.md", "--write", cwd=world.root)
-    assert (world.root / "branch/NOTES.md").read_text() == "- Use pnpm.\n"
-    assert (world.repo / "NOTES.md").read_text() == "- Dedupe on the event id.\n"
+def test_the_checkout_that_the_reviewer_is_in_is_edited(user, guide):
+    user.git(user.repo, "worktree", "add", user.root / "branch")
+    user.run("dispose", "s1", "c1=documented:NOTES.md", "--write", cwd=user.root / "branch")
+    user.run("dispose", "s1", "c2=documented:NOTES.md", "--write", cwd=user.root)
+    assert (user.root / "branch/NOTES.md").read_text() == "- Use pnpm.\n"
+    assert (user.repo / "NOTES.md").read_text() == "- Dedupe on the event id.\n"
 
 
 @given(

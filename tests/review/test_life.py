@@ -6,14 +6,13 @@ from itertools import pairwise
 
 import pytest
 
+from memdesk.model.candidates import Document, Ignore, Reopen, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
-from memdesk.queue import candidates, dispositions
-from memdesk.recall.search import listed
 from memdesk.review import effects, journal
-from memdesk.review.choices import Document, Ignore, Reopen, Store
+from memdesk.review.backstops import apply_cap
 from memdesk.review.dispose import dispose, undo
-from memdesk.review.orphan_cap import apply_cap
+from memdesk.state import candidates, dispositions
 
 
 class Crash(BaseException):
@@ -40,19 +39,19 @@ def crash_at(patch, chance):
         patch.setattr(module, name, fatal(getattr(module, name)))
 
 
-def step(world, chance, made):
-    desk = world.desk()
+def step(user, chance, made):
+    workspace = user.workspace()
     action = chance.choice(["propose", "store", "supersede", "document", "ignore", "reopen", "undo", "undo", "cap"])
     if action == "propose" or not made:
-        made.append(world.propose(f"Lesson {len(made)} stands alone.").id)
+        made.append(user.propose(f"Lesson {len(made)} stands alone.").id)
     elif action == "undo":
-        undo(desk)
+        undo(user.runtime, workspace)
     elif action == "cap":
-        world.ahead += 86_400
-        world.conversation()
-        apply_cap(world.desk(), apply=True)
+        user.ahead += 86_400
+        user.conversation()
+        apply_cap(*user.at(), apply=True)
     else:
-        active = sorted(listed(desk, Scope()), key=lambda record: record.body)
+        active = sorted(user.indexed().current().records(Scope()), key=lambda record: record.body)
         choice = {
             "store": Store(),
             "supersede": Store(supersedes=chance.choice(active).id if active else None),
@@ -60,30 +59,32 @@ def step(world, chance, made):
             "ignore": Ignore(),
             "reopen": Reopen(),
         }[action]
-        dispose(desk, [(chance.choice(made), choice)])
+        dispose(user.runtime, workspace, [(chance.choice(made), choice)])
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_log_the_queue_the_store_and_the_document_agree(new_world, monkeypatch, seed):
-    world, chance, made = new_world(embedding_model="off", orphan_cap_days=2), random.Random(seed), []
+def test_the_log_the_queue_the_store_and_the_document_agree(new_user, monkeypatch, seed):
+    user, chance, made = new_user(embedding_model="off", orphan_cap_days=2), random.Random(seed), []
     for _ in range(60):
         with monkeypatch.context() as patch, suppress(MemdeskError, Crash):
             if chance.random() < 0.35:
                 crash_at(patch, chance)
-            step(world, chance, made)
-    desk = world.desk()
-    journal.finish_interrupted(desk)
-    with desk.queue.read() as db:
+            step(user, chance, made)
+    workspace = user.workspace()
+    journal.finish_interrupted(user.runtime, workspace)
+    with user.queue.read() as db:
         assert dispositions.claimed(db) == {}
         standing = dispositions.where(db, dispositions.STANDS)[::-1]
-        queued = candidates.where(db)
+        queued = candidates.get_all(db, range(1000))
     assert [candidate.id for candidate in queued] == made
     for candidate in queued:
         outcomes = ["reopened", *(one.outcome for one in standing if one.candidate == candidate.id)]
         assert candidate.status == outcomes[-1].replace("reopened", "pending")
         assert all((a == "reopened") != (b == "reopened") for a, b in pairwise(outcomes))
     expected = {e.after.id: e.after.content for one in standing if one.outcome == "stored" for e in one.effects}
-    assert {record.id: record.content for record in listed(desk, Scope(statuses=frozenset()))} == expected
-    notes = world.repo / "NOTES.md"
+    assert {
+        record.id: record.content for record in user.indexed().current().records(Scope(statuses=frozenset()))
+    } == expected
+    notes = user.repo / "NOTES.md"
     written = [f"- {one.title}." for one in standing if one.outcome == "documented"]
     assert (notes.read_text().splitlines() if notes.exists() else []) == written

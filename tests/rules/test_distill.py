@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.quality.rules import SETS, score
-from memdesk.capture.rules import classifier, distill
-from memdesk.model.talk import Turn
+from memdesk.capture.distillers.rules import classifier, distill
+from memdesk.model.conversation import Turn
 
 
 def user(text, **fields):
@@ -20,15 +20,17 @@ def agent(text):
 
 
 def ran(command, output="ok"):
-    return Turn(role="tool", tool="Bash", command=command, text=output)
+    return Turn(role="tool", tool="Bash", tool_kind="shell", command=command, text=output)
 
 
 def failed(command, output):
-    return Turn(role="tool", tool="Bash", command=command, text=f"Exit code 1\n{output}", failed=True)
+    return Turn(
+        role="tool", tool="Bash", tool_kind="shell", command=command, text=f"Exit code 1\n{output}", failed=True
+    )
 
 
 def edit(file):
-    return Turn(role="tool", tool="Edit", file=file, text="updated")
+    return Turn(role="tool", tool="Edit", tool_kind="edit", file=file, text="updated")
 
 
 def lessons(*turns):

@@ -23,8 +23,8 @@ time.time = _shifted
 class Install:
     """An environment with its own copy of memdesk, and a wall clock that a test can set."""
 
-    def __init__(self, world):
-        self.world, environment = world, world.root / "environment"
+    def __init__(self, user):
+        self.user, environment = user, user.root / "environment"
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
         self.python = environment / "bin/python"
         [self.site] = environment.glob("lib/*/site-packages")
@@ -49,10 +49,10 @@ class Install:
 
     def run(self, *words, **env):
         command = [self.python, "-m", "memdesk", *words]
-        options = {"cwd": self.world.repo, "env": self.world.env | env, "text": True}
+        options = {"cwd": self.user.repo, "env": self.user.env | env, "text": True}
         return subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout
 
 
 @pytest.fixture
-def install(world):
-    return Install(world)
+def install(user):
+    return Install(user)

@@ -7,13 +7,12 @@ from contextlib import suppress
 
 import pytest
 
-from memdesk.claude import servers
-from memdesk.db.locks import hold
-from memdesk.desk.jobs import Threads
-from memdesk.desk.workers import Workers, tidy
-from memdesk.service.client import running_pid
-from memdesk_hooks import starting
-from tests.support.world import eventually, is_alive
+from memdesk.db.files import hold
+from memdesk.hosts.claude_code import mcp_config
+from memdesk.runtime.jobs import Job, ThreadRunner
+from memdesk.runtime.processes import ProcessRunner, remove_old_job_files, running_pid
+from memdesk_hooks import start_service
+from tests.support.user import eventually, is_alive
 
 pytestmark = pytest.mark.parametrize("leap", [365 * 86_400, -365 * 86_400], ids=["forwards", "back"])
 
@@ -29,38 +28,56 @@ def move(monkeypatch):
     return move
 
 
-def test_the_service_ends_when_idle_and_no_sooner(world, install, leap):
+def test_the_service_ends_when_idle_and_no_sooner(user, install, leap):
     install.run("pending")
-    started = running_pid(world.caller())
+    started = running_pid(user.home)
     install.set_clock(leap)
     time.sleep(1.2)  # Two of its ticks.
-    assert running_pid(world.caller()) == started
+    assert running_pid(user.home) == started
     install.run("pending", MEMDESK_IDLE_EXIT_SECONDS="1")
     install.set_clock(2 * leap)
     assert eventually(lambda: not is_alive(started))
 
 
-def test_a_service_is_killed_for_hanging_and_not_for_a_leap(world, move, leap):
-    world.spawn("pending")
-    hung = running_pid(world.caller())
+def test_a_service_is_killed_for_hanging_and_not_for_a_leap(user, move, leap):
+    user.spawn("pending")
+    hung = running_pid(user.home)
     os.kill(hung, signal.SIGSTOP)
     try:
-        starting.note_stall(str(world.home))
+        start_service.note_stall(str(user.home))
         move("time", leap)
-        starting.note_stall(str(world.home))
+        start_service.note_stall(str(user.home))
         time.sleep(0.2)
         assert is_alive(hung)
         move("monotonic", 11)
-        starting.note_stall(str(world.home))
+        start_service.note_stall(str(user.home))
         assert eventually(lambda: not is_alive(hung), 10)
     finally:
         with suppress(ProcessLookupError):
             os.kill(hung, signal.SIGCONT)
 
 
-def test_a_chore_of_the_service_keeps_its_interval(move, leap):
-    jobs, runs = Threads(), []
-    jobs.repeat("poll", 60, lambda: runs.append(1))
+def test_tidying_keeps_what_a_worker_holds_or_is_about_to_take(tmp_path, move, leap):
+    folder = tmp_path / "run" / "jobs"
+    with hold(folder / "1.pid", 0), hold(folder / "aa.running", 0):
+        for name in ("aa-1.job", "bb-1.job", "bb.running", "2.pid"):
+            (folder / name).touch()
+        move("time", leap)
+        remove_old_job_files(tmp_path)
+        assert {path.name for path in folder.iterdir()} == {"1.pid", "aa.running", "aa-1.job"}
+
+
+def test_a_lock_that_claude_code_abandoned_does_not_hold_up_init(tmp_path, move, leap):
+    (tmp_path / ".claude.json.lock").mkdir()
+    move("time", leap)
+    mcp_config.change_servers(tmp_path / ".claude.json", mcp_config.with_server)
+    assert mcp_config.entry(mcp_config.read_servers(tmp_path / ".claude.json"))
+
+
+def test_a_repeating_job_of_the_service_keeps_its_interval(user, move, leap, monkeypatch):
+    jobs, runs = ThreadRunner(print, lambda: time.monotonic()), []  # noqa: PLW0108 (`move` replaces the function)
+    monkeypatch.setattr(jobs, "start", runs.append)
+    jobs.repeat("index", 60, Job("sync", user.workspace()))
     jobs.tick()
     move("time", leap)
     jobs.tick()
@@ -70,27 +87,11 @@ def test_a_chore_of_the_service_keeps_its_interval(move, leap):
     assert len(runs) == 2
 
 
-def test_a_chore_without_the_service_is_not_put_off(tmp_path, move, leap):
-    jobs, runs = Workers(tmp_path), []
+def test_a_repeating_job_without_the_service_is_not_put_off(user, move, leap, monkeypatch):
+    jobs, job, runs = ProcessRunner(user.home), Job("sync", user.workspace()), []
+    monkeypatch.setattr(jobs, "start", runs.append)
     for _ in range(2):
-        jobs.repeat("poll", 60, lambda: runs.append(1))
+        jobs.repeat("index", 60, job)
     move("time", leap)
-    jobs.repeat("poll", 60, lambda: runs.append(1))
+    jobs.repeat("index", 60, job)
     assert len(runs) == 2
-
-
-def test_tidying_keeps_what_a_worker_holds_or_is_about_to_take(tmp_path, move, leap):
-    folder = tmp_path / "run" / "jobs"
-    with hold(folder / "1.pid", 0), hold(folder / "aa.running", 0):
-        for name in ("aa-1.job", "bb-1.job", "bb.running", "2.pid"):
-            (folder / name).touch()
-        move("time", leap)
-        tidy(tmp_path)
-        assert {path.name for path in folder.iterdir()} == {"1.pid", "aa.running", "aa-1.job"}
-
-
-def test_a_lock_that_claude_code_abandoned_does_not_hold_up_init(tmp_path, move, leap):
-    (tmp_path / ".claude.json.lock").mkdir()
-    move("time", leap)
-    servers.change_servers(tmp_path / ".claude.json", servers.with_server)
-    assert servers.entry(servers.read_servers(tmp_path / ".claude.json"))

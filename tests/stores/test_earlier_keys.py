@@ -6,29 +6,29 @@ OLD, NEW = "https://example.com/acme/old", "https://example.com/acme/new"
 
 
 @pytest.fixture(params=["postgresql", "vault"])
-def member(request, new_world, tmp_path):
+def member(request, new_user, tmp_path):
     server = request.param == "postgresql" and request.getfixturevalue("postgres")
 
     def make(role, remote):
-        world = new_world(store=server.url(role) if server else f"vault:{tmp_path / 'notes'}", embedding_model="off")
+        user = new_user(store=server.url(role) if server else f"vault:{tmp_path / 'notes'}", embedding_model="off")
         if remote:
-            world.git(world.repo, "remote", "add", "origin", remote)
-        return world
+            user.git(user.repo, "remote", "add", "origin", remote)
+        return user
 
     return make
 
 
-def found(world):
+def found(user):
     """After the chores of a session's start."""
-    world.ahead += 60
-    world.conversation()
-    world.finish_jobs()
-    return [hit["body"] for hit in world.json("search", "deploy key project")]
+    user.ahead += 60
+    user.conversation()
+    user.finish_jobs()
+    return [hit["body"] for hit in user.json("search", "deploy key project")]
 
 
-def move(world, remote):
-    world.git(world.repo, "config", "remote.origin.url", remote)
-    found(world)
+def move(user, remote):
+    user.git(user.repo, "config", "remote.origin.url", remote)
+    found(user)
 
 
 @pytest.mark.parametrize("before", [None, OLD], ids=["added", "changed"])
@@ -36,7 +36,7 @@ def test_a_fresh_clone_gets_them_until_it_unlinks_that_key(member, before):
     ann, bob = member("ann", before), member("bob", NEW)
     record = ann.store("Deploy from main.", visibility="team")
     move(ann, NEW)
-    assert [found(world) for world in (bob, ann, bob)] == [[record.body]] * 3
+    assert [found(user) for user in (bob, ann, bob)] == [[record.body]] * 3
     assert len(bob.run("export").out.splitlines()) == 2
     bob.run("projects", "--unlink", record.project)
     assert found(bob) == []

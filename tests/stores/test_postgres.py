@@ -9,7 +9,7 @@ import pytest
 from memdesk.model.errors import ConflictError, MemdeskError
 from tests.stores.contract import StoreContract, note, read_feed, shared
 from tests.support.postgres import ADMINISTRATION
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 
 class TestMember(StoreContract):

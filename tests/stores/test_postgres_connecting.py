@@ -10,7 +10,8 @@ import pytest
 
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError, UnavailableError
-from memdesk.stores.sql import link, server
+from memdesk.stores.sql import connection
+from memdesk.stores.sql import postgres as store_module
 from memdesk.stores.sql.postgres import PostgresStore, open_postgres
 from tests.stores.contract import note
 
@@ -74,7 +75,7 @@ def test_the_callers_service_file(postgres, author, tmp_path):
 
 
 def test_a_saved_password_is_used_unless_one_is_given(postgres, author, monkeypatch):
-    monkeypatch.setattr(server, "load_secret", lambda caller, name: {"postgres": "ann-password"}[name])
+    monkeypatch.setattr(store_module, "load_secret", lambda caller, name: {"postgres": "ann-password"}[name])
     assert author(postgres.url("ann", password=False)) == "ann"
     assert author(postgres.url("bob", password=False), PGPASSWORD="bob-password") == "bob"
 
@@ -112,14 +113,14 @@ def test_a_frozen_server_is_an_outage(postgres, tmp_path, monkeypatch):
     with closing(open_postgres(f"{postgres.url('ann')}?connect_timeout=2", Caller({}, tmp_path))) as store:
         record = store.create(note())
         with monkeypatch.context() as patch:
-            patch.setattr(link, "SILENCE", 0.5)
+            patch.setattr(connection, "SILENCE", 0.5)
             with postgres.frozen(), pytest.raises(UnavailableError, match="timeout"):
                 store.get(record.id)
         assert store.get(record.id) == record
 
 
 def test_a_lock_that_is_never_released_is_an_outage(postgres, ann, monkeypatch):
-    monkeypatch.setattr(server, "_BEGIN", server._BEGIN.replace("'8s'", "'50ms'"))
+    monkeypatch.setattr(store_module, "_BEGIN", store_module._BEGIN.replace("'8s'", "'50ms'"))
     record = ann.create(note())
     with postgres.connect("ann") as db, db.transaction():
         db.execute("SELECT FROM memdesk_records FOR UPDATE")

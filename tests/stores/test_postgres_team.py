@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from memdesk.review.journal import finish_interrupted
-from memdesk.stores.sql import server
+from memdesk.stores.sql import postgres as store_module
 from tests.support.postgres import GUIDE
-from tests.support.world import MEMDESK, eventually
+from tests.support.user import MEMDESK, eventually
 
 LESSON = "Run the database migrations with alembic upgrade head before deploying the billing service."
 PROMPT = "How do I run the database migrations before deploying the billing service?"
@@ -20,33 +20,33 @@ SECRET = "My salary negotiation notes are in the blue notebook."
 
 
 @pytest.fixture
-def member(postgres, new_world):
+def member(postgres, new_user):
     def make(role, **settings):
-        world = new_world(store=postgres.url(role, password=False), **settings)
-        world.env["PGPASSWORD"] = f"{role}-password"
-        world.git(world.repo, "remote", "add", "origin", "https://example.com/acme/app.git")
-        return world
+        user = new_user(store=postgres.url(role, password=False), **settings)
+        user.env["PGPASSWORD"] = f"{role}-password"
+        user.git(user.repo, "remote", "add", "origin", "https://example.com/acme/app.git")
+        return user
 
     return make
 
 
-def store_lesson(world, text, run):
-    run("dispose", "s1", f"{world.propose(text).label}=stored")
+def store_lesson(user, text, run):
+    run("dispose", "s1", f"{user.propose(text).label}=stored")
 
 
-def recalled(world):
-    return "alembic" in world.conversation(wired=True).ask(PROMPT).context
+def recalled(user):
+    return "alembic" in user.conversation(wired=True).ask(PROMPT).context
 
 
-def test_the_guides_commands_set_a_team_up(postgres_server, new_world):
+def test_the_guides_commands_set_a_team_up(postgres_server, new_user):
     postgres_server.set_up_team(tables=False)
-    world = new_world()
+    user = new_user()
     create, join = re.findall(r"```sh\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)
-    env = world.env | {"PATH": f"{Path(MEMDESK).parent}:{world.env['PATH']}", "PGPASSWORD": "ann-password"}
+    env = user.env | {"PATH": f"{Path(MEMDESK).parent}:{user.env['PATH']}", "PGPASSWORD": "ann-password"}
     for command in (create, join.splitlines()[1]):  # The line between them needs an OS keychain.
         command = command.replace("db.example.com", f"127.0.0.1:{postgres_server.port}")
-        subprocess.run(command, shell=True, cwd=world.repo, env=env, check=True)
-    world.spawn("remember", LESSON, PGPASSWORD="ann-password")
+        subprocess.run(command, shell=True, cwd=user.repo, env=env, check=True)
+    user.spawn("remember", LESSON, PGPASSWORD="ann-password")
     assert postgres_server.sql("ann", "SELECT body, author FROM memdesk_records") == [(LESSON, "ann")]
 
 
@@ -79,13 +79,13 @@ def test_hooks_recall_from_the_index_while_the_server_is_away(postgres, member, 
         if service == "on":
             ann.spawn("service", "start")
         for _ in range(2):
-            talk = ann.conversation(wired=True)
-            assert ("British" in talk.opening.context, talk.opening.message) == (True, "")
-            assert "alembic" in talk.ask(PROMPT).context
+            session = ann.conversation(wired=True)
+            assert ("British" in session.opening.context, session.opening.message) == (True, "")
+            assert "alembic" in session.ask(PROMPT).context
 
 
-def test_a_password_in_the_url_is_never_shown_or_written(postgres, new_world):
-    ann = new_world(store=postgres.url("ann"))
+def test_a_password_in_the_url_is_never_shown_or_written(postgres, new_user):
+    ann = new_user(store=postgres.url("ann"))
     shown = [ann.spawn("init")]
     store_lesson(ann, LESSON, ann.spawn)
     ann.conversation(wired=True).ask(PROMPT)
@@ -100,7 +100,7 @@ def test_a_password_in_the_url_is_never_shown_or_written(postgres, new_world):
 
 def crash_at_commit(postgres, monkeypatch, number, moment):
     """The server dies around one transaction's commit: `before` it, `unacknowledged` or `after` it."""
-    real, counter = server._transaction, iter(range(100))
+    real, counter = store_module._transaction, iter(range(100))
 
     def crash_once_committed():
         eventually(lambda: postgres.sql("postgres", "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
@@ -123,7 +123,7 @@ def crash_at_commit(postgres, monkeypatch, number, moment):
         if chosen == "after":
             postgres.stop()
 
-    monkeypatch.setattr(server, "_transaction", transaction)
+    monkeypatch.setattr(store_module, "_transaction", transaction)
 
 
 @pytest.mark.parametrize("moment", ["before", "unacknowledged", "after"])
@@ -138,7 +138,7 @@ def test_a_server_crash_during_a_supersession_loses_and_doubles_nothing(postgres
     finally:
         postgres.stop()
         postgres.start()
-    finish_interrupted(ann.desk())
+    finish_interrupted(*ann.at())
     assert bool(ann.pending()) == (write == 0 or moment == "before")
     if ann.pending():
         assert postgres.sql("ann", "SELECT id, status FROM memdesk_records") == [(old.id, "active")]
@@ -177,6 +177,6 @@ def test_restarts_at_any_moment_of_a_run_of_dispositions(postgres, member):
 
 
 def test_two_members_can_import_the_same_file(postgres, member):
-    for world in (member("ann"), member("bob")):
-        assert [world.json("import", "-", stdin=b'{"body": "Use pnpm."}')["stored"] for _ in range(2)] == [1, 0]
+    for user in (member("ann"), member("bob")):
+        assert [user.json("import", "-", stdin=b'{"body": "Use pnpm."}')["stored"] for _ in range(2)] == [1, 0]
     assert postgres.sql("postgres", "SELECT owner FROM memdesk_records ORDER BY owner") == [("ann",), ("bob",)]

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from memdesk.model.codec import to_json
-from memdesk.model.records import KINDS, MAX_TITLE, STATUSES, VISIBILITIES, Record
+from memdesk.model.records import KINDS, MAX_TITLE, STATUSES, VISIBILITIES, Record, to_json
 from tests.stores.contract import FULL
 from tests.support.any_store import STORES, user_of
 
@@ -74,14 +73,14 @@ def held(name, line):
 
 
 def pass_through(name, lines, request):
-    with user_of(name, request) as world:
+    with user_of(name, request) as user:
         file = "".join(json.dumps(line) + "\n" for line in lines.values()).encode()
-        receipt = world.json("import", "-", stdin=file)
+        receipt = user.json("import", "-", stdin=file)
         assert (receipt["stored"], receipt["skipped"]) == (len(lines), 0)
-        again = world.json("import", "-", stdin=file)
+        again = user.json("import", "-", stdin=file)
         assert (again["stored"], again["updated"]) == (0, 0)
-        world.resources.close()  # What follows is read afresh.
-        exported = [json.loads(line) for line in world.run("export", "--all").out.splitlines()]
+        user.runtime.close()  # What follows is read afresh.
+        exported = [json.loads(line) for line in user.run("export", "--all").out.splitlines()]
     assert sorted(line["id"] for line in exported) == sorted(lines)
     for line in exported:
         assert line == held(name, lines[line["id"]]), name

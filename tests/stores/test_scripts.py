@@ -11,8 +11,8 @@ NOTES = {
 
 @pytest.mark.parametrize("store", STORES)
 def test_chinese_japanese_and_korean_are_found_in_every_store(store, request):
-    with user_of(store, request) as world:
+    with user_of(store, request) as user:
         for note in NOTES:
-            world.run("remember", note)
+            user.run("remember", note)
         for note, words in NOTES.items():
-            assert [world.json("search", word)[0]["body"] for word in words] == [note, note]
+            assert [user.json("search", word)[0]["body"] for word in words] == [note, note]

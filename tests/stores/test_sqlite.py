@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from memdesk.stores.sql.sqlite import open_sqlite
+from memdesk.stores.sql.store import open_sqlite
 from tests.stores.contract import StoreContract, note, read_feed
 
 

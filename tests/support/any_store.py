@@ -10,20 +10,20 @@ STORES = ("sqlite", "postgresql", "vault", "vectros")
 @contextmanager
 def user_of(name, request):
     """In a clone of the same repository as every other such user."""
-    world = request.getfixturevalue("new_world")(embedding_model="off")
-    world.git(world.repo, "remote", "add", "origin", "https://example.com/acme/app.git")
+    user = request.getfixturevalue("new_user")(embedding_model="off")
+    user.git(user.repo, "remote", "add", "origin", "https://example.com/acme/app.git")
     with VectrosServer() as vectros:
         if name == "postgresql":
             server = request.getfixturevalue("postgres_server")
             server.set_up_team()
-            world.set(store=server.url("ann"))
+            user.set(store=server.url("ann"))
         elif name == "vault":
-            (world.root / "vault").mkdir()
-            world.set(store=f"vault:{world.root / 'vault'}")
+            (user.root / "vault").mkdir()
+            user.set(store=f"vault:{user.root / 'vault'}")
         elif name == "vectros":
-            world.env |= vectros.env
-            world.set(store="vectros")
+            user.env |= vectros.env
+            user.set(store="vectros")
         try:
-            yield world
+            yield user
         finally:
-            world.resources.close()
+            user.runtime.close()

@@ -1,8 +1,8 @@
 """The real Claude Code, as `claude-agent-sdk` bundles it, for a scratch user and against a scripted API.
 
 @isolated
-def test_something(world):
-    with Client(world) as client:
+def test_something(user):
+    with Client(user) as client:
         client.api.script = steps(Call("Bash", {"command": "true"}), "Done.")
         client.prompt("Run it", "--allowedTools", "Bash")
 """
@@ -23,16 +23,16 @@ KEY = "sk-ant-api03-made-up-for-tests-only"
 
 
 class Client:
-    """It adds its variables to `world.env`, so memdesk's own commands reach the same client and API."""
+    """It adds its variables to `user.env`, so memdesk's own commands reach the same client and API."""
 
-    def __init__(self, world):
+    def __init__(self, user):
         assert INSIDE in os.environ, "Mark the test @isolated."
-        self.world, self.api = world, ScriptedApi()
-        (world.root / "tmp").mkdir(exist_ok=True)
-        world.claude_dir.mkdir(exist_ok=True)
-        world.set(claude_command=BINARY)
-        world.env |= {
-            "TMPDIR": str(world.root / "tmp"),
+        self.user, self.api = user, ScriptedApi()
+        (user.root / "tmp").mkdir(exist_ok=True)
+        user.claude_dir.mkdir(exist_ok=True)
+        user.set(claude_command=BINARY)
+        user.env |= {
+            "TMPDIR": str(user.root / "tmp"),
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -49,8 +49,8 @@ class Client:
         """Any program, in the client's environment."""
         done = subprocess.run(
             list(map(str, command)),
-            cwd=cwd or self.world.repo,
-            env=self.world.env | env,
+            cwd=cwd or self.user.repo,
+            env=self.user.env | env,
             input=stdin,
             capture_output=True,
             text=True,

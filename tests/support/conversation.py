@@ -8,8 +8,9 @@ import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from memdesk.claude import wiring
-from memdesk.hooks.dispatch import handle
+from memdesk.events.dispatch import handle
+from memdesk.hosts import get_host
+from memdesk.hosts.claude_code import settings as claude_settings
 
 
 @dataclass
@@ -26,14 +27,14 @@ class Reply:
 
 
 class Conversation:
-    seconds = 3.3
+    seconds = 600
     """What a hook that runs in this process has for its answer."""
 
-    def __init__(self, world, cwd, wired, env):
-        self.world, self.cwd, self.wired = world, cwd, wired
+    def __init__(self, user, cwd, wired, env):
+        self.user, self.cwd, self.wired = user, cwd, wired
         self.env = {"CLAUDE_PROJECT_DIR": str(cwd), "CLAUDECODE": "1"} | env
         self.id = str(uuid.uuid4())
-        self.transcript = world.claude_dir / "projects" / re.sub(r"\W", "-", str(cwd)) / f"{self.id}.jsonl"
+        self.transcript = user.claude_dir / "projects" / re.sub(r"\W", "-", str(cwd)) / f"{self.id}.jsonl"
         self.transcript.parent.mkdir(parents=True, exist_ok=True)
         self.opening = self.fire("SessionStart", source="startup")
 
@@ -43,9 +44,11 @@ class Conversation:
 
     def send(self, event, payload):
         if not self.wired:
-            return Reply(handle(self.world.desk(self.cwd, **self.env), event, payload, time.monotonic() + self.seconds))
-        [command] = wiring.wired(wiring.read_settings(self.world.claude_dir / "settings.json"))[event]
-        env = self.world.env | self.env
+            return Reply(
+                handle(*self.user.at(self.cwd, **self.env), get_host(), event, payload, time.monotonic() + self.seconds)
+            )
+        [command] = claude_settings.wired(claude_settings.read_settings(self.user.claude_dir / "settings.json"))[event]
+        env = self.user.env | self.env
         done = subprocess.run(
             command, shell=True, input=payload, cwd=self.cwd, env=env, capture_output=True, check=True
         )
@@ -85,7 +88,7 @@ class Conversation:
             "type": role,
             "message": {"role": role, "content": content},
             "uuid": str(uuid.uuid4()),
-            "timestamp": datetime.fromtimestamp(self.world.resources.clock(), UTC).isoformat(),
+            "timestamp": datetime.fromtimestamp(self.user.runtime.now(), UTC).isoformat(),
             "cwd": str(self.cwd),
             "sessionId": self.id,
         }

@@ -6,18 +6,19 @@ import multiprocessing
 import os
 import signal
 
-from memdesk.cli.running import run
-from memdesk.cli.shell import Shell
+from memdesk.cli.invocation import Invocation
+from memdesk.cli.main import run
 from memdesk.config.caller import Caller
-from memdesk.desk import Resources
-from memdesk.queue import dispositions
 from memdesk.review import effects, journal
-from tests.support.world import HeldJobs
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.sync import IndexedStore
+from memdesk.state import dispositions
+from tests.support.user import HeldJobs
 
 STEPS = {
     "claimed": (effects, ("apply", "revert"), 1, "before"),
-    "first record written": (effects, ("written",), 1, "before"),
-    "second record written": (effects, ("written",), 2, "before"),
+    "first record written": (IndexedStore, ("written",), 1, "before"),
+    "second record written": (IndexedStore, ("written",), 2, "before"),
     "document written": (effects, ("apply", "revert"), 1, "after"),
     "read back": (journal, ("_settle",), 1, "before"),
     "settling": (dispositions, ("settle",), 1, "after"),
@@ -30,13 +31,14 @@ _PROCESSES.set_forkserver_preload(
         "pytest",
         __name__,
         "memdesk.cli.review",
-        *(f"memdesk.stores.{name}" for name in ("sql.server", "vault", "vectros")),
+        "memdesk.api.handlers",
+        *(f"memdesk.stores.{name}" for name in ("sql.postgres", "vault", "vectros")),
     ]
 )
 
 
-def kill_at(step, world, *words):
-    process = _PROCESSES.Process(target=_run_until, args=(step, world.env, world.repo, words))
+def kill_at(step, user, *words):
+    process = _PROCESSES.Process(target=_run_until, args=(step, user.env, user.repo, words))
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL, f"the command never came to the step: {step}"
@@ -60,4 +62,7 @@ def _run_until(step, env, cwd, words):
         setattr(module, name, fatal(getattr(module, name)))
     caller = Caller(env, cwd)
     with open(2, "w", closefd=False) as err:
-        run(Shell(caller, io.StringIO(), err, io.BytesIO(), resources=Resources(caller.home, HeldJobs())), list(words))
+        run(
+            Invocation(caller, io.StringIO(), err, io.BytesIO(), runtime=Runtime(caller.home, HeldJobs())),
+            list(words),
+        )

@@ -16,7 +16,7 @@ import psycopg
 from memdesk.config.caller import Caller
 from memdesk.stores.sql.postgres import open_postgres
 from tests.support.availability import unavailable
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 GUIDE = Path(__file__).parents[2] / "docs" / "postgres.md"
 SETUP, ADMINISTRATION = re.findall(r"```sql\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count, cycle
 
-from tests.support.world import MEMDESK, eventually
+from tests.support.user import MEMDESK, eventually
 
 RULES = {
     "pnpm": "From now on always use pnpm in this repo, never npm.",
@@ -26,16 +26,16 @@ WITHOUT_THE_SERVICE = 16
 class Soak:
     """Use it in a `with`, which opens the consoles. Then `run` it, and check what became of the lessons."""
 
-    def __init__(self, world, sessions):
-        self.world, self.sessions = world, sessions
+    def __init__(self, user, sessions):
+        self.user, self.sessions = user, sessions
         self.repos, self.hook_seconds, self.proposed, self.stored = [], [], [], []
         self.kills = Counter()
         self._numbers = count()
 
     def __enter__(self):
-        self.world.set(idle_exit_seconds=5)
-        self.world.run("init")
-        self.world.spawn("propose", "A first lesson.")
+        self.user.set(idle_exit_seconds=5)
+        self.user.run("init")
+        self.user.spawn("propose", "A first lesson.")
         for name in CONSOLES:
             self._tmux("new-session", "-d", "-s", name, "-x", "120", "-y", "30", MEMDESK)
             eventually(lambda name=name: "A first lesson" in self.screen(name))
@@ -65,27 +65,27 @@ class Soak:
         return [int(self._tmux("display-message", "-p", "-t", name, "#{pane_pid}")) for name in CONSOLES]
 
     def processes(self):
-        """Those that this world's memdesk started: the service names the home, and a worker holds a badge in it."""
+        """Those that this user's memdesk started: the service names the home, and a worker holds a badge in it."""
         command = ["ps", "-axww", "-o", "pid=,stat=,args="]
         rows = [line.split(None, 2) for line in subprocess.check_output(command, text=True).splitlines()]
         living = {pid: arguments for pid, state, arguments in rows if not state.startswith("Z")}
-        badges = {path.stem for path in (self.world.home / "run" / "jobs").glob("*.pid")}
+        badges = {path.stem for path in (self.user.home / "run" / "jobs").glob("*.pid")}
         return {
-            "service": [int(pid) for pid, line in living.items() if f"memdesk.service {self.world.home}" in line],
-            "worker": [int(pid) for pid in badges if "memdesk.desk.workers" in living.get(pid, "")],
+            "service": [int(pid) for pid, line in living.items() if f"memdesk.service {self.user.home}" in line],
+            "worker": [int(pid) for pid in badges if "memdesk.service.worker" in living.get(pid, "")],
         }
 
     def mistakes(self):
         """Each lesson that is not there exactly once, with its count. No `distill` helps: the next sweep must do."""
-        world, counts = self.world, {}
-        world.ahead += 3600
-        world.conversation()
-        world.finish_jobs()
+        user, counts = self.user, {}
+        user.ahead += 3600
+        user.conversation()
+        user.finish_jobs()
         for repo in self.repos:
-            lessons = [one["body"] for one in world.json("pending", cwd=repo) + world.json("list", cwd=repo)]
+            lessons = [one["body"] for one in user.json("pending", cwd=repo) + user.json("list", cwd=repo)]
             counts |= {f"{repo.name}: {word}": sum(word in body for body in lessons) for word in RULES}
-        records = Counter(one["body"] for one in world.json("list"))
-        everything = records + Counter(one["body"] for one in world.json("pending"))
+        records = Counter(one["body"] for one in user.json("list"))
+        everything = records + Counter(one["body"] for one in user.json("pending"))
         counts |= {text: everything[text] for text in {*everything, *self.proposed}}
         counts |= {f"stored: {text}": records[text] for text in self.stored}
         return {name: number for name, number in counts.items() if number != 1}
@@ -103,25 +103,25 @@ class Soak:
             return result
 
         while True:
-            self.repos.append(repo := self.world.new_repo(f"project-{next(self._numbers)}"))
-            talk = timed(self.world.conversation, repo, wired=True, **env)
+            self.repos.append(repo := self.user.new_repo(f"project-{next(self._numbers)}"))
+            session = timed(self.user.conversation, repo, wired=True, **env)
             for prompt in (*RULES.values(), f"what does handler {next(self._numbers)} return?"):
-                timed(talk.ask, prompt)
-                timed(talk.tool, "Read", {"file_path": str(repo / "a.py")}, "pass")
-                timed(talk.answer, "All right.")
-            timed(talk.end)
+                timed(session.ask, prompt)
+                timed(session.tool, "Read", {"file_path": str(repo / "a.py")}, "pass")
+                timed(session.answer, "All right.")
+            timed(session.end)
             if not going():
                 return
 
     def _review(self, going):
         while going():
             text = f"Typed lesson {next(self._numbers)}."
-            done = self.world.spawn("propose", text, "--session", "typed", "--json", check=False)
+            done = self.user.spawn("propose", text, "--session", "typed", "--json", check=False)
             if done.status == 0:
                 self.proposed.append(text)
                 verdict = f"{json.loads(done.out)['id']}=stored"
                 service = ("on", "off")[len(self.proposed) % 4 == 1]
-                if self.world.spawn("dispose", "typed", verdict, check=False, MEMDESK_SERVICE=service).status == 0:
+                if self.user.spawn("dispose", "typed", verdict, check=False, MEMDESK_SERVICE=service).status == 0:
                     self.stored.append(text)
             time.sleep(0.2)
 
@@ -145,6 +145,6 @@ class Soak:
                 self.kills[kind] += 1
 
     def _tmux(self, *words):
-        command = ["tmux", "-S", str(self.world.root / "tmux"), *words]
-        options = {"cwd": self.world.repo, "env": self.world.env, "capture_output": True, "text": True}
+        command = ["tmux", "-S", str(self.user.root / "tmux"), *words]
+        options = {"cwd": self.user.repo, "env": self.user.env, "capture_output": True, "text": True}
         return subprocess.run(command, check=False, **options).stdout

@@ -36,14 +36,14 @@ def is_alive(pid):
 
 
 class StandIn:
-    def __init__(self, world):
-        self.folder = world.root / "bin"
+    def __init__(self, user):
+        self.folder = user.root / "bin"
         self.folder.mkdir()
         program = self.folder / "claude"
         program.write_text(_PROGRAM.format(python=sys.executable))
         program.chmod(0o755)
         (self.folder / "calls.jsonl").touch()
-        world.set(distiller="claude", claude_command=program)
+        user.set(distiller="claude", claude_command=program)
         self.finds()
 
     def prints(self, result):

@@ -6,16 +6,16 @@ import subprocess
 import uuid
 
 from tests.support.availability import unavailable
-from tests.support.world import MEMDESK, eventually
+from tests.support.user import MEMDESK, eventually
 
 TMUX = shutil.which("tmux")
 
 
 class Terminal:
-    def __init__(self, world):
+    def __init__(self, user):
         if not TMUX:
             unavailable("tmux is not installed.")
-        self.world, self.name = world, f"memdesk-test-{uuid.uuid4().hex[:8]}"
+        self.user, self.name = user, f"memdesk-test-{uuid.uuid4().hex[:8]}"
 
     def __enter__(self):
         return self
@@ -25,7 +25,7 @@ class Terminal:
 
     def tmux(self, *words, **env):
         command = [TMUX, "-u", "-L", self.name, "-f", "/dev/null", *words]
-        done = subprocess.run(command, env=self.world.env | env, cwd=self.world.repo, capture_output=True, check=False)
+        done = subprocess.run(command, env=self.user.env | env, cwd=self.user.repo, capture_output=True, check=False)
         return done.stdout.decode()
 
     def open(self, *words, **env):

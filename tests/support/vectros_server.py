@@ -3,7 +3,7 @@
 Where the real service would pass over a mistake, such as an unknown key, this one refuses it.
 
     with VectrosServer() as server:
-        world.env |= server.env
+        user.env |= server.env
 """
 
 import copy

@@ -9,7 +9,7 @@ import pytest
 
 from memdesk.model.records import MAX_BODY
 from memdesk.transfer.jsonl import MAX_FILE, MAX_LINE
-from tests.support.world import MEMDESK
+from tests.support.user import MEMDESK
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 
@@ -17,17 +17,17 @@ CAP = 600_000_000
 
 
 @pytest.fixture
-def capped(new_world):
-    world = new_world(embedding_model="off", service="off")
+def capped(new_user):
+    user = new_user(embedding_model="off", service="off")
 
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     def run(*words, stdin=subprocess.DEVNULL):
-        options = {"cwd": world.repo, "env": world.env | {"OPENBLAS_NUM_THREADS": "1"}, "stdin": stdin}
+        options = {"cwd": user.repo, "env": user.env | {"OPENBLAS_NUM_THREADS": "1"}, "stdin": stdin}
         done = subprocess.run([MEMDESK, *words], preexec_fn=limit, capture_output=True, check=False, **options)
-        assert (b"Traceback" in done.stderr, world.run("export", "--all").out) == (False, "")
+        assert (b"Traceback" in done.stderr, user.run("export", "--all").out) == (False, "")
         return (done.stdout + done.stderr).decode()
 
     return run

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from memdesk.db.locks import hold
+from memdesk.db.files import hold
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
 from memdesk.stores.vault import open_vault
-from memdesk.stores.vault.watching import Watcher
+from memdesk.stores.vault.sync import Watcher
 from tests.stores.contract import note, read_feed
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 
 def contents(folder):
@@ -219,7 +219,7 @@ def test_where_the_system_will_not_watch_it_scans(folder, store, monkeypatch):
     def refuse(*arguments):
         raise OSError("OS file watch limit reached")
 
-    monkeypatch.setattr("memdesk.stores.vault.following.Watcher", refuse)
+    monkeypatch.setattr("memdesk.stores.vault.sync.Watcher", refuse)
     assert not titled(store)
     (folder / "Late.md").write_text("Found by a scan.")
     eventually(lambda: "Late" in titled(store))
@@ -306,7 +306,7 @@ def test_a_reader_is_given_nothing_that_is_known_to_be_out_of_date(folder, tmp_p
 
 
 def test_one_watch_for_the_whole_tree_hears_edits_and_new_folders(folder, store, monkeypatch):
-    monkeypatch.setattr("memdesk.stores.vault.watching.WHOLE_TREE", True)
+    monkeypatch.setattr("memdesk.stores.vault.sync.WHOLE_TREE", True)
     (folder / "a" / "b").mkdir(parents=True)
     (folder / ".git").mkdir()
     assert titled(store) == {}

@@ -4,11 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memdesk.model.codec import iso
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import KINDS, STATUSES, Record
-from memdesk.stores.vault.notes import read_note
-from memdesk.stores.vault.writing import file_name, render
+from memdesk.model.records import KINDS, STATUSES, Record, iso
+from memdesk.stores.vault.notes import file_name, read_note, render
 from tests.vault.conftest import SAMPLES
 
 PIECES = [

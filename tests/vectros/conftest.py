@@ -31,8 +31,8 @@ def store(caller):
 
 
 @pytest.fixture
-def user(new_world, server):
+def member(new_user, server):
     """A scratch user whose store is the loopback tenant."""
-    world = new_world(store="vectros")
-    world.env |= server.env
-    return world
+    user = new_user(store="vectros")
+    user.env |= server.env
+    return user

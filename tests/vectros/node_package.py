@@ -6,9 +6,9 @@ SESSION = "3f2a9c1e-5b7d-4e80-9a11-0c6d2e8f4b57"
 
 
 class NodeInstall:
-    def __init__(self, world, server):
-        self.world, self.server = world, server
-        self.folder = world.claude_dir / "vectros-memory"
+    def __init__(self, user, server):
+        self.user, self.server = user, server
+        self.folder = user.claude_dir / "vectros-memory"
         self.proposed = 0
 
     def write(self, name, data):
@@ -34,8 +34,8 @@ class NodeInstall:
         theirs = {"hooks": [{"type": "command", "command": f'node "{self.folder}/stop.mjs"'}]}
         own = {"hooks": [{"type": "command", "command": 'node "/opt/mine/stop.mjs"'}]}
         self.write("hooks.log", "")
-        (self.world.claude_dir / "settings.json").write_text(json.dumps({"hooks": {"Stop": [theirs, own]}}))
-        memory = self.world.claude_dir / "projects" / "-app" / "memory" / "MEMORY.md"
+        (self.user.claude_dir / "settings.json").write_text(json.dumps({"hooks": {"Stop": [theirs, own]}}))
+        memory = self.user.claude_dir / "projects" / "-app" / "memory" / "MEMORY.md"
         memory.parent.mkdir(parents=True)
         memory.write_bytes(b"Mine\r\n<!-- VECTROS-PINNED:BEGIN x -->\r\n- a\r\n<!-- VECTROS-PINNED:END -->\r\nToo\r\n")
         return memory

@@ -16,7 +16,7 @@ from memdesk.model.records import Scope, new_id
 from memdesk.stores.vectros import open_vectros
 from tests.conftest import OUTSIDE
 from tests.stores.contract import FULL, read_feed
-from tests.support.world import eventually
+from tests.support.user import eventually
 
 
 def opted_in(env, name):
@@ -59,14 +59,14 @@ def test_a_live_tenant(tmp_path):
         round_trip(store, partial(time.sleep, 2))
 
 
-def test_the_distiller_with_a_live_model(world):
+def test_the_distiller_with_a_live_model(user):
     token = opted_in(OUTSIDE, "VECTROS_MEM_TEST_LIVE_CLAUDE_TOKEN")
-    world.set(distiller="claude", claude_command=Path(claude_agent_sdk.__file__).with_name("_bundled") / "claude")
-    talk = world.conversation()
-    talk.ask("No, never run npm in this repository. We use pnpm, because npm rewrites the lockfile and breaks CI.")
-    talk.answer("Understood. I will use pnpm here from now on.")
-    world.run("distill", talk.id, CLAUDE_CODE_OAUTH_TOKEN=token)
-    assert any("pnpm" in one.draft.body and one.source == "claude" for one in world.pending())
+    user.set(distiller="claude", claude_command=Path(claude_agent_sdk.__file__).with_name("_bundled") / "claude")
+    session = user.conversation()
+    session.ask("No, never run npm in this repository. We use pnpm, because npm rewrites the lockfile and breaks CI.")
+    session.answer("Understood. I will use pnpm here from now on.")
+    user.run("distill", session.id, CLAUDE_CODE_OAUTH_TOKEN=token)
+    assert any("pnpm" in one.draft.body and one.source == "claude" for one in user.pending())
 
 
 def test_the_live_round_trip_passes_on_loopback(store):

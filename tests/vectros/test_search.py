@@ -1,19 +1,20 @@
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.config.settings import Settings
+from memdesk.config.settings import Settings, Timeouts
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Record, Scope
 from memdesk.stores.vectros import open_vectros
-from memdesk.stores.vectros.pacing import SEARCHES_A_MINUTE
-from memdesk.stores.vectros.queries import shape
+from memdesk.stores.vectros.rate_limit import SEARCHES_A_MINUTE
+from memdesk.stores.vectros.search import shape
 from tests.stores.contract import note
+from tests.support.user import eventually
 from tests.support.vectros_server import FIREWALL
-from tests.support.world import eventually
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 PROMPT = "Why does Stripe redeliver webhooks, and should we dedupe on the event id?"
@@ -69,48 +70,51 @@ def test_a_hurried_search_takes_passages_from_its_first_hits_alone(store, server
     assert [[record.version for record in hits] for hits in found] == [[0, 0, 0, 1], [0, 0, 0, 0, 0, 1]]
 
 
-def test_a_prompt_costs_one_request_once_the_local_copy_has_the_hits(user, server):
+def test_a_prompt_costs_one_request_once_the_local_copy_has_the_hits(member, server):
     server.add(title="Stripe webhooks", body=LESSON)
-    talk = user.conversation()
-    user.finish_jobs()
+    session = member.conversation()
+    member.finish_jobs()
     server.requests.clear()
-    assert talk.ask(f"{PROMPT} See <code>../hooks</code> on localhost, {SECRET}").context.count(LESSON) == 1
+    assert session.ask(f"{PROMPT} See <code>../hooks</code> on localhost, {SECRET}").context.count(LESSON) == 1
     [request] = server.requests
-    assert SECRET not in str(request.body) and user.faults() == []
+    assert SECRET not in str(request.body) and member.faults() == []
 
 
-def test_what_only_vectros_has_is_recalled_through_the_same_gate(user, server):
-    talk = user.conversation()
-    user.finish_jobs()
+def test_what_only_vectros_has_is_recalled_through_the_same_gate(member, server):
+    session = member.conversation()
+    member.finish_jobs()
     server.add(title="Stripe webhooks", body=LESSON)
     server.add_document("Office plants", "We should water the ferns on the windowsill every Monday.")
     server.add_document("Helm guide", "Helm upgrades in staging need the atomic flag, or a failed release stays.")
-    context = talk.ask(PROMPT).context
+    context = session.ask(PROMPT).context
     assert LESSON in context and "ferns" not in context
-    assert "need the atomic flag" in talk.ask("Do helm upgrades in staging need the atomic flag for a release?").context
+    assert (
+        "need the atomic flag" in session.ask("Do helm upgrades in staging need the atomic flag for a release?").context
+    )
 
 
-def test_a_record_is_verified_and_found_while_indexing_lags(user, server):
+def test_a_record_is_verified_and_found_while_indexing_lags(member, server):
     server.lag = 3600
-    user.propose(LESSON)
+    member.propose(LESSON)
     assert server.stored() == server.stored("candidate") == server.seen("POST") == []
-    user.run("dispose", "s1", "c1=stored")
+    member.run("dispose", "s1", "c1=stored")
     assert server.seen(f"GET /v1/records/{server.stored()[0]['id']}")
-    assert [hit["body"] for hit in user.json("search", "stripe webhooks")] == [LESSON]
+    assert [hit["body"] for hit in member.json("search", "stripe webhooks")] == [LESSON]
 
 
 @pytest.mark.parametrize(
     ("mishap", "attempts"),
     [({"stall": 60}, 1), ({"status": 429, "headers": {"Retry-After": 50}}, 1), ({"status": 500}, 2)],
 )
-def test_the_local_copy_answers_alone_and_a_costly_failure_is_met_once(user, server, mishap, attempts):
-    user.run("remember", LESSON)
-    user.finish_jobs()
+def test_the_local_copy_answers_alone_and_a_costly_failure_is_met_once(member, server, mishap, attempts):
+    member.run("remember", LESSON)
+    member.finish_jobs()
+    member.runtime.timeouts = replace(member.runtime.timeouts, remote_store=Timeouts().remote_store)
     server.fail("POST /v1/search", times=9, **mishap)
-    assert all(LESSON in user.conversation().ask(PROMPT).context for _ in range(2))
+    assert all(LESSON in member.conversation().ask(PROMPT).context for _ in range(2))
     assert len(server.seen("POST /v1/search")) == attempts
-    user.resources.writer.submit(int).result()
-    assert [(fault.area, fault.quiet) for fault in user.faults()] == [("search", True)]
+    member.runtime.flush()
+    assert [(fault.area, fault.quiet) for fault in member.faults()] == [("search", True)]
 
 
 def test_a_pause_binds_the_next_process_but_not_a_patient_search(store, server, caller):
@@ -130,12 +134,12 @@ def test_a_hit_that_is_slow_to_fetch_is_left_out(store, server):
     assert [record.title for record in store.search(PROMPT, Scope(), 5, 1.5)] == ["Quick"]
 
 
-def test_searching_as_you_type_leaves_room_for_writes_on_the_free_plan(user, server):
+def test_searching_as_you_type_leaves_room_for_writes_on_the_free_plan(member, server):
     server.rate = 60
-    user.run("remember", LESSON)
-    assert all(user.json("search", PROMPT[:length]) for length in range(15, len(PROMPT)))
+    member.run("remember", LESSON)
+    assert all(member.json("search", PROMPT[:length]) for length in range(15, len(PROMPT)))
     assert len(server.seen("POST /v1/search")) == SEARCHES_A_MINUTE
-    user.run("remember", "Use pnpm, not npm.")
+    member.run("remember", "Use pnpm, not npm.")
 
 
 def test_the_firewall_is_not_mistaken_for_a_bad_key(store, server):
@@ -144,32 +148,32 @@ def test_the_firewall_is_not_mistaken_for_a_bad_key(store, server):
         store.search(PROMPT, Scope(), 5, 30)
 
 
-def test_a_local_folder_sends_nothing(user, server):
-    user.set(local_folders=user.repo)
-    user.run("remember", LESSON)
-    assert LESSON in user.conversation().ask(PROMPT).context
-    user.finish_jobs()
+def test_a_local_folder_sends_nothing(member, server):
+    member.set(local_folders=member.repo)
+    member.run("remember", LESSON)
+    assert LESSON in member.conversation().ask(PROMPT).context
+    member.finish_jobs()
     assert server.requests == []
 
 
-def test_a_write_that_cannot_be_verified_leaves_the_candidate_pending_and_ends_as_one_record(user, server):
-    user.propose(LESSON)
+def test_a_write_that_cannot_be_verified_leaves_the_candidate_pending_and_ends_as_one_record(member, server):
+    member.propose(LESSON)
     server.fail("POST /v1/records", applied=True, times=99)
     server.fail("GET", status=503, times=99)
-    user.refused("dispose", "s1", "c1=stored")
-    assert (len(user.pending()), len(server.stored())) == (1, 1)
+    member.refused("dispose", "s1", "c1=stored")
+    assert (len(member.pending()), len(server.stored())) == (1, 1)
     server.mishaps.clear()
-    user.run("dispose", "s1", "c1=stored", check=False)
-    assert (user.pending(), [row["status"] for row in server.stored()]) == ([], ["ACTIVE"])
-    user.run("undo")
-    assert (len(user.pending()), [row["status"] for row in server.stored()]) == (1, ["ARCHIVED"])
+    member.run("dispose", "s1", "c1=stored", check=False)
+    assert (member.pending(), [row["status"] for row in server.stored()]) == ([], ["ACTIVE"])
+    member.run("undo")
+    assert (len(member.pending()), [row["status"] for row in server.stored()]) == (1, ["ARCHIVED"])
 
 
-def test_without_the_service_a_hook_ends_while_vectros_still_hangs(user, server):
-    user.set(service="off", embedding_model="off")
-    user.run("init")
-    user.run("remember", LESSON)
-    user.finish_jobs()
-    talk = user.conversation(wired=True)
+def test_without_the_service_a_hook_ends_while_vectros_still_hangs(member, server):
+    member.set(service="off", embedding_model="off")
+    member.run("init")
+    member.run("remember", LESSON)
+    member.finish_jobs()
+    session = member.conversation(wired=True)
     server.fail("POST /v1/search", stall=60, times=9)
-    assert eventually(lambda: LESSON in talk.ask(PROMPT).context)
+    assert eventually(lambda: LESSON in session.ask(PROMPT).context)

@@ -16,10 +16,10 @@ from pathlib import Path
 import anyio.to_thread
 from claude_agent_sdk.types import HookContext, HookEvent, HookInput, HookJSONOutput, HookMatcher, McpSdkServerConfig
 
-from memdesk.agents.identity import Agent, Reach, agent_caller
-from memdesk.agents.server import ask, build_server
-from memdesk.claude.servers import NAME
-from memdesk.model.errors import explain
+from memdesk.agents.server import NAME, build_server, call
+from memdesk.api.client import Client
+from memdesk.api.tools import Agent, NoteCompaction, RecallForPrompt, ToolScope
+from memdesk.config.caller import Caller
 from memdesk_hooks.fallback import give_up
 from memdesk_hooks.relay import WAIT
 
@@ -52,7 +52,7 @@ class Memory:
         agent_id: str,
         *,
         workflow_id: str | None = None,
-        scope: Reach | None = None,
+        scope: ToolScope | None = None,
         top_k: int = 5,
         rerank: bool | None = None,
         min_score: float = 0.0,
@@ -66,12 +66,12 @@ class Memory:
         )
         # A program that was started from Claude Code is not part of that session.
         inherited = {name: value for name, value in os.environ.items() if name != "CLAUDE_CODE_SESSION_ID"}
-        self._caller = agent_caller(inherited | dict(env or {}), Path(cwd or ".").absolute())
+        self._client = Client(Caller.agent(inherited | dict(env or {}), Path(cwd or ".").absolute()))
         self._prefix, self._timeout = prefix, timeout
 
     def mcp_server(self) -> McpSdkServerConfig:
         """The memory tools, in this process, for `ClaudeAgentOptions.mcp_servers`."""
-        server = build_server(self._caller, self._agent, always_loaded=True)
+        server = build_server(self._client, self._agent, always_loaded=True)
         return McpSdkServerConfig(type="sdk", name=NAME, instance=server)
 
     def hooks(self) -> dict[HookEvent, list[HookMatcher]]:
@@ -87,24 +87,23 @@ class Memory:
             await self._note(f"Recall for an SDK agent took over {self._timeout:g} s. Run `memdesk doctor`.")
             return {}
         except Exception as error:
-            await self._note(explain(error))
+            await self._note(self._client.explain(error))
             return {}
         return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
 
     async def _handle(self, event: HookInput) -> str:
-        if event["hook_event_name"] == "PreCompact":
-            return await ask(
-                self._caller, self._agent, "recalling", "on_compaction", {"session_id": event["session_id"]}
-            )
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
-            arguments = {"payload": json.dumps(event).encode(), "prefix": self._prefix, "deadline": deadline}
-            return await ask(self._caller, self._agent, "recalling", "on_prompt", arguments)
+            return await call(
+                self._client, RecallForPrompt(self._agent, json.dumps(event).encode(), self._prefix, deadline)
+            )
+        if event["hook_event_name"] == "PreCompact":
+            await call(self._client, NoteCompaction(event["session_id"]))
         return ""
 
     async def _note(self, cause: str) -> None:
         """In the log, and in the spool, from which it reaches the console and `doctor`."""
         _log.warning("memdesk recalled nothing: %s", cause)
         with anyio.move_on_after(_SPOOL_SECONDS):
-            place = self._caller.env, str(self._caller.cwd)
+            place = self._client.caller.env, str(self._client.caller.cwd)
             await anyio.to_thread.run_sync(give_up, "UserPromptSubmit", b"", cause, *place, abandon_on_cancel=True)

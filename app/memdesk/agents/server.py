@@ -1,8 +1,7 @@
 """The MCP server, on standard input and output or inside an SDK program."""
 
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.to_thread
 from mcp import types
@@ -10,23 +9,24 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from memdesk import __version__
-from memdesk.agents import relay
-from memdesk.agents.identity import Agent
-from memdesk.agents.tools import INSTRUCTIONS, TOOLS, Tool
-from memdesk.claude.project_env import without_project_env
-from memdesk.claude.servers import NAME
+from memdesk.api.client import Client
+from memdesk.api.requests import Request
+from memdesk.api.tools import INSTRUCTIONS, TOOLS, Agent, Tool, description_of, parse_call, schema_of
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
-from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.text import one_line, storable
-from memdesk.service.client import call
+from memdesk.hosts.project_env import without_project_env
+from memdesk.model.errors import MemdeskError
+from memdesk.text.strings import one_line, storable
+
+NAME = "memdesk"
+T = TypeVar("T")
 
 
-def build_server(caller: Caller, agent: Agent, *, always_loaded: bool = False) -> Server[Any]:
+def build_server(client: Client, agent: Agent, *, always_loaded: bool = False) -> Server[Any]:
     """Unless `always_loaded`, Claude Code gives the model a tool's description only when it asks."""
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        reviews = _may_review(caller)
+        reviews = _may_review(client.caller)
         offered = (tool for tool in TOOLS.values() if reviews or not tool.reviews)
         return types.ListToolsResult(tools=[_listed(tool, always_loaded) for tool in offered])
 
@@ -34,10 +34,9 @@ def build_server(caller: Caller, agent: Agent, *, always_loaded: bool = False) -
         try:
             if (tool := TOOLS.get(params.name)) is None:
                 raise MemdeskError(f'There is no tool "{one_line(params.name, 60)}". List the tools again.')
-            text = await ask(caller, agent, tool.module, tool.name, tool.checked(params.arguments or {}))
-            failed = False
+            text, failed = await call(client, parse_call(tool, agent, params.arguments or {})), False
         except Exception as error:
-            text, failed = explain(error), True
+            text, failed = client.explain(error), True
         return types.CallToolResult(content=[types.TextContent(type="text", text=storable(text))], is_error=failed)
 
     return Server(
@@ -45,15 +44,14 @@ def build_server(caller: Caller, agent: Agent, *, always_loaded: bool = False) -
     )
 
 
-async def ask(caller: Caller, agent: Agent, module: str, function: str, arguments: dict[str, Any]) -> str:
-    """Off the event loop. A caller that is cancelled does not wait for the service."""
-    request = partial(call, caller, relay.run, agent, module, function, arguments)
-    return await anyio.to_thread.run_sync(request, abandon_on_cancel=True)
+async def call(client: Client, request: Request[T]) -> T:
+    """Make a request off the event loop. A caller that is cancelled does not wait for the service."""
+    return await anyio.to_thread.run_sync(client.call, request, abandon_on_cancel=True)
 
 
 def serve_stdio(caller: Caller, agent: Agent) -> None:
     """Returns when the client closes standard input. Meanwhile, anything else printed goes to standard error."""
-    server = build_server(caller, agent)
+    server = build_server(Client(caller), agent)
 
     async def serve() -> None:
         async with stdio_server() as (incoming, outgoing):
@@ -68,11 +66,11 @@ def _may_review(caller: Caller) -> bool:
     return False
 
 
-def _listed(tool: Tool, always_loaded: bool) -> types.Tool:
+def _listed(tool: type[Tool], always_loaded: bool) -> types.Tool:
     return types.Tool(
         name=tool.name,
-        description=tool.description,
-        input_schema=tool.schema,
+        description=description_of(tool),
+        input_schema=schema_of(tool),
         annotations=types.ToolAnnotations(read_only_hint=tool.reads_only, open_world_hint=False),
         _meta={"anthropic/alwaysLoad": True} if always_loaded else None,
     )

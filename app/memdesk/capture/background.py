@@ -1,21 +1,22 @@
-"""Capture that nobody waits for: after a session's hooks, and the sweep."""
+"""Capture that nobody waits for: after a session's hooks, the sweep, and automatic session notes."""
 
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import select
-
-from memdesk.capture.notes import propose_note
-from memdesk.capture.owners import as_session, at_session
-from memdesk.capture.pipeline import Run, locked
-from memdesk.claude.transcripts import tail_turns
-from memdesk.db.locks import BusyError, hold
-from memdesk.desk import Desk
+from memdesk.capture.pipeline import CaptureRun, session_lock
+from memdesk.db.files import hold
+from memdesk.hosts import get_host
+from memdesk.hosts.brief import read_brief
 from memdesk.model.activity import Session
-from memdesk.model.errors import MemdeskError
-from memdesk.queue import excerpts, progress, sessions
-from memdesk.queue.tables import sessions as table
+from memdesk.model.candidates import Candidate
+from memdesk.model.errors import BusyError, MemdeskError
+from memdesk.review.propose import draft
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, capture_progress, key_values, sessions
+from memdesk.state.database import Queue
+from memdesk.text.strings import one_line
+from memdesk.workspace import Workspace
 
 _REPLY_SECONDS = 1.0
 _REPLY_BYTES = 2**18
@@ -23,77 +24,113 @@ _ELSEWHERE = (
     "A session that used another model endpoint has text waiting. Run `memdesk distill --all` in its environment."
 )
 
+_TAIL_BYTES = 2**20
 
-def after_hook(desk: Desk, id: str, *, everything: bool) -> None:
-    desk.resources.writer.submit(int).result()  # The hook's own writes may still be waiting for the queue.
-    with locked(desk, id, 3600):
-        if (session := _session(desk, id)) is None or not session.transcript:
+
+def after_hook(runtime: Runtime, workspace: Workspace, id: str, *, everything: bool) -> None:
+    """Capture a session after one of its hooks. Unless `everything`, a model is called only once enough was said."""
+    runtime.flush()  # The hook's own writes may still be waiting for the queue.
+    with session_lock(runtime.home, id, 3600):
+        if (session := sessions.get(runtime.queue, id)) is None or not session.transcript:
             return
-        run = Run(at_session(desk, session), session)
+        run = CaptureRun(runtime, runtime.for_session(workspace, session), session)
         if everything or not run.needs_model:
             _await_reply(session)
         if run.model:
-            with desk.queue.write() as db:
-                progress.change(db, id, route=run.model.route)
+            capture_progress.change(runtime.queue, id, route=run.model.route)
         run.take(only_if_enough=not everything)
         if everything and session.ended_at:
-            propose_note(run.desk, session)
+            propose_note(runtime.queue, run.workspace, session, runtime.now())
 
 
-def sweep(desk: Desk) -> None:
-    with suppress(BusyError), hold(desk.home / "run" / "sweep.lock", 0):
-        for id in with_text_left(desk, idle=True):
+def sweep(runtime: Runtime, workspace: Workspace) -> None:
+    """Capture the sessions that ended without a hook, or whose capture was killed or put off."""
+    with suppress(BusyError), hold(runtime.home / "run" / "sweep.lock", 0):
+        for id in with_text_left(runtime, workspace, idle=True):
             try:
-                with suppress(BusyError), locked(desk, id, 0):
-                    _pick_up(desk, id)
+                with suppress(BusyError), session_lock(runtime.home, id, 0):
+                    _sweep_session(runtime, workspace, id)
             except (MemdeskError, OSError) as error:
-                desk.report("capture", error)
+                runtime.report("capture", error)
 
 
-def with_text_left(desk: Desk, *, project: str | None = None, idle: bool = False) -> list[str]:
-    """Newest first. With `idle`, a session in use counts only for its kept excerpts. Each session costs one `stat`."""
-    s = table.c
-    quiet = sessions.are_over(desk.now(), desk.settings.sweep_after_seconds)
-    query = select(s.id, s.transcript, s.offset, quiet).order_by(s.seen_at.desc())
-    with desk.queue.read() as db:
-        rows = db.execute(query if project is None else query.where(s.project == project)).all()
-        kept = excerpts.waiting(db)
+def with_text_left(
+    runtime: Runtime, workspace: Workspace, *, project: str | None = None, idle: bool = False
+) -> list[str]:
+    """List sessions with text to capture, newest first. With `idle`, one in use counts only for kept excerpts."""
+    kept = capture_progress.waiting_characters(runtime.queue)
     return [
         id
-        for id, path, offset, over in rows
+        for id, path, offset, over in sessions.offsets(
+            runtime.queue, project, runtime.now(), workspace.settings.sweep_after_seconds
+        )
         if id in kept or ((over or not idle) and sessions.transcript_size(path) not in (0, offset))
     ]
 
 
-def _pick_up(desk: Desk, id: str) -> None:
-    """A session's text goes to no other endpoint than its own, and its own hooks get first call on its credential."""
-    if (session := _session(desk, id)) is None:
+def _sweep_session(runtime: Runtime, workspace: Workspace, id: str) -> None:
+    """A session's text goes only to its own endpoint. While it is active, only its own credential pays."""
+    if (session := sessions.get(runtime.queue, id)) is None:
         return
-    run = Run(as_session(desk, session), session)
-    with desk.queue.read() as db:
-        route = progress.get(db, id).route
-    idle = abs(desk.now() - session.seen_at) > desk.settings.sweep_after_seconds
+    run = CaptureRun(runtime, runtime.for_session(workspace, session, asker="sweep"), session)
+    route = capture_progress.get(runtime.queue, id).route
+    idle = abs(runtime.now() - session.seen_at) > workspace.settings.sweep_after_seconds
     if route and run.model and route != run.model.route:
         if not idle:
             return
         if route.partition("/")[0] != run.model.route.partition("/")[0]:
-            desk.report("capture", _ELSEWHERE, quiet=True)
+            runtime.report("capture", _ELSEWHERE, quiet=True)
             return
     run.take()
     if session.ended_at or idle:
-        propose_note(run.desk, session)
+        propose_note(runtime.queue, run.workspace, session, runtime.now())
 
 
 def _await_reply(session: Session) -> None:
     """The client may fire Stop before it writes the turn's last reply."""
     deadline = time.monotonic() + _REPLY_SECONDS
     while session.last_reply and time.monotonic() < deadline:
-        turns = tail_turns(Path(session.transcript), _REPLY_BYTES)
+        turns = get_host().tail_turns(Path(session.transcript), _REPLY_BYTES)
         if not turns or turns[-1].role == "assistant" or turns[-1].at > session.seen_at:
             return
         time.sleep(0.1)
 
 
-def _session(desk: Desk, id: str) -> Session | None:
-    with desk.queue.read() as db:
-        return sessions.get(db, id)
+def propose_note(queue: Queue, workspace: Workspace, session: Session, now: float) -> None:
+    """At most one for a session, and none for one of which capture passed over any part."""
+    settings, path = workspace.settings, Path(session.transcript)
+    if not settings.auto_notes or not workspace.rule.capture:
+        return
+    key, mark = f"note of {session.id}", f"last note in {workspace.project.id}"
+    last = max([session.seen_at, *(turn.at for turn in get_host().tail_turns(path, _TAIL_BYTES))])
+    due = key_values.is_due(queue, mark, last, settings.auto_note_gap_minutes * 60)
+    if not due or candidates.with_key(queue, key) or capture_progress.get(queue, session.id).was_paused:
+        return
+    minutes = (last - session.started_at) / 60
+    if minutes < settings.auto_note_minutes:
+        return
+    brief = read_brief(get_host(), path, workspace.root)
+    if not brief.goal or any(words.casefold() in brief.goal.casefold() for words in settings.auto_note_excludes):
+        return
+    parts = {
+        "Goal": [brief.goal],
+        "Then asked": brief.requests,
+        "Files edited": brief.files_edited,
+        "Still failing": [f"{one.command} ({one.error})" for one in brief.failed_commands if not one.passed_later],
+        "Open": brief.open_tasks,
+        "Length": [f"{minutes:.0f} minutes"],
+    }
+    body = "\n".join(f"{label}: {'; '.join(items)}" for label, items in parts.items() if items)
+    record = draft(workspace, body, title=f"Session: {one_line(brief.goal, 80)}", kind="session", session=session.id)
+    note = Candidate(
+        session=session.id,
+        project=workspace.project.id,
+        draft=record,
+        evidence=brief.goal,
+        source="notes",
+        key=key,
+        created_at=now,
+    )
+    with queue.transaction() as transaction:
+        candidates.add(transaction, note)
+        key_values.put(transaction, mark, last)

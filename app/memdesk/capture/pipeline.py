@@ -6,26 +6,26 @@ doubles nothing. A stretch that a model cannot take now is kept instead.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
+from pathlib import Path
 
-from sqlalchemy import Connection
-
-from memdesk.capture.account import model_for
-from memdesk.capture.by_model import by_model
-from memdesk.capture.by_rules import by_rules
-from memdesk.capture.models.calls import DeferredError, OverBudgetError
-from memdesk.capture.models.protocol import Model, ModelError
-from memdesk.capture.owners import as_session
-from memdesk.capture.pausing import mark_pauses
-from memdesk.capture.reading import Reading, gather, read
-from memdesk.db.locks import hold
-from memdesk.desk import Desk
+from memdesk.capture.distillers.llm import ModelDistiller
+from memdesk.capture.distillers.protocol import Distiller
+from memdesk.capture.distillers.rules.distiller import RulesDistiller
+from memdesk.capture.enqueue import enqueue
+from memdesk.capture.excerpts import Reading, TranscriptReader
+from memdesk.db.files import hold
+from memdesk.llm.backends import model_for
+from memdesk.llm.client import DeferredError, ModelClient, OverBudgetError
+from memdesk.llm.protocol import Model, ModelError
 from memdesk.model.activity import Capture, Session
-from memdesk.model.codec import digest
+from memdesk.model.conversation import Excerpt
 from memdesk.model.errors import MemdeskError
-from memdesk.queue import excerpts, progress, sessions
-from memdesk.queue.excerpts import Excerpt
+from memdesk.model.records import digest
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import capture_progress, sessions
+from memdesk.state.database import Transaction
+from memdesk.workspace import Workspace
 
 _ATTEMPTS = 5
 """An excerpt on which a model has failed so often goes to the rules."""
@@ -33,45 +33,47 @@ _TRIFLE = 200
 """Fewer characters than this, none of them the user's, are not worth a call."""
 
 
-def capture(desk: Desk, session: str, advanced: Callable[[int], object] = bool) -> list[Capture]:
-    """By hand: waits for a capture in progress, retries whatever failed before, and raises what fails now.
+def capture(
+    runtime: Runtime, workspace: Workspace, session: str, progress: Callable[[int], object] = bool
+) -> list[Capture]:
+    """Capture a session because the user asked: retry whatever failed before, and raise what fails now.
 
-    `advanced` is told each new offset.
+    `progress` is told each new offset in the transcript.
     """
-    with locked(desk, session, 3600):
-        with desk.queue.read() as db:
-            known = sessions.resolve(db, session)
-        own = as_session(desk, known, by_hand=True)
+    id = sessions.resolve(runtime.queue, session).id
+    with session_lock(runtime.home, id, 3600):
+        known = sessions.resolve(runtime.queue, id)  # Another capture may have moved its offset meanwhile.
+        own = runtime.for_session(workspace, known, asker="user")
         if not own.rule.capture:
             return []
-        run = Run(own, known, by_hand=True, advanced=advanced)
-        run.take()
+        run = CaptureRun(runtime, own, known, by_hand=True)
+        run.take(progress=progress)
     if run.failure:
         raise run.failure
     return run.captures
 
 
-def locked(desk: Desk, session: str, wait: float) -> AbstractContextManager[None]:
-    """Sessions share 4,096 lock files, so that those need no clearing up."""
-    path = desk.home / "run" / "capture" / f"{digest(session, 3)}.lock"
-    return hold(path, wait, "That session is still being captured. Try again.")
+def session_lock(home: Path, session: str, wait: float) -> AbstractContextManager[None]:
+    """Let one capture of a session run at a time. Sessions share 4,096 lock files, so those need no clearing up."""
+    return hold(
+        home / "run" / "capture" / f"{digest(session, 3)}.lock",
+        wait,
+        "That session is still being captured. Try again.",
+    )
 
 
-@dataclass
-class Run:
-    """Made under the session's lock, with a desk at the session's folder."""
+class CaptureRun:
+    """One pass over a session's unread text. Make it under the session's lock, with a workspace at its folder."""
 
-    desk: Desk
-    session: Session
-    by_hand: bool = False
-    advanced: Callable[[int], object] = bool
-    captures: list[Capture] = field(default_factory=list)
-    failure: MemdeskError | None = None
-    model: Model | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(self, runtime: Runtime, workspace: Workspace, session: Session, *, by_hand: bool = False) -> None:
+        self.workspace = workspace
+        self._runtime, self._queue, self._session, self._by_hand = runtime, runtime.queue, session, by_hand
+        self._reader = TranscriptReader(self._queue, workspace, session)
+        self.captures: list[Capture] = []
+        self.failure: MemdeskError | None = None
+        self.model: Model | None = None
         try:
-            self.model = model_for(self.desk) if self.desk.rule.capture else None
+            self.model = model_for(workspace) if workspace.rule.capture else None
         except MemdeskError as error:
             self._fail(error)
 
@@ -79,77 +81,85 @@ class Run:
     def needs_model(self) -> bool:
         return bool(self.model or self.failure)
 
-    def take(self, *, only_if_enough: bool = False) -> None:
-        mark_pauses(self.desk, self.session)
-        if not self.desk.rule.capture:
+    def take(self, *, only_if_enough: bool = False, progress: Callable[[int], object] = bool) -> None:
+        """Distil the excerpts that were kept earlier, then the unread text."""
+        self._reader.mark_pauses()
+        if not self.workspace.rule.capture:
             return
-        if (
-            only_if_enough
-            and self.needs_model
-            and gather(self.desk, self.session) < self.desk.settings.capture_after_chars
-        ):
+        enough = self.workspace.settings.capture_after_chars
+        if only_if_enough and self.needs_model and self._reader.unread_characters() < enough:
             return
-        self._take_kept()
-        offset = self.session.offset
-        while reading := read(self.desk, self.session, offset, for_model=self.needs_model):
-            done = partial(self._advance, reading)
-            if not self._distil(reading.excerpt, done, whole=reading.whole):
-                with self.desk.queue.write() as db:
-                    paid = self._went_unanswered() and not excerpts.oldest(db, self.session.id)
-                    excerpts.keep(db, self.session.id, replace(reading.excerpt, attempts=int(paid)))
-                    done(db)
-            self.advanced(offset := reading.end)
-        if self.captures and not self.failure:
-            with self.desk.queue.read() as db:
-                stuck = not self.model and excerpts.waiting(db)
-            if not stuck:
-                self.desk.all_clear("capture")
+        while not self.failure and (kept := self._reader.oldest_kept()):
+            if not self._distill(kept, None) and self._went_unanswered():
+                capture_progress.count_attempt(self._queue, kept.id)
+        offset = self._session.offset
+        while reading := self._reader.read(offset, for_model=self.needs_model):
+            if not self._distill(reading.excerpt, reading):
+                self._keep(reading)
+            progress(offset := reading.end)
+        if self.captures and not self.failure and (self.model or not capture_progress.waiting_characters(self._queue)):
+            self._runtime.clear_faults("capture")
 
-    def _take_kept(self) -> None:
-        while not self.failure:
-            with self.desk.queue.read() as db:
-                kept = excerpts.oldest(db, self.session.id)
-            if kept is None:
-                return
-            if (
-                not self._distil(kept, partial(excerpts.remove, excerpt=kept.id), whole=False)
-                and self._went_unanswered()
-            ):
-                with self.desk.queue.write() as db:
-                    excerpts.count_attempt(db, kept.id)
-
-    def _distil(self, excerpt: Excerpt, done: Callable[[Connection], object], *, whole: bool) -> bool:
-        """Whether it was dealt with. After one failure, no more calls are tried."""
-        desk, id = self.desk, self.session.id
+    def _distill(self, excerpt: Excerpt, reading: Reading | None) -> bool:
+        """Return whether the excerpt was dealt with. After one failure, no more model calls are tried."""
         trifle = excerpt.characters < _TRIFLE and all(turn.role != "user" for turn in excerpt.turns)
         if not excerpt.turns or (trifle and self.needs_model):
-            with desk.queue.write() as db:
-                done(db)
-        elif self.failure:
+            with self._queue.transaction() as transaction:
+                self._mark_done(transaction, excerpt, reading)
+            return True
+        if self.failure:
             return False
-        elif self.model is None or (excerpt.attempts >= _ATTEMPTS and not self.by_hand):
-            self.captures.append(by_rules(desk, id, excerpt, done, whole=whole))
-        else:
+        distilled = None
+        if self.model and (excerpt.attempts < _ATTEMPTS or self._by_hand):
             try:
-                answered = by_model(desk, self.model, id, excerpt, done, insist=self.by_hand)
+                distilled = self._model_distiller(self.model).distill(excerpt)
             except (ModelError, DeferredError) as error:
                 self._fail(error)
                 return False
-            self.captures.append(answered or by_rules(desk, id, excerpt, done, whole=False))
+        if distilled is None:
+            embedder = self._runtime.embedder(self.workspace.settings)
+            # For a model, the earlier turns were cut short.
+            cut = replace(excerpt, from_start=False) if self.model else excerpt
+            distilled = RulesDistiller(self._queue, self.workspace, self._session.id, embedder).distill(cut)
+        with enqueue(self._runtime, self.workspace, self._session.id, distilled, excerpt.characters) as (
+            transaction,
+            done,
+        ):
+            self._mark_done(transaction, excerpt, reading)
+        self.captures.append(done)
         return True
+
+    def _model_distiller(self, model: Model) -> Distiller:
+        client = ModelClient(
+            model, self._session.id, self._queue, self.workspace.settings.daily_budget, self._runtime.now
+        )
+        return ModelDistiller(client, self._queue, self._runtime.indexed(self.workspace), self.workspace, self._by_hand)
+
+    def _keep(self, reading: Reading) -> None:
+        """Keep an excerpt that no model can take now, and move on in the transcript."""
+        id = self._session.id
+        with self._queue.transaction() as transaction:
+            paid = self._went_unanswered() and not capture_progress.oldest_excerpt(transaction, id)
+            capture_progress.keep_excerpt(transaction, id, replace(reading.excerpt, attempts=int(paid)))
+            self._mark_done(transaction, reading.excerpt, reading)
+
+    def _mark_done(self, transaction: Transaction, excerpt: Excerpt, reading: Reading | None) -> None:
+        """Advance past a new reading or, without one, remove the kept excerpt."""
+        if reading is None:
+            capture_progress.remove_excerpt(transaction, excerpt.id)
+            return
+        id = self._session.id
+        capture_progress.add_lines(transaction, id, reading.skipped, skipped=True)
+        capture_progress.add_lines(transaction, id, (turn.uuid for turn in excerpt.turns), skipped=False)
+        capture_progress.change(transaction, id, scanned=reading.end, gathered=0)
+        sessions.change(transaction, id, offset=reading.end)
 
     def _went_unanswered(self) -> bool:
         return isinstance(self.failure, ModelError) and self.failure.cause == "answer"
 
     def _fail(self, error: MemdeskError) -> None:
         self.failure = error
-        if isinstance(error, OverBudgetError) or not isinstance(error, DeferredError):
-            quiet = isinstance(error, OverBudgetError) or (isinstance(error, ModelError) and error.cause == "offline")
-            self.desk.report("capture", error, quiet=quiet)
-
-    def _advance(self, reading: Reading, db: Connection) -> None:
-        id = self.session.id
-        progress.add_lines(db, id, reading.skipped, skipped=True)
-        progress.add_lines(db, id, (turn.uuid for turn in reading.excerpt.turns), skipped=False)
-        progress.change(db, id, scanned=reading.end, gathered=0)
-        sessions.change(db, id, offset=reading.end)
+        if isinstance(error, OverBudgetError):
+            self._runtime.report("capture", error, quiet=True)
+        elif not isinstance(error, DeferredError):
+            self._runtime.report("capture", error, quiet=isinstance(error, ModelError) and error.cause == "offline")

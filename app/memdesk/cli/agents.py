@@ -1,25 +1,28 @@
-"""Commands for agents: records by source and signal, a session's state, spend and feedback."""
+"""Commands for agents: records by source and signal, sessions, spend, feedback, the bank, MCP and the status line."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any, Literal
 
 import click
+from msgspec import to_builtins
 
-from memdesk.agents import signals, working
-from memdesk.agents.access import require_recall
-from memdesk.claude.brief import Brief
+from memdesk.api import requests
+from memdesk.api.tools import DEFAULT_AGENT, Agent
+from memdesk.cli.invocation import Invocation, all_option, json_option
 from memdesk.cli.options import moment
-from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.codec import to_json
-from memdesk.model.text import count, one_line
-from memdesk.queue import projects, sessions, totals
-from memdesk.recall.blocks import brief_parts
-from memdesk.recall.search import counted
+from memdesk.config.caller import Caller
+from memdesk.hosts.brief import brief_parts
+from memdesk.model.conversation import Brief
+from memdesk.model.kinds import NAMED_PAIRS, kinds_of, pair_of
+from memdesk.model.records import to_json
+from memdesk.text.strings import count, one_line
 
 
 @click.command()
-@click.option("--source", metavar="S", help=f"With --signal, one of: {signals.NAMED_PAIRS}.")
+@click.option("--source", metavar="S", help=f"With --signal, one of: {NAMED_PAIRS}.")
 @click.option("--signal", metavar="G", help="See --source.")
 @click.option("--project", metavar="NAME", help="Another project than this folder's.")
 @click.option("--session", metavar="ID", help="Only what came from this session.")
@@ -31,7 +34,7 @@ from memdesk.recall.search import counted
 @json_option
 @click.pass_obj
 def recall_command(
-    shell: Shell,
+    cli: Invocation,
     /,
     source: str | None,
     signal: str | None,
@@ -46,91 +49,80 @@ def recall_command(
 
     Example: memdesk recall --source execution --signal failure --entity stripe --since 30d
     """
-    desk, kinds = shell.desk, signals.kinds_of(source, signal)
-    require_recall(desk)
-    with desk.queue.read() as db:
-        named = projects.named(db, project) if project else None
-    if named:
-        require_recall(desk := desk.in_project(named.id))
-    # A record can be of a session on another machine, or of one that was reaped.
-    if session and not counted(desk, desk.scope(widen=True, session=session)):
-        with desk.queue.read() as db:
-            session = sessions.resolve(db, session).id
-    records = signals.about(desk, replace(desk.scope(**filters), kinds=kinds, session=session or None), entity, limit)
+    request = requests.RecallRecords(limit, kinds_of(source, signal), project, session, entity, **filters)
+    records = cli.call(request)
     if as_json:
-        shell.json(
-            [to_json(one) | dict(zip(("source", "signal"), signals.pair_of(one.kind), strict=True)) for one in records]
-        )
+        cli.json([to_json(one) | dict(zip(("source", "signal"), pair_of(one.kind), strict=True)) for one in records])
         return
     for record in records:
-        shell.entry(one_line(record.id), record, f"  ({record.kind})")
+        cli.entry(one_line(record.id), record, f"  ({record.kind})")
     if not records:
-        shell.say("No record fits.")
+        cli.say("No record fits.")
 
 
 @click.command()
 @click.argument("session", required=False)
 @json_option
 @click.pass_obj
-def summary_command(shell: Shell, session: str | None, as_json: bool) -> None:
+def summary_command(cli: Invocation, session: str | None, as_json: bool) -> None:
     """What it did, what it was served and what it left. By default the current session, or the project's latest.
 
     Example: memdesk summary 7172bd20
     """
-    summary = working.summary_of(shell.desk, working.session_of(shell.desk, session))
+    summary = cli.call(requests.SummarizeSession(session))
     if as_json:
-        shell.json(asdict(summary))
+        cli.json(to_builtins(summary))
         return
     facts = [summary.project, f"began {summary.started_at[:10]}", count(summary.prompts, "prompt")]
-    facts += [f"${summary.spend:.2f} spent"] * bool(summary.spend) + ["ended"] * summary.ended
-    shell.say(" · ".join([f"Session {summary.session[:8]}", *facts]), bold=True)
+    if summary.spend:
+        facts.append(f"${summary.spend:.2f} spent")
+    if summary.ended:
+        facts.append("ended")
+    cli.say(" · ".join([f"Session {summary.session[:8]}", *facts]), bold=True)
     if summary.brief:
-        _say_brief(shell, summary.brief)
+        _say_brief(cli, summary.brief)
     for heading, records in (("Recalled:", summary.recalled), ("Stored:", summary.stored)):
-        _say_list(shell, heading, [f"- {one_line(one['title'])} ({one['kind']}, id {one['id']})" for one in records])
+        _say_list(cli, heading, [f"- {one_line(one['title'])} ({one['kind']}, id {one['id']})" for one in records])
     outcomes = ", ".join(f"{number} {status}" for status, number in summary.candidates.items())
-    shell.say(f"Candidates: {outcomes or 'none'}.")
+    cli.say(f"Candidates: {outcomes or 'none'}.")
 
 
 @click.command()
 @click.argument("session", required=False)
 @json_option
 @click.pass_obj
-def brief_command(shell: Shell, session: str | None, as_json: bool) -> None:
+def brief_command(cli: Invocation, session: str | None, as_json: bool) -> None:
     """The goal, open tasks, failed commands and edited files, from the transcript and with no model call. It is what
     a session is given after compaction. By default the current session, or the project's latest.
 
     Example: memdesk brief
     """
-    found = working.session_of(shell.desk, session)
-    brief = working.brief_of(shell.desk, found)
+    id, brief = cli.call(requests.ReadBrief(session))
     if as_json:
-        shell.json({"session": found.id} | asdict(brief))
+        cli.json({"session": id} | asdict(brief))
     elif brief_parts(brief):
-        _say_brief(shell, brief)
+        _say_brief(cli, brief)
     else:
-        shell.say(f"Session {found.id[:8]} has nothing in its transcript, or the transcript is gone.")
+        cli.say(f"Session {id[:8]} has nothing in its transcript, or the transcript is gone.")
 
 
 @click.command()
 @json_option
 @click.pass_obj
-def quota_command(shell: Shell, as_json: bool) -> None:
+def quota_command(cli: Invocation, as_json: bool) -> None:
     """The budget is the `daily_budget` setting, for all projects together. Only capture and the second pass spend.
 
     Example: memdesk quota
     """
-    desk = shell.desk
-    with desk.queue.read() as db:
-        today = totals.on(db, desk.now())
-    budget, spent = desk.settings.daily_budget, round(today["spend"], 6)
+    today = cli.call(requests.ReadSpend())
+    budget, spent = cli.workspace.settings.daily_budget, round(today["spend"], 6)
     left = round(max(budget - spent, 0.0), 6)
     if as_json:
         usage = {name: today[name] for name in ("calls", "input_tokens", "output_tokens")}
-        shell.json({"spent": spent, "budget": budget, "left": left} | usage)
+        cli.json({"spent": spent, "budget": budget, "left": left} | usage)
     else:
         rest = f"${left:.2f} is left." if left else "New text waits until tomorrow."
-        shell.say(f"${spent:.2f} of ${budget:.2f} spent today, in {count(today['calls'], 'model call')}. {rest}")
+        cli.say(f"${spent:.2f} of ${budget:.2f} spent today, in {count(today['calls'], 'model call')}. {rest}")
 
 
 @click.command()
@@ -140,7 +132,11 @@ def quota_command(shell: Shell, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def feedback_command(
-    shell: Shell, record: str, verdict: Literal["helpful", "noise", "clear"], session: str | None, as_json: bool
+    cli: Invocation,
+    record: str,
+    verdict: Literal["helpful", "noise", "clear"],
+    session: str | None,
+    as_json: bool,
 ) -> None:
     """It marks the latest serving of RECORD, an id or a title. `noise` holds the record back from prompts like that
     one, and `clear` takes the mark off.
@@ -148,23 +144,87 @@ def feedback_command(
     Example: memdesk feedback m3f9a1c07be42 noise
     """
     feedback = None if verdict == "clear" else verdict
-    marked = working.give_feedback(shell.desk, record, feedback, session)
+    marked = cli.call(requests.GiveFeedback(record, feedback, session))
     if as_json:
-        shell.json({"id": marked.id, "title": marked.title, "feedback": feedback})
+        cli.json({"id": marked.id, "title": marked.title, "feedback": feedback})
     else:
-        shell.say(
+        cli.say(
             f'The last serving of "{one_line(marked.title, 70)}" is {f"marked {verdict}" if feedback else "unmarked"}.'
         )
 
 
-def _say_brief(shell: Shell, brief: Brief) -> None:
+def _say_brief(cli: Invocation, brief: Brief) -> None:
     for part in brief_parts(brief):
-        _say_list(shell, part.heading, part.items)
+        _say_list(cli, part.heading, part.items)
     if brief.partial:
-        shell.say("The transcript is long, so only its start and its end were read.", dim=True)
+        cli.say("The transcript is long, so only its start and its end were read.", dim=True)
 
 
-def _say_list(shell: Shell, heading: str, items: Sequence[str]) -> None:
+def _say_list(cli: Invocation, heading: str, items: Sequence[str]) -> None:
     if items:
-        shell.say(heading, bold=True)
-        shell.say("\n".join(items))
+        cli.say(heading, bold=True)
+        cli.say("\n".join(items))
+
+
+@click.command()
+@click.option("--agent", default=DEFAULT_AGENT, show_default=True, metavar="ID", help="Whose private records it sees.")
+@click.option("--workflow", metavar="ID", help="Put on what it writes, and narrows its searches.")
+@click.pass_obj
+def mcp_command(cli: Invocation, agent: str, workflow: str | None) -> None:
+    """`memdesk init` registers it with Claude Code. The project is CLAUDE_PROJECT_DIR, or else the current folder.
+
+    Example: memdesk mcp --agent reviewer
+    """
+    identity = Agent(id=agent, workflow_id=workflow)
+    from memdesk.agents.server import serve_stdio
+
+    serve_stdio(
+        Caller.agent(cli.caller.env, cli.caller.path(cli.caller.env.get("CLAUDE_PROJECT_DIR", "."))),
+        identity,
+    )
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def statusline_command(cli: Invocation, as_json: bool) -> None:
+    """It reads Claude Code's status JSON on standard input, and prints how many records are in the session's context
+    and how many of the project's candidates are pending. Where memdesk is off or failing, it prints nothing.
+
+    Example: memdesk statusline
+    """
+    with suppress(Exception):  # The hooks meet the same fault, and report it.
+        recalled, pending = _counts(cli)
+        if as_json:
+            cli.json({"recalled": recalled, "pending": pending})
+        else:
+            cli.say(f"recalled {recalled} · {pending} pending")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def bank_command(cli: Invocation, as_json: bool) -> None:
+    """It adds the missing files of .claude/memory/, which are injected whenever a session starts or is compacted.
+    A file named .disabled in that folder turns the bank off.
+
+    Example: memdesk bank
+    """
+    from memdesk.api.requests import CreateBank
+
+    folder, made = cli.call(CreateBank())
+    if as_json:
+        cli.json({"folder": folder, "created": made})
+    else:
+        cli.say(f"Created {', '.join(made)} in {folder}." if made else f"The bank is already in {folder}.")
+
+
+def _counts(cli: Invocation) -> tuple[int, int]:
+    from memdesk.api.requests import CountForStatusLine
+
+    folder, id = None, cli.caller.session
+    with suppress(ValueError, AttributeError):  # Without a status, the current folder's count is still of use.
+        status = json.loads(b"" if cli.interactive else cli.stdin.read())
+        id = str(status.get("session_id"))
+        folder = status.get("workspace", {}).get("project_dir") or status.get("cwd")
+    return cli.call(CountForStatusLine(id or "", str(cli.caller.path(folder or "."))))

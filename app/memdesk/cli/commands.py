@@ -12,8 +12,8 @@ SECTIONS = {
         "search": ("records", "Search the records, best first."),
         "list": ("records", "List records, newest first."),
         "show": ("records", "Show one record, with its history."),
-        "edit": ("editing", "Change a record."),
-        "forget": ("forget", "Archive records, or erase them for good."),
+        "edit": ("records", "Change a record."),
+        "forget": ("records", "Archive records, or erase them for good."),
         "stats": ("records", "Count records by kind, project and tag."),
         "remember": ("notes", "Store a piece of knowledge."),
         "project": ("notes", "Store a note on what a project is."),
@@ -22,12 +22,12 @@ SECTIONS = {
         "auto": ("settings", "Turn automatic session notes on or off."),
     },
     "Capture and upkeep": {
-        "distill": ("distill", "Capture from known sessions now."),
-        "backfill": ("distill", "Capture from past transcripts."),
+        "distill": ("capture", "Capture from known sessions now."),
+        "backfill": ("capture", "Capture from past transcripts."),
         "report": ("report", "Show what recall, capture and review are doing."),
-        "reap": ("backstops", "Prune old activity and empty sessions."),
-        "orphan-cap": ("backstops", "Ignore candidates that were offered on too many days."),
-        "index": ("indexing", "Bring the search index up to date."),
+        "reap": ("review", "Prune old activity and empty sessions."),
+        "orphan-cap": ("review", "Ignore candidates that were offered on too many days."),
+        "index": ("transfer", "Bring the search index up to date."),
         "import": ("transfer", "Read records from a file or from another tool."),
         "export": ("transfer", "Write records as JSON Lines."),
     },
@@ -37,22 +37,22 @@ SECTIONS = {
         "brief": ("agents", "Show a session's working state."),
         "quota": ("agents", "Show model spend against the daily budget."),
         "feedback": ("agents", "Mark a served record helpful or noise."),
-        "bank": ("claude", "Create the repository's memory bank."),
-        "mcp": ("claude", "Serve the memory tools over MCP on standard input and output."),
-        "statusline": ("claude", "Print one line for Claude Code's status line."),
+        "bank": ("agents", "Create the repository's memory bank."),
+        "mcp": ("agents", "Serve the memory tools over MCP on standard input and output."),
+        "statusline": ("agents", "Print one line for Claude Code's status line."),
     },
     "Set-up": {
         "init": ("setup", "Wire memdesk into Claude Code."),
         "uninstall": ("setup", "Take memdesk out of Claude Code, and keep its data."),
-        "doctor": ("doctor", "Check everything, and say how to mend what is broken."),
+        "doctor": ("setup", "Check everything, and say how to mend what is broken."),
         "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
         "config": ("settings", "Show or change settings."),
-        "pause": ("pausing", "Pause capture or recall, here or everywhere."),
-        "resume": ("pausing", "End a pause."),
-        "projects": ("projects", "List the known projects, or link two of them."),
-        "set-token": ("tokens", "Save a secret from standard input in the keychain."),
-        "service": ("service", "Start or stop the background service, or ask whether it runs."),
-        "completion": ("completion", "Print the script for shell completion."),
+        "pause": ("settings", "Pause capture or recall, here or everywhere."),
+        "resume": ("settings", "End a pause."),
+        "projects": ("home", "List the known projects, or link two of them."),
+        "set-token": ("settings", "Save a secret from standard input in the keychain."),
+        "service": ("home", "Start or stop the background service, or ask whether it runs."),
+        "completion": ("home", "Print the script for shell completion."),
     },
 }
 
@@ -61,7 +61,7 @@ SERVED = {
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
     "edit", "forget", "index", "bank",
 }  # fmt: skip
-"""They take all that they need from their `Shell`, and hand long work back through `need_terminal`."""
+"""They take all that they need from their `Shell`, and hand long work back through `run_locally`."""
 
 LONGEST_SERVED_LIST = 10_000
 """A longer one is made by the caller's own process, so that the service stays small."""

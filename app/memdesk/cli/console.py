@@ -9,47 +9,47 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
-from memdesk.cli.shell import Shell
+from memdesk.cli.invocation import Invocation
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.model.errors import MemdeskError
-from memdesk.queue.glance import glance
+from memdesk.state.first_page import read_first_page
 
 
 @click.command()
 @click.pass_obj
-def console_command(shell: Shell) -> None:
+def console_command(cli: Invocation) -> None:
     """Review candidates, watch recall and search the store. `?` lists the keys.
 
     Example: memdesk
     """
-    _require_terminal(shell, "`memdesk pending` lists the candidates, and `memdesk --help` the other commands")
-    _open(shell.caller)
+    _require_terminal(cli, "`memdesk pending` lists the candidates, and `memdesk --help` the other commands")
+    _open(cli.caller)
 
 
 @click.command()
 @click.option("--no-console", is_flag=True, help="Leave the home in place, and say how to open it.")
 @click.pass_obj
-def demo_command(shell: Shell, no_console: bool) -> None:
+def demo_command(cli: Invocation, no_console: bool) -> None:
     """The conversations go through the real hooks. No model is called, and none of your settings is read or changed.
 
     Example: memdesk demo
     """
-    from memdesk.console.errands import MEMDESK
-    from memdesk.demo.stage import staged, traffic
+    from memdesk.console.workers import MEMDESK
+    from memdesk.demo.demo_home import staged, traffic
 
     if not no_console:
-        _require_terminal(shell, "`memdesk demo --no-console` sets the demo up for the other commands")
+        _require_terminal(cli, "`memdesk demo --no-console` sets the demo up for the other commands")
         for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # A closed terminal leaves nothing behind either.
             signal.signal(getattr(signal, name), _leave)
-    with staged(shell.caller, shell.warn, keep=no_console) as caller:
+    with staged(cli.caller, cli.warn, keep=no_console) as caller:
         if not no_console:
             # In a process of its own, so that none of its threads outlives the home.
             with traffic(caller):
                 raise click.exceptions.Exit(subprocess.call(MEMDESK, env=caller.env, cwd=caller.cwd))
     places = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
-    shell.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
-    shell.say(f"cd {shlex.quote(str(caller.cwd))} && {places} memdesk")
+    cli.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
+    cli.say(f"cd {shlex.quote(str(caller.cwd))} && {places} memdesk")
 
 
 def _leave(number: int, _: object) -> None:
@@ -57,8 +57,8 @@ def _leave(number: int, _: object) -> None:
     sys.exit(128 + number)
 
 
-def _require_terminal(shell: Shell, instead: str) -> None:
-    if not shell.interactive:
+def _require_terminal(cli: Invocation, instead: str) -> None:
+    if not cli.interactive:
         raise MemdeskError(f"The console needs a terminal. Without one, {instead}.")
 
 
@@ -66,11 +66,12 @@ def _open(caller: Caller) -> None:
     theme = load_settings(caller).theme
     os.environ.setdefault("TEXTUAL_FPS", "240")  # Textual waits one frame before it paints a change.
     with ThreadPoolExecutor(1) as pool:
-        first = pool.submit(glance, caller)  # Git and SQLite work while Textual is imported.
+        first = pool.submit(read_first_page, caller)  # Git and SQLite work while Textual is imported.
+        from memdesk.api.client import Client
         from memdesk.console.app import Console
-        from memdesk.console.link import Link
+        from memdesk.console.workers import Link
 
-    console = Console(Link(caller), first.result(), theme)
+    console = Console(Link(Client(caller)), first.result(), theme)
     console.run()
     if console.return_code:
         raise click.exceptions.Exit(console.return_code)

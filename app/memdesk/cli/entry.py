@@ -21,7 +21,7 @@ def main() -> None:
             if len(stdin) > _MOST_INPUT:
                 sys.exit(f"memdesk: The input is over the limit of {_MOST_INPUT // 1_000_000} MB. Split it.")
             _pass_on(words, stdin)
-        from memdesk.cli.running import run_here
+        from memdesk.cli.main import run_here
 
         status = run_here(words, stdin)
         sys.stdout.flush()

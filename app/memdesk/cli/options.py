@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
-from memdesk.model.records import KINDS, NOTE_TYPES, Kind
-from memdesk.model.text import storable
+from memdesk.model.kinds import NOTE_TYPES
+from memdesk.model.records import KINDS, Kind
+from memdesk.text.strings import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
 

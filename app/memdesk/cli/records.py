@@ -1,23 +1,23 @@
-"""Searching, listing and looking at records."""
+"""Commands that search, list, show, change and forget records."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import click
 
-from memdesk.agents.access import require_recall
+from memdesk.api import requests
 from memdesk.cli.commands import LONGEST_SERVED_LIST
-from memdesk.cli.options import comma_list, kinds_of_type
-from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.codec import iso, to_json
-from memdesk.model.records import Kind, Record
-from memdesk.model.text import count, one_line, storable
-from memdesk.queue import candidates, projects
-from memdesk.recall.browsing import facets
-from memdesk.recall.search import counted, fetch, listed, search
-from memdesk.recall.staleness import gone_from
+from memdesk.cli.invocation import Invocation, all_option, json_option
+from memdesk.cli.options import comma_list, kind_option, kinds_of_type, moment
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import VISIBILITIES, Kind, Record, iso, to_json
+from memdesk.text.strings import count, one_line, storable
 
 tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
+
+_MOST_IN_THE_SERVICE = 1000
 
 
 @click.command()
@@ -31,7 +31,7 @@ tags_filter = click.option("--tags", callback=comma_list, help="Only records wit
 @json_option
 @click.pass_obj
 def search_command(
-    shell: Shell,
+    cli: Invocation,
     query: Sequence[str],
     limit: int,
     kinds: frozenset[Kind],
@@ -43,16 +43,15 @@ def search_command(
 
     Example: memdesk search "webhook retries" --limit 5
     """
-    require_recall(shell.desk)
-    scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags))
-    hits = search(shell.desk, storable(shell.text(" ".join(query))), scope, limit)
+    words = storable(cli.text(" ".join(query)))
+    hits = cli.call(requests.SearchRecords(words, limit, kinds, frozenset(tags), widen))
     if as_json:
-        shell.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
+        cli.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
         return
     for hit in hits:
-        shell.entry(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
+        cli.entry(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
     if not hits:
-        shell.say("Nothing was found." + ("" if widen else " --all searches every project."))
+        cli.say("Nothing was found." + ("" if widen else " --all searches every project."))
 
 
 @click.command()
@@ -64,7 +63,7 @@ def search_command(
 @json_option
 @click.pass_obj
 def list_command(
-    shell: Shell,
+    cli: Invocation,
     kinds: frozenset[Kind],
     recent: int | None,
     tags: Sequence[str],
@@ -76,86 +75,175 @@ def list_command(
 
     Example: memdesk list fixes --recent 5
     """
-    require_recall(shell.desk)
-    statuses = frozenset({"archived", "superseded"} if archived else {"active"})
-    scope = shell.desk.scope(widen=widen, kinds=kinds, tags=frozenset(tags), statuses=statuses)
-    if (recent or counted(shell.desk, scope)) > LONGEST_SERVED_LIST:
-        shell.need_terminal()
-    found = listed(shell.desk, scope, recent)
+    most = cli.most_served(LONGEST_SERVED_LIST)
+    found = cli.call(requests.ListRecords(recent, kinds, frozenset(tags), archived, widen, most))
     if as_json:
-        shell.json([to_json(record) for record in found])
+        cli.json([to_json(record) for record in found])
     elif found:
-        shell.table(
-            ("id", "kind", "created", "title"), ((r.id, r.kind, iso(r.created_at)[:10], r.title) for r in found)
-        )
+        cli.table(("id", "kind", "created", "title"), ((r.id, r.kind, iso(r.created_at)[:10], r.title) for r in found))
     else:
-        shell.say("There are no such records. `memdesk remember TEXT` stores one.")
+        cli.say("There are no such records. `memdesk remember TEXT` stores one.")
 
 
 @click.command()
 @click.argument("reference", metavar="ID")
 @json_option
 @click.pass_obj
-def show_command(shell: Shell, reference: str, as_json: bool) -> None:
+def show_command(cli: Invocation, reference: str, as_json: bool) -> None:
     """ID may be the start of an id, or a title.
 
     Example: memdesk show m3f9a
     """
-    desk = shell.desk
-    record = find_record(shell, reference)
-    history = desk.store.history(record.id)
-    gone = [] if desk.rule.off else gone_from(desk, [record]).get(record.id, [])
+    found = cli.call(requests.ShowRecord(reference))
+    record, history, gone = found.record, found.history, list(found.gone)
     if as_json:
-        shell.json(to_json(record) | {"history": [to_json(old) for old in history], "gone": gone})
+        cli.json(to_json(record) | {"history": [to_json(old) for old in history], "gone": gone})
         return
-    facts = to_json(record) | {
-        "project": _project_names(shell).get(record.project or "", record.project or "every project")
-    }
-    shell.say(one_line(record.title), bold=True)
-    shell.say(f"\n{record.body}\n")
+    facts = to_json(record) | {"project": found.project_name}
+    cli.say(one_line(record.title), bold=True)
+    cli.say(f"\n{record.body}\n")
     for name, value in (facts | {"gone from the repository": gone}).items():
         if value and name not in ("title", "body"):
-            shell.say(
+            cli.say(
                 f"{name}: {one_line(', '.join(value) if isinstance(value, tuple | list) else str(value))}", dim=True
             )
     for old in history:
-        shell.say(f"version {old.version}, {iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
-    if "history" not in desk.store.abilities:
-        shell.say(f"The {desk.store.name} store keeps no earlier versions.", dim=True)
+        cli.say(f"version {old.version}, {iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
+    if "history" not in found.abilities:
+        cli.say(f"The {found.store} store keeps no earlier versions.", dim=True)
 
 
 @click.command()
 @all_option
 @json_option
 @click.pass_obj
-def stats_command(shell: Shell, widen: bool, as_json: bool) -> None:
+def stats_command(cli: Invocation, widen: bool, as_json: bool) -> None:
     """Example: memdesk stats --all"""
-    desk = shell.desk
-    names = _project_names(shell)
-    kinds, tags, keys = facets(desk, desk.scope(widen=widen))
-    homes = Counter[str]()
-    for key, number in keys.items():
-        homes[names.get(key or "", key or "every project")] += number
-    project = None if widen else desk.project.id
-    with desk.queue.read() as db:
-        pending = candidates.count_pending(db, project=project)
-    groups = {"kinds": kinds.most_common(), "projects": homes.most_common(), "tags": tags.most_common(20)}
+    found = cli.call(requests.CountFacets(widen))
+    by_name = Counter[str]()
+    for key, number in found.projects:
+        by_name[found.project_names.get(key or "", key or "every project")] += number
+    groups = {"kinds": found.kinds, "projects": by_name.most_common(), "tags": found.tags[:20]}
     if as_json:
-        totals = {"store": desk.store.name, "records": kinds.total(), "pending": pending}
-        shell.json(totals | {name: dict(group) for name, group in groups.items()})
+        totals = {"store": found.store, "records": by_name.total(), "pending": found.pending}
+        cli.json(totals | {name: dict(group) for name, group in groups.items()})
         return
-    shell.say(f"{count(kinds.total(), 'record')} in {desk.store.name}, {pending:,} pending")
+    cli.say(f"{count(by_name.total(), 'record')} in {found.store}, {found.pending:,} pending")
     for name, group in groups.items():
         if group:
-            shell.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")
+            cli.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")
 
 
-def find_record(shell: Shell, reference: str) -> Record:
-    """A person may name any project's record. An agent stays within its own."""
-    require_recall(desk := shell.desk)
-    return fetch(desk, reference, desk.scope(widen=desk.actor == "person", statuses=frozenset()))
+@click.command()
+@click.argument("reference", metavar="ID")
+@click.option("--title")
+@click.option("--body", help="The new text, or `-` for standard input.")
+@kind_option()
+@click.option("--tags", help="All its tags, separated by commas.")
+@click.option("--files", help="All its files, separated by commas.")
+@click.option("--links", help="Ids or titles of related records, separated by commas.")
+@click.option("--visibility", type=click.Choice(VISIBILITIES))
+@click.option("--pin/--unpin", "pinned", default=None, help="A pinned record is injected at every session's start.")
+@click.option("--global/--here", "everywhere", default=None, help="Apply it to every project, or to this one.")
+@click.option("--project", metavar="NAME", help="Move it to that project.")
+@click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
+@json_option
+@click.pass_obj
+def edit_command(
+    cli: Invocation, /, reference: str, everywhere: bool | None, restore: bool, as_json: bool, **given: Any
+) -> None:
+    """With no option, it opens the text in $EDITOR. `memdesk undo` takes the change back.
+
+    Example: memdesk edit m3f9a --pin --tags deploy,ci
+    """
+    if everywhere is not None and given["project"] is not None:
+        raise click.UsageError("Give --project, or one of --global and --here, not both.")
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    changes |= {name: comma_list(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
+    changes |= {name: storable(cli.text(changes[name])).strip() for name in ("title", "body") if name in changes}
+    if changes or restore or everywhere is not None:
+        record, changed = cli.call(requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, **changes))
+    else:
+        record, changed = _edit_in_editor(cli, reference)
+    if as_json:
+        cli.json(to_json(record))
+    else:
+        cli.say(f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
 
 
-def _project_names(shell: Shell) -> dict[str, str]:
-    with shell.desk.queue.read() as db:
-        return projects.names(db)
+def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
+    cli.workspace.require_reviewer()
+    before = cli.call(requests.GetRecord(reference))
+    cli.run_locally()
+    if not cli.interactive and not {"EDITOR", "VISUAL"} & cli.caller.env.keys():
+        raise MemdeskError("There is no terminal for an editor. Give the change as an option, such as --body.")
+    text = storable(click.edit(f"# {before.title}\n\n{before.body}\n", extension=".md") or "").strip()
+    if text.startswith("# "):
+        title, _, body = text[2:].partition("\n")
+        after = replace(before, title=title.strip(), body=body.strip())
+    else:
+        after = replace(before, body=text or before.body)
+    if after == before:
+        return before, False
+    try:
+        cli.call(requests.EditRecords([(before, after)]))
+    except MemdeskError:
+        cli.warn(f"This was not saved:\n\n# {after.title}\n\n{after.body}\n")
+        raise
+    return cli.call(requests.GetRecord(before.id)), True
+
+
+@click.command()
+@click.argument("references", metavar="[ID]...", nargs=-1)
+@click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
+@click.option("--before", callback=moment, metavar="DATE", help="Records created before then.")
+@click.option("--since", callback=moment, metavar="DATE", help="Records created then or later.")
+@click.option("--purge", is_flag=True, help="Erase them, with their history, evidence and backups. There is no undo.")
+@click.option("--yes", is_flag=True, help="Do not ask before a purge.")
+@click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
+@all_option
+@json_option
+@click.pass_obj
+def forget_command(
+    cli: Invocation,
+    references: Sequence[str],
+    project: str | None,
+    before: float | None,
+    since: float | None,
+    purge: bool,
+    yes: bool,
+    dry_run: bool,
+    widen: bool,
+    as_json: bool,
+) -> None:
+    """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
+
+    Example: memdesk forget --before 2026-01-01 --dry-run
+    """
+    if bool(references) == bool(project or before is not None or since is not None):
+        raise click.UsageError("Name records by id, or choose them with --project, --before or --since.")
+    if purge:
+        cli.run_locally()
+    most = cli.most_served(_MOST_IN_THE_SERVICE)
+    plan = cli.call(requests.PlanForget(references, project, before, since, widen, purge, most))
+    what = count(len(plan.records), "record")
+    if plan.candidates:
+        what += f", {count(plan.candidates, 'candidate')}"
+    what = ", ".join([what, *plan.backups])
+    if (plan.records or plan.candidates) and not dry_run:
+        if purge and not yes and cli.interactive:
+            click.confirm(f"Erase {what} for good?", abort=True)
+        elif purge and not yes and not references:
+            raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
+        cli.call(requests.Forget(plan, purge))
+    if as_json:
+        facts = {"records": [record.id for record in plan.records], "purged": purge, "dry_run": dry_run}
+        cli.json(facts | {"candidates": plan.candidates, "backups": plan.backups} if purge else facts)
+    elif dry_run:
+        if plan.records:
+            cli.table(("id", "title"), ((record.id, record.title) for record in plan.records))
+        cli.say(f"Would {'erase' if purge else 'archive'} {what}.")
+    elif purge:
+        cli.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
+    else:
+        cli.say(f"Archived {what}. `memdesk undo` takes that back." if plan.records else f"Archived {what}.")

@@ -7,14 +7,11 @@ from typing import Any
 
 import click
 
-from memdesk.agents.access import require_recall
+from memdesk.api import requests
+from memdesk.cli.invocation import Invocation, all_option, json_option
 from memdesk.cli.settings import settings_in_force
-from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.hooks.spool import drain_spool
-from memdesk.model.codec import iso
-from memdesk.model.text import age, count
-from memdesk.queue import candidates, faults, reports, totals
-from memdesk.recall.library import current_index
+from memdesk.model.records import iso
+from memdesk.text.strings import age, count
 
 Json = dict[str, Any]
 
@@ -28,30 +25,31 @@ _ROWS = 50
 @all_option
 @json_option
 @click.pass_obj
-def report_command(shell: Shell, served: bool, sessions: bool, compare: bool, widen: bool, as_json: bool) -> None:
+def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool, widen: bool, as_json: bool) -> None:
     """Spend and faults are those of all projects. A table shows its first 50 rows, and --json has them all.
 
     Example: memdesk report --served
     """
-    drain_spool(shell.desk)
+    cli.call(requests.DrainSpool())
     views = {"served": (served, _served), "sessions": (sessions, _sessions), "compare": (compare, _compare)}
     chosen = {name: view for name, (wanted, view) in views.items() if wanted} or {"overview": _overview}
-    data = {name: view(shell, widen, not as_json) for name, view in chosen.items()}
+    data = {name: view(cli, widen, not as_json) for name, view in chosen.items()}
     if as_json:
-        shell.json(data if len(data) > 1 else next(iter(data.values())))
+        cli.json(data if len(data) > 1 else next(iter(data.values())))
 
 
-def _overview(shell: Shell, widen: bool, show: bool) -> Json:
-    desk = shell.desk
-    project = None if widen else desk.project.id
-    with desk.queue.read() as db:
-        known, verdicts = reports.session_reports(db, project), reports.verdicts(db, project)
-        today, ever, failing = totals.on(db, desk.now()), reports.all_time(db), faults.uncleared(db)
-        pending = candidates.count_pending(db, project=project)
+def _overview(cli: Invocation, widen: bool, show: bool) -> Json:
+    found, now, chosen = (
+        cli.call(requests.ReportOverview(widen)),
+        cli.now(),
+        cli.workspace.settings,
+    )
+    known, verdicts, pending = found.sessions, found.verdicts, found.pending
+    today, ever, failing = found.today, found.all_time, found.faults
     recall = {name: sum(getattr(one.session, name) for one in known) for name in ("prompts", "injections", "hits")}
     proposed = sum(sum(one.outcomes.values()) for one in known)
     behind = [one.undistilled for one in known if one.undistilled]
-    settings = settings_in_force(shell)
+    settings = settings_in_force(cli)
     if show:
         changed = [
             f"{key} = {json.dumps(one['value'], ensure_ascii=False)} ({one['source']})"
@@ -61,7 +59,7 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
         by = [
             f"{actor}: {', '.join(f'{n:,} {what}' for what, n in counts.items())}" for actor, counts in verdicts.items()
         ]
-        cap = f"after offers on {count(desk.settings.orphan_cap_days, 'day')}" if desk.settings.orphan_cap else "off"
+        cap = f"after offers on {count(chosen.orphan_cap_days, 'day')}" if chosen.orphan_cap else "off"
         lines = {
             "Recall": [", ".join(count(number, name[:-1]) for name, number in recall.items())],
             "Capture": [f"{count(proposed, 'candidate')} from {count(len(known), 'session')}, {pending:,} pending"],
@@ -69,20 +67,20 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
             "Dispositions": by or ["none yet"],
             "Orphan cap": [cap],
             "Spend": [
-                f"${today['spend']:.2f} of ${desk.settings.daily_budget:.2f} today",
+                f"${today['spend']:.2f} of ${chosen.daily_budget:.2f} today",
                 f"${ever['spend']:.2f} in all, for {count(ever['calls'], 'model call')}",
             ],
-            "Faults": [f"{f.area}, {age(desk.now() - f.at)}: {f.message}" for f in failing] or ["none"],
+            "Faults": [f"{f.area}, {age(now - f.at)}: {f.message}" for f in failing] or ["none"],
             "Settings": changed or ["all at their defaults"],
         }
         for heading, rows in lines.items():
-            shell.say("\n".join(f"{'' if place else heading:<14}{row}" for place, row in enumerate(rows)))
+            cli.say("\n".join(f"{'' if place else heading:<14}{row}" for place, row in enumerate(rows)))
     return {
         "recall": recall,
         "capture": {"sessions": len(known), "candidates": proposed, "pending": pending},
         "undistilled": {"bytes": sum(behind), "sessions": len(behind)},
         "dispositions": verdicts,
-        "spend": {"today": today["spend"], "budget": desk.settings.daily_budget, "total": ever["spend"]},
+        "spend": {"today": today["spend"], "budget": chosen.daily_budget, "total": ever["spend"]},
         "today": today,
         "all_time": ever,
         "faults": [asdict(fault) | {"at": iso(fault.at), "first_at": iso(fault.first_at)} for fault in failing],
@@ -90,40 +88,32 @@ def _overview(shell: Shell, widen: bool, show: bool) -> Json:
     }
 
 
-def _served(shell: Shell, widen: bool, show: bool) -> list[Json]:
-    require_recall(desk := shell.desk)
-    with desk.queue.read() as db:
-        rows = reports.served(db)
-    if not widen:
-        index, scope = current_index(desk, model=False), desk.scope(statuses=frozenset())
-        rows = [row for row in rows if (record := index.get(row.record)) and scope.admits(record)]
+def _served(cli: Invocation, widen: bool, show: bool) -> list[Json]:
+    rows, now = cli.call(requests.ReportServed(widen)), cli.now()
     if show and not rows:
-        shell.say("No record has been served yet.")
+        cli.say("No record has been served yet.")
     elif show:
-        shell.table(
+        cli.table(
             ("servings", "sessions", "tokens", "helpful", "noise", "last", "id", "title"),
-            ((*row[2:7], age(desk.now() - row.last_at), row.record, row.title) for row in rows[:_ROWS]),
+            ((*row[2:7], age(now - row.last_at), row.record, row.title) for row in rows[:_ROWS]),
         )
     return [{"id": row.record, **row._asdict(), "last_at": iso(row.last_at)} for row in rows]
 
 
-def _sessions(shell: Shell, widen: bool, show: bool) -> list[Json]:
-    desk = shell.desk
-    project = None if widen else desk.project.id
-    with desk.queue.read() as db:
-        known = reports.session_reports(db, project, _ROWS if show else None)
+def _sessions(cli: Invocation, widen: bool, show: bool) -> list[Json]:
+    known, now = cli.call(requests.ReportSessions(widen, _ROWS if show else None)), cli.now()
     counters = ("prompts", "injections", "hits", "nudges")
     rows: list[Json] = [
         {"session": one.session.id, "project": one.project_name}
         | {name: getattr(one.session, name) for name in (*counters, "spend")}
         | {"candidates": one.outcomes, "undistilled": one.undistilled, "ended": one.session.ended_at is not None}
-        | {"idle_seconds": round(desk.now() - one.session.seen_at)}
+        | {"idle_seconds": round(now - one.session.seen_at)}
         for one in known
     ]
     if show and not rows:
-        shell.say("There has been no session yet.")
+        cli.say("There has been no session yet.")
     elif show:
-        shell.table(
+        cli.table(
             ("session", "project", *counters, "undistilled", "spend", "active", "candidates"),
             (
                 (
@@ -140,10 +130,8 @@ def _sessions(shell: Shell, widen: bool, show: bool) -> list[Json]:
     return rows
 
 
-def _compare(shell: Shell, widen: bool, show: bool) -> list[str]:
-    from memdesk.transfer.vectros import compare
-
-    lines = compare(shell.desk)
+def _compare(cli: Invocation, widen: bool, show: bool) -> list[str]:
+    lines = cli.call(requests.CompareQueue())
     if show:
-        shell.say("\n".join(lines) or "The queue and the store agree.")
+        cli.say("\n".join(lines) or "The queue and the store agree.")
     return lines

@@ -1,29 +1,27 @@
-"""Candidates: listing, proposing, disposing and undoing."""
+"""Commands for candidates: listing, proposing, disposing and undoing, and running the backstops by hand."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from memdesk.api import requests
 from memdesk.cli.commands import LONGEST_SERVED_LIST
+from memdesk.cli.invocation import Invocation, all_option, json_option
 from memdesk.cli.options import files_option, global_option, kind_option, tags_option, title_option
-from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.text import age, count, one_line
-from memdesk.queue import candidates, projects, sessions
-from memdesk.review import intake
-from memdesk.review.arguments import LABEL, labelled, parse_verdicts
-from memdesk.review.choices import Choice, Reopen
-from memdesk.review.dispose import dispose, undo
-from memdesk.review.listing import candidate_json, disposition_json, visible_to
+from memdesk.model.candidates import LABEL, candidate_json
+from memdesk.text.strings import age, count, one_line
+
+apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, it is a dry run.")
 
 
 @click.command()
 @all_option
 @json_option
 @click.pass_obj
-def pending_command(shell: Shell, widen: bool, as_json: bool) -> None:
+def pending_command(cli: Invocation, widen: bool, as_json: bool) -> None:
     """Example: memdesk pending --all"""
-    _list(shell, as_json, project=None if widen else shell.desk.project.id)
+    _print_pending(cli, as_json, widen=widen)
 
 
 @click.command()
@@ -38,20 +36,18 @@ def pending_command(shell: Shell, widen: bool, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def propose_command(
-    shell: Shell, /, text: str, session: str | None, evidence: str, as_json: bool, **fields: Any
+    cli: Invocation, /, text: str, session: str | None, evidence: str, as_json: bool, **fields: Any
 ) -> None:
     """TEXT may be `-`, for standard input. Nothing is recalled until it has been reviewed.
 
     Example: memdesk propose "Releases are cut from main." --kind convention
     """
-    desk = shell.desk
-    candidate = intake.propose(desk, intake.draft(desk, shell.text(text), **fields), session=session, evidence=evidence)
+    proposed = cli.call(requests.Propose(cli.text(text), session=session, evidence=evidence, **fields))
+    [candidate] = proposed.candidates
     if as_json:
-        shell.json(candidate_json(candidate, desk.project.name))
+        cli.json(candidate_json(candidate, proposed.project_names[candidate.project]))
     else:
-        shell.say(
-            f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
-        )
+        cli.say(f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`.")
 
 
 @click.command()
@@ -63,7 +59,13 @@ def propose_command(
 @json_option
 @click.pass_obj
 def dispose_command(
-    shell: Shell, session: str, verdicts: Sequence[str], listing: bool, reopen: bool, write: bool, as_json: bool
+    cli: Invocation,
+    session: str,
+    verdicts: Sequence[str],
+    listing: bool,
+    reopen: bool,
+    write: bool,
+    as_json: bool,
 ) -> None:
     """SESSION may be the start of an id. Every verdict is checked before any is applied.
 
@@ -77,27 +79,19 @@ def dispose_command(
 
     Example: memdesk dispose 7172bd20 c1=stored c2=documented:docs/ci.md#caching --write
     """
-    desk = shell.desk
-    with desk.queue.read() as db:
-        id = sessions.resolve(db, session).id
     if listing and (verdicts or reopen):
         raise click.UsageError("--list takes no verdicts. List first, then dispose.")
-    if not verdicts and not reopen:
-        _list(shell, as_json, session=id)
+    if reopen and not (verdicts and LABEL.fullmatch(verdicts[0])):
+        raise click.UsageError('--reopen needs a candidate, as in: --reopen c3 "the page is out of date"')
+    if not verdicts:
+        _print_pending(cli, as_json, session=session)
         return
-    choices: list[tuple[int, Choice]]
-    if reopen:
-        named = next((place for place, word in enumerate(verdicts) if not LABEL.fullmatch(word)), len(verdicts))
-        if not named:
-            raise click.UsageError('--reopen needs a candidate, as in: --reopen c3 "the page is out of date"')
-        choices = [(labelled(desk, id, label).id, Reopen(" ".join(verdicts[named:]))) for label in verdicts[:named]]
-    else:
-        choices = parse_verdicts(desk, id, verdicts, write=write)
-    done = [disposition_json(desk, disposition) for disposition in dispose(desk, choices)]
+    done = cli.call(requests.DisposeByLabel(session, verdicts, reopen=reopen, write=write))
     if as_json:
-        shell.json(done)
-    for one in () if as_json else done:
-        shell.say(f"{one['id']} {one['outcome']}: {one['verified'] or one_line(one['title'], 70)}")
+        cli.json([one.to_json() for one in done])
+        return
+    for one in done:
+        cli.say(f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}")
 
 
 @click.command()
@@ -107,38 +101,84 @@ def dispose_command(
 @all_option
 @json_option
 @click.pass_obj
-def undo_command(shell: Shell, skip: int, widen: bool, as_json: bool) -> None:
+def undo_command(cli: Invocation, skip: int, widen: bool, as_json: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
     A typed note is archived. An import cannot be undone.
 
     Example: memdesk undo
     """
-    undone = undo(shell.desk, widen=widen, skip=skip)
+    undone = cli.call(requests.Undo(widen=widen, skip=skip))
     if as_json:
-        shell.json([disposition_json(shell.desk, disposition) for disposition in undone])
+        cli.json([one.to_json() for one in undone])
         return
     what = f'"{one_line(undone[0].title, 70)}" is' if len(undone) == 1 else f"{len(undone):,} items are"
-    shell.say(f"Undone: {what} no longer {undone[0].outcome}.")
+    cli.say(f"Undone: {what} no longer {undone[0].outcome}.")
 
 
-def _list(shell: Shell, as_json: bool, **within: str | None) -> None:
-    desk = shell.desk
-    with desk.queue.read() as db:
-        if candidates.count_pending(db, **within) > LONGEST_SERVED_LIST:
-            shell.need_terminal()
-        pending, names = candidates.pending(db, **within), projects.names(db)
-    pending = [candidate for candidate in pending if visible_to(desk, candidate)]
+def _print_pending(cli: Invocation, as_json: bool, *, session: str | None = None, widen: bool = False) -> None:
+    found = cli.call(requests.ListPending(session, widen, cli.most_served(LONGEST_SERVED_LIST)))
+    pending, names = found.candidates, found.project_names
     if as_json:
-        shell.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
+        cli.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
         return
-    session = None
+    heading = None
     for candidate in sorted(pending, key=lambda candidate: (candidate.project, candidate.session)):
-        if candidate.session != session:
-            session = candidate.session
-            shell.say(f"{names.get(candidate.project, '')} · session {session[:8]}", bold=True)
-        facts = [candidate.draft.kind, age(desk.now() - candidate.created_at)]
-        facts += [f"in {candidate.repeats} sessions"] * (candidate.repeats > 1)
-        facts += [f"revises {candidate.revises}"] * bool(candidate.revises)
-        facts += [f"said again after {candidate.relapse} was served: try CLAUDE.md"] * bool(candidate.relapse)
-        shell.entry(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
-    shell.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")
+        if candidate.session != heading:
+            heading = candidate.session
+            cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
+        facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
+        if candidate.repeats > 1:
+            facts.append(f"in {candidate.repeats} sessions")
+        if candidate.revises:
+            facts.append(f"revises {candidate.revises}")
+        if candidate.relapse:
+            facts.append(f"said again after {candidate.relapse} was served: try CLAUDE.md")
+        cli.entry(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
+    cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")
+
+
+@click.command()
+@apply_option
+@json_option
+@click.pass_obj
+def reap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
+    """It never touches a candidate, a disposition or a record, and the dashboards keep their totals.
+
+    Example: memdesk reap --apply
+    """
+    pruned = cli.call(requests.Reap(apply))
+    if as_json:
+        cli.json({"applied": apply, "pruned": pruned})
+        return
+    going = [f"  {number:,} {name}" for name, number in pruned.items() if number]
+    kept = f"Activity is kept for {count(cli.workspace.settings.activity_days, 'day')}."
+    heading = "Pruned:" if apply else "With --apply, this would prune:"
+    cli.say("\n".join([heading, *going, kept] if going else [f"There is nothing to prune. {kept}"]))
+
+
+@click.command()
+@apply_option
+@json_option
+@click.pass_obj
+def orphan_cap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
+    """A session's start offers what earlier sessions left. `dispose SESSION --reopen` brings a capped one back.
+
+    Example: memdesk orphan-cap
+    """
+    settings = cli.workspace.settings
+    found = [
+        {"session": one.session, "id": one.label, "reason": reason, "title": one.draft.title}
+        for one, reason in cli.call(requests.ApplyOrphanCap(apply))
+    ]
+    days = settings.orphan_cap_days
+    if as_json:
+        cli.json({"applied": apply, "on": settings.orphan_cap, "days": days, "candidates": found})
+    elif not settings.orphan_cap:
+        cli.say("The orphan cap is off. `memdesk config orphan_cap` says why.")
+    elif not found:
+        cli.say(f"No pending candidate has been offered on {count(days, 'day')}.")
+    else:
+        cli.table(
+            ("session", "id", "why", "title"), ((c["session"][:8], c["id"], c["reason"], c["title"]) for c in found)
+        )
+        cli.say(f"{'Ignored' if apply else 'With --apply, this would ignore'} {count(len(found), 'candidate')}.")

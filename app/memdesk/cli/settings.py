@@ -1,25 +1,43 @@
-"""Showing and changing settings."""
+"""Commands that change how memdesk behaves: settings, pauses and saved secrets."""
 
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
-from memdesk.cli.shell import Shell, json_option
-from memdesk.config.loading import config_path, field_of, load_settings, sources
+from memdesk.cli.invocation import Invocation, json_option
+from memdesk.config.folders import rule_for
+from memdesk.config.loading import config_path, field_of, load_settings, saved_settings, sources
+from memdesk.credentials.keychain import remove_secret, save_secret, saving_command
+from memdesk.hosts.project_env import without_project_env
 from memdesk.model.errors import MemdeskError
+from memdesk.repo.checkout import checkout_of
 
 _PASSWORD = re.compile(r"(://[^:/@]*:).*(@)|([?&](?:ssl)?(?:password|key|token|api_key)=)[^&]*()", re.I)
+
+part_argument = click.argument("part", type=click.Choice(["capture", "recall"]), required=False)
+here_option = click.option("--here", is_flag=True, help="In this project only.")
+
+_NAMES = {
+    "claude": "Claude token",
+    "vectros": "Vectros key",
+    "openai": "key of the `openai` distiller",
+    "postgres": "PostgreSQL password",
+}
+_VECTROS_KEY = re.compile(r"(?:s?sk|st)_(?:live|test)_", re.I)
+_CLAUDE_TOKEN = re.compile(r"sk-ant-[\w-]+(?:[ \t]*\n[ \t]*[\w-]+(?=[ \t]*$))*", re.A | re.M)
+"""`claude setup-token` prints it among other text, and wraps it at the terminal's width."""
 
 
 @click.command()
 @click.argument("words", metavar="[KEY | set KEY VALUE... | unset KEY]", nargs=-1)
 @json_option
 @click.pass_obj
-def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
+def config_command(cli: Invocation, words: Sequence[str], as_json: bool) -> None:
     """Alone, it lists the settings in force and where each comes from. A list takes several values, which
     replace those that it had.
 
@@ -27,9 +45,9 @@ def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
     """
     match words:
         case ("set", key, *values) if values and (len(values) == 1 or _is_list(key)):
-            _set(shell, key, values)
+            _set(cli, key, values)
         case ("unset", key):
-            change(shell, key, None)
+            change(cli, key, None)
         case (key,) | ("get", key) if key not in ("set", "unset"):
             field_of(key)
         case ():
@@ -38,83 +56,170 @@ def config_command(shell: Shell, words: Sequence[str], as_json: bool) -> None:
             raise click.UsageError("Write `config KEY`, `config set KEY VALUE` or `config unset KEY`.")
     changed = bool(words) and words[0] in ("set", "unset")
     try:
-        found = {name: one for name, one in settings_in_force(shell).items() if key in ("", name)}
+        found = {name: one for name, one in settings_in_force(cli).items() if key in ("", name)}
     except MemdeskError as error:
         if not changed:
             raise
-        shell.warn(f"Saved. There is more to mend: {error}")
+        cli.warn(f"Saved. There is more to mend: {error}")
         return
     if changed and key == "store":
-        from memdesk.setup.switching import leave_store
+        from memdesk.setup.stores import leave_store
 
-        leave_store(shell.desk)
+        leave_store(cli.client.runtime)
     if as_json:
-        shell.json(found)
+        cli.json(found)
     elif found:
         rows = ((name, one["source"], json.dumps(one["value"], ensure_ascii=False)) for name, one in found.items())
-        shell.table(("setting", "from", "value"), rows)
+        cli.table(("setting", "from", "value"), rows)
     else:
-        shell.say(f"Removed {key}.")
+        cli.say(f"Removed {key}.")
     if not (words or as_json):
-        shell.say(f"\nThe file is {config_path(shell.caller)}. MEMDESK_<SETTING> overrides it.", dim=True)
+        cli.say(f"\nThe file is {config_path(cli.caller)}. MEMDESK_<SETTING> overrides it.", dim=True)
 
 
 @click.command()
 @click.argument("action", type=click.Choice(["on", "off", "status"]), default="status")
 @json_option
 @click.pass_obj
-def auto_command(shell: Shell, action: str, as_json: bool) -> None:
+def auto_command(cli: Invocation, action: str, as_json: bool) -> None:
     """Each long enough session then gets a summary note, which goes to the queue for review.
 
     Example: memdesk auto on
     """
     if action != "status":
-        change(shell, "auto_notes", action, harmless=True)
-    settings = load_settings(shell.caller)
+        change(cli, "auto_notes", action, harmless=True)
+    settings = load_settings(cli.caller)
     if as_json:
-        shell.json({key: value for key, value in asdict(settings).items() if key.startswith("auto_note")})
+        cli.json({key: value for key, value in asdict(settings).items() if key.startswith("auto_note")})
     elif settings.auto_notes:
-        shell.say(
+        cli.say(
             f"Automatic session notes are on: for sessions of {settings.auto_note_minutes:g} minutes or more, "
             f"at least {settings.auto_note_gap_minutes:g} minutes apart."
         )
     else:
-        shell.say("Automatic session notes are off.")
+        cli.say("Automatic session notes are off.")
 
 
-def settings_in_force(shell: Shell) -> dict[str, dict[str, object]]:
+def settings_in_force(cli: Invocation) -> dict[str, dict[str, object]]:
     """Each one's value, without any password, and its source."""
-    origins = sources(shell.caller)
+    origins = sources(cli.caller)
     return {
         key: {"value": _PASSWORD.sub(r"\1\3***\2", value) if isinstance(value, str) else value, "source": origins[key]}
-        for key, value in asdict(load_settings(shell.caller)).items()
+        for key, value in asdict(load_settings(cli.caller)).items()
     }
 
 
-def change(shell: Shell, key: str, value: object, *, harmless: bool = False) -> None:
+def change(cli: Invocation, key: str, value: object, *, harmless: bool = False) -> None:
     """None takes the setting out of the file. An agent may make only a `harmless` change."""
-    from memdesk.config.saving import save_settings
+    from memdesk.config.loading import save_settings
 
-    if shell.caller.is_agent and not harmless:
+    if cli.caller.is_agent and not harmless:
         raise MemdeskError("Settings are the user's to change. Ask them to run this in a terminal.")
-    save_settings(shell.caller, {key: value})
+    save_settings(cli.caller, {key: value})
     with suppress(MemdeskError):  # Another setting is wrong, and whoever reads them next says so.
-        if (source := sources(shell.caller).get(key, "default")) not in ("default", "config.toml"):
-            shell.warn(f"Saved, but {source} overrides it for now.")
+        if (source := sources(cli.caller).get(key, "default")) not in ("default", "config.toml"):
+            cli.warn(f"Saved, but {source} overrides it for now.")
 
 
-def _set(shell: Shell, key: str, values: Sequence[str]) -> None:
+def _set(cli: Invocation, key: str, values: Sequence[str]) -> None:
     if not _is_list(key) or values[0].startswith("["):
-        change(shell, key, values[0])
+        change(cli, key, values[0])
     elif key.endswith("_folders"):
-        folders = [shell.caller.path(value) for value in values if value]
-        change(shell, key, list(map(str, folders)))
+        folders = [cli.caller.path(value) for value in values if value]
+        change(cli, key, list(map(str, folders)))
         for folder in folders:
             if not folder.exists():
-                shell.warn(f"{folder} does not exist. Check its spelling; several folders are separated by spaces.")
+                cli.warn(f"{folder} does not exist. Check its spelling; several folders are separated by spaces.")
     else:
-        change(shell, key, [value for value in values if value])
+        change(cli, key, [value for value in values if value])
 
 
 def _is_list(key: str) -> bool:
     return isinstance(field_of(key).default, tuple)
+
+
+@click.command()
+@part_argument
+@here_option
+@click.pass_obj
+def pause_command(cli: Invocation, part: str | None, here: bool) -> None:
+    """Both, unless one is named. What is said while capture is paused is never captured.
+
+    Example: memdesk pause capture --here
+    """
+    _switch(cli, part, here, on=False)
+
+
+@click.command()
+@part_argument
+@here_option
+@click.pass_obj
+def resume_command(cli: Invocation, part: str | None, here: bool) -> None:
+    """Example: memdesk resume capture --here"""
+    _switch(cli, part, here, on=True)
+
+
+def _switch(cli: Invocation, part: str | None, here: bool, *, on: bool) -> None:
+    caller = cli.caller
+    main = checkout_of(caller, caller.cwd.resolve()).main
+    for name in [part] if part else ["capture", "recall"]:
+        if here:
+            key = f"no_{name}_folders"
+            others = [one for one in saved_settings(caller).get(key, ()) if caller.path(one).resolve() != main]
+            change(cli, key, others or None if on else [*others, str(main)], harmless=not on)
+        else:
+            change(cli, name, None if on else False, harmless=not on)
+        cli.say(f"{name.capitalize()} is {_state(cli, name, main, here, on)}")
+
+
+def _state(cli: Invocation, name: str, main: Path, here: bool, wanted: bool) -> str:
+    """As it stands, since a variable or another rule may outweigh what was saved."""
+    settings = load_settings(cli.caller)
+    if getattr(rule_for([cli.caller.cwd.resolve(), main], settings, cli.caller), name):
+        return "on." if wanted else "still on."
+    if not wanted:
+        return f"paused {'everywhere' if not getattr(settings, name) else f'in {main}'}."
+    if not getattr(settings, name):
+        return "still paused everywhere." + f" `memdesk resume {name}` ends that." * here
+    return "still off here: try --here, or see the folders in `memdesk config`."
+
+
+@click.command(context_settings={"allow_extra_args": True})
+@click.option("--vectros", is_flag=True, help="A Vectros key. It is never written to a file.")
+@click.option("--openai", is_flag=True, help="The key of the `openai` distiller's endpoint.")
+@click.option("--postgres", is_flag=True, help="The PostgreSQL store's password. It is never written to a file.")
+@click.option("--remove", is_flag=True, help="Delete the saved secret instead.")
+@click.pass_obj
+def set_token_command(cli: Invocation, /, remove: bool, **flags: bool) -> None:
+    """With no option, it is the token of the `claude` distiller. Where there is no keychain, a distiller's secret goes
+    to a file that only you can read, which is weaker.
+
+    Example: claude setup-token | memdesk set-token
+    """
+    name, *others = [name for name, chosen in flags.items() if chosen] or ["claude"]
+    if others:
+        raise click.UsageError("Choose one of --vectros, --openai and --postgres.")
+    if click.get_current_context().args:
+        raise MemdeskError("A secret given as an argument shows in the process list and your history. Pipe it in.")
+    caller, what = without_project_env(cli.caller), _NAMES[name]
+    if remove:
+        place = remove_secret(caller, name)
+        cli.say(f"Removed the {what} from {place}." if place else f"No {what} is saved.")
+        return
+    given = click.prompt(f"Paste the {what}", hide_input=True, err=True) if cli.stdin.isatty() else cli.text("-")
+    cli.say(f"Saved the {what} in {save_secret(caller, name, _secret(name, given))}.")
+
+
+def _secret(name: str, given: str) -> str:
+    secret = given.strip("\r\n") if name == "postgres" else click.unstyle(given).strip()
+    if name == "claude" and (tokens := _CLAUDE_TOKEN.findall(secret)):
+        secret = "".join(tokens[-1].split())
+    if not secret.strip():
+        raise MemdeskError(f"Standard input is empty. Pipe the {_NAMES[name]} to `{saving_command(name)}`.")
+    if not re.fullmatch(r"[^\x00\r\n]{1,8192}" if name == "postgres" else r"[!-~]{1,8192}", secret):
+        raise MemdeskError(f"Standard input holds more than a {_NAMES[name]}. Pipe in the secret alone.")
+    if name in ("claude", "openai") and _VECTROS_KEY.match(secret):
+        raise MemdeskError(f"That is a Vectros key. Pipe it to `{saving_command('vectros')}`.")
+    if name == "claude" and secret.startswith("sk-ant-api"):
+        raise MemdeskError("That is an API key. Set ANTHROPIC_API_KEY to it, or pipe in `claude setup-token`.")
+    return secret

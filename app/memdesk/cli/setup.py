@@ -1,25 +1,25 @@
-"""Wiring memdesk into Claude Code, and taking it out."""
+"""Commands that wire memdesk into Claude Code, take it out, and check on it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
 
-from memdesk.claude.project_env import without_project_env
-from memdesk.cli.indexing import fetch_model
-from memdesk.cli.progress import progress_bar
-from memdesk.cli.shell import Shell
-from memdesk.config.loading import load_settings, sources
-from memdesk.config.saving import save_settings
+from memdesk.cli.invocation import Invocation, json_option, progress_bar
+from memdesk.cli.transfer import fetch_model
+from memdesk.config.loading import load_settings, save_settings, sources
 from memdesk.config.settings import Settings
-from memdesk.config.vectros_files import Carried, carried_exclusions, carried_settings
 from memdesk.credentials.vectros import find_key
+from memdesk.hosts import get_host
+from memdesk.hosts.project_env import without_project_env
 from memdesk.model.errors import MemdeskError
-from memdesk.service import client
-from memdesk.setup import vectros
-from memdesk.setup.hints import hints
-from memdesk.setup.installing import install, uninstall
-from memdesk.setup.switching import copy_records, leave_store, may_hold_records, store_name, store_spec, try_store
+from memdesk.runtime.processes import stop
+from memdesk.setup.doctor import examine
+from memdesk.setup.stores import copy_records, hints, leave_store, may_hold_records, store_name, store_spec, try_store
+from memdesk.transfer.vectros import setup
+from memdesk.transfer.vectros.setup import Carried, carried_exclusions, carried_settings
+
+_COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 
 
 @click.command()
@@ -35,7 +35,7 @@ from memdesk.setup.switching import copy_records, leave_store, may_hold_records,
 )
 @click.pass_obj
 def init_command(
-    shell: Shell,
+    cli: Invocation,
     dry_run: bool,
     store: str | None,
     copy: bool | None,
@@ -50,85 +50,105 @@ def init_command(
     """
     if copy and not store:
         raise click.UsageError("--copy goes with --store. To copy into the present store, use --copy-from STORE.")
-    caller = shell.caller = without_project_env(shell.caller)
-    shell.interactive &= not dry_run
+    caller = cli.caller = without_project_env(cli.caller)
+    cli.interactive &= not dry_run
     if caller.is_agent and not dry_run and (store or copy_from or pin):
         raise MemdeskError("Where records go is the user's to choose. Ask them to run this in a terminal.")
     before = load_settings(caller)
-    planned = install(caller, dry_run=True)
-    node = vectros.find_node_package(caller)
+    planned = get_host().install(caller, dry_run=True)
+    node = setup.find_node_package(caller)
     if node and replace_node is None:
-        replace_node = _agrees(shell, f"Vectros's Node package is installed. Replace {node.parts}?")
+        replace_node = _agrees(cli, f"Vectros's Node package is installed. Replace {node.parts}?")
     carried = (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else Carried()
-    changes: dict[str, Any] = carried.changes | vectros.new_pin(caller, before, node, pin)
+    changes: dict[str, Any] = carried.changes | setup.new_pin(caller, before, node, pin)
     if store:
         changes["store"] = store_spec(caller, store, "--store")
     after = replace(before, **changes)
     source = copy_from and store_spec(caller, copy_from, "--copy-from")
     if (store or pin) and (after.store == "vectros" or (store and not dry_run)):
-        _try_store(shell, after)
+        _try_store(cli, after)
 
     later = []
     if not source and after.store != before.store and may_hold_records(caller, before, look=not dry_run):
         old = store_name(before.store)
-        if _agrees(shell, f"Copy the records from {old} to {store_name(after.store)}?") if copy is None else copy:
+        if _agrees(cli, f"Copy the records from {old} to {store_name(after.store)}?") if copy is None else copy:
             source = before.store
         else:
             later.append(f"Your records stay in {old}. To copy them over: `memdesk init --copy-from {old}`.")
     if source and source != after.store:
-        _copy(shell, source, after, dry_run)
-    _save(shell, changes, before, dry_run)
+        _copy(cli, source, after, dry_run)
+    _save(cli, changes, before, dry_run)
     if after.store != before.store and not dry_run:
-        leave_store(client.open_desk(caller, shell.resources))
-    lines = planned if dry_run else install(caller)
+        leave_store(cli.client.runtime)
+    lines = planned if dry_run else get_host().install(caller)
     if node and replace_node:
-        lines += vectros.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
-    shell.say("\n".join([*lines, *later, *hints(caller, after, node, replaced=bool(replace_node))]))
+        lines += setup.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
+    cli.say("\n".join([*lines, *later, *hints(caller, after, node, replaced=bool(replace_node))]))
     if not dry_run:
-        fetch_model(shell)
-        shell.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
+        fetch_model(cli)
+        cli.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
 
 
 @click.command()
 @click.pass_obj
-def uninstall_command(shell: Shell) -> None:
+def uninstall_command(cli: Invocation) -> None:
     """Example: memdesk uninstall"""
-    for line in uninstall(shell.caller):
-        shell.say(line)
-    client.stop(shell.caller)
-    shell.say(f"Your records and candidates are still in {shell.caller.home}.")
+    for line in get_host().uninstall(cli.caller):
+        cli.say(line)
+    stop(cli.caller.home)
+    cli.say(f"Your records and candidates are still in {cli.caller.home}.")
 
 
-def _agrees(shell: Shell, question: str) -> bool:
-    if not shell.interactive:
+def _agrees(cli: Invocation, question: str) -> bool:
+    if not cli.interactive:
         return False
-    shell.out.write(f"{question} [y/N] ")
-    shell.out.flush()
-    return shell.stdin.readline().strip().lower() in (b"y", b"yes")
+    cli.out.write(f"{question} [y/N] ")
+    cli.out.flush()
+    return cli.stdin.readline().strip().lower() in (b"y", b"yes")
 
 
-def _try_store(shell: Shell, settings: Settings) -> None:
-    for problem in try_store(shell.caller, settings):
-        shell.warn(problem)
+def _try_store(cli: Invocation, settings: Settings) -> None:
+    for problem in try_store(cli.caller, settings):
+        cli.warn(problem)
     if settings.store == "vectros":
-        shell.say(f"Vectros accepts the key from {find_key(shell.caller, settings).source}.")
-        shell.say(vectros.what_is_sent(shell.caller))
+        cli.say(f"Vectros accepts the key from {find_key(cli.caller, settings).source}.")
+        cli.say(setup.what_is_sent(cli.caller))
 
 
-def _copy(shell: Shell, source: str, after: Settings, dry_run: bool) -> None:
+def _copy(cli: Invocation, source: str, after: Settings, dry_run: bool) -> None:
     if dry_run:
-        shell.say(f"Would copy the records from {store_name(source)} to {store_name(after.store)}.")
+        cli.say(f"Would copy the records from {store_name(source)} to {store_name(after.store)}.")
         return
-    with progress_bar(shell, "Copying") as show:
-        receipt = copy_records(client.open_desk(shell.caller, shell.resources), source, after, lambda n: show(n, None))
-    shell.say("\n".join(receipt.lines()))
+    with progress_bar(cli, "Copying") as show:
+        receipt = copy_records(cli.client.runtime, cli.client.workspace(), source, after, lambda n: show(n, None))
+    cli.say("\n".join(receipt.lines()))
 
 
-def _save(shell: Shell, changes: dict[str, Any], before: Settings, dry_run: bool) -> None:
+def _save(cli: Invocation, changes: dict[str, Any], before: Settings, dry_run: bool) -> None:
     if changes and not dry_run:
-        save_settings(shell.caller, changes)
+        save_settings(cli.caller, changes)
     for key, value in changes.items():
         shown = store_name(value) if key == "store" else ", ".join(value) if isinstance(value, tuple) else value
-        shell.say(f"{'Would set' if dry_run else 'Set'} {key} to {shown}.")
-        if (source := sources(shell.caller)[key]) not in ("default", "config.toml") and value != getattr(before, key):
-            shell.warn(f"{source} overrides that. Unset it.")
+        cli.say(f"{'Would set' if dry_run else 'Set'} {key} to {shown}.")
+        if (source := sources(cli.caller)[key]) not in ("default", "config.toml") and value != getattr(before, key):
+            cli.warn(f"{source} overrides that. Unset it.")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def doctor_command(cli: Invocation, as_json: bool) -> None:
+    """It runs each hook as it is wired, and exits 1 when something is broken.
+
+    Example: memdesk doctor
+    """
+    findings = []
+    for finding in examine(cli.client.runtime, cli.caller):
+        findings.append(finding)
+        if not as_json:
+            cli.say(f"{finding.state:<8} {finding.check:<10} {finding.detail}", fg=_COLOURS[finding.state])
+    broken = any(finding.state == "broken" for finding in findings)
+    if as_json:
+        cli.json({"ok": not broken, "checks": [asdict(finding) for finding in findings]})
+    if broken:
+        raise click.exceptions.Exit(1)

@@ -1,20 +1,25 @@
-"""Records in and out."""
+"""Commands that handle all records at once: import, export and index."""
 
 from contextlib import AbstractContextManager
 
 import click
 
-from memdesk.agents.access import require_recall
-from memdesk.cli.progress import progress_bar
-from memdesk.cli.shell import Shell, all_option, json_option
-from memdesk.model.text import count
-from memdesk.transfer import vectros
-from memdesk.transfer.entries import Progress, Source
-from memdesk.transfer.exporting import export_lines, save_lines
-from memdesk.transfer.importing import index_imported, take_in
-from memdesk.transfer.placing import Place, kept_local
-from memdesk.transfer.receipt import Receipt
+from memdesk.api import requests
+from memdesk.cli.invocation import Invocation, Show, all_option, json_option, progress_bar
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Scope
+from memdesk.recall.staleness import check_symbols, locate_citations
+from memdesk.search.documents import read_documents
+from memdesk.text.strings import count
+from memdesk.transfer.entries import Progress, Report, Source
+from memdesk.transfer.export import export_lines, save_lines
+from memdesk.transfer.importer import index_imported, take_in
+from memdesk.transfer.projects import Place, kept_local
 from memdesk.transfer.sources import open_path, open_stream
+from memdesk.transfer.vectros.importer import import_node_package
+from memdesk.transfer.vectros.node_files import recognises
+
+_MOST_IN_THE_SERVICE = 50
 
 
 @click.command()
@@ -30,7 +35,7 @@ from memdesk.transfer.sources import open_path, open_stream
 @json_option
 @click.pass_obj
 def import_command(
-    shell: Shell, path: str, review: bool | None, everywhere: bool, here: bool, dry_run: bool, as_json: bool
+    cli: Invocation, path: str, review: bool | None, everywhere: bool, here: bool, dry_run: bool, as_json: bool
 ) -> None:
     """PATH is JSON Lines (`-` for standard input), a Cortex or Basic Memory vault, a memory bank, Claude Code's
     auto-memory folder, claude-mem's database, or the folder of the Vectros Node package. It is safe to repeat.
@@ -41,29 +46,29 @@ def import_command(
     """
     if everywhere and here:
         raise click.UsageError("Choose --global or --here, not both.")
-    desk, receipt = shell.desk, Receipt(dry_run=dry_run)
+    runtime, workspace, receipt = cli.client.runtime, cli.workspace, Report(dry_run=dry_run)
     place: Place = "everywhere" if everywhere else "here" if here else "as given"
-    with progress_bar(shell, "Importing") as show:
-        if path != "-" and vectros.recognises(shell.caller.path(path)):
+    with progress_bar(cli, "Importing") as show:
+        if path != "-" and recognises(cli.caller.path(path)):
             if review is False or place != "as given":
                 raise click.UsageError("That folder's candidates keep their standing and projects. Drop the option.")
-            receipt = vectros.import_runtime(desk, shell.caller.path(path), dry_run=dry_run)
+            receipt = import_node_package(runtime, workspace, cli.caller.path(path), dry_run=dry_run)
         else:
-            with _open(shell, path, receipt, show) as source:
-                take_in(desk, source, receipt, review=review, place=place, progress=show)
-    with progress_bar(shell, "Indexing") as show:
-        index_imported(desk, receipt, show)
+            with _open(cli, path, receipt, show) as source:
+                take_in(runtime, workspace, source, receipt, review=review, place=place, progress=show)
+    with progress_bar(cli, "Indexing") as show:
+        index_imported(runtime, workspace, receipt, show)
     if as_json:
-        shell.json(receipt.to_json())
+        cli.json(receipt.to_json())
     else:
-        shell.say("\n".join(receipt.lines()))
+        cli.say("\n".join(receipt.lines()))
 
 
-def _open(shell: Shell, path: str, receipt: Receipt, show: Progress) -> AbstractContextManager[Source]:
-    shell.desk.require_on()
+def _open(cli: Invocation, path: str, receipt: Report, show: Progress) -> AbstractContextManager[Source]:
+    cli.workspace.require_on()
     if path == "-":
-        return open_stream(shell.desk, shell.stdin, receipt, show)
-    return open_path(shell.desk, shell.caller.path(path), receipt, show)
+        return open_stream(cli.caller.home, cli.stdin, receipt, show)
+    return open_path(cli.client.runtime, cli.workspace, cli.caller.path(path), receipt, show)
 
 
 @click.command()
@@ -71,24 +76,80 @@ def _open(shell: Shell, path: str, receipt: Receipt, show: Progress) -> Abstract
 @click.option("--output", "-o", metavar="FILE", help="Write to a file that only you can read.")
 @json_option
 @click.pass_obj
-def export_command(shell: Shell, widen: bool, output: str | None, as_json: bool) -> None:
+def export_command(cli: Invocation, widen: bool, output: str | None, as_json: bool) -> None:
     """One record a line, with every field and its earlier versions, archived ones included. `import` reads it back.
 
     Example: memdesk export --all --output memory.jsonl
     """
-    require_recall(shell.desk)
-    lines = export_lines(shell.desk, widen=widen)
-    if widen and not shell.desk.rule.local and kept_local(shell.desk):
-        shell.warn(
-            "Projects in `local` folders keep their records in the embedded store. Export again from one of them."
-        )
+    lines = export_lines(cli.client.runtime, cli.workspace, widen=widen)
+    if widen and not cli.workspace.rule.local and kept_local(cli.client.runtime.queue, cli.workspace):
+        cli.warn("Projects in `local` folders keep their records in the embedded store. Export again from one of them.")
     if output in (None, "-"):
-        shell.out.writelines(lines)
+        cli.out.writelines(lines)
         return
-    path = shell.caller.path(str(output))
-    with progress_bar(shell, "Exporting") as show:
+    path = cli.caller.path(str(output))
+    with progress_bar(cli, "Exporting") as show:
         written = save_lines(path, lines, show)
     if as_json:
-        shell.json({"records": written, "path": str(path)})
+        cli.json({"records": written, "path": str(path)})
     else:
-        shell.say(f"{count(written, 'record')} written to {path}.")
+        cli.say(f"{count(written, 'record')} written to {path}.")
+
+
+@click.command()
+@click.option("--rebuild", is_flag=True, help="Throw the index away and make it again.")
+@json_option
+@click.pass_obj
+def index_command(cli: Invocation, rebuild: bool, as_json: bool) -> None:
+    """It fetches the embedding model if that is missing. Without the model, search uses keywords alone.
+
+    Example: memdesk index --rebuild
+    """
+    runtime, workspace = cli.client.runtime, cli.workspace
+    indexed = runtime.indexed(workspace)
+    # The service, which has the model loaded, answers when there is little to do. Other stores are read afresh.
+    if (
+        rebuild
+        or indexed.store.name != "sqlite"
+        or (workspace.settings.embedding_model != "off" and not indexed.embedder())
+    ):
+        cli.run_locally()
+
+    def advance(show: Show, done: int, total: int | None = None) -> None:
+        if (total or done) > _MOST_IN_THE_SERVICE:
+            cli.run_locally()
+        show(done, total)
+
+    fetch_model(cli)
+    index = indexed.with_model()
+    if rebuild:
+        index.clear()
+    with progress_bar(cli, "Reading") as show:
+        indexed.read_changes(lambda read: advance(show, read))
+    if workspace.settings.recall_documents:
+        read_documents(index, workspace)
+    total = index.waiting()
+    with progress_bar(cli, "Embedding") as show:
+        indexed.embed_waiting(lambda left: advance(show, max(total - left, 0), total))
+    locate_citations(runtime.queue, index, workspace, runtime.now())
+    check_symbols(runtime.queue, workspace, runtime.now())
+    records = index.count(Scope(owner=True))
+    if as_json:
+        cli.json({"records": records, "embeddings": index.embedder is not None})
+    else:
+        cli.say(f"{count(records, 'record')} indexed, by keyword{' and meaning' if index.embedder else ' alone'}.")
+
+
+def fetch_model(cli: Invocation) -> None:
+    """A failure is no reason to stop. It is kept for `doctor`."""
+    runtime = cli.client.runtime
+    try:
+        cli.call(requests.FetchModel())
+    except MemdeskError as error:
+        runtime.report("index", error, quiet=True)
+        cli.warn(f"{error} Until then, recall uses keywords alone.")
+    else:
+        if runtime.embedder(
+            cli.workspace.settings
+        ):  # Loading also compiles its libraries, which the first prompt would wait for.
+            runtime.clear_faults("index")

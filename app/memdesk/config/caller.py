@@ -8,7 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from memdesk_hooks import places
+from memdesk_hooks import paths
+
+AGENT_VARIABLES = (
+    "CLAUDECODE",
+    "CODEX_THREAD_ID",
+    "CODEX_SESSION_ID",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "COPILOT_CLI",
+    "COPILOT_AGENT_SESSION_ID",
+    "CURSOR_AGENT",
+)
+"""Coding agents set one of these for the commands that they run."""
 
 
 @dataclass(frozen=True)
@@ -20,22 +32,29 @@ class Caller:
     def here(cls) -> Self:
         return cls(dict(os.environ), Path.cwd())
 
+    @classmethod
+    def agent(cls, env: Mapping[str, str], folder: Path) -> Self:
+        """Return a caller that counts as an agent, whichever program it runs in."""
+        return cls({**env, "CLAUDECODE": "1", "CLAUDE_PROJECT_DIR": str(folder)}, folder)
+
     @cached_property
     def home(self) -> Path:
         """memdesk's own folder."""
-        return Path(places.home(self.env, str(self.cwd)))
+        return Path(paths.home(self.env, str(self.cwd)))
 
     @property
     def user_home(self) -> Path:
-        return Path(places.user_home(self.env))
+        return Path(paths.user_home(self.env))
 
     @property
     def claude_dir(self) -> Path:
-        return Path(places.claude_dir(self.env, str(self.cwd)))
+        return Path(paths.claude_dir(self.env, str(self.cwd)))
 
     @property
     def is_agent(self) -> bool:
-        return bool(self.env.get("CLAUDECODE"))
+        """Whether a coding agent is calling, and not a person."""
+        # AGENT is too common a name to count with any other value.
+        return any(self.env.get(name) for name in AGENT_VARIABLES) or self.env.get("AGENT") == "1"
 
     @property
     def session(self) -> str | None:
@@ -44,7 +63,7 @@ class Caller:
 
     def path(self, text: str | Path) -> Path:
         """A path as the caller typed it, made absolute."""
-        return Path(places.absolute(str(text), self.env, str(self.cwd)))
+        return Path(paths.absolute(str(text), self.env, str(self.cwd)))
 
     def which(self, program: str) -> str | None:
         """Never from the current folder, where a repository could supply it and `shutil.which` looks on Windows."""

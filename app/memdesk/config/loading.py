@@ -15,11 +15,14 @@ from typing import Any, Literal, get_args, get_origin
 from memdesk.config import vectros
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
+from memdesk.db.files import hold, write_atomically
 from memdesk.model.errors import MemdeskError
 
 FIELDS = {field.name: field for field in fields(Settings)}
 _TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
 _STORES = ("vault:", "postgresql://", "postgres://")
+
+_REFUSED = "Nothing was saved"
 
 
 def config_path(caller: Caller) -> Path:
@@ -149,3 +152,22 @@ def _list(key: str, raw: object) -> tuple[str, ...]:
     if key.endswith("_folders") and not all(map(_is_rooted, items)):
         raise ValueError("a list of absolute paths, or paths that start with ~/")
     return items
+
+
+def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
+    """None takes a setting out, back to its default. Nothing is written unless every value is valid."""
+    import tomlkit  # Every hook reads the settings, and none saves them.
+
+    path = config_path(caller)
+    with hold(caller.home / "run" / "config.lock", 10):
+        try:
+            document = tomlkit.parse(read_config(caller))
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+        for key, raw in changes.items():
+            if raw is not None:
+                value = parse_saved(key, raw, _REFUSED)
+                document[key] = list(value) if isinstance(value, tuple) else value
+            elif document.pop(key, None) is None:
+                field_of(key, _REFUSED)
+        write_atomically(path, tomlkit.dumps(document).encode())

@@ -75,3 +75,16 @@ class Settings:
     service: Literal["on", "off"] = _setting("on", "Keep a background process warm. Off is slower on every hook.")
     idle_exit_seconds: float = _setting(1800.0, "How long the service outlives its last request.")
     theme: str = _setting("dark", "The console's theme: `dark`, `light` or the name of one of Textual's.")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Timeouts:
+    """The seconds that a hook or a command waits for something before it goes on without it. These are no settings."""
+
+    write: float = 0.1
+    """For a write to a busy queue, which is then made after the reply."""
+    index_lock: float = 0.05
+    session_lock: float = 2
+    """For another hook of the same session."""
+    spool: float = 1
+    remote_store: float = 1.5

@@ -10,13 +10,57 @@ from textual import events
 from textual.app import App
 from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
+from textual.theme import Theme
 
 import memdesk_styles
-from memdesk.console import errands
-from memdesk.console.frame import Frame
-from memdesk.console.link import Link
-from memdesk.console.themes import DARK, LIGHT
-from memdesk.queue.glance import Glance
+from memdesk.console import workers
+from memdesk.console.main_screen import MainScreen
+from memdesk.console.workers import Link
+from memdesk.state.first_page import FirstPage
+
+DARK = Theme(
+    name="dark",
+    primary="#7aa2f7",
+    secondary="#5fc9c0",
+    accent="#f2a65a",
+    success="#7fcf8f",
+    warning="#e5c07b",
+    error="#f2748a",
+    foreground="#d9deec",
+    background="#14161f",
+    surface="#1b1e2b",
+    panel="#242939",
+    variables={
+        "text-primary": "#8fb1ff",
+        "text-secondary": "#6fd3ca",
+        "text-accent": "#f7b267",
+        "text-success": "#8fdb9d",
+        "text-warning": "#e9c783",
+        "text-error": "#ff8a9d",
+    },
+)
+LIGHT = Theme(
+    name="light",
+    dark=False,
+    primary="#3563d4",
+    secondary="#0b7f86",
+    accent="#c2570c",
+    success="#1f8a45",
+    warning="#a06a00",
+    error="#cc2f4a",
+    foreground="#161a28",
+    background="#fbfaf7",
+    surface="#f1f0ec",
+    panel="#e6e6e4",
+    variables={
+        "text-primary": "#2a53bd",
+        "text-secondary": "#086d73",
+        "text-accent": "#b04a05",
+        "text-success": "#17703a",
+        "text-warning": "#8a5a00",
+        "text-error": "#b8233d",
+    },
+)
 
 
 class Console(App[None], inherit_bindings=False):
@@ -26,10 +70,10 @@ class Console(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     CSS_PATH = Path(memdesk_styles.__file__).with_name("console.tcss")
 
-    def __init__(self, link: Link, first: Glance, theme: str = "dark") -> None:
+    def __init__(self, link: Link, first: FirstPage, theme: str = "dark") -> None:
         super().__init__()
         self.link = link
-        self.frame = Frame(link, first)
+        self.frame = MainScreen(link, first)
         self.animation_level = "none"
         self._quitting = False
         link.deliver = self._deliver
@@ -61,7 +105,7 @@ class Console(App[None], inherit_bindings=False):
 
     def action_use_theme(self, theme: str) -> None:
         self.theme = theme
-        self.link.ask("theme", partial(errands.save_theme, self.link, theme), str)
+        self.link.ask("theme", partial(workers.save_theme, self.link, theme), str)
 
     def action_flip_theme(self) -> None:
         self.action_use_theme("light" if self.current_theme.dark else "dark")

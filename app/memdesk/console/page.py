@@ -10,15 +10,17 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
+from memdesk.api import requests
 from memdesk.console.bindings import key
-from memdesk.console.ink import KEY, MUTED, WARN, Column, Part, hint, ink, joined, tabulate
-from memdesk.console.link import Link
-from memdesk.console.widgets.lines import retitle
-from memdesk.console.widgets.reading import Reading
-from memdesk.console.widgets.rows import Heading, R, RowList
+from memdesk.console.styled_text import KEY, MUTED, WARN, Column, Part, hint, ink, joined, tabulate
+from memdesk.console.widgets.rows import Heading, R, RowList, retitle
+from memdesk.console.widgets.text_pane import Reading
+from memdesk.console.workers import Link
+from memdesk.model.activity import Feedback
+from memdesk.text.strings import one_line
 
 if TYPE_CHECKING:
-    from memdesk.console.pulse import Pulse
+    from memdesk.console.watcher import QueueChanged
 
 T = TypeVar("T")
 
@@ -80,7 +82,7 @@ class Page(Container, Generic[R]):
         """Read the rows again. Called when it comes into view, and when the queue changes."""
         raise NotImplementedError
 
-    def beat(self, pulse: "Pulse") -> None:
+    def beat(self, pulse: "QueueChanged") -> None:
         if self.display:
             self.reload()
 
@@ -243,3 +245,24 @@ class FilterBox(Input):
 
     def action_move(self, step: int) -> None:
         self.page.list.action_move(step)
+
+
+def judge(
+    link: Link, title: str, feedback: Feedback, record: str, serving: int | None, then: Callable[[], object]
+) -> None:
+    """Without a `serving`, it is the record's latest. `then` is called after the change, and after its undo."""
+
+    def give(feedback: Feedback | None, serving: int | None) -> None:
+        serving, before = link.call(requests.MarkServing(record, serving, feedback))
+        given.append((before, serving))
+
+    def told(news: str, _: object) -> str:
+        then()
+        return f"“{one_line(title, 50)}” {news}"
+
+    def take_back() -> None:
+        link.act("Undoing", lambda: give(*given[0]) if given else None, partial(told, "is marked as it was before."))
+
+    given: list[tuple[Feedback | None, int]] = []
+    link.act("Marking", partial(give, feedback, serving), partial(told, f"marked {feedback} · u undo"))
+    link.take_back = take_back

@@ -1,24 +1,42 @@
 """How often each record is recalled, what that costs, and what people made of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
 
 from textual.content import Content
+from textual.widget import Widget
 
-from memdesk.console import feedback
+from memdesk.api import requests
+from memdesk.console import page
 from memdesk.console.bindings import FEEDBACK, key
-from memdesk.console.ink import BAD, GOOD, MUTED, Column, Part, hint, line, short_number, tabulate
-from memdesk.console.link import Link
 from memdesk.console.page import Page
-from memdesk.console.store import dossier
-from memdesk.console.widgets.chart import Chart, sparkline
-from memdesk.model.activity import Feedback
-from memdesk.model.text import age, count
-from memdesk.queue import reports
-from memdesk.queue.reports import Served
-from memdesk.queue.servings import RECENT_DAYS
-from memdesk.recall.browsing import never_served
+from memdesk.console.store import record_detail
+from memdesk.console.styled_text import (
+    ACCENT,
+    BAD,
+    FAINT,
+    GOOD,
+    MUTED,
+    Column,
+    Part,
+    hint,
+    ink,
+    joined,
+    line,
+    short_number,
+    spread,
+    tabulate,
+)
+from memdesk.console.workers import Link
+from memdesk.model.activity import Feedback, Served
+from memdesk.state import reports
+from memdesk.state.servings import RECENT_DAYS
+from memdesk.text.strings import age, count
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS = 6
 
 _CHARTED_DAYS = 30
 _ORDERS = {
@@ -33,6 +51,46 @@ _VIEWS: dict[str, tuple[Part, Part]] = {
     "Never served": ("Every record has been served.", hint("v", "shows the next view")),
     "Most often noise": ("Nothing is marked as noise.", hint("-", "marks a serving that did not help")),
 }
+
+
+def sparkline(values: Sequence[int]) -> Content:
+    top = max(*values, 3)  # A single serving is no peak.
+    return ink(*((_EIGHTHS[-(-value * 7 // top)], ACCENT) if value else ("·", FAINT) for value in values))
+
+
+class Chart(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self._days: Sequence[Mapping[str, Any]] = ()
+
+    def show(self, days: Sequence[Mapping[str, Any]]) -> None:
+        """From `reports.daily`."""
+        if days == self._days:
+            return
+        self._days = days
+        servings, prompts, tokens = (sum(day[name] for day in days) for name in ("servings", "prompts", "tokens"))
+        figures = (f"{servings:,} in {len(days)} days", count(prompts, "prompt"), f"{short_number(tokens)} tokens")
+        self.border_title = joined(["Servings a day", *((figure, f"not bold {MUTED}") for figure in figures)])
+        self.refresh()
+
+    def render(self) -> Content:
+        height, room = self.size.height - 1, self.size.width - _AXIS
+        if not self._days or height < 1 or room < 1:
+            return ink()
+        step = max(room // len(self._days), 1)
+        days = self._days[-(room // step) :]
+        top = max(day["servings"] for day in days)
+        levels = [-(-day["servings"] * height * 8 // (top or 1)) for day in days]
+        lines = []
+        for row in reversed(range(height)):
+            label = short_number(top) if row == height - 1 else "" if row else "0"
+            bars = (_EIGHTHS[max(min(level - row * 8, 8), 0)] * max(step - 1, 1) for level in levels)
+            lines.append(ink((f"{label:>5} ", MUTED), ("".join(bar.ljust(step) for bar in bars), "$primary")))
+        first = date.fromisoformat(days[0]["day"])
+        dates = spread(step * len(days) - 1, ink((f"{first.day} {first:%b}", MUTED)), ink(("today", MUTED)))
+        return Content("\n").join([*lines, ink(" " * _AXIS, dates)])
 
 
 class _Figures(NamedTuple):
@@ -103,21 +161,22 @@ class ServedPage(Page[Served]):
 
     async def action_view(self) -> None:
         if row := self.list.current:
-            await dossier.view(self.app, self.link, row.record, self.names)
+            await record_detail.view(self.app, self.link, row.record, self.names)
 
     def action_judge(self, verdict: Feedback) -> None:
         for row in self.chosen():
-            feedback.judge(self.link, row.title, verdict, row.record, None, self.reload)
+            page.judge(self.link, row.title, verdict, row.record, None, self.reload)
 
     def _read(self, view: str, order: str, words: str, limit: int) -> _Figures:
         now = self.link.now()
-        with self.link.desk().queue.read() as db:
-            if view == "Never served":
-                rows, total = self.link.call(never_served, words, limit)
-            else:
-                rows, total = reports.most_served(db, _ORDERS[order] if view == "Served" else "noise", words, limit)
-            recent = reports.recent_servings(db, [one.record for one in rows[:30_000]], now)
-            return _Figures(rows, total, recent, reports.daily(db, now, _CHARTED_DAYS))
+        if view == "Never served":
+            rows, total = self.link.call(requests.ListNeverServed(words, limit))
+        else:
+            rows, total = reports.most_served(
+                self.link.queue, _ORDERS[order] if view == "Served" else "noise", words, limit
+            )
+        recent = reports.recent_servings(self.link.queue, [one.record for one in rows[:30_000]], now)
+        return _Figures(rows, total, recent, reports.daily(self.link.queue, now, _CHARTED_DAYS))
 
     def _show(self, found: _Figures) -> None:
         self._recent = found.recent

@@ -5,10 +5,10 @@ from functools import partial
 from rich.filesize import decimal
 from textual.content import Content
 
-from memdesk.capture.pipeline import capture
+from memdesk.api import requests
 from memdesk.console.bindings import key
-from memdesk.console.blocks import facts
-from memdesk.console.ink import (
+from memdesk.console.page import Page
+from memdesk.console.styled_text import (
     ACCENT,
     FAINT,
     GOOD,
@@ -18,17 +18,16 @@ from memdesk.console.ink import (
     WARN,
     Column,
     clock,
+    facts,
     ink,
     joined,
     line,
     short_path,
     tabulate,
 )
-from memdesk.console.page import Page
-from memdesk.model.activity import Capture
-from memdesk.model.text import age, count
-from memdesk.queue import reports
-from memdesk.queue.reports import SessionReport
+from memdesk.model.activity import Capture, SessionReport
+from memdesk.state import reports
+from memdesk.text.strings import age, count
 
 _STANDINGS = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
 _ACTIVE_SECONDS = 600
@@ -58,8 +57,7 @@ class SessionsPage(Page[SessionReport]):
 
     def reload(self) -> None:
         def read(words: str, limit: int) -> list[SessionReport]:
-            with self.link.desk().queue.read() as db:
-                return reports.session_reports(db, limit=limit, words=words)
+            return reports.session_reports(self.link.queue, limit=limit, words=words)
 
         def show(rows: list[SessionReport]) -> None:
             self.present(
@@ -125,4 +123,6 @@ class SessionsPage(Page[SessionReport]):
         for row in self.chosen():
             # A model call may take minutes, and must not hold up the dispositions typed after it.
             self.link.say(f"Distilling session {row.id[:8]}…", "busy")
-            self.link.ask(f"distil {row.id}", partial(self.link.call, capture, row.id), partial(captured, row.id))
+            self.link.ask(
+                f"distil {row.id}", partial(self.link.call, requests.Distill(row.id)), partial(captured, row.id)
+            )

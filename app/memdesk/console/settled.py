@@ -4,9 +4,12 @@ from functools import partial
 
 from textual.content import Content
 
+from memdesk.api import requests
+from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
-from memdesk.console.blocks import facts, para
-from memdesk.console.ink import (
+from memdesk.console.page import Page
+from memdesk.console.store import record_detail
+from memdesk.console.styled_text import (
     BAD,
     FAINT,
     MUTED,
@@ -15,27 +18,24 @@ from memdesk.console.ink import (
     Column,
     Part,
     clock,
+    facts,
     hint,
     ink,
     joined,
     line,
+    para,
     tabulate,
 )
-from memdesk.console.link import Link
-from memdesk.console.page import Page
-from memdesk.console.store import dossier
-from memdesk.model.candidates import Disposition
-from memdesk.model.text import age, count, one_line
-from memdesk.queue import reports
-from memdesk.queue.reports import Settled
-from memdesk.review.choices import Reopen
-from memdesk.review.dispose import dispose, undo
-from memdesk.review.vanished import vanished
+from memdesk.console.workers import Link
+from memdesk.model.candidates import Reopen
+from memdesk.state import reports
+from memdesk.state.reports import DispositionSummary
+from memdesk.text.strings import age, count, one_line
 
 _CHECKED = 1000
 
 
-class SettledPage(Page[Settled]):
+class SettledPage(Page[DispositionSummary]):
     TITLE = "Settled"
     DEFAULT_CLASSES = "stacked"
     PROMPT = "filter by title, outcome, actor, project or reason"
@@ -64,7 +64,7 @@ class SettledPage(Page[Settled]):
         question = (self._capped, self.wanted)
         self.fetch(question, partial(self._read, *question, self.limit), self._show)
 
-    def draw(self, row: Settled, width: int) -> Content:
+    def draw(self, row: DispositionSummary, width: int) -> Content:
         sign, style = OUTCOMES[row.outcome]
         state = ("undone", MUTED) if row.undone else ("vanished", BAD) if row.id in self._vanished else None
         cells = (
@@ -77,7 +77,7 @@ class SettledPage(Page[Settled]):
         )
         return tabulate(self.COLUMNS, width, cells)
 
-    def describe(self, row: Settled) -> None:
+    def describe(self, row: DispositionSummary) -> None:
         blocks = [para(line(row.title, "bold"))]
         if row.id in self._vanished:
             blocks.append(para((f"It is no longer in {row.target}. r reopens it.", BAD), lead=("✗ ", BAD)))
@@ -97,43 +97,43 @@ class SettledPage(Page[Settled]):
         self.reload()
 
     def action_reopen(self) -> None:
-        def reopened(done: list[Disposition]) -> str:
+        def reopened(done: list[Decision]) -> str:
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
             return f"{what} pending again · u undo"
 
         rows = self.chosen()
         verdicts = [(row.candidate, Reopen()) for row in rows if row.candidate and row.latest]
         if verdicts:
-            self.link.act("Reopening", partial(self.link.call, dispose, verdicts, as_one=True), reopened)
+            self.link.act("Reopening", partial(self.link.call, requests.Dispose(verdicts)), reopened)
             self.unmark()
         elif rows:
             self.link.say("Only what settled a candidate, and still stands, can be reopened.", "note")
 
     def action_undo(self) -> None:
-        def undone(taken: list[Disposition]) -> str:
+        def undone(taken: list[Decision]) -> str:
             return f"Undone: “{one_line(taken[0].title, 60)}” is no longer {taken[0].outcome}."
 
         for row in self.chosen(marks=False):
-            self.link.act("Undoing", partial(self.link.call, undo, row.id), undone)
+            self.link.act("Undoing", partial(self.link.call, requests.Undo(row.id)), undone)
 
     async def action_view(self) -> None:
         if (row := self.list.current) and row.outcome in ("stored", "edited", "archived"):
-            await dossier.view(self.app, self.link, row.target, self.names)
+            await record_detail.view(self.app, self.link, row.target, self.names)
         else:
             self.link.say("That wrote no record to open.", "note")
 
-    def _read(self, capped: bool, words: str, limit: int) -> tuple[list[Settled], set[int]]:
+    def _read(self, capped: bool, words: str, limit: int) -> tuple[list[DispositionSummary], set[int]]:
         """All that the cap took is listed, so that `a` marks all of it."""
-        desk, sought = self.link.desk(), words.lower()
+        sought = words.lower()
         only_gone = "vanished" in sought.split()
-        with desk.queue.read() as db:
-            most = None if capped else _CHECKED if only_gone else limit
-            sought = sought.replace("vanished", "documented") if only_gone else sought
-            rows = reports.settled(db, capped=capped, words=sought, limit=most)
-        gone = vanished(desk, [row.id for row in rows if row.outcome == "documented" and row.latest][:_CHECKED])
+        most = None if capped else _CHECKED if only_gone else limit
+        sought = sought.replace("vanished", "documented") if only_gone else sought
+        rows = reports.settled(self.link.queue, capped=capped, words=sought, limit=most)
+        documented = [row.id for row in rows if row.outcome == "documented" and row.latest][:_CHECKED]
+        gone = self.link.call(requests.FindVanished(documented)) if documented else set()
         return [row for row in rows if row.id in gone or not only_gone], gone
 
-    def _show(self, found: tuple[list[Settled], set[int]]) -> None:
+    def _show(self, found: tuple[list[DispositionSummary], set[int]]) -> None:
         rows, self._vanished = found
         if self._capped:
             title: list[Part] = ["Taken by the orphan cap", ink((count(len(rows), "candidate"), MUTED))]
@@ -143,5 +143,5 @@ class SettledPage(Page[Settled]):
             self.present(rows, ["Settled", ("newest first", MUTED)], "Nothing is settled yet.", advice)
 
 
-def _was_overruled(row: Settled) -> bool:
+def _was_overruled(row: DispositionSummary) -> bool:
     return row.candidate is not None and row.outcome != "reopened" and not row.latest

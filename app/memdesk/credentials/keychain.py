@@ -6,12 +6,17 @@ A note in the home names each keychain entry, so the keychain is never woken for
 import json
 import subprocess
 import sys
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.credentials.lookups import look_up
 from memdesk.db.files import write_atomically
 from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.threads import in_thread
 
 KEYCHAIN = "the OS keychain"
 
@@ -23,6 +28,11 @@ _WITHOUT_KEYCHAIN = {
 
 _READ_SECONDS = 10
 _WRITE_SECONDS = 60
+
+
+_FOUND_SECONDS = 300
+_FAILED_SECONDS = 45
+_SESSION_VARIABLES = ("HOME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "PYTHON_KEYRING_BACKEND")
 
 
 def load_secret(caller: Caller, name: str, wait: float = 3.0) -> str | None:
@@ -107,3 +117,33 @@ def _ask(caller: Caller, action: str, account: str, seconds: float, secret: str 
         check=False,
     )
     return None if done.returncode else str(json.loads(done.stdout))
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    answer: Future[str]
+    started: float
+
+    def is_stale(self) -> bool:
+        if not self.answer.done():
+            return False
+        found = not self.answer.exception() and self.answer.result()
+        return time.monotonic() - self.started > (_FOUND_SECONDS if found else _FAILED_SECONDS)
+
+
+_lock = threading.Lock()
+_lookups: dict[Hashable, _Lookup] = {}
+
+
+def look_up(caller: Caller, what: Hashable, fetch: Callable[[], str], wait: float, too_slow: str) -> str:
+    """`wait` counts from the start of the look-up, so one that hangs holds up only its first caller."""
+    key = (what, *map(caller.env.get, _SESSION_VARIABLES))
+    with _lock:
+        for stale in [name for name, lookup in _lookups.items() if lookup.is_stale()]:
+            del _lookups[stale]
+        if (lookup := _lookups.get(key)) is None:
+            lookup = _lookups[key] = _Lookup(in_thread(fetch), time.monotonic())
+    try:
+        return lookup.answer.result(max(0, lookup.started + wait - time.monotonic()))
+    except TimeoutError:
+        raise UnavailableError(too_slow) from None

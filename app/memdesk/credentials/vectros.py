@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.credentials.keychain import KEYCHAIN, load_secret
-from memdesk.credentials.lookups import look_up
+from memdesk.credentials.keychain import KEYCHAIN, load_secret, look_up
 from memdesk.credentials.network import is_loopback
 from memdesk.model.errors import MemdeskError, UnavailableError
 

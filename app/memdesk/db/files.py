@@ -1,4 +1,4 @@
-"""Files that only their owner can read, and writes that are whole or absent."""
+"""Files that only their owner can read, writes that are whole or absent, and locks between processes."""
 
 import os
 import secrets
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from memdesk.model.errors import BusyError
 
 
 def private_folder(path: Path) -> Path:
@@ -48,3 +50,20 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def hold(path: Path, wait: float, busy: str = "Another memdesk process is at work. Try again.") -> Iterator[None]:
+    """Hold the lock at `path`, or raise `BusyError(busy)` after `wait` seconds. It is not reentrant."""
+    from filelock import FileLock, Timeout  # Slow to import, and many commands take no lock.
+
+    private_folder(path.parent)
+    lock = FileLock(path, mode=0o600)
+    try:
+        lock.acquire(timeout=wait, poll_interval=0.003)
+    except Timeout:
+        raise BusyError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()

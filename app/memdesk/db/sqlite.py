@@ -11,9 +11,8 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from memdesk.db.files import private_folder
-from memdesk.db.locks import BusyError, hold
-from memdesk.model.errors import DamagedError, MemdeskError
+from memdesk.db.files import hold, private_folder
+from memdesk.model.errors import BusyError, DamagedError, MemdeskError
 
 WAIT = 20.0
 """Seconds that a writer waits for the others."""

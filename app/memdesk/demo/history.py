@@ -1,25 +1,33 @@
 """The demo's past: records, weeks of recall and some settled candidates, made by the real code on a clock set back."""
 
-import copy
 import json
 import random
 import time
+import tomllib
 import uuid
+from collections.abc import Hashable
+from contextlib import closing
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from memdesk.demo.samples import samples
-from memdesk.desk import Desk
-from memdesk.hooks.dispatch import handle
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Timeouts
+from memdesk.events.dispatch import handle
+from memdesk.hosts import get_host
 from memdesk.model.activity import Feedback
+from memdesk.model.candidates import Choice, Document, Ignore, Store
 from memdesk.model.records import Record
-from memdesk.queue import candidates, servings, sessions
-from memdesk.recall.library import catch_up
-from memdesk.recall.warming import refresh
-from memdesk.review import intake
-from memdesk.review.choices import Choice, Document, Ignore, Store
+from memdesk.recall.staleness import locate_citations
+from memdesk.review import propose
+from memdesk.review.backstops import apply_cap
 from memdesk.review.dispose import dispose
-from memdesk.review.orphan_cap import apply_cap
+from memdesk.runtime.jobs import Job
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.documents import read_documents
+from memdesk.state import candidates, servings, sessions
+from memdesk.workspace import Workspace
 
 _DAY = 86_400
 _DAYS = 30
@@ -27,75 +35,88 @@ _FEEDBACK: dict[str, Feedback] = {"fix": "helpful", "gotcha": "noise"}
 _UNRELATED = ("rename this variable", "thanks, that works", "what does this function return?")
 
 
-def make_history(desk: Desk) -> None:
-    """`desk` is in one of the sample projects, which lie side by side."""
-    desks = {name: desk.at(desk.folder.with_name(name)) for name in samples()["projects"]}
-    for place, sample in enumerate(samples()["records"]):
-        there = _ago(desks.get(sample.get("project"), desk), _DAYS + 2 * place + 1)
-        there.store.load([_versions(there, sample)])
-    for there in desks.values():
-        refresh(there)
-    (desks["billing"].folder / "src" / "legacy_tax.ts").unlink()  # The record that cites it goes stale.
-    dice = random.Random(4)
-    for days in range(_DAYS - 1, 0, -1):
-        name = dice.choice(["billing", *desks])
-        if days % 7 not in (5, 6):
-            _work(_ago(desks[name], days), name, dice, prompts=dice.randint(1, 3) + 2 * (days < 12))
-    with desk.queue.write() as db:
-        for record in desk.store.changes("", 100).records:
-            if serving := servings.latest_serving(db, record.id):
-                servings.give_feedback(db, serving, _FEEDBACK.get(record.kind))
-    for place, sample in enumerate(samples()["settled"]):
-        _settle(_ago(desks[sample["project"]], 0.9 - place / 8), sample)
-    catch_up(desk)
+def make_history(caller: Caller) -> None:
+    """The caller is in one of the sample projects, which lie side by side."""
+    now, days_ago = time.time(), 0.0
+    with closing(Runtime(caller.home, _NoJobs(), lambda: now - days_ago * _DAY, Timeouts(write=30))) as runtime:
+        first = runtime.for_folder(caller)
+        places = {name: first.at(first.folder.with_name(name)) for name in samples()["projects"]}
+        indexed = runtime.indexed(first)
+        for number, sample in enumerate(samples()["records"]):
+            days_ago = _DAYS + 2 * number + 1
+            indexed.store.load([_versions(places.get(sample.get("project"), first), sample, runtime.now())])
+        days_ago = 0
+        for there in places.values():
+            read_documents(indexed.index, there)
+            indexed.sync()
+            locate_citations(runtime.queue, indexed.index, there, now)
+        (places["billing"].folder / "src" / "legacy_tax.ts").unlink()  # The record that cites it goes stale.
+        dice = random.Random(4)
+        for days_ago in range(_DAYS - 1, 0, -1):
+            name = dice.choice(["billing", *places])
+            if days_ago % 7 not in (5, 6):
+                _work(runtime, places[name], name, dice, prompts=dice.randint(1, 3) + (2 if days_ago < 12 else 0))
+        for record in indexed.store.changes("", 100).records:
+            if serving := servings.latest_serving(runtime.queue, record.id):
+                servings.give_feedback(runtime.queue, serving, _FEEDBACK.get(record.kind))
+        for number, sample in enumerate(samples()["settled"]):
+            days_ago = 0.9 - number / 8
+            _settle(runtime, places[sample["project"]], sample)
+        indexed.sync()
 
 
-def _ago(desk: Desk, days: float) -> Desk:
-    resources = copy.copy(desk.resources)
-    resources.clock = lambda: desk.now() - days * _DAY
-    return replace(desk, resources=resources)
-
-
-def _versions(desk: Desk, sample: dict[str, Any]) -> list[Record]:
+def _versions(workspace: Workspace, sample: dict[str, Any], now: float) -> list[Record]:
     record = Record(
         title=sample["title"],
         body=sample["body"],
         kind=sample["kind"],
         tags=tuple(sample.get("tags", ())),
-        project=desk.project.key if "project" in sample else None,
+        project=workspace.project.key if "project" in sample else None,
         visibility=sample.get("visibility", "private"),
         origin="the demo's samples",
-        created_at=round(desk.now()),
-        updated_at=round(desk.now()),
+        created_at=round(now),
+        updated_at=round(now),
     )
     if "earlier" not in sample:
         return [record]
     return [replace(record, body=sample["earlier"]), replace(record, version=2, updated_at=record.created_at + _DAY)]
 
 
-def _work(desk: Desk, project: str, dice: random.Random, prompts: int) -> None:
+def _work(runtime: Runtime, workspace: Workspace, project: str, dice: random.Random, prompts: int) -> None:
     known = [one for one in samples()["records"] if one.get("project", project) == project]
     choices = [*(prompt for one in known for prompt in one.get("prompts", ())), *_UNRELATED]
     session = str(uuid.UUID(int=dice.getrandbits(128), version=4))
     for prompt in dice.sample(choices, prompts):
-        event = {"session_id": session, "transcript_path": "", "cwd": str(desk.folder), "prompt": prompt}
-        handle(desk, "UserPromptSubmit", json.dumps(event).encode(), time.monotonic() + 30)
-    desk.note(lambda db: sessions.change(db, session, ended_at=desk.now()))
+        event = {"session_id": session, "transcript_path": "", "cwd": str(workspace.folder), "prompt": prompt}
+        handle(runtime, workspace, get_host(), "UserPromptSubmit", json.dumps(event).encode(), time.monotonic() + 30)
+    sessions.change(runtime.queue, session, ended_at=runtime.now())
 
 
-def _settle(desk: Desk, sample: dict[str, str]) -> None:
-    project = desk.project.id
-    with desk.queue.read() as db:
-        [session] = sessions.listed(db, project, 1)
-    candidate = intake.propose(desk, intake.draft(desk, sample["body"]), session=session.id)
+def _settle(runtime: Runtime, workspace: Workspace, sample: dict[str, str]) -> None:
+    [session] = sessions.listed(runtime.queue, workspace.project.id, 1)
+    candidate = propose.propose(runtime, workspace, propose.draft(workspace, sample["body"]), session=session.id)
     choices: dict[str, Choice] = {
         "stored": Store(),
         "documented": Document(sample.get("target", ""), write=True),
         "ignored": Ignore(sample.get("reason", "")),
     }
     if choice := choices.get(sample["verdict"]):
-        dispose(desk, [(candidate.id, choice)])
-        return
-    with desk.queue.write() as db:
-        candidates.change(db, candidate.id, offered_days=desk.settings.orphan_cap_days)
-    apply_cap(desk, apply=True)
+        dispose(runtime, workspace, [(candidate.id, choice)])
+    else:
+        candidates.change(runtime.queue, candidate.id, offered_days=workspace.settings.orphan_cap_days)
+        apply_cap(runtime, workspace, apply=True)
+
+
+@cache
+def samples() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("samples.toml").read_text("utf-8"))
+
+
+class _NoJobs:
+    """The history does its own indexing, and must leave no process behind."""
+
+    in_process = True
+
+    def start(self, job: Job) -> None: ...
+
+    def repeat(self, key: Hashable, seconds: float, job: Job) -> None: ...

@@ -1,8 +1,9 @@
 """Projects, sessions, and what happened in them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Feedback = Literal["helpful", "noise"]
 Trigger = Literal["prompt", "failure", "file", "start", "subagent", "second pass"]
@@ -126,3 +127,32 @@ class Fault:
     at: float = 0.0
     told: bool = False
     cleared: bool = False
+
+
+class Served(NamedTuple):
+    record: str
+    title: str
+    servings: int
+    sessions: int
+    tokens: int
+    helpful: int
+    noise: int
+    last_at: float
+
+    @property
+    def id(self) -> str:
+        return self.record
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionReport:
+    session: Session
+    project_name: str
+    outcomes: Mapping[str, int]
+    """Its candidates, counted by status."""
+    undistilled: int
+    """Bytes of transcript not yet read, and characters that were read and wait for a model."""
+
+    @property
+    def id(self) -> str:
+        return self.session.id

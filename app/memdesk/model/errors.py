@@ -29,4 +29,14 @@ def explain(error: BaseException) -> str:
         if (module := trace.tb_frame.f_globals.get("__name__", "")).startswith("memdesk"):
             place = f" in {module}, line {trace.tb_lineno}"
         trace = trace.tb_next
-    return f"Unexpected {type(error).__name__}{place}. Run `memdesk doctor`, and report this if it recurs."
+    return (
+        f"Unexpected {type(error).__name__}{place}. Run `memdesk doctor`. If this recurs, report it with memdesk.log."
+    )
+
+
+class BusyError(MemdeskError):
+    """Another thread or process held a lock for longer than the caller would wait."""
+
+
+class RunLocallyError(Exception):
+    """The service hands a command back to the caller's own process, because it needs the terminal or is too large."""

@@ -1,9 +1,12 @@
-"""A record is one reviewed memory."""
+"""A record is one reviewed memory. This also has its JSON form, for `--json`, `export` and the databases."""
 
+import hashlib
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from itertools import chain
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from memdesk.model.errors import MemdeskError
 
@@ -18,18 +21,13 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 VISIBILITIES: tuple[Visibility, ...] = get_args(Visibility)
 STATUSES: tuple[Status, ...] = get_args(Status)
 
-NOTE_TYPES: dict[str, frozenset[Kind]] = {
-    "knowledge": frozenset(KINDS) - {"project", "session", "fix"},
-    "projects": frozenset({"project"}),
-    "sessions": frozenset({"session"}),
-    "fixes": frozenset({"fix"}),
-}
-"""The kinds in four broad groups."""
-
 MAX_TITLE = 200
 MAX_BODY = 1_000_000
 MAX_LABELS = 200_000
 """Characters in all of a record's other fields together."""
+
+LISTS = ("tags", "files", "links", "cues")
+TIMES = ("created_at", "updated_at")
 
 
 def new_id() -> str:
@@ -75,6 +73,9 @@ class Record:
             self.title, self.body, self.kind, self.tags, self.files, self.links, self.cues, self.project,
             self.visibility, self.pinned, self.agent, self.workflow, self.session, self.status, self.superseded_by,
         )  # fmt: skip
+
+
+FIELDS = tuple(field.name for field in fields(Record))
 
 
 def check(record: Record) -> Record:
@@ -161,3 +162,41 @@ class Hit:
     """The query's words that the record holds."""
     source: str = "store"
     """The index's name for where the record came from: the store, or a project's documents."""
+
+
+def digest(value: object, length: int) -> str:
+    """A name for a value made of texts and numbers: the same in every process, and never holding its text."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
+
+
+def derived_id(*parts: object) -> str:
+    """A record's id that is the same whenever the parts are."""
+    return "m" + digest(parts, 12)
+
+
+def iso(time: float) -> str:
+    return datetime.fromtimestamp(round(time, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def seconds(time: str) -> float:
+    """From ISO 8601. A time without a zone is UTC."""
+    moment = datetime.fromisoformat(time)
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp(), 3)
+
+
+def to_row(record: Record) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in FIELDS}
+
+
+def from_row(row: Mapping[Any, Any]) -> Record:
+    """From what `to_row` gave, perhaps by way of JSON. Nothing is checked."""
+    given: dict[str, Any] = {name: tuple(row[name]) if name in LISTS else row[name] for name in FIELDS if name in row}
+    return Record(**given)
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    return to_row(record) | {name: iso(time) if (time := getattr(record, name)) else None for name in TIMES}
+
+
+def day_of(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).astimezone().date().isoformat()

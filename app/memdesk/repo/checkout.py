@@ -1,17 +1,41 @@
-"""What a folder's repository says about its identity."""
+"""A folder's git repository: its working trees, its identity and its Markdown files."""
 
 import os
 import re
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.repo.git import git
+from memdesk.model.errors import MemdeskError
 
 PLACE = "place:"
 """Starts the alias for a checkout's path. A path can pass to another repository, so no record carries it."""
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?(?P<host>[^/:@]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#]*)", re.I)
+
+SUFFIXES = (".md", ".markdown", ".mdx")
+MAX_FILES = 2000
+MAX_SIZE = 2_000_000
+_NOT_OURS = {"node_modules", "vendor", "third_party", ".venv", "site-packages"}
+
+
+def git(caller: Caller, folder: Path, *arguments: str, seconds: float = 30) -> str | None:
+    """Its output, or None when git says no or is not installed."""
+    program = caller.which("git")
+    if program is None:
+        return None
+    # GIT_DIR and its kin would answer for another repository. fsmonitor would run a command of the repository's.
+    env = {name: value for name, value in caller.env.items() if not name.startswith("GIT_")}
+    command = [program, "-C", str(folder), "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments]
+    try:
+        done = subprocess.run(
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise MemdeskError(f"`git {arguments[0]}` hangs in {folder}. Check that repository.") from None
+    return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,12 +58,12 @@ _known: dict[Path, tuple[object, Checkout]] = {}
 
 
 def checkout_of(caller: Caller, folder: Path) -> Checkout:
-    """`folder` is resolved. Git is asked again only when the repository's configuration has changed."""
-    root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
-    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
-        return Checkout(root=folder, main=folder)
+    """Identify a resolved folder's repository. Git is asked again only when the answer may have changed."""
+    root, main = locate(caller, folder)
+    if not (root / ".git").exists():
+        return Checkout(root=root, main=main)
     stamp, checkout = _known.get(root, (None, None))
-    if checkout is None or checkout.head is None or stamp != _stamp(checkout):
+    if checkout is None or not checkout.is_git or stamp != _stamp(checkout):
         checkout = _ask_git(caller, root, follow=True)
         if len(_known) > 500:
             _known.clear()
@@ -47,14 +71,35 @@ def checkout_of(caller: Caller, folder: Path) -> Checkout:
     return checkout
 
 
-def in_main(caller: Caller, path: Path) -> Path:
-    """A resolved path in a linked working tree, as the same path in the main one. Any other stays as it is."""
+def in_main(path: Path) -> Path:
+    """Translate a resolved path in a linked working tree to the main one. Any other path stays as it is."""
     for top in (path, *path.parents):
-        if os.path.isfile(top / ".git") and (main := checkout_of(caller, top).main) != top:
+        if os.path.isfile(top / ".git") and (main := _main_of(top)) != top:
             return main / path.relative_to(top)
         if top.parts[-3:-1] == (".claude", "worktrees"):  # Claude Code's own, which it may have removed by now.
             return top.parents[2] / path.relative_to(top)
     return path
+
+
+def _main_of(root: Path) -> Path:
+    """Follow a working tree's `.git` to the folder that all of the repository's working trees share."""
+    shared = root / ".git"
+    with suppress(OSError, ValueError):
+        if shared.is_file():
+            shared = root / _first_line(shared).removeprefix("gitdir: ")
+        if (shared / "commondir").is_file():
+            shared /= _first_line(shared / "commondir")
+        shared = shared.resolve(strict=True)
+        if shared.name == ".git":
+            return shared.parent
+        if (shared / "worktrees").is_dir():  # A bare repository.
+            return shared
+    return root
+
+
+def _first_line(path: Path) -> str:
+    with path.open("rb") as file:
+        return os.fsdecode(file.readline(4096)).rstrip("\r\n")
 
 
 def normalize_remote(url: str) -> str | None:
@@ -64,16 +109,18 @@ def normalize_remote(url: str) -> str | None:
 
 
 def _stamp(checkout: Checkout) -> object:
-    marks = (checkout.main / ".git" / "config", checkout.main / "config", checkout.root / ".git")
-    return [(found.st_ino, found.st_ctime_ns) for found in (mark.stat() for mark in marks if mark.is_file())]
+    """Return a value that changes with the repository's remotes, and with its first commit."""
+    folders = (checkout.main / ".git", checkout.main)
+    watched = [path for path in (checkout.root / ".git", *(one / "config" for one in folders)) if path.is_file()]
+    if checkout.head is None:
+        watched += [path for one in folders for path in (one / "refs" / "heads", one / "reftable") if path.is_dir()]
+    return [(found.st_ino, found.st_ctime_ns) for found in map(os.stat, watched)]
 
 
 def _ask_git(caller: Caller, root: Path, *, follow: bool) -> Checkout:
-    common = git(caller, root, "rev-parse", "--git-common-dir")
-    if common is None:
-        return Checkout(root=root, main=root)
-    shared = (root / common).resolve()
-    main = shared.parent if shared.name == ".git" else root if not (shared / "worktrees").is_dir() else shared
+    main = _main_of(root)
+    if git(caller, root, "rev-parse", "--git-dir") is None:
+        return Checkout(root=root, main=main)
     checkout = Checkout(root=root, main=main, is_git=True, head=git(caller, root, "rev-parse", "--verify", "HEAD"))
     lines = (git(caller, root, "config", "--local", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
     remotes = dict(line.partition(" ")[::2] for line in lines)
@@ -91,3 +138,28 @@ def _local_remote(caller: Caller, source: Path, *, follow: bool) -> str | None:
     if (source / ".git").exists():
         return _ask_git(caller, source, follow=False).key if follow else None
     return f"path:{source}"
+
+
+def locate(caller: Caller, folder: Path) -> tuple[Path, Path]:
+    """Return the root of a resolved folder's working tree, and of the repository's main one. It only reads files."""
+    root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
+        return folder, folder
+    return root, _main_of(root)
+
+
+def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
+    """Paths from the root, shallowest first, of those that git does not ignore. Outside git: the top and docs/."""
+    root = checkout.root
+    if checkout.is_git:
+        patterns = [f"*{suffix}" for suffix in SUFFIXES]
+        listed = git(caller, root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
+        names = set(filter(None, (listed or "").split("\0")))
+    else:
+        names = {path.relative_to(root).as_posix() for glob in ("*.md", "docs/*.md") for path in root.glob(glob)}
+    ours = sorted((n for n in names if _NOT_OURS.isdisjoint(n.split("/"))), key=lambda name: (name.count("/"), name))
+    return [name for name in ours[:MAX_FILES] if _is_readable(root, root / name)]
+
+
+def _is_readable(root: Path, path: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(root) and path.stat().st_size <= MAX_SIZE

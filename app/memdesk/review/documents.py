@@ -2,43 +2,51 @@
 
 import hashlib
 import re
+from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from memdesk.desk import Desk
-from memdesk.model.candidates import FileChange
+from memdesk.model.candidates import Disposition, FileChange
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.model.text import one_line, replace_controls
-from memdesk.repo.markdown import MAX_SIZE, SUFFIXES, Section, anchor_of, sections
+from memdesk.repo.checkout import MAX_SIZE, SUFFIXES
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, dispositions
+from memdesk.text.markdown import Section, anchor_of, as_item, sections
+from memdesk.text.strings import one_line
+from memdesk.workspace import Workspace
 
 _FILE_AND_ANCHOR = re.compile(r"(.*?\.\w+)(?:#(.*))?")
 """A path may hold a #, as in C#/notes.md, so an anchor begins after the file's suffix where it has one."""
 _ITEM = re.compile(r"^([-*+]) ", re.M)
+
+_LEAD = re.compile(r"\A\s*(?:## .*\s+)?[-*+] ")
+"""The heading and the list marker that were added with a lesson."""
 
 
 def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def verify_place(desk: Desk, target: str) -> str:
+def verify_place(workspace: Workspace, target: str) -> str:
     """Refuses unless the file and its anchor exist inside the project. Returns `PATH#ANCHOR` from the root."""
-    path, anchor = locate(desk, target)
+    path, anchor = locate(workspace, target)
     if not path.is_file():
         raise MemdeskError(
-            f"{_name(desk, path)} is not a file in {desk.checkout.root}. Check the path, or add --write."
+            f"{_name(workspace, path)} is not a file in {workspace.root}. Check the path, or add --write."
         )
     if anchor and not _has_anchor(path, read_document(path), anchor):
         known = ", ".join(f"#{section.anchor}" for section in sections(read_document(path))[:12] if section.anchor)
-        raise MemdeskError(f"{_name(desk, path)} has no #{anchor}. Its headings: {known or 'none'}.")
-    return f"{_name(desk, path)}#{anchor}".rstrip("#")
+        raise MemdeskError(f"{_name(workspace, path)} has no #{anchor}. Its headings: {known or 'none'}.")
+    return f"{_name(workspace, path)}#{anchor}".rstrip("#")
 
 
-def plan_addition(desk: Desk, target: str, lesson: Record) -> tuple[str, FileChange]:
+def plan_addition(workspace: Workspace, target: str, lesson: Record) -> tuple[str, FileChange]:
     """A list item at the end of the section, or of the file. A missing file or heading is created."""
-    path, anchor = locate(desk, target)
+    path, anchor = locate(workspace, target)
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
-        raise MemdeskError(f"{_name(desk, path)} is not a Markdown file. Name one that ends in .md.")
+        raise MemdeskError(f"{_name(workspace, path)} is not a Markdown file. Name one that ends in .md.")
     old = read_document(path) if path.exists() else None
     text = old or ""
     section = _section(text, anchor) if anchor else None
@@ -62,37 +70,19 @@ def plan_addition(desk: Desk, target: str, lesson: Record) -> tuple[str, FileCha
         before=None if old is None else checksum(old.encode()),
         after=checksum((text[:offset] + addition + text[offset:]).encode()),
     )
-    return f"{_name(desk, path)}#{anchor}".rstrip("#"), change
+    return f"{_name(workspace, path)}#{anchor}".rstrip("#"), change
 
 
-def as_item(lesson: Record, marker: str = "-") -> str:
-    """One list item, in which the lesson's text can start no heading, comment, tag or unclosed code block."""
-    body = replace_controls(lesson.body).strip()
-    if not body.casefold().startswith(lesson.title.removesuffix("…").casefold()):
-        body = f"**{one_line(lesson.title).rstrip('.:')}.** {body}"
-    balanced = len(re.findall(r"^[ \t]*```", body, re.M)) % 2 == 0
-    lines, in_code = [], False
-    for line in body.split("\n"):
-        if balanced and line.lstrip().startswith("```"):
-            in_code = not in_code
-        elif not in_code:
-            line = re.sub(r"(`+)[^`]*\1|<", lambda found: found[0] if found[1] else r"\<", line)
-            line = re.sub(r"^(\s*)(#|```|~~~|[-=]+\s*$)", r"\1\\\2", line)
-            line = re.sub(r"(?<!\S)@(?=[\w~./])", r"\\@", line)  # In CLAUDE.md, @path imports a file.
-        lines.append(f"  {line}".rstrip())
-    return marker + "\n".join(lines)[1:]
-
-
-def locate(desk: Desk, target: str) -> tuple[Path, str]:
+def locate(workspace: Workspace, target: str) -> tuple[Path, str]:
     """A path is tried from the repository's root, then from the caller's folder. No link may lead out."""
     found = _FILE_AND_ANCHOR.fullmatch(target)
     name, anchor = found.groups("") if found else target.partition("#")[::2]
-    root = desk.checkout.root
-    choices = [(start / name).resolve() for start in (root, desk.folder)]
+    root = workspace.root
+    choices = [(start / name).resolve() for start in (root, workspace.folder)]
     path = next((choice for choice in choices if choice.exists()), choices[0])
     inside = path.is_relative_to(root) and ".git" not in (part.lower() for part in path.relative_to(root).parts)
-    if not root.is_dir() or desk.folder.joinpath("HEAD").is_file():
-        raise MemdeskError(f"{desk.folder} is no longer a checkout of the project. Run this in one that is.")
+    if not root.is_dir() or workspace.folder.joinpath("HEAD").is_file():
+        raise MemdeskError(f"{workspace.folder} is no longer a checkout of the project. Run this in one that is.")
     if not inside or any((folder / ".git").exists() for folder in path.parents if root in folder.parents):
         raise MemdeskError(f"{one_line(name)} is outside the project at {root}. Name a file inside it.")
     return path, one_line(unquote(anchor))
@@ -108,8 +98,8 @@ def read_document(path: Path) -> str:
         raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8, or choose another document.") from None
 
 
-def _name(desk: Desk, path: Path) -> str:
-    return path.relative_to(desk.checkout.root).as_posix()
+def _name(workspace: Workspace, path: Path) -> str:
+    return path.relative_to(workspace.root).as_posix()
 
 
 def _section(text: str, anchor: str) -> Section | None:
@@ -125,3 +115,32 @@ def _has_anchor(path: Path, text: str, anchor: str) -> bool:
     if anchor.startswith("§"):
         return any(re.match(rf"§?\s*{re.escape(anchor[1:])}(?!\.?\d)", section.title) for section in sections(text))
     return bool(_section(text, anchor) or re.search(rf"""\b(?:id|name)=["']{re.escape(anchor)}["']""", text))
+
+
+def vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> set[int]:
+    """Return the dispositions whose text, or whose cited place, has left its document. Moved text still counts."""
+
+    @cache
+    def text_of(path: Path) -> str:
+        return _flat(read_document(path))
+
+    def stands(one: Disposition) -> bool:
+        there = workspace.at(one.folder)
+        # The folder may be a worktree that has since been merged and removed.
+        if not there.folder.is_dir() and (candidate := candidates.get(runtime.queue, one.candidate or 0)):
+            there = runtime.for_project(workspace, candidate.project)
+        try:
+            for effect in one.effects:
+                if isinstance(effect, FileChange):
+                    return _flat(_LEAD.sub("", effect.text)) in text_of(locate(there, one.target)[0])
+            return bool(verify_place(there, one.target))
+        except (MemdeskError, OSError):
+            return False
+
+    return {
+        one.id for one in dispositions.get_all(runtime.queue, ids) if one.outcome == "documented" and not stands(one)
+    }
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())

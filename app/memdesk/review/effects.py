@@ -9,26 +9,25 @@ from pathlib import Path
 from typing import Literal
 
 from memdesk.db.files import write_atomically
-from memdesk.desk import Desk
 from memdesk.model.candidates import Effect, FileChange, RecordChange
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
-from memdesk.recall.library import written
 from memdesk.review.documents import checksum, read_document
+from memdesk.search.sync import IndexedStore
 
 State = Literal["before", "after", "other"]
 
 
-def states(desk: Desk, effects: Sequence[Effect]) -> list[State]:
+def states(indexed: IndexedStore, effects: Sequence[Effect]) -> list[State]:
     """Read from the store or the file itself."""
-    current = _current(desk, effects)
+    current = _current(indexed, effects)
     return [
         _file_state(effect) if isinstance(effect, FileChange) else _record_state(effect, current.get(effect.after.id))
         for effect in effects
     ]
 
 
-def apply(desk: Desk, effects: Sequence[Effect]) -> None:
+def apply(indexed: IndexedStore, effects: Sequence[Effect]) -> None:
     """A record is created before the one that it supersedes is retired."""
     changed = []
     for effect in effects:
@@ -37,20 +36,20 @@ def apply(desk: Desk, effects: Sequence[Effect]) -> None:
         elif effect.before:
             changed.append(replace(effect.after, version=effect.before.version))
         else:
-            stored = desk.store.create(effect.after)
+            stored = indexed.store.create(effect.after)
             if stored.content != effect.after.content:  # What an earlier try left under this id.
-                stored = desk.store.update(replace(effect.after, version=stored.version))
-            written(desk, [stored])
+                stored = indexed.store.update(replace(effect.after, version=stored.version))
+            indexed.written([stored])
     if changed:
-        written(desk, desk.store.update_all(changed))
+        indexed.written(indexed.store.update_all(changed))
 
 
-def revert(desk: Desk, effects: Sequence[Effect], *, keep: bool = False) -> None:
+def revert(indexed: IndexedStore, effects: Sequence[Effect], *, keep: bool = False) -> None:
     """Leaves alone what someone else has changed since, but a record that was to be created goes in any state.
 
     With `keep`, that record is archived and not deleted.
     """
-    found = _current(desk, effects)
+    found = _current(indexed, effects)
     restored, created = [], []
     for effect in effects:
         if isinstance(effect, FileChange):
@@ -62,21 +61,21 @@ def revert(desk: Desk, effects: Sequence[Effect], *, keep: bool = False) -> None
             elif not effect.before and state != "before":
                 created.append(current)
     if restored:
-        written(desk, desk.store.update_all(restored))
-    if created and not keep and "purge" in desk.store.abilities:
-        desk.store.purge(ids := [record.id for record in created])
-        written(desk, removed=ids)
+        indexed.written(indexed.store.update_all(restored))
+    if created and not keep and "purge" in indexed.store.abilities:
+        indexed.store.purge(ids := [record.id for record in created])
+        indexed.written(removed=ids)
     elif created:
-        written(desk, desk.store.update_all([replace(record, status="archived") for record in created]))
+        indexed.written(indexed.store.update_all([replace(record, status="archived") for record in created]))
 
 
 def describe(effect: Effect) -> str:
     return effect.path if isinstance(effect, FileChange) else f"record {effect.after.id}"
 
 
-def _current(desk: Desk, effects: Sequence[Effect]) -> dict[str, Record]:
+def _current(indexed: IndexedStore, effects: Sequence[Effect]) -> dict[str, Record]:
     ids = [effect.after.id for effect in effects if isinstance(effect, RecordChange)]
-    return desk.store.get_all(ids) if ids else {}
+    return indexed.store.get_all(ids) if ids else {}
 
 
 def _record_state(effect: RecordChange, current: Record | None) -> State:

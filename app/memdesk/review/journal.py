@@ -10,53 +10,61 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
-from memdesk.db.batching import batches
-from memdesk.db.locks import hold
-from memdesk.desk import Desk
-from memdesk.model.candidates import Disposition, Effect
+from memdesk.db import batches
+from memdesk.db.files import hold
+from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.text import count
-from memdesk.queue import dispositions
 from memdesk.review import effects
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.sync import IndexedStore
+from memdesk.state import dispositions
+from memdesk.state.database import Queue
+from memdesk.text.strings import count
+from memdesk.workspace import Workspace
 
 Claims = dict[str, Disposition]
 """By their keys."""
 
 
 @contextmanager
-def reviewing(desk: Desk) -> Iterator[list[Disposition]]:
-    """Gives the interrupted dispositions that it first had to finish."""
-    with hold(desk.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
+def reviewing(runtime: Runtime, workspace: Workspace) -> Iterator[list[Disposition]]:
+    """Hold the review lock. It first finishes any interrupted dispositions, and yields those."""
+    with hold(runtime.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
         finished = []
-        for key, claim in _claims(desk).items():
-            with suppress(MemdeskError, OSError):  # Its store is still away.
-                finished += _resolve(desk_of(desk, claim), {key: claim})
+        for key, claim in dispositions.claimed(runtime.queue).items():
+            with suppress(MemdeskError, OSError):  # Its store is still unreachable.
+                indexed = runtime.indexed(workspace_of(runtime, workspace, claim))
+                finished += _resolve(runtime.queue, indexed, {key: claim})
         yield finished
 
 
-def finish_interrupted(desk: Desk) -> None:
-    if _claims(desk):
-        with reviewing(desk):
+def finish_interrupted(runtime: Runtime, workspace: Workspace) -> None:
+    if dispositions.claimed(runtime.queue):
+        with reviewing(runtime, workspace):
             pass
 
 
-def carry_out(desk: Desk, wanted: Sequence[Disposition]) -> list[Disposition]:
-    """Inside `reviewing`, with `desk` at the folder of all of them. An undo takes its effects back."""
-    done: list[Disposition] = []
+def apply(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition]) -> list[Disposition]:
+    """Write, read back and settle dispositions, all of the workspace's folder. Call it inside `reviewing`."""
+    indexed, done = runtime.indexed(workspace), list[Disposition]()
     for batch in batches(wanted):
-        settled, cause = _attempt(desk, {secrets.token_hex(8): replace(one, at=desk.now()) for one in batch})
+        _check_earlier_claims(runtime, workspace, {one.candidate for one in batch})
+        claims = {secrets.token_hex(8): replace(one, at=runtime.now()) for one in batch}
+        settled, cause = _attempt(runtime.queue, indexed, claims)
         done += settled
         if len(settled) < len(batch):
-            alone = "Nothing changed" if batch[0].candidate is None else "It is still pending"
-            state = f"Of {count(len(wanted), 'change')}, {len(done):,} went through" if done else alone
+            if done:
+                state = f"Of {count(len(wanted), 'change')}, {len(done):,} went through"
+            else:
+                state = "Nothing changed" if batch[0].candidate is None else "It is still pending"
             raise MemdeskError(f"{cause} {state}.")
     return done
 
 
-def desk_of(desk: Desk, disposition: Disposition) -> Desk:
-    """At the folder where it was carried out, which must still lead to the same store."""
-    there = desk.at(disposition.folder or desk.folder)
-    if disposition.store not in ("", there.store.identity):
+def workspace_of(runtime: Runtime, workspace: Workspace, disposition: Disposition) -> Workspace:
+    """Move to the folder where the disposition was applied, which must still have the same store."""
+    there = workspace.at(disposition.folder or workspace.folder)
+    if disposition.store not in ("", runtime.store(there).identity):
         raise MemdeskError(f"That was written to another store ({disposition.store}). Set `store` back to it first.")
     return there
 
@@ -65,66 +73,71 @@ def effects_of(several: Iterable[Disposition]) -> list[Effect]:
     return [effect for disposition in several for effect in disposition.effects]
 
 
-def _attempt(desk: Desk, claims: Claims) -> tuple[list[Disposition], str]:
-    """Those that were settled, and why any other was not."""
-    _clear_the_way(desk, {claim.candidate for claim in claims.values()})
+def _attempt(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[list[Disposition], str]:
+    """Return the dispositions that were settled, and the reason why any other was not."""
     if not effects_of(claims.values()):
-        return _settle(desk, claims, claims), ""
-    with desk.queue.write() as db:
-        dispositions.claim(db, claims)
+        return _settle(queue, claims, claims), ""
+    dispositions.claim(queue, claims)
     cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
     try:
         if not _are_undos(claims):
-            effects.apply(desk, effects_of(claims.values()))
+            effects.apply(indexed, effects_of(claims.values()))
     except (MemdeskError, OSError) as error:
         cause = explain(error)
     try:
-        return _resolve(desk, claims), cause
+        return _resolve(queue, indexed, claims), cause
     except (MemdeskError, OSError) as error:
         raise MemdeskError(f"{explain(error)} It will be finished or rolled back once that can be checked.") from error
 
 
-def _resolve(desk: Desk, claims: Claims) -> list[Disposition]:
-    """Settle each claim whose effects all read back, and take back the others'. Raises while that cannot be told."""
+def _resolve(queue: Queue, indexed: IndexedStore, claims: Claims) -> list[Disposition]:
+    """Settle each claim whose effects all read back, and roll the others back. Raises while the store is away."""
     if _are_undos(claims):
         notes = all(claim.candidate is None for claim in claims.values())
-        effects.revert(desk, effects_of(claims.values()), keep=notes)  # A note has no other copy.
-        holding = {key for key, states in _states(desk, claims) if "after" not in states}
+        effects.revert(indexed, effects_of(claims.values()), keep=notes)  # A typed note has no other copy.
+        holding = {key for key, states in _states(indexed, claims) if "after" not in states}
     else:
-        holding = {key for key, states in _states(desk, claims) if states <= {"after"}}
+        holding = {key for key, states in _states(indexed, claims) if states <= {"after"}}
         if failed := effects_of(claim for key, claim in claims.items() if key not in holding):
-            effects.revert(desk, failed)
-    return _settle(desk, claims, holding)
+            effects.revert(indexed, failed)
+    return _settle(queue, claims, holding)
 
 
 def _are_undos(claims: Claims) -> bool:
     return all(claim.outcome == "undone" for claim in claims.values())
 
 
-def _states(desk: Desk, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:
-    found = iter(effects.states(desk, effects_of(claims.values())))
+def _states(indexed: IndexedStore, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:
+    found = iter(effects.states(indexed, effects_of(claims.values())))
     return ((key, set(islice(found, len(claim.effects)))) for key, claim in claims.items())
 
 
-def _settle(desk: Desk, claims: Claims, holding: Collection[str]) -> list[Disposition]:
-    with desk.queue.write() as db:
-        dispositions.release(db, claims)
-        return [dispositions.settle(db, claim) for key, claim in claims.items() if key in holding]
+def _settle(queue: Queue, claims: Claims, holding: Collection[str]) -> list[Disposition]:
+    with queue.transaction() as transaction:
+        dispositions.release(transaction, claims)
+        return [dispositions.settle(transaction, claim) for key, claim in claims.items() if key in holding]
 
 
-def _clear_the_way(desk: Desk, candidates: Collection[int | None]) -> None:
-    """An earlier claim on a candidate may have written its record. One in a store no longer in use is let go."""
-    for key, claim in _claims(desk).items():
+def _check_earlier_claims(runtime: Runtime, workspace: Workspace, candidates: Collection[int | None]) -> None:
+    """Refuse while an earlier claim on a candidate may have written its record. Drop one on a former store."""
+    for key, claim in dispositions.claimed(runtime.queue).items():
         if claim.candidate is not None and claim.candidate in candidates:
-            if claim.store in ("", desk.at(claim.folder).store.identity):
+            if claim.store in ("", runtime.store(workspace.at(claim.folder)).identity):
                 raise MemdeskError(
                     "An earlier try may have reached the store, which does not answer. "
                     "The candidate stays pending until it does: run `memdesk doctor`."
                 )
-            with desk.queue.write() as db:
-                dispositions.release(db, [key])
+            dispositions.release(runtime.queue, [key])
 
 
-def _claims(desk: Desk) -> Claims:
-    with desk.queue.read() as db:
-        return dispositions.claimed(db)
+def update_index(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> None:
+    """Put what the dispositions wrote in the index, so that the next prompt finds it. Jobs do the slow parts."""
+    changes = effects_of(done)
+    if any(isinstance(effect, FileChange) for effect in changes):
+        runtime.enqueue(workspace, "refresh")
+    if any(isinstance(effect, RecordChange) for effect in changes):
+        with suppress(MemdeskError, OSError):  # The write stands. The job meets the same failure, and reports it.
+            indexed = runtime.indexed(workspace)
+            indexed.sync_briefly()
+            indexed.embed_briefly()
+        runtime.enqueue(workspace, "after write")

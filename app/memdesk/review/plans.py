@@ -1,71 +1,142 @@
-"""Checking a choice and working out its effects. Nothing is written here."""
+"""Reading a reviewer's choice, checking it and working out its effects. Nothing is written here."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
-from memdesk.desk import Desk
-from memdesk.model.candidates import Candidate, Disposition, RecordChange
-from memdesk.model.codec import derived_id
+from memdesk.model.candidates import (
+    LABEL,
+    Candidate,
+    Choice,
+    Cite,
+    Disposition,
+    Document,
+    Ignore,
+    RecordChange,
+    Reopen,
+    Store,
+)
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import Record, check
-from memdesk.model.text import one_line
-from memdesk.privacy.redaction import redact
-from memdesk.queue import dispositions, sessions
-from memdesk.recall.search import fetch
-from memdesk.review.choices import Choice, Cite, Document, Ignore, Reopen, Store
+from memdesk.model.records import Record, check, derived_id
+from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_place
-from memdesk.review.likeness import wording
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.lookup import fetch
+from memdesk.state import candidates, dispositions, sessions
+from memdesk.state.database import Queue
+from memdesk.text.similarity import wording
+from memdesk.text.strings import one_line, storable
+from memdesk.workspace import Workspace
+
+FORMS = "cN=stored, stored:ID, stored:new, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY or ignored:covered:REF"
 
 
-def desk_for(desk: Desk, candidate: Candidate) -> Desk:
-    """Where a candidate is carried out: in its project, and under its own folder's rule if that is `local`."""
-    with desk.queue.read() as db:
-        session = sessions.get(db, candidate.session)
-    there = desk.in_project(candidate.project)
-    own = desk.at(candidate.folder or (session.folder if session else there.folder))
+class Planner:
+    """Plans what becomes of one candidate. Its `workspace` is in the candidate's project, wherever the reviewer is."""
+
+    def __init__(self, runtime: Runtime, reviewer: Workspace, candidate: Candidate) -> None:
+        self.candidate, self._queue = candidate, runtime.queue
+        self.workspace = _workspace_for(runtime, reviewer, candidate)
+        self.indexed = runtime.indexed(self.workspace)
+
+    def plan(self, choice: Choice) -> Disposition:
+        candidate, workspace = self.candidate, self.workspace
+        _check_status(candidate, choice)
+        base = Disposition(
+            candidate=candidate.id,
+            outcome="ignored",
+            actor=workspace.actor,
+            title=candidate.draft.title,
+            previous=candidate.status,
+            folder=str(workspace.folder),
+        )
+        match choice:
+            case Store():
+                return self._store(choice, replace(base, outcome="stored"))
+            case Cite(reference):
+                return self._cite(self._active_record(reference), replace(base, outcome="stored"))
+            case Document(target, False):
+                target = verify_place(workspace, target)
+                return replace(base, outcome="documented", target=target, verified=f"{target} exists")
+            case Document():
+                workspace.require_on()
+                target, change = plan_addition(workspace, choice.target, check(candidate.draft))
+                verified = f"added to {target} in {workspace.root} and read back"
+                return replace(base, outcome="documented", target=target, verified=verified, effects=(change,))
+            case Ignore(reason, ""):
+                return replace(base, reason=_reason(reason))
+            case Ignore(reason, reference):
+                target = self._covering(reference)
+                return replace(base, reason=_reason(reason), target=target, verified=f"{target} exists")
+            case Reopen(reason):
+                return replace(base, outcome="reopened", reason=_reason(reason))
+
+    def earlier_record(self) -> Record | None:
+        """Return the record that storing the candidate created before it was reopened, if that is still active."""
+        standing = dispositions.standing(self._queue, self.candidate.id)
+        stored = [one for one in standing if one.outcome == "stored" and one.effects]
+        record = self.indexed.store.get(stored[0].target) if stored else None
+        return record if record and record.status == "active" else None
+
+    def _store(self, choice: Store, base: Disposition) -> Disposition:
+        self.workspace.require_on()
+        candidate, project, store = self.candidate, self.workspace.project, self.indexed.store
+        draft = check(candidate.draft)
+        # The id stays the same until the candidate is next settled, so that a retry meets what a failed try left.
+        id = derived_id(draft.id, candidate.session, candidate.number, dispositions.latest(self._queue, candidate.id))
+        record = replace(
+            draft,
+            id=id,
+            project=project.key if draft.project in project.keys else draft.project,
+            session=draft.session or candidate.session,
+            origin=draft.origin or f"{candidate.source}, {candidate.label} of session {candidate.session[:8]}",
+        )
+        old = self.earlier_record()
+        if old and (old.title, wording(old.body)) == (record.title, wording(record.body)):
+            return self._cite(old, base)
+        if choice.supersedes and not (old and choice.supersedes == candidate.revises):
+            old = self._active_record(choice.supersedes)
+        changes = [RecordChange(before=None, after=replace(record, pinned=record.pinned or bool(old and old.pinned)))]
+        verified = f"record {id} read back from {store.name}"
+        if old:
+            changes.append(RecordChange(before=old, after=replace(old, status="superseded", superseded_by=id)))
+            verified += f", superseding {old.id}"
+        return replace(base, target=id, verified=verified, effects=tuple(changes), store=store.identity)
+
+    def _cite(self, record: Record, base: Disposition) -> Disposition:
+        return replace(base, target=record.id, verified=f"record {record.id} exists in {self.indexed.store.name}")
+
+    def _active_record(self, reference: str) -> Record:
+        record = fetch(
+            self.indexed, reference, self.workspace.scope(statuses=frozenset(), agent=self.candidate.draft.agent)
+        )
+        if record.status != "active":
+            successor = f" by {record.superseded_by}" if record.superseded_by else ""
+            raise MemdeskError(
+                f"Record {record.id} is {record.status}{successor}. Name an active one, or `stored:new`."
+            )
+        return record
+
+    def _covering(self, reference: str) -> str:
+        """Check the record or document that is said to cover the candidate, and return its id or `PATH#ANCHOR`."""
+        if reference.startswith("§"):
+            return verify_place(self.workspace, f"docs/development/CONVENTIONS.md#{reference}")
+        if set(reference) & set("./#"):
+            return verify_place(self.workspace, reference)
+        return self._active_record(reference).id
+
+
+def _workspace_for(runtime: Runtime, reviewer: Workspace, candidate: Candidate) -> Workspace:
+    """Move to the candidate's project, or to its own folder where that is `local` or the only checkout left."""
+    session = sessions.get(runtime.queue, candidate.session)
+    there = runtime.for_project(reviewer, candidate.project)
+    own = reviewer.at(candidate.folder or (session.folder if session else there.folder))
     # A bare repository, or a checkout that is gone, has no documents to edit.
-    homeless = there is not desk and not (there.folder / ".git").exists() and own.folder.is_dir()
-    if (own.rule.local and not there.rule.local) or homeless:
-        return own.as_project(there.project)
+    only_checkout = there is not reviewer and not (there.folder / ".git").exists() and own.folder.is_dir()
+    if (own.rule.local and not there.rule.local) or only_checkout:
+        return own.at(own.folder, there.project)
     return there
-
-
-def plan(desk: Desk, candidate: Candidate, choice: Choice) -> Disposition:
-    """`desk` is from `desk_for`."""
-    _check_status(candidate, choice)
-    base = Disposition(
-        candidate=candidate.id,
-        outcome="ignored",
-        actor=desk.actor,
-        title=candidate.draft.title,
-        previous=candidate.status,
-        folder=str(desk.folder),
-    )
-    match choice:
-        case Store():
-            return _store(desk, candidate, choice, replace(base, outcome="stored"))
-        case Cite(reference):
-            return _cite(desk, _active(desk, candidate, reference), replace(base, outcome="stored"))
-        case Document(target, False):
-            target = verify_place(desk, target)
-            return replace(base, outcome="documented", target=target, verified=f"{target} exists")
-        case Document():
-            desk.require_on()
-            target, change = plan_addition(desk, choice.target, check(candidate.draft))
-            verified = f"added to {target} in {desk.checkout.root} and read back"
-            return replace(base, outcome="documented", target=target, verified=verified, effects=(change,))
-        case Ignore(reason, reference):
-            target = _covering(desk, candidate, reference) if reference else ""
-            return replace(base, reason=_reason(reason), target=target, verified=f"{target} exists" if target else "")
-        case Reopen(reason):
-            return replace(base, outcome="reopened", reason=_reason(reason))
-
-
-def earlier_record(desk: Desk, candidate: Candidate) -> Record | None:
-    """What storing it created before it was reopened, if that is still in force."""
-    with desk.queue.read() as db:
-        stored = [one for one in dispositions.standing(db, candidate.id) if one.outcome == "stored" and one.effects]
-    record = desk.store.get(stored[0].target) if stored else None
-    return record if record and record.status == "active" else None
 
 
 def _check_status(candidate: Candidate, choice: Choice) -> None:
@@ -78,55 +149,74 @@ def _check_status(candidate: Candidate, choice: Choice) -> None:
         raise ConflictError(f"{name} is already {candidate.status}. To decide again, reopen it first.")
 
 
-def _store(desk: Desk, candidate: Candidate, choice: Store, base: Disposition) -> Disposition:
-    desk.require_on()
-    draft = check(candidate.draft)
-    record = replace(
-        draft,
-        id=_record_id(desk, candidate),
-        project=desk.project.key if draft.project in desk.project.keys else draft.project,
-        session=draft.session or candidate.session,
-        origin=draft.origin or f"{candidate.source}, {candidate.label} of session {candidate.session[:8]}",
-    )
-    old = earlier_record(desk, candidate)
-    if old and (old.title, wording(old.body)) == (record.title, wording(record.body)):
-        return _cite(desk, old, base)
-    if choice.supersedes and not (old and choice.supersedes == candidate.revises):
-        old = _active(desk, candidate, choice.supersedes)
-    changes = [RecordChange(before=None, after=replace(record, pinned=record.pinned or bool(old and old.pinned)))]
-    verified = f"record {record.id} read back from {desk.store.name}"
-    if old:
-        changes.append(RecordChange(before=old, after=replace(old, status="superseded", superseded_by=record.id)))
-        verified += f", superseding {old.id}"
-    return replace(
-        base, title=record.title, target=record.id, verified=verified, effects=tuple(changes), store=desk.store.identity
-    )
-
-
-def _record_id(desk: Desk, candidate: Candidate) -> str:
-    """The same until the candidate is next settled, so that a retry meets what a failed try may have left."""
-    with desk.queue.read() as db:
-        latest = dispositions.latest(db, candidate.id)
-    return derived_id(candidate.draft.id, candidate.session, candidate.number, latest)
-
-
-def _cite(desk: Desk, record: Record, base: Disposition) -> Disposition:
-    return replace(base, target=record.id, verified=f"record {record.id} exists in {desk.store.name}")
-
-
-def _active(desk: Desk, candidate: Candidate, reference: str) -> Record:
-    record = fetch(desk, reference, desk.scope(statuses=frozenset(), agent=candidate.draft.agent))
-    if record.status != "active":
-        successor = f" by {record.superseded_by}" if record.superseded_by else ""
-        raise MemdeskError(f"Record {record.id} is {record.status}{successor}. Name an active one, or `stored:new`.")
-    return record
-
-
-def _covering(desk: Desk, candidate: Candidate, reference: str) -> str:
-    if reference.startswith("§"):
-        return verify_place(desk, f"docs/development/CONVENTIONS.md#{reference}")
-    return verify_place(desk, reference) if set(reference) & set("./#") else _active(desk, candidate, reference).id
-
-
 def _reason(text: str) -> str:
     return one_line(redact(text), 500)
+
+
+def labelled(queue: Queue, workspace: Workspace, session: str, label: str, agent: str | None = None) -> Candidate:
+    found = LABEL.fullmatch(label.strip())
+    candidate = found and candidates.labelled(queue, session, int(found[1]))
+    if not candidate or not visible_to(workspace, candidate, agent):
+        raise MemdeskError(
+            f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
+            f"`memdesk dispose {session[:8]} --list` shows its pending ones."
+        )
+    return candidate
+
+
+def parse_verdicts(
+    queue: Queue,
+    workspace: Workspace,
+    session: str,
+    words: Sequence[str],
+    *,
+    write: bool = False,
+    agent: str | None = None,
+) -> list[tuple[int, Choice]]:
+    """Each candidate's id with its choice. Loose words after `ignored:` go on with the reason."""
+    joined: list[str] = []
+    for word in words:
+        if joined and "=ignored:" in joined[-1] and not re.match(r"[cC][0-9]+([=:]|$)", word):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    verdicts = []
+    for argument in joined:
+        label, equals, verdict = storable(argument).partition("=")
+        if not equals:
+            raise MemdeskError(f'"{one_line(argument, 60)}" is not a disposition. Write {FORMS}.')
+        candidate = labelled(queue, workspace, session, label, agent)
+        verdicts.append((candidate.id, parse_choice(candidate, verdict, write=write)))
+    return verdicts
+
+
+def parse_choice(candidate: Candidate, verdict: str, *, write: bool = False) -> Choice:
+    word, colon, detail = (part.strip() for part in verdict.partition(":"))
+    match word.lower(), detail:
+        case "stored", "" if not colon:
+            return Store(supersedes=candidate.revises)
+        case "stored", "new":
+            return Store()
+        case "stored", _ if detail:
+            return Cite(detail)
+        case "supersedes", _ if detail:
+            return Store(supersedes=detail)
+        case "documented", _ if detail:
+            return Document(detail, write)
+        case "ignored", _ if not detail.startswith("covered:"):
+            return Ignore(detail)
+        case "ignored", _ if reference := detail.removeprefix("covered:").strip():
+            return Ignore(f"covered by {reference}", reference)
+    raise MemdeskError(f'{candidate.label}: "{one_line(verdict, 60)}" is not a disposition. Write {FORMS}.')
+
+
+def visible_to(workspace: Workspace, candidate: Candidate, agent: str | None = None) -> bool:
+    """What one agent proposed for itself alone is hidden from the other agents."""
+    return workspace.actor == "person" or candidate.draft.visibility != "agent" or candidate.draft.agent == agent
+
+
+def parse_reopening(queue: Queue, workspace: Workspace, session: str, words: Sequence[str]) -> list[tuple[int, Choice]]:
+    """Read candidates' labels, followed by the reason for reopening them."""
+    labels = list(takewhile(LABEL.fullmatch, words))
+    choice = Reopen(" ".join(words[len(labels) :]))
+    return [(labelled(queue, workspace, session, label).id, choice) for label in labels]

@@ -1,24 +1,21 @@
 """What storing or documenting a candidate would do, and the other ways to do either. Nothing is written here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from memdesk.claude.bank import FOLDER as BANK
-from memdesk.desk import Desk
-from memdesk.model.candidates import Candidate
+from memdesk.model.candidates import Candidate, Cite, Document, Documenting, Preview, Store, Storing
 from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import Hit, Record
-from memdesk.privacy.personal import personal_data
-from memdesk.recall.documents import fitting_sections
-from memdesk.recall.search import nearest, text_of
-from memdesk.recall.staleness import is_at_hand
-from memdesk.repo.markdown import markdown_files
-from memdesk.review.choices import Cite, Document, Store
+from memdesk.redact.personal import personal_data
+from memdesk.repo.checkout import markdown_files
 from memdesk.review.documents import plan_addition, read_document
-from memdesk.review.likeness import gist, relation, wording
-from memdesk.review.plans import desk_for, earlier_record
+from memdesk.review.plans import Planner
+from memdesk.search.documents import fitting_sections
+from memdesk.search.lookup import nearest, text_of
+from memdesk.text.similarity import gist, relation, wording
 
 T = TypeVar("T")
 
@@ -27,57 +24,26 @@ _FITS = 0.33
 _ALTERNATIVES = 5
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Storing:
-    choice: Store | Cite
-    old: Record | None = None
-    """The record that it cites, supersedes or merely resembles."""
-    similarity: float | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Documenting:
-    choice: Document
-    checkout: Path
-    creates: bool
-    above: str
-    """The lines before the addition."""
-    added: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Preview:
-    """A text in place of a plan says why it cannot be done."""
-
-    storing: Storing | str
-    documenting: Documenting | str
-    personal: list[str]
-    """The kinds of personal data in it."""
-    remote: str
-    """The name of the store, where storing sends it off this machine."""
-
-
-def preview(desk: Desk, candidate: Candidate) -> Preview:
-    there = desk_for(desk, candidate)
+def preview(planner: Planner) -> Preview:
+    store = planner.indexed.store.name
     return Preview(
-        storing=_or_cause(lambda: plan_storing(there, candidate)),
-        documenting=_or_cause(lambda: plan_documenting(there, candidate)),
-        personal=personal_data(text_of(candidate.draft)),
-        remote=there.store.name if there.store.name not in ("sqlite", "vault") else "",
+        storing=_or_cause(lambda: plan_storing(planner)),
+        documenting=_or_cause(lambda: plan_documenting(planner)),
+        personal=personal_data(text_of(planner.candidate.draft)),
+        remote="" if store in ("sqlite", "vault") else store,
     )
 
 
-def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
-    """`desk` is from `desk_for`."""
-    desk.require_on()
-    draft = candidate.draft
-    hits = _nearest(desk, candidate)
+def plan_storing(planner: Planner) -> Storing:
+    """Choose between a new record, one that supersedes another, and citing a record that already says it."""
+    planner.workspace.require_on()
+    candidate, draft, hits = planner.candidate, planner.candidate.draft, other_records(planner)
     alike = {hit.record.id: hit.similarity for hit in hits}
     # A record of one project neither says nor is retired by a lesson for all of them, and the other way round.
     peers = [hit for hit in hits if (hit.record.project is None) == (draft.project is None)]
     relations = {relation(draft, hit.record, hit.similarity): hit.record for hit in reversed(peers)}
-    revised = desk.store.get(candidate.revises) if candidate.revises else None
-    if earlier := earlier_record(desk, candidate):
+    revised = planner.indexed.store.get(candidate.revises) if candidate.revises else None
+    if earlier := planner.earlier_record():
         same = (earlier.title, wording(earlier.body)) == (draft.title, wording(draft.body))
         old, cites = earlier, same
     elif "same" in relations:
@@ -92,35 +58,40 @@ def plan_storing(desk: Desk, candidate: Candidate) -> Storing:
     return Storing(choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=alike.get(old.id))
 
 
-def plan_documenting(desk: Desk, candidate: Candidate) -> Documenting:
-    """`desk` is from `desk_for`. What had to be said again, though it was recalled, belongs in every context."""
-    desk.require_on()
-    fitting = [] if candidate.relapse else [hit for hit in _sections(desk, candidate) if hit.similarity >= _FITS]
-    wanted = "CLAUDE.md" if candidate.relapse else str(fitting[0].record.origin) if fitting else _catch_all(desk)
-    target, change = plan_addition(desk, wanted, candidate.draft)
+def plan_documenting(planner: Planner) -> Documenting:
+    """Choose the best place for the lesson. One that was recalled and still had to be repeated goes in CLAUDE.md."""
+    workspace, candidate = planner.workspace, planner.candidate
+    workspace.require_on()
+    if candidate.relapse:
+        wanted = "CLAUDE.md"
+    elif fitting := [hit for hit in _sections(planner) if hit.similarity >= _FITS]:
+        wanted = str(fitting[0].record.origin)
+    else:
+        wanted = _catch_all(workspace.root)
+    target, change = plan_addition(workspace, wanted, candidate.draft)
     before = "" if change.before is None else read_document(Path(change.path))[: change.offset]
     return Documenting(
         choice=Document(target, write=True),
-        checkout=desk.checkout.root,
+        checkout=workspace.root,
         creates=change.before is None,
         above="\n".join(before[-2000:].lstrip("\ufeff").splitlines()[-1:]),
         added=change.text.replace("\r\n", "\n").removeprefix("\n").rstrip("\n"),
     )
 
 
-def other_records(desk: Desk, candidate: Candidate) -> list[Hit]:
-    """Those that it might supersede or repeat, the most alike first."""
-    return _nearest(desk_for(desk, candidate), candidate)
+def other_records(planner: Planner) -> list[Hit]:
+    """List the records that the candidate might supersede or repeat, the most similar first."""
+    scope = planner.workspace.scope(owner=False, agent=planner.candidate.draft.agent)
+    return nearest(planner.indexed, lesson_of(planner.candidate), scope, _ALTERNATIVES)
 
 
-def other_places(desk: Desk, candidate: Candidate) -> dict[str, str]:
-    """Each place that it might go, the best first, with the text that stands there if it is a fitting section."""
-    there = desk_for(desk, candidate)
-    there.require_on()
-    root = there.checkout.root
-    bank = sorted(path.relative_to(root).as_posix() for path in root.glob(f"{BANK}/*.md"))
-    files = ("CLAUDE.md", *bank, _catch_all(there), *markdown_files(there.caller, there.checkout))
-    return {str(hit.record.origin): hit.record.body for hit in _sections(there, candidate)} | dict.fromkeys(files, "")
+def other_places(planner: Planner) -> dict[str, str]:
+    """List the places where the candidate might go, the best first. A fitting section comes with its present text."""
+    workspace, root = planner.workspace, planner.workspace.root
+    workspace.require_on()
+    bank = sorted(path.relative_to(root).as_posix() for path in root.glob(f"{BANK_FOLDER}/*.md"))
+    files = ("CLAUDE.md", *bank, _catch_all(root), *markdown_files(workspace.caller, workspace.checkout))
+    return {str(hit.record.origin): hit.record.body for hit in _sections(planner)} | dict.fromkeys(files, "")
 
 
 def lesson_of(candidate: Candidate) -> Record:
@@ -128,18 +99,12 @@ def lesson_of(candidate: Candidate) -> Record:
     return replace(candidate.draft, body=gist(candidate.draft))
 
 
-def _nearest(desk: Desk, candidate: Candidate) -> list[Hit]:
-    return nearest(desk, lesson_of(candidate), desk.scope(owner=False, agent=candidate.draft.agent), _ALTERNATIVES)
+def _sections(planner: Planner) -> list[Hit]:
+    return fitting_sections(planner.indexed, planner.workspace, text_of(lesson_of(planner.candidate)), _ALTERNATIVES)
 
 
-def _sections(desk: Desk, candidate: Candidate) -> list[Hit]:
-    """The index may lag behind the checkout, or have been fed by another one."""
-    hits = fitting_sections(desk, text_of(lesson_of(candidate)), _ALTERNATIVES)
-    return [hit for hit in hits if is_at_hand(desk, hit)]
-
-
-def _catch_all(desk: Desk) -> str:
-    return "docs/lessons.md" if (desk.checkout.root / "docs").is_dir() else "LESSONS.md"
+def _catch_all(root: Path) -> str:
+    return "docs/lessons.md" if (root / "docs").is_dir() else "LESSONS.md"
 
 
 def _or_cause(plan: Callable[[], T]) -> T | str:

@@ -1,66 +1,83 @@
-"""Changes to records themselves. They are verified, logged and undone as dispositions are."""
+"""Changing records themselves, and the drafts of candidates. A change to a record is verified and can be undone."""
 
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memdesk.db.batching import batches
-from memdesk.desk import Desk
+from memdesk.db import batches
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check
-from memdesk.privacy.redaction import redact_record
-from memdesk.recall.warming import absorb
-from memdesk.review.dispose import require_reviewer
-from memdesk.review.journal import carry_out, reviewing
+from memdesk.redact.redaction import redact_record
+from memdesk.review import journal
+from memdesk.review.journal import reviewing
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, dispositions
+from memdesk.state.database import Queue
+from memdesk.stores.protocol import conflict
+from memdesk.workspace import Workspace
 
 
-def create(desk: Desk, record: Record) -> Disposition:
+def create(runtime: Runtime, workspace: Workspace, record: Record) -> Disposition:
     """Store a note at once."""
-    require_reviewer(desk)
-    return _change(desk, "stored", [RecordChange(before=None, after=check(record))])[0]
+    workspace.require_reviewer()
+    return _change(runtime, workspace, "stored", [RecordChange(before=None, after=check(record))])[0]
 
 
-def edit(desk: Desk, before: Record, after: Record) -> Disposition:
-    """`before` is the version that was looked at. Raises `ConflictError` if it is no longer the latest."""
-    return edit_all(desk, [(before, after)])[0]
-
-
-def edit_all(desk: Desk, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
-    """As `edit`, and one undo takes them all back."""
-    require_reviewer(desk)
+def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
+    """Save each pair's second record over its first. Raises `ConflictError` if the first is no longer the latest."""
+    workspace.require_reviewer()
     for project in {new.project for old, new in edits if new.project and new.project != old.project}:
-        if desk.in_project(project).store.identity != desk.store.identity:
+        if runtime.store(runtime.for_project(workspace, project)).identity != runtime.store(workspace).identity:
             raise MemdeskError(
                 "That project keeps its records in another store, by `local_folders`. "
                 "Export the record, and import it from there with --here."
             )
-    if desk.actor == "agent":  # A person may restore what was mistaken for a secret.
+    if workspace.actor == "agent":  # A person may restore what was mistaken for a secret.
         edits = [(old, redact_record(new)) for old, new in edits]
-    return _change(desk, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits])
+    return _change(runtime, workspace, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits])
 
 
-def archive(desk: Desk, records: Sequence[Record]) -> list[Disposition]:
-    """Open to agents too: it adds nothing unreviewed, and one undo takes it back."""
-    return _change(
-        desk, "archived", [RecordChange(before=old, after=replace(old, status="archived")) for old in records]
+def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -> list[Disposition]:
+    """Stop recalling the records. Agents may do this too: it adds nothing unreviewed, and one undo takes it back."""
+    changes = [RecordChange(before=old, after=replace(old, status="archived")) for old in records]
+    return _change(runtime, workspace, "archived", changes)
+
+
+def _change(
+    runtime: Runtime, workspace: Workspace, outcome: Outcome, changes: Sequence[RecordChange]
+) -> list[Disposition]:
+    store = runtime.store(workspace)
+    base = Disposition(
+        outcome=outcome,
+        actor=workspace.actor,
+        folder=str(workspace.folder),
+        store=store.identity,
+        batch=secrets.token_hex(8),
     )
-
-
-def _change(desk: Desk, outcome: Outcome, changes: Sequence[RecordChange]) -> list[Disposition]:
-    base = Disposition(outcome=outcome, actor=desk.actor, folder=str(desk.folder), store=desk.store.identity)
-    base = replace(base, batch=secrets.token_hex(8))
     wanted = []
     for change in changes:
         record = change.after
-        verified = f"record {record.id} read back from {desk.store.name}"
+        verified = f"record {record.id} read back from {store.name}"
         wanted.append(replace(base, title=record.title, target=record.id, verified=verified, effects=(change,)))
-    seen = [change.before for change in changes if change.before]
-    with reviewing(desk):
-        for some in batches(seen):
-            versions = {id: record.version for id, record in desk.store.get_all([one.id for one in some]).items()}
-            if stale := [one.id for one in some if versions.get(one.id) != one.version]:
-                raise ConflictError(f"Record {stale[0]} was changed or removed meanwhile. Look at it again.")
-        done = carry_out(desk, wanted)
-    desk.later(absorb)
+    with reviewing(runtime, workspace):
+        for seen in batches(change.before for change in changes if change.before):
+            versions = {id: record.version for id, record in store.get_all([one.id for one in seen]).items()}
+            if stale := [one for one in seen if versions.get(one.id) != one.version]:
+                raise conflict(stale[0])
+        done = journal.apply(runtime, workspace, wanted)
+    journal.update_index(runtime, workspace, done)
     return done
+
+
+def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, edited: bool = True) -> None:
+    """Save a reviewer's edit of a pending candidate. Without `edited`, it puts back what was proposed."""
+    workspace.require_reviewer()
+    draft = check(redact_record(draft))
+    with queue.transaction() as transaction:
+        if candidates.require(transaction, id).status != "pending":
+            raise ConflictError("It is no longer pending, so the edit was not saved. Reopen it, then save again.")
+        # Finishing that claim would settle the candidate with its earlier text.
+        if any(claim.candidate == id for claim in dispositions.claimed(transaction).values()):
+            raise ConflictError("Its earlier text may have reached the store. Save again once the store answers.")
+        candidates.change(transaction, id, draft=draft, edited=edited)

@@ -1,4 +1,4 @@
-"""Started by `memdesk_hooks.starting`: `python -m memdesk.service HOME LOCK SOCKET`, the last two being descriptors."""
+"""`python -m memdesk.service HOME LOCK SOCKET`, run by `memdesk_hooks.start_service`. The last two are descriptors."""
 
 import gc
 import os
@@ -27,10 +27,13 @@ if __name__ == "__main__":
         gc.enable()
         serve(home, listener)
     except Exception as error:
-        from memdesk.model.errors import explain
+        from pathlib import Path
+
+        from memdesk.runtime.log import explain_and_log
         from memdesk_hooks.fallback import give_up
 
         if os.path.isdir(home):
-            give_up("service", b"", f"The service failed. {explain(error)}", {"MEMDESK_HOME": home}, home)
+            cause = explain_and_log(Path(home), "service", error)
+            give_up("service", b"", f"The service failed. {cause}", {"MEMDESK_HOME": home}, home)
     finally:
         os._exit(0)  # Jobs may still run. The service holds no state that matters, and the sweep finishes them.

@@ -22,6 +22,8 @@ class Store(Protocol):
     abilities: frozenset[Ability]
     poll_seconds: float
     """How often to read `changes` in the background. Zero for a local store, which is read before each search."""
+    edited_outside: bool = False
+    """Whether other programs change this local store, so that a job has to watch it."""
 
     def create(self, record: Record) -> Record:
         """Write a new record. Where its id exists, nothing is written, so a retry is safe. Returns what is stored."""

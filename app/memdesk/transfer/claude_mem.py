@@ -7,12 +7,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from memdesk.model.codec import from_json, iso
 from memdesk.model.errors import MemdeskError
-from memdesk.model.text import title_of
-from memdesk.model.vocabulary import CLAUDE_MEM, kind_of
-from memdesk.transfer.entries import Entry, Source
-from memdesk.transfer.receipt import Receipt
+from memdesk.model.kinds import CLAUDE_MEM, kind_of
+from memdesk.model.records import iso
+from memdesk.stores.fields import from_json
+from memdesk.text.strings import title_of
+from memdesk.transfer.entries import Entry, Report, Source
 
 FILE_NAME = "claude-mem.db"
 
@@ -28,7 +28,7 @@ def is_database(path: Path) -> bool:
 
 
 @contextmanager
-def open_claude_mem(path: Path, receipt: Receipt) -> Iterator[Source]:
+def open_claude_mem(path: Path, receipt: Report) -> Iterator[Source]:
     path = path.resolve()
     # Even a read-only connection would leave a log and its index beside a file that has none.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
@@ -66,7 +66,7 @@ def _rows(db: sqlite3.Connection, tables: list[str]) -> Iterator[tuple[str, Row]
     return ((table, dict(row)) for table in tables for row in db.execute(f"SELECT * FROM {table} ORDER BY rowid"))
 
 
-def _entry(table: str, row: Row, receipt: Receipt) -> Entry | None:
+def _entry(table: str, row: Row, receipt: Report) -> Entry | None:
     name = f"{table} {row.get('id')}"
     fields = _observation(row) if table == "observations" else _summary(row)
     if row.get("type") == "sensitive" or not fields["body"]:

@@ -1,21 +1,20 @@
 """Folders of notes: a vault, a memory bank, or Claude Code's auto memory."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memdesk.claude.bank import FOLDER as BANK_FOLDER
-from memdesk.desk import Desk
+from memdesk.config.caller import Caller
+from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
+from memdesk.model.kinds import AUTO_MEMORY, BANK, BANK_FOLDER, kind_of
 from memdesk.model.records import MAX_TITLE, Record
-from memdesk.model.text import shorten, storable
-from memdesk.model.vocabulary import AUTO_MEMORY, BANK, kind_of
-from memdesk.queue import projects
 from memdesk.stores.vault.files import read_file, walk
 from memdesk.stores.vault.notes import KEYS, Note
-from memdesk.transfer.entries import Entry, Source
-from memdesk.transfer.receipt import Receipt
+from memdesk.text.strings import shorten, storable
+from memdesk.transfer.entries import Entry, Report, Source
 
 Adapter = Callable[[Note, str], Record | None]
 """Makes a record of a note at a path, or None of one that says nothing."""
@@ -29,10 +28,8 @@ _INDEX_LINE = re.compile(r"^[ \t]*+(?:[-*+] ++)?\[[^\[\]\n]*+\]\([^()\n:]*\.md\)
 _SCAFFOLD = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
 
 
-def read_folder(desk: Desk, folder: Path, receipt: Receipt) -> Source:
+def read_folder(known: Sequence[Project], folder: Path, receipt: Report) -> Source:
     root = folder.resolve()
-    if desk.store.identity == f"vault:{root}":
-        raise MemdeskError(f"{root} is the store itself, so its notes are recalled already. Nothing needs importing.")
     if (root / ".git").exists() and _is_bank(bank := root / BANK_FOLDER) and bank.resolve() == bank:
         root = bank
     paths = sorted((path for path, entry in walk(root) if entry), key=lambda path: (len(path), path))
@@ -41,33 +38,33 @@ def read_folder(desk: Desk, folder: Path, receipt: Receipt) -> Source:
     if _is_bank(root) and not root.match("projects/*/memory"):
         return _source("a memory bank", root, paths, receipt, _from_bank)
     if root.match("projects/*/memory") or _INDEX in paths:
-        return _auto_memory(desk, root, paths, receipt)
+        return _auto_memory(known, root, paths, receipt)
     inner = sorted({found[0] for path in paths if (found := _AUTO_MEMORY.match(f"{root.as_posix()}/{path}"))})
     if len(inner) > 1:
         raise MemdeskError(f"{root} holds the auto memory of {len(inner):,} projects. Import each, such as {inner[0]}.")
     if inner:
-        return read_folder(desk, Path(inner[0]), receipt)
+        return read_folder(known, Path(inner[0]), receipt)
     return _source("a vault", root, paths, receipt, _as_written)
 
 
-def read_one_note(desk: Desk, path: Path, receipt: Receipt) -> Source:
+def read_one_note(known: Sequence[Project], path: Path, receipt: Report) -> Source:
     path = path.resolve()
     if path.match("projects/*/memory/*") or path.with_name(_INDEX).is_file():
-        return _auto_memory(desk, path.parent, [path.name], receipt)
+        return _auto_memory(known, path.parent, [path.name], receipt)
     if (file := read_file(path.parent, path.name)) and file.reading[0] is None and file.reading[1]:
         raise MemdeskError(f"{path}: {file.reading[1]} Nothing was imported.")
     return _source("a note", path.parent, [path.name], receipt, _as_written)
 
 
-def _auto_memory(desk: Desk, root: Path, paths: Sequence[str], receipt: Receipt) -> Source:
-    project = _project_with_slug(desk, root.parent.name, receipt) if root.match("projects/*/memory") else None
+def _auto_memory(known: Sequence[Project], root: Path, paths: Sequence[str], receipt: Report) -> Source:
+    project = _project_with_slug(known, root.parent.name, receipt) if root.match("projects/*/memory") else None
     return replace(_source("auto memory", root, paths, receipt, _from_auto_memory, project), unreviewed=True)
 
 
 def _source(
-    name: str, root: Path, paths: Sequence[str], receipt: Receipt, adapt: Adapter, project: str | None = None
+    name: str, root: Path, paths: Sequence[str], receipt: Report, adapt: Adapter, project: str | None = None
 ) -> Source:
-    def entries(paths: Iterable[str], receipt: Receipt) -> Iterator[Entry]:
+    def entries(paths: Iterable[str], receipt: Report) -> Iterator[Entry]:
         seen: dict[str, str] = {}
         for path in paths:
             file = read_file(root, path)
@@ -101,7 +98,7 @@ def _source(
                 )
 
     with_id = (path for path in paths if (file := read_file(root, path)) and KEYS["id"].encode() in file.data)
-    cited = (entry for entry in entries(with_id, Receipt()) if entry.has_id)
+    cited = (entry for entry in entries(with_id, Report()) if entry.has_id)
     return Source(name=name, entries=entries(paths, receipt), cited=cited, total=len(paths))
 
 
@@ -154,12 +151,28 @@ def _says_something(text: str) -> bool:
     return not all(_SCAFFOLD.fullmatch(line.strip()) for line in visible.split("\n"))
 
 
-def _project_with_slug(desk: Desk, slug: str, receipt: Receipt) -> str | None:
+def _project_with_slug(known: Sequence[Project], slug: str, receipt: Report) -> str | None:
     """Claude Code's name for a folder cannot be decoded, so it is held against the projects that are known."""
-    here = desk.project
-    with desk.queue.read() as db:
-        known = [here, *projects.every(db)]
     key = next((one.key for one in known if re.sub(r"[^A-Za-z0-9]", "-", str(one.main)) == slug), None)
     if key is None:
-        receipt.notice(f"The folder is not that of a known project, so its notes are taken to be about {here.name}.")
+        receipt.notice(
+            f"The folder is not that of a known project, so its notes are taken to be about {known[0].name}."
+        )
     return key
+
+
+def find_vault(caller: Caller) -> Path | None:
+    """The folder that Cortex would use, if it holds a note. Basic Memory has the same default."""
+    named = caller.env.get("CORTEX_MEMORY_VAULT") or _configured(caller)
+    folder = caller.path(named) if named else caller.user_home / "basic-memory"
+    return folder if folder.is_dir() and any(folder.rglob("*.md")) else None
+
+
+def _configured(caller: Caller) -> str | None:
+    """A file that Cortex itself could not read names no vault."""
+    try:
+        settings = json.loads((caller.user_home / ".claude" / "memory-config.json").read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return None
+    named = settings.get("vault_path") if isinstance(settings, dict) else None
+    return named if isinstance(named, str) else None

@@ -7,12 +7,11 @@ from difflib import get_close_matches
 from functools import partial
 from typing import IO, Any
 
-from memdesk.model.codec import FIELDS, from_json, to_json
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record
-from memdesk.model.text import one_line, storable
-from memdesk.transfer.entries import Entry, Progress, Source
-from memdesk.transfer.receipt import Receipt
+from memdesk.model.records import FIELDS, Record, to_json
+from memdesk.stores.fields import from_json
+from memdesk.text.strings import one_line, storable
+from memdesk.transfer.entries import Entry, Progress, Report, Source
 
 MAX_LINE = 64_000_000
 MAX_FILE = 2_000_000_000
@@ -29,7 +28,7 @@ def to_line(versions: Sequence[Record], present_keys: Mapping[str, str]) -> str:
     return json.dumps(data) + "\n"
 
 
-def read_jsonl(file: IO[bytes], name: str, receipt: Receipt, progress: Progress) -> Source:
+def read_jsonl(file: IO[bytes], name: str, receipt: Report, progress: Progress) -> Source:
     """Checks the whole file first, so that a bad line is refused before anything is written."""
     if file.seek(0, 2) > MAX_FILE:
         raise MemdeskError(f"{name} is over the limit of {MAX_FILE // 10**9} GB. Split it, and import each part.")

@@ -4,17 +4,17 @@ from functools import partial
 
 from textual.content import Content
 
-from memdesk.console import feedback
+from memdesk.console import page
 from memdesk.console.bindings import FEEDBACK, key
-from memdesk.console.ink import GOOD, KEY, MUTED, WARN
-from memdesk.console.link import Link
-from memdesk.console.live import happenings
-from memdesk.console.live.happenings import Entry
+from memdesk.console.live import feed
+from memdesk.console.live.feed import Entry
 from memdesk.console.page import Page
-from memdesk.console.store import dossier
+from memdesk.console.store import record_detail
+from memdesk.console.styled_text import GOOD, KEY, MUTED, WARN
+from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback, Recall, Serving
-from memdesk.queue import reports
-from memdesk.queue.reports import Happening
+from memdesk.state import reports
+from memdesk.state.reports import Activity
 
 _KEPT = 200
 
@@ -35,7 +35,7 @@ class LivePage(Page[Entry]):
         """With a session, it is that one's timeline."""
         super().__init__(link)
         self._session = session
-        self._happenings: list[Happening] = []
+        self._happenings: list[Activity] = []
         self._places: dict[str, str] = {}
         self._seen: dict[type, int] = {}
         """The last id of each type of happening, when it last followed."""
@@ -44,10 +44,9 @@ class LivePage(Page[Entry]):
         self._laying_out = self._filtered = False
 
     def reload(self) -> None:
-        def read(limit: int) -> tuple[list[Happening], dict[str, str]]:
-            with self.link.desk().queue.read() as db:
-                latest = reports.timeline(db, self.link.now(), self._session, limit)
-                return latest, reports.session_projects(db, set(map(happenings.session_of, latest)))
+        def read(limit: int) -> tuple[list[Activity], dict[str, str]]:
+            latest = reports.timeline(self.link.queue, self.link.now(), self._session, limit)
+            return latest, reports.session_projects(self.link.queue, set(map(feed.session_of, latest)))
 
         # Older lines are kept while they are being read, and a filter looks further back.
         limit = _KEPT * 10 if self._session or self.wanted else _KEPT + (0 if self._following else self._new + 100)
@@ -61,13 +60,13 @@ class LivePage(Page[Entry]):
             self.reload()
 
     def draw(self, row: Entry, width: int) -> Content:
-        return happenings.draw(row, width, self.link.now(), None if self._session else self._places)
+        return feed.draw(row, width, self.link.now(), None if self._session else self._places)
 
     def describe(self, row: Entry) -> None:
         if not self._laying_out and self._following != (row is self.list.rows[-1] and not self._paused):
             self._following = not self._following
             self._lay_out()
-        self.detail.show(row.id, *happenings.describe(row, self._places))
+        self.detail.show(row.id, *feed.describe(row, self._places))
 
     def moved(self) -> None:
         """The feed grows at its end, so nearing that asks for no more."""
@@ -92,11 +91,11 @@ class LivePage(Page[Entry]):
 
     async def action_view(self) -> None:
         if serving := self._serving():
-            await dossier.view(self.app, self.link, serving.record, self.names)
+            await record_detail.view(self.app, self.link, serving.record, self.names)
 
     def action_judge(self, verdict: Feedback) -> None:
         if serving := self._serving():
-            feedback.judge(self.link, serving.title, verdict, serving.record, serving.id, self.reload)
+            page.judge(self.link, serving.title, verdict, serving.record, serving.id, self.reload)
 
     def _serving(self) -> Serving | None:
         row = self.list.current
@@ -105,7 +104,7 @@ class LivePage(Page[Entry]):
         self.link.say("Move to a served record first: one of the lines with a score.", "note")
         return None
 
-    def _read(self, found: tuple[list[Happening], dict[str, str]]) -> None:
+    def _read(self, found: tuple[list[Activity], dict[str, str]]) -> None:
         if not self.is_attached:
             return
         latest, places = found
@@ -119,8 +118,8 @@ class LivePage(Page[Entry]):
         if self._following:
             self._seen, self._new = {type(one): one.id for one in sorted(shown, key=lambda one: one.id)}, 0
         if self.wanted.strip():
-            shown = [one for one in shown if matches(happenings.searchable(one, self._places))]
-        rows = list(happenings.entries(shown))
+            shown = [one for one in shown if matches(feed.searchable(one, self._places))]
+        rows = list(feed.entries(shown))
         state = ("paused", WARN) if self._paused else ("following", GOOD) if self._following else ("f follows", MUTED)
         self._laying_out = True
         self.present(

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from memdesk.claude.bank import FOLDER as BANK
-from memdesk.console.blocks import Block, added, para, word_diff
-from memdesk.console.dialogs.picker import Option, Picker
-from memdesk.console.ink import MUTED, clipped
-from memdesk.console.link import Link
-from memdesk.console.review.preview import Sheet
-from memdesk.model.candidates import Candidate
-from memdesk.review.choices import Choice, Cite, Document, Ignore, Store
+from memdesk.api import requests
+from memdesk.console.dialogs import Option, Picker
+from memdesk.console.review.preview import CandidateDetail
+from memdesk.console.styled_text import MUTED, Block, added, clipped, para, word_diff
+from memdesk.console.workers import Link
+from memdesk.model.candidates import Candidate, Choice, Cite, Document, Ignore, Store
+from memdesk.model.kinds import BANK_FOLDER
+from memdesk.text.markdown import as_item
 
 _REASONS = ("true only for now", "wrong", "obvious from the code", "already known", "too specific", "not a lesson")
 _SUPERSEDE, _CITE = "Store it in place of", "Store nothing: it is already said by"
@@ -23,7 +23,7 @@ Options = list[Option[Choice]]
 def picker_for(
     what: Literal["record", "place", "reason"],
     link: Link,
-    read: Callable[[], Sheet],
+    read: Callable[[], CandidateDetail],
     picked: Callable[[Choice], object],
 ) -> Picker[Choice]:
     picker: Picker[Choice]
@@ -42,9 +42,8 @@ def picker_for(
 
 
 def _records(link: Link, candidate: Candidate) -> Options:
-    from memdesk.review.preview import other_records
 
-    body, hits = clipped(candidate.draft.body), link.call(other_records, candidate)
+    body, hits = clipped(candidate.draft.body), link.call(requests.ListOtherRecords(candidate))
     options: Options = [Option(Store(), "A new record", detail=lambda: [added(body)])]
     for group, choice in ((_SUPERSEDE, lambda id: Store(supersedes=id)), (_CITE, Cite)):
         for hit in hits:
@@ -55,8 +54,6 @@ def _records(link: Link, candidate: Candidate) -> Options:
 
 
 def _places(link: Link, candidate: Candidate) -> Options:
-    from memdesk.review.documents import as_item
-    from memdesk.review.preview import other_places
 
     def standing(place: str) -> list[Block]:
         return [para((clipped(places[place]), MUTED), lead="     ")] if places[place] else []
@@ -64,7 +61,7 @@ def _places(link: Link, candidate: Candidate) -> Options:
     def adding(place: str) -> list[Block]:
         return [added(clipped(as_item(candidate.draft))), *standing(place)]
 
-    places = link.call(other_places, candidate)
+    places = link.call(requests.ListOtherPlaces(candidate))
     fitting = [place for place in places if places[place]]
     return [
         *(Option(Document(place, write=True), place, _ADD, _role(place), partial(adding, place)) for place in places),
@@ -73,7 +70,7 @@ def _places(link: Link, candidate: Candidate) -> Options:
 
 
 def _role(place: str) -> str:
-    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(BANK)
+    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(BANK_FOLDER)
 
 
 def _typed_record(text: str) -> Options:

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from memdesk.api import requests
+from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
-from memdesk.console.ink import ink
-from memdesk.console.review import preview, work
+from memdesk.console.review import preview
 from memdesk.console.review.pending import PendingPage
-from memdesk.console.review.preview import Sheet
-from memdesk.model.candidates import Candidate, Disposition, Headline
+from memdesk.console.review.preview import CandidateDetail
+from memdesk.console.styled_text import ink
+from memdesk.model.candidates import Action, Candidate, CandidateSummary, Cite, Document, Ignore, Store
 from memdesk.model.records import Record
-from memdesk.model.text import count
-from memdesk.review.choices import Cite, Document, Ignore, Store
-
-if TYPE_CHECKING:
-    from memdesk.review.one_key import Wish
+from memdesk.text.strings import count
 
 
 class ReviewPage(PendingPage):
@@ -48,13 +46,13 @@ class ReviewPage(PendingPage):
         if len(rows) > 1 and what == "record":
             self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
-            read = partial(work.read_sheet, self.link, rows[0].id)
+            read = partial(preview.read_sheet, self.link, rows[0].id)
             await picker_for(what, self.link, read, lambda wish: self.settle([(row, wish) for row in rows])).open(
                 self.app
             )
 
     async def action_edit(self, outside: bool) -> None:
-        from memdesk.console.dialogs.editor import Editor, edit
+        from memdesk.console.editor import Editor, edit
 
         if (row := self.list.current) and self._is_open(row) and (sheet := await self._read(row)):
             save = partial(self._save_edit, sheet.candidate)
@@ -62,7 +60,7 @@ class ReviewPage(PendingPage):
             await edit(self.app, editor, outside=outside)
 
     async def action_view(self) -> None:
-        from memdesk.console.dialogs.reader import Reader
+        from memdesk.console.dialogs import Reader
 
         if (row := self.list.current) and (sheet := await self._read(row)):
             sheet.plans = self.plans_for(row.id)
@@ -78,13 +76,13 @@ class ReviewPage(PendingPage):
         row = self.list.current
         if self.order is None:
             self.link.say("Weighing the candidates…", "busy")
-            self.link.ask("worth", partial(work.read_worth, self.link), weighed)
+            self.link.ask("worth", partial(self.link.call, requests.RankPending()), weighed)
         else:
             self.order = None
             self.lay_out()
             self.link.say("By project and session.", "note")
 
-    def settle(self, wishes: "Sequence[tuple[Headline, Wish]]") -> None:
+    def settle(self, wishes: Sequence[tuple[CandidateSummary, Action]]) -> None:
         """The cursor moves on at once, so the next key is for the next candidate."""
         if not wishes:
             return
@@ -92,7 +90,7 @@ class ReviewPage(PendingPage):
         what = f"c{wishes[0][0].number}" if len(ids) == 1 else count(len(ids), "candidate")
         doing = _doing(wishes[0][1])
 
-        def done(settled: list[Disposition]) -> str:
+        def done(settled: list[Decision]) -> str:
             self.backlog.drop(ids)
             for id in ids:
                 self.forget(id)
@@ -106,20 +104,20 @@ class ReviewPage(PendingPage):
             self.causes |= {id: cause for id in ids if id in self.backlog.known}
             self.reload()
 
-        job = partial(work.settle, self.link, [(row.id, wish) for row, wish in wishes])
+        job = partial(self.link.call, requests.Dispose([(row.id, wish) for row, wish in wishes]))
         self.link.act(f"{doing.capitalize()} {what}", job, done, failed)
         self.doing |= dict.fromkeys(ids, f"{doing}…")
         self.unmark()
         self._move_on()
         self.list.redraw()
 
-    def _open_rows(self) -> list[Headline]:
+    def _open_rows(self) -> list[CandidateSummary]:
         rows = self.chosen()
         if len(rows) == 1 and not self._is_open(rows[0]):
             return []
         return [row for row in rows if row.status == "pending" and row.id not in self.doing]
 
-    def _is_open(self, row: Headline) -> bool:
+    def _is_open(self, row: CandidateSummary) -> bool:
         if row.status != "pending":
             self.link.say(f"c{row.number} was {row.status} elsewhere, so that key did nothing.", "note")
             self._move_on()
@@ -128,13 +126,13 @@ class ReviewPage(PendingPage):
     def _move_on(self) -> None:
         self.list.advance(lambda row: row.status == "pending" and row.id not in self.doing)
 
-    def _as_shown(self, row: Headline, verb: Literal["store", "document"]) -> "Wish":
+    def _as_shown(self, row: CandidateSummary, verb: Literal["store", "document"]) -> Action:
         plans = self.plans_for(row.id)
         plan = "" if plans is None else plans.storing if verb == "store" else plans.documenting
         return verb if isinstance(plan, str) else plan.choice
 
-    async def _read(self, row: Headline) -> Sheet | None:
-        return await self.link.wait_for(partial(work.read_sheet, self.link, row.id))
+    async def _read(self, row: CandidateSummary) -> CandidateDetail | None:
+        return await self.link.wait_for(partial(preview.read_sheet, self.link, row.id))
 
     async def _save_edit(self, before: Candidate, draft: Record, finished: Callable[[str], object]) -> None:
         """The next key waits for it, so an `s` typed ahead stores the new text."""
@@ -144,15 +142,19 @@ class ReviewPage(PendingPage):
             self.reload()
             return news
 
-        if await self.link.wait_for(partial(work.rewrite, self.link, before.id, draft), finished):
+        def save() -> bool:
+            self.link.call(requests.EditDraft(before.id, draft))
+            return True
+
+        if await self.link.wait_for(save, finished):
             self.link.say(told(f"{before.label} edited: s stores it so, and d documents it · u undo"), "done")
-            restore = partial(work.rewrite, self.link, before.id, before.draft, edited=before.edited)
+            restore = partial(self.link.call, requests.EditDraft(before.id, before.draft, edited=before.edited))
             undone = partial(told, f"The edit of {before.label} is undone.")
             self.link.take_back = partial(self.link.act, "Undoing", restore, undone)
             finished("")
 
 
-def _doing(wish: "Wish") -> str:
+def _doing(wish: Action) -> str:
     if wish == "store" or isinstance(wish, Store | Cite):
         return "storing"
     return "documenting" if wish == "document" or isinstance(wish, Document) else "ignoring"

@@ -3,34 +3,48 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from memdesk.console.blocks import GAP, Block, added, barred, para, section, word_diff
-from memdesk.console.ink import BAD, CODE, FAINT, KEY, MUTED, WARN, clipped, ink, joined, line, short_path
-from memdesk.model.candidates import Candidate
-from memdesk.model.text import count, one_line
-from memdesk.review.choices import Cite
-
-if TYPE_CHECKING:
-    from memdesk.review.preview import Documenting, Preview, Storing
+from memdesk.console.styled_text import (
+    BAD,
+    CODE,
+    FAINT,
+    GAP,
+    KEY,
+    MUTED,
+    WARN,
+    Block,
+    added,
+    barred,
+    clipped,
+    ink,
+    joined,
+    line,
+    para,
+    section,
+    short_path,
+    word_diff,
+)
+from memdesk.console.workers import Link
+from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
+from memdesk.text.strings import count, one_line
 
 
 @dataclass(slots=True, kw_only=True)
-class Sheet:
+class CandidateDetail:
     """What is known so far of the candidate under the cursor."""
 
     candidate: Candidate
     project_key: str
     """What a record of its project carries."""
     days_left: int | None
-    plans: "Preview | None" = None
+    plans: Preview | None = None
     trouble: str = ""
     """Why there are no plans."""
 
 
-def blocks(sheet: Sheet, user_home: Path, limit: int | None) -> Iterator[Block]:
+def blocks(sheet: CandidateDetail, user_home: Path, limit: int | None) -> Iterator[Block]:
     candidate, plans = sheet.candidate, sheet.plans
     yield para(line(candidate.draft.title, "bold"))
     yield para(_traits(sheet))
@@ -46,7 +60,7 @@ def blocks(sheet: Sheet, user_home: Path, limit: int | None) -> Iterator[Block]:
     yield from _evidence(candidate, limit)
 
 
-def _traits(sheet: Sheet) -> Content:
+def _traits(sheet: CandidateDetail) -> Content:
     candidate, draft, left = sheet.candidate, sheet.candidate.draft, sheet.days_left
     return joined(
         [
@@ -62,7 +76,7 @@ def _traits(sheet: Sheet) -> Content:
     )
 
 
-def _storing(body: str, plan: "Storing | str", limit: int | None) -> Iterator[Block]:
+def _storing(body: str, plan: Storing | str, limit: int | None) -> Iterator[Block]:
     lead = ("s  ", KEY)
     if isinstance(plan, str):
         yield para((plan, BAD) if plan else ("looking for a similar record…", FAINT), lead=lead)
@@ -85,7 +99,7 @@ def _storing(body: str, plan: "Storing | str", limit: int | None) -> Iterator[Bl
     yield added(body)
 
 
-def _documenting(plan: "Documenting | str", user_home: Path) -> Iterator[Block]:
+def _documenting(plan: Documenting | str, user_home: Path) -> Iterator[Block]:
     lead = ("d  ", KEY)
     if isinstance(plan, str):
         yield para((plan, BAD) if plan else ("looking for the best place…", FAINT), lead=lead)
@@ -110,3 +124,12 @@ def _evidence(candidate: Candidate, limit: int | None) -> Iterator[Block]:
         talk = talk.stylize(MUTED).highlight_regex(r"(?m)^(?:you|agent|[A-Z]\w+):", style=CODE)
         end = start + len(quote.plain)
         yield barred(talk.stylize("bold $foreground", start, end) if start >= 0 else talk, bar)
+
+
+def read_sheet(link: Link, id: int) -> CandidateDetail:
+    from memdesk.state import candidates, projects  # They import SQLAlchemy, which the first frame does without.
+
+    candidate, settings = candidates.require(link.queue, id), link.client.workspace().settings
+    project = projects.get(link.queue, candidate.project)
+    days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if settings.orphan_cap else None
+    return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)

@@ -4,19 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from memdesk.api import requests
+from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
-from memdesk.console.dialogs.editor import Editor, edit
-from memdesk.console.dialogs.picker import Option, Picker
-from memdesk.console.store import dossier, query
-from memdesk.console.store.shelf import ShelfPage
-from memdesk.model.candidates import Disposition
+from memdesk.console.dialogs import Option, Picker
+from memdesk.console.editor import Editor, edit
+from memdesk.console.store import record_detail, record_list
+from memdesk.console.store.record_list import ShelfPage
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
-from memdesk.model.text import count, one_line
-from memdesk.privacy.redaction import redact_record
-from memdesk.queue import projects
-from memdesk.recall import browsing
-from memdesk.review import records
+from memdesk.state import projects
+from memdesk.text.strings import count, one_line
 
 Finished = Callable[[str], object]
 
@@ -37,25 +35,27 @@ class StorePage(ShelfPage):
 
     async def action_view(self) -> None:
         if row := self.list.current:
-            await dossier.view(self.app, self.link, row.id, self.names)
+            await record_detail.view(self.app, self.link, row.id, self.names)
 
     async def action_new(self) -> None:
         def blank() -> Record:
-            desk = self.link.desk()
-            return Record(title="", body="", project=self._key(), visibility=desk.settings.visibility, origin="console")
+            workspace = self.link.client.workspace()
+            return Record(
+                title="", body="", project=self._key(), visibility=workspace.settings.visibility, origin="console"
+            )
 
         async def save(note: Record, finished: Finished) -> None:
-            self._save("Storing the note", partial(self.link.call, records.create, redact_record(note)), finished)
+            self._save("Storing the note", partial(self.link.call, requests.CreateRecord(note)), finished)
 
         if note := await self.link.wait_for(blank):
             await Editor(self.link, "New note", note, "", save).open(self.app)
 
     async def action_edit(self, outside: bool) -> None:
-        def write(after: Record) -> Disposition:
+        def write(after: Record) -> list[Decision]:
             try:
-                return self.link.call(records.edit, seen[-1], after)
+                return self.link.call(requests.EditRecords([(seen[-1], after)]))
             except ConflictError:
-                seen.append(self.link.call(browsing.latest, after.id))
+                seen.append(self.link.call(requests.GetRecord(after.id)))
                 raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
 
         async def save(after: Record, finished: Finished) -> None:
@@ -70,7 +70,7 @@ class StorePage(ShelfPage):
             self.leaving -= ids
             self.reload()
 
-        def archived(done: list[Disposition]) -> str:
+        def archived(done: list[Decision]) -> str:
             self.list.show([row for row in self.list.rows if row.id not in ids])
             over(done)
             return _news(done)
@@ -81,21 +81,20 @@ class StorePage(ShelfPage):
         elif rows := [row for row in rows if row.status == "active"]:
             ids = {row.id for row in rows}
             self.leaving |= ids
-            self.link.act("Archiving", partial(self.link.call, records.archive, rows), archived, over)
+            self.link.act("Archiving", partial(self.link.call, requests.ArchiveRecords(rows)), archived, over)
             self.unmark()
             self.list.advance(lambda row: row.id not in self.leaving)
             self.list.redraw()
 
     async def action_move(self) -> None:
         def places() -> list[Option[str | None]]:
-            with self.link.desk().queue.read() as db:
-                known = projects.every(db)
+            known = projects.every(self.link.queue)
             return [*(Option(one.key, one.name, aside=one.key) for one in known), Option(None, "every project")]
 
         def move(project: str | None) -> None:
             changes = [(row, replace(row, project=project)) for row in rows if row.project != project]
             if changes:
-                self.link.act("Moving", partial(self.link.call, records.edit_all, changes), _news)
+                self.link.act("Moving", partial(self.link.call, requests.EditRecords(changes)), _news)
             self.unmark()
 
         if rows := self._changeable(self.chosen()):
@@ -105,17 +104,17 @@ class StorePage(ShelfPage):
 
     async def action_narrow(self) -> None:
         def choices() -> list[Option[str]]:
-            kinds, tags, keys = self.link.call(browsing.facets)
-            places = [(self.names.get(key, "") if key else query.NOWHERE, n) for key, n in keys.most_common()]
-            groups = {"project": places, "kind": kinds.most_common(), "tag": tags.most_common()}
+            found = self.link.call(requests.CountFacets())
+            places = [(self.names.get(key, "") if key else record_list.NOWHERE, n) for key, n in found.projects]
+            groups = {"project": places, "kind": found.kinds, "tag": found.tags}
             return [
                 *(
-                    Option(query.written(name, value), value, name.capitalize(), f"{number:,}")
+                    Option(record_list.written(name, value), value, name.capitalize(), f"{number:,}")
                     for name, counted in groups.items()
                     for value, number in counted
                     if value
                 ),
-                *(Option(query.written("is", state), state, "State") for state in query.STATES),
+                *(Option(record_list.written("is", state), state, "State") for state in record_list.STATES),
             ]
 
         picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.wanted}"))
@@ -131,17 +130,17 @@ class StorePage(ShelfPage):
 
     def _key(self) -> str | None:
         """What records of the console's project carry."""
-        desk = self.link.desk()
-        return desk.project.key if not desk.rule.off and (self.project or desk.checkout.is_git) else None
+        workspace = self.link.client.workspace()
+        return workspace.project.key if not workspace.rule.off and (self.project or workspace.checkout.is_git) else None
 
-    def _save(self, doing: str, job: Callable[[], Disposition], finished: Finished) -> None:
-        def saved(done: Disposition) -> str:
+    def _save(self, doing: str, job: Callable[[], list[Decision]], finished: Finished) -> None:
+        def saved(done: list[Decision]) -> str:
             finished("")
-            return _news([done])
+            return _news(done)
 
         self.link.act(doing, job, saved, finished)
 
 
-def _news(done: Sequence[Disposition]) -> str:
+def _news(done: Sequence[Decision]) -> str:
     what = f"“{one_line(done[0].title, 40)}”" if len(done) == 1 else count(len(done), "record")
     return f"{what} {done[0].outcome} and read back · u undo"

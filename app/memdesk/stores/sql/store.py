@@ -1,26 +1,106 @@
 """The store protocol on SQLAlchemy Core."""
 
 import json
+import secrets
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Insert, Text, bindparam, cast, exists, select, true
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Insert,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    exists,
+    select,
+    true,
+)
+from sqlalchemy.dialects.sqlite import insert
 
-from memdesk.db.batching import batches
-from memdesk.db.migrations import Transactional
-from memdesk.model.codec import FIELDS, LISTS, from_row, to_row
+from memdesk.db import batches
+from memdesk.db.migrations import Schema, Transactional, migrate
+from memdesk.db.sqlite import Database
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Changes, Record
-from memdesk.model.text import one_line
+from memdesk.model.records import FIELDS, KINDS, LISTS, Changes, Record, from_row, to_row
 from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
-from memdesk.stores.sql.tables import clock, feed, records, version_row, versions
+from memdesk.text.strings import one_line
+
+metadata = MetaData()
+
+records = Table(
+    "memdesk_records",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    *(Column(name, JSON, nullable=False) for name in ("tags", "files", "links", "cues")),
+    Column("project", Text),
+    Column("visibility", Text, nullable=False),
+    Column("pinned", Boolean, nullable=False),
+    *(Column(name, Text) for name in ("author", "agent", "workflow", "session", "origin")),
+    Column("status", Text, nullable=False),
+    Column("superseded_by", Text),
+    Column("version", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+versions = Table(
+    "memdesk_versions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("record", JSON, nullable=False),
+)
+
+feed = Table(
+    "memdesk_feed",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False, unique=True),
+)
+"""Each record's latest change. The row of a purged record stays, to tell readers that it is gone."""
+
+clock = Table(
+    "memdesk_clock",
+    metadata,
+    Column("birth", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+)
+"""One row. `birth` tells this database's cursors from another's."""
 
 _CLOCK = select(clock)
 _COLUMNS = [cast(records.c[name], Text) if name in LISTS else records.c[name] for name in FIELDS]
 _UPDATE = records.update().where(records.c.id == bindparam("changed"))
 _HAS_RECORD = exists().where(records.c.id == versions.c.id)
+
+
+def version_row(record: Record) -> dict[str, object]:
+    return {"id": record.id, "version": record.version, "record": to_row(record)}
+
+
+def create(connection: Connection) -> None:
+    metadata.create_all(connection)
+    connection.execute(clock.insert().values(birth=secrets.token_hex(6), position=0))
+    if connection.dialect.name == "postgresql":
+        rules = Path(__file__).with_name("sharing.sql").read_text("utf-8")
+        connection.exec_driver_sql(rules, execution_options={"no_parameters": True})
+
+
+SCHEMA = Schema("store", create)
 
 
 class IdsTakenError(MemdeskError):
@@ -176,4 +256,25 @@ def _record(row: Sequence[Any]) -> Record:
     values = dict(zip(FIELDS, row, strict=False))
     for name in LISTS:
         values[name] = () if values[name] == "[]" else tuple(json.loads(values[name]))
+    if values["kind"] not in KINDS:  # The server does not check it, and a teammate can write any word.
+        values["kind"] = "fact"
     return Record(**values)
+
+
+class SqliteStore(SqlStore):
+    name = identity = "sqlite"
+    poll_seconds = 0.0
+
+    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
+        if replaced:
+            db.execute(versions.insert(), [version_row(old) for old in replaced])
+        tick = clock.update().values(position=clock.c.position + len(ids)).returning(clock.c.position)
+        first = db.execute(tick).scalar_one() - len(ids) + 1
+        db.execute(feed.delete().where(feed.c.id.in_(ids)))
+        db.execute(feed.insert(), [{"id": id, "position": at} for at, id in enumerate(ids, first)])
+
+
+def open_sqlite(path: Path) -> SqliteStore:
+    database = Database(path, durable=True)
+    migrate(database, SCHEMA)
+    return SqliteStore(database, insert(records).on_conflict_do_nothing(), Reach())

@@ -10,11 +10,10 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, bindparam, select
 
-from memdesk.model.codec import derived_id, from_row, to_row
-from memdesk.model.records import Record
-from memdesk.model.text import one_line
+from memdesk.model.records import Record, derived_id, from_row, to_row
 from memdesk.stores.vault.files import NoteFile, folded, read_file, stamp_at
 from memdesk.stores.vault.tables import clock, files, records, versions
+from memdesk.text.strings import one_line
 
 _KEEP_SECONDS = 30 * 86_400
 

@@ -10,19 +10,18 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from memdesk.db.batching import batches
+from memdesk.db import batches
 from memdesk.db.files import write_atomically
 from memdesk.db.migrations import migrate
 from memdesk.db.sqlite import WAIT, Database
-from memdesk.model.codec import digest, from_row
 from memdesk.model.errors import DamagedError, MemdeskError
-from memdesk.model.records import Changes, Record
+from memdesk.model.records import Changes, Record, digest, from_row
 from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
 from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
-from memdesk.stores.vault.following import Follower
 from memdesk.stores.vault.ledger import Ledger, live, problems
+from memdesk.stores.vault.notes import file_name, render
+from memdesk.stores.vault.sync import Follower
 from memdesk.stores.vault.tables import SCHEMA, clock, records, versions
-from memdesk.stores.vault.writing import file_name, render
 
 _BATCH = 100
 _CLOCK = select(clock)
@@ -38,6 +37,7 @@ class Vault(Store):
     name = "vault"
     abilities: frozenset[Ability] = frozenset({"history", "purge"})
     poll_seconds = 0.0
+    edited_outside = True
 
     def __init__(self, root: Path, database: Database) -> None:
         self.identity = f"vault:{root}"

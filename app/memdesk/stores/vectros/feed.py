@@ -10,9 +10,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from memdesk.model.codec import digest, iso
 from memdesk.model.errors import MemdeskError, UnavailableError
-from memdesk.model.records import Changes
+from memdesk.model.records import Changes, digest, iso
 from memdesk.stores.vectros.api import PAGE, Api, Json
 from memdesk.stores.vectros.mapping import from_row
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from memdesk.model.codec import iso, seconds
-from memdesk.model.records import KINDS, MAX_TITLE, VISIBILITIES, Kind, Record, Status
-from memdesk.model.text import shorten, storable, title_of
+from memdesk.model.records import KINDS, MAX_TITLE, VISIBILITIES, Kind, Record, Status, iso, seconds
+from memdesk.text.strings import shorten, storable, title_of
 
 FIELDS = ("title", "body", "kind", "tags", "agent", "status", "threadId", "updatedOn", "priority", "sourceRef")
 

@@ -9,17 +9,15 @@ from contextlib import suppress
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import chosen_alias, key_in_environment
-from memdesk.model.codec import digest
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import Changes, Record, Scope
-from memdesk.model.text import one_line, storable
+from memdesk.model.records import Changes, Record, Scope, digest
 from memdesk.stores.protocol import Ability, Store, conflict
-from memdesk.stores.vectros.api import Api, Json, record_path
-from memdesk.stores.vectros.errors import BOOTSTRAP, ForbiddenError, NoSchemaError
+from memdesk.stores.vectros.api import BOOTSTRAP, Api, ForbiddenError, Json, NoSchemaError, record_path
 from memdesk.stores.vectros.feed import Feed, day
 from memdesk.stores.vectros.mapping import FIELDS, from_row, id_of, mapping, to_patch, to_payload
-from memdesk.stores.vectros.pacing import Pacing
-from memdesk.stores.vectros.searching import Known, Search
+from memdesk.stores.vectros.rate_limit import Pacing
+from memdesk.stores.vectros.search import Known, Search
+from memdesk.text.strings import one_line, storable
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _LONGEST_ID = 256

@@ -1,0 +1,128 @@
+"""Requests about candidates."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from memdesk.api import requests
+from memdesk.api.handlers.table import handles
+from memdesk.api.results import Decision, Pending
+from memdesk.db import batches
+from memdesk.model.candidates import Candidate, Disposition, Preview
+from memdesk.model.errors import RunLocallyError
+from memdesk.model.records import Hit
+from memdesk.review import dispose, preview, propose, records
+from memdesk.review.backstops import apply_cap, reason_for
+from memdesk.review.documents import vanished
+from memdesk.review.plans import Planner, parse_reopening, parse_verdicts, visible_to
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, projects, sessions
+from memdesk.state.database import Queue
+from memdesk.transfer.vectros.sync import send_verdicts
+from memdesk.workspace import Workspace
+
+
+@handles(requests.ListPending)
+def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListPending) -> Pending:
+    queue, session, project = runtime.queue, None, None
+    if request.session is not None:
+        session = sessions.resolve(queue, request.session).id
+    elif not request.widen:
+        project = workspace.project.id
+    if request.most and candidates.count_pending(queue, project=project, session=session) > request.most:
+        raise RunLocallyError
+    pending = candidates.pending(queue, project=project, session=session)
+    return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue))
+
+
+@handles(requests.Propose)
+def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.Propose) -> Pending:
+    fields = asdict(request)
+    session, evidence = fields.pop("session"), fields.pop("evidence")
+    candidate = propose.propose(
+        runtime, workspace, propose.draft(workspace, **fields), session=session, evidence=evidence
+    )
+    return Pending([candidate], {candidate.project: workspace.project.name})
+
+
+@handles(requests.Dispose)
+def dispose_by_id(runtime: Runtime, workspace: Workspace, request: requests.Dispose) -> list[Decision]:
+    return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, request.actions, as_one=True))
+
+
+@handles(requests.DisposeByLabel)
+def dispose_by_label(runtime: Runtime, workspace: Workspace, request: requests.DisposeByLabel) -> list[Decision]:
+    session = sessions.resolve(runtime.queue, request.session).id
+    if request.reopen:
+        choices = parse_reopening(runtime.queue, workspace, session, request.words)
+    else:
+        choices = parse_verdicts(runtime.queue, workspace, session, request.words, write=request.write)
+    return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, choices))
+
+
+@handles(requests.Undo)
+def undo(runtime: Runtime, workspace: Workspace, request: requests.Undo) -> list[Decision]:
+    undone = dispose.undo(runtime, workspace, request.disposition, widen=request.widen, skip=request.skip)
+    return reviewed(runtime, workspace, undone)
+
+
+@handles(requests.PreviewCandidate)
+def preview_candidate(runtime: Runtime, workspace: Workspace, request: requests.PreviewCandidate) -> Preview:
+    return preview.preview(Planner(runtime, workspace, request.candidate))
+
+
+@handles(requests.ListOtherRecords)
+def list_other_records(runtime: Runtime, workspace: Workspace, request: requests.ListOtherRecords) -> list[Hit]:
+    return preview.other_records(Planner(runtime, workspace, request.candidate))
+
+
+@handles(requests.ListOtherPlaces)
+def list_other_places(runtime: Runtime, workspace: Workspace, request: requests.ListOtherPlaces) -> dict[str, str]:
+    return preview.other_places(Planner(runtime, workspace, request.candidate))
+
+
+@handles(requests.RankPending)
+def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankPending) -> list[list[int]]:
+    from memdesk.review.priority import by_worth  # It imports rapidfuzz, which no other request waits for.
+
+    return by_worth(runtime, workspace)
+
+
+@handles(requests.EditDraft)
+def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDraft) -> None:
+    records.edit_draft(runtime.queue, workspace, request.candidate, request.draft, edited=request.edited)
+
+
+@handles(requests.FindVanished)
+def find_vanished(runtime: Runtime, workspace: Workspace, request: requests.FindVanished) -> set[int]:
+    return vanished(runtime, workspace, request.dispositions)
+
+
+@handles(requests.ApplyOrphanCap)
+def apply_orphan_cap(
+    runtime: Runtime, workspace: Workspace, request: requests.ApplyOrphanCap
+) -> list[tuple[Candidate, str]]:
+    if request.apply:
+        workspace.require_reviewer()
+    return [(one, reason_for(one)) for one in apply_cap(runtime, workspace, apply=request.apply)]
+
+
+def reviewed(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> list[Decision]:
+    """Tell a remote store that keeps its own copy of the candidates, and report the dispositions."""
+    send_verdicts(runtime, workspace)
+    return decisions(runtime.queue, done)
+
+
+def decisions(queue: Queue, done: Sequence[Disposition]) -> list[Decision]:
+    ids = [one.candidate for one in done if one.candidate]
+    found = {one.id: one for some in batches(ids) for one in candidates.get_all(queue, some)}
+    reported = []
+    for one in done:
+        candidate = found.get(one.candidate or 0)
+        facts = {name: getattr(one, name) for name in Decision.__struct_fields__ if hasattr(one, name)}
+        reported.append(
+            Decision(
+                session=candidate.session if candidate else None, label=candidate.label if candidate else None, **facts
+            )
+        )
+    return reported

@@ -1,0 +1,263 @@
+"""Requests about stored records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec.structs import asdict
+
+from memdesk.api import requests
+from memdesk.api.handlers.candidates import decisions
+from memdesk.api.handlers.table import handles
+from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered
+from memdesk.model.activity import Served
+from memdesk.model.errors import MemdeskError, RunLocallyError
+from memdesk.model.records import Hit, Record, Scope
+from memdesk.recall.staleness import find_stale
+from memdesk.redact.redaction import redact_record
+from memdesk.review import propose, purge, records
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.lookup import fetch, mentioning, search
+from memdesk.state import candidates, projects, reports, sessions
+from memdesk.text.strings import one_line, storable
+from memdesk.workspace import Workspace
+
+_MOST_HITS = 100
+_MOST_CHECKED = 500
+"""So many records of a page are checked for citations that have gone."""
+_ALL_PROJECTS = Scope(owner=True)
+
+
+@handles(requests.SearchRecords)
+def search_records(runtime: Runtime, workspace: Workspace, request: requests.SearchRecords) -> list[Hit]:
+    workspace.require_recall()
+    scope = workspace.scope(widen=request.widen, kinds=request.kinds, tags=request.tags)
+    return search(runtime.indexed(workspace), request.query, scope, request.limit)
+
+
+@handles(requests.ListRecords)
+def list_records(runtime: Runtime, workspace: Workspace, request: requests.ListRecords) -> list[Record]:
+    workspace.require_recall()
+    statuses = frozenset({"archived", "superseded"} if request.archived else {"active"})
+    scope = workspace.scope(widen=request.widen, kinds=request.kinds, tags=request.tags, statuses=statuses)
+    index = runtime.indexed(workspace).current()
+    if request.most and (request.limit or index.count(scope)) > request.most:
+        raise RunLocallyError
+    return index.records(scope, limit=request.limit)
+
+
+@handles(requests.RecallRecords)
+def recall_records(runtime: Runtime, workspace: Workspace, request: requests.RecallRecords) -> list[Record]:
+    workspace.require_recall()
+    if request.project:
+        workspace = runtime.for_project(workspace, projects.named(runtime.queue, request.project).id)
+        workspace.require_recall()
+    indexed, session = runtime.indexed(workspace), request.session or None
+    # A record can come from a session on another machine, or from one that was reaped.
+    if session and not indexed.current().count(workspace.scope(widen=True, session=session)):
+        session = sessions.resolve(runtime.queue, session).id
+    scope = workspace.scope(
+        widen=request.widen, kinds=request.kinds, session=session, since=request.since, until=request.until
+    )
+    return mentioning(indexed, scope, request.entity, request.limit)
+
+
+@handles(requests.BrowseRecords)
+def browse_records(runtime: Runtime, workspace: Workspace, request: requests.BrowseRecords) -> RecordPage:
+    indexed, scope = runtime.indexed(workspace), request.scope
+    if request.words:
+        hits = search(indexed, request.words, scope, _MOST_HITS, prefix=True, remote=request.remote)
+        found, total = [hit.record for hit in hits], len(hits)
+    else:
+        index = indexed.current()
+        found, total = index.records(scope, limit=request.limit), index.count(scope)
+    stale = _stale(runtime, workspace, found[:_MOST_CHECKED])
+    return RecordPage(records=found, total=total, stale=stale, remote=indexed.has_own_search)
+
+
+@handles(requests.GetRecord)
+def get_record(runtime: Runtime, workspace: Workspace, request: requests.GetRecord) -> Record:
+    return _find(runtime, workspace, request.reference)
+
+
+@handles(requests.ShowRecord)
+def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRecord) -> RecordDetail:
+    record, store = _find(runtime, workspace, request.reference), runtime.store(workspace)
+    return RecordDetail(
+        record=record,
+        history=store.history(record.id),
+        gone=() if workspace.rule.off else find_stale(runtime.queue, workspace, [record]).get(record.id, ()),
+        project_name=projects.names(runtime.queue).get(record.project or "", record.project or "every project"),
+        store=store.name,
+        abilities=store.abilities,
+    )
+
+
+@handles(requests.DescribeRecord)
+def describe_record(runtime: Runtime, workspace: Workspace, request: requests.DescribeRecord) -> RecordDetail:
+    indexed, id = runtime.indexed(workspace), request.id
+    record = indexed.index.get(id) or indexed.store.get(id)
+    if record is None:
+        raise MemdeskError(f"Record {id} is no longer in the {indexed.store.name} store.")
+    history = indexed.current().superseded_by(id)[::-1]
+    if record.version > 1:
+        history += indexed.store.history(id)
+    return RecordDetail(
+        record=record,
+        history=history,
+        gone=_stale(runtime, workspace, [record]).get(id, ()),
+        served=next(iter(reports.served(runtime.queue, id)), None),
+        store=indexed.store.name,
+        abilities=indexed.store.abilities,
+    )
+
+
+@handles(requests.CountRecords)
+def count_records(runtime: Runtime, workspace: Workspace, request: requests.CountRecords) -> tuple[str, int]:
+    indexed = runtime.indexed(workspace)
+    return indexed.store.name, indexed.current().count(_ALL_PROJECTS)
+
+
+@handles(requests.CountFacets)
+def count_facets(runtime: Runtime, workspace: Workspace, request: requests.CountFacets) -> Facets:
+    indexed, queue = runtime.indexed(workspace), runtime.queue
+    kinds, tags, keys = Counter[str](), Counter[str](), Counter[str | None]()
+    for kind, key, labels, number in indexed.current().tally(workspace.scope(widen=request.widen)):
+        kinds[kind] += number
+        keys[key] += number
+        tags.update(dict.fromkeys(labels, number))
+    pending = candidates.count_pending(queue, project=None if request.widen else workspace.project.id)
+    return Facets(
+        kinds.most_common(), tags.most_common(), keys.most_common(), projects.names(queue), indexed.store.name, pending
+    )
+
+
+@handles(requests.ListNeverServed)
+def list_never_served(
+    runtime: Runtime, workspace: Workspace, request: requests.ListNeverServed
+) -> tuple[list[Served], int]:
+    served = reports.ever_served(runtime.queue)
+    titles = [one for one in runtime.indexed(workspace).current().titles(_ALL_PROJECTS) if one[0] not in served]
+    for word in request.words.casefold().split():
+        titles = [one for one in titles if word in " ".join(one).casefold()]
+    return [Served(id, title, 0, 0, 0, 0, 0, 0) for id, title in titles[: request.limit]], len(titles)
+
+
+@handles(requests.Remember)
+def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember) -> Remembered:
+    fields = asdict(request)
+    topic, project, title = fields.pop("topic"), fields.pop("project"), (request.title or "").strip()
+    if project and any(project in (one.name, one.key) for one in projects.every(runtime.queue)):
+        workspace = runtime.for_project(workspace, projects.named(runtime.queue, project).id)
+    workspace.require_on()
+    label = (topic or project or "").strip()
+    tags = fields["tags"] = tuple(filter(None, dict.fromkeys((*request.tags, label))))
+    typist = "an agent" if workspace.actor == "agent" else "a person"
+    record = propose.draft(workspace, origin=f"typed by {typist}", **fields)
+    if topic and label and not title and len(record.tags) == len(tags):  # No tag was marked private.
+        record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
+    redacted = record.body != storable(request.body).strip() or record.tags != tags or title not in ("", record.title)
+    if not workspace.may_review:
+        return Remembered(record, propose.propose(runtime, workspace, record), workspace.project.name, redacted)
+    records.create(runtime, workspace, record)
+    return Remembered(runtime.store(workspace).get(record.id) or record, None, "", redacted)
+
+
+@handles(requests.CreateRecord)
+def create_record(runtime: Runtime, workspace: Workspace, request: requests.CreateRecord) -> list[Decision]:
+    return decisions(runtime.queue, [records.create(runtime, workspace, redact_record(request.record))])
+
+
+@handles(requests.ChangeRecord)
+def change_record(runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord) -> tuple[Record, bool]:
+    workspace.require_reviewer()
+    before = _find(runtime, workspace, request.reference)
+    changes = {name: value for name, value in asdict(request).items() if value is not None and hasattr(before, name)}
+    if request.files is not None:
+        changes["files"] = propose.from_root(workspace, request.files)
+    if request.everywhere is not None:
+        changes["project"] = None if request.everywhere else workspace.project.key
+    if request.project is not None:
+        changes["project"] = projects.named(runtime.queue, request.project).key
+    if request.restore:
+        changes |= {"status": "active", "superseded_by": None}
+    after = replace(before, **changes)
+    if after == before:
+        return before, False
+    records.edit(runtime, workspace, [(before, after)])
+    return runtime.store(workspace).get(before.id) or after, True
+
+
+@handles(requests.EditRecords)
+def edit_records(runtime: Runtime, workspace: Workspace, request: requests.EditRecords) -> list[Decision]:
+    return decisions(runtime.queue, records.edit(runtime, workspace, request.edits))
+
+
+@handles(requests.ArchiveRecords)
+def archive_records(runtime: Runtime, workspace: Workspace, request: requests.ArchiveRecords) -> list[Decision]:
+    return decisions(runtime.queue, records.archive(runtime, workspace, request.records))
+
+
+@handles(requests.PlanForget)
+def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanForget) -> ForgetPlan:
+    other = None
+    if request.project not in (None, "."):
+        other = projects.named(runtime.queue, request.project or "").id
+        workspace = runtime.for_project(workspace, other)
+    workspace.require_recall()
+    if request.purge:
+        purge.require_erasable(runtime, workspace)
+    if request.references:
+        found = list({one.id: one for one in (_find(runtime, workspace, one) for one in request.references)}.values())
+    else:
+        workspace.require_reviewer()
+        widen = request.widen and not request.project
+        # A record that applies everywhere is no one project's to forget.
+        scope = workspace.scope(
+            widen=widen, everywhere=widen, statuses=frozenset(), since=request.since, until=request.before
+        )
+        index = runtime.indexed(workspace).current()
+        if request.most and index.count(scope) > request.most:
+            raise RunLocallyError
+        found = index.records(scope)
+    if not request.purge:
+        return ForgetPlan([one for one in found if one.status != "archived"], other, None, 0, [])
+    whole_project, queued = None, 0
+    if request.project and request.before is None and request.since is None:
+        whole_project = workspace.project.id
+        statuses = candidates.count_by_status(runtime.queue, project=whole_project)
+        queued = sum(number for status, number in statuses.items() if status != "replaced")
+    backups = [path.name for path in purge.backups_in(runtime.home)] if found or queued else []
+    return ForgetPlan(found, other, whole_project, queued, backups)
+
+
+@handles(requests.Forget)
+def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> None:
+    plan = request.plan
+    if plan.project:
+        workspace = runtime.for_project(workspace, plan.project)
+    if request.purge:
+        purge.erase(runtime, workspace, plan.records, whole_project=plan.whole_project)
+    else:
+        records.archive(runtime, workspace, plan.records)
+
+
+def _find(runtime: Runtime, workspace: Workspace, reference: str) -> Record:
+    """A person may name any project's record. An agent stays within its own project."""
+    workspace.require_recall()
+    scope = workspace.scope(widen=workspace.actor == "person", statuses=frozenset())
+    return fetch(runtime.indexed(workspace), reference, scope)
+
+
+def _stale(runtime: Runtime, workspace: Workspace, listed: Sequence[Record]) -> dict[str, list[str]]:
+    """Check the citations of records of any project that has a checkout on this machine."""
+    by_project = defaultdict(list)
+    for record in listed:
+        if record.project and record.status == "active":
+            by_project[record.project].append(record)
+    stale: dict[str, list[str]] = {}
+    for project, own in by_project.items():
+        there = runtime.for_project(workspace, project)
+        if not there.rule.off and there.root.is_dir():
+            stale |= find_stale(runtime.queue, there, own)
+    return stale

@@ -1,0 +1,220 @@
+"""Requests about sessions and about the home as a whole: reports, feedback, projects, upkeep and set-up."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from memdesk.api import requests
+from memdesk.api.handlers.table import handles
+from memdesk.api.results import Overview, SessionSummary
+from memdesk.events.maintenance import drain_spool
+from memdesk.hosts import get_host
+from memdesk.hosts.brief import read_brief
+from memdesk.model.activity import Capture, Feedback, Project, Served, Session, SessionReport
+from memdesk.model.conversation import Brief
+from memdesk.model.errors import MemdeskError
+from memdesk.model.kinds import BANK_FOLDER
+from memdesk.model.records import Record, iso
+from memdesk.repo import bank
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.embeddings import fetch_model
+from memdesk.search.lookup import fetch, warm_up
+from memdesk.state import candidates, faults, projects, purge, reports, servings, sessions, spend
+from memdesk.state.database import Queue
+from memdesk.workspace import Workspace
+
+_MOST_LISTED = 50
+
+
+@handles(requests.SummarizeSession)
+def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.SummarizeSession) -> SessionSummary:
+    queue, session = runtime.queue, _find_session(runtime.queue, workspace, request.session)
+    workspace.require_recall()
+    there = runtime.for_project(workspace, session.project)
+    index, scope = runtime.indexed(there).current(), there.scope(statuses=frozenset())
+    recalled = filter(None, map(index.get, sorted(servings.served_to(queue, session.id))))
+    return SessionSummary(
+        session=session.id,
+        project=projects.names(queue).get(session.project, ""),
+        started_at=iso(session.started_at),
+        last_seen_at=iso(session.seen_at),
+        ended=session.ended_at is not None,
+        prompts=session.prompts,
+        spend=round(session.spend, 4),
+        brief=None if _is_anothers(workspace, session) else _brief(workspace, session),
+        recalled=_headings(filter(scope.admits, recalled)),
+        stored=_headings(index.records(there.scope(session=session.id), limit=_MOST_LISTED)),
+        candidates=candidates.count_by_status(queue, session=session.id),
+    )
+
+
+@handles(requests.ReadBrief)
+def brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -> tuple[str, Brief]:
+    session = _find_session(runtime.queue, workspace, request.session)
+    if _is_anothers(workspace, session):
+        raise MemdeskError(
+            f"Another session's talk is unreviewed. `memdesk summary {session.id[:8]}` shows what it left."
+        )
+    return session.id, _brief(workspace, session)
+
+
+@handles(requests.GiveFeedback)
+def give_feedback(runtime: Runtime, workspace: Workspace, request: requests.GiveFeedback) -> Record:
+    workspace.require_recall()
+    record = fetch(runtime.indexed(workspace), request.reference, workspace.scope(statuses=frozenset()))
+    within = None
+    if request.session or workspace.caller.session:
+        within = _find_session(runtime.queue, workspace, request.session).id
+    if (serving := servings.latest_serving(runtime.queue, record.id, within)) is None:
+        where = f" in session {within[:8]}" if within else ""
+        raise MemdeskError(f"Record {record.id} was not served{where}. `memdesk summary` lists those that were.")
+    servings.give_feedback(runtime.queue, serving, request.feedback)
+    return record
+
+
+@handles(requests.MarkServing)
+def mark_serving(runtime: Runtime, workspace: Workspace, request: requests.MarkServing) -> tuple[int, Feedback | None]:
+    if (serving := request.serving or servings.latest_serving(runtime.queue, request.record)) is None:
+        raise MemdeskError("It has no recent serving to mark.")
+    return serving, servings.give_feedback(runtime.queue, serving, request.feedback)
+
+
+@handles(requests.Distill)
+def distill(runtime: Runtime, workspace: Workspace, request: requests.Distill) -> list[Capture]:
+    from memdesk.capture.pipeline import capture  # Slow to import, and no other request needs it.
+
+    return capture(runtime, workspace, request.session)
+
+
+@handles(requests.CountForStatusLine)
+def count_for_status_line(
+    runtime: Runtime, workspace: Workspace, request: requests.CountForStatusLine
+) -> tuple[int, int]:
+    queue, project = runtime.queue, workspace.at(request.folder).project.id
+    session = sessions.get(queue, request.session)
+    recalled = servings.served_to(queue, session.id, str(session.epoch)) if session else ()
+    return len(recalled), candidates.count_pending(queue, project=project)
+
+
+@handles(requests.ReportOverview)
+def report_overview(runtime: Runtime, workspace: Workspace, request: requests.ReportOverview) -> Overview:
+    queue, project = runtime.queue, None if request.widen else workspace.project.id
+    return Overview(
+        sessions=reports.session_reports(queue, project),
+        pending=candidates.count_pending(queue, project=project),
+        verdicts=reports.verdicts(queue, project),
+        today=spend.day_totals(queue, runtime.now()),
+        all_time=reports.all_time(queue),
+        faults=faults.uncleared(queue),
+    )
+
+
+@handles(requests.ReportServed)
+def report_served(runtime: Runtime, workspace: Workspace, request: requests.ReportServed) -> list[Served]:
+    workspace.require_recall()
+    rows = reports.served(runtime.queue)
+    if request.widen:
+        return rows
+    index, scope = runtime.indexed(workspace).current(), workspace.scope(statuses=frozenset())
+    return [row for row in rows if (record := index.get(row.record)) and scope.admits(record)]
+
+
+@handles(requests.ReportSessions)
+def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.ReportSessions) -> list[SessionReport]:
+    return reports.session_reports(runtime.queue, None if request.widen else workspace.project.id, request.limit)
+
+
+def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Session:
+    """Return the session named, else the caller's own, else the project's latest. An agent gets only its project's."""
+    project = workspace.project.id
+    if name := given or workspace.caller.session:
+        session = sessions.resolve(queue, name)
+    elif latest := [one for one in sessions.listed(queue, project, 50) if one.transcript or one.prompts]:
+        session = latest[0]
+    else:
+        raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start Claude Code here.")
+    if workspace.actor == "agent" and session.project != project and session.id != workspace.caller.session:
+        raise MemdeskError(f"Session {session.id[:8]} is of another project. Name one of this project's.")
+    workspace.at(session.folder).require_on()
+    return session
+
+
+def _brief(workspace: Workspace, session: Session) -> Brief:
+    return read_brief(get_host(), Path(session.transcript), workspace.at(session.folder).root)
+
+
+def _is_anothers(workspace: Workspace, session: Session) -> bool:
+    return workspace.actor == "agent" and workspace.caller.session not in (None, session.id)
+
+
+def _headings(records: Iterable[Record]) -> list[dict[str, str]]:
+    return [{"id": record.id, "title": record.title, "kind": record.kind} for record in records]
+
+
+@handles(requests.ReadSpend)
+def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
+    return spend.day_totals(runtime.queue, runtime.now())
+
+
+@handles(requests.Reap)
+def reap(runtime: Runtime, workspace: Workspace, request: requests.Reap) -> dict[str, int]:
+    return purge.reap(runtime.queue, runtime.now(), workspace.settings.activity_days, apply=request.apply)
+
+
+@handles(requests.CompareQueue)
+def compare_queue(runtime: Runtime, workspace: Workspace, request: requests.CompareQueue) -> list[str]:
+    from memdesk.transfer.vectros.node_files import compare
+
+    return compare(runtime, workspace)
+
+
+@handles(requests.ListProjects)
+def list_projects(
+    runtime: Runtime, workspace: Workspace, request: requests.ListProjects
+) -> tuple[list[Project], str | None]:
+    if request.link or request.unlink:
+        workspace.require_on()
+        workspace.require_reviewer()
+    here = None if workspace.rule.off else workspace.project.id
+    if request.unlink:
+        projects.unlink(runtime.queue, workspace.project, workspace.checkout, request.unlink)
+    if request.link:
+        projects.link(runtime.queue, request.link, workspace.project.id)
+    return projects.every(runtime.queue), here
+
+
+@handles(requests.FindProject)
+def find_project(runtime: Runtime, workspace: Workspace, request: requests.FindProject) -> Project:
+    return projects.named(runtime.queue, request.name)
+
+
+@handles(requests.CreateBank)
+def create_bank(runtime: Runtime, workspace: Workspace, request: requests.CreateBank) -> tuple[str, list[str]]:
+    workspace.require_on()
+    return str(workspace.root / BANK_FOLDER), bank.create_bank(workspace.caller, workspace.root)
+
+
+@handles(requests.WarmUp)
+def load_index(runtime: Runtime, workspace: Workspace, request: requests.WarmUp) -> None:
+    warm_up(runtime.indexed(workspace))
+
+
+@handles(requests.DrainSpool)
+def read_spool(runtime: Runtime, workspace: Workspace, request: requests.DrainSpool) -> None:
+    drain_spool(runtime, workspace.caller)
+
+
+@handles(requests.FetchModel)
+def get_model(runtime: Runtime, workspace: Workspace, request: requests.FetchModel) -> None:
+    if workspace.settings.embedding_model != "off":
+        fetch_model(workspace.settings.embedding_model, runtime.home / "models", workspace.caller.env)
+
+
+@handles(requests.CheckInstalled)
+def check_installed(runtime: Runtime, workspace: Workspace, request: requests.CheckInstalled) -> bool:
+    return get_host().detect(workspace.caller)
+
+
+@handles(requests.Install)
+def install(runtime: Runtime, workspace: Workspace, request: requests.Install) -> list[str]:
+    return get_host().install(workspace.caller)

@@ -1,0 +1,286 @@
+"""Requests from agents: the MCP tools and the SDK's hooks. An agent sees records only through `_scope`."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from memdesk.api import tools
+from memdesk.api.handlers.candidates import reviewed
+from memdesk.api.handlers.table import handles
+from memdesk.api.tools import Agent, ToolScope
+from memdesk.events.hook_call import hook_call, recent_turns
+from memdesk.events.prompt import PROMPT_CHARS
+from memdesk.hosts import get_host
+from memdesk.model.candidates import Candidate, candidate_json
+from memdesk.model.conversation import Turn
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import KINDS, Record, Scope, digest, iso
+from memdesk.recall.render import LONGEST_NOTE, PREAMBLE
+from memdesk.recall.select import redacted_excerpt, select_records
+from memdesk.recall.staleness import find_stale
+from memdesk.redact.redaction import redact
+from memdesk.review import propose, records
+from memdesk.review.dispose import dispose
+from memdesk.review.plans import parse_verdicts, visible_to
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.gate import Verdict
+from memdesk.search.index import STORE
+from memdesk.search.lookup import fetch, nearest, search, text_of
+from memdesk.search.query import Query
+from memdesk.state import candidates, key_values, sessions
+from memdesk.state.database import Queue
+from memdesk.text.similarity import compare, wording
+from memdesk.text.strings import count, fenced, one_line, shorten, storable
+from memdesk.workspace import Workspace
+
+_PAGE = 20_000
+_ALL_BODIES = 20_000
+"""Claude Code puts a much longer result in a file, and shows the model only its start."""
+_SEARCH_SECONDS = 5
+_LONGEST_QUERY = 12_000
+_MOST_SIMILAR = 5
+_MOST_IN_DIGEST = 100
+MOST_SCRATCH_KEYS = 500
+
+
+@handles(tools.MemoryWrite)
+def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWrite) -> str:
+    workspace.require_on()
+    agent = request.agent
+    scope = request.scope or agent.scope or "team"
+    record = propose.draft(
+        workspace,
+        request.content,
+        title=request.title,
+        kind=request.kind,
+        tags=tuple(request.tags),
+        files=request.files,
+        everywhere=scope == "global",
+        visibility="agent" if scope == "private" else workspace.settings.visibility,
+        agent=agent.id,
+        workflow=request.workflow_id or agent.workflow_id,
+    )
+    for hit in nearest(
+        runtime.indexed(workspace), record, _scope(workspace, agent, scope, workflow=record.workflow), 3
+    ):
+        if wording(hit.record.body) == wording(record.body):
+            return _json(status="exists", id=hit.record.id, message="A memory already says this.")
+    if workspace.settings.agent_review:
+        done = records.create(
+            runtime, workspace, replace(record, session=workspace.caller.session, origin=f"agent {agent.id}")
+        )
+        return _json(status="stored", id=done.target, message="Stored and read back. The user can undo it.")
+    candidate = propose.propose(runtime, workspace, record, evidence=request.evidence)
+    message = "Queued as a candidate, not stored. It cannot be recalled until the user reviews it in `memdesk`."
+    return _json(status="pending", session=candidate.session, candidate=candidate.label, message=message)
+
+
+@handles(tools.MemorySearch)
+def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemorySearch) -> str:
+    workspace.require_recall()
+    preferences = {name: getattr(request, name) for name in ("top_k", "scope", "workflow_id", "rerank", "min_score")}
+    agent = replace(request.agent, **{name: value for name, value in preferences.items() if value is not None})
+    kinds = frozenset([request.kind] if request.kind else [])
+    scope = _scope(workspace, agent, agent.scope, workflow=agent.workflow_id, kinds=kinds, tags=frozenset(request.tags))
+    hits = _find(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
+    size = min(LONGEST_NOTE, _ALL_BODIES // max(len(hits), 1))
+    return _json(memories=[_shown(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
+
+
+@handles(tools.MemoryGet)
+def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet) -> str:
+    workspace.require_recall()
+    record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
+    shown = _shown(record, _PAGE, request.offset)
+    if gone := find_stale(runtime.queue, workspace, [record]).get(record.id):
+        shown["gone_from_the_repository"] = gone
+    return _json(**shown)
+
+
+@handles(tools.MemoryDelete)
+def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryDelete) -> str:
+    workspace.require_recall()
+    record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
+    if record.id != request.id:
+        raise MemdeskError(f"Archiving needs the whole id. The memory that fits is {record.id}.")
+    records.archive(runtime, workspace, [record])
+    return _json(
+        status="archived", id=record.id, message="It is no longer recalled. The user can undo this in `memdesk`."
+    )
+
+
+@handles(tools.MemoryCheckConflicts)
+def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
+    workspace.require_recall()
+    new = propose.draft(workspace, request.content)
+    similar = [
+        _shown(hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
+        for hit in nearest(runtime.indexed(workspace), new, _scope(workspace, request.agent), _MOST_SIMILAR)
+        if (comparison := compare(new, hit.record, hit.similarity))
+    ]
+    return _json(similar=similar)
+
+
+@handles(tools.ScratchSet)
+def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSet) -> str:
+    prefix, name = _scratch_key(workspace, request.agent, request.key)
+    value, now = storable(request.value), runtime.now()
+    if not value:
+        key_values.remove(runtime.queue, name)
+        return _json(status="removed")
+    # A key such as `db_password` can be all that marks its value as a secret.
+    label = f"{request.key}: "
+    together = redact(label + value)
+    clean, expires_at = (
+        redact(together.removeprefix(label) if together.startswith(label) else value),
+        now + request.ttl_seconds,
+    )
+    if not key_values.put_within_limit(
+        runtime.queue, name, clean, expires_at, prefix=prefix, limit=MOST_SCRATCH_KEYS, now=now
+    ):
+        raise MemdeskError(
+            f"The scratch pad holds its limit of {MOST_SCRATCH_KEYS} keys. Remove one with an empty value."
+        )
+    return _json(status="kept", expires_at=iso(expires_at), redacted=clean != value)
+
+
+@handles(tools.ScratchGet)
+def scratch_get(runtime: Runtime, workspace: Workspace, request: tools.ScratchGet) -> str:
+    value = key_values.get(runtime.queue, _scratch_key(workspace, request.agent, request.key)[1], runtime.now())
+    return _json(found=value is not None, value=value)
+
+
+@handles(tools.WorkflowSummarize)
+def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.WorkflowSummarize) -> str:
+    workspace.require_recall()
+    if not (workflow := request.workflow_id or request.agent.workflow_id):
+        raise MemdeskError("You were started in no workflow. Give workflow_id.")
+    index, scope = runtime.indexed(workspace).current(), _scope(workspace, request.agent, workflow=workflow)
+    shown, total = index.records(scope, limit=_MOST_IN_DIGEST)[::-1], index.count(scope)
+    facts = [count(total, "reviewed record")]
+    if total > len(shown):
+        facts.append(f"the newest {len(shown)} are shown")
+    if pending := _pending(runtime.queue, workspace, request.agent, workflow):
+        facts.append(f"{count(len(pending), 'candidate')} not shown until reviewed")
+    lines = [f"# Workflow {one_line(workflow)}", "", f"{'; '.join(facts)}."]
+    size = min(_ALL_BODIES // max(len(shown), 1), 1000)
+    for kind in KINDS:
+        if items := [f"- {one_line(text_of(one), size)} (id {one.id})" for one in shown if one.kind == kind]:
+            lines += ["", f"## {kind.capitalize()}", "", *items]
+    return fenced("\n".join(lines))
+
+
+@handles(tools.CandidatesList)
+def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
+    workspace.require_reviewer()
+    pending = _pending(runtime.queue, workspace, request.agent)
+    pending = [one for one in pending if one.session.lower().startswith((request.session or "").lower())]
+    listed = [candidate_json(one, workspace.project.name) for one in pending[: request.limit]]
+    for one in listed:
+        one |= {name: fenced(shorten(one[name], LONGEST_NOTE)) for name in ("title", "body", "evidence")}
+    return _json(pending=len(pending), candidates=listed)
+
+
+@handles(tools.CandidatesDispose)
+def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.CandidatesDispose) -> str:
+    workspace.require_reviewer()
+    queue, project = runtime.queue, workspace.project.id
+    session = sessions.resolve(queue, request.session).id
+    choices = parse_verdicts(queue, workspace, session, request.verdicts, agent=request.agent.id)
+    for candidate in candidates.get_all(queue, [id for id, _ in choices]):
+        if candidate.project != project:
+            raise MemdeskError(f"{candidate.label} is another project's. candidates_list shows this one's.")
+    return _json(disposed=[one.to_json() for one in reviewed(runtime, workspace, dispose(runtime, workspace, choices))])
+
+
+@handles(tools.RecallForPrompt)
+def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.RecallForPrompt) -> str:
+    """The session is noted without its transcript, so that an SDK program's conversation is not captured unasked."""
+    host, agent = get_host(), replace(request.agent, rerank=request.agent.rerank is not False)
+    event = host.parse("UserPromptSubmit", request.event, workspace.caller)
+    if not workspace.rule.recall or event.automatic:
+        return ""
+    earlier = recent_turns(host, event.transcript)
+    said = redacted_excerpt(event.prompt, PROMPT_CHARS, earlier)
+    with hook_call(runtime, workspace, host, replace(event, transcript="", subagent=""), request.deadline) as call:
+        query = Query(event.prompt, call.session.last_prompt)
+        call.change_session(last_prompt=said, seen_at=runtime.now())
+        scope = _scope(call.workspace, agent, agent.scope, workflow=agent.workflow_id)
+        verdict = _find(runtime, call.workspace, agent, query, scope, request.deadline, earlier)
+        preamble = PREAMBLE if request.prefix is None else request.prefix
+        call.inject(call.recaller.serve("prompt", verdict, said, call.room, preamble=preamble))
+    return "".join(call.contexts)
+
+
+@handles(tools.NoteCompaction)
+def note_compaction(runtime: Runtime, workspace: Workspace, request: tools.NoteCompaction) -> None:
+    if not workspace.rule.off:
+        runtime.write_soon(partial(sessions.count, session=request.session, epoch=1))
+
+
+def _scope(workspace: Workspace, agent: Agent, narrowed: ToolScope | None = None, **filters: Any) -> Scope:
+    scope = workspace.scope(agent=agent.id, owner=False, **filters)
+    match narrowed:
+        case "private":
+            return replace(scope, visibilities=frozenset({"agent"}))
+        case "team":
+            return replace(scope, everywhere=False, visibilities=frozenset({"private", "team"}))
+        case "global":
+            return replace(scope, projects=frozenset(), visibilities=frozenset({"private", "team"}))
+        case None:
+            return scope
+
+
+def _find(
+    runtime: Runtime,
+    workspace: Workspace,
+    agent: Agent,
+    query: Query,
+    scope: Scope,
+    deadline: float,
+    earlier: Sequence[Turn] = (),
+) -> Verdict:
+    """Find stored records as `top_k`, `rerank` and `min_score` say. No secret of `earlier` turns reaches a store."""
+    if agent.rerank:
+        verdict = select_records(runtime, workspace, query, scope, agent.top_k, deadline, earlier)
+    else:
+        text = redacted_excerpt(query.text, _LONGEST_QUERY, earlier) if earlier else query.text
+        verdict = Verdict(served=tuple(search(runtime.indexed(workspace), text, scope, agent.top_k)))
+    hits = tuple(hit for hit in verdict.served if hit.source == STORE and hit.score >= agent.min_score)
+    return replace(verdict, served=hits, reason="" if hits else verdict.reason or "nothing scored high enough")
+
+
+def _pending(queue: Queue, workspace: Workspace, agent: Agent, workflow: str | None = None) -> list[Candidate]:
+    pending = candidates.pending(queue, project=workspace.project.id, workflow=workflow)
+    return [one for one in pending if visible_to(workspace, one, agent.id)]
+
+
+def _scratch_key(workspace: Workspace, agent: Agent, key: str) -> tuple[str, str]:
+    """Return the prefix of the agent's values, and this one's key. Hashing keeps agents apart and keys off the disk."""
+    prefix = f"scratch {digest((workspace.project.id, agent.id), 32)} "
+    return prefix, prefix + digest(key, 32)
+
+
+def _shown(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
+    """Return the record with `size` characters of its body, and without its empty fields."""
+    end = offset + size
+    fields = {
+        "id": record.id,
+        "title": fenced(record.title),
+        "body": fenced(record.body[offset:end]),
+        "next_offset": end if end < len(record.body) else None,
+        "kind": record.kind,
+        "scope": "private" if record.visibility == "agent" else "team" if record.project else "global",
+        "tags": [fenced(tag) for tag in record.tags],
+        "files": [fenced(file) for file in record.files],
+        "workflow_id": fenced(record.workflow or ""),
+        "updated": iso(record.updated_at)[:10],
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _json(**fields: object) -> str:
+    return json.dumps(fields, ensure_ascii=False)

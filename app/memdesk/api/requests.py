@@ -1,0 +1,374 @@
+"""Every request that the console and the command line make. `Request[T]` returns a `T`.
+
+In all of them, `widen` means every project and not only the caller's. A `session` may be the start of an id.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct
+
+from memdesk.api.results import (
+    Decision,
+    Facets,
+    ForgetPlan,
+    Overview,
+    Pending,
+    RecordDetail,
+    RecordPage,
+    Remembered,
+    SessionSummary,
+)
+from memdesk.model.activity import Capture, Feedback, Project, Served, SessionReport
+from memdesk.model.candidates import Action, Candidate, Preview
+from memdesk.model.conversation import Brief
+from memdesk.model.records import Hit, Kind, Record, Scope, Visibility
+
+T = TypeVar("T")
+
+
+class Request(Struct, Generic[T]):
+    in_process: ClassVar[bool] = False
+    """True for a request that never goes to the service: it must not wait, or it acts for this very install."""
+
+
+# Candidates
+
+
+class ListPending(Request[Pending]):
+    session: str | None = None
+    widen: bool = False
+    most: int | None = None
+    """Above this many, raise `RunLocallyError`."""
+
+
+class Propose(Request[Pending]):
+    body: str
+    title: str | None = None
+    kind: Kind = "fact"
+    tags: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    everywhere: bool = False
+    session: str | None = None
+    evidence: str = ""
+
+
+class Dispose(Request[list[Decision]]):
+    """Apply an action to each candidate, given by its id. One undo takes them all back."""
+
+    actions: Sequence[tuple[int, Action]]
+
+
+class DisposeByLabel(Request[list[Decision]]):
+    """Apply verdicts such as `c1=stored`. With `reopen`, the words are labels followed by a reason."""
+
+    session: str
+    words: Sequence[str]
+    reopen: bool = False
+    write: bool = False
+
+
+class Undo(Request[list[Decision]]):
+    disposition: int | None = None
+    widen: bool = True
+    skip: int = 0
+
+
+class PreviewCandidate(Request[Preview]):
+    candidate: Candidate
+
+
+class ListOtherRecords(Request[list[Hit]]):
+    candidate: Candidate
+
+
+class ListOtherPlaces(Request[dict[str, str]]):
+    candidate: Candidate
+
+
+class RankPending(Request[list[list[int]]]):
+    """Order the pending candidates by how much a review of each is likely to bring."""
+
+
+class EditDraft(Request[None]):
+    in_process = True
+    candidate: int
+    draft: Record
+    edited: bool = True
+
+
+class FindVanished(Request[set[int]]):
+    """Find the dispositions whose text is no longer in its document."""
+
+    in_process = True
+    dispositions: Sequence[int]
+
+
+class ApplyOrphanCap(Request[list[tuple[Candidate, str]]]):
+    """Returns the candidates that the cap takes, each with the reason."""
+
+    apply: bool
+
+
+# Records
+
+
+class SearchRecords(Request[list[Hit]]):
+    query: str
+    limit: int
+    kinds: frozenset[Kind] = frozenset()
+    tags: frozenset[str] = frozenset()
+    widen: bool = False
+
+
+class ListRecords(Request[list[Record]]):
+    limit: int | None = None
+    kinds: frozenset[Kind] = frozenset()
+    tags: frozenset[str] = frozenset()
+    archived: bool = False
+    widen: bool = False
+    most: int | None = None
+    """Above this many, raise `RunLocallyError`."""
+
+
+class RecallRecords(Request[list[Record]]):
+    """List the newest records that fit, for `memdesk recall`."""
+
+    limit: int
+    kinds: frozenset[Kind] = frozenset()
+    project: str | None = None
+    session: str | None = None
+    entity: str = ""
+    since: float | None = None
+    until: float | None = None
+    widen: bool = False
+
+
+class BrowseRecords(Request[RecordPage]):
+    """Search as the user types or, without words, list the newest. With `remote`, ask the store's own search too."""
+
+    words: str
+    scope: Scope
+    limit: int
+    remote: bool = False
+
+
+class GetRecord(Request[Record]):
+    """Read a record from the store, by its id, the start of its id, or its title."""
+
+    reference: str
+
+
+class ShowRecord(Request[RecordDetail]):
+    """As `GetRecord`, with its earlier versions."""
+
+    reference: str
+
+
+class DescribeRecord(Request[RecordDetail]):
+    """Describe a record or a served section of a document. The history includes the records that it superseded."""
+
+    id: str
+
+
+class CountRecords(Request[tuple[str, int]]):
+    """Returns the store's name, and how many active records it holds."""
+
+
+class CountFacets(Request[Facets]):
+    widen: bool = True
+
+
+class ListNeverServed(Request[tuple[list[Served], int]]):
+    """Returns the oldest records whose title or id holds all the words, and how many there are."""
+
+    words: str
+    limit: int
+
+
+class Remember(Request[Remembered]):
+    body: str
+    title: str | None = None
+    kind: Kind = "fact"
+    tags: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    pinned: bool = False
+    everywhere: bool = False
+    topic: str | None = None
+    """Leads the title, and is a tag."""
+    project: str | None = None
+    """A known project to file it under. It is also a tag."""
+
+
+class CreateRecord(Request[list[Decision]]):
+    record: Record
+
+
+class ChangeRecord(Request[tuple[Record, bool]]):
+    """Set the fields that are not None. Returns the record, and whether it changed."""
+
+    reference: str
+    title: str | None = None
+    body: str | None = None
+    kind: Kind | None = None
+    tags: tuple[str, ...] | None = None
+    files: tuple[str, ...] | None = None
+    links: tuple[str, ...] | None = None
+    visibility: Visibility | None = None
+    pinned: bool | None = None
+    everywhere: bool | None = None
+    project: str | None = None
+    restore: bool = False
+
+
+class EditRecords(Request[list[Decision]]):
+    """Save each pair's second record over its first."""
+
+    edits: Sequence[tuple[Record, Record]]
+
+
+class ArchiveRecords(Request[list[Decision]]):
+    records: Sequence[Record]
+
+
+class PlanForget(Request[ForgetPlan]):
+    references: Sequence[str] = ()
+    project: str | None = None
+    """A project's name, or "." for the caller's."""
+    before: float | None = None
+    since: float | None = None
+    widen: bool = False
+    purge: bool = False
+    most: int | None = None
+    """Above this many, raise `RunLocallyError`."""
+
+
+class Forget(Request[None]):
+    plan: ForgetPlan
+    purge: bool = False
+
+
+# Sessions. Without a `session`, it is the caller's own, or else the project's latest.
+
+
+class SummarizeSession(Request[SessionSummary]):
+    session: str | None = None
+
+
+class ReadBrief(Request[tuple[str, Brief]]):
+    """Returns the session's id and its brief."""
+
+    session: str | None = None
+
+
+class GiveFeedback(Request[Record]):
+    """Mark a record's latest serving: in the session named, else in the caller's own, else in any."""
+
+    reference: str
+    feedback: Feedback | None
+    session: str | None = None
+
+
+class MarkServing(Request[tuple[int, Feedback | None]]):
+    """Mark one serving, by default the record's latest. Returns its id and the feedback that it had before."""
+
+    in_process = True
+    record: str
+    serving: int | None
+    feedback: Feedback | None
+
+
+class Distill(Request[list[Capture]]):
+    session: str
+
+
+class CountForStatusLine(Request[tuple[int, int]]):
+    """Returns how many records the session's context holds, and how many of the project's candidates are pending."""
+
+    session: str
+    folder: str
+
+
+class ReportOverview(Request[Overview]):
+    widen: bool = False
+
+
+class ReportServed(Request[list[Served]]):
+    widen: bool = False
+
+
+class ReportSessions(Request[list[SessionReport]]):
+    widen: bool = False
+    limit: int | None = None
+
+
+class CompareQueue(Request[list[str]]):
+    """Returns a line for each disagreement between the queue and the store."""
+
+
+# The home
+
+
+class ReadSpend(Request[dict[str, Any]]):
+    """Returns today's totals."""
+
+
+class Reap(Request[dict[str, int]]):
+    apply: bool
+
+
+class ListProjects(Request[tuple[list[Project], str | None]]):
+    """Returns the known projects and the id of the caller's, after any linking or unlinking."""
+
+    link: str | None = None
+    unlink: str | None = None
+
+
+class FindProject(Request[Project]):
+    name: str
+
+
+class CreateBank(Request[tuple[str, list[str]]]):
+    """Returns the bank's folder, and the files that were missing."""
+
+
+class WarmUp(Request[None]):
+    """Load the embedding model and the index."""
+
+
+class DrainSpool(Request[None]):
+    in_process = True
+
+
+class FetchModel(Request[None]):
+    in_process = True
+
+
+class CheckInstalled(Request[bool]):
+    in_process = True
+
+
+class Install(Request[list[str]]):
+    in_process = True
+
+
+def result_type(kind: type[Request[Any]]) -> Any:
+    """Return the `T` of the `Request[T]` that a class derives from."""
+    return get_args(kind.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+def encode(value: object) -> Any:
+    """Reduce a value to the built-in types that `marshal` takes. JSON would refuse a lone surrogate in a path."""
+    return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=_encode_other)
+
+
+def decode(value: object, kind: Any) -> Any:
+    return msgspec.convert(value, kind, builtin_types=(bytes,), dec_hook=lambda path_type, text: path_type(text))
+
+
+def _encode_other(value: Any) -> object:
+    """Paths, and numpy's numbers."""
+    return str(value) if isinstance(value, Path) else value.item()

@@ -1,0 +1,146 @@
+"""The next stretch of a transcript, without secrets, injected text, or what a fork copied or a pause covered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from memdesk.hosts import get_host
+from memdesk.hosts.protocol import Stretch
+from memdesk.llm.protocol import size
+from memdesk.model.activity import Session
+from memdesk.model.conversation import Excerpt, Turn
+from memdesk.redact.redaction import redact_turns
+from memdesk.state import capture_progress, sessions
+from memdesk.state.database import Queue
+from memdesk.workspace import Workspace
+
+STRETCH = 1_000_000
+"""Characters read at once, which bounds memory."""
+CALL_CHARS = 48_000
+"""About the most that a model is sent at once."""
+_EARLIER_TURNS = 48
+_EARLIER_BYTES = 2**20
+_EARLIER_CHARS = 3000
+"""For a model. The rules get all the earlier turns."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    excerpt: Excerpt
+    skipped: Sequence[str]
+    """The uuids of turns that a folder rule bars, or that finish an exchange which began in a pause."""
+    end: int
+
+
+class TranscriptReader:
+    """Reads one session's transcript. Its `workspace` is at the session's folder."""
+
+    def __init__(self, queue: Queue, workspace: Workspace, session: Session) -> None:
+        self._queue, self._workspace, self._session = queue, workspace, session
+        self._host, self._path = get_host(), Path(session.transcript)
+
+    def read(self, offset: int, *, for_model: bool) -> Reading | None:
+        """Read the next excerpt. Returns None when no whole line follows `offset`."""
+        stretch = self._for_one_call(offset) if for_model else self._host.read_turns(self._path, offset, STRETCH)
+        if stretch.end == offset:
+            return None
+        before = []
+        if stretch.turns and offset < stretch.end:
+            before = self._host.tail_turns(self._path, _EARLIER_BYTES, offset)
+        known, barred = self._known([*before, *stretch.turns]), self._barred(stretch.turns)
+        earlier = [turn for turn in before if known.get(turn.uuid) is False]
+        paused = bool(before and known.get(before[-1].uuid) and not self._barred(before[-1:]))
+        new: list[Turn] = []
+        skipped = []
+        for turn in stretch.turns:
+            if turn.uuid in known:
+                paused = known[turn.uuid]
+                if not paused and not new:
+                    earlier.append(turn)
+            elif (paused := paused and turn.role != "user") or turn.uuid in barred:
+                skipped.append(turn.uuid)
+            else:
+                new.append(turn)
+            known.setdefault(turn.uuid, paused or turn.uuid in barred)
+        from_start, earlier = offset <= _EARLIER_BYTES and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
+        clean = redact_turns([*earlier, *new]) if new else []
+        earlier, new = clean[: len(earlier)], clean[len(earlier) :]
+        if for_model:
+            earlier = _last(earlier, _EARLIER_CHARS)
+        return Reading(
+            excerpt=Excerpt(earlier=earlier, from_start=from_start, turns=new), skipped=skipped, end=stretch.end
+        )
+
+    def oldest_kept(self) -> Excerpt | None:
+        """Return the oldest excerpt that was read earlier and still waits for a model."""
+
+        def with_kinds(turns: Sequence[Turn]) -> list[Turn]:
+            return [replace(turn, tool_kind=self._host.tool_kind(turn.tool)) for turn in turns]
+
+        kept = capture_progress.oldest_excerpt(self._queue, self._session.id)
+        return kept and replace(kept, earlier=with_kinds(kept.earlier), turns=with_kinds(kept.turns))
+
+    def recent(self, characters: int) -> list[Turn]:
+        """Return the end of the conversation, whether it has been captured or not."""
+        turns = self._host.tail_turns(self._path, _EARLIER_BYTES)[-_EARLIER_TURNS:]
+        known, barred = self._known(turns), self._barred(turns)
+        allowed = [turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]
+        return _last(redact_turns(allowed), characters)
+
+    def unread_characters(self) -> int:
+        """Estimate how much a model would be sent if the session were captured now. Each line is read only once."""
+        state = capture_progress.get(self._queue, self._session.id)
+        offset, gathered = max(state.scanned, self._session.offset), state.gathered
+        while (stretch := self._host.read_turns(self._path, offset, STRETCH)).end != offset:
+            known = self._known(stretch.turns)
+            offset, gathered = stretch.end, gathered + size(turn for turn in stretch.turns if turn.uuid not in known)
+            capture_progress.change(self._queue, self._session.id, scanned=offset, gathered=gathered)
+        return gathered
+
+    def mark_pauses(self) -> None:
+        """Mark the lines of each pause as skipped. They are marked by uuid, so that a fork's copies are skipped too."""
+        id = self._session.id
+        for start, end in sessions.unmarked_pauses(self._queue, id, sessions.transcript_size(self._session.transcript)):
+            offset = start
+            while offset < end and (stretch := self._host.read_turns(self._path, offset, STRETCH)).end > offset:
+                if stretch.end > end:
+                    stretch = Stretch(tuple(self._host.tail_turns(self._path, end - offset, end)), end)
+                capture_progress.add_lines(self._queue, id, (turn.uuid for turn in stretch.turns), skipped=True)
+                offset = stretch.end
+            sessions.pause_marked(self._queue, id, start, offset)
+
+    def _known(self, turns: Sequence[Turn]) -> dict[str, bool]:
+        """Return the uuids of the turns that have been dealt with, each with whether it was skipped."""
+        self.mark_pauses()  # A pause may have begun since the turns were read.
+        return capture_progress.known_lines(self._queue, [turn.uuid for turn in turns])
+
+    def _barred(self, turns: Sequence[Turn]) -> set[str]:
+        """Return the uuids of the turns spent in a folder, or on a file, whose rule is stricter than the session's."""
+        workspace = self._workspace
+
+        @cache
+        def bars(*parts: str) -> bool:
+            rule = workspace.rule_inside(Path(workspace.folder, *parts))
+            return not rule.capture or (rule.local and not workspace.rule.local)
+
+        return {turn.uuid for turn in turns if bars(turn.cwd) or (turn.file and bars(turn.cwd, turn.file))}
+
+    def _for_one_call(self, offset: int) -> Stretch:
+        """Read about as much as one model call takes. Most tool output is not sent, so that can be a long stretch."""
+        limit = 8 * CALL_CHARS
+        while True:
+            stretch = self._host.read_turns(self._path, offset, limit)
+            if (found := size(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
+                return stretch
+            limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))
+
+
+def _last(turns: Sequence[Turn], characters: int) -> list[Turn]:
+    kept = []
+    for turn in reversed(turns):
+        if characters <= 0:
+            break
+        kept.append(replace(turn, text=turn.text[-characters:]))
+        characters -= size(kept[-1:])
+    return kept[::-1]

@@ -1,5 +1,0 @@
-"""The `rules` distiller: finds lessons in a conversation without calling a model."""
-
-from memdesk.capture.rules.distiller import distill
-
-__all__ = ["distill"]

@@ -1,0 +1,152 @@
+"""Capturing by hand: known sessions, and past transcripts."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TypeVar
+
+import click
+
+from memdesk.api import requests
+from memdesk.capture import backfill
+from memdesk.capture.background import with_text_left
+from memdesk.cli.invocation import Invocation, all_option, json_option, progress_bar
+from memdesk.cli.options import moment
+from memdesk.llm.protocol import ModelError
+from memdesk.model.activity import Capture
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.text.strings import count
+
+_T = TypeVar("_T")
+
+
+@click.command()
+@click.argument("session", required=False)
+@all_option
+@json_option
+@click.pass_obj
+def distill_command(cli: Invocation, session: str | None, widen: bool, as_json: bool) -> None:
+    """SESSION may be the start of an id; without one, all of this project's. It returns when done, and retries what
+    failed before.
+
+    Example: memdesk distill 7172bd20
+    """
+    workspace = cli.workspace
+    cli.call(requests.DrainSpool())
+    if session is None:
+        chosen = with_text_left(cli.client.runtime, workspace, project=None if widen else workspace.project.id)[::-1]
+    else:
+        chosen = [session]
+    with progress_bar(cli, "Distilling") as show:
+
+        def one(id: str, number: int) -> list[Capture]:
+            show(number, len(chosen))
+            return cli.call(requests.Distill(id))
+
+        done = _each(chosen, one)
+    if not workspace.rule.capture:
+        cli.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
+    _report(cli, done, as_json)
+
+
+@click.command()
+@click.option("--project", metavar="NAME", help="Another project than this one.")
+@all_option
+@click.option(
+    "--since", callback=moment, metavar="WHEN", help="Sessions begun from then: a date, or an age such as 2w."
+)
+@click.option("--until", callback=moment, metavar="WHEN", help="Sessions begun before then.")
+@click.option("--dry-run", is_flag=True, help="Only estimate.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@json_option
+@click.pass_obj
+def backfill_command(
+    cli: Invocation,
+    project: str | None,
+    widen: bool,
+    since: float | None,
+    until: float | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """The cost is estimated first. Stop it at any time: it goes on from there. The daily budget applies.
+
+    Example: memdesk backfill --since 4w --dry-run
+    """
+    workspace = cli.workspace
+    if project is not None and widen:
+        raise click.UsageError("Give --project or --all, not both.")
+    if project is not None:
+        project = cli.call(requests.FindProject(project)).id
+    found = backfill.past_sessions(
+        cli.client.runtime, workspace, None if widen else project or workspace.project.id, since, until
+    )
+    estimates = []
+    with progress_bar(cli, "Estimating") as show:
+        for past in found:
+            estimates.append(backfill.estimate(past))
+            show(len(estimates), len(found))
+    calls, cost = sum(one.calls for one in estimates), sum(one.cost for one in estimates)
+    total = sum(max(past.size - past.offset, 0) for past in found)
+    plan = {"sessions": len(found), "bytes": total, "calls": calls, "estimated_cost": round(cost, 4)}
+    if not as_json:
+        price = f"about {count(calls, 'model call')} and ${cost:.2f}" if calls else "no model call and no cost"
+        cli.say(f"{count(len(found), 'session')} to distil, {total / 1e6:.1f} MB: {price}.")
+        if cost > workspace.settings.daily_budget:
+            cli.say(
+                f"It stops at the daily budget of ${workspace.settings.daily_budget:g}. Run it again on later days."
+            )
+    if dry_run or not found:
+        if as_json:
+            cli.json(plan)
+        return
+    if not yes and cli.interactive:
+        click.confirm("Go on?", default=not cost, abort=True, err=True)
+    elif not yes and cost:
+        raise MemdeskError(f"This would cost about ${cost:.2f}. Add --yes to go on.")
+    _report(cli, _backfill(cli, found, total), as_json, plan)
+
+
+def _backfill(cli: Invocation, found: Sequence[backfill.Past], total: int) -> list[Capture]:
+    before = list(accumulate((past.size - past.offset for past in found), initial=0))
+    with progress_bar(cli, "Distilling, kB") as show:
+
+        def one(past: backfill.Past, number: int) -> list[Capture]:
+            return backfill.distill_past(
+                cli.client.runtime,
+                past,
+                lambda at: show((before[number] + at - past.offset) // 1000, total // 1000),
+            )
+
+        return _each(found, one)
+
+
+def _each(chosen: Sequence[_T], distil: Callable[[_T, int], list[Capture]]) -> list[Capture]:
+    """What is wrong with one session, such as an unusable answer or an unreadable file, does not hold up the rest."""
+    done: list[Capture] = []
+    failure, finished = None, 0
+    for number, session in enumerate(chosen):
+        try:
+            done += distil(session, number)
+            finished += 1
+        except (MemdeskError, OSError) as error:
+            failure = error
+            if isinstance(error, MemdeskError) and not (isinstance(error, ModelError) and error.cause == "answer"):
+                break
+    if failure:
+        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." * (len(chosen) > 1)
+        raise MemdeskError(explain(failure) + rest) from failure
+    return done
+
+
+def _report(cli: Invocation, done: Sequence[Capture], as_json: bool, plan: dict[str, float] | None = None) -> None:
+    totals = {name: sum(getattr(one, name) for one in done) for name in ("characters", "proposed", "folded", "dropped")}
+    if as_json:
+        cli.json((plan or {}) | totals)
+    elif not done:
+        cli.say("Nothing new to distil.")
+    else:
+        cli.say(
+            f"{count(totals['proposed'], 'candidate')} proposed, {totals['folded']:,} folded into earlier ones, "
+            f"{totals['dropped']:,} dropped.{' Review them with `memdesk`.' * bool(totals['proposed'])}"
+        )

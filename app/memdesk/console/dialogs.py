@@ -1,0 +1,165 @@
+"""Dialogs over the screen: one to read a text, and one to pick from a list."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from inspect import isawaitable
+from itertools import groupby
+from typing import Generic, TypeVar
+
+from textual.app import App, ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input
+
+from memdesk.console.bindings import declared, key
+from memdesk.console.styled_text import BAD, GAP, GOOD, MUTED, WARN, Block, ink, joined, line, para, spread
+from memdesk.console.widgets.bars import KeyBar
+from memdesk.console.widgets.rows import Heading, RowList
+from memdesk.console.widgets.text_pane import Reading
+from memdesk.model.activity import Fault
+from memdesk.text.strings import age
+
+T = TypeVar("T", covariant=True)
+
+
+class Dialog(ModalScreen[None]):
+    AUTO_FOCUS = ""
+
+    def __init__(self, title: Content, first: Widget) -> None:
+        """`first` gets the keyboard."""
+        super().__init__()
+        self.box = Container(classes="dialog")
+        self.box.border_title = title
+        self._first = first
+
+    def parts(self) -> Iterable[Widget]:
+        return [self._first]
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield from self.parts()
+            yield KeyBar(declared(type(self)))
+
+    async def open(self, app: App[object]) -> None:
+        """When this returns, the next key is the dialog's, even one that was typed ahead."""
+        await app.push_screen(self)
+        self.set_focus(self._first)
+
+    def action_close(self) -> None:
+        if self.is_active:
+            self.app.pop_screen()
+
+
+class Reader(Dialog):
+    BINDINGS = [key("escape,q,enter,question_mark,ctrl+c", "close", "close", "Close", show=True)]
+
+    def __init__(self, title: Content, blocks: Iterable[Block]) -> None:
+        self.reading = Reading()
+        super().__init__(title, self.reading)
+        self._blocks = blocks
+
+    def on_mount(self) -> None:
+        self.reading.show(None, ink(), self._blocks)
+
+
+def faults_sheet(faults: Sequence[Fault], now: float) -> Reader:
+    blocks = [] if faults else [para("There is no open fault.", lead=("✓ ", GOOD)), GAP]
+    for fault in faults:
+        often = f"{fault.count:,} times" if fault.count > 1 else ""
+        sign = ("▲ ", WARN) if fault.quiet else ("✗ ", BAD)
+        blocks += [para(joined([(fault.area, "bold"), (age(now - fault.at), MUTED), (often, MUTED)]), lead=sign)]
+        blocks += [para(fault.message, lead="  "), GAP]
+    return Reader(
+        ink("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to mend it.", MUTED))]
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Option(Generic[T]):
+    value: T
+    label: str
+    group: str = ""
+    aside: str = ""
+    detail: Callable[[], Iterable[Block]] = tuple
+
+    @property
+    def id(self) -> tuple[str, str, str]:
+        return self.group, self.label, self.aside
+
+
+class Picker(Dialog, Generic[T]):
+    BINDINGS = [
+        key("enter", "pick", "choose", "Choose", show=True),
+        key("down,tab,ctrl+n", "move(1)", "next", "Next choice", show=True),
+        key("up,shift+tab", "move(-1)", "previous", "Previous choice", show=True),
+        key("escape,ctrl+c", "close", "cancel", "Cancel", show=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        prompt: str,
+        picked: Callable[[T], object],
+        typed: Callable[[str], Sequence[Option[T]]] = lambda _: (),
+    ) -> None:
+        """`typed` gives the options that the text in the field is, in its own right."""
+        self.field = Input(placeholder=prompt, compact=True)
+        super().__init__(line(title), self.field)
+        self.list: RowList[Option[T]] = RowList(_draw, self._describe)
+        self.detail = Reading()
+        self.field.cursor_blink = self.list.can_focus = self.detail.can_focus = False
+        self.list.empty = [ink(("Looking…", MUTED))]
+        self._picked, self._typed = picked, typed
+        self._options: Sequence[Option[T]] | None = None
+        self._text = ""
+
+    def parts(self) -> Iterable[Widget]:
+        return self.field, self.list, self.detail
+
+    def on_mount(self) -> None:
+        self._narrow()
+
+    def offer(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
+        """At any time, for those that take a while to find. Options of one group come together."""
+        self._options, self.list.empty = options, [ink((empty, MUTED))]
+        if self.is_attached:
+            self._narrow()
+
+    def on_input_changed(self) -> None:
+        if self.field.value != self._text:
+            self._narrow()
+
+    def action_move(self, step: int) -> None:
+        self.on_input_changed()
+        self.list.action_move(step)
+
+    async def action_pick(self) -> None:
+        self.on_input_changed()
+        if option := self.list.current:
+            self.action_close()
+            if isawaitable(done := self._picked(option.value)):
+                await done
+
+    def _narrow(self) -> None:
+        """Until the options are in, typed text is no answer either: it may be the start of one of them."""
+        self._text = self.field.value
+        if self._options is None:
+            return
+        words = self._text.casefold().split()
+        options = [one for one in self._options if all(word in one.label.casefold() for word in words)]
+        own = self._typed(self._text.strip()) if words else ()
+        rows: list[Option[T] | Heading] = []
+        for group, members in groupby([*options, *own], lambda one: one.group):
+            rows += [Heading(group)] if group else []
+            rows += members
+        self.list.show(rows, at=0)
+
+    def _describe(self) -> None:
+        option = self.list.current
+        self.detail.show(option and option.id, ink(), option.detail() if option else ())
+
+
+def _draw(option: Option[T], width: int) -> Content:
+    return spread(width, line(option.label), line(option.aside, MUTED))

@@ -1,0 +1,64 @@
+"""The help sheet, the palette and the manual's key reference, all made from the bindings themselves."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from textual.binding import Binding
+from textual.screen import Screen
+
+from memdesk.console.bindings import declared, key_names
+from memdesk.console.dialogs import Option, Picker, Reader
+from memdesk.console.page import Page
+from memdesk.console.styled_text import CODE, KEY, WARN, Block, ink, para, section
+
+Groups = dict[str, list[Binding]]
+"""The bindings under each heading."""
+
+_SIGNS = (
+    ("≈", CODE, "It revises a stored record"),
+    ("!", WARN, "You were correcting the agent"),
+    ("×3", WARN, "It came up in three sessions"),
+    ("↻", WARN, "You had to say it again, although its record had been recalled"),
+)
+
+
+def reference(groups: Groups) -> str:
+    """Markdown: a heading and a table for each group of keys."""
+    tables = []
+    for title, bindings in groups.items():
+        rows = (f"| {' '.join(f'`{name}`' for name in key_names(one))} | {one.tooltip} |\n" for one in bindings)
+        tables.append(f"## {title}\n\n| key | does |\n|---|---|\n{''.join(rows)}")
+    return "\n".join(tables)
+
+
+def help_sheet(groups: Groups, page: str) -> Reader:
+    """That screen's keys first."""
+    blocks: list[Block] = []
+    for title in dict.fromkeys([page, *groups]):
+        blocks += section(title)
+        blocks += (para(one.tooltip, lead=(f"  {' '.join(key_names(one)):<15}", KEY)) for one in groups[title])
+        if title == "Review":
+            blocks += (para(meaning, lead=(f"  {sign:<15}", style)) for sign, style, meaning in _SIGNS)
+    return Reader(ink("Keys"), blocks[1:])
+
+
+def palette(frame: Screen[None], page: Page[Any]) -> Picker[Callable[[], Awaitable[object]]]:
+    """This screen's actions first, and the themes last."""
+    app = frame.app
+    groups = (
+        (page.TITLE, page, [*declared(type(page)), *declared(Page)]),
+        ("Everywhere", frame, [one for one in declared(type(frame)) if one.action != "palette"]),
+    )
+    actions = (
+        Option(partial(app.run_action, one.action, owner), one.tooltip, title, " ".join(key_names(one)))
+        for title, owner, bindings in groups
+        for one in bindings
+    )
+    themes = (
+        Option(partial(app.run_action, ("app", "use_theme", (name,))), f"Use the theme {name}", "Themes")
+        for name in sorted(app.available_themes)
+    )
+    picker: Picker[Callable[[], Awaitable[object]]] = Picker("Actions", "find an action by name", lambda run: run())
+    picker.offer([*actions, *themes])
+    return picker.add_class("-list")

@@ -1,0 +1,144 @@
+"""One line, and one pane, for each thing that happens in a session. Live and a session's timeline share them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from textual.content import Content
+
+from memdesk.console.styled_text import (
+    ACCENT,
+    BAD,
+    CODE,
+    FAINT,
+    GAP,
+    GOOD,
+    MUTED,
+    OUTCOMES,
+    WARN,
+    Block,
+    clock,
+    facts,
+    ink,
+    joined,
+    line,
+    para,
+    section,
+    spread,
+)
+from memdesk.model.activity import Capture, Fault, ModelCall, Recall, Serving
+from memdesk.model.candidates import Disposition
+from memdesk.state.reports import Activity
+from memdesk.text.strings import count
+
+_FEEDBACK = {"helpful": ("+ helpful", GOOD), "noise": ("- noise", BAD), None: ("", "")}
+_WORD = 11
+_Styled = tuple[str, str]
+
+
+class Entry(NamedTuple):
+    """A happening, or one record that a recall served."""
+
+    id: tuple[str, int]
+    happening: Activity
+    serving: Serving | None = None
+
+
+def entries(happenings: Iterable[Activity]) -> Iterator[Entry]:
+    for one in happenings:
+        yield Entry((type(one).__name__, one.id), one)
+        if isinstance(one, Recall):
+            yield from (Entry(("Serving", serving.id), one, serving) for serving in one.served)
+
+
+def session_of(happening: Activity) -> str:
+    return "" if isinstance(happening, Disposition | Fault) else happening.session
+
+
+def searchable(one: Activity, places: Mapping[str, str]) -> str:
+    """The text that a filter looks in. `places` names each session's project."""
+    served = [f"{serving.title} {serving.record}" for serving in one.served] if isinstance(one, Recall) else []
+    session = session_of(one)
+    return " ".join([*(text for text, _ in _summary(one)), *served, session[:8], places.get(session, "")])
+
+
+def draw(entry: Entry, width: int, now: float, places: Mapping[str, str] | None) -> Content:
+    """Without `places`, the lines are all of one session."""
+    one, serving = entry.happening, entry.serving
+    when = clock(one.at) if abs(now - one.at) < 20 * 3600 else clock(one.at, "%a %d").ljust(8)
+    where = ""
+    if places is not None:
+        where = f"{places.get(session_of(one), '')[:8]:<8} {session_of(one)[:4]:<4} "[: 14 if width > 70 else 9]
+    if serving:
+        lead = " " * (len(when) + len(where) + 1)
+        said = ink(lead, ("  └ ", FAINT), (f"{serving.score:.2f}".ljust(_WORD - 2), GOOD), line(serving.title, CODE))
+        return spread(width, said, ink(_FEEDBACK[serving.feedback]))
+    word, text, aside = (line(*part) for part in _summary(one))
+    return spread(
+        width, ink((f"{when} ", FAINT), (where, MUTED), word.extend_right(_WORD + 2 - len(word)), text), aside
+    )
+
+
+def describe(entry: Entry, places: Mapping[str, str]) -> tuple[Content, list[Block]]:
+    one = entry.happening
+    session = session_of(one)
+    where = (places.get(session, ""), session[:8], clock(one.at))
+    title = joined([_summary(one)[0][0][2:], *((part, f"not bold {MUTED}") for part in where)])
+    return title, list(_recall(one, entry.serving) if isinstance(one, Recall) else _other(one))
+
+
+def _summary(one: Activity) -> tuple[_Styled, _Styled, _Styled]:
+    """A sign with a word, what it was about, and what came of it."""
+    match one:
+        case Recall():
+            word = (f"● {one.trigger}", ACCENT) if one.served else (f"○ {one.trigger}", MUTED)
+            took = f"{'' if one.served else 'silent '}{one.milliseconds:.0f} ms"
+            return word, (one.excerpt, "" if one.served else MUTED), (took, FAINT)
+        case Capture():
+            found = f"{count(one.proposed, 'candidate')} from {one.characters:,} characters"
+            return ("◆ capture", WARN), (found, "" if one.proposed else MUTED), (one.distiller, FAINT)
+        case ModelCall():
+            said = (f"{one.purpose} by {one.model}", MUTED) if one.ok else (f"{one.purpose} failed", BAD)
+            return ("$ model", MUTED), said, (f"${one.cost:.4f}", FAINT)
+        case Disposition():
+            sign, style = OUTCOMES[one.outcome]
+            return (f"{sign} {one.outcome}", style), (one.title, ""), (one.actor, FAINT)
+        case Fault():
+            return ("✗ fault", BAD), (one.message, BAD), (one.area, FAINT)
+
+
+def _recall(one: Recall, chosen: Serving | None) -> Iterator[Block]:
+    def listed(servings: Iterable[Serving], style: str) -> Iterator[Block]:
+        for serving in servings:
+            title = line(serving.title, f"bold {CODE}" if serving is chosen else "")
+            yield para(title, "  ", _FEEDBACK[serving.feedback], lead=(f"{serving.score:.2f}  ", style))
+            words = f"matched {', '.join(serving.words)}" if serving.words else "by meaning" * bool(serving.similarity)
+            yield para(
+                joined([(words, MUTED), (f"{serving.tokens} tokens", FAINT) if serving.tokens else None]), lead=" " * 6
+            )
+
+    yield para((one.excerpt or "(no text)", "italic"))
+    yield from section("Injected" if one.served else "Silent", f"in {one.milliseconds:.0f} ms")
+    yield from listed(one.served, GOOD) if one.served else [para(one.silence)]
+    if one.missed:
+        yield from section("Narrowly missed")
+        yield from listed(one.missed, WARN)
+
+
+def _other(one: Capture | ModelCall | Disposition | Fault) -> Iterator[Block]:
+    yield para(ink(one.message) if isinstance(one, Fault) else line(*_summary(one)[1]).stylize("bold"))
+    yield GAP
+    match one:
+        case Capture():
+            yield from facts(
+                ("Distiller", one.distiller),
+                ("Folded", f"{one.folded} that repeated a pending candidate"),
+                ("Dropped", f"{one.dropped} already stored, ignored before, or with no true quote"),
+            )
+        case ModelCall():
+            tokens = f"{one.input_tokens:,} in, {one.output_tokens:,} out"
+            yield from facts(("Model", one.model), ("Tokens", tokens), ("Cost", f"${one.cost:.4f}"))
+        case Disposition():
+            yield from facts(("By", one.actor), ("Reason", one.reason), ("Verified", one.verified))
+        case Fault():
+            state = "cleared" if one.cleared else "open: `memdesk doctor` says how to mend it"
+            yield from facts(("Area", one.area), ("Seen", count(one.count, "time")), ("State", state))

@@ -1,0 +1,162 @@
+"""One record: its text, where it came from, and its earlier versions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from textual.app import App
+from textual.content import Content
+
+from memdesk.api import requests
+from memdesk.api.results import RecordDetail
+from memdesk.console.dialogs import Reader
+from memdesk.console.styled_text import (
+    ACCENT,
+    CODE,
+    FAINT,
+    GAP,
+    MUTED,
+    WARN,
+    Block,
+    barred,
+    clipped,
+    clock,
+    facts,
+    ink,
+    joined,
+    line,
+    para,
+    section,
+    word_diff,
+)
+from memdesk.console.workers import Link
+from memdesk.model.records import Record
+from memdesk.text.strings import age, count
+
+_VERSIONS = 10
+_LACKS = {
+    "history": "keeps no earlier versions",
+    "purge": "cannot erase for good",
+    "privacy": "cannot keep a private record from its other readers",
+}
+_COMPARED = ("title", "kind", "tags", "project", "visibility", "pinned", "status")
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).disable("reference")
+_STYLES = {"strong": "bold", "em": "italic", "link": "underline"}
+
+
+def title(record: Record) -> Content:
+    return joined([record.kind, (record.id, f"not bold {MUTED}"), (f"version {record.version}", f"not bold {MUTED}")])
+
+
+def project_name(record: Record, names: Mapping[str, str]) -> str:
+    return "everywhere" if record.project is None else names.get(record.project) or record.project.rpartition("/")[2]
+
+
+def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int | None) -> Iterator[Block]:
+    record, served = found.record, found.served
+    yield para(line(record.title, "bold"))
+    if record.status != "active":
+        successor = f" by {record.superseded_by}" if record.superseded_by else ""
+        yield para((f"{record.status.capitalize()}{successor}, so it is not recalled.", WARN), lead=("▲ ", WARN))
+    if found.gone:
+        yield para((f"Stale: the repository no longer has {', '.join(found.gone)}.", WARN), lead=("▲ ", WARN))
+    if record.body.removesuffix(".") != record.title:
+        yield GAP
+        yield from markdown(clipped(record.body, limit))
+    yield from section("About")
+    often = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
+    lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
+    yield from facts(
+        ("Project", project_name(record, names)),
+        ("Visibility", joined([record.visibility, record.agent, "pinned" * record.pinned])),
+        ("Tags", (" ".join(f"#{tag}" for tag in record.tags), CODE)),
+        ("Files", ", ".join(record.files)),
+        ("Links", ", ".join(record.links)),
+        ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
+        ("Origin", record.origin),
+        ("Workflow", record.workflow),
+        ("Served", served and joined([often, age(now - served.last_at)])),
+        ("Store", lacks and (f"{found.store} {lacks}", MUTED)),
+    )
+    if found.history:
+        yield from section("History", "newest first")
+    for old, new in reversed(list(pairwise([*found.history, record]))[-_VERSIONS:]):
+        step = f"version {new.version}" if new.id == old.id else f"in place of {old.id}"
+        changed = [name for name in _COMPARED if new.id == old.id and getattr(old, name) != getattr(new, name)]
+        yield para(joined([step, (_when(new.updated_at, now), MUTED), (", ".join(changed), CODE)]))
+        if old.body != new.body:
+            yield from word_diff(clipped(old.body), clipped(new.body))
+    if len(found.history) > _VERSIONS:
+        yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
+
+
+async def view(app: App[object], link: Link, id: str, names: Mapping[str, str]) -> None:
+    """Open the whole of a record, over the screen."""
+
+    def fill(found: RecordDetail) -> None:
+        if reader.is_attached:
+            reader.box.border_title = title(found.record)
+            reader.reading.show(id, ink(), blocks(found, names, link.now(), None))
+
+    def fail(cause: str) -> None:
+        if reader.is_attached:
+            reader.reading.show(id, ink(), [para(cause)])
+
+    reader = Reader(line(id), [para(("Reading…", FAINT))])
+    await reader.open(app)
+    link.ask("view", lambda: link.call(requests.DescribeRecord(id)), fill, fail)
+
+
+def _when(at: float, now: float) -> str:
+    return f"{clock(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""
+
+
+def markdown(text: str) -> Iterator[Block]:
+    indents: list[str] = []
+    bullet, style = "", ""
+    for number, token in enumerate(_PARSER.parse(text)):
+        if number and token.level == 0 and token.nesting >= 0:
+            yield GAP
+        hang = "".join(indents)
+        match token.type:
+            case "list_item_open":
+                bullet = f"{token.info}. " if token.info else "• "
+                indents.append(" " * len(bullet))
+            case "blockquote_open":
+                indents.append("▏ ")
+            case "list_item_close" | "blockquote_close":
+                indents.pop()
+                bullet = ""
+            case "heading_open" | "heading_close":
+                style = f"bold {ACCENT}" if token.nesting > 0 else ""
+            case "inline":
+                lead = hang[: len(hang) - len(bullet)] + bullet
+                yield Block(_inline(token.children or (), style), ink((lead, MUTED)), ink((hang, MUTED)))
+                bullet = ""
+            case "fence" | "code_block":
+                yield barred(ink((token.content.rstrip("\n"), CODE)), (f"{hang}▏ ", FAINT))
+            case "hr":
+                yield Block(ink(("────────", FAINT)))
+
+
+def _inline(tokens: Sequence[Token], base: str) -> Content:
+    parts, styles, address = [], [base], ""
+    for token in tokens:
+        style = " ".join(styles).strip()
+        if token.nesting > 0:
+            styles.append(_STYLES.get(token.type.removesuffix("_open"), ""))
+            address = str(token.attrs["href"]) if token.type == "link_open" and token.info != "auto" else address
+        elif token.nesting < 0:
+            styles.pop()
+            if token.type == "link_close" and address:
+                parts.append((f" ({address})", MUTED))
+                address = ""
+        elif token.type.endswith("break"):
+            parts.append(("\n", ""))
+        elif token.type == "image":
+            parts.append((f"{token.content} ({token.attrs['src']})", MUTED))
+        else:
+            parts.append((token.content, CODE if token.type == "code_inline" else style))
+    return ink(*parts)

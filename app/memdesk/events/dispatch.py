@@ -1,0 +1,64 @@
+"""The one entry point of every hook, in the service or out of it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from memdesk.events import prompt, session_start, stop, tool
+from memdesk.events.hook_call import HookCall, Write, hook_call
+from memdesk.hosts.protocol import Event, EventKind, Host
+from memdesk.model.errors import DamagedError
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import sessions
+from memdesk.workspace import Workspace
+from memdesk_hooks.paths import PROBE
+
+SILENT: tuple[EventKind, ...] = ("stop", "compaction", "session_end")
+"""Their handlers never print."""
+
+_HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
+    "session_start": session_start.on_session_start,
+    "subagent_start": session_start.on_subagent_start,
+    "prompt": prompt.on_prompt,
+    "tool": tool.on_tool,
+    "stop": stop.on_stop,
+    "compaction": stop.on_compaction,
+    "session_end": stop.on_session_end,
+}
+
+
+def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payload: bytes, deadline: float) -> str:
+    """Handle one of the host's events, and return what the hook prints. If this raises, the launcher spools it."""
+    if name not in host.events:
+        return ""
+    event = host.parse(name, payload, workspace.caller)
+    workspace = workspace.at(event.folder)
+    try:
+        if PROBE in workspace.caller.env:
+            runtime.indexed(workspace).sync_briefly()
+            runtime.queue.data_version()
+            return workspace.caller.env[PROBE]
+        if workspace.rule.off:
+            if writes := _track_pause(workspace, event):
+                runtime.write_soon(*writes)
+            return ""
+        with hook_call(runtime, workspace, host, event, deadline) as call:
+            call.writes += _track_pause(workspace, event)
+            # A silent event only starts capture, which holds each turn to the rule of the folder that it was in.
+            if event.kind in (*SILENT, "session_start") or not call.rule.off:
+                _HANDLERS[event.kind](call)
+        return host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
+    except DamagedError:
+        runtime.check_queue()
+        raise
+
+
+def _track_pause(workspace: Workspace, event: Event) -> list[Write]:
+    """Prompts and Stops note where in the transcript a pause of capture begins and ends."""
+    if event.kind not in ("prompt", "stop"):
+        return []
+    size, capturing = sessions.transcript_size(event.transcript), workspace.rule.capture
+    return [
+        partial(
+            sessions.track_pause, session=event.session, size=size, capturing=capturing, prompt=event.kind == "prompt"
+        )
+    ]

@@ -1,0 +1,136 @@
+"""One call of a hook: what it was told, and what it gathers to say, write and start."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from memdesk.config.folders import Rule
+from memdesk.db.files import hold
+from memdesk.hosts.protocol import Event, Host
+from memdesk.model.activity import Session
+from memdesk.model.conversation import Turn
+from memdesk.model.errors import BusyError
+from memdesk.model.records import digest
+from memdesk.recall.select import Injection, Recaller
+from memdesk.runtime.jobs import JobName
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import servings, sessions
+from memdesk.state.database import Transaction
+from memdesk.text.strings import units
+from memdesk.workspace import Workspace
+
+Write = Callable[[Transaction], object]
+
+_RECENT_BYTES = 2**15
+_session_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+
+
+@dataclass
+class HookCall:
+    runtime: Runtime
+    workspace: Workspace
+    host: Host
+    event: Event
+    session: Session
+    deadline: float
+    """By `time.monotonic`."""
+    began: float = field(default_factory=time.monotonic)
+    contexts: list[str] = field(default_factory=list)
+    """For the model."""
+    messages: list[str] = field(default_factory=list)
+    """For the user, a line each."""
+    writes: list[Write] = field(default_factory=list)
+    """Made in one transaction once the handler is done, even if it failed or was late."""
+    writes_if_delivered: list[Write] = field(default_factory=list)
+    """Made only if the reply is in time: what was served, told or offered."""
+    jobs: list[tuple[JobName, tuple[str, ...]]] = field(default_factory=list)
+    """Started after the writes."""
+
+    @cached_property
+    def rule(self) -> Rule:
+        """The rule of the folder that the agent is working in, which can be stricter than the session's."""
+        return self.workspace.rule_inside(self.event.cwd)
+
+    @property
+    def room(self) -> int:
+        """How many more UTF-16 units this hook may inject."""
+        limit = min(self.workspace.settings.context_cap, self.host.context_limit)
+        return limit - sum(units(context) + 1 for context in self.contexts)
+
+    @property
+    def recaller(self) -> Recaller:
+        return Recaller(self.runtime, self.workspace, self.session, self.event.subagent)
+
+    def recent_turns(self) -> list[Turn]:
+        """Read the end of the transcript, unredacted. It may show that something said next is a secret."""
+        return recent_turns(self.host, self.event.transcript)
+
+    def inject(self, injection: Injection) -> None:
+        """Add recalled records to the reply. Silence is recorded only for prompts and failures, where it is news."""
+        if injection.text:
+            self.contexts.append(injection.text)
+        if injection.takes_staged:
+            self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
+        if injection.text or injection.recall.trigger in ("prompt", "failure"):
+            recall = replace(injection.recall, milliseconds=round((time.monotonic() - self.began) * 1000, 1))
+            self.writes_if_delivered.append(partial(servings.add, recall=recall))
+
+    def change_session(self, **fields: Any) -> None:
+        self.session = replace(self.session, **fields)
+        self.writes.append(partial(sessions.change, session=self.session.id, **fields))
+
+    def enqueue(self, job: JobName, *arguments: str) -> None:
+        self.jobs.append((job, arguments))
+
+
+def recent_turns(host: Host, transcript: str) -> list[Turn]:
+    try:
+        return host.tail_turns(Path(transcript), _RECENT_BYTES)
+    except OSError:
+        return []
+
+
+@contextmanager
+def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, deadline: float) -> Iterator[HookCall]:
+    """Yield the call for a handler, then make its writes and start its jobs. Past the deadline, it says nothing."""
+    with _session_lock(runtime, event.session):
+        known = sessions.get(runtime.queue, event.session)
+        if known and event.kind in ("prompt", "tool", "subagent_start"):
+            # The agent is waiting, so git is not asked. The session's start and the `refresh` job ask it.
+            workspace = replace(workspace, find_project=runtime.last_known_project)
+        session = known or workspace.new_session(event.session, runtime.now(), event.transcript)
+        call = HookCall(runtime, workspace, host, event, session, deadline)
+        if known is None:
+            call.writes.append(partial(sessions.add, session=session))
+        elif event.transcript not in ("", known.transcript):
+            call.change_session(transcript=event.transcript, overrides=workspace.overrides)
+        try:
+            yield call
+            if (call.contexts or call.messages) and time.monotonic() > deadline:
+                call.contexts, call.messages, call.writes_if_delivered = [], [], []
+            call.writes += call.writes_if_delivered
+        finally:
+            if call.writes:
+                runtime.write_soon(*call.writes)
+            for job, arguments in call.jobs:
+                runtime.enqueue(workspace, job, *arguments)
+
+
+@contextmanager
+def _session_lock(runtime: Runtime, session: str) -> Iterator[None]:
+    """Let a session's hooks run one at a time, so that two do not serve the same record. None waits long for that."""
+    seconds = runtime.timeouts.session_lock
+    with ExitStack() as held:
+        if not runtime.jobs.in_process:  # Each hook is a process of its own.
+            with suppress(BusyError, OSError):
+                held.enter_context(hold(runtime.home / "run" / "turns" / digest(session, 2), seconds))
+            held.callback(runtime.flush, seconds)
+        elif (lock := _session_locks.setdefault(session, threading.Lock())).acquire(timeout=seconds):
+            held.callback(lock.release)
+        yield

@@ -1,0 +1,39 @@
+"""Reminders of pending candidates. They carry a count and a command, never a candidate's text."""
+
+from functools import partial
+
+from memdesk.events.hook_call import HookCall
+from memdesk.state import candidates, sessions
+from memdesk.text.strings import count
+
+
+def nudge_own(call: HookCall) -> None:
+    """Nudge when the session's own pending candidates reach the threshold, and again at each multiple of it."""
+    settings, session = call.workspace.settings, call.session
+    if not settings.nudges:
+        return
+    pending, step = candidates.count_pending(call.runtime.queue, session=session.id), settings.nudge_threshold
+    if pending // step > session.nudged // step:
+        _nudge(call, f"{count(pending, 'candidate')} from this session", f"memdesk dispose {session.id[:8]} --list")
+    if pending // step != session.nudged // step:
+        call.writes_if_delivered.append(partial(sessions.change, session=session.id, nudged=pending))
+
+
+def nudge_left(call: HookCall) -> None:
+    """Nudge about what the project's finished sessions left. The orphan cap counts this as an offer of each."""
+    settings = call.workspace.settings
+    if not settings.nudges:
+        return
+    left = (call.workspace.project.id, call.session.id, call.runtime.now(), settings.sweep_after_seconds)
+    if pending := candidates.count_left(call.runtime.queue, *left):
+        _nudge(call, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")
+        if call.event.attended:
+            call.writes_if_delivered.append(lambda transaction: candidates.offer_left(transaction, *left))
+
+
+def _nudge(call: HookCall, what: str, listing: str) -> None:
+    call.messages.append(f"memdesk: {what} to review. Run `memdesk` in a terminal.")
+    call.writes_if_delivered.append(partial(sessions.count, session=call.session.id, nudges=1))
+    line = f"<memdesk-nudge>{what} to review. At a pause in the work, `{listing}` lists them.</memdesk-nudge>"
+    if call.workspace.settings.agent_review and len(line) <= call.room:
+        call.contexts.append(line)

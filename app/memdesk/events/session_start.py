@@ -1,0 +1,123 @@
+"""The start of a session, of its context after compaction, or of a subagent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from memdesk.events.hook_call import HookCall
+from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
+from memdesk.events.nudges import nudge_left
+from memdesk.hosts.brief import read_brief
+from memdesk.model.errors import MemdeskError
+from memdesk.recall.render import bank_text, brief_text
+from memdesk.recall.select import Injection
+from memdesk.repo import bank
+from memdesk.state import faults
+from memdesk.text.strings import count, one_line, share, units
+from memdesk.threads import in_thread
+
+Source = Callable[[int], Injection | str]
+"""Gives its text, cut to fit in so many UTF-16 units."""
+
+_ONE_OFF = ("hook", "queue", "service")
+"""Areas whose faults are events and not states, so that telling the user closes them."""
+_NUDGE_ROOM = 140
+
+
+def on_session_start(call: HookCall) -> None:
+    start = call.event.start
+    epoch = call.session.epoch + 1 if start == "compacted" else call.session.epoch
+    call.change_session(seen_at=call.runtime.now(), ended_at=None, epoch=epoch)
+    with _going_on(call):
+        _prepare_repository(call)
+    if call.workspace.rule.recall:
+        with suppress(MemdeskError):  # Reading the pinned records meets the same failure, and reports it.
+            if call.runtime.jobs.in_process:
+                call.runtime.indexed(call.workspace).sync_briefly()
+        if start == "new":
+            _inject_all(call, [_pinned, _bank])
+        elif start == "compacted":  # A fork gets nothing, since it has its parent's context.
+            _inject_all(call, [_pinned, _bank, _brief])
+        if call.runtime.jobs.in_process:
+            call.enqueue("warm")
+    if start != "compacted":
+        _tell_faults(call)
+        nudge_left(call)
+        schedule_maintenance(call, starting=True)
+
+
+def on_subagent_start(call: HookCall) -> None:
+    if call.workspace.rule.recall and call.event.subagent:
+        call.inject(call.recaller.serve("subagent", call.recaller.pinned(), "pinned", call.room))
+
+
+@contextmanager
+def _going_on(call: HookCall) -> Iterator[None]:
+    """Record the failure of one part as a fault, and go on with the others."""
+    try:
+        yield
+    except Exception as error:
+        call.runtime.report("hook", error)
+
+
+def _prepare_repository(call: HookCall) -> None:
+    workspace, settings = call.workspace, call.workspace.settings
+    if (settings.bank_everywhere or settings.codegraph) and not bank.obstacle(workspace.caller, workspace.root):
+        if settings.codegraph and codegraph_is_due(call.runtime.queue, workspace):
+            call.enqueue("codegraph")
+        if settings.bank_everywhere:
+            bank.create_bank(workspace.caller, workspace.root)
+
+
+def _inject_all(call: HookCall, readers: list[Callable[[HookCall], Source]]) -> None:
+    """Split the context limit among the sources, smallest first, so that larger ones get the unused space."""
+    reserved = _NUDGE_ROOM if call.workspace.settings.agent_review else 0
+    sources: list[tuple[Source, Injection | str]] = []
+    for read in readers:
+        with _going_on(call):
+            source = read(call)
+            sources.append((source, source(call.room - reserved)))
+    sources.sort(key=lambda pair: _size(pair[1]))
+    for place, (source, whole) in enumerate(sources):
+        wants = [_size(waiting) for _, waiting in sources[place:]]
+        room = share(wants, call.room - reserved - (len(wants) - 1))[0]
+        with _going_on(call):
+            given = whole if wants[0] <= room else source(room)
+            if isinstance(given, Injection):
+                call.inject(given)
+            elif given:
+                call.contexts.append(given)
+
+
+def _size(given: Injection | str) -> int:
+    return units(given if isinstance(given, str) else given.text)
+
+
+def _pinned(call: HookCall) -> Source:
+    return partial(call.recaller.serve, "start", call.recaller.pinned(), "pinned")
+
+
+def _bank(call: HookCall) -> Source:
+    root = call.workspace.root
+    return partial(bank_text, {} if bank.obstacle(call.workspace.caller, root) else bank.read_bank(root))
+
+
+def _brief(call: HookCall) -> Source:
+    return partial(brief_text, read_brief(call.host, Path(call.event.transcript), call.workspace.root))
+
+
+def _tell_faults(call: HookCall) -> None:
+    runtime = call.runtime
+    with _going_on(call), suppress(TimeoutError):  # What a busy queue holds up is told at the next start.
+        in_thread(partial(drain_spool, runtime, call.workspace.caller)).result(runtime.timeouts.spool)
+    if untold := faults.untold(runtime.queue):
+        message = f"memdesk had a fault ({untold[0].area}): {one_line(untold[0].message, 400)}"
+        if len(untold) > 1:
+            message += f" And {count(len(untold) - 1, 'other fault')}: `memdesk doctor` lists them."
+        call.messages.append(message)
+    if call.event.attended:
+        if untold:
+            call.writes_if_delivered.append(partial(faults.mark_told, told=untold))
+        if any(fault.area in _ONE_OFF for fault in faults.uncleared(runtime.queue)):
+            call.writes_if_delivered.append(lambda transaction: faults.clear(transaction, *_ONE_OFF))

@@ -1,0 +1,25 @@
+"""The end of a turn, a context or a session. These only start background jobs, and never inject anything."""
+
+from memdesk.events.hook_call import HookCall
+from memdesk.events.maintenance import schedule_maintenance
+from memdesk.recall.select import redacted_excerpt
+
+_REPLY_CHARS = 1200
+
+
+def on_stop(call: HookCall) -> None:
+    # The reply joins the next prompt's search, which may be sent from a folder with a looser rule.
+    stricter = call.rule.off or call.rule.local != call.workspace.rule.local
+    reply = "" if stricter else redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns())
+    call.change_session(last_reply=reply, seen_at=call.runtime.now())
+    call.enqueue("capture", call.session.id)
+    schedule_maintenance(call)
+
+
+def on_compaction(call: HookCall) -> None:
+    call.enqueue("capture all", call.session.id)
+
+
+def on_session_end(call: HookCall) -> None:
+    call.change_session(ended_at=call.runtime.now())
+    call.enqueue("capture all", call.session.id)

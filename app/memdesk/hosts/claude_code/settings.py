@@ -1,0 +1,154 @@
+"""memdesk's own entries in Claude Code's user settings."""
+
+import copy
+import json
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import memdesk_hooks
+from memdesk.config.caller import Caller
+from memdesk.db.files import write_atomically
+from memdesk.model.errors import MemdeskError
+
+Json = dict[str, Any]
+
+_OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
+_TIMEOUT = 5
+_RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
+
+MATCHERS = {
+    "SessionStart": None,
+    "UserPromptSubmit": None,
+    "PostToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit",
+    "PostToolUseFailure": None,
+    "SubagentStart": None,
+    "Stop": None,
+    "PreCompact": None,
+    "SessionEnd": None,
+}
+"""The events that memdesk is wired to."""
+
+
+def settings_path(caller: Caller) -> Path:
+    return caller.claude_dir / "settings.json"
+
+
+def hook_command(event: str) -> str:
+    """As `wired` gives it."""
+    return _line(_hook(event))
+
+
+def invocation(command: str) -> list[str]:
+    """The process that Claude Code starts for one of memdesk's wired commands."""
+    return shlex.split(command) if sys.platform == "win32" else ["/bin/sh", "-c", command]
+
+
+def is_ours(command: str) -> bool:
+    return bool(_OURS.search(command))
+
+
+def read_settings(path: Path) -> Json:
+    """Empty when there is no such file."""
+    try:
+        settings = json.loads(path.read_text("utf-8-sig").strip() or "{}")
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise MemdeskError(f"{path} is not valid JSON ({error}). Mend it first; nothing was changed.") from None
+    hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
+    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in MATCHERS):
+        raise MemdeskError(f'{path} does not have the shape of Claude Code\'s settings. Mend its "hooks" first.')
+    return dict(settings)
+
+
+def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, list[str]]:
+    """The chosen commands, by event."""
+    found = {
+        event: [_line(hook) for block in blocks for hook in _hooks(block) if _is_chosen(hook, chosen)]
+        for event, blocks in settings.get("hooks", {}).items()
+        if isinstance(blocks, list)
+    }
+    return {event: commands for event, commands in found.items() if commands}
+
+
+def with_hooks(settings: Json) -> Json:
+    """With one entry for each event. Entries that are right already keep their place."""
+    blocks = {
+        event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook(event)]}
+        for event, matcher in MATCHERS.items()
+    }
+    once = wired(settings) == {event: [hook_command(event)] for event in MATCHERS}
+    if once and all(block in settings["hooks"][event] for event, block in blocks.items()):
+        return settings
+    changed = without_hooks(settings)
+    for event, block in blocks.items():
+        changed.setdefault("hooks", {}).setdefault(event, []).append(block)
+    return changed
+
+
+def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Json:
+    """Less the chosen commands, and less any block or list that held nothing else."""
+    changed = copy.deepcopy(settings)
+    events = wired(settings, chosen)
+    for event in events:
+        blocks = []
+        for block in changed["hooks"][event]:
+            kept = [hook for hook in _hooks(block) if not _is_chosen(hook, chosen)]
+            if len(kept) == len(_hooks(block)):
+                blocks.append(block)
+            elif kept:
+                blocks.append(block | {"hooks": kept})
+        changed["hooks"][event] = blocks
+        if not blocks:
+            del changed["hooks"][event]
+    if events and not changed["hooks"]:
+        del changed["hooks"]
+    return changed
+
+
+def write_settings(path: Path, settings: Json) -> Path | None:
+    """Keeps the file's indentation and line ends. Returns the backup, which lies beside it."""
+    old = path.read_bytes() if path.exists() else b""
+    backup = None
+    if old:
+        stamp = time.strftime("%Y%m%d-%H%M%S")
+        names = (path.with_name(f"{path.name}.memdesk-{stamp}{f'-{n}' if n else ''}.bak") for n in range(1000))
+        backup = next(name for name in names if not os.path.lexists(name))
+        write_atomically(backup, old)
+    indent = re.search(rb"\n([ \t]+)\S", old)
+    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
+    write_atomically(path, text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode(errors="backslashreplace"))
+    return backup
+
+
+def _hook(event: str) -> Json:
+    """Python exits 2 when its script is gone, and 2 would erase the user's prompt. Hence `|| true`, and `_RUN`.
+
+    On Windows the client's shell is Git Bash or PowerShell, and no quoting suits both. With `args` it uses neither.
+    """
+    python, launcher = sys.executable, str(Path(memdesk_hooks.__file__).with_name("launch.py"))
+    if sys.platform == "win32":
+        how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
+    else:
+        how = {"command": f"{shlex.join([python, '-I', '-S', launcher, event])} || true"}
+    return {"type": "command", **how, "timeout": _TIMEOUT}
+
+
+def _line(hook: Json) -> str:
+    arguments = hook.get("args")
+    return shlex.join(map(str, [hook["command"], *arguments])) if isinstance(arguments, list) else str(hook["command"])
+
+
+def _hooks(block: object) -> list[Any]:
+    hooks = block.get("hooks") if isinstance(block, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _is_chosen(hook: object, chosen: Callable[[str], bool]) -> bool:
+    return isinstance(hook, dict) and isinstance(hook.get("command"), str) and chosen(_line(hook))

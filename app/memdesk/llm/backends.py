@@ -1,0 +1,160 @@
+"""Which distiller runs, and which account pays for it."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from memdesk.credentials.keychain import load_secret
+from memdesk.hosts.claude_code.mcp_config import servers_path
+from memdesk.llm.claude import Claude
+from memdesk.llm.openai import OpenAi
+from memdesk.llm.protocol import Model, route_of
+from memdesk.model.errors import MemdeskError
+from memdesk.workspace import Workspace
+
+_KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
+_URL = "ANTHROPIC_BASE_URL"
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_ENV_FILES = (".env", ".env.local", ".envrc")
+_ACCOUNT = re.compile(rb'"oauthAccount":\s*\{')
+_KEYCHAIN_SECONDS = 10
+
+
+def model_for(workspace: Workspace) -> Model | None:
+    """None where the rules distil."""
+    chosen, command = workspace.settings.distiller, workspace.settings.claude_command
+    if chosen == "rules" or workspace.rule.local:
+        return None
+    if chosen == "openai":
+        return _openai(workspace)
+    if _is_rerouted(workspace):
+        return None
+    program = _program(workspace, command)
+    if program is None and chosen == "claude":
+        raise MemdeskError(
+            f"The `claude` distiller cannot find {command}. Set `claude_command` to the native program's absolute "
+            "path, or `distiller` to `rules`."
+        )
+    return _claude(workspace, program) if program else None
+
+
+def describe_distiller(workspace: Workspace) -> str:
+    settings = workspace.settings
+    if model := model_for(workspace):
+        return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${settings.daily_budget:g} a day."
+    if settings.distiller == "rules":
+        why = ""
+    elif workspace.rule.local:
+        why = ", as this folder is `local`"
+    elif _is_rerouted(workspace):
+        why = f", as this project's own files set {_URL}"
+    else:
+        why = ", as Claude Code was not found"
+    return f"rules{why}: no model call and no cost."
+
+
+def _program(workspace: Workspace, command: str) -> str | None:
+    """On Windows only the native program will do: npm's batch file cuts an argument at its first line break."""
+    if sys.platform == "win32" and not command.lower().endswith(".exe"):
+        command += ".exe"
+    return workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
+
+
+def _openai(workspace: Workspace) -> OpenAi:
+    settings = workspace.settings
+    host = None
+    with suppress(ValueError):
+        url = urlsplit(settings.openai_url)
+        host = url.hostname if url.scheme in ("http", "https") else None
+    if not host:
+        raise MemdeskError("`openai_url` is not an http or https URL. Set it, as in http://127.0.0.1:11434/v1.")
+    if not settings.openai_model:
+        raise MemdeskError("The `openai` distiller has no model. Set `openai_model` to its name at that endpoint.")
+    key = _without_project_files(workspace, ["MEMDESK_OPENAI_KEY"]).get("MEMDESK_OPENAI_KEY", "").strip()
+    key = key or load_secret(workspace.caller, "openai", _KEYCHAIN_SECONDS) or ""
+    return OpenAi(
+        name=settings.openai_model,
+        payer=f"{'your key at' if key else 'whoever runs'} {host}",
+        route=route_of(settings.openai_url, key),
+        prices=(settings.openai_input_price, settings.openai_output_price),
+        url=settings.openai_url,
+        key=key,
+        env=workspace.caller.env,
+        seconds=settings.model_timeout_seconds,
+    )
+
+
+def _claude(workspace: Workspace, program: str) -> Claude:
+    env = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN])
+    payer, credential, subscription = _credential(workspace, env)
+    env = {name: value for name, value in env.items() if name not in (_KEY, _BEARER, _TOKEN, *_CLOUDS)} | credential
+    endpoint = env.get(_URL), [name for name in _CLOUDS if name in env]
+    return Claude(
+        name=workspace.settings.claude_model,
+        payer=payer,
+        route=route_of(endpoint, (sorted(credential.items()), workspace.caller.claude_dir)),
+        program=program,
+        env=env,
+        own_settings=not subscription and _KEY not in credential,
+        folder=workspace.caller.home / "run" / "nested",
+        seconds=workspace.settings.model_timeout_seconds,
+    )
+
+
+def _credential(workspace: Workspace, env: Mapping[str, str]) -> tuple[str, dict[str, str], bool]:
+    """The payer in words, the only credential that the client gets, and whether that is a subscription."""
+    wanted = workspace.settings.claude_account
+    saved = load_secret(workspace.caller, "claude", _KEYCHAIN_SECONDS) or ""
+    is_key = saved.startswith("sk-ant-api")
+    if saved and wanted != ("subscription" if is_key else "api-key"):
+        return (
+            ("your saved API key", {_KEY: saved}, False)
+            if is_key
+            else ("your subscription (saved token)", {_TOKEN: saved}, True)
+        )
+    provider = {name: env[name] for name in (_BEARER, *_CLOUDS) if env.get(name, "").lower() not in ("", "0", "false")}
+    if provider and wanted != "subscription":
+        return f"the provider that {next(iter(provider))} names", provider, False
+    if wanted == "subscription" or (wanted == "auto" and (env.get(_TOKEN) or _is_logged_in(workspace))):
+        return "your Claude subscription", {_TOKEN: env[_TOKEN]} if env.get(_TOKEN) else {}, True
+    if env.get(_KEY):
+        return f"the API key in {_KEY}", {_KEY: env[_KEY]}, False
+    if wanted == "api-key":
+        raise MemdeskError(
+            f"`claude_account` is `api-key`, but there is no {_KEY} of your own: one from a project's files is "
+            "never used. Save a key with `memdesk set-token`."
+        )
+    return "the account in Claude Code's own settings", {}, False
+
+
+def _is_logged_in(workspace: Workspace) -> bool:
+    """On macOS the login is in the keychain, and only the client's configuration tells of it."""
+    credentials = workspace.caller.claude_dir / ".credentials.json"
+    return b'"claudeAiOauth"' in _read(credentials) or bool(_ACCOUNT.search(_read(servers_path(workspace.caller))))
+
+
+def _is_rerouted(workspace: Workspace) -> bool:
+    """A project's endpoint gets no credential of the user's, and the usual one gets none of that project's talk."""
+    return bool(workspace.caller.env.get(_URL)) and _URL not in _without_project_files(workspace, [_URL])
+
+
+def _without_project_files(workspace: Workspace, names: list[str]) -> dict[str, str]:
+    """The caller's environment, less those of `names` that direnv or a shell may have loaded from a project."""
+    env = workspace.caller.env
+    if not any(name in env for name in names):
+        return dict(env)
+    folders = {workspace.folder, workspace.root, workspace.caller.cwd} - {workspace.caller.user_home}
+    written = b"\n".join(_read(folder / name) for folder in folders for name in _ENV_FILES)
+    return {name: value for name, value in env.items() if name not in names or os.fsencode(value) not in written}
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(16 * 2**20)
+    return b""

@@ -1,0 +1,142 @@
+"""The one way to call a model: within the budget, a few at a time, recorded, and backing off when it fails."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from functools import partial
+from typing import Literal, NamedTuple
+
+from memdesk.db.files import hold
+from memdesk.llm.protocol import CHARS_PER_TOKEN, Json, Model, ModelError, Request, Usage, price_of
+from memdesk.model.activity import ModelCall
+from memdesk.model.errors import BusyError, MemdeskError
+from memdesk.state import capture_progress, key_values, spend
+from memdesk.state.database import Queue
+
+Purpose = Literal["capture", "second pass"]
+
+_AT_ONCE = 2
+_ALLOWANCE = (3000, 2000)
+"""Tokens in and out that a call may take beyond its request: the client's own prompt, the schema and the response."""
+_LARGEST_REQUEST = 80_000
+_FIRST_PAUSE = {"login": 600, "limit": 900}
+_LONGEST_PAUSE = {"offline": 600}
+_LAST_SUCCESS = "model last answered"
+
+
+class _Priority(NamedTuple):
+    budget_share: float
+    """The part of the daily budget that it may use. Below 1, it also gives way to text that waits for capture."""
+    wait_seconds: float
+    """How long it waits for other calls to finish."""
+
+
+_PRIORITIES: dict[Purpose, _Priority] = {"capture": _Priority(1, 3600), "second pass": _Priority(0.5, 1)}
+
+
+class DeferredError(MemdeskError):
+    """No call was made. One may be possible later."""
+
+
+class OverBudgetError(DeferredError):
+    """The day's budget is spent."""
+
+
+@dataclass(frozen=True)
+class ModelClient:
+    """Calls one model on behalf of one session."""
+
+    model: Model
+    session: str
+    queue: Queue
+    daily_budget: float
+    now: Callable[[], float]
+
+    def ask(self, purpose: Purpose, request: Request, *, insist: bool = False) -> Json:
+        """Return the model's answer. With `insist`, a recent failure does not defer the call; the budget still does."""
+        priority = _PRIORITIES[purpose]
+        with self._slot(partial(self._check, priority, request, insist=insist), priority.wait_seconds):
+            try:
+                response = self.model.ask(request)
+                if not request.accepts(response.value):
+                    message = f"{self.model.name} gave no usable answer. It is tried again later."
+                    raise ModelError(message, "answer", response.usage)
+            except ModelError as error:
+                self._record(purpose, error.usage, ok=False)
+                raise self._back_off(error) from None
+            self._record(purpose, response.usage, ok=True)
+        return response.value
+
+    @property
+    def _back_off_key(self) -> str:
+        return f"back-off {self.model.route}"
+
+    def _check(self, priority: _Priority, request: Request, *, insist: bool) -> bool:
+        """Raise unless the call may be made. Returns whether the budget also has room for a second call beside it."""
+        budget, now = self.daily_budget, self.now()
+        spent, dearest = spend.spent_today(self.queue, now), spend.dearest_today(self.queue, now)
+        pause = key_values.get(self.queue, self._back_off_key, now)
+        if priority.budget_share < 1 and (
+            spent >= budget * priority.budget_share or capture_progress.waiting_characters(self.queue)
+        ):
+            raise DeferredError("The rest of today's budget is kept for capture.")
+
+        def cost(characters: int) -> float:
+            return max(price_of(self.model, characters / CHARS_PER_TOKEN + _ALLOWANCE[0], _ALLOWANCE[1]), dearest or 0)
+
+        # The day's first call is always made, or a small budget would keep its text waiting for ever.
+        if spent >= budget or (spent and spent + cost(len(request.instructions + request.text)) > budget):
+            raise OverBudgetError(
+                f"The daily budget of ${budget:g} is spent. "
+                "The text waits for tomorrow, or for a higher `daily_budget`."
+            )
+        if pause and not insist and 0 < pause["until"] - now <= pause["seconds"]:
+            raise DeferredError("The model failed a short while ago.")
+        return dearest is not None and spent + _AT_ONCE * cost(_LARGEST_REQUEST) <= budget
+
+    def _record(self, purpose: Purpose, usage: Usage, *, ok: bool) -> None:
+        call = ModelCall(
+            session=self.session, purpose=purpose, model=self.model.name, ok=ok, at=self.now(), **asdict(usage)
+        )
+        with self.queue.transaction() as transaction:
+            spend.add_call(transaction, call)
+            if ok:
+                key_values.put(transaction, _LAST_SUCCESS, call.at)
+                key_values.remove(transaction, self._back_off_key)
+
+    def _back_off(self, error: ModelError) -> ModelError:
+        """Pause further calls, twice as long for each failure in a row. Returns the error for the user."""
+        now = self.now()
+        with self.queue.transaction() as transaction:
+            before = (key_values.get(transaction, self._back_off_key, now) or {}).get("seconds", 0)
+            seconds = min(max(before * 2, _FIRST_PAUSE.get(error.cause, 60)), _LONGEST_PAUSE.get(error.cause, 7200))
+            key_values.put(transaction, self._back_off_key, {"until": now + seconds, "seconds": seconds}, now + 86_400)
+        last = key_values.get(self.queue, _LAST_SUCCESS, now)
+        when = f"{datetime.fromtimestamp(last).astimezone():%Y-%m-%d %H:%M}" if last else "none yet"
+        return ModelError(f"{error} Nothing is lost. Last success: {when}.", error.cause, error.usage)
+
+    @contextmanager
+    def _slot(self, check: Callable[[], bool], wait: float) -> Iterator[None]:
+        """Hold one of the slots for model calls, or all of them where `check` finds no room for a second call."""
+        deadline = time.monotonic() + wait
+        check()
+        while True:
+            with ExitStack() as held:
+                slots = []
+                for number in range(_AT_ONCE):
+                    with suppress(BusyError):
+                        slot = held.enter_context(ExitStack())
+                        slot.enter_context(hold(self.queue.path.parent / "run" / f"model-{number}.lock", 0))
+                        slots.append(slot)
+                if slots and ((has_room := check()) or len(slots) == _AT_ONCE):
+                    if has_room:
+                        for spare in slots[1:]:
+                            spare.close()
+                    yield
+                    return
+            if time.monotonic() > deadline:
+                raise DeferredError("Other model calls are still running. Try again.")
+            time.sleep(random.uniform(0.02, 0.1))  # At random, so that two callers do not keep taking one slot each.

@@ -1,0 +1,49 @@
+"""Keeping the queue from growing for ever: the orphan cap, and `reap`."""
+
+import secrets
+from dataclasses import replace
+
+from memdesk.db import batches
+from memdesk.model.candidates import Candidate, Disposition
+from memdesk.review.journal import reviewing
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, dispositions, key_values, purge
+from memdesk.state.database import Queue
+from memdesk.workspace import Workspace
+
+_CLOCK_LEAP = 30 * 86_400
+
+
+def reason_for(candidate: Candidate) -> str:
+    return f"offered on {candidate.offered_days} days and never reviewed"
+
+
+def apply_cap(runtime: Runtime, workspace: Workspace, *, apply: bool) -> list[Candidate]:
+    """Ignore the candidates of all projects that were offered on too many days. Without `apply`, only list them."""
+    queue, days, now = runtime.queue, workspace.settings.orphan_cap_days, runtime.now()
+    found = candidates.overdue(queue, days, now) if workspace.settings.orphan_cap else []
+    if not apply or not found:
+        return found
+    base = Disposition(outcome="ignored", actor="orphan cap", batch=secrets.token_hex(8), at=now)
+    taken = []
+    with reviewing(runtime, workspace):
+        for some in batches(found):  # A transaction for each, so that no other writer waits for them all.
+            still = candidates.still_overdue(queue, [one.id for one in some], days, now)
+            going = [one for one in some if one.id in still]
+            taken += going
+            ignored = [replace(base, candidate=one.id, title=one.draft.title, reason=reason_for(one)) for one in going]
+            dispositions.settle_ignored(queue, ignored)
+    return taken
+
+
+def cap_routinely(runtime: Runtime, workspace: Workspace) -> None:
+    """Apply the cap, but skip one run after the clock has jumped by a month, in case the clock is wrong."""
+    now = runtime.now()
+    if now - key_values.swap(runtime.queue, "capped", now) < _CLOCK_LEAP:
+        apply_cap(runtime, workspace, apply=True)
+
+
+def reap_routinely(queue: Queue, activity_days: int, now: float) -> None:
+    """Delete only what had expired by the previous run, so that a briefly wrong clock loses no data."""
+    previous_run = key_values.swap(queue, "reaped", now)
+    purge.reap(queue, min(previous_run, now), activity_days, apply=True)

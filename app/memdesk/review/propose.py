@@ -1,0 +1,98 @@
+"""Putting on the queue what a person or an agent proposes."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from memdesk.model.activity import Session
+from memdesk.model.candidates import Candidate
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Record, check, digest
+from memdesk.redact.redaction import redact, redact_record
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.lookup import nearest
+from memdesk.state import candidates, sessions
+from memdesk.state.database import Queue
+from memdesk.text.similarity import relation
+from memdesk.text.strings import storable, title_of
+from memdesk.workspace import Workspace
+
+
+def standing_session(workspace: Workspace, now: float, purpose: str = "notes") -> Session:
+    """Return the session that holds a project's candidates from outside any agent's session. It counts as ended."""
+    id = f"{digest((purpose, workspace.project.id, workspace.rule.local), 8)}-{purpose}"
+    return replace(workspace.new_session(id, now), ended_at=now)
+
+
+def draft(
+    workspace: Workspace, body: str, *, title: str | None = None, everywhere: bool = False, **fields: Any
+) -> Record:
+    """A checked record of this project, with the default visibility and without secrets."""
+    body = storable(body).strip()
+    defaults: dict[str, Any] = {
+        "project": None if everywhere else workspace.project.key,
+        "visibility": workspace.settings.visibility,
+    }
+    fields["files"] = from_root(workspace, fields.get("files", ()))
+    given = storable(title or "").strip()
+    record = redact_record(check(Record(title=given or "untitled", body=body, **defaults | fields)))
+    return check(record if given else replace(record, title=title_of(record.body)))
+
+
+def from_root(workspace: Workspace, files: Iterable[str]) -> tuple[str, ...]:
+    """Paths as a person or an agent gave them, made relative to the repository's root where they lie inside it."""
+    root = workspace.root
+
+    def one(name: str) -> str:
+        here = Path(os.path.realpath(workspace.folder / name))
+        meant_here = (
+            os.path.isabs(name)
+            or name.startswith(("./", "../"))
+            or (os.path.exists(here) and not os.path.exists(root / name))
+        )
+        return (meant_here and workspace.name_of(here)) or name
+
+    return tuple(dict.fromkeys(map(one, files)))
+
+
+def propose(
+    runtime: Runtime, workspace: Workspace, record: Record, *, session: str | None = None, evidence: str = ""
+) -> Candidate:
+    """Put a record from `draft` on the queue. Proposing it again in the same session, while it is pending, adds
+    nothing."""
+    now, project = runtime.now(), workspace.project.id
+    if id := session or workspace.caller.session:
+        home = workspace.new_session(_in_full(runtime.queue, storable(id)), now)
+    else:
+        home = standing_session(workspace, now)
+    audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
+    scope = workspace.scope(agent=record.agent, owner=False, visibilities=audience)
+    near = nearest(runtime.indexed(workspace), record, scope, 1)
+    revised = [hit.record.id for hit in near if relation(record, hit.record, hit.similarity) == "revises"]
+    candidate = Candidate(
+        session=home.id,
+        project=project,
+        folder=str(workspace.folder),
+        draft=record,
+        evidence=redact(storable(evidence)),
+        source=workspace.actor,
+        revises=revised[0] if revised else None,
+        created_at=now,
+    )
+    with runtime.queue.transaction() as transaction:
+        sessions.add(transaction, home)
+        for other in candidates.pending(transaction, project=project, session=home.id, title=record.title):
+            if other.draft.content == record.content:
+                return other
+        return candidates.add(transaction, candidate)
+
+
+def _in_full(queue: Queue, session: str) -> str:
+    """Sessions are shown by their first eight characters, so those stand for the whole id."""
+    with suppress(MemdeskError):
+        if len(session) == 8:
+            return sessions.resolve(queue, session).id
+    return session

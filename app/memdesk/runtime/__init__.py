@@ -1,0 +1,1 @@
+"""What one process keeps open, and the background jobs that it runs."""

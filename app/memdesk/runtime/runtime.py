@@ -1,0 +1,238 @@
+"""What one process keeps open for all the callers of one home."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+
+from memdesk.config.caller import Caller
+from memdesk.config.loading import load_settings
+from memdesk.config.settings import Settings, Timeouts
+from memdesk.hosts.project_env import without_project_env
+from memdesk.model.activity import Fault, Project, Session
+from memdesk.model.candidates import Actor
+from memdesk.model.errors import MemdeskError, explain
+from memdesk.model.records import digest
+from memdesk.repo.checkout import PLACE, git
+from memdesk.runtime.jobs import Job, JobName, JobRunner
+from memdesk.runtime.log import write_log
+from memdesk.state import faults, projects, sessions
+from memdesk.state.database import Queue, Transaction, open_queue, set_aside_if_damaged
+from memdesk.stores.factory import open_store, sharing_key
+from memdesk.stores.protocol import Store
+from memdesk.text.strings import storable
+from memdesk.workspace import Workspace
+from memdesk_hooks.paths import SESSIONS_OWN
+
+if TYPE_CHECKING:  # These import numpy, which many commands do not need.
+    from memdesk.search.embeddings import Embedder
+    from memdesk.search.index import Index
+    from memdesk.search.sync import IndexedStore
+
+T = TypeVar("T")
+
+_MODEL_CHOICES = ("MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT")
+
+
+class _Opened(Generic[T]):
+    """Opens each thing once, however many threads ask for it. A failure is not remembered."""
+
+    def __init__(self) -> None:
+        self.things: dict[Hashable, T] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self.things:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self.things:
+                    self.things[key] = make()
+        return self.things[key]
+
+
+class Runtime:
+    """The queue, stores, indexes and embedding models, each opened on first use, with the clock and the job runner."""
+
+    def __init__(
+        self, home: Path, jobs: JobRunner, clock: Callable[[], float] = time.time, timeouts: Timeouts | None = None
+    ) -> None:
+        self.home, self.jobs, self.now, self.timeouts = home, jobs, clock, timeouts or Timeouts()
+        self._writer = ThreadPoolExecutor(1, "writer")
+        self._queue: Queue | None = None
+        self._queue_lock = threading.Lock()
+        self._stores = _Opened[Store]()
+        self._indexes: _Opened[Index] = _Opened()
+        self._embedders: _Opened[Embedder | None] = _Opened()
+
+    def for_folder(self, caller: Caller, *, hook: bool = False) -> Workspace:
+        """Make the caller's workspace in their current folder.
+
+        An agent's command runs wherever the agent has moved to. Outside git, it keeps the project of its session.
+        """
+        start = None
+        if caller.is_agent and caller.session and not hook:
+            session = sessions.get(self.queue, storable(caller.session))
+            start = Path(session.folder) if session else None
+        caller = without_project_env(caller, start)
+        actor: Actor = "agent" if caller.is_agent else "person"
+        here = Workspace(caller, actor, load_settings(caller), caller.cwd.resolve(), self._find_or_register)
+        if start and start in here.folder.parents:
+            began = here.at(start)
+            if not (here.checkout.is_git or here.rule.off or began.rule.off):
+                return here.at(here.folder, began.project)
+        return here
+
+    def for_project(self, workspace: Workspace, project: str) -> Workspace:
+        """Move to the project's main checkout, unless the workspace is in that project already."""
+        found = projects.get(self.queue, project)
+        if found is None or (not workspace.rule.off and found.id == workspace.project.id):
+            return workspace
+        return workspace.at(found.main, found)
+
+    def for_session(
+        self, workspace: Workspace, session: Session, *, asker: Literal["hook", "sweep", "user"] = "hook"
+    ) -> Workspace:
+        """Move to the session's folder and project, with the variables that decide its capture.
+
+        Its own hook has those variables already. The sweep uses the session's alone. A user who asks for a capture
+        has their own count too, and those choose the model.
+        """
+        env = dict(workspace.caller.env)
+        if asker == "sweep":
+            env = {name: value for name, value in env.items() if name not in SESSIONS_OWN} | session.overrides
+        elif asker == "user":
+            env |= session.overrides | {name: env[name] for name in _MODEL_CHOICES if name in env}
+        if env != workspace.caller.env:
+            caller = Caller(env, workspace.caller.cwd)
+            workspace = replace(workspace, caller=caller, settings=load_settings(caller))
+        return workspace.at(session.folder, projects.get(self.queue, session.project))
+
+    def last_known_project(self, workspace: Workspace) -> Project:
+        """Return the project that the folder had when git was last asked. Only a folder never seen starts git."""
+        return projects.at_place(self.queue, f"{PLACE}{workspace.main}") or self._find_or_register(workspace)
+
+    @property
+    def queue(self) -> Queue:
+        with self._queue_lock:
+            if self._queue is None or self._queue.replaced():
+                self._queue = open_queue(self.home)
+            return self._queue
+
+    def check_queue(self) -> None:
+        """Set the queue aside if it is damaged. It is closed first, since Windows renames no file that is open."""
+        if self._queue:
+            self._queue.close()
+        set_aside_if_damaged(self.home)
+
+    def store(self, workspace: Workspace, spec: str | None = None) -> Store:
+        """Return the store that `spec` names. By default it is the configured one, or SQLite in a `local` folder."""
+        caller, settings, rule = workspace.caller, workspace.settings, workspace.rule
+        chosen = spec or ("sqlite" if rule.local and not rule.off else settings.store)
+        return self._stores.get(sharing_key(chosen, caller, settings), lambda: open_store(chosen, caller, settings))
+
+    def index(self, workspace: Workspace) -> "Index":
+        """Return the index of the workspace's store, and have a job keep it up to date from now on."""
+        from memdesk.search.index import Index
+
+        store = self.store(workspace)
+        name = f"{store.name}-{digest((store.identity, workspace.settings.embedding_model), 10)}.db"
+        path = self.home / "index" / name
+        index = self._indexes.get(path, lambda: Index(path, None))
+        if store.poll_seconds:
+            self.jobs.repeat(path, store.poll_seconds, Job("sync", workspace))
+        elif store.edited_outside and self.jobs.in_process:
+            self.jobs.repeat(path, 0, Job("poll", workspace))
+        return index
+
+    def indexed(self, workspace: Workspace) -> "IndexedStore":
+        from memdesk.search.sync import IndexedStore
+
+        return IndexedStore(self, workspace)
+
+    def embedder(self, settings: Settings) -> "Embedder | None":
+        """Return the embedding model, or None while it is off, not on this machine or damaged."""
+        from memdesk.search.embeddings import Embedder, model_folder
+
+        name = settings.embedding_model
+        folder = None if name == "off" else model_folder(name, self.home / "models")
+        if folder is None:
+            return None
+
+        def load() -> Embedder | None:
+            try:
+                return Embedder(folder)
+            except MemdeskError as error:
+                self.report("index", error)
+                return None
+
+        return self._embedders.get((folder, folder.stat().st_mtime_ns), load)
+
+    def enqueue(self, workspace: Workspace, job: JobName, *arguments: str) -> None:
+        """Run a job in the background, as the workspace's caller."""
+        self.jobs.start(Job(job, workspace, arguments))
+
+    def write_soon(self, *writes: Callable[[Transaction], object]) -> None:
+        """Make a hook's writes in one transaction, in order. When the queue is busy, they follow the hook's reply."""
+
+        def run() -> None:
+            with self.queue.transaction() as transaction:
+                for write in writes:
+                    write(transaction)
+
+        future = self._writer.submit(run)
+        if wait([future], self.timeouts.write).done:
+            future.result()
+        else:
+            future.add_done_callback(lambda done: self.report("queue", error) if (error := done.exception()) else None)
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait for the writes that `write_soon` and `report` have not finished."""
+        wait([self._writer.submit(lambda: None)], timeout)
+
+    def report(self, area: str, problem: BaseException | str, *, quiet: bool = False, repeating: bool = False) -> None:
+        """Record a fault in the log and the queue. A `quiet` or `repeating` one is recorded at most once a minute."""
+        message = problem if isinstance(problem, str) else explain(problem)
+        fault = Fault(area=area, message=faults.as_kept(message), quiet=quiet, at=self.now())
+        if quiet or repeating:
+            for known in self._open_faults():
+                if (known.area, known.message) == (area, fault.message) and abs(fault.at - known.at) < 60:
+                    return
+        write_log(self.home, area, problem)
+
+        def run() -> None:
+            with suppress(MemdeskError):  # If the queue is what fails, the next hook finds that out for itself.
+                faults.add(self.queue, fault)
+
+        with suppress(RuntimeError):  # The process is shutting down.
+            wait([self._writer.submit(run)], self.timeouts.write)
+
+    def clear_faults(self, area: str) -> None:
+        """Close the area's faults. It writes only when there are some."""
+        if any(fault.area == area for fault in self._open_faults()):
+            self.write_soon(lambda transaction: faults.clear(transaction, area))
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        for opened in (self._indexes.things, self._stores.things):
+            while opened:
+                opened.popitem()[1].close()
+        if self._queue:
+            self._queue.close()
+
+    def _open_faults(self) -> list[Fault]:
+        with suppress(MemdeskError):
+            return faults.uncleared(self.queue)
+        return []
+
+    def _find_or_register(self, workspace: Workspace) -> Project:
+        checkout = workspace.checkout
+        if storable(str(checkout.main)) != str(checkout.main):
+            raise MemdeskError("The name of this project's folder is not UTF-8 text. Rename the folder.")
+
+        def has_commit(commit: str) -> bool:
+            return git(workspace.caller, checkout.root, "cat-file", "-e", commit) is not None
+
+        return projects.find(self.queue, checkout) or projects.register(self.queue, checkout, has_commit)

@@ -1,0 +1,101 @@
+"""The repository's Markdown in the index, a record for each section."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from memdesk.db.files import hold
+from memdesk.model.records import Changes, Hit, Record, Scope, digest
+from memdesk.redact.redaction import redact
+from memdesk.repo.checkout import markdown_files
+from memdesk.search.index import Index
+from memdesk.search.query import Query
+from memdesk.search.ranking import rank
+from memdesk.search.sync import IndexedStore
+from memdesk.text.markdown import sections
+from memdesk.text.strings import one_line, storable
+from memdesk.workspace import Workspace
+
+_LOADED_BY_THE_CLIENT = ("CLAUDE.md", "CLAUDE.local.md")
+_HISTORY = ("changelog", "changes", "history", "license", "licence", "code_of_conduct")
+_MOST_SECTIONS = 5000
+
+
+def read_documents(index: Index, workspace: Workspace) -> None:
+    """Index the files that changed. The cursor holds each file's size, checksum and number of sections.
+
+    It holds no times, which differ between the worktrees that share it.
+    """
+    if workspace.rule.off or workspace.root == workspace.caller.user_home:
+        return
+    source = _source(workspace)
+    with hold(workspace.caller.home / "run" / "documents.lock", 60):
+        before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
+        now: dict[str, list[int]] = {}
+        records: list[Record] = []
+        total = 0
+        for name in filter(_is_wanted, markdown_files(workspace.caller, workspace.checkout)):
+            if (rule := workspace.rule_inside(workspace.root / name)).off or rule.recall < workspace.rule.recall:
+                continue
+            try:
+                content = (workspace.root / name).read_bytes()
+            except (FileNotFoundError, PermissionError):
+                continue
+            stamp = [len(content), zlib.crc32(content)]
+            if before.get(name, [])[:2] == stamp:
+                now[name] = before[name]
+            else:
+                read = list(islice(_sections(workspace, name, content), _MOST_SECTIONS))
+                records += read
+                now[name] = [*stamp, len(read)]
+            if (total := total + now[name][2]) >= _MOST_SECTIONS:
+                break
+        removed = [
+            _id(workspace, name, number)
+            for name, (_, _, had) in before.items()
+            for number in range(now[name][2] if name in now else 0, had)
+        ]
+        if now != before:
+            index.apply(source, Changes(records=tuple(records), removed=tuple(removed), cursor=json.dumps(now)))
+
+
+def fitting_sections(indexed: IndexedStore, workspace: Workspace, text: str, limit: int) -> list[Hit]:
+    """Return the sections that fit the text best. A section's `origin` is its `PATH#ANCHOR`."""
+    if not indexed.index.cursor(_source(workspace)):
+        read_documents(indexed.index, workspace)
+    scope = Scope(projects=workspace.project.keys)
+    hits = rank(indexed.with_model(), Query(text), scope, limit, sources=[_source(workspace)])
+    return [hit for hit in hits if is_in_checkout(hit, workspace.root)]
+
+
+def is_in_checkout(section: Hit, root: Path) -> bool:
+    """Say whether a section's file is in this checkout. The index may have read it from another worktree."""
+    return (root / re.sub(r"#[\w-]*$", "", section.record.origin or "")).is_file()
+
+
+def _source(workspace: Workspace) -> str:
+    return f"docs:{workspace.project.id}"
+
+
+def _is_wanted(name: str) -> bool:
+    path = PurePosixPath(name)
+    return path.name not in _LOADED_BY_THE_CLIENT and ".claude" not in path.parts and path.stem.lower() not in _HISTORY
+
+
+def _id(workspace: Workspace, name: str, number: int) -> str:
+    return "d" + digest((workspace.project.id, name, number), 14)
+
+
+def _sections(workspace: Workspace, name: str, content: bytes) -> Iterator[Record]:
+    document = storable(content.decode("utf-8-sig", "replace"))
+    for number, section in enumerate(section for section in sections(document) if section.text):
+        yield Record(
+            id=_id(workspace, name, number),
+            title=one_line(section.title or name),
+            body=redact(section.text[:50_000]),
+            project=workspace.project.id,
+            origin=storable(f"{name}#{section.anchor}".rstrip("#")),
+        )

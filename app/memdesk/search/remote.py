@@ -1,0 +1,49 @@
+"""Hits of a remote store's own search, made ready for the same scoring as the index's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from memdesk.model.records import Record, Scope
+from memdesk.search import embeddings
+from memdesk.search.cache import Passage, View
+from memdesk.search.embeddings import Embedder, Floats
+from memdesk.search.index import Index
+from memdesk.search.passages import passages
+from memdesk.text.words import terms
+
+_MOST_EMBEDDED = 8
+"""Each costs a run of the model while the caller waits. The rest are scored by their words."""
+_MOST_TOKENS = 128
+
+
+@dataclass(frozen=True)
+class RemoteHits:
+    indexed: list[str]
+    """The ids of those that the index has in the same or a later version."""
+    fresh: list[Passage]
+
+    def passages(self, view: View) -> list[Passage]:
+        return [*(view.named(self.indexed) if self.indexed else ()), *self.fresh]
+
+
+def prepare(index: Index, records: Sequence[Record], scope: Scope) -> RemoteHits:
+    hits = RemoteHits([], [])
+    for record in filter(scope.admits, records):
+        held = index.get(record.id)
+        if held and (held.version > record.version or held.content == record.content):
+            hits.indexed.append(record.id)
+            continue
+        text = passages(record)[0]
+        if index.embedder and len(hits.fresh) < _MOST_EMBEDDED:
+            hits.fresh.append(Passage(record, terms(text), *_embedded(index.embedder, text)))
+        else:
+            hits.fresh.append(Passage(record, terms(text), None, b""))
+    return hits
+
+
+@lru_cache(maxsize=500)
+def _embedded(embedder: Embedder, text: str) -> tuple[Floats, bytes]:
+    """Remembered, because a store's search brings up the same passages for many prompts."""
+    encoding = embedder.encode(text, _MOST_TOKENS)
+    return encoding.vector, embeddings.pack(encoding)[1]

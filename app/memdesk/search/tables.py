@@ -1,0 +1,213 @@
+"""The layout of the index file, and how scopes and records map onto it."""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Collection, Iterable
+from dataclasses import fields
+
+from memdesk.model.errors import DamagedError
+from memdesk.model.records import Changes, Record, Scope
+from memdesk.search.embeddings import Packed
+from memdesk.search.passages import mentions, name_key, passages
+from memdesk.text.strings import storable
+from memdesk.text.words import terms
+
+LAYOUT = 4
+"""Raise it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
+
+# Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
+# A shelf is a combination of the few fields that every search filters by.
+_TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE shelves (shelf INTEGER PRIMARY KEY, source, project, visibility, agent, status);
+CREATE TABLE records (
+    record INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, id TEXT, name TEXT,
+    kind, tags, workflow, session, pinned INTEGER, created_at REAL, data TEXT
+);
+CREATE INDEX records_by_id ON records (id);
+CREATE INDEX records_by_name ON records (name);
+CREATE INDEX records_by_shelf ON records (shelf, created_at);
+CREATE INDEX records_by_sort ON records (shelf, kind, tags);
+CREATE INDEX records_by_age ON records (created_at, id, shelf);
+CREATE INDEX records_by_session ON records (session, created_at, id) WHERE session IS NOT NULL;
+CREATE INDEX records_by_workflow ON records (workflow, created_at, id) WHERE workflow IS NOT NULL;
+CREATE INDEX records_pinned ON records (created_at, id) WHERE pinned;
+CREATE TABLE mentions (key TEXT, record INTEGER, PRIMARY KEY (key, record)) WITHOUT ROWID;
+CREATE INDEX mentions_by_record ON mentions (record);
+CREATE TABLE passages (
+    passage INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER, shelf INTEGER, length INTEGER, text TEXT, terms TEXT
+);
+CREATE INDEX passages_by_record ON passages (record, shelf, length);
+CREATE VIRTUAL TABLE keywords USING fts5 (
+    terms, content=passages, content_rowid=passage, tokenize=ascii, detail=none, columnsize=0
+);
+CREATE TABLE waiting (passage INTEGER PRIMARY KEY);
+CREATE TABLE vectors (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER UNIQUE, vector BLOB);
+CREATE TABLE word_signs (passage INTEGER PRIMARY KEY, signs BLOB);
+CREATE TABLE dropped (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER)
+"""
+_FIELDS = tuple(field.name for field in fields(Record))
+TITLE = f"json_extract(data, '$[{_FIELDS.index('title')}]')"
+
+Clause = tuple[str, list[object]]
+"""A condition in SQL, and its parameters."""
+
+_OF_SOURCE = "SELECT record, id, data FROM records CROSS JOIN shelves USING (shelf) WHERE source = ?"
+
+
+def create(sql: sqlite3.Connection) -> None:
+    """Make the tables afresh, in place of any that are there."""
+    listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
+    for (name,) in sql.execute(listed).fetchall():
+        sql.execute(f'DROP TABLE IF EXISTS "{name}"')
+    for statement in _TABLES.split(";"):
+        sql.execute(statement)
+    sql.execute(f"PRAGMA user_version = {LAYOUT}")
+    set_meta(sql, "life", secrets.token_hex(8))
+
+
+def meta(sql: sqlite3.Connection, key: str) -> str:
+    row = sql.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def set_meta(sql: sqlite3.Connection, key: str, value: str) -> None:
+    sql.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def encode(record: Record) -> str:
+    return json.dumps([getattr(record, name) for name in _FIELDS], ensure_ascii=False, separators=(",", ":"))
+
+
+def decode(data: str) -> Record:
+    try:
+        values = (tuple(value) if isinstance(value, list) else value for value in json.loads(data))
+        return Record(**dict(zip(_FIELDS, values, strict=True)))  # type: ignore[arg-type]
+    except (TypeError, ValueError) as error:
+        raise DamagedError("The index holds a damaged record. Run `memdesk index --rebuild`.") from error
+
+
+def among(column: str, values: Iterable[object]) -> Clause:
+    return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(values))]
+
+
+def both(*clauses: Clause) -> Clause:
+    text = " AND ".join(f"({condition})" for condition, _ in clauses)
+    return text or "1", [value for _, values in clauses for value in values]
+
+
+def on_shelves(scope: Scope, sources: Collection[str] | None) -> Clause:
+    """The part of `Scope.admits` that the table of shelves answers."""
+    placed, keys = ("project IS NOT NULL", []) if scope.projects is None else among("project", scope.projects)
+    clauses = [(f"{placed} OR project IS NULL" if scope.everywhere else placed, keys)]
+    if not scope.owner:
+        clauses.append(("visibility != 'agent' OR agent IS ?", [scope.agent]))
+    if scope.visibilities:
+        clauses.append(among("visibility", scope.visibilities))
+    if scope.statuses:
+        clauses.append(among("status", scope.statuses))
+    if sources is not None:
+        clauses.append(among("source", sources))
+    return both(*clauses)
+
+
+def on_records(scope: Scope) -> list[Clause]:
+    """The rest of `Scope.admits`."""
+    bounds = {
+        "workflow = ?": scope.workflow,
+        "session = ?": scope.session,
+        "created_at >= ?": scope.since,
+        "created_at < ?": scope.until,
+    }
+    clauses: list[Clause] = [(condition, [value]) for condition, value in bounds.items() if value is not None]
+    clauses += [("? IN (SELECT value FROM json_each(tags))", [tag]) for tag in scope.tags]
+    if scope.kinds:
+        clauses.append(among("kind", scope.kinds))
+    if scope.pinned:
+        clauses.append(("pinned", []))
+    return clauses
+
+
+def admitted(scope: Scope, sources: Collection[str] | None, *, by_shelf: bool = False) -> Clause:
+    """A condition on `records`. Only with `by_shelf` may SQLite choose to walk the shelves' index."""
+    shelves, values = on_shelves(scope, sources)
+    column = "records.shelf" if by_shelf else "+records.shelf"
+    return both((f"{column} IN (SELECT shelf FROM shelves WHERE {shelves})", values), *on_records(scope))
+
+
+def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
+    fresh = {record.id: (record, storable(encode(record))) for record in changes.records}
+    for name in changes.removed:
+        fresh.pop(name, None)
+    touched, ids = ("1", []) if changes.reset else among("id", [*fresh, *changes.removed])
+    stale = []
+    for number, name, data in sql.execute(f"{_OF_SOURCE} AND {touched}", [source, *ids]):
+        if name in fresh and fresh[name][1] == data:
+            del fresh[name]
+        else:
+            stale.append(number)
+    of_stale, numbers = among("record", stale)
+    wanted = "SELECT text, vector, signs FROM passages JOIN vectors USING (passage) JOIN word_signs USING (passage)"
+    vectors = {row[0]: row[1:] for row in sql.execute(f"{wanted} WHERE {of_stale}", numbers)} if fresh else {}
+    _remove(sql, stale)
+    _add(sql, source, fresh.values(), vectors)
+    set_meta(sql, f"cursor:{source}", changes.cursor)
+
+
+def adopt_model(sql: sqlite3.Connection, name: str) -> None:
+    sql.execute("DELETE FROM vectors")
+    sql.execute("DELETE FROM word_signs")
+    sql.execute("INSERT OR IGNORE INTO waiting SELECT passage FROM passages")
+    set_meta(sql, "model", name)
+
+
+def save_vectors(sql: sqlite3.Connection, vectors: Iterable[tuple[int, Packed]]) -> None:
+    """Passages that went, or that someone else embedded in the meantime, are passed over."""
+    for passage, vector in vectors:
+        if sql.execute("DELETE FROM waiting WHERE passage = ?", (passage,)).rowcount:
+            _insert_vectors(sql, passage, vector)
+
+
+def _insert_vectors(sql: sqlite3.Connection, passage: int | None, packed: Packed) -> None:
+    sql.execute("INSERT INTO vectors (passage, vector) VALUES (?, ?)", (passage, packed[0]))
+    sql.execute("INSERT INTO word_signs VALUES (?, ?)", (passage, packed[1]))
+
+
+def _remove(sql: sqlite3.Connection, records: list[int]) -> None:
+    chosen, numbers = among("record", records)
+    its_passages = f"SELECT passage FROM passages WHERE {chosen}"
+    for statement in (
+        f"INSERT INTO keywords (keywords, rowid, terms) SELECT 'delete', passage, terms FROM passages WHERE {chosen}",
+        f"INSERT INTO dropped (passage) {its_passages}",
+        *(f"DELETE FROM {table} WHERE passage IN ({its_passages})" for table in ("vectors", "word_signs", "waiting")),
+        *(f"DELETE FROM {table} WHERE {chosen}" for table in ("passages", "mentions", "records")),
+    ):
+        sql.execute(statement, numbers)
+
+
+def _add(
+    sql: sqlite3.Connection, source: str, records: Iterable[tuple[Record, str]], vectors: dict[str, Packed]
+) -> None:
+    shelves = {row[1:]: row[0] for row in sql.execute("SELECT * FROM shelves WHERE source = ?", (source,))}
+    (last,) = sql.execute("SELECT coalesce(max(passage), 0) FROM passages").fetchone()
+    for record, data in records:
+        place = (source, record.project, record.visibility, record.agent, record.status)
+        if place not in shelves:
+            shelves[place] = sql.execute("INSERT INTO shelves VALUES (NULL, ?, ?, ?, ?, ?)", place).lastrowid
+        row = (
+            shelves[place], record.id, storable(name_key(record.title)), record.kind, json.dumps(record.tags),
+            record.workflow, record.session, record.pinned, record.created_at, data,
+        )  # fmt: skip
+        number = sql.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        keys = {storable(key) for key in mentions(record)}
+        sql.executemany("INSERT INTO mentions VALUES (?, ?)", [(key, number) for key in keys])
+        for text in map(storable, passages(record)):
+            found = terms(text)
+            values = (number, shelves[place], len(found), text, " ".join(found))
+            passage = sql.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
+            if text in vectors:
+                _insert_vectors(sql, passage, vectors[text])
+            else:
+                sql.execute("INSERT INTO waiting VALUES (?)", (passage,))
+    sql.execute("INSERT INTO keywords (rowid, terms) SELECT passage, terms FROM passages WHERE passage > ?", (last,))

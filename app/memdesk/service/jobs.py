@@ -1,0 +1,118 @@
+"""What each background job does. Capture is imported on first use, so that no hook waits for that."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from memdesk.events.maintenance import drain_spool, start_codegraph
+from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.recall import staleness
+from memdesk.review.backstops import cap_routinely, reap_routinely
+from memdesk.review.journal import finish_interrupted
+from memdesk.runtime.jobs import Job, JobName
+from memdesk.runtime.processes import remove_old_job_files
+from memdesk.runtime.runtime import Runtime
+from memdesk.search.documents import read_documents
+from memdesk.search.lookup import warm_up
+from memdesk.state import sessions
+from memdesk.transfer.project_keys import share_keys
+from memdesk.transfer.vectros.sync import send_verdicts
+from memdesk.workspace import Workspace
+
+
+def run_job(runtime: Runtime, job: Job) -> None:
+    """Run a job, and record its failure as a fault."""
+    work, area = JOBS[job.name]
+    try:
+        work(runtime, job.workspace, *job.arguments)
+    except Exception as error:
+        runtime.report(area, error, repeating=job.name == "poll")
+
+
+def _sync(runtime: Runtime, workspace: Workspace) -> None:
+    runtime.indexed(workspace).sync()
+
+
+def _poll(runtime: Runtime, workspace: Workspace) -> None:
+    runtime.indexed(workspace).poll()
+
+
+def _warm(runtime: Runtime, workspace: Workspace) -> None:
+    warm_up(runtime.indexed(workspace))
+
+
+def _refresh(runtime: Runtime, workspace: Workspace) -> None:
+    """Read the repository's Markdown, the store's changes, and where the names are that records cite."""
+    indexed = runtime.indexed(workspace)
+    try:
+        if workspace.settings.recall_documents:
+            read_documents(indexed.index, workspace)
+    except (MemdeskError, OSError) as error:
+        runtime.report("documents", error)
+    else:
+        runtime.clear_faults("documents")
+    indexed.sync()
+    with suppress(UnavailableError):  # The sync has reported that.
+        share_keys(runtime.queue, indexed, workspace)
+    staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now())
+    _staleness(runtime, workspace)
+
+
+def _after_write(runtime: Runtime, workspace: Workspace) -> None:
+    indexed = runtime.indexed(workspace)
+    indexed.sync()
+    staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now(), newest=10)
+
+
+def _staleness(runtime: Runtime, workspace: Workspace) -> None:
+    staleness.check_symbols(runtime.queue, workspace, runtime.now())
+
+
+def _capture(runtime: Runtime, workspace: Workspace, session: str, *, everything: bool) -> None:
+    from memdesk.capture.background import after_hook
+
+    after_hook(runtime, workspace, session, everything=everything)
+
+
+def _second_pass(runtime: Runtime, workspace: Workspace, id: str) -> None:
+    from memdesk.capture.excerpts import TranscriptReader
+    from memdesk.recall.model_pick import RECENT_CHARS, pick_records
+
+    if session := sessions.get(runtime.queue, id):
+        own = runtime.for_session(workspace, session)
+        # Someone who has paused capture does not expect the transcript to go to a model.
+        if own.settings.second_pass and own.rule.recall and own.rule.capture:
+            pick_records(runtime, own, session, TranscriptReader(runtime.queue, own, session).recent(RECENT_CHARS))
+
+
+def _sweep(runtime: Runtime, workspace: Workspace) -> None:
+    """Finish whatever a failed hook or a killed process left undone."""
+    from memdesk.capture.background import sweep
+
+    drain_spool(runtime, workspace.caller)
+    finish_interrupted(runtime, workspace)
+    sweep(runtime, workspace)
+    send_verdicts(runtime, workspace)
+
+
+def _reap(runtime: Runtime, workspace: Workspace) -> None:
+    reap_routinely(runtime.queue, workspace.settings.activity_days, runtime.now())
+    remove_old_job_files(runtime.home)
+
+
+JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
+    "sync": (_sync, "index"),
+    "poll": (_poll, "index"),
+    "warm": (_warm, "index"),
+    "refresh": (_refresh, "index"),
+    "after write": (_after_write, "index"),
+    "staleness": (_staleness, "index"),
+    "capture": (partial(_capture, everything=False), "capture"),
+    "capture all": (partial(_capture, everything=True), "capture"),
+    "second pass": (_second_pass, "capture"),
+    "sweep": (_sweep, "service"),
+    "orphan cap": (cap_routinely, "service"),
+    "reap": (_reap, "service"),
+    "codegraph": (start_codegraph, "service"),
+}
+"""Each job's function, and the area of the fault that its failure becomes."""

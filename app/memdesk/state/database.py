@@ -1,0 +1,121 @@
+"""Opening queue.db, and the transactions in which the other modules of this package run their queries.
+
+Each query is a function marked with `reads` or `writes`. Called with the `Queue`, it runs by itself. Called with a
+`Transaction`, it is part of that transaction.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from memdesk.db.files import hold
+from memdesk.db.migrations import Schema, migrate
+from memdesk.db.sqlite import Database
+from memdesk.model.activity import Fault
+from memdesk.model.errors import DamagedError
+from memdesk.state import project_backup
+from memdesk.state.tables import faults, metadata, values
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SCHEMA = Schema("queue", metadata.create_all)
+
+
+class Transaction:
+    """Groups queries that belong together. Code outside this package can only pass it on, or roll it back."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+
+class Queue(Database):
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Make several writes at once, with no other writer in between."""
+        with self.write() as db:
+            yield Transaction(db)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Transaction]:
+        """Make several reads that all see the same moment."""
+        with self.read() as db:
+            db.exec_driver_sql("BEGIN")
+            yield Transaction(db)
+
+
+Query = Callable[Concatenate[Connection, P], T]
+PublicQuery = Callable[Concatenate[Queue | Transaction | Connection, P], T]
+
+
+def reads(query: Query[P, T]) -> PublicQuery[P, T]:
+    return _connected(query, Queue.read)
+
+
+def writes(query: Query[P, T]) -> PublicQuery[P, T]:
+    return _connected(query, Queue.write)
+
+
+def _connected(query: Query[P, T], connect: Callable[[Queue], AbstractContextManager[Connection]]) -> PublicQuery[P, T]:
+    @wraps(query)
+    def run(source: Queue | Transaction | Connection, /, *arguments: P.args, **options: P.kwargs) -> T:
+        if isinstance(source, Queue):
+            with connect(source) as db:
+                return query(db, *arguments, **options)
+        db = source._connection if isinstance(source, Transaction) else source
+        return query(db, *arguments, **options)
+
+    return run
+
+
+def open_queue(home: Path) -> Queue:
+    try:
+        return _open(home)
+    except DamagedError:
+        set_aside_if_damaged(home)
+        return _open(home)
+
+
+def set_aside_if_damaged(home: Path) -> None:
+    """Check every page of the queue. Rename a damaged one, and start a new one with a fault that says so."""
+    path = home / "queue.db"
+    with hold(home / "run" / "queue-check.lock", 30):
+        if _is_intact(path):
+            return
+        aside = f"{path}.damaged-{time.strftime('%Y%m%d')}-{secrets.token_hex(2)}"
+        for suffix in ("-wal", "-shm", ""):
+            if (part := Path(f"{path}{suffix}")).exists():
+                part.rename(aside + suffix)
+        message = (
+            f"The queue was damaged and is kept as {aside}; a new one was started. Records are not affected. "
+            "sqlite3's `.recover` may save its pending candidates."
+        )
+        fault = Fault(area="queue", message=message, first_at=time.time(), at=time.time())
+        with closing(_open(home)) as queue, queue.write() as db:
+            db.execute(faults.insert(), values(faults, fault))
+
+
+def _open(home: Path) -> Queue:
+    queue = Queue(home / "queue.db")
+    try:
+        migrate(queue, SCHEMA)
+        project_backup.restore(queue, home)
+    except BaseException:
+        queue.close()
+        raise
+    return queue
+
+
+def _is_intact(path: Path) -> bool:
+    with suppress(DamagedError), closing(Database(path)) as queue, queue.read() as db:
+        return bool(db.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok")
+    return False

@@ -1,0 +1,107 @@
+"""Deleting from the queue: every trace of purged records, and old activity."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, Connection, Table, func, literal_column, or_, select
+
+from memdesk.db import batches
+from memdesk.model.candidates import RecordChange
+from memdesk.model.records import Record, to_row
+from memdesk.state import candidates, dispositions, tables
+from memdesk.state.database import Queue, writes
+from memdesk.state.sessions import transcript_size
+
+_c, _d, _s = tables.candidates.c, tables.dispositions.c, tables.sessions.c
+_ERASED = Record(id="", title="(erased)", body="(erased)")
+_EMPTY_AFTER_DAYS = 7
+_ROWS_PER_TRANSACTION = 5000
+"""Small enough that no hook waits for `reap`."""
+
+
+@writes
+def forget(db: Connection, records: Sequence[Record], whole_project: str | None) -> None:
+    """A prompt or a reply may quote a record anywhere, so all excerpts of those go. Other candidates stay pending."""
+    ids = {record.id for record in records}
+    origins = or_(_c.id.in_(select(_d.candidate).where(_among(_d.target, ids))), _c.project == whole_project)
+    erased = db.execute(select(_c.id, _c.session, _c.evidence).where(origins)).all()
+    gone = {row.id for row in erased}
+    sessions = {row.session for row in erased} | {record.session for record in records}
+    sessions.update(db.scalars(select(_s.id).where(_s.project == (whole_project or ""))))
+    blank = {"draft": to_row(_ERASED), "title": _ERASED.title, "evidence": "", "context": "", "key": None}
+    candidates.change_where(db, _among(_c.id, gone), status="replaced", **blank)
+    candidates.change_where(db, _among(_c.session, sessions), context="")
+    candidates.change_where(db, _among(_c.evidence, {row.evidence for row in erased} - {""}), evidence="")
+    candidates.change_where(db, _among(_c.revises, ids), revises=None)
+    db.execute(tables.dispositions.delete().where(_among(_d.target, ids) | _among(_d.candidate, gone)))
+    _forget_superseded(db, ids)
+    for table in (tables.servings, tables.served_records, tables.noise):
+        db.execute(table.delete().where(_among(table.c.record, ids)))
+    db.execute(tables.excerpts.delete().where(_among(tables.excerpts.c.session, sessions)))
+    for table in (tables.staged, tables.citations):
+        db.execute(table.delete())
+    db.execute(tables.marks.delete().where(tables.marks.c.key.startswith("gone symbols ")))
+    db.execute(tables.recalls.update().values(excerpt="", missed=[]))
+    db.execute(tables.sessions.update().values(last_prompt="", last_reply=""))
+
+
+def _forget_superseded(db: Connection, ids: Collection[str]) -> None:
+    """A disposition keeps a copy of the record that it superseded, for undo."""
+    for disposition in dispositions.where(db, func.json_array_length(_d.effects) > 1):
+        kept = [e for e in disposition.effects if not (isinstance(e, RecordChange) and e.after.id in ids)]
+        if len(kept) < len(disposition.effects):
+            dispositions.change_effects(db, replace(disposition, effects=tuple(kept)))
+
+
+def _among(column: ColumnElement[object], values: Collection[object]) -> ColumnElement[bool]:
+    """One parameter however many values there are."""
+    listed = func.json_each(json.dumps(list(values))).table_valued("value")
+    return column.in_(select(listed.c.value))
+
+
+def reap(queue: Queue, now: float, activity_days: int, *, apply: bool) -> dict[str, int]:
+    """Delete old activity and empty sessions, and count them by name. Without `apply`, only count them."""
+    old = now - activity_days * 86_400
+    # A session that is still in use keeps its servings, or it would be given the same records again.
+    in_use = select(_s.id).where(_s.seen_at >= old)
+    stale = (tables.recalls.c.at < old) & tables.recalls.c.session.not_in(in_use)
+    empty = _empty_sessions(queue, now)
+    expired: dict[str, tuple[Table, ColumnElement[bool]]] = {
+        "servings": (tables.servings, tables.servings.c.recall.in_(select(tables.recalls.c.id).where(stale))),
+        "recalls": (tables.recalls, stale),
+        "captures": (tables.captures, tables.captures.c.at < old),
+        "model calls": (tables.model_calls, tables.model_calls.c.at < old),
+        "faults": (tables.faults, tables.faults.c.at < old),
+        "undelivered second passes": (tables.staged, tables.staged.c.session.not_in(in_use)),
+        "expired scratch values and marks": (tables.marks, tables.marks.c.expires_at < now),
+        "empty sessions": (tables.sessions, _s.id.in_(empty)),
+    }
+    if not apply:
+        return {name: _count(queue, table, which) for name, (table, which) in expired.items()}
+    _delete(queue, tables.progress, tables.progress.c.session.in_(empty))
+    return {name: _delete(queue, table, which) for name, (table, which) in expired.items()}
+
+
+def _empty_sessions(queue: Queue, now: float) -> list[str]:
+    """List the sessions that never had a prompt, a serving, a candidate or a cost, and have nothing to capture."""
+    unused = ~or_(_s.prompts > 0, _s.hits > 0, _s.last_number > 0, _s.spend > 0, _s.offset > 0)
+    query = select(_s.id, _s.transcript).where(unused, _s.seen_at < now - _EMPTY_AFTER_DAYS * 86_400)
+    with queue.read() as db:
+        rows = db.execute(query).all()
+    return [id for id, path in rows if not transcript_size(path)][:30_000]
+
+
+def _count(queue: Queue, table: Table, which: ColumnElement[bool]) -> int:
+    with queue.read() as db:
+        return db.scalar(select(func.count()).select_from(table).where(which)) or 0
+
+
+def _delete(queue: Queue, table: Table, which: ColumnElement[bool]) -> int:
+    rowid: ColumnElement[int] = literal_column("rowid")
+    with queue.read() as db:
+        rows = db.scalars(select(rowid).select_from(table).where(which)).all()
+    for batch in batches(rows, _ROWS_PER_TRANSACTION):
+        with queue.write() as db:
+            db.execute(table.delete().where(rowid.in_(batch)))
+    return len(rows)

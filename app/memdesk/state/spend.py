@@ -1,0 +1,56 @@
+"""Captures, model calls and what they cost, with totals by day that outlive `reap`."""
+
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from memdesk.model.activity import Capture, ModelCall
+from memdesk.model.records import day_of
+from memdesk.state import sessions
+from memdesk.state.database import reads, writes
+from memdesk.state.tables import captures, days, model_calls, values
+
+_DAY = 25 * 3600
+"""The longest, when summer time ends."""
+
+COUNTERS = tuple(column.name for column in days.c if column.name != "day")
+_TODAY = days.c.day == bindparam("today")
+_COUNT_DAY = days.update().where(_TODAY).values({name: days.c[name] + bindparam(f"more_{name}") for name in COUNTERS})
+
+
+@writes
+def add_capture(db: Connection, capture: Capture) -> None:
+    db.execute(captures.insert(), values(captures, capture))
+    add_to_day(db, capture.at, captures=1, proposed=capture.proposed)
+
+
+@writes
+def add_call(db: Connection, call: ModelCall) -> None:
+    db.execute(model_calls.insert(), values(model_calls, call))
+    sessions.count(db, call.session, spend=call.cost)
+    add_to_day(db, call.at, calls=1, input_tokens=call.input_tokens, output_tokens=call.output_tokens, spend=call.cost)
+
+
+@reads
+def dearest_today(db: Connection, now: float) -> float | None:
+    """None until one of the day's calls has been answered."""
+    c = model_calls.c
+    near = db.execute(select(c.at, c.cost).where(c.ok, c.at.between(now - _DAY, now + _DAY)).order_by(c.cost.desc()))
+    return next((cost for at, cost in near.all() if day_of(at) == day_of(now)), None)
+
+
+@reads
+def spent_today(db: Connection, now: float) -> float:
+    return float(day_totals(db, now)["spend"])
+
+
+def add_to_day(db: Connection, at: float, **more: float) -> None:
+    day = day_of(at)
+    if not db.execute(_COUNT_DAY, {"today": day} | {f"more_{name}": more.get(name, 0) for name in COUNTERS}).rowcount:
+        db.execute(days.insert(), {"day": day, **more})
+
+
+@reads
+def day_totals(db: Connection, at: float) -> dict[str, Any]:
+    row = db.execute(select(days).where(_TODAY), {"today": day_of(at)}).mappings().first()
+    return {name: row[name] if row else 0 for name in COUNTERS}

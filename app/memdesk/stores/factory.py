@@ -1,0 +1,37 @@
+"""From the `store` setting to a store."""
+
+from memdesk.config.caller import Caller
+from memdesk.config.settings import Settings
+from memdesk.stores.protocol import Store
+
+_DECIDING = ("VECTROS_", "PG", "SSL_", "DBUS_", "PYTHON_KEYRING_", "HOME", "HTTP", "ALL_PROXY", "NO_PROXY")
+
+
+def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
+    """Callers with equal keys may share one open store."""
+    if spec == "sqlite":
+        # By inode, so that a file that was restored from a backup is opened afresh.
+        path = caller.home / "store.db"
+        return path.stat().st_ino if path.exists() else object()
+    if spec.startswith("vault:"):
+        return caller.path(spec.removeprefix("vault:"))
+    deciding = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_DECIDING))
+    return spec, settings.vectros_alias, deciding, spec == "vectros" and caller.which("vectros")
+
+
+def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
+    if spec == "sqlite":
+        from memdesk.stores.sql.store import open_sqlite
+
+        return open_sqlite(caller.home / "store.db")
+    if spec == "vectros":
+        from memdesk.stores.vectros import open_vectros
+
+        return open_vectros(caller, settings)
+    if spec.startswith("vault:"):
+        from memdesk.stores.vault import open_vault
+
+        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home)
+    from memdesk.stores.sql.postgres import open_postgres
+
+    return open_postgres(spec, caller)

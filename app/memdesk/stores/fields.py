@@ -1,0 +1,62 @@
+"""Reading a record's fields from what a person or another program wrote."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import FIELDS, KINDS, LISTS, MAX_TITLE, STATUSES, TIMES, VISIBILITIES, Record, check, seconds
+from memdesk.text.strings import shorten, storable, title_of
+
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_CHOICES = {"kind": KINDS, "visibility": VISIBILITIES, "status": STATUSES}
+
+
+def from_json(data: Mapping[str, Any]) -> Record:
+    """From what a person or another program wrote. Only `body` is needed, and unknown keys are passed over."""
+    given = {name: read_field(name, data[name]) for name in FIELDS if data.get(name) not in (None, "")}
+    if "body" not in given:
+        raise MemdeskError('There is no "body". Give the text of the record under that key.')
+    title = given.get("title", "")
+    if len(title) > MAX_TITLE:
+        given |= {"title": shorten(title, MAX_TITLE), "body": f"{title}\n\n{given['body']}"}
+    elif not title.strip():
+        given["title"] = title_of(given["body"])
+    return check(Record(**given))
+
+
+def read_field(name: str, value: object) -> Any:
+    """One field's value, checked."""
+    try:
+        return _convert(name, value)
+    except ValueError as wanted:
+        raise MemdeskError(f'"{name}" must be {wanted}, not {shorten(ascii(value), 60)}.') from None
+
+
+def _convert(name: str, value: object) -> object:
+    if name in LISTS:
+        items = [item.strip() for item in value.split(",")] if isinstance(value, str) and name != "cues" else value
+        items = [items] if isinstance(items, str) else items
+        if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+            raise ValueError("a list of texts")
+        return tuple(storable(item) for item in items if item)
+    if name in TIMES:
+        try:
+            return seconds(str(value))
+        except (ValueError, OverflowError):
+            raise ValueError("an ISO 8601 time") from None
+    if name in _CHOICES:
+        if (word := str(value).strip().lower()) not in _CHOICES[name]:
+            raise ValueError(f"one of {', '.join(_CHOICES[name])}")
+        return word
+    if name == "pinned":
+        if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
+            raise ValueError("true or false")
+        return truth
+    if name == "version":
+        if not (whole := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(value).strip())):
+            raise ValueError("a whole number from 1")
+        return int(whole[1])
+    if not isinstance(value, str) and not (name == "id" and type(value) is int):
+        raise ValueError("text")
+    return storable(str(value))

@@ -1,0 +1,119 @@
+"""Giving an imported record its project, its visibility and an id that is the same next time."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+from memdesk.model.activity import Project
+from memdesk.model.records import Visibility, derived_id
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import projects
+from memdesk.state.database import Queue
+from memdesk.text.strings import count, one_line
+from memdesk.transfer.entries import Entry, Report, Source, every_record
+from memdesk.workspace import Workspace
+
+Place = Literal["as given", "here", "everywhere"]
+
+LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
+_UNKNOWN = "of a project in which memdesk has not been used; import again there, or add --here or --global"
+_NOT_LOCAL = "of a project that does not use the embedded store; import again from a folder that is not local"
+_NAMED = 5
+
+
+class Placer:
+    def __init__(self, runtime: Runtime, workspace: Workspace, source: Source, place: Place, receipt: Report) -> None:
+        self._workspace, self._source, self._place, self._receipt = workspace, source, place, receipt
+        self._store, self._here = runtime.store(workspace), workspace.project
+        self._local = kept_local(runtime.queue, workspace)
+        self._elsewhere: Counter[str] = Counter()
+        known = [self._here, *projects.every(runtime.queue)]
+        self._ids = {key: project.id for project in reversed(known) for key in project.keys}
+        self._keys = {
+            name: _key_for(name, known) or _key_for(now, known) or (now if now != name else None)
+            for name, now in source.projects.items()
+        }
+        if place == "as given" and len(names := set(source.projects.values())) == 1:
+            [name] = names
+            if _key_for(name, known) is None and not _is_portable(name):
+                self._keys = dict.fromkeys(self._keys, self._here.key)
+                receipt.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
+
+    def place(self, entry: Entry) -> Entry | None:
+        """None for one that has no place here, which the receipt then tells."""
+        record = entry.record
+        project = self._project(entry)
+        if self._source.names_folders and project in self._keys and self._keys[project] is None:
+            self._receipt.skip(_UNKNOWN, str(project))
+            return None
+        if misfit := self._misfit(record.project and (self._keys.get(record.project) or record.project), project):
+            self._receipt.skip(misfit, record.title)
+            return None
+        if project and project not in self._here.keys:
+            self._elsewhere[project] += 1
+        moved = project != record.project
+        visibility = record.visibility if entry.has_visibility else self._workspace.settings.visibility
+        id = record.id if entry.has_id else self._id_for(entry, project, visibility)
+        earlier = (replace(old, id=id, project=project if moved else old.project) for old in entry.versions[:-1])
+        latest = replace(record, id=id, project=project, visibility=visibility)
+        return replace(entry, versions=(*earlier, latest), exact=entry.exact and not moved)
+
+    def finish(self) -> None:
+        if self._elsewhere:
+            names = ", ".join(one_line(name, 60) for name, _ in self._elsewhere.most_common(_NAMED))
+            more = f" and {len(self._elsewhere) - _NAMED:,} more" if len(self._elsewhere) > _NAMED else ""
+            self._receipt.notice(
+                f"{count(self._elsewhere.total(), 'record')} will be recalled only in another project: {names}{more}. "
+                "`memdesk list --all` shows them. To use them in this project, import with --here."
+            )
+
+    def _misfit(self, given: str | None, placed: str | None) -> str | None:
+        """Why this folder's store is the wrong one, where `local` folders have their own."""
+        if self._workspace.settings.store == "sqlite":
+            return None
+        if self._workspace.rule.local:
+            return _NOT_LOCAL if placed and placed not in self._local and placed not in self._here.keys else None
+        return LOCAL if given in self._local or placed in self._local else None
+
+    def _project(self, entry: Entry) -> str | None:
+        given = entry.record.project
+        if self._place == "everywhere" or (entry.has_project and given is None):
+            return None
+        if given is None or (self._place == "here" and given not in self._here.keys):
+            return self._here.key
+        return self._keys.get(given) or given
+
+    def _id_for(self, entry: Entry, project: str | None, visibility: Visibility) -> str:
+        """From the project's id, which outlasts its key, unless the line itself gives the key."""
+        record = entry.record
+        home = project and self._ids.get(project, project)
+        if entry.key:
+            placed = replace(record, project=project, visibility=visibility)
+            return self._stored.get(hash(placed.content)) or derived_id(home, entry.key)
+        unplaced = replace(record, project=None) if record.project else record
+        return derived_id(project if project == record.project else home, unplaced.content)
+
+    @cached_property
+    def _stored(self) -> dict[int, str]:
+        """Finds a note that was imported under another name, or from another copy of its folder."""
+        return {hash(record.content): record.id for record in every_record(self._store)}
+
+
+def kept_local(queue: Queue, workspace: Workspace) -> set[str]:
+    """The keys of the projects whose records must not go to the chosen store."""
+    known = [] if workspace.settings.store == "sqlite" else projects.every(queue)
+    return {key for project in known if workspace.at(project.main).rule.local for key in project.keys}
+
+
+def _key_for(name: str, known: list[Project]) -> str | None:
+    """A key stays as it is. A name is that of this project, which comes first, or of just one other."""
+    if any(name in project.keys for project in known):
+        return name
+    named = [project for project in known if name in (project.name, project.main.name)]
+    return named[0].key if len(named) == 1 or known[0] in named else None
+
+
+def _is_portable(key: str) -> bool:
+    """Whether a clone on this machine would be given that key."""
+    return key.startswith("commit:") or ("/" in key and not key.startswith(("local:", "path:", "/")))

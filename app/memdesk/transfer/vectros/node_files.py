@@ -1,0 +1,267 @@
+"""Reading the Node package's runtime folder: each session's queue, state and spool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from memdesk.hosts.claude_code.transcripts import decode
+from memdesk.model.candidates import Candidate, CandidateStatus
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, dispositions
+from memdesk.state.database import Queue
+from memdesk.stores.vectros import VectrosStore
+from memdesk.stores.vectros.api import NoSchemaError
+from memdesk.stores.vectros.mapping import id_of, mapping, moment, text
+from memdesk.text.strings import one_line, storable
+from memdesk.transfer.entries import Report, every_record
+from memdesk.transfer.vectros.sync import is_owed, tenant
+from memdesk.workspace import Workspace
+
+Json = dict[str, Any]
+
+_SETTLED: tuple[CandidateStatus, ...] = ("stored", "documented", "ignored")
+_OWN_FILES = ("queue/*.jsonl", "spool/*.jsonl", "dispose.mjs")
+_OWN_KEYS = {
+    "state/*.json": (b'"orientPending"', b'"transcriptPath"'),
+    "credentials.json": (b'"VECTROS_',),
+    "config.json": (b'CLUDED_DIRECTORIES"',),
+}
+
+
+@dataclass(slots=True, kw_only=True)
+class Proposal:
+    """A candidate as the Node package has it."""
+
+    key: str
+    fields: Json
+    at: float
+    status: CandidateStatus = "pending"
+    ref: str = ""
+    resolved: str = ""
+    settled_at: float = 0.0
+    withheld: bool = False
+    """Its content gate refused to upload it."""
+    twin: Json | None = None
+
+    def decide(self, verdict: Json, at: float) -> None:
+        """From a `dispose` line or a record's payload. Nothing undoes a revision."""
+        if self.status != "replaced":
+            self.status = next((name for name in _SETTLED if name == verdict.get("disposition")), "pending")
+            self.ref, self.resolved, self.settled_at = text(verdict.get("ref")), text(verdict.get("resolved")), at
+
+
+@dataclass(slots=True, kw_only=True)
+class OldSession:
+    id: str
+    folders: list[str] = field(default_factory=list)
+    """Where it may have run, the likeliest first."""
+    transcript: str = ""
+    watermark: int = 0
+    """How much message text was distilled."""
+    seen_at: float = 0.0
+    proposals: list[Proposal] = field(default_factory=list)
+
+
+def recognises(path: Path) -> bool:
+    return path.is_dir() and (
+        path.name == "vectros-memory"
+        or any(any(path.glob(pattern)) for pattern in _OWN_FILES)
+        or any(_mentions(file, keys) for pattern, keys in _OWN_KEYS.items() for file in path.glob(pattern))
+    )
+
+
+def _mentions(path: Path, keys: tuple[bytes, ...]) -> bool:
+    """Near its start, since another tool's file of that name may be of any size."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(2**20)
+    return any(key in head for key in keys)
+
+
+def key_of(external_id: str) -> str:
+    return f"vectros:{external_id}"
+
+
+def read_sessions(folder: Path, receipt: Report) -> dict[str, OldSession]:
+    """Sessions that were opened and never used are left out."""
+    found = {}
+    for name in sorted({path.stem for pattern in ("queue/*.jsonl", "state/*.json") for path in folder.glob(pattern)}):
+        session = OldSession(id=storable(name))
+        _fold_queue(session, _lines(folder / "queue" / f"{name}.jsonl", receipt))
+        _apply_spool(session, _lines(folder / "spool" / f"{name}.jsonl", receipt))
+        if (path := folder / "state" / f"{name}.json").is_file():
+            if not (state := decode(path.read_bytes())):
+                receipt.skip("a session's state that is empty or not readable", str(path))
+            _apply_state(session, state)
+        if session.proposals or session.watermark or session.transcript or session.folders:
+            found[session.id] = session
+    return found
+
+
+def _lines(path: Path, receipt: Report) -> Iterator[Json]:
+    if path.is_file():
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if entry := decode(line):
+                    yield entry
+                elif line.strip():
+                    receipt.skip("a line that is not readable", f"{path}, line {number}")
+
+
+def _fold_queue(session: OldSession, lines: Iterator[Json]) -> None:
+    labelled: dict[str, Proposal] = {}
+    for line in lines:
+        at = moment(line.get("at"))
+        match line.get("op"):
+            case "propose" | "revise":
+                if revised := labelled.get(text(line.get("revises"))):
+                    revised.status = "replaced"
+                label = f"c{len(labelled) + 1}"
+                key = key_of(text(line.get("externalId")) or f"{session.id}#{label}")
+                labelled[label] = Proposal(key=key, fields=line, at=at)
+                session.seen_at = max(session.seen_at, at)
+            case "dispose" | "reopen" if proposal := labelled.get(text(line.get("id"))):
+                proposal.decide(line if line["op"] == "dispose" else {}, at)
+            case "captured" if isinstance(line.get("offset"), int):
+                session.watermark = max(session.watermark, line["offset"])
+                session.seen_at = max(session.seen_at, at)
+            case "cwd":
+                session.folders += _folders(line)
+    session.proposals = list(labelled.values())
+
+
+def _apply_spool(session: OldSession, lines: Iterator[Json]) -> None:
+    by_key = {proposal.key: proposal for proposal in session.proposals}
+    for line in lines:
+        if proposal := by_key.get(key_of(text(line.get("externalId")))):
+            proposal.withheld |= line.get("op") == "quarantined"
+            for name in ("title", "body"):
+                whole = text(mapping(line.get("candidate")).get(name))
+                if whole and text(proposal.fields.get(name)).endswith("…[truncated]"):
+                    proposal.fields[name] = whole
+
+
+def _apply_state(session: OldSession, state: Json) -> None:
+    session.folders += _folders(state)
+    session.transcript = text(state.get("transcriptPath"))
+    if isinstance(stopped := state.get("lastStopAt"), int | float) and 0 < stopped < 1e14:
+        session.seen_at = max(session.seen_at, stopped / 1000)
+
+
+def _folders(entry: Json) -> list[str]:
+    return [folder for name in ("projectDir", "cwd") if (folder := text(entry.get(name)))]
+
+
+def byte_offset(transcript: Path, watermark: int) -> int:
+    """The end of the last message that was wholly distilled. A message counts its UTF-16 units, and one more."""
+    offset = position = counted = 0
+    with transcript.open("rb") as file:
+        for line in file:
+            position += len(line)
+            if said := _said(line):
+                counted += len(said.encode("utf-16-le", "surrogatepass")) // 2 + 1
+                if counted > watermark or not line.endswith(b"\n"):
+                    break
+                offset = position
+    return offset
+
+
+def _said(line: bytes) -> str:
+    entry = decode(line)
+    content = mapping(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
+    if isinstance(content, list):
+        texts = (block.get("text") for block in map(mapping, content) if block.get("type") == "text")
+        content = "\n".join(one for one in texts if isinstance(one, str))
+    return content.strip() if isinstance(content, str) else ""
+
+
+def candidate_records(store: VectrosStore) -> list[Json]:
+    """Oldest first."""
+    try:
+        return sorted(store.api.walk({"type": "candidate"}), key=lambda row: moment(row.get("createdAt")))
+    except NoSchemaError:
+        return []
+
+
+def standing_of(row: Json) -> CandidateStatus:
+    return _proposal(row).status
+
+
+def join(sessions: dict[str, OldSession], rows: list[Json]) -> None:
+    """The record has the last word, since verdicts went there first. Of those in no queue, the open ones are added."""
+    queued = {proposal.key: proposal for session in sessions.values() for proposal in session.proposals}
+    for row in rows:
+        remote = _proposal(row)
+        if proposal := queued.get(remote.key):
+            proposal.twin = row
+            if remote.status == "replaced":
+                proposal.status = "replaced"
+            else:
+                proposal.decide(remote.fields, remote.settled_at)
+        elif remote.status == "pending":
+            id = text(remote.fields.get("sessionId")) or "vectros"
+            session = sessions.setdefault(id, OldSession(id=id, seen_at=remote.at))
+            session.proposals.append(remote)
+
+
+def _proposal(row: Json) -> Proposal:
+    payload = mapping(row.get("payload"))
+    proposal = Proposal(key=key_of(id_of(row)), fields=payload, at=moment(row.get("createdAt")), twin=row)
+    proposal.decide(payload, moment(row.get("updatedAt")))
+    if payload.get("supersededBy"):
+        proposal.status = "replaced"
+    elif proposal.status == "pending" and row.get("status") == "ARCHIVED":
+        proposal.status = "ignored"
+    return proposal
+
+
+def compare(runtime: Runtime, workspace: Workspace) -> list[str]:
+    """Return a line for each disagreement between the queue and the store, in all projects."""
+    lines = [
+        f'A write of "{one_line(claim.title, 60)}" is not yet verified. The next review finishes or undoes it.'
+        for claim in dispositions.claimed(runtime.queue).values()
+    ]
+    lines += _lost_records(runtime, workspace)
+    if store := tenant(runtime, workspace):
+        lines += _twins(runtime.queue, store)
+    return lines
+
+
+def _lost_records(runtime: Runtime, workspace: Workspace) -> Iterator[str]:
+    stored = [(one, dispositions.standing(runtime.queue, one.id)[0]) for one in candidates.stored(runtime.queue)]
+    if not stored:
+        return
+    own = runtime.store(workspace)
+    if own.name == "vectros":  # There a request lists a hundred records, or gets one.
+        present = {record.id for record in every_record(own)}
+    else:
+        present = set(own.get_all([last.target for _, last in stored]))
+    for candidate, last in stored:
+        if last.target in present:
+            continue
+        store = runtime.store(workspace.at(last.folder)) if last.folder else own
+        if not store.get(last.target):
+            elsewhere = f" It was written to {last.store}." if last.store not in ("", store.identity) else ""
+            yield f"{_name(candidate)} is stored as {last.target}, which {store.name} does not have.{elsewhere}"
+
+
+def _twins(queue: Queue, store: VectrosStore) -> Iterator[str]:
+    rows = {row["id"]: row for row in candidate_records(store)}
+    imported = [(one, is_owed(queue, one.id)) for one in candidates.with_remote(queue)]
+    for candidate, owed in imported:
+        if (row := rows.pop(candidate.remote, None)) is None:
+            if candidate.status == "pending":
+                yield f"{_name(candidate)} is pending here, but its record in Vectros is gone."
+        elif (theirs := standing_of(row)) != candidate.status and (candidate.status, theirs) != ("replaced", "ignored"):
+            step = "memdesk has yet to write that." if owed else "It was changed there."
+            yield f"{_name(candidate)} is {candidate.status} here, but {theirs} in Vectros. {step}"
+    for row in rows.values():
+        if standing_of(row) == "pending":
+            title = one_line(text(mapping(row.get("payload")).get("title")), 60)
+            yield f'"{title}" is open in Vectros, but not on the queue. Import the Node package\'s folder to add it.'
+
+
+def _name(candidate: Candidate) -> str:
+    return f'{candidate.label} of session {candidate.session[:8]}, "{one_line(candidate.draft.title, 60)}",'

@@ -1,0 +1,100 @@
+"""Keeping the Vectros `candidate` record of each imported candidate level with what was decided here."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
+
+from memdesk.config.vectros import TWINS_OFF, switch
+from memdesk.db.files import hold
+from memdesk.model.candidates import Candidate
+from memdesk.model.errors import MemdeskError, UnavailableError
+from memdesk.runtime.runtime import Runtime
+from memdesk.state import candidates, dispositions, key_values, reports
+from memdesk.state.database import Queue, Transaction
+from memdesk.stores.vectros import VectrosStore
+from memdesk.workspace import Workspace
+
+if TYPE_CHECKING:
+    from memdesk.stores.vectros import VectrosStore
+
+_LEVEL_UP_TO = "twins"
+"""Marks the candidates' revision up to which nothing is owed."""
+
+
+def tenant(runtime: Runtime, workspace: Workspace) -> "VectrosStore | None":
+    """Return the Vectros store if it is the chosen one. It is not contacted otherwise."""
+    return cast("VectrosStore", runtime.store(workspace, "vectros")) if workspace.settings.store == "vectros" else None
+
+
+def send_verdicts(runtime: Runtime, workspace: Workspace) -> None:
+    """Write what was decided about imported candidates to their records in Vectros. A failure is a fault, and is
+    retried."""
+    if workspace.settings.store != "vectros" or switch(workspace.caller, TWINS_OFF):
+        return
+    try:
+        with hold(runtime.home / "run" / "twins.lock", 120):
+            _send_owed(runtime.queue, cast("VectrosStore", tenant(runtime, workspace)), workspace)
+    except MemdeskError as error:
+        message = f"An imported candidate is not yet settled in Vectros, which will be tried again. {error}"
+        runtime.report("twins", message, quiet=isinstance(error, UnavailableError))
+    else:
+        runtime.clear_faults("twins")
+
+
+def mark_sent(transaction: Transaction, candidate: int) -> None:
+    """Note that the candidate's record in Vectros already says what the queue says now."""
+    key_values.put(transaction, f"twin {candidate}", _state(transaction, candidate))
+
+
+def is_owed(queue: Queue, candidate: int) -> bool:
+    return bool(_state(queue, candidate) != (key_values.get(queue, f"twin {candidate}", 0) or ["pending", 0]))
+
+
+def _state(source: Queue | Transaction, candidate: int) -> list[object]:
+    return [candidates.require(source, candidate).status, dispositions.latest(source, candidate)]
+
+
+def _send_owed(queue: Queue, store: "VectrosStore", workspace: Workspace) -> None:
+    from memdesk.stores.vectros.api import NotFoundError, record_path
+
+    sent_up_to, (revision, _) = key_values.get(queue, _LEVEL_UP_TO, 0) or 0, reports.latest_changes(queue)
+    changed = candidates.with_remote(queue, after=sent_up_to)
+    refusal = None
+    for candidate, state in [(one, _state(queue, one.id)) for one in changed if is_owed(queue, one.id)]:
+        try:
+            payload = _verdict(queue, store, workspace, candidate)
+            with suppress(NotFoundError):  # Someone deleted it, so there is nothing left to settle.
+                store.api.call("PATCH", record_path(candidate.remote or ""), body={"payload": payload})
+        except UnavailableError:
+            raise
+        except MemdeskError as error:  # One record that Vectros will not take must not hold up the rest.
+            refusal = error
+        else:
+            key_values.put(queue, f"twin {candidate.id}", state)
+    if refusal:
+        raise refusal
+    if changed:
+        key_values.put(queue, _LEVEL_UP_TO, revision)
+
+
+def _verdict(queue: Queue, store: "VectrosStore", workspace: Workspace, candidate: Candidate) -> dict[str, Any]:
+    """In the Node package's terms. None removes a field."""
+    cleared = dict.fromkeys(("ref", "resolved", "reopenedWhy"))
+    if candidate.status == "replaced":
+        return cleared | {"disposition": "ignored", "resolved": "replaced by a later candidate"}
+    last = dispositions.verdict(queue, candidate.id)
+    verdict = cleared | {"disposition": candidate.status}
+    if last is None or (last.folder and workspace.at(last.folder).rule.local):
+        return verdict
+    if candidate.status == "pending":
+        return verdict | {"reopenedWhy": last.reason or None}
+    if last.actor == "orphan cap":
+        ref = f"auto:orphan-cap-{workspace.settings.orphan_cap_days}d"
+    elif candidate.status == "stored":
+        ref = (store.row(last.target) or {}).get("id", last.target)
+    elif candidate.status == "ignored":
+        ref = f"covered:{last.target}" if last.target else last.reason
+    else:
+        ref = last.target
+    # What was verified of a document names a path on this machine.
+    resolved = last.reason or (f"documented in {ref}" if candidate.status == "documented" else last.verified)
+    return verdict | {"ref": ref or None, "resolved": resolved or None}

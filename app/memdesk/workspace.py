@@ -1,0 +1,133 @@
+"""Who is asking and where: the first thing that a use case needs to know."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from memdesk.config.caller import Caller
+from memdesk.config.folders import Rule, rule_for
+from memdesk.config.settings import Settings
+from memdesk.model.activity import Project, Session
+from memdesk.model.candidates import Actor
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import Scope
+from memdesk.repo.checkout import Checkout, checkout_of, in_main, locate
+from memdesk_hooks.paths import SESSIONS_OWN
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A caller, their settings and a folder, with what follows from those. `Runtime` makes one for each request."""
+
+    caller: Caller
+    actor: Actor
+    settings: Settings
+    folder: Path
+    find_project: Callable[["Workspace"], Project]
+    """Called on the first use of `project`. It may run git and register a new project, which many requests avoid."""
+    given_project: Project | None = None
+    """Used in place of `find_project`, for a folder that may be gone or may hold another repository by now."""
+
+    def at(self, folder: Path | str, project: Project | None = None) -> Self:
+        """Return the same caller in another folder, under that folder's rule."""
+        folder = Path(folder).resolve()
+        if folder == self.folder and project is None:
+            return self
+        return replace(self, folder=folder, given_project=project)
+
+    @cached_property
+    def project(self) -> Project:
+        """The folder's project. Raises in a folder that is off."""
+        if self.given_project:
+            return self.given_project
+        self.require_on()
+        return self.find_project(self)
+
+    @property
+    def root(self) -> Path:
+        """The top of the working tree, or the folder itself outside git."""
+        return self._trees[0]
+
+    @property
+    def main(self) -> Path:
+        """The repository's main working tree, of which `root` may be a linked one."""
+        return self._trees[1]
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        """What git says of the repository. This may start git, so a prompt must not use it."""
+        return checkout_of(self.caller, self.folder)
+
+    @cached_property
+    def rule(self) -> Rule:
+        return rule_for(self._spellings, self.settings, self.caller)
+
+    def rule_inside(self, path: Path | str) -> Rule:
+        """Return the rule for a folder or file that the session touches. It is never looser than the session's own."""
+        settings = self.settings
+        restricting = settings.off_folders + settings.local_folders + settings.no_capture_folders
+        if not path or self.rule.off or not (restricting or settings.no_recall_folders):
+            return self.rule
+        there = (self.folder / path).resolve()
+        return rule_for((*self._spellings, there, in_main(there)), settings, self.caller, admitted=True)
+
+    def name_of(self, file: Path) -> str:
+        """Return a file's path from the root of the working tree that holds it, or "" outside the repository."""
+        path = in_main(file.resolve())
+        top = next(filter(path.is_relative_to, (self.main, self.root)), None)
+        return path.relative_to(top).as_posix() if top else ""
+
+    def scope(self, *, widen: bool = False, **filters: Any) -> Scope:
+        """Select this project's records and the global ones or, with `widen`, those of all projects."""
+        return Scope(projects=None if widen else self.project.keys, **{"owner": self.actor == "person", **filters})
+
+    def new_session(self, id: str, at: float, transcript: str = "") -> Session:
+        return Session(
+            id=id,
+            project=self.project.id,
+            folder=str(self.folder),
+            transcript=transcript,
+            overrides=self.overrides,
+            started_at=at,
+            seen_at=at,
+        )
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        """The caller's variables that decide how their session is captured."""
+        return {name: self.caller.env[name] for name in SESSIONS_OWN if name in self.caller.env}
+
+    @property
+    def may_review(self) -> bool:
+        return self.actor != "agent" or self.settings.agent_review
+
+    def require_reviewer(self) -> None:
+        if not self.may_review:
+            raise MemdeskError(
+                "Only a person may do this while `agent_review` is off. Ask the user to run `memdesk` in a terminal."
+            )
+
+    def require_on(self) -> None:
+        if self.rule.off:
+            raise MemdeskError(
+                f"memdesk is off in {self.folder}. Run it elsewhere, or change `off_folders` or `allow_folders`."
+            )
+
+    def require_recall(self) -> None:
+        """Refuse an agent while recall is paused. A person may still look at their records."""
+        if self.actor == "agent" and not self.rule.recall:
+            self.require_on()
+            raise MemdeskError(
+                "The user has paused recall here. Go on without it; `memdesk resume` is for them to run."
+            )
+
+    @cached_property
+    def _trees(self) -> tuple[Path, Path]:
+        return locate(self.caller, self.folder)
+
+    @cached_property
+    def _spellings(self) -> tuple[Path, Path]:
+        """The folder, and the same folder in the main working tree. A rule for either applies."""
+        return self.folder, in_main(self.folder)

@@ -1,0 +1,73 @@
+"""Where a caller's data and service are."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+DEFAULT_HOST = "claude"
+"""The agent that a hook belongs to when its command names none."""
+
+NESTED = "MEMDESK_NESTED"
+"""Set for memdesk's own model calls, inside which hooks do nothing."""
+
+PROBE = "MEMDESK_PROBE"
+"""Set by `doctor`. The hook then opens all that it needs, changes nothing, and prints this variable's value."""
+
+SESSIONS_OWN = (
+    "MEMDESK_CAPTURE", "MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT", "MEMDESK_DAILY_BUDGET",
+    "MEMDESK_OFF_FOLDERS", "MEMDESK_LOCAL_FOLDERS", "MEMDESK_NO_CAPTURE_FOLDERS", "MEMDESK_AUTO_NOTES",
+    "MEMDESK_VISIBILITY",
+)  # fmt: skip
+"""The variables that decide a session's capture even when another session sweeps it. None holds a secret."""
+
+_LONGEST_SOCKET_PATH = 100
+"""macOS allows 103 bytes, and Linux 107."""
+
+
+def user_home(env: "Mapping[str, str]") -> str:
+    """As Claude Code finds it. On Windows, Git Bash may set HOME to another folder."""
+    return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
+def absolute(path: str, env: "Mapping[str, str]", cwd: str) -> str:
+    if path == "~" or path.startswith(("~/", "~" + os.sep)):
+        path = user_home(env) + path[1:]
+    return os.path.normpath(os.path.join(cwd, path))
+
+
+def claude_dir(env: "Mapping[str, str]", cwd: str) -> str:
+    return absolute(env.get("CLAUDE_CONFIG_DIR") or "~/.claude", env, cwd)
+
+
+def home(env: "Mapping[str, str]", cwd: str) -> str:
+    return absolute(env.get("MEMDESK_HOME") or os.path.join(claude_dir(env, cwd), "memdesk"), env, cwd)
+
+
+def make_folder(home: str, name: str) -> str:
+    """A folder in the home. Both are for the owner alone."""
+    os.makedirs(home, 0o700, exist_ok=True)
+    path = os.path.join(home, name)
+    os.makedirs(path, 0o700, exist_ok=True)
+    return path
+
+
+def socket_path(home: str) -> str:
+    """In the home or, where that path is too long for a socket, in a folder of the user's own under /tmp.
+
+    TMPDIR would not do: it differs between callers, and on macOS is long itself.
+    """
+    path = os.path.join(os.path.realpath(home), "run", "socket")
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        return path
+    import hashlib
+
+    user = os.getuid()  # type: ignore[attr-defined,unused-ignore]
+    folder = f"/tmp/memdesk-{user}"
+    os.makedirs(folder, 0o700, exist_ok=True)
+    found = os.lstat(folder)
+    if found.st_uid != user or found.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not yours alone")
+    return os.path.join(folder, hashlib.sha256(os.fsencode(path)).hexdigest()[:24])
