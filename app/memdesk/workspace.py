@@ -1,4 +1,4 @@
-"""Who is asking and where: the first thing that a use case needs to know."""
+"""Who is calling and from which folder, which every use case needs to know."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from memdesk_hooks.paths import SESSIONS_OWN
 
 @dataclass(frozen=True)
 class Workspace:
-    """A caller, their settings and a folder, with what follows from those. `Runtime` makes one for each request."""
+    """A caller, their settings, and a folder with its project and rule. `Runtime` makes one for each request."""
 
     caller: Caller
     actor: Actor
@@ -57,12 +57,12 @@ class Workspace:
 
     @cached_property
     def checkout(self) -> Checkout:
-        """What git says of the repository. This may start git, so a prompt must not use it."""
+        """The repository's identity. Reading it may start git, so a prompt hook must not."""
         return checkout_of(self.caller, self.folder)
 
     @cached_property
     def rule(self) -> Rule:
-        return rule_for(self._spellings, self.settings, self.caller)
+        return rule_for(self._rule_paths, self.settings, self.caller)
 
     def rule_inside(self, path: Path | str) -> Rule:
         """Return the rule for a folder or file that the session touches. It is never looser than the session's own."""
@@ -71,7 +71,7 @@ class Workspace:
         if not path or self.rule.off or not (restricting or settings.no_recall_folders):
             return self.rule
         there = (self.folder / path).resolve()
-        return rule_for((*self._spellings, there, in_main(there)), settings, self.caller, admitted=True)
+        return rule_for((*self._rule_paths, there, in_main(there)), settings, self.caller, admitted=True)
 
     def name_of(self, file: Path) -> str:
         """Return a file's path from the root of the working tree that holds it, or "" outside the repository."""
@@ -128,6 +128,6 @@ class Workspace:
         return locate(self.caller, self.folder)
 
     @cached_property
-    def _spellings(self) -> tuple[Path, Path]:
+    def _rule_paths(self) -> tuple[Path, Path]:
         """The folder, and the same folder in the main working tree. A rule for either applies."""
         return self.folder, in_main(self.folder)

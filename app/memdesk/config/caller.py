@@ -1,4 +1,4 @@
-"""Who is asking. One service serves many callers, so nothing below the front ends reads the process's own."""
+"""The caller's environment and folder. One service has many callers, so only the front ends read the process's own."""
 
 import os
 import sys
@@ -58,17 +58,18 @@ class Caller:
 
     @property
     def session(self) -> str | None:
-        """The Claude Code session that the caller runs in."""
+        """The id of the Claude Code session that the caller runs in."""
         return self.env.get("CLAUDE_CODE_SESSION_ID") or None
 
     def path(self, text: str | Path) -> Path:
-        """A path as the caller typed it, made absolute."""
+        """Make a path absolute, as the caller's shell would."""
         return Path(paths.absolute(str(text), self.env, str(self.cwd)))
 
     def which(self, program: str) -> str | None:
-        """Never from the current folder, where a repository could supply it and `shutil.which` looks on Windows."""
+        """Find a program on the PATH. Unlike `shutil.which` on Windows, never take one from the current folder."""
         bare = sys.platform == "win32" and not Path(program).suffix
         suffixes = self.env.get("PATHEXT", ".EXE").split(";") if bare else [""]
         folders = self.env.get("PATH", os.defpath).split(os.pathsep)
-        paths = filter(os.path.isabs, (os.path.join(one, program + suffix) for one in folders for suffix in suffixes))
-        return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
+        # A relative path is skipped, because a repository could supply the program.
+        found = filter(os.path.isabs, (os.path.join(one, program + suffix) for one in folders for suffix in suffixes))
+        return next((path for path in found if os.path.isfile(path) and os.access(path, os.X_OK)), None)

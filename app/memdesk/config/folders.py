@@ -20,21 +20,17 @@ class Rule:
 
 
 def rule_for(places: Sequence[Path], settings: Settings, caller: Caller, *, admitted: bool = False) -> Rule:
-    """`places` are one folder's resolved paths: its own, and the same folder in the repository's main checkout.
+    """Return the strictest rule for any of `places`, such as a folder and the same folder in the main checkout.
 
-    With `admitted`, the allow-list is not asked: a session that it let in may step outside.
+    The paths must be resolved. `admitted` skips `allow_folders`, for a session that began in one and stepped outside.
     """
 
     def within(folders: Folders) -> bool:
-        return any(
-            _plain(place).is_relative_to(_plain(caller.path(folder).resolve()))
-            for folder in folders
-            for place in places
-        )
+        tops = (_comparable(caller.path(folder).resolve()) for folder in folders)
+        return any(_comparable(place).is_relative_to(top) for top in tops for place in places)
 
-    off = within(settings.off_folders) or (
-        bool(settings.allow_folders) and not admitted and not within(settings.allow_folders)
-    )
+    allowed = admitted or not settings.allow_folders or within(settings.allow_folders)
+    off = within(settings.off_folders) or not allowed
     return Rule(
         off=off,
         local=off or within(settings.local_folders),
@@ -43,6 +39,6 @@ def rule_for(places: Sequence[Path], settings: Settings, caller: Caller, *, admi
     )
 
 
-def _plain(path: Path) -> Path:
-    """macOS takes a name in any case and any Unicode form, and `resolve` keeps the one that it was given."""
+def _comparable(path: Path) -> Path:
+    """Normalize case and Unicode form on macOS, which ignores both in file names although `resolve` keeps them."""
     return Path(unicodedata.normalize("NFC", str(path)).casefold()) if sys.platform == "darwin" else path

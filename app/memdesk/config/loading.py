@@ -1,4 +1,7 @@
-"""The settings in force: a default, then config.toml, then the Vectros package's switches, then `MEMDESK_<KEY>`."""
+"""Reading, checking and saving the settings.
+
+Each source overrides the one before: the default, config.toml, the Vectros package's switches, `MEMDESK_<KEY>`.
+"""
 
 import difflib
 import json
@@ -19,10 +22,8 @@ from memdesk.db.files import hold, write_atomically
 from memdesk.model.errors import MemdeskError
 
 FIELDS = {field.name: field for field in fields(Settings)}
-_TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+_BOOLEANS = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
 _STORES = ("vault:", "postgresql://", "postgres://")
-
-_REFUSED = "Nothing was saved"
 
 
 def config_path(caller: Caller) -> Path:
@@ -30,12 +31,12 @@ def config_path(caller: Caller) -> Path:
 
 
 def load_settings(caller: Caller) -> Settings:
-    return Settings(**{key: value for key, value, _ in _given(caller)})
+    return Settings(**{key: value for key, value, _ in _explicit_settings(caller)})
 
 
 def sources(caller: Caller) -> dict[str, str]:
-    """Where each setting in force comes from."""
-    return dict.fromkeys(FIELDS, "default") | {key: source for key, _, source in _given(caller)}
+    """Return where each setting's current value comes from."""
+    return dict.fromkeys(FIELDS, "default") | {key: source for key, _, source in _explicit_settings(caller)}
 
 
 def read_config(caller: Caller) -> str:
@@ -47,44 +48,35 @@ def read_config(caller: Caller) -> str:
     except UnicodeDecodeError:
         raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise MemdeskError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
+        raise MemdeskError(f"Cannot read {path}: {error.strerror}. Fix or remove it.") from None
 
 
 def saved_settings(caller: Caller) -> Mapping[str, Any]:
-    """Those that config.toml gives."""
+    """Return the settings that config.toml sets."""
     return _from_file(read_config(caller), str(config_path(caller)))
 
 
-def field_of(key: str, source: str = "config") -> Field[Any]:
-    if key not in FIELDS:
-        close = difflib.get_close_matches(key.lower(), FIELDS, 1)
-        hint = f"Did you mean `{close[0]}`?" if close else "`memdesk config` lists them."
-        raise MemdeskError(f"{source}: there is no setting `{key}`. {hint}")
-    return FIELDS[key]
+def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
+    """Write changes to config.toml, or nothing if any is invalid. None resets a setting to its default."""
+    import tomlkit  # Every hook reads the settings, and none saves them.
+
+    path = config_path(caller)
+    with hold(caller.home / "run" / "config.lock", 10):
+        try:
+            document = tomlkit.parse(read_config(caller))
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise MemdeskError(f"{path} is not valid TOML: {error}. Fix that line.") from None
+        for key, raw in changes.items():
+            if raw is not None:
+                value = _parse_saved(key, raw, "Nothing was saved")
+                document[key] = list(value) if isinstance(value, tuple) else value
+            elif document.pop(key, None) is None:
+                field_of(key, "Nothing was saved")
+        write_atomically(path, tomlkit.dumps(document).encode())
 
 
-def parse(key: str, raw: object, source: str) -> Any:
-    """A setting's value, from TOML or from text as typed. Messages leave the value out: it may hold a secret."""
-    field_of(key, source)
-    try:
-        return _convert(key, raw.strip() if isinstance(raw, str) else raw)
-    except ValueError as wanted:
-        raise MemdeskError(f"{source}: `{key}` must be {wanted}.") from None
-
-
-def parse_saved(key: str, raw: object, source: str) -> Any:
-    """For config.toml, which is read from every folder."""
-    value = parse(key, raw, source)
-    if key == "store" and value.startswith("vault:") and not _is_rooted(value.removeprefix("vault:")):
-        raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/.")
-    return value
-
-
-def _is_rooted(path: str) -> bool:
-    return path == "~" or path.startswith(("~/", f"~{os.sep}")) or os.path.isabs(path)
-
-
-def _given(caller: Caller) -> Iterator[tuple[str, Any, str]]:
+def _explicit_settings(caller: Caller) -> Iterator[tuple[str, Any, str]]:
+    """Yield the key, value and source of each setting that is set. Later ones override earlier ones."""
     for key, value in saved_settings(caller).items():
         yield key, value, "config.toml"
     for key, value, source in vectros.overrides(caller):
@@ -99,17 +91,42 @@ def _from_file(text: str, path: str) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
-    return {key: parse_saved(key, value, path) for key, value in table.items()}
+        raise MemdeskError(f"{path} is not valid TOML: {error}. Fix that line.") from None
+    return {key: _parse_saved(key, value, path) for key, value in table.items()}
+
+
+def field_of(key: str, source: str = "config") -> Field[Any]:
+    if key not in FIELDS:
+        close = difflib.get_close_matches(key.lower(), FIELDS, 1)
+        hint = f"Did you mean `{close[0]}`?" if close else "`memdesk config` lists them."
+        raise MemdeskError(f"{source}: there is no setting `{key}`. {hint}")
+    return FIELDS[key]
+
+
+def parse(key: str, raw: object, source: str) -> Any:
+    """Convert a setting's value from TOML or typed text. Errors leave the value out, since it may hold a secret."""
+    field_of(key, source)
+    try:
+        return _convert(key, raw.strip() if isinstance(raw, str) else raw)
+    except ValueError as wanted:
+        raise MemdeskError(f"{source}: `{key}` must be {wanted}.") from None
+
+
+def _parse_saved(key: str, raw: object, source: str) -> Any:
+    """Parse a value for config.toml. That file applies in every folder, so it cannot name a relative vault."""
+    value = parse(key, raw, source)
+    if key == "store" and value.startswith("vault:") and not _is_absolute(value.removeprefix("vault:")):
+        raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/.")
+    return value
 
 
 def _convert(key: str, raw: object) -> object:
-    """Raises `ValueError` with what was wanted."""
+    """Convert a value to the setting's type, or raise a `ValueError` that says what is expected."""
     kind = FIELDS[key].type
     if kind is bool:
-        if str(raw).lower() not in _TRUTH:
+        if str(raw).lower() not in _BOOLEANS:
             raise ValueError("true or false")
-        return _TRUTH[str(raw).lower()]
+        return _BOOLEANS[str(raw).lower()]
     if kind is int or kind is float:
         return _number(key, raw)
     if get_origin(kind) is tuple:
@@ -123,8 +140,8 @@ def _convert(key: str, raw: object) -> object:
         raise ValueError("text in quotes")
     if key == "store" and raw not in ("sqlite", "vectros") and (not raw.startswith(_STORES) or raw in _STORES):
         raise ValueError("sqlite, vectros, vault:FOLDER or postgresql://…")
-    if key == "embedding_model" and not (_is_rooted(raw) or re.fullmatch(r"off|\w[^/]*/[^/]+", raw)):
-        raise ValueError("owner/model, an absolute folder or off")  # A relative one would be a repository's to supply.
+    if key == "embedding_model" and not (_is_absolute(raw) or re.fullmatch(r"off|\w[^/]*/[^/]+", raw)):
+        raise ValueError("owner/model, an absolute folder or off")  # A repository could supply a relative folder.
     return raw
 
 
@@ -149,25 +166,10 @@ def _list(key: str, raw: object) -> tuple[str, ...]:
     if not isinstance(raw, list | tuple) or not all(isinstance(item, str) for item in raw):
         raise ValueError('a list such as ["a", "b"]')
     items = tuple(item.strip() for item in raw)
-    if key.endswith("_folders") and not all(map(_is_rooted, items)):
+    if key.endswith("_folders") and not all(map(_is_absolute, items)):
         raise ValueError("a list of absolute paths, or paths that start with ~/")
     return items
 
 
-def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
-    """None takes a setting out, back to its default. Nothing is written unless every value is valid."""
-    import tomlkit  # Every hook reads the settings, and none saves them.
-
-    path = config_path(caller)
-    with hold(caller.home / "run" / "config.lock", 10):
-        try:
-            document = tomlkit.parse(read_config(caller))
-        except tomlkit.exceptions.TOMLKitError as error:
-            raise MemdeskError(f"{path} is not valid TOML: {error}. Mend that line.") from None
-        for key, raw in changes.items():
-            if raw is not None:
-                value = parse_saved(key, raw, _REFUSED)
-                document[key] = list(value) if isinstance(value, tuple) else value
-            elif document.pop(key, None) is None:
-                field_of(key, _REFUSED)
-        write_atomically(path, tomlkit.dumps(document).encode())
+def _is_absolute(path: str) -> bool:
+    return path == "~" or path.startswith(("~/", f"~{os.sep}")) or os.path.isabs(path)

@@ -1,14 +1,13 @@
 """Every setting, with its default and its meaning."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 T = TypeVar("T")
 
 
 def _setting(default: T, meaning: str, **bounds: float) -> T:
-    metadata: dict[str, Any] = {"meaning": meaning, **bounds}
-    return field(default=default, metadata=metadata)
+    return field(default=default, metadata={"meaning": meaning, **bounds})
 
 
 Folders = tuple[str, ...]
@@ -79,7 +78,7 @@ class Settings:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Timeouts:
-    """The seconds that a hook or a command waits for something before it goes on without it. These are no settings."""
+    """How many seconds a hook or a command waits for something before it goes on. Users cannot set these."""
 
     write: float = 0.1
     """For a write to a busy queue, which is then made after the reply."""

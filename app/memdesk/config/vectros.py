@@ -1,4 +1,4 @@
-"""The switches and tunables of Vectros's Node package that have a counterpart here."""
+"""Reading the switches and tunables of Vectros's Node package as memdesk's settings."""
 
 import math
 import os
@@ -22,7 +22,7 @@ TUNABLES = {
     "ORPHAN_CAP_DAYS": ("orphan_cap_days", 1),
     "REAP_STATE_AFTER_MS": ("activity_days", _DAY_MS),
 }
-"""Its key, then memdesk's setting and how many of its units make one of memdesk's."""
+"""For each tunable: memdesk's setting, and the divisor that converts the value to that setting's unit."""
 
 _VARIABLES = {"VECTROS_CAPTURE_MODEL": "claude_model", "CLAUDE_CODE_BIN": "claude_command"}
 SWITCHES = {
@@ -31,7 +31,7 @@ SWITCHES = {
     "ORPHAN_CAP_OFF": ("orphan_cap", False),
 }
 TWINS_OFF = "VERDICT_MUTATIONS_OFF"
-"""Keeps dispositions from being written to its `candidate` records."""
+"""The switch that stops dispositions from being written to Vectros's `candidate` records."""
 
 
 def runtime_folder(caller: Caller) -> Path:
@@ -39,7 +39,7 @@ def runtime_folder(caller: Caller) -> Path:
 
 
 def translate(tunables: Mapping[str, object]) -> Iterator[tuple[str, object, str]]:
-    """Each of its tunables as a setting, a value that is still to be checked, and its own key."""
+    """Yield the setting, its unchecked value and the tunable's name, for each tunable that is set."""
     for name, (key, units) in TUNABLES.items():
         if (value := tunables.get(name)) not in (None, ""):
             if units > 1:
@@ -50,7 +50,7 @@ def translate(tunables: Mapping[str, object]) -> Iterator[tuple[str, object, str
 
 
 def overrides(caller: Caller) -> Iterator[tuple[str, object, str]]:
-    """Each setting that they change, its value, and the variable or file that does so."""
+    """Yield each setting that the package's variables and files change, with its value and their name."""
     env = caller.env
     for key, value, name in translate({name: env.get(f"VECTROS_MEM_{name}") for name in TUNABLES}):
         yield key, value, f"VECTROS_MEM_{name}"
@@ -66,7 +66,7 @@ def overrides(caller: Caller) -> Iterator[tuple[str, object, str]]:
 
 
 def switch(caller: Caller, name: str) -> str | None:
-    """The variable or file that has thrown it, if one has."""
+    """Return the variable or file that turns the switch on, if any does."""
     if caller.env.get(f"VECTROS_MEM_{name}") == "1":
         return f"VECTROS_MEM_{name}"
     paths = (os.path.join(folder, name) for folder in (caller.home, runtime_folder(caller)))

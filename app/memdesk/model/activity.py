@@ -14,11 +14,11 @@ class Project:
     id: str
     name: str
     key: str
-    """What new records carry: the name that other machines know it by, where it has one."""
+    """The key that new records carry. Where possible, it is the same on every machine."""
     keys: frozenset[str]
     """Every key that its records may carry."""
     main: Path
-    """Its main checkout."""
+    """The folder of its main checkout."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,19 +28,19 @@ class Session:
     folder: str
     transcript: str = ""
     offset: int = 0
-    """The bytes of the transcript that capture has taken."""
+    """How many bytes of the transcript have been captured."""
     epoch: int = 0
     """Goes up with each compaction, after which records may be served again."""
     last_prompt: str = ""
     last_reply: str = ""
-    """With `last_prompt`, recall's rolling window. Both are redacted and short."""
+    """With `last_prompt`, the context in which recall reads the next prompt. Both are redacted and short."""
     overrides: dict[str, str] = field(default_factory=dict)
-    """Its `MEMDESK_` variables that bear on capture, for a sweep by another session."""
+    """Its `MEMDESK_` variables that affect capture, kept so that another process can capture it the same way."""
     started_at: float = 0.0
     seen_at: float = 0.0
     ended_at: float | None = None
     muted: bool = False
-    """Capture was off at its latest prompt or Stop, so nothing is captured until a prompt finds it on."""
+    """Capture was off at its latest prompt or Stop. Nothing is captured until a prompt comes with capture on."""
     second_pass_at: float = 0.0
     nudged: int = 0
     """How many candidates were pending at its last nudge."""
@@ -67,12 +67,12 @@ class Serving:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recall:
-    """One look into memory, and what came of it."""
+    """One attempt to find records for a session, and its result."""
 
     id: int = 0
     session: str
     context: str
-    """Names the model's context: the session's epoch, or a subagent."""
+    """Identifies the model's context window: the session's epoch, or a subagent."""
     trigger: Trigger
     excerpt: str = ""
     served: tuple[Serving, ...] = ()
@@ -85,7 +85,7 @@ class Recall:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Capture:
-    """One stretch of transcript, distilled."""
+    """The result of distilling one excerpt of a transcript."""
 
     id: int = 0
     session: str
@@ -93,9 +93,9 @@ class Capture:
     characters: int = 0
     proposed: int = 0
     folded: int = 0
-    """Lessons that repeated a pending candidate."""
+    """How many lessons repeated a pending candidate."""
     dropped: int = 0
-    """Lessons that were already stored, were ignored before, or had no true quote."""
+    """How many lessons were already stored, were ignored before, or quoted words that nobody said."""
     at: float = 0.0
 
 
@@ -114,7 +114,7 @@ class ModelCall:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fault:
-    """Something that went wrong with nobody watching. Repeats of an open fault are counted, not listed."""
+    """A failure in a hook or a job, where the user did not see it. A repeat only raises its count."""
 
     id: int = 0
     area: str
@@ -130,6 +130,8 @@ class Fault:
 
 
 class Served(NamedTuple):
+    """The totals of one record's servings."""
+
     record: str
     title: str
     servings: int
@@ -151,7 +153,7 @@ class SessionReport:
     outcomes: Mapping[str, int]
     """Its candidates, counted by status."""
     undistilled: int
-    """Bytes of transcript not yet read, and characters that were read and wait for a model."""
+    """The bytes of transcript not yet read, plus the characters that were read and wait for a model."""
 
     @property
     def id(self) -> str:

@@ -1,4 +1,4 @@
-"""A conversation as capture sees it, and what a distiller makes of it."""
+"""A conversation's turns, and what is made from them: excerpts, lessons and briefs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Turn:
     text: str
     """What was said, or a tool's output, cut to a bounded size."""
     uuid: str = ""
-    """The transcript line's, which a forked session shares with its parent."""
+    """The id of its line in the transcript. A forked session has the same ids as its parent."""
     at: float = 0.0
     cwd: str = ""
     """The folder that the agent was working in."""
@@ -36,25 +36,27 @@ class Lesson:
     title: str
     body: str
     quote: str
-    """Words that stand, exactly, in one turn's `text` or `command`."""
+    """The supporting words, exactly as they appear in one turn's `text` or `command`."""
     kind: Kind = "fact"
     tags: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
     correction: bool = False
-    """The user was putting the agent right."""
+    """The user was correcting the agent."""
     revises: str | None = None
-    """The id of a record or the label of a candidate that the distiller was shown."""
+    """The record or candidate that it makes untrue, by the id that the distiller was shown."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Excerpt:
+    """The part of a conversation that is distilled at one time."""
+
     id: int = 0
-    """Zero until it is kept."""
+    """Zero unless it was saved to wait for a model."""
     earlier: Sequence[Turn] = ()
-    """What came just before. It has been distilled already."""
+    """The turns just before `turns`, for context. They have been distilled already."""
     from_start: bool = False
-    """Whether `earlier` goes back to the start of the session. It is not kept with the excerpt."""
+    """Whether `earlier` goes back to the start of the session. It is not saved with the excerpt."""
     turns: Sequence[Turn] = ()
     attempts: int = 0
     """How often a model was paid for it and gave no usable answer."""
@@ -73,7 +75,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Brief:
-    """Redacted, a line for each item, oldest first."""
+    """A session's working state. Each item is one redacted line, and the oldest comes first."""
 
     goal: str = ""
     requests: tuple[str, ...] = ()

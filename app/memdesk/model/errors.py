@@ -2,7 +2,7 @@
 
 
 class MemdeskError(Exception):
-    """Its message names the cause and the next step. Each front end has one handler that shows it."""
+    """An error whose message names the cause and the next step. Each front end has one handler that shows it."""
 
 
 class ConflictError(MemdeskError):
@@ -17,8 +17,16 @@ class DamagedError(MemdeskError):
     """A database file is not readable as one."""
 
 
+class BusyError(MemdeskError):
+    """Another thread or process held a lock for longer than the caller would wait."""
+
+
+class RunLocallyError(Exception):
+    """The service hands a command back to the caller's own process, because it needs the terminal or is too large."""
+
+
 def explain(error: BaseException) -> str:
-    """One line for the user. An unforeseen error is named by type and place alone: its text may quote a prompt."""
+    """Describe an error in one line. An unexpected one gets only its type and place: its text may quote a prompt."""
     if isinstance(error, MemdeskError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -32,11 +40,3 @@ def explain(error: BaseException) -> str:
     return (
         f"Unexpected {type(error).__name__}{place}. Run `memdesk doctor`. If this recurs, report it with memdesk.log."
     )
-
-
-class BusyError(MemdeskError):
-    """Another thread or process held a lock for longer than the caller would wait."""
-
-
-class RunLocallyError(Exception):
-    """The service hands a command back to the caller's own process, because it needs the terminal or is too large."""

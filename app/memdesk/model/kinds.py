@@ -1,5 +1,4 @@
-"""Other words for the kinds: those of other tools, broad groups, and the pairs of source and signal that `recall`
-takes."""
+"""How record kinds map to other tools' categories, to note types, and to the source and signal pairs of `recall`."""
 
 from collections.abc import Mapping
 
@@ -7,14 +6,14 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import KINDS, Kind
 
 CORTEX: Mapping[str, Kind] = {"knowledge": "fact", "projects": "project", "sessions": "session", "fixes": "fix"}
-"""A note's folder, or its first tag."""
+"""By a Cortex note's folder, or its first tag."""
 
 BASIC_MEMORY: Mapping[str, Kind] = {
     "note": "fact", "guide": "strategy", "technique": "strategy", "pattern": "strategy", "idea": "insight",
     "lesson": "insight", "requirement": "constraint", "principle": "convention", "problem": "gotcha",
     "solution": "fix", "todo": "task", "meeting": "session",
 }  # fmt: skip
-"""A note's type, or its observations' category. Both are free text, and these are the usual ones."""
+"""By a Basic Memory note's type, or its observations' category. Both are free text, and these are the usual ones."""
 
 AUTO_MEMORY: Mapping[str, Kind] = {
     "user": "preference",
@@ -32,9 +31,16 @@ BANK: Mapping[str, Kind] = {
     "activecontext": "status", "progress": "status", "decisions": "decision", "architecture": "project",
     "projectbrief": "project", "productcontext": "project", "systempatterns": "convention", "techcontext": "fact",
 }  # fmt: skip
-"""A file's name. The last four are those of Cline's memory bank."""
+"""By the name of a memory bank's file. The last four are those of Cline's memory bank."""
+BANK_FOLDER = ".claude/memory"
+"""Where a repository keeps its memory bank."""
 
-_OWN: Mapping[str, Kind] = {kind: kind for kind in KINDS}
+
+def kind_of(word: object, table: Mapping[str, Kind]) -> Kind | None:
+    """Translate another tool's word by its table. A word that the table lacks may be one of memdesk's own kinds."""
+    word = word.strip().lower() if isinstance(word, str) else ""
+    return table.get(word) or next((kind for kind in KINDS if kind == word), None)
+
 
 NOTE_TYPES: dict[str, frozenset[Kind]] = {
     "knowledge": frozenset(KINDS) - {"project", "session", "fix"},
@@ -56,18 +62,10 @@ PAIRS: dict[tuple[str, str], frozenset[Kind]] = {
     ("insight", "inference"): frozenset({"insight"}),
 }
 NAMED_PAIRS = ", ".join("/".join(pair) for pair in PAIRS)
-BANK_FOLDER = ".claude/memory"
-"""Where a repository keeps its memory bank."""
-
-
-def kind_of(word: object, table: Mapping[str, Kind]) -> Kind | None:
-    """memdesk's own words count too, where the table gives them no other meaning."""
-    word = word.strip().lower() if isinstance(word, str) else ""
-    return table.get(word) or _OWN.get(word)
 
 
 def kinds_of(source: str | None, signal: str | None) -> frozenset[Kind]:
-    """Empty, which lets every kind through, when neither is given."""
+    """Return the kinds for a source and signal. With neither, return the empty set, which filters nothing out."""
     if source is None and signal is None:
         return frozenset()
     if source is None or signal is None:

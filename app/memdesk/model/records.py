@@ -1,4 +1,4 @@
-"""A record is one reviewed memory. This also has its JSON form, for `--json`, `export` and the databases."""
+"""Records (reviewed memories): their limits, ids and JSON form, and the values for filtering, finding and syncing them."""
 
 import hashlib
 import secrets
@@ -23,8 +23,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 MAX_TITLE = 200
 MAX_BODY = 1_000_000
-MAX_LABELS = 200_000
-"""Characters in all of a record's other fields together."""
+MAX_METADATA = 200_000
+"""The most characters in a record's other fields together."""
 
 LISTS = ("tags", "files", "links", "cues")
 TIMES = ("created_at", "updated_at")
@@ -34,9 +34,19 @@ def new_id() -> str:
     return "m" + secrets.token_hex(6)
 
 
+def derived_id(*parts: object) -> str:
+    """Make a record id that is always the same for the same parts."""
+    return "m" + digest(parts, 12)
+
+
+def digest(value: object, length: int) -> str:
+    """Hash a value made of strings and numbers. The result is the same in every process."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
-    """Times are seconds since the epoch, to the millisecond; a store fills in those left at zero."""
+    """One reviewed memory. Times are epoch seconds, to the millisecond; a store fills in any left at zero."""
 
     id: str = field(default_factory=new_id)
     """Chosen by the writer, so it is also the idempotency key of the write."""
@@ -51,7 +61,7 @@ class Record:
     cues: tuple[str, ...] = ()
     """Situations in which it applies. Searched, but not injected."""
     project: str | None = None
-    """One of a project's keys. None applies everywhere."""
+    """One of a project's keys, or None for a record that applies everywhere."""
     visibility: Visibility = "private"
     pinned: bool = False
     author: str | None = None
@@ -68,7 +78,7 @@ class Record:
 
     @property
     def content(self) -> tuple[object, ...]:
-        """What must read back from a store as it was written. The store has the last word on the rest."""
+        """The fields that a store must return exactly as written. It may set the others itself."""
         return (
             self.title, self.body, self.kind, self.tags, self.files, self.links, self.cues, self.project,
             self.visibility, self.pinned, self.agent, self.workflow, self.session, self.status, self.superseded_by,
@@ -79,7 +89,7 @@ FIELDS = tuple(field.name for field in fields(Record))
 
 
 def check(record: Record) -> Record:
-    """Refuse a record that no store should be given."""
+    """Return the record, or raise if it is not fit to be stored."""
     if not record.body.strip():
         raise MemdeskError("The text is empty. Say what should be remembered.")
     if len(record.body) > MAX_BODY:
@@ -87,12 +97,26 @@ def check(record: Record) -> Record:
     if not record.title.strip() or len(record.title) > MAX_TITLE:
         raise MemdeskError(f"The title has {len(record.title.strip()):,} characters. Give one of 1 to {MAX_TITLE}.")
     names = (record.id, record.project, record.author, record.agent, record.workflow, record.session, record.origin)
-    labels = chain(names, record.tags, record.files, record.links, record.cues)
-    if sum(len(label or "") + 1 for label in labels) > MAX_LABELS:
-        raise MemdeskError(f"Its tags, files, links and other fields pass {MAX_LABELS:,} characters. Give fewer.")
+    metadata = chain(names, record.tags, record.files, record.links, record.cues)
+    if sum(len(text or "") + 1 for text in metadata) > MAX_METADATA:
+        raise MemdeskError(f"The tags, files and other fields exceed {MAX_METADATA:,} characters. Give fewer.")
     if record.visibility == "agent" and not record.agent:
         raise MemdeskError('Visibility "agent" needs the name of an agent. Name one, or choose "private".')
     return record
+
+
+def to_row(record: Record) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in FIELDS}
+
+
+def from_row(row: Mapping[Any, Any]) -> Record:
+    """Reverse `to_row`, also after a trip through JSON. Nothing is checked."""
+    given: dict[str, Any] = {name: tuple(row[name]) if name in LISTS else row[name] for name in FIELDS if name in row}
+    return Record(**given)
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    return to_row(record) | {name: iso(time) if (time := getattr(record, name)) else None for name in TIMES}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -106,9 +130,9 @@ class Changes:
     cursor: str = ""
     more: bool = False
     reset: bool = False
-    """The cursor given was not this store's: forget everything read before this page."""
+    """The given cursor was not this store's, so the reader must forget everything read before this page."""
     problems: tuple[str, ...] | None = None
-    """All that is wrong with single records now, each with its next step. None where that has not changed."""
+    """A message for each record that cannot be read now, with its next step. None if the list has not changed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,24 +144,27 @@ class Scope:
     everywhere: bool = True
     """Whether records with no project are included."""
     agent: str | None = None
-    """Records with visibility "agent" are seen by that agent alone, and by the owner."""
+    """The reader's name as an agent. A record with visibility "agent" is hidden from other agents."""
     owner: bool = False
+    """The reader is the person who owns the records, and so sees every agent's."""
     visibilities: frozenset[Visibility] = frozenset()
     statuses: frozenset[Status] = frozenset({"active"})
     kinds: frozenset[Kind] = frozenset()
     tags: frozenset[str] = frozenset()
-    """A record needs all of them."""
+    """A record must have all of these."""
     workflow: str | None = None
     session: str | None = None
     pinned: bool = False
     since: float | None = None
     until: float | None = None
-    """With `since`, bounds on `created_at`."""
+    """With `since`, the bounds on `created_at`."""
 
     def admits(self, record: Record) -> bool:
-        placed = self.everywhere if record.project is None else self.projects is None or record.project in self.projects
+        in_project = (
+            self.everywhere if record.project is None else self.projects is None or record.project in self.projects
+        )
         return (
-            placed
+            in_project
             and (record.visibility != "agent" or self.owner or record.agent == self.agent)
             and (not self.visibilities or record.visibility in self.visibilities)
             and (not self.statuses or record.status in self.statuses)
@@ -164,38 +191,14 @@ class Hit:
     """The index's name for where the record came from: the store, or a project's documents."""
 
 
-def digest(value: object, length: int) -> str:
-    """A name for a value made of texts and numbers: the same in every process, and never holding its text."""
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
-
-
-def derived_id(*parts: object) -> str:
-    """A record's id that is the same whenever the parts are."""
-    return "m" + digest(parts, 12)
-
-
 def iso(time: float) -> str:
     return datetime.fromtimestamp(round(time, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def seconds(time: str) -> float:
-    """From ISO 8601. A time without a zone is UTC."""
+    """Parse an ISO 8601 time. One without a zone is UTC."""
     moment = datetime.fromisoformat(time)
     return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp(), 3)
-
-
-def to_row(record: Record) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in FIELDS}
-
-
-def from_row(row: Mapping[Any, Any]) -> Record:
-    """From what `to_row` gave, perhaps by way of JSON. Nothing is checked."""
-    given: dict[str, Any] = {name: tuple(row[name]) if name in LISTS else row[name] for name in FIELDS if name in row}
-    return Record(**given)
-
-
-def to_json(record: Record) -> dict[str, Any]:
-    return to_row(record) | {name: iso(time) if (time := getattr(record, name)) else None for name in TIMES}
 
 
 def day_of(time: float) -> str:

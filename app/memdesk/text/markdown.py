@@ -1,4 +1,4 @@
-"""A repository's Markdown files and their sections."""
+"""Splitting a Markdown document into sections, and writing a lesson as an item that is safe to add to one."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ class Section:
 
 
 def anchor_of(title: str) -> str:
-    """As GitHub makes them."""
+    """Return the anchor that GitHub gives a heading."""
     words = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", title)
     return re.sub(r"[^\w\- ]", "", words.strip().lower()).replace(" ", "-")
 
@@ -60,7 +60,7 @@ def _parser() -> "MarkdownIt":
 
 
 def as_item(lesson: Record, marker: str = "-") -> str:
-    """One list item, in which the lesson's text can start no heading, comment, tag or unclosed code block."""
+    """Format a lesson as one list item, escaped so that it starts no heading, comment, tag or unclosed code block."""
     body = replace_controls(lesson.body).strip()
     if not body.casefold().startswith(lesson.title.removesuffix("…").casefold()):
         body = f"**{one_line(lesson.title).rstrip('.:')}.** {body}"

@@ -1,7 +1,7 @@
-"""How a new lesson stands to an older one that resembles it.
+"""Comparing a new lesson with an older one: whether it repeats, revises or may contradict it, and what differs.
 
-Embeddings see that two lessons share a subject, but hardly whether they agree. So "same" and "revises" also need the
-words to bear them out, and whatever is in doubt is "near", which leaves the decision to a person.
+Embeddings show that two lessons share a subject, but hardly whether they agree. So "same" and "revises" also need
+support from the words. A doubtful pair is "near", which leaves the decision to a person.
 """
 
 import re
@@ -12,49 +12,16 @@ from typing import Any, Literal
 from rapidfuzz import fuzz
 
 from memdesk.model.records import Record
-from memdesk.text.words import terms_of
+from memdesk.text.words import FILLER_WORDS, SMALL_WORDS, terms_of
 
 Relation = Literal["same", "revises", "near", "other"]
-
-_LONGEST = 1500
-_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
-_CHANGE = re.compile(
-    r"(?i)\b(?:no longer|any ?more|used to(?= be| use| have)|now|switched|replace[sd]|instead of|dropped|retired"
-    r"|deprecated|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"
-)
-_GIVEN_UP = re.compile(
-    r"(?i)\b(?:no longer|used to|instead of|replace[sd]|dropped|retired|off|away from|not|from(?= \S+ to ))"
-    r"((?: [^\s,;]+){1,4})"
-)
-_ENDED = re.compile(r"(?i)\bno longer ([^,;:()]+?)(?=[,;:(]|\.(?: |$)| because | since |$)")
-_REASON = re.compile(r"(?i)\b(?:because|since|so that|otherwise|to avoid|or else)\b")
-_PART = re.compile(rf"{_REASON.pattern}|[.;:!] |\n| [—–-] ")
-_ORDERS = re.compile(r"(?i)^(?:no|use|prefer|avoid|please)\b|\b(?:always|never|must|should|do not|don['’]?t|we use)\b")
-_EXCEPTION = re.compile(r"(?i)\b(?:only|except\w*|unless|but|however|until)\b")
-_SEQUENCE = frozenset({"before", "after"})
-
-_MOST_COMPARED = 4000
-_MOST_LISTED = 10
-_SAME_SENTENCE = 70
-"""Of 100. Without the embedding model, this is how a sentence with one word changed is noticed."""
-_WORD = re.compile(r"\w+(?:(?:[-./:@]|(?<=\d),(?=\d{3}\b)|'(?=t\b))\w+)*")
-_NUMBER = re.compile(r"v?(\d[\d.,:]*)([a-z]{0,3})")
-_NEGATION = re.compile(r"not?|never|none|nothing|cannot|without|avoid|\w+n't|dont|forbidden|disabled?")
-_SHAPED = re.compile(r".[A-Z0-9_./:@]")
-_BREAK = re.compile(r"(?:\A|[.!?:\n])[^\w.!?:\n]*(\w+)")
-_SMALL_WORDS = frozenset(
-    re.findall(
-        r"\w+", "a an the and or but of to in on at by for with from is are be it its we our you do always must should"
-    )
-)
 
 
 def _stem(word: str) -> str:
     return " ".join(terms_of(word)) or word
 
 
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
-NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 
 _TOKEN = re.compile(r"-{0,2}\w(?:[\w./@+-]*[\w+#])?|[,;:.()—<>=≤≥%$€£]")
 _EXACT = re.compile(r"[\d_./@<>=≤≥%$€£]|^-|[a-z][A-Z]")
@@ -71,18 +38,15 @@ _PHRASES = {
     r"\bpull requests?\b": "pr",
     r"\btwice\b": "2 times",
 }
-_FILLER_WORDS = """
-a an the this that these it its is are was were be been being we our us you your i my they their them of as and do
-does did has have had here there please always just also should must need needs will would than use uses used using
-repo repository project codebase remember every all any each which gets ever longer anymore now
-"""
-_FILLER = frozenset(_FILLER_WORDS.split())
 _NEGATIONS = frozenset({"not", "no", "never", "nor", "instead", "rather"})
 _REVERSALS = frozenset({"avoid", "without", "stop", "skip"})
 _AUXILIARIES = frozenset({"must", "should", "do", "does", "did", "is", "are", "was", "were", "will"})
-_BREAKS = frozenset({*",;:.()—", "but", "because", "since", "so", "when", "whenever", "if", "unless"})
-_ROLES = {word: word for word in ("from", "to", "in", "on", "at", "for", "with", "by")} | {"into": "to", "via": "with"}
-_ALIKE = """
+_CLAUSE_BREAKS = frozenset({*",;:.()—", "but", "because", "since", "so", "when", "whenever", "if", "unless"})
+_PREPOSITIONS = {word: word for word in ("from", "to", "in", "on", "at", "for", "with", "by")} | {
+    "into": "to",
+    "via": "with",
+}
+_SYNONYM_GROUPS = """
 - require prefer ensure manage put place go goes belong live contain include
 run ran execute apply
 store save keep kept persist represent
@@ -99,19 +63,22 @@ deploy deployment
 short brief concise
 answer reply
 """
-_SYNONYMS = {_stem(word): _stem(line.split()[0]).strip("-") for line in _ALIKE.splitlines() for word in line.split()}
-_LIGHT_WORDS = """
-run store write install add pass show
-package database folder file code command flag tool library format type
-"""
-LIGHT = frozenset(map(_stem, _LIGHT_WORDS.split()))
-"""Terms that a wording can leave unsaid."""
+"""Each line's words count as its first word. Those after "-" count as nothing."""
+_SYNONYMS = {
+    _stem(word): _stem(line.split()[0]).strip("-") for line in _SYNONYM_GROUPS.splitlines() for word in line.split()
+}
+_OPTIONAL_WORDS = """run store write install add pass show package database folder file code command flag
+tool library format type"""
+_OPTIONAL_TERMS = frozenset(map(_stem, _OPTIONAL_WORDS.split()))
+"""Terms that a lesson can leave out and still mean the same."""
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class _Claim:
+    """What a text asserts, reduced to terms."""
+
     terms: dict[str, str]
-    """In order, each with the preposition before it."""
+    """The terms in order, each with the preposition before it."""
     exact: frozenset[str]
     """Numbers, signs, and names that look like code."""
     names: frozenset[str]
@@ -120,121 +87,145 @@ class Claim:
 
 
 @lru_cache(256)
-def claim(text: str) -> Claim:
+def _parse_claim(text: str) -> _Claim:
     names = set(re.findall(r"(?<=[\w,] )[A-Z][a-z]\w*", text))
     for phrase, plain in _PHRASES.items():
         text = re.sub(phrase, plain, text, flags=re.IGNORECASE)
     negations = _NEGATIONS | ({"over"} if "prefer" in text.lower() else set())
     terms: dict[str, str] = {}
     exact, denied, clause = set(), set(), set[str]()
-    negated = role = previous = ""
+    negated = preposition = previous = ""
     for token in _TOKEN.findall(text):
         word = token.casefold()
-        if word in _BREAKS:
-            negated, role, clause = "", "", set()
-            terms |= {word: ""} if word == "unless" else {}
+        if word in _CLAUSE_BREAKS:
+            negated, preposition, clause = "", "", set()
+            if word == "unless":
+                terms[word] = ""
         elif word in negations:
             negated = word
-            denied |= clause if previous in _AUXILIARIES else set()  # "Tests must not mock" is "Never mock in tests".
+            if previous in _AUXILIARIES:
+                denied |= clause  # "Tests must not mock" is "Never mock in tests".
         elif word in _REVERSALS:
             negated = "" if negated else word
-        elif word in _ROLES:
-            role = _ROLES[word]
+        elif word in _PREPOSITIONS:
+            preposition = _PREPOSITIONS[word]
             if negated in ("instead", "rather") and previous not in ("of", "than"):
                 negated = ""  # In "ruff rather than black for formatting", only black is denied.
-        elif word not in _FILLER:
-            if word in NUMBERS or _EXACT.search(token):
-                exact.add(term := NUMBERS.get(word, word))
+        elif word not in FILLER_WORDS:
+            if word in _NUMBERS or _EXACT.search(token):
+                exact.add(term := _NUMBERS.get(word, word))
             else:
                 term = _stem(word) if token in names else _SYNONYMS.get(_stem(word), _stem(word))
             if term:
-                terms.setdefault(term, role)
+                terms.setdefault(term, preposition)
                 clause.add(term)
-                denied |= {term} if negated else set()
-                role = ""
+                if negated:
+                    denied.add(term)
+                preposition = ""
         previous = word
-    return Claim(terms, frozenset(exact), frozenset(_stem(name.casefold()) for name in names), frozenset(denied))
+    return _Claim(terms, frozenset(exact), frozenset(_stem(name.casefold()) for name in names), frozenset(denied))
+
+
+_MAX_BODY = 1500
+_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
+_CHANGE = re.compile(
+    r"(?i)\b(?:no longer|any ?more|used to(?= be| use| have)|now|switched|replace[sd]|instead of|dropped|retired"
+    r"|deprecated|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"
+)
+_GIVEN_UP = re.compile(
+    r"(?i)\b(?:no longer|used to|instead of|replace[sd]|dropped|retired|off|away from|not|from(?= \S+ to ))"
+    r"((?: [^\s,;]+){1,4})"
+)
+_ENDED = re.compile(r"(?i)\bno longer ([^,;:()]+?)(?=[,;:(]|\.(?: |$)| because | since |$)")
+_REASON = re.compile(r"(?i)\b(?:because|since|so that|otherwise|to avoid|or else)\b")
+_CLAUSE_END = re.compile(rf"{_REASON.pattern}|[.;:!] |\n| [—–-] ")
+_INSTRUCTION = re.compile(
+    r"(?i)^(?:no|use|prefer|avoid|please)\b|\b(?:always|never|must|should|do not|don['’]?t|we use)\b"
+)
+_EXCEPTION = re.compile(r"(?i)\b(?:only|except\w*|unless|but|however|until)\b")
+_SEQUENCE = frozenset({"before", "after"})
 
 
 def wording(text: str) -> str:
-    """Without case, spacing and closing punctuation."""
+    """Normalize a text for comparison, by dropping case, spacing and closing punctuation."""
     return " ".join(text.casefold().split()).rstrip(".!")
 
 
 def gist(record: Record) -> str:
-    """The body without the lines of context that the rules add, unless it says too little without them."""
-    first, *rest = record.body[:_LONGEST].split("\n")
-    stands_alone = all(map(_CONTEXT_LINE.match, rest)) and len(claim(first).terms) >= 2
-    return first if stands_alone else record.body[:_LONGEST]
+    """Return the body without the context lines that the rules distiller adds, unless that leaves too little."""
+    first, *rest = record.body[:_MAX_BODY].split("\n")
+    stands_alone = all(map(_CONTEXT_LINE.match, rest)) and len(_parse_claim(first).terms) >= 2
+    return first if stands_alone else record.body[:_MAX_BODY]
 
 
 def relation(new: Record, old: Record, similarity: float) -> Relation:
-    """Storing a revision retires the old record, so likeness alone is not enough: the lesson must speak of a change."""
+    """Classify the pair. Storing a revision retires the old record, so a revision must also mention a change."""
     if wording(new.body) == wording(old.body):
         return "same"
-    if max(len(new.body), len(old.body)) <= _LONGEST:
+    if max(len(new.body), len(old.body)) <= _MAX_BODY:
         said, before = gist(new), gist(old)
-        if wording(said) == wording(before) or (similarity >= 0.5 and _restates(said, before)):
+        related = similarity >= 0.5
+        if wording(said) == wording(before) or (related and _restates(said, before)):
             return "same"
-        if are_peers(new, old) and _CHANGE.search(said) and _overturns(said, claim(before), similarity):
+        if related and are_peers(new, old) and _CHANGE.search(said) and _overturns(said, before, similarity):
             return "revises"
     return "near" if similarity >= 0.55 else "other"
 
 
 def are_peers(new: Record, old: Record) -> bool:
-    """A lesson retires no record that has other readers than it will have."""
+    """Say whether both have the same readers. A lesson may retire a record only if they do."""
     return (new.project is None, new.visibility) == (old.project is None, old.visibility)
 
 
 def may_contradict(new: Record, old: Record) -> bool:
-    """Whether it speaks of a change, swaps a number, a name or one word, or denies most of what both speak of."""
-    ours, theirs = claim(gist(new)), claim(gist(old))
+    """Say whether `new` mentions a change, swaps a number, a name or one word, or negates most of the shared terms."""
+    ours, theirs = _parse_claim(gist(new)), _parse_claim(gist(old))
     gained, lost = ours.terms.keys() - theirs.terms.keys(), theirs.terms.keys() - ours.terms.keys()
     shared = ours.terms.keys() & theirs.terms.keys()
     return bool(
         _CHANGE.search(gist(new))
         or (gained & (ours.exact | ours.names) and lost & (theirs.exact | theirs.names))
-        or len(gained - LIGHT) == len(lost - LIGHT) == 1
+        or len(gained - _OPTIONAL_TERMS) == len(lost - _OPTIONAL_TERMS) == 1
         or len((ours.denied ^ theirs.denied) & shared) > len(shared) / 2
-        or _trade_places(ours, theirs, shared)
+        or _swaps_terms(ours, theirs, shared)
     )
 
 
 def _restates(said: str, before: str) -> bool:
-    """The old may go on to say more, and an order may come with a reason, if that brings no number or name."""
-    whole, known = claim(said), claim(before)
+    """Say whether `said` repeats `before` or its start. An instruction may add a reason, but no number or name."""
+    whole, known = _parse_claim(said), _parse_claim(before)
     if not whole.exact | whole.names <= known.terms.keys():
         return False
-    ours = [whole, claim(_REASON.split(said)[0])] if _ORDERS.search(said) else [whole]
-    ends = [end.start() for end in _PART.finditer(before)][:3]
-    theirs = [known, *(claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
+    ours = [whole, _parse_claim(_REASON.split(said)[0])] if _INSTRUCTION.search(said) else [whole]
+    ends = [end.start() for end in _CLAUSE_END.finditer(before)][:3]
+    theirs = [known, *(_parse_claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
     return any(_agree(new, old) for new in ours for old in theirs)
 
 
-def _agree(new: Claim, old: Claim) -> bool:
-    """A word swapped for another may be a name, and embeddings put "staging" as close to "production" as a synonym."""
+def _agree(new: _Claim, old: _Claim) -> bool:
+    """Say whether two claims match. No word may be swapped: to embeddings, "staging" is a synonym of "production"."""
     shared, extra = new.terms.keys() & old.terms.keys(), new.terms.keys() ^ old.terms.keys()
     one_sided = extra <= new.terms.keys() or extra <= old.terms.keys()
     return (
         len(shared) >= 2
         and one_sided
-        and extra <= LIGHT
+        and extra <= _OPTIONAL_TERMS
         and new.denied == old.denied
-        and _ahead(new, shared) == _ahead(old, shared)
-        and not _trade_places(new, old, shared)
+        and _first_step(new, shared) == _first_step(old, shared)
+        and not _swaps_terms(new, old, shared)
     )
 
 
-def _ahead(said: Claim, shared: set[str]) -> set[str]:
-    """What stands ahead of "before" or "after"."""
+def _first_step(said: _Claim, shared: set[str]) -> set[str]:
+    """Return the shared terms that come ahead of the word "before" or "after"."""
     terms = list(said.terms)
     return shared.intersection(terms[: next((place for place, term in enumerate(terms) if term in _SEQUENCE), 0)])
 
 
-def _trade_places(new: Claim, old: Claim, shared: set[str]) -> bool:
-    """As in "from staging to production", or "tabs in Go, spaces in Python"."""
-    roles = {(new.terms[term], old.terms[term]) for term in shared}
-    if any(ours != theirs and (theirs, ours) in roles for ours, theirs in roles):
+def _swaps_terms(new: _Claim, old: _Claim, shared: set[str]) -> bool:
+    """Say whether two terms change places, as in "from staging to production" or "tabs in Go, spaces in Python"."""
+    pairs = {(new.terms[term], old.terms[term]) for term in shared}
+    if any(ours != theirs and (theirs, ours) in pairs for ours, theirs in pairs):
         return True
     for side in (shared & new.denied, shared - new.denied):
         first, second = ([term for term in said.terms if term in side] for said in (new, old))
@@ -244,16 +235,15 @@ def _trade_places(new: Claim, old: Claim, shared: set[str]) -> bool:
     return False
 
 
-def _overturns(said: str, old: Claim, similarity: float) -> bool:
-    """It names as given up something that the old one asks for, or is the old one with another number."""
-    if similarity < 0.5:
-        return False
-    ours, theirs = set(claim(said).terms), set(old.terms)
-    for ended in (claim(found).terms.keys() for found in _ENDED.findall(said)):
+def _overturns(said: str, before: str, similarity: float) -> bool:
+    """Say whether `said` gives up something that `before` asks for, or repeats it with another number."""
+    old = _parse_claim(before)
+    ours, theirs = set(_parse_claim(said).terms), set(old.terms)
+    for ended in (_parse_claim(found).terms.keys() for found in _ENDED.findall(said)):
         if similarity >= 0.7 and len(ended) >= 2 and ended <= theirs - old.denied:
             return True
     shared = ours & theirs
-    given_up = {term for found in _GIVEN_UP.findall(said) for term in claim(found).terms}
+    given_up = {term for found in _GIVEN_UP.findall(said) for term in _parse_claim(found).terms}
     if given_up & (theirs - old.denied) and not given_up & old.denied:
         return len(shared) >= max(2, 0.6 * len(theirs))
     lost, gained = theirs - ours, ours - theirs
@@ -261,66 +251,75 @@ def _overturns(said: str, old: Claim, similarity: float) -> bool:
     return len(shared) >= 2 and len(lost) == 1 and numbers
 
 
-def differences(new: str, old: str) -> dict[str, dict[str, list[str]]]:
-    """For numbers, names and negation: what each side alone has. Adding a detail is no difference."""
-    texts = [text[:_MOST_COMPARED].replace("’", "'") for text in (new, old)]
-    words = [{word.lower(): word for word in _WORD.findall(text)} for text in texts]
-    numbers = [{number: word for key, word in side.items() if (number := _number(key))} for side in words]
-    negations = [[word for key, word in side.items() if _NEGATION.fullmatch(key)] for side in words]
-    plain = [
-        {
-            key: word
-            for key, word in side.items()
-            if not (_number(key) or _NEGATION.fullmatch(key) or key in _SMALL_WORDS)
-        }
-        for side in words
-    ]
-    alone = _alone(plain)
-    # Where only a word or two changed, those words are what is named, as with "pnpm" and "yarn".
-    swapped = max(map(len, alone)) <= 2
-    names = [side if swapped else _names(side, text) for side, text in zip(alone, texts, strict=True)]
-    found = {kind: sides for kind, sides in (("numbers", _alone(numbers)), ("names", names)) if all(sides)}
-    if bool(negations[0]) != bool(negations[1]):
-        found["negation"] = negations
-    elif all(flipped := _flipped(texts, plain)):
-        found["negation"] = flipped
-    return {kind: {"new": sides[0][:_MOST_LISTED], "stored": sides[1][:_MOST_LISTED]} for kind, sides in found.items()}
+_MAX_COMPARED = 4000
+_MAX_LISTED = 10
+_SAME_SENTENCE = 70
+"""A fuzzy ratio out of 100. Without the embedding model, this finds a sentence with one word changed."""
+_WORD = re.compile(r"\w+(?:(?:[-./:@]|(?<=\d),(?=\d{3}\b)|'(?=t\b))\w+)*")
+_NUMBER = re.compile(r"v?(\d[\d.,:]*)([a-z]{0,3})")
+_NEGATION = re.compile(r"not?|never|none|nothing|cannot|without|avoid|\w+n't|dont|forbidden|disabled?")
+_IDENTIFIER = re.compile(r".[A-Z0-9_./:@]")
+_FIRST_WORD = re.compile(r"(?:\A|[.!?:\n])[^\w.!?:\n]*(\w+)")
 
 
 def compare(new: Record, old: Record, similarity: float) -> dict[str, Any]:
-    stands = relation(new, old, similarity)
-    if stands == "same":
+    """Describe how `new` relates to `old`, for an agent. The result is empty if they are unrelated."""
+    found = relation(new, old, similarity)
+    if found == "same":
         return {"relation": "same"}
-    if stands == "other" and fuzz.ratio(new.body[:_MOST_COMPARED], old.body[:_MOST_COMPARED]) < _SAME_SENTENCE:
+    if found == "other" and fuzz.ratio(new.body[:_MAX_COMPARED], old.body[:_MAX_COMPARED]) < _SAME_SENTENCE:
         return {}
     differs = differences(new.body, old.body)
     return {"relation": "may conflict" if differs or may_contradict(new, old) else "similar", "differs": differs}
 
 
-def _flipped(texts: list[str], words: list[dict[str, str]]) -> list[list[str]]:
-    """What each side denies and the other asks for."""
-    new, old = map(claim, texts)
+def differences(new: str, old: str) -> dict[str, dict[str, list[str]]]:
+    """List the numbers, names and negations that only one side has. A detail that is only added does not count."""
+    texts = [text[:_MAX_COMPARED].replace("’", "'") for text in (new, old)]
+    words = [{word.lower(): word for word in _WORD.findall(text)} for text in texts]
+    numbers = [{number: word for key, word in side.items() if (number := _number(key))} for side in words]
+    negations = [[word for key, word in side.items() if _NEGATION.fullmatch(key)] for side in words]
+    plain = [{key: word for key, word in side.items() if _is_plain(key)} for side in words]
+    alone = _unshared(plain)
+    # Where only a word or two changed, those words are what is named, as with "pnpm" and "yarn".
+    swapped = max(map(len, alone)) <= 2
+    names = [side if swapped else _names(side, text) for side, text in zip(alone, texts, strict=True)]
+    found = {kind: sides for kind, sides in (("numbers", _unshared(numbers)), ("names", names)) if all(sides)}
+    if bool(negations[0]) != bool(negations[1]):
+        found["negation"] = negations
+    elif all(flipped := _opposite_denials(texts, plain)):
+        found["negation"] = flipped
+    return {kind: {"new": sides[0][:_MAX_LISTED], "stored": sides[1][:_MAX_LISTED]} for kind, sides in found.items()}
+
+
+def _opposite_denials(texts: list[str], words: list[dict[str, str]]) -> list[list[str]]:
+    """List, for each side, what it negates and the other asks for."""
+    new, old = map(_parse_claim, texts)
     denials = [one.denied & (other.terms.keys() - other.denied) for one, other in ((new, old), (old, new))]
     return [
-        [f"not {word}" for word in side.values() if denied and denied & claim(word).terms.keys()]
+        [f"not {word}" for word in side.values() if denied and denied & _parse_claim(word).terms.keys()]
         for side, denied in zip(words, denials, strict=True)
     ]
 
 
-def _alone(sides: list[dict[str, str]]) -> list[list[str]]:
+def _unshared(sides: list[dict[str, str]]) -> list[list[str]]:
     return [[word for key, word in side.items() if key not in other] for side, other in (sides, sides[::-1])]
+
+
+def _is_plain(word: str) -> bool:
+    return not (_number(word) or _NEGATION.fullmatch(word) or word in SMALL_WORDS)
 
 
 def _number(word: str) -> str:
     found = _NUMBER.fullmatch(word)
-    return found[1].replace(",", "") if found else NUMBERS.get(word, "")
+    return found[1].replace(",", "") if found else _NUMBERS.get(word, "")
 
 
 def _names(words: list[str], text: str) -> list[str]:
-    """Those written as code, shaped like an identifier or a path, or capitalised inside a sentence."""
-    opening = set(_BREAK.findall(text))
+    """Pick the words that are written as code, look like an identifier or a path, or have a capital in mid-sentence."""
+    opening = set(_FIRST_WORD.findall(text))
     return [
         word
         for word in words
-        if f"`{word}" in text or _SHAPED.search(word) or (word[0].isupper() and word not in opening)
+        if f"`{word}" in text or _IDENTIFIER.search(word) or (word[0].isupper() and word not in opening)
     ]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from memdesk.capture.distillers.rules.cues import FAMILIES
 from memdesk.capture.distillers.rules.sentences import own_words
+from memdesk.text.words import GRAMMAR_WORDS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,13 +26,6 @@ PROBE = "Run the tests before you commit."
 """Its vector is kept with the weights, which mean nothing for another embedding model."""
 
 _TOKEN = re.compile(r"`[^`]{1,200}`|\w[\w'./@-]*\w(?:\(\))?|\w|[,.?:;]")
-_GRAMMAR = frozenset(
-    """
-    a an the this that these those it its i im ill me my we our us you your they them is are was were be been has have
-    had do does dont doesnt not no never always only all every any each and but or so because if when for to of in on
-    at with from by as can cant will should must need needs just now here there get gets go goes use please , . ? : ;
-    """.split()
-)
 
 
 def features(text: str) -> dict[str, float]:
@@ -49,7 +43,7 @@ def _plain(token: str) -> str:
 
 
 def _shape(word: str) -> str:
-    if word in _GRAMMAR:
+    if word in GRAMMAR_WORDS:
         return word
     return "X" + next((ending for ending in ("ing", "ed", "ss", "s", "ly") if word.endswith(ending)), "").replace(
         "ss", ""

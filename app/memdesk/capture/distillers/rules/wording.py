@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from memdesk.model.conversation import Lesson, Turn
 from memdesk.model.records import Kind
 from memdesk.text.strings import one_line
+from memdesk.text.words import COMMON_WORDS
 
 MAX_LESSON = 590
 _MAX_TITLE = 90
@@ -25,15 +26,6 @@ _FILLER = re.compile(
 _ASIDE = re.compile(r"(?i),? (?:btw|fyi|by the way|lol|tbh|pls)(?=[,.!]|$)")
 _CLAUSE_END = re.compile(r"[,;:] | [—–-] | (?=because|since|so |otherwise|which )")
 _WORD = re.compile(r"[^\W_]{2,}")
-_COMMON = frozenset(
-    """
-    the an and or but so if of to in on at by for with from as is are was were be been it its this that these those we
-    our us you your they them he she my me not no do does don doesn did didn can cant dont will ll ve re just also now
-    then than there here has have had when what which why how all any every always never use only get gets go goes
-    please ok yes one should must need needs into out up about actually wait sorry because instead let lets make
-    redacted
-    """.split()
-)
 _PATH = re.compile(
     r"(?<![\w/.:@~-])(?:\./)?((?:[\w.-]{1,60}/){0,8}[\w.-]{1,60}\.(?:py|[jt]sx?|go|rs|rb|java|kt|cs|php|sh|sql|ya?ml"
     r"|toml|json|md|tf|vue|cfg|ini))(?![\w/(])"
@@ -45,7 +37,7 @@ REACH = 16
 
 def terms(text: str) -> frozenset[str]:
     """The words that carry a text's subject, cut to rough stems."""
-    return frozenset(word.rstrip("s")[:6] for word in _WORD.findall(text.lower()) if word not in _COMMON)
+    return frozenset(word.rstrip("s")[:6] for word in _WORD.findall(text.lower()) if word not in COMMON_WORDS)
 
 
 def overlap(some: frozenset[str], others: frozenset[str]) -> float:
