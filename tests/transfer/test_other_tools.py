@@ -9,7 +9,7 @@ import pytest
 
 from memdesk.transfer.entries import every_record
 from memdesk.transfer.folders import find_vault
-from tests.vault.conftest import SAMPLES
+from tests.stores.vault.conftest import SAMPLES
 
 
 @pytest.fixture

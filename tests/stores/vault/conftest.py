@@ -6,7 +6,7 @@ import pytest
 
 from memdesk.stores.vault import open_vault
 
-SAMPLES = Path(__file__).parents[1] / "samples" / "vaults"
+SAMPLES = Path(__file__).parents[2] / "samples" / "vaults"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from memdesk.search.gate import recall
 from memdesk.search.index import STORE
 from memdesk.search.query import Query
 from memdesk.search.ranking import nearest, rank
-from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
+from tests.search.notes import NOTES, WEBHOOKS, ids, note
 
 FILLER = "The office plants are watered on Mondays and the kitchen is cleaned on Fridays.\n\n"
 

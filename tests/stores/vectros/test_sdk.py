@@ -17,7 +17,7 @@ from tests.stores.contract import FULL, read_feed
 from tests.support.availability import unavailable
 from tests.support.vectros_server import KEY, VectrosServer
 
-ENVIRONMENT = Path(__file__).parents[2] / ".cache" / "vectros-sdk-0.48.0"
+ENVIRONMENT = Path(__file__).parents[3] / ".cache" / "vectros-sdk-0.48.0"
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from memdesk.state import candidates, sessions
 from memdesk.transfer.vectros.importer import import_node_package
 from memdesk.transfer.vectros.node_files import compare, recognises
 from memdesk.transfer.vectros.sync import send_verdicts
-from tests.vectros.node_package import SESSION, NodeInstall
+from tests.stores.vectros.node_package import SESSION, NodeInstall
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 from memdesk.cli.invocation import Invocation
 from memdesk.cli.main import run
 from memdesk.config.loading import load_settings
+from tests.stores.vectros.node_package import NodeInstall
 from tests.support.vectros_cli import install_cli
 from tests.support.vectros_server import KEY
-from tests.vectros.node_package import NodeInstall
 
 KEYS = {"work": KEY, "trial": "ssk_test_invalid_trial"}
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import KINDS, STATUSES, Record, iso
 from memdesk.stores.vault.notes import file_name, read_note, render
-from tests.vault.conftest import SAMPLES
+from tests.stores.vault.conftest import SAMPLES
 
 PIECES = [
     "---", "\n", "\r\n", "\r", "# ", "## ", "tags: #a", "captured: 2027-01-02", "[[x]]", "- [gotcha] ", " #t", "```",

@@ -15,7 +15,7 @@ from memdesk.model.records import STATUSES, VISIBILITIES, Changes, Record, Scope
 from memdesk.search.index import STORE, Index
 from memdesk.search.query import Query
 from memdesk.search.ranking import rank
-from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
+from tests.search.notes import NOTES, WEBHOOKS, ids, note
 
 ALL = Scope()
 

@@ -6,7 +6,7 @@ import pytest
 from memdesk.model.records import Changes, Record, Scope
 from memdesk.search.gate import recall
 from memdesk.search.query import Query
-from tests.recall_engine.notes import NOTES, WEBHOOKS, ids, note
+from tests.search.notes import NOTES, WEBHOOKS, ids, note
 
 ASKING = "add a handler for stripe webhooks"
 IDLE = ["thanks", "ok", "", "?!", "qwfp zxcv arst", "give me a recipe for pancakes", "今天天气怎么样", "yes please"]
