@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -6,11 +7,19 @@ from hypothesis import HealthCheck, settings
 
 from memdesk.config.caller import AGENT_VARIABLES
 from memdesk.config.settings import Settings
+from memdesk.search import embeddings
 from memdesk.search.embeddings import fetch_model, model_folder
+from tests.support.postgres import Postgres
+from tests.support.stand_in import StandIn
 from tests.support.user import User
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=200 if os.environ.get("CI") else 50,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -51,13 +60,31 @@ def model_path(tmp_path_factory):
     return model_folder(name, models)
 
 
+@pytest.fixture(scope="session")
+def embedder(model_path):
+    return embeddings.Embedder(model_path)
+
+
 @pytest.fixture
-def new_user(tmp_path_factory, model_path):
-    """Makes scratch users. Keywords are settings."""
-    made = []
+def new_user(request, tmp_path_factory, monkeypatch, model_path, embedder):
+    """Makes scratch users. Keywords are settings.
+
+    The users of one worker share its embedding model. Another process has to load its own, so tests that start
+    processes and do not need the model are marked `keywords`.
+    """
+    made, load = [], embeddings.Embedder.__init__
+
+    def share(self, folder):
+        if folder == model_path:
+            vars(self).update(vars(embedder))
+        else:
+            load(self, folder)
+
+    monkeypatch.setattr(embeddings.Embedder, "__init__", share)
+    model = "off" if request.node.get_closest_marker("keywords") else str(model_path)
 
     def make(**overrides):
-        made.append(User(tmp_path_factory.mktemp("w"), **{"embedding_model": str(model_path)} | overrides))
+        made.append(User(tmp_path_factory.mktemp("w"), **{"embedding_model": model} | overrides))
         return made[-1]
 
     yield make
@@ -68,3 +95,38 @@ def new_user(tmp_path_factory, model_path):
 @pytest.fixture
 def user(new_user):
     return new_user()
+
+
+@pytest.fixture
+def model(user):
+    return StandIn(user)
+
+
+@pytest.fixture
+def play_session(user):
+    """Plays a whole session in which the user says these things, and runs its background jobs."""
+
+    def play(*prompts, cwd=None, **env):
+        session = user.conversation(cwd, **env)
+        for prompt in prompts:
+            session.ask(prompt)
+            session.answer("Done.")
+        session.end()
+        user.finish_jobs()
+        return session
+
+    return play
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with closing(Postgres()) as server:
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """With an empty store, and the members ann and bob."""
+    postgres_server.set_up_team()
+    return postgres_server

@@ -3,29 +3,21 @@
 It runs at the smallest size only: it makes its own records, and the other areas show what the size of a store costs.
 """
 
-import os
 import statistics
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
+from benchmarks.soak import Soak, scratch_user
 from benchmarks.speed.harness import Row, megabytes
-from memdesk.config.settings import Settings
-from memdesk.search.embeddings import fetch_model, model_folder
-from tests.support.soak import Soak
-from tests.support.user import User, eventually
+from tests.support.user import eventually
 
 
 def measure(size: int) -> list[Row]:
     if size > 100:
         return []
-    with tempfile.TemporaryDirectory() as root:
-        models, name = Path(root, "models"), Settings().embedding_model
-        fetch_model(name, models, dict(os.environ))
-        with closing(User(Path(root), embedding_model=model_folder(name, models))) as user:
-            return _rows(Soak(user, sessions=32))
+    with scratch_user() as user:
+        return _rows(Soak(user, sessions=32))
 
 
 def _rows(soak: Soak) -> list[Row]:

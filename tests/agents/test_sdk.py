@@ -78,7 +78,7 @@ async def test_a_failure_lets_the_prompt_go_on_and_is_told_later(user, caplog):
     assert await fire(Memory("ada", cwd=user.repo, env=user.env | {"MEMDESK_RECALL_LIMIT": "many"}, timeout=120)) == {}
     assert "MEMDESK_RECALL_LIMIT" in caplog.text
     assert await memory(user).recall_hook({}, None, {}) == {}
-    assert "had a fault" in user.conversation().opening.message
+    assert "had a fault" in eventually(lambda: user.conversation().opening.message)
 
 
 async def test_a_service_that_hangs_holds_up_neither_the_prompt_nor_the_event_loop(user):

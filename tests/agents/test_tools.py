@@ -1,3 +1,5 @@
+import re
+
 import jsonschema
 import pytest
 from hypothesis import given
@@ -89,7 +91,7 @@ def test_one_agent_gets_nothing_private_to_another(user, new_bot):
         bob.refused("candidates_dispose", session=queued["session"], verdicts=[f"{label}=stored"])
         for label in ("c1", "c7")
     )
-    assert hidden == absent.replace("c7", "c1")
+    assert hidden == re.sub(r"\bc7\b", "c1", absent)
     user.propose("Anything.")
     assert "no record" in bob.refused("candidates_dispose", session="s1", verdicts=[f"c1=supersedes:{id}"])
     assert bob("memory_write", content=RULE, scope="private")["status"] == "stored"

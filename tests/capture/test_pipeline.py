@@ -1,8 +1,12 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from memdesk.capture import enqueue
+from memdesk.capture.pipeline import capture
 from memdesk.state import candidates, sessions
 from tests.support.stand_in import sample
 
@@ -199,3 +203,33 @@ def test_a_session_note_holds_nothing_that_capture_passed_over(user, hidden):
     session.end()
     user.finish_jobs()
     assert not [one for one in user.pending() if "merger" in one.draft.body]
+
+
+def test_two_sessions_that_file_one_lesson_at_once_make_one_candidate(user, monkeypatch):
+    """The first to compare its lesson with the queue goes on only when the other has too, or is waiting for it."""
+    both_here, real_compare, real_hold = threading.Event(), enqueue.sift, enqueue.hold
+    compared, asked = [], []
+
+    def hold(*arguments):
+        asked.append(arguments)
+        if len(asked) == 2:
+            both_here.set()
+        return real_hold(*arguments)
+
+    def compare(*arguments):
+        compared.append(result := real_compare(*arguments))
+        if len(compared) == 2:
+            both_here.set()
+        assert both_here.wait(60)
+        return result
+
+    monkeypatch.setattr(enqueue, "hold", hold)
+    monkeypatch.setattr(enqueue, "sift", compare)
+    sessions = [user.conversation(), user.conversation()]
+    for session in sessions:
+        session.ask("From now on always use pnpm in this repo, never npm.")
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda session: capture(*user.at(), session.id), sessions))
+
+    assert [candidate.repeats for candidate in user.pending()] == [2]

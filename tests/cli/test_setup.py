@@ -8,6 +8,8 @@ from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.hosts.claude_code.settings import MATCHERS
 from tests.support.user import eventually, is_alive
 
+pytestmark = pytest.mark.keywords
+
 THEIRS = {
     "model": "opus",
     "env": {"GREETING": "héllo"},

@@ -6,6 +6,8 @@ from memdesk.credentials.keychain import KEYCHAIN, load_secret, secret_place
 from memdesk.model.errors import UnavailableError
 from tests.support.vectros_server import KEY, VectrosServer
 
+pytestmark = pytest.mark.keywords
+
 TOKEN = "sk-ant-oat01-invalid-" + "a1B2" * 20
 
 

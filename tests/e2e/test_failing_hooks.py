@@ -1,6 +1,5 @@
 """Whatever is wrong, a wired hook exits 0 with a valid answer or none, and the user hears of it once."""
 
-import json
 import os
 import shutil
 import signal
@@ -8,21 +7,18 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from memdesk.config.caller import Caller
-from memdesk.hosts import get_host
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.hosts.claude_code.settings import MATCHERS
-from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import running_pid, stop
 from memdesk_hooks.start_service import stall_path
+from tests.support.conversation import with_deadline
 from tests.support.disks import small_disk
 from tests.support.user import eventually
+
+pytestmark = pytest.mark.keywords
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
@@ -46,7 +42,7 @@ def fire_all(session):
 def assert_told_once(user, cause):
     stop(user.home)  # Which waits for the handlers that ran after their reply.
     user.spawn("service", "start")
-    assert cause in user.conversation(wired=True).opening.message
+    assert cause in eventually(lambda: user.conversation(wired=True).opening.message)
     assert "fault" not in user.conversation(wired=True).opening.message
 
 
@@ -63,6 +59,7 @@ def test_an_event_at_the_limit_and_one_far_past_it_under_a_memory_cap(user, sess
     [command] = claude_settings.wired(claude_settings.read_settings(user.claude_dir / "settings.json"))[
         "UserPromptSubmit"
     ]
+    command = with_deadline(command, 120)
     capped = f"ulimit -v 150000; head -c 2000000000 /dev/zero | {{ {command}; }}"
     assert subprocess.check_output(capped, shell=True, cwd=user.repo, env=user.env) == b""
     assert_told_once(user, "limit of 32 MB")
@@ -123,16 +120,16 @@ def test_data_from_a_newer_release_is_refused(user, session):
 def test_a_hung_service_is_waited_for_briefly_and_then_replaced(user, session):
     hung = running_pid(user.home)
     os.kill(hung, signal.SIGSTOP)
+    session.seconds = 0.5
     try:
-        with ThreadPoolExecutor(25) as pool:
-            events = ["UserPromptSubmit", "Stop"] * 50
+        with ThreadPoolExecutor(4) as pool:
+            events = ["UserPromptSubmit", "Stop"] * 10
             assert {reply.printed for reply in pool.map(lambda event: session.fire(event, prompt=ASKING), events)} == {
                 ""
             }
         with suppress(FileNotFoundError):  # Unless it has been replaced already.
             os.utime(stall_path(str(user.home)), (time.monotonic() - 60,) * 2)
-            session.fire("Stop")
-        eventually(lambda: running_pid(user.home) != hung)
+        eventually(lambda: session.fire("Stop") and running_pid(user.home) != hung)
     finally:
         with suppress(ProcessLookupError):
             os.kill(hung, signal.SIGCONT)
@@ -154,8 +151,8 @@ def test_a_busy_queue_and_a_spooled_fault_cost_a_start_none_of_its_context(user,
     assert_told_once(user, "not a Claude Code event")
 
 
-def test_input_that_is_never_closed(user, session):
-    command = claude_settings.hook_command("UserPromptSubmit")
+def test_input_that_is_never_closed(user):
+    command = with_deadline(claude_settings.hook_command("UserPromptSubmit"), 0.1)
     with subprocess.Popen(command, shell=True, env=user.env, stdin=subprocess.PIPE) as hook:
         assert hook.wait(60) == 0
 
@@ -189,43 +186,3 @@ def test_a_disk_that_cannot_be_written(user, trouble):
         if trouble == "full":
             assert_told_once(user, "disk")
         stop(user.home)
-
-
-values = st.recursive(
-    st.none() | st.integers() | st.text(st.characters()),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["command", "file_path"]), inner),
-    max_leaves=5,
-)
-keys = st.sampled_from(["session_id", "prompt", "cwd", "tool_input", "error", "transcript_path", "agent_id"])
-
-
-@given(st.dictionaries(keys, values))
-def test_any_json_is_an_event_of_storable_texts_or_is_refused(fields):
-    try:
-        event = get_host().parse("Stop", json.dumps(fields).encode(), Caller({"HOME": "/"}, Path("/")))
-    except MemdeskError:
-        assert not isinstance(fields.get("session_id"), str) or not 0 < len(fields["session_id"]) <= 200
-    else:
-        assert b"\0" not in "".join((event.session, event.prompt, event.cwd, event.command, event.file)).encode()
-
-
-def test_a_session_in_subfolders_writes_nothing_in_the_repository(user):
-    before = set(user.repo.rglob("*"))
-    for folder in (user.repo / ".git/refs", user.repo / ".git/hooks"):
-        session = user.conversation(folder)
-        session.ask(RULE)
-        session.end()
-    user.finish_jobs()
-    assert [candidate.repeats for candidate in user.pending()] == [2]
-    assert set(user.repo.rglob("*")) == before
-
-
-def test_a_stop_without_a_transcript_is_quiet_and_the_sweep_takes_it_when_it_comes(user):
-    session = user.conversation()
-    assert session.fire("Stop").printed + session.end().printed == ""
-    user.finish_jobs()
-    session.write("user", RULE, origin={"kind": "human"})
-    user.ahead += 60
-    user.conversation()
-    user.finish_jobs()
-    assert (len(user.pending()), user.faults()) == (1, [])

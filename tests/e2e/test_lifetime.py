@@ -20,6 +20,8 @@ from memdesk_hooks import paths, wire
 from memdesk_hooks.start_service import is_turned_off
 from tests.support.user import MEMDESK, eventually, is_alive
 
+pytestmark = pytest.mark.keywords
+
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
 
@@ -49,7 +51,8 @@ def test_many_first_callers_get_one_service(user):
     assert listing.count(f"memdesk.service {user.home}") == 1
 
 
-def test_a_prompt_that_starts_the_service_still_gets_its_recall(user):
+def test_a_prompt_that_starts_the_service_still_gets_its_recall(user, model_path):
+    user.set(embedding_model=model_path)
     user.run("init")
     user.store(LESSON)
     session = user.conversation()
@@ -152,8 +155,9 @@ def test_it_survives_malformed_messages(user):
     assert (exchange(user, marshal.dumps(good))[0], pid(user)) == (wire.OK, started)
 
 
-def test_running_the_model_leaves_nothing_outside_the_home(user):
+def test_running_the_model_leaves_nothing_outside_the_home(user, model_path):
     """ONNX Runtime's telemetry would keep a device id and its events in the user's cache."""
+    user.set(embedding_model=model_path)
     before = set(user.root.iterdir())
     user.spawn("remember", LESSON)
     assert "meaning" in user.spawn("index").out

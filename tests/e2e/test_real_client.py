@@ -5,7 +5,11 @@ import sys
 import uuid
 from pathlib import Path
 
+import pytest
+
 from tests.support.client import BINARY, Call, Client, isolated, steps
+
+pytestmark = pytest.mark.keywords
 
 RULE = "Refunds over 500 euros need a second approver."
 EXAMPLE = Path(__file__).parents[2] / "examples" / "sdk_agent.py"

@@ -10,6 +10,8 @@ from mcp import Client, StdioServerParameters
 from memdesk.hosts.claude_code.install import install
 from tests.support.user import MEMDESK
 
+pytestmark = pytest.mark.keywords
+
 RULE = "Refunds over 500 euros need a second approver."
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 

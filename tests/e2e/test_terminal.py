@@ -11,6 +11,8 @@ from tests.console.driving import statuses, stored
 from tests.support.terminal import Terminal
 from tests.support.user import eventually
 
+pytestmark = pytest.mark.keywords
+
 
 @pytest.fixture
 def terminal(user):

@@ -3,10 +3,13 @@
 import json
 import shutil
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from memdesk.runtime.processes import running_pid
 from tests.support.user import eventually, is_alive
+
+pytestmark = pytest.mark.keywords
 
 LESSON = "Stripe redelivers webhooks for three days, so dedupe on the event id."
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"

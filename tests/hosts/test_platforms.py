@@ -14,6 +14,8 @@ from memdesk.hosts.claude_code.settings import MATCHERS
 from memdesk.hosts.project_env import without_project_env
 from tests.support.client import Client, isolated, steps
 
+pytestmark = pytest.mark.keywords
+
 LESSON = "Stripe redelivers webhooks for three days → dedupe on the event id. 部署"
 ASKING = "stripe redelivers webhooks, should we dedupe on the event id?"
 

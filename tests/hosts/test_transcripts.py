@@ -3,7 +3,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.hosts.claude_code import transcripts
@@ -182,7 +182,6 @@ STEPS = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=120, deadline=None)
 @given(st.lists(STEPS, max_size=12), st.integers(0, 400), st.lists(st.floats(0, 1), max_size=5))
 def test_any_split_of_a_growing_file_gives_the_same_turns(tmp_path_factory, steps, limit, shares):
     path = tmp_path_factory.getbasetemp() / "growing.jsonl"
@@ -216,7 +215,6 @@ VALUES = st.sampled_from(["user", "assistant", "text", "tool_use", "tool_result"
 SHAPES = st.recursive(VALUES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(FIELDS, inner, max_size=5))
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.sampled_from(["user", "assistant", "attachment"]), SHAPES, st.dictionaries(FIELDS, SHAPES, max_size=3))
 def test_a_line_of_any_shape_does_not_stop_the_reading(tmp_path_factory, kind, content, fields):
     path = tmp_path_factory.getbasetemp() / "shapes.jsonl"

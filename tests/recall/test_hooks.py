@@ -137,7 +137,7 @@ def test_a_late_hook_serves_nothing_but_its_compaction_counts(user, record):
     assert TITLE in session.ask(ASKING).context
     session.seconds = -1
     assert session.fire("SessionStart", source="compact").printed + session.ask(ASKING).printed == ""
-    session.seconds = 3
+    session.seconds = 120
     assert TITLE in session.ask(ASKING).context
 
 

@@ -1,13 +1,7 @@
 import pytest
 
 from memdesk.model.records import Changes
-from memdesk.search.embeddings import Embedder
 from memdesk.search.index import STORE, Index
-
-
-@pytest.fixture(scope="session")
-def embedder(model_path):
-    return Embedder(model_path)
 
 
 @pytest.fixture

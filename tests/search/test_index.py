@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.records import STATUSES, VISIBILITIES, Changes, Record, Scope
@@ -49,7 +49,6 @@ PAGES = st.builds(Changes, records=st.lists(RECORDS, max_size=6).map(tuple), rem
 def test_every_reader_agrees_with_the_scope_after_any_changes(make_index):
     index = make_index()
 
-    @settings(max_examples=60, deadline=None, derandomize=True)
     @given(st.lists(st.tuples(PAGES, SCOPES), min_size=1, max_size=4))
     def check(steps):
         held = {}

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.records import Changes, Scope
@@ -60,7 +60,6 @@ def test_any_text_is_a_safe_query(either):
         ['"', "*", " NEAR(", " OR ", "a:b", "^", "-", "\0", "\ud800", "\n", "'s", "迁", "ß", "helm"]
     )
 
-    @settings(max_examples=60, deadline=None, derandomize=True)
     @given(st.lists(pieces | st.text(max_size=5), max_size=12).map("".join))
     def check(text):
         query = Query(text, text)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.search.query import probe
@@ -29,7 +29,6 @@ def test_a_group_that_every_rival_touches_tells_less():
     assert related("megs", "MB", "giraffes")[0] > related("megs", *["MB"] * 12)[0]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.text(max_size=80))
 def test_any_text_has_finite_measures(text):
     assert 0 <= related(text, text, "")[0] < 10

@@ -14,6 +14,8 @@ from memdesk.stores.sql import postgres as store_module
 from tests.support.postgres import GUIDE
 from tests.support.user import MEMDESK, eventually
 
+pytestmark = pytest.mark.keywords
+
 LESSON = "Run the database migrations with alembic upgrade head before deploying the billing service."
 PROMPT = "How do I run the database migrations before deploying the billing service?"
 SECRET = "My salary negotiation notes are in the blue notebook."
@@ -68,7 +70,7 @@ def test_a_team_record_reaches_a_running_service_and_leaves_it_on_undo(member):
 @pytest.mark.parametrize("service", ["on", "off"])
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])
 def test_hooks_recall_from_the_index_while_the_server_is_away(postgres, member, outage, service):
-    """A hook that asked the server would pass its deadline long before that wait ended, and so inject nothing."""
+    """A hook that asked the server would report a fault, and inject nothing."""
     ann = member("ann", service=service)
     ann.store(LESSON)
     ann.store("Always answer in British English.", pinned=True)

@@ -93,7 +93,7 @@ def pass_through(name, lines, request):
 
 
 @pytest.mark.usefixtures("postgres_server")
-@settings(max_examples=12, phases=(Phase.explicit, Phase.generate))
+@settings(max_examples=settings().max_examples // 12, phases=(Phase.explicit, Phase.generate))
 @given(
     histories=st.lists(st.lists(records, min_size=1, max_size=3), min_size=4, max_size=len(IDS)),
     route=st.permutations(STORES),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import time
 import uuid
@@ -11,6 +12,17 @@ from datetime import UTC, datetime
 from memdesk.events.dispatch import handle
 from memdesk.hosts import get_host
 from memdesk.hosts.claude_code import settings as claude_settings
+
+
+def with_deadline(command, seconds):
+    """Change a wired command so that its launcher waits this long, and no test races the real deadline."""
+    script = (
+        "import os, sys; sys.argv.pop(0); sys.path.append(os.path.dirname(os.path.dirname(sys.argv[0]))); "
+        f"from memdesk_hooks import relay; sys.path.pop(); relay.WAIT = {seconds}; "
+        "exec(open(sys.argv[0]).read(), {'__name__': '__main__', '__file__': sys.argv[0]})"
+    )
+    assert " -I -S " in command
+    return command.replace(" -I -S ", f" -I -S -c {shlex.quote(script)} ", 1)
 
 
 @dataclass
@@ -27,13 +39,13 @@ class Reply:
 
 
 class Conversation:
-    seconds = 600
-    """What a hook that runs in this process has for its answer."""
+    seconds = 120
+    """What a hook has for its answer. With None, a wired hook runs exactly as it is wired, with its own deadline."""
 
     def __init__(self, user, cwd, wired, env):
         self.user, self.cwd, self.wired = user, cwd, wired
         self.env = {"CLAUDE_PROJECT_DIR": str(cwd), "CLAUDECODE": "1"} | env
-        self.id = str(uuid.uuid4())
+        self.id = str(uuid.uuid5(uuid.NAMESPACE_OID, str(next(user.session_numbers))))
         self.transcript = user.claude_dir / "projects" / re.sub(r"\W", "-", str(cwd)) / f"{self.id}.jsonl"
         self.transcript.parent.mkdir(parents=True, exist_ok=True)
         self.opening = self.fire("SessionStart", source="startup")
@@ -48,6 +60,8 @@ class Conversation:
                 handle(*self.user.at(self.cwd, **self.env), get_host(), event, payload, time.monotonic() + self.seconds)
             )
         [command] = claude_settings.wired(claude_settings.read_settings(self.user.claude_dir / "settings.json"))[event]
+        if self.seconds:
+            command = with_deadline(command, self.seconds)
         env = self.user.env | self.env
         done = subprocess.run(
             command, shell=True, input=payload, cwd=self.cwd, env=env, capture_output=True, check=True

@@ -1,6 +1,7 @@
 """A scratch user, driven from inside this process (quick) or from outside it (as users and Claude Code do)."""
 
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -66,6 +67,8 @@ class User:
         self.set(**{"distiller": "rules", "claude_command": str(self.root / "no-client")} | settings)
         self.ahead = 0.0
         """Seconds added to the clock of everything that runs in this process."""
+        self.session_numbers = itertools.count()
+        """The ids of sessions follow from these, so they are the same in every run."""
         self.jobs = HeldJobs()
         self.runtime = Runtime(self.home, self.jobs, lambda: time.time() + self.ahead, PATIENT)
         self.repo = self.new_repo("app")

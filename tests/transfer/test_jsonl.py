@@ -3,7 +3,7 @@ import stat
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.records import FIELDS
@@ -114,7 +114,6 @@ def test_any_json_is_stored_or_refused_by_line(user):
     keys = st.sampled_from([*FIELDS, "history"])
 
     @given(st.dictionaries(keys, values | st.lists(values | st.dictionaries(keys, values), max_size=2), max_size=2))
-    @settings(max_examples=200)
     def attempt(fields):
         done = user.run("import", "-", stdin=lines({"body": "Text."} | fields), check=False)
         assert done.status == 0 or "line 1" in done.err

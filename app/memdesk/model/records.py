@@ -1,4 +1,4 @@
-"""Records (reviewed memories): their limits, ids and JSON form, and the values for filtering, finding and syncing them."""
+"""Records: their limits, ids and JSON form, and the values for filtering, finding and syncing them."""
 
 import hashlib
 import secrets

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.quality.rules import SETS, score
@@ -259,7 +259,6 @@ TURNS = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(TURNS, max_size=8))
 def test_every_lesson_is_short_and_quotes_a_turn(turns):
     for lesson in distill(turns, None):

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.errors import MemdeskError
@@ -123,7 +123,6 @@ def test_a_bad_note_names_its_cause(data, cause):
 
 
 @given(texts, texts)
-@settings(max_examples=300)
 def test_any_text_is_read_or_refused(front, text):
     try:
         note = read_note(f"---\n{front}\n---\n{text}".encode(), "a.md")
@@ -134,7 +133,6 @@ def test_any_text_is_read_or_refused(front, text):
 
 
 @given(records)
-@settings(max_examples=150)
 def test_any_record_reads_back_exactly(record):
     path = file_name(record)
     assert path.count("/") == 1

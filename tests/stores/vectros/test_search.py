@@ -177,3 +177,28 @@ def test_without_the_service_a_hook_ends_while_vectros_still_hangs(member, serve
     session = member.conversation(wired=True)
     server.fail("POST /v1/search", stall=60, times=9)
     assert eventually(lambda: LESSON in session.ask(PROMPT).context)
+
+
+def test_no_remote_search_follows_a_session_into_a_local_folder(member, server):
+    (clients := member.repo / "clients").mkdir()
+    member.set(local_folders=clients)
+    session = member.conversation()
+    member.finish_jobs()
+
+    session.fire("UserPromptSubmit", prompt=PROMPT, cwd=str(clients))
+    assert server.seen("POST /v1/search") == []
+    session.ask(PROMPT)
+    assert len(server.seen("POST /v1/search")) == 1
+
+
+@pytest.mark.parametrize(("folder", "carried"), [("docs", True), ("clients", False)])
+def test_the_last_prompt_carries_over_but_never_out_of_a_stricter_folder(member, server, folder, carried):
+    member.set(local_folders=member.repo / "clients")
+    session = member.conversation()
+    member.finish_jobs()
+    session.fire("UserPromptSubmit", prompt=PROMPT, cwd=str(member.repo / folder))
+    server.requests.clear()
+
+    session.ask("ok, do that")
+
+    assert any("webhooks" in search.body["query"] for search in server.seen("POST /v1/search")) == carried

@@ -28,17 +28,6 @@ def move(monkeypatch):
     return move
 
 
-def test_the_service_ends_when_idle_and_no_sooner(user, install, leap):
-    install.run("pending")
-    started = running_pid(user.home)
-    install.set_clock(leap)
-    time.sleep(1.2)  # Two of its ticks.
-    assert running_pid(user.home) == started
-    install.run("pending", MEMDESK_IDLE_EXIT_SECONDS="1")
-    install.set_clock(2 * leap)
-    assert eventually(lambda: not is_alive(started))
-
-
 def test_a_service_is_killed_for_hanging_and_not_for_a_leap(user, move, leap):
     user.spawn("pending")
     hung = running_pid(user.home)

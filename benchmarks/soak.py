@@ -1,17 +1,25 @@
-"""Many sessions, two consoles and the command line at once, while the service and workers are killed at random."""
+"""Many sessions, two consoles and the command line at once, while the service and workers are killed at random.
+
+`python -m benchmarks.soak` is the short form, which CI runs. `python -m benchmarks.speed soak` adds times and memory.
+"""
 
 import json
 import os
 import random
 import signal
 import subprocess
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count, cycle
+from pathlib import Path
 
-from tests.support.user import MEMDESK, eventually
+from memdesk.config.settings import Settings
+from memdesk.search.embeddings import fetch_model, model_folder
+from tests.support.conversation import Conversation
+from tests.support.user import MEMDESK, User, eventually
 
 RULES = {
     "pnpm": "From now on always use pnpm in this repo, never npm.",
@@ -148,3 +156,29 @@ class Soak:
         command = ["tmux", "-S", str(self.user.root / "tmux"), *words]
         options = {"cwd": self.user.repo, "env": self.user.env, "capture_output": True, "text": True}
         return subprocess.run(command, check=False, **options).stdout
+
+
+@contextmanager
+def scratch_user():
+    Conversation.seconds = None
+    with tempfile.TemporaryDirectory() as root:
+        models, name = Path(root, "models"), Settings().embedding_model
+        fetch_model(name, models, dict(os.environ))
+        with closing(User(Path(root), embedding_model=model_folder(name, models))) as user:
+            yield user
+
+
+def main():
+    with scratch_user() as user:
+        with Soak(user, sessions=6) as soak:
+            soak.run(15)
+            assert all("Review" in soak.screen(name) for name in CONSOLES), "A console has ended."
+        eventually(lambda: not any(soak.processes().values()), 120)
+        assert set(soak.kills) == {"service", "worker"} and soak.stored, "The soak did too little."
+        mistakes = soak.mistakes()
+        assert not mistakes, mistakes
+    print(f"Nothing was lost or doubled in {len(soak.hook_seconds)} hooks and {soak.kills.total()} kills.")
+
+
+if __name__ == "__main__":
+    main()
