@@ -11,7 +11,7 @@ from msgspec import to_builtins
 
 from memdesk.api import requests
 from memdesk.api.tools import DEFAULT_AGENT, Agent
-from memdesk.cli.invocation import Invocation, all_option, json_option
+from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import moment
 from memdesk.config.caller import Caller
 from memdesk.hosts.brief import brief_parts
@@ -21,7 +21,7 @@ from memdesk.model.records import to_json
 from memdesk.text.strings import count, one_line
 
 
-@click.command()
+@command
 @click.option("--source", metavar="S", help=f"With --signal, one of: {NAMED_PAIRS}.")
 @click.option("--signal", metavar="G", help="See --source.")
 @click.option("--project", metavar="NAME", help="Another project than this folder's.")
@@ -32,7 +32,6 @@ from memdesk.text.strings import count, one_line
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
 @all_option
 @json_option
-@click.pass_obj
 def recall_command(
     cli: Invocation,
     /,
@@ -42,7 +41,6 @@ def recall_command(
     session: str | None,
     entity: str,
     limit: int,
-    as_json: bool,
     **filters: Any,
 ) -> None:
     """Reviewed records, newest first. For a question in words, use `memdesk search`.
@@ -51,7 +49,7 @@ def recall_command(
     """
     request = requests.RecallRecords(limit, kinds_of(source, signal), project, session, entity, **filters)
     records = cli.call(request)
-    if as_json:
+    if cli.as_json:
         cli.json([to_json(one) | dict(zip(("source", "signal"), pair_of(one.kind), strict=True)) for one in records])
         return
     for record in records:
@@ -60,17 +58,16 @@ def recall_command(
         cli.say("No record fits.")
 
 
-@click.command()
+@command
 @click.argument("session", required=False)
 @json_option
-@click.pass_obj
-def summary_command(cli: Invocation, session: str | None, as_json: bool) -> None:
+def summary_command(cli: Invocation, session: str | None) -> None:
     """What it did, what it was served and what it left. By default the current session, or the project's latest.
 
     Example: memdesk summary 7172bd20
     """
     summary = cli.call(requests.SummarizeSession(session))
-    if as_json:
+    if cli.as_json:
         cli.json(to_builtins(summary))
         return
     facts = [summary.project, f"began {summary.started_at[:10]}", count(summary.prompts, "prompt")]
@@ -87,18 +84,17 @@ def summary_command(cli: Invocation, session: str | None, as_json: bool) -> None
     cli.say(f"Candidates: {outcomes or 'none'}.")
 
 
-@click.command()
+@command
 @click.argument("session", required=False)
 @json_option
-@click.pass_obj
-def brief_command(cli: Invocation, session: str | None, as_json: bool) -> None:
+def brief_command(cli: Invocation, session: str | None) -> None:
     """The goal, open tasks, failed commands and edited files, from the transcript and with no model call. It is what
     a session is given after compaction. By default the current session, or the project's latest.
 
     Example: memdesk brief
     """
     id, brief = cli.call(requests.ReadBrief(session))
-    if as_json:
+    if cli.as_json:
         cli.json({"session": id} | asdict(brief))
     elif brief_parts(brief):
         _say_brief(cli, brief)
@@ -106,10 +102,9 @@ def brief_command(cli: Invocation, session: str | None, as_json: bool) -> None:
         cli.say(f"Session {id[:8]} has nothing in its transcript, or the transcript is gone.")
 
 
-@click.command()
+@command
 @json_option
-@click.pass_obj
-def quota_command(cli: Invocation, as_json: bool) -> None:
+def quota_command(cli: Invocation) -> None:
     """The budget is the `daily_budget` setting, for all projects together. Only capture and the second pass spend.
 
     Example: memdesk quota
@@ -117,7 +112,7 @@ def quota_command(cli: Invocation, as_json: bool) -> None:
     today = cli.call(requests.ReadSpend())
     budget, spent = cli.workspace.settings.daily_budget, round(today["spend"], 6)
     left = round(max(budget - spent, 0.0), 6)
-    if as_json:
+    if cli.as_json:
         usage = {name: today[name] for name in ("calls", "input_tokens", "output_tokens")}
         cli.json({"spent": spent, "budget": budget, "left": left} | usage)
     else:
@@ -125,18 +120,13 @@ def quota_command(cli: Invocation, as_json: bool) -> None:
         cli.say(f"${spent:.2f} of ${budget:.2f} spent today, in {count(today['calls'], 'model call')}. {rest}")
 
 
-@click.command()
+@command
 @click.argument("record")
 @click.argument("verdict", type=click.Choice(["helpful", "noise", "clear"], case_sensitive=False))
 @click.option("--session", metavar="ID", help="By default the current session or, outside one, any.")
 @json_option
-@click.pass_obj
 def feedback_command(
-    cli: Invocation,
-    record: str,
-    verdict: Literal["helpful", "noise", "clear"],
-    session: str | None,
-    as_json: bool,
+    cli: Invocation, record: str, verdict: Literal["helpful", "noise", "clear"], session: str | None
 ) -> None:
     """It marks the latest serving of RECORD, an id or a title. `noise` holds the record back from prompts like that
     one, and `clear` takes the mark off.
@@ -145,7 +135,7 @@ def feedback_command(
     """
     feedback = None if verdict == "clear" else verdict
     marked = cli.call(requests.GiveFeedback(record, feedback, session))
-    if as_json:
+    if cli.as_json:
         cli.json({"id": marked.id, "title": marked.title, "feedback": feedback})
     else:
         cli.say(
@@ -166,10 +156,9 @@ def _say_list(cli: Invocation, heading: str, items: Sequence[str]) -> None:
         cli.say("\n".join(items))
 
 
-@click.command()
+@command
 @click.option("--agent", default=DEFAULT_AGENT, show_default=True, metavar="ID", help="Whose private records it sees.")
 @click.option("--workflow", metavar="ID", help="Put on what it writes, and narrows its searches.")
-@click.pass_obj
 def mcp_command(cli: Invocation, agent: str, workflow: str | None) -> None:
     """`memdesk init` registers it with Claude Code. The project is CLAUDE_PROJECT_DIR, or else the current folder.
 
@@ -184,10 +173,9 @@ def mcp_command(cli: Invocation, agent: str, workflow: str | None) -> None:
     )
 
 
-@click.command()
+@command
 @json_option
-@click.pass_obj
-def statusline_command(cli: Invocation, as_json: bool) -> None:
+def statusline_command(cli: Invocation) -> None:
     """It reads Claude Code's status JSON on standard input, and prints how many records are in the session's context
     and how many of the project's candidates are pending. Where memdesk is off or failing, it prints nothing.
 
@@ -195,16 +183,15 @@ def statusline_command(cli: Invocation, as_json: bool) -> None:
     """
     with suppress(Exception):  # The hooks meet the same fault, and report it.
         recalled, pending = _counts(cli)
-        if as_json:
+        if cli.as_json:
             cli.json({"recalled": recalled, "pending": pending})
         else:
             cli.say(f"recalled {recalled} · {pending} pending")
 
 
-@click.command()
+@command
 @json_option
-@click.pass_obj
-def bank_command(cli: Invocation, as_json: bool) -> None:
+def bank_command(cli: Invocation) -> None:
     """It adds the missing files of .claude/memory/, which are injected whenever a session starts or is compacted.
     A file named .disabled in that folder turns the bank off.
 
@@ -213,7 +200,7 @@ def bank_command(cli: Invocation, as_json: bool) -> None:
     from memdesk.api.requests import CreateBank
 
     folder, made = cli.call(CreateBank())
-    if as_json:
+    if cli.as_json:
         cli.json({"folder": folder, "created": made})
     else:
         cli.say(f"Created {', '.join(made)} in {folder}." if made else f"The bank is already in {folder}.")

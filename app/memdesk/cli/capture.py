@@ -9,7 +9,7 @@ import click
 from memdesk.api import requests
 from memdesk.capture import backfill
 from memdesk.capture.background import with_text_left
-from memdesk.cli.invocation import Invocation, all_option, json_option, progress_bar
+from memdesk.cli.invocation import Invocation, all_option, command, json_option, progress_bar
 from memdesk.cli.options import moment
 from memdesk.llm.protocol import ModelError
 from memdesk.model.activity import Capture
@@ -19,12 +19,11 @@ from memdesk.text.strings import count
 _T = TypeVar("_T")
 
 
-@click.command()
+@command
 @click.argument("session", required=False)
 @all_option
 @json_option
-@click.pass_obj
-def distill_command(cli: Invocation, session: str | None, widen: bool, as_json: bool) -> None:
+def distill_command(cli: Invocation, session: str | None, widen: bool) -> None:
     """SESSION may be the start of an id; without one, all of this project's. It returns when done, and retries what
     failed before.
 
@@ -45,10 +44,10 @@ def distill_command(cli: Invocation, session: str | None, widen: bool, as_json: 
         done = _each(chosen, one)
     if not workspace.rule.capture:
         cli.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
-    _report(cli, done, as_json)
+    _report(cli, done)
 
 
-@click.command()
+@command
 @click.option("--project", metavar="NAME", help="Another project than this one.")
 @all_option
 @click.option(
@@ -58,7 +57,6 @@ def distill_command(cli: Invocation, session: str | None, widen: bool, as_json: 
 @click.option("--dry-run", is_flag=True, help="Only estimate.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @json_option
-@click.pass_obj
 def backfill_command(
     cli: Invocation,
     project: str | None,
@@ -67,7 +65,6 @@ def backfill_command(
     until: float | None,
     dry_run: bool,
     yes: bool,
-    as_json: bool,
 ) -> None:
     """The cost is estimated first. Stop it at any time: it goes on from there. The daily budget applies.
 
@@ -89,7 +86,7 @@ def backfill_command(
     calls, cost = sum(one.calls for one in estimates), sum(one.cost for one in estimates)
     total = sum(max(past.size - past.offset, 0) for past in found)
     plan = {"sessions": len(found), "bytes": total, "calls": calls, "estimated_cost": round(cost, 4)}
-    if not as_json:
+    if not cli.as_json:
         price = f"about {count(calls, 'model call')} and ${cost:.2f}" if calls else "no model call and no cost"
         cli.say(f"{count(len(found), 'session')} to distil, {total / 1e6:.1f} MB: {price}.")
         if cost > workspace.settings.daily_budget:
@@ -97,14 +94,14 @@ def backfill_command(
                 f"It stops at the daily budget of ${workspace.settings.daily_budget:g}. Run it again on later days."
             )
     if dry_run or not found:
-        if as_json:
+        if cli.as_json:
             cli.json(plan)
         return
     if not yes and cli.interactive:
         click.confirm("Go on?", default=not cost, abort=True, err=True)
     elif not yes and cost:
         raise MemdeskError(f"This would cost about ${cost:.2f}. Add --yes to go on.")
-    _report(cli, _backfill(cli, found, total), as_json, plan)
+    _report(cli, _backfill(cli, found, total), plan)
 
 
 def _backfill(cli: Invocation, found: Sequence[backfill.Past], total: int) -> list[Capture]:
@@ -139,9 +136,9 @@ def _each(chosen: Sequence[_T], distil: Callable[[_T, int], list[Capture]]) -> l
     return done
 
 
-def _report(cli: Invocation, done: Sequence[Capture], as_json: bool, plan: dict[str, float] | None = None) -> None:
+def _report(cli: Invocation, done: Sequence[Capture], plan: dict[str, float] | None = None) -> None:
     totals = {name: sum(getattr(one, name) for one in done) for name in ("characters", "proposed", "folded", "dropped")}
-    if as_json:
+    if cli.as_json:
         cli.json((plan or {}) | totals)
     elif not done:
         cli.say("Nothing new to distil.")

@@ -9,15 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
-from memdesk.cli.invocation import Invocation
+from memdesk.cli.invocation import Invocation, command
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import read_first_page
 
 
-@click.command()
-@click.pass_obj
+@command
 def console_command(cli: Invocation) -> None:
     """Review candidates, watch recall and search the store. `?` lists the keys.
 
@@ -27,9 +26,8 @@ def console_command(cli: Invocation) -> None:
     _open(cli.caller)
 
 
-@click.command()
+@command
 @click.option("--no-console", is_flag=True, help="Leave the home in place, and say how to open it.")
-@click.pass_obj
 def demo_command(cli: Invocation, no_console: bool) -> None:
     """The conversations go through the real hooks. No model is called, and none of your settings is read or changed.
 

@@ -5,18 +5,17 @@ import sys
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from memdesk.cli.invocation import Invocation, json_option
+from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import running_pid, stop
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
-@click.command()
+@command
 @click.argument("action", type=click.Choice(["start", "stop", "status"]), default="status")
 @json_option
-@click.pass_obj
-def service_command(cli: Invocation, action: str, as_json: bool) -> None:
+def service_command(cli: Invocation, action: str) -> None:
     """Hooks and commands start it when they need it, and it ends by itself when idle. Stopping it loses nothing.
 
     Example: memdesk service status
@@ -34,18 +33,17 @@ def service_command(cli: Invocation, action: str, as_json: bool) -> None:
     pid = running_pid(cli.caller.home)
     if action == "start" and pid is None:
         raise MemdeskError(f"The service could not be started in {cli.caller.home}. Run `memdesk doctor`.")
-    if as_json:
+    if cli.as_json:
         cli.json({"running": pid is not None, "pid": pid})
     else:
         cli.say(f"The service is running, as process {pid}." if pid else "The service is not running.")
 
 
-@click.command()
+@command
 @click.option("--link", metavar="NAME", help="Make that project and this one share their memory from now on.")
 @click.option("--unlink", metavar="KEY", help="Stop reading the records of one of this project's other keys.")
 @json_option
-@click.pass_obj
-def projects_command(cli: Invocation, link: str | None, unlink: str | None, as_json: bool) -> None:
+def projects_command(cli: Invocation, link: str | None, unlink: str | None) -> None:
     """Worktrees and clones are one project already. Link a fork to share its memory.
 
     Example: memdesk projects --link github.com/acme/shop
@@ -54,7 +52,7 @@ def projects_command(cli: Invocation, link: str | None, unlink: str | None, as_j
 
     known, here = cli.call(ListProjects(link, unlink))
     keys = {one.id: sorted(one.keys - {one.id}) for one in known}
-    if as_json:
+    if cli.as_json:
         cli.json([{"name": one.name, "key": one.key, "keys": keys[one.id], "folder": str(one.main)} for one in known])
     else:
         rows = (("*" if one.id == here else "", one.name, one.main, ", ".join(keys[one.id])) for one in known)

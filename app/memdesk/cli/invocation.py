@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -44,6 +44,7 @@ class Invocation:
     """The runtime to use in place of this process's own."""
     served: bool = False
     """Whether the service is running the command."""
+    as_json: bool = False
 
     @cached_property
     def client(self) -> "Client":
@@ -109,6 +110,18 @@ class Invocation:
             return self.stdin.read().decode("utf-8-sig").replace("\r\n", "\n") if argument == "-" else argument
         except UnicodeDecodeError:
             raise MemdeskError("Standard input is not UTF-8 text. Convert it first.") from None
+
+
+def command(function: Callable[..., None], **settings: Any) -> click.Command:
+    """Make a click command that gets the `Invocation` as its first argument, with `--json` in its `as_json`."""
+
+    @wraps(function)
+    def run(as_json: bool = False, **parameters: Any) -> None:
+        cli: Invocation = click.get_current_context().obj
+        cli.as_json = as_json
+        function(cli, **parameters)
+
+    return click.command(None, **settings)(run)
 
 
 @contextmanager

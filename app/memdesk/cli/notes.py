@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from memdesk.api import requests
-from memdesk.cli.invocation import Invocation, json_option
+from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.cli.options import comma_list, files_option, global_option, kind_option, tags_option, title_option
 from memdesk.model.candidates import candidate_json
 from memdesk.model.records import day_of, to_json
@@ -15,7 +15,7 @@ from memdesk.text.strings import one_line
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
 
 
-@click.command()
+@command
 @click.argument("text")
 @click.option("--topic", help="What it is about: it leads the title, and is a tag.")
 @title_option
@@ -25,7 +25,6 @@ project_option = click.option("--project", metavar="NAME", help="A known project
 @click.option("--pin", "pinned", is_flag=True, help="Inject it at every session's start.")
 @global_option
 @json_option
-@click.pass_obj
 def remember_command(cli: Invocation, /, text: str, topic: str | None, **fields: Any) -> None:
     """TEXT may be `-`, for standard input.
 
@@ -34,14 +33,13 @@ def remember_command(cli: Invocation, /, text: str, topic: str | None, **fields:
     _keep(cli, cli.text(text), topic=topic, **fields)
 
 
-@click.command()
+@command
 @click.argument("name")
 @click.option("--purpose", default="", help="What it is for.")
 @click.option("--path", default="", help="Where it is.")
 @click.option("--related", callback=comma_list, help="Related projects, separated by commas.")
 @tags_option
 @json_option
-@click.pass_obj
 def project_command(
     cli: Invocation, /, name: str, purpose: str, path: str, related: Sequence[str], **fields: Any
 ) -> None:
@@ -53,7 +51,7 @@ def project_command(
     _keep(cli, body, title=name, kind="project", links=related, everywhere=True, **fields)
 
 
-@click.command()
+@command
 @click.argument("title", required=False)
 @click.option("--summary", default="", help="What was done.")
 @click.option("--decisions", default="", help="Separated by |.")
@@ -62,7 +60,6 @@ def project_command(
 @project_option
 @tags_option
 @json_option
-@click.pass_obj
 def capture_command(
     cli: Invocation,
     /,
@@ -80,7 +77,7 @@ def capture_command(
     _keep(cli, body, title=title or f"Session of {day_of(cli.now())}", kind="session", **fields)
 
 
-@click.command()
+@command
 @click.argument("title")
 @click.option("--problem", default="", help="What went wrong, with the error's own words.")
 @click.option("--cause", default="")
@@ -90,7 +87,6 @@ def capture_command(
 @tags_option
 @global_option
 @json_option
-@click.pass_obj
 def fix_command(cli: Invocation, /, title: str, problem: str, cause: str, solution: str, **fields: Any) -> None:
     """Example: memdesk fix "Tokens expire early" --cause "TTL was in seconds" --solution "Set TTL to 3600" """
     body = _sections({"Problem": problem, "Cause": cause, "Solution": solution}) or title
@@ -104,7 +100,7 @@ def _sections(parts: Mapping[str, str | Sequence[str]]) -> str:
     return "\n\n".join(f"## {name}\n{text.strip()}" for name, text in texts.items() if text.strip())
 
 
-def _keep(cli: Invocation, body: str, *, as_json: bool, **fields: Any) -> None:
+def _keep(cli: Invocation, body: str, **fields: Any) -> None:
     kept = cli.call(requests.Remember(body, **fields))
     if candidate := kept.candidate:
         data = candidate_json(candidate, kept.project_name) | {"status": "pending"}
@@ -114,7 +110,7 @@ def _keep(cli: Invocation, body: str, *, as_json: bool, **fields: Any) -> None:
     else:
         data = to_json(kept.record)
         line = f"Stored {kept.record.id} and read it back: {one_line(kept.record.title, 80)}"
-    if as_json:
+    if cli.as_json:
         cli.json(data)
         return
     cli.say(line)

@@ -9,7 +9,7 @@ import click
 
 from memdesk.api import requests
 from memdesk.cli.commands import LONGEST_SERVED_LIST
-from memdesk.cli.invocation import Invocation, all_option, json_option
+from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import comma_list, kind_option, kinds_of_type, moment
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import VISIBILITIES, Kind, Record, iso, to_json
@@ -20,7 +20,7 @@ tags_filter = click.option("--tags", callback=comma_list, help="Only records wit
 _MOST_IN_THE_SERVICE = 1000
 
 
-@click.command()
+@command
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True, metavar="N")
 @click.option(
@@ -29,15 +29,8 @@ _MOST_IN_THE_SERVICE = 1000
 @tags_filter
 @all_option
 @json_option
-@click.pass_obj
 def search_command(
-    cli: Invocation,
-    query: Sequence[str],
-    limit: int,
-    kinds: frozenset[Kind],
-    tags: Sequence[str],
-    widen: bool,
-    as_json: bool,
+    cli: Invocation, query: Sequence[str], limit: int, kinds: frozenset[Kind], tags: Sequence[str], widen: bool
 ) -> None:
     """By keyword and by meaning. Unlike recall, it shows the best that it has, however weak.
 
@@ -45,7 +38,7 @@ def search_command(
     """
     words = storable(cli.text(" ".join(query)))
     hits = cli.call(requests.SearchRecords(words, limit, kinds, frozenset(tags), widen))
-    if as_json:
+    if cli.as_json:
         cli.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
         return
     for hit in hits:
@@ -54,22 +47,15 @@ def search_command(
         cli.say("Nothing was found." + ("" if widen else " --all searches every project."))
 
 
-@click.command()
+@command
 @click.argument("kinds", metavar="[TYPE]", required=False, callback=kinds_of_type)
 @click.option("--recent", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @tags_filter
 @click.option("--archived", is_flag=True, help="Archived and superseded records instead.")
 @all_option
 @json_option
-@click.pass_obj
 def list_command(
-    cli: Invocation,
-    kinds: frozenset[Kind],
-    recent: int | None,
-    tags: Sequence[str],
-    archived: bool,
-    widen: bool,
-    as_json: bool,
+    cli: Invocation, kinds: frozenset[Kind], recent: int | None, tags: Sequence[str], archived: bool, widen: bool
 ) -> None:
     """TYPE is a kind, or one of knowledge, projects, sessions and fixes.
 
@@ -77,7 +63,7 @@ def list_command(
     """
     most = cli.most_served(LONGEST_SERVED_LIST)
     found = cli.call(requests.ListRecords(recent, kinds, frozenset(tags), archived, widen, most))
-    if as_json:
+    if cli.as_json:
         cli.json([to_json(record) for record in found])
     elif found:
         cli.table(("id", "kind", "created", "title"), ((r.id, r.kind, iso(r.created_at)[:10], r.title) for r in found))
@@ -85,18 +71,17 @@ def list_command(
         cli.say("There are no such records. `memdesk remember TEXT` stores one.")
 
 
-@click.command()
+@command
 @click.argument("reference", metavar="ID")
 @json_option
-@click.pass_obj
-def show_command(cli: Invocation, reference: str, as_json: bool) -> None:
+def show_command(cli: Invocation, reference: str) -> None:
     """ID may be the start of an id, or a title.
 
     Example: memdesk show m3f9a
     """
     found = cli.call(requests.ShowRecord(reference))
     record, history, gone = found.record, found.history, list(found.gone)
-    if as_json:
+    if cli.as_json:
         cli.json(to_json(record) | {"history": [to_json(old) for old in history], "gone": gone})
         return
     facts = to_json(record) | {"project": found.project_name}
@@ -113,18 +98,17 @@ def show_command(cli: Invocation, reference: str, as_json: bool) -> None:
         cli.say(f"The {found.store} store keeps no earlier versions.", dim=True)
 
 
-@click.command()
+@command
 @all_option
 @json_option
-@click.pass_obj
-def stats_command(cli: Invocation, widen: bool, as_json: bool) -> None:
+def stats_command(cli: Invocation, widen: bool) -> None:
     """Example: memdesk stats --all"""
     found = cli.call(requests.CountFacets(widen))
     by_name = Counter[str]()
     for key, number in found.projects:
         by_name[found.project_names.get(key or "", key or "every project")] += number
     groups = {"kinds": found.kinds, "projects": by_name.most_common(), "tags": found.tags[:20]}
-    if as_json:
+    if cli.as_json:
         totals = {"store": found.store, "records": by_name.total(), "pending": found.pending}
         cli.json(totals | {name: dict(group) for name, group in groups.items()})
         return
@@ -134,7 +118,7 @@ def stats_command(cli: Invocation, widen: bool, as_json: bool) -> None:
             cli.say(f"{name:<9} {', '.join(f'{one_line(key)} {number:,}' for key, number in group)}")
 
 
-@click.command()
+@command
 @click.argument("reference", metavar="ID")
 @click.option("--title")
 @click.option("--body", help="The new text, or `-` for standard input.")
@@ -148,10 +132,7 @@ def stats_command(cli: Invocation, widen: bool, as_json: bool) -> None:
 @click.option("--project", metavar="NAME", help="Move it to that project.")
 @click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
 @json_option
-@click.pass_obj
-def edit_command(
-    cli: Invocation, /, reference: str, everywhere: bool | None, restore: bool, as_json: bool, **given: Any
-) -> None:
+def edit_command(cli: Invocation, /, reference: str, everywhere: bool | None, restore: bool, **given: Any) -> None:
     """With no option, it opens the text in $EDITOR. `memdesk undo` takes the change back.
 
     Example: memdesk edit m3f9a --pin --tags deploy,ci
@@ -165,7 +146,7 @@ def edit_command(
         record, changed = cli.call(requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, **changes))
     else:
         record, changed = _edit_in_editor(cli, reference)
-    if as_json:
+    if cli.as_json:
         cli.json(to_json(record))
     else:
         cli.say(f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
@@ -193,7 +174,7 @@ def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
     return cli.call(requests.GetRecord(before.id)), True
 
 
-@click.command()
+@command
 @click.argument("references", metavar="[ID]...", nargs=-1)
 @click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
 @click.option("--before", callback=moment, metavar="DATE", help="Records created before then.")
@@ -203,7 +184,6 @@ def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
 @click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
 @all_option
 @json_option
-@click.pass_obj
 def forget_command(
     cli: Invocation,
     references: Sequence[str],
@@ -214,7 +194,6 @@ def forget_command(
     yes: bool,
     dry_run: bool,
     widen: bool,
-    as_json: bool,
 ) -> None:
     """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
 
@@ -236,7 +215,7 @@ def forget_command(
         elif purge and not yes and not references:
             raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
         cli.call(requests.Forget(plan, purge))
-    if as_json:
+    if cli.as_json:
         facts = {"records": [record.id for record in plan.records], "purged": purge, "dry_run": dry_run}
         cli.json(facts | {"candidates": plan.candidates, "backups": plan.backups} if purge else facts)
     elif dry_run:

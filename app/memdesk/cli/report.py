@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from memdesk.api import requests
-from memdesk.cli.invocation import Invocation, all_option, json_option
+from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.settings import settings_in_force
 from memdesk.model.records import iso
 from memdesk.text.strings import age, count
@@ -18,14 +18,13 @@ Json = dict[str, Any]
 _ROWS = 50
 
 
-@click.command()
+@command
 @click.option("--served", is_flag=True, help="Each record's servings.")
 @click.option("--sessions", is_flag=True, help="Each session's activity.")
 @click.option("--compare", is_flag=True, help="Where the queue and the store disagree.")
 @all_option
 @json_option
-@click.pass_obj
-def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool, widen: bool, as_json: bool) -> None:
+def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool, widen: bool) -> None:
     """Spend and faults are those of all projects. A table shows its first 50 rows, and --json has them all.
 
     Example: memdesk report --served
@@ -33,8 +32,8 @@ def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool,
     cli.call(requests.DrainSpool())
     views = {"served": (served, _served), "sessions": (sessions, _sessions), "compare": (compare, _compare)}
     chosen = {name: view for name, (wanted, view) in views.items() if wanted} or {"overview": _overview}
-    data = {name: view(cli, widen, not as_json) for name, view in chosen.items()}
-    if as_json:
+    data = {name: view(cli, widen, not cli.as_json) for name, view in chosen.items()}
+    if cli.as_json:
         cli.json(data if len(data) > 1 else next(iter(data.values())))
 
 

@@ -7,7 +7,7 @@ import click
 
 from memdesk.api import requests
 from memdesk.cli.commands import LONGEST_SERVED_LIST
-from memdesk.cli.invocation import Invocation, all_option, json_option
+from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import files_option, global_option, kind_option, tags_option, title_option
 from memdesk.model.candidates import LABEL, candidate_json
 from memdesk.text.strings import age, count, one_line
@@ -15,16 +15,15 @@ from memdesk.text.strings import age, count, one_line
 apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, it is a dry run.")
 
 
-@click.command()
+@command
 @all_option
 @json_option
-@click.pass_obj
-def pending_command(cli: Invocation, widen: bool, as_json: bool) -> None:
+def pending_command(cli: Invocation, widen: bool) -> None:
     """Example: memdesk pending --all"""
-    _print_pending(cli, as_json, widen=widen)
+    _print_pending(cli, widen=widen)
 
 
-@click.command()
+@command
 @click.argument("text")
 @title_option
 @click.option("--session", metavar="ID", help="The session that it belongs to.")
@@ -34,38 +33,28 @@ def pending_command(cli: Invocation, widen: bool, as_json: bool) -> None:
 @click.option("--evidence", default="", help="The quote that supports it.")
 @global_option
 @json_option
-@click.pass_obj
-def propose_command(
-    cli: Invocation, /, text: str, session: str | None, evidence: str, as_json: bool, **fields: Any
-) -> None:
+def propose_command(cli: Invocation, /, text: str, session: str | None, evidence: str, **fields: Any) -> None:
     """TEXT may be `-`, for standard input. Nothing is recalled until it has been reviewed.
 
     Example: memdesk propose "Releases are cut from main." --kind convention
     """
     proposed = cli.call(requests.Propose(cli.text(text), session=session, evidence=evidence, **fields))
     [candidate] = proposed.candidates
-    if as_json:
+    if cli.as_json:
         cli.json(candidate_json(candidate, proposed.project_names[candidate.project]))
     else:
         cli.say(f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`.")
 
 
-@click.command()
+@command
 @click.argument("session")
 @click.argument("verdicts", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="List the session's pending candidates.")
 @click.option("--reopen", is_flag=True, help="The arguments are candidates to return to pending, then the reason.")
 @click.option("--write", is_flag=True, help="With `documented:`, add the lesson to the document first.")
 @json_option
-@click.pass_obj
 def dispose_command(
-    cli: Invocation,
-    session: str,
-    verdicts: Sequence[str],
-    listing: bool,
-    reopen: bool,
-    write: bool,
-    as_json: bool,
+    cli: Invocation, session: str, verdicts: Sequence[str], listing: bool, reopen: bool, write: bool
 ) -> None:
     """SESSION may be the start of an id. Every verdict is checked before any is applied.
 
@@ -84,41 +73,40 @@ def dispose_command(
     if reopen and not (verdicts and LABEL.fullmatch(verdicts[0])):
         raise click.UsageError('--reopen needs a candidate, as in: --reopen c3 "the page is out of date"')
     if not verdicts:
-        _print_pending(cli, as_json, session=session)
+        _print_pending(cli, session=session)
         return
     done = cli.call(requests.DisposeByLabel(session, verdicts, reopen=reopen, write=write))
-    if as_json:
+    if cli.as_json:
         cli.json([one.to_json() for one in done])
         return
     for one in done:
         cli.say(f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}")
 
 
-@click.command()
+@command
 @click.option(
     "--skip", type=click.IntRange(0, 100), default=0, metavar="N", help="Leave the latest N actions standing."
 )
 @all_option
 @json_option
-@click.pass_obj
-def undo_command(cli: Invocation, skip: int, widen: bool, as_json: bool) -> None:
+def undo_command(cli: Invocation, skip: int, widen: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
     A typed note is archived. An import cannot be undone.
 
     Example: memdesk undo
     """
     undone = cli.call(requests.Undo(widen=widen, skip=skip))
-    if as_json:
+    if cli.as_json:
         cli.json([one.to_json() for one in undone])
         return
     what = f'"{one_line(undone[0].title, 70)}" is' if len(undone) == 1 else f"{len(undone):,} items are"
     cli.say(f"Undone: {what} no longer {undone[0].outcome}.")
 
 
-def _print_pending(cli: Invocation, as_json: bool, *, session: str | None = None, widen: bool = False) -> None:
+def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool = False) -> None:
     found = cli.call(requests.ListPending(session, widen, cli.most_served(LONGEST_SERVED_LIST)))
     pending, names = found.candidates, found.project_names
-    if as_json:
+    if cli.as_json:
         cli.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
         return
     heading = None
@@ -137,17 +125,16 @@ def _print_pending(cli: Invocation, as_json: bool, *, session: str | None = None
     cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")
 
 
-@click.command()
+@command
 @apply_option
 @json_option
-@click.pass_obj
-def reap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
+def reap_command(cli: Invocation, apply: bool) -> None:
     """It never touches a candidate, a disposition or a record, and the dashboards keep their totals.
 
     Example: memdesk reap --apply
     """
     pruned = cli.call(requests.Reap(apply))
-    if as_json:
+    if cli.as_json:
         cli.json({"applied": apply, "pruned": pruned})
         return
     going = [f"  {number:,} {name}" for name, number in pruned.items() if number]
@@ -156,11 +143,10 @@ def reap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
     cli.say("\n".join([heading, *going, kept] if going else [f"There is nothing to prune. {kept}"]))
 
 
-@click.command()
+@command
 @apply_option
 @json_option
-@click.pass_obj
-def orphan_cap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
+def orphan_cap_command(cli: Invocation, apply: bool) -> None:
     """A session's start offers what earlier sessions left. `dispose SESSION --reopen` brings a capped one back.
 
     Example: memdesk orphan-cap
@@ -171,7 +157,7 @@ def orphan_cap_command(cli: Invocation, apply: bool, as_json: bool) -> None:
         for one, reason in cli.call(requests.ApplyOrphanCap(apply))
     ]
     days = settings.orphan_cap_days
-    if as_json:
+    if cli.as_json:
         cli.json({"applied": apply, "on": settings.orphan_cap, "days": days, "candidates": found})
     elif not settings.orphan_cap:
         cli.say("The orphan cap is off. `memdesk config orphan_cap` says why.")

@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
 
-from memdesk.cli.invocation import Invocation, json_option
+from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.config.folders import rule_for
 from memdesk.config.loading import config_path, field_of, load_settings, saved_settings, sources
 from memdesk.credentials.keychain import remove_secret, save_secret, saving_command
@@ -33,11 +34,10 @@ _CLAUDE_TOKEN = re.compile(r"sk-ant-[\w-]+(?:[ \t]*\n[ \t]*[\w-]+(?=[ \t]*$))*",
 """`claude setup-token` prints it among other text, and wraps it at the terminal's width."""
 
 
-@click.command()
+@command
 @click.argument("words", metavar="[KEY | set KEY VALUE... | unset KEY]", nargs=-1)
 @json_option
-@click.pass_obj
-def config_command(cli: Invocation, words: Sequence[str], as_json: bool) -> None:
+def config_command(cli: Invocation, words: Sequence[str]) -> None:
     """Alone, it lists the settings in force and where each comes from. A list takes several values, which
     replace those that it had.
 
@@ -66,22 +66,21 @@ def config_command(cli: Invocation, words: Sequence[str], as_json: bool) -> None
         from memdesk.setup.stores import leave_store
 
         leave_store(cli.client.runtime)
-    if as_json:
+    if cli.as_json:
         cli.json(found)
     elif found:
         rows = ((name, one["source"], json.dumps(one["value"], ensure_ascii=False)) for name, one in found.items())
         cli.table(("setting", "from", "value"), rows)
     else:
         cli.say(f"Removed {key}.")
-    if not (words or as_json):
+    if not (words or cli.as_json):
         cli.say(f"\nThe file is {config_path(cli.caller)}. MEMDESK_<SETTING> overrides it.", dim=True)
 
 
-@click.command()
+@command
 @click.argument("action", type=click.Choice(["on", "off", "status"]), default="status")
 @json_option
-@click.pass_obj
-def auto_command(cli: Invocation, action: str, as_json: bool) -> None:
+def auto_command(cli: Invocation, action: str) -> None:
     """Each long enough session then gets a summary note, which goes to the queue for review.
 
     Example: memdesk auto on
@@ -89,7 +88,7 @@ def auto_command(cli: Invocation, action: str, as_json: bool) -> None:
     if action != "status":
         change(cli, "auto_notes", action, harmless=True)
     settings = load_settings(cli.caller)
-    if as_json:
+    if cli.as_json:
         cli.json({key: value for key, value in asdict(settings).items() if key.startswith("auto_note")})
     elif settings.auto_notes:
         cli.say(
@@ -138,10 +137,9 @@ def _is_list(key: str) -> bool:
     return isinstance(field_of(key).default, tuple)
 
 
-@click.command()
+@command
 @part_argument
 @here_option
-@click.pass_obj
 def pause_command(cli: Invocation, part: str | None, here: bool) -> None:
     """Both, unless one is named. What is said while capture is paused is never captured.
 
@@ -150,10 +148,9 @@ def pause_command(cli: Invocation, part: str | None, here: bool) -> None:
     _switch(cli, part, here, on=False)
 
 
-@click.command()
+@command
 @part_argument
 @here_option
-@click.pass_obj
 def resume_command(cli: Invocation, part: str | None, here: bool) -> None:
     """Example: memdesk resume capture --here"""
     _switch(cli, part, here, on=True)
@@ -184,12 +181,11 @@ def _state(cli: Invocation, name: str, main: Path, here: bool, wanted: bool) -> 
     return "still off here: try --here, or see the folders in `memdesk config`."
 
 
-@click.command(context_settings={"allow_extra_args": True})
+@partial(command, context_settings={"allow_extra_args": True})
 @click.option("--vectros", is_flag=True, help="A Vectros key. It is never written to a file.")
 @click.option("--openai", is_flag=True, help="The key of the `openai` distiller's endpoint.")
 @click.option("--postgres", is_flag=True, help="The PostgreSQL store's password. It is never written to a file.")
 @click.option("--remove", is_flag=True, help="Delete the saved secret instead.")
-@click.pass_obj
 def set_token_command(cli: Invocation, /, remove: bool, **flags: bool) -> None:
     """With no option, it is the token of the `claude` distiller. Where there is no keychain, a distiller's secret goes
     to a file that only you can read, which is weaker.

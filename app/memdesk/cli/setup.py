@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from memdesk.cli.invocation import Invocation, json_option, progress_bar
+from memdesk.cli.invocation import Invocation, command, json_option, progress_bar
 from memdesk.cli.transfer import fetch_model
 from memdesk.config.loading import load_settings, save_settings, sources
 from memdesk.config.settings import Settings
@@ -22,7 +22,7 @@ from memdesk.transfer.vectros.setup import Carried, carried_exclusions, carried_
 _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 
 
-@click.command()
+@command
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--store", metavar="STORE", help="sqlite, vectros, vault:FOLDER or postgresql://…")
 @click.option("--copy/--no-copy", default=None, help="With --store: copy the records of the present store over.")
@@ -33,7 +33,6 @@ _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
     default=None,
     help="Remove the hooks and MEMORY.md block of Vectros's Node package, and carry its settings over.",
 )
-@click.pass_obj
 def init_command(
     cli: Invocation,
     dry_run: bool,
@@ -89,8 +88,7 @@ def init_command(
         cli.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
 
 
-@click.command()
-@click.pass_obj
+@command
 def uninstall_command(cli: Invocation) -> None:
     """Example: memdesk uninstall"""
     for line in get_host().uninstall(cli.caller):
@@ -134,10 +132,9 @@ def _save(cli: Invocation, changes: dict[str, Any], before: Settings, dry_run: b
             cli.warn(f"{source} overrides that. Unset it.")
 
 
-@click.command()
+@command
 @json_option
-@click.pass_obj
-def doctor_command(cli: Invocation, as_json: bool) -> None:
+def doctor_command(cli: Invocation) -> None:
     """It runs each hook as it is wired, and exits 1 when something is broken.
 
     Example: memdesk doctor
@@ -145,10 +142,10 @@ def doctor_command(cli: Invocation, as_json: bool) -> None:
     findings = []
     for finding in examine(cli.client.runtime, cli.caller):
         findings.append(finding)
-        if not as_json:
+        if not cli.as_json:
             cli.say(f"{finding.state:<8} {finding.check:<10} {finding.detail}", fg=_COLOURS[finding.state])
     broken = any(finding.state == "broken" for finding in findings)
-    if as_json:
+    if cli.as_json:
         cli.json({"ok": not broken, "checks": [asdict(finding) for finding in findings]})
     if broken:
         raise click.exceptions.Exit(1)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import click
 
 from memdesk.api import requests
-from memdesk.cli.invocation import Invocation, Show, all_option, json_option, progress_bar
+from memdesk.cli.invocation import Invocation, Show, all_option, command, json_option, progress_bar
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.recall.staleness import check_symbols, locate_citations
@@ -22,7 +22,7 @@ from memdesk.transfer.vectros.node_files import recognises
 _MOST_IN_THE_SERVICE = 50
 
 
-@click.command()
+@command
 @click.argument("path")
 @click.option(
     "--review/--no-review",
@@ -33,9 +33,8 @@ _MOST_IN_THE_SERVICE = 50
 @click.option("--here", is_flag=True, help="Put records of other projects in this one.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @json_option
-@click.pass_obj
 def import_command(
-    cli: Invocation, path: str, review: bool | None, everywhere: bool, here: bool, dry_run: bool, as_json: bool
+    cli: Invocation, path: str, review: bool | None, everywhere: bool, here: bool, dry_run: bool
 ) -> None:
     """PATH is JSON Lines (`-` for standard input), a Cortex or Basic Memory vault, a memory bank, Claude Code's
     auto-memory folder, claude-mem's database, or the folder of the Vectros Node package. It is safe to repeat.
@@ -58,7 +57,7 @@ def import_command(
                 take_in(runtime, workspace, source, receipt, review=review, place=place, progress=show)
     with progress_bar(cli, "Indexing") as show:
         index_imported(runtime, workspace, receipt, show)
-    if as_json:
+    if cli.as_json:
         cli.json(receipt.to_json())
     else:
         cli.say("\n".join(receipt.lines()))
@@ -71,12 +70,11 @@ def _open(cli: Invocation, path: str, receipt: Report, show: Progress) -> Abstra
     return open_path(cli.client.runtime, cli.workspace, cli.caller.path(path), receipt, show)
 
 
-@click.command()
+@command
 @all_option
 @click.option("--output", "-o", metavar="FILE", help="Write to a file that only you can read.")
 @json_option
-@click.pass_obj
-def export_command(cli: Invocation, widen: bool, output: str | None, as_json: bool) -> None:
+def export_command(cli: Invocation, widen: bool, output: str | None) -> None:
     """One record a line, with every field and its earlier versions, archived ones included. `import` reads it back.
 
     Example: memdesk export --all --output memory.jsonl
@@ -90,17 +88,16 @@ def export_command(cli: Invocation, widen: bool, output: str | None, as_json: bo
     path = cli.caller.path(str(output))
     with progress_bar(cli, "Exporting") as show:
         written = save_lines(path, lines, show)
-    if as_json:
+    if cli.as_json:
         cli.json({"records": written, "path": str(path)})
     else:
         cli.say(f"{count(written, 'record')} written to {path}.")
 
 
-@click.command()
+@command
 @click.option("--rebuild", is_flag=True, help="Throw the index away and make it again.")
 @json_option
-@click.pass_obj
-def index_command(cli: Invocation, rebuild: bool, as_json: bool) -> None:
+def index_command(cli: Invocation, rebuild: bool) -> None:
     """It fetches the embedding model if that is missing. Without the model, search uses keywords alone.
 
     Example: memdesk index --rebuild
@@ -134,7 +131,7 @@ def index_command(cli: Invocation, rebuild: bool, as_json: bool) -> None:
     locate_citations(runtime.queue, index, workspace, runtime.now())
     check_symbols(runtime.queue, workspace, runtime.now())
     records = index.count(Scope(owner=True))
-    if as_json:
+    if cli.as_json:
         cli.json({"records": records, "embeddings": index.embedder is not None})
     else:
         cli.say(f"{count(records, 'record')} indexed, by keyword{' and meaning' if index.embedder else ' alone'}.")

@@ -1,16 +1,33 @@
-"""Answering requests. A handler finds what the request names and calls the use cases, which check permissions."""
+"""Answering requests. A handler finds what the request names and calls the use cases, which check permissions.
 
+A handler is a function `(runtime, workspace, request)` in one of these modules. The type of `request` says which
+request it answers.
+"""
+
+from collections.abc import Callable, Iterator
+from inspect import isfunction
+from types import NoneType
 from typing import Any, TypeVar
 
-from memdesk.api.handlers import candidates, records, sessions, tools  # noqa: F401 (they fill the table)
-from memdesk.api.handlers.table import HANDLERS
-from memdesk.api.requests import Request, decode, encode
+from memdesk.api.handlers import candidates, records, sessions, tools
+from memdesk.api.requests import Request, decode, encode, result_type
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
 from memdesk.workspace import Workspace
 
 T = TypeVar("T")
 
+
+def _find_handlers() -> Iterator[tuple[type[Request[Any]], Callable[..., Any]]]:
+    for module in (candidates, records, sessions, tools):
+        for function in filter(isfunction, vars(module).values()):
+            if function.__module__ == module.__name__ and (kind := function.__annotations__.get("request")):
+                returned = function.__annotations__["return"] or NoneType
+                assert returned == result_type(kind), f"{function.__name__} must return what {kind.__name__} declares"
+                yield kind, function
+
+
+HANDLERS = dict(_find_handlers())
 _BY_NAME = {kind.__name__: kind for kind in HANDLERS if not kind.in_process}
 
 

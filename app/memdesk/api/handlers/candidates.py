@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from memdesk.api import requests
-from memdesk.api.handlers.table import handles
 from memdesk.api.results import Decision, Pending
 from memdesk.db import batches
 from memdesk.model.candidates import Candidate, Disposition, Preview
@@ -22,7 +21,6 @@ from memdesk.transfer.vectros.sync import send_verdicts
 from memdesk.workspace import Workspace
 
 
-@handles(requests.ListPending)
 def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListPending) -> Pending:
     queue, session, project = runtime.queue, None, None
     if request.session is not None:
@@ -35,7 +33,6 @@ def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListP
     return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue))
 
 
-@handles(requests.Propose)
 def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.Propose) -> Pending:
     fields = asdict(request)
     session, evidence = fields.pop("session"), fields.pop("evidence")
@@ -45,12 +42,10 @@ def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.
     return Pending([candidate], {candidate.project: workspace.project.name})
 
 
-@handles(requests.Dispose)
 def dispose_by_id(runtime: Runtime, workspace: Workspace, request: requests.Dispose) -> list[Decision]:
     return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, request.actions, as_one=True))
 
 
-@handles(requests.DisposeByLabel)
 def dispose_by_label(runtime: Runtime, workspace: Workspace, request: requests.DisposeByLabel) -> list[Decision]:
     session = sessions.resolve(runtime.queue, request.session).id
     if request.reopen:
@@ -60,45 +55,37 @@ def dispose_by_label(runtime: Runtime, workspace: Workspace, request: requests.D
     return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, choices))
 
 
-@handles(requests.Undo)
 def undo(runtime: Runtime, workspace: Workspace, request: requests.Undo) -> list[Decision]:
     undone = dispose.undo(runtime, workspace, request.disposition, widen=request.widen, skip=request.skip)
     return reviewed(runtime, workspace, undone)
 
 
-@handles(requests.PreviewCandidate)
 def preview_candidate(runtime: Runtime, workspace: Workspace, request: requests.PreviewCandidate) -> Preview:
     return preview.preview(Planner(runtime, workspace, request.candidate))
 
 
-@handles(requests.ListOtherRecords)
 def list_other_records(runtime: Runtime, workspace: Workspace, request: requests.ListOtherRecords) -> list[Hit]:
     return preview.other_records(Planner(runtime, workspace, request.candidate))
 
 
-@handles(requests.ListOtherPlaces)
 def list_other_places(runtime: Runtime, workspace: Workspace, request: requests.ListOtherPlaces) -> dict[str, str]:
     return preview.other_places(Planner(runtime, workspace, request.candidate))
 
 
-@handles(requests.RankPending)
 def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankPending) -> list[list[int]]:
     from memdesk.review.priority import by_worth  # It imports rapidfuzz, which no other request waits for.
 
     return by_worth(runtime, workspace)
 
 
-@handles(requests.EditDraft)
 def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDraft) -> None:
     records.edit_draft(runtime.queue, workspace, request.candidate, request.draft, edited=request.edited)
 
 
-@handles(requests.FindVanished)
 def find_vanished(runtime: Runtime, workspace: Workspace, request: requests.FindVanished) -> set[int]:
     return vanished(runtime, workspace, request.dispositions)
 
 
-@handles(requests.ApplyOrphanCap)
 def apply_orphan_cap(
     runtime: Runtime, workspace: Workspace, request: requests.ApplyOrphanCap
 ) -> list[tuple[Candidate, str]]:

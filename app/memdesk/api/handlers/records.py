@@ -8,7 +8,6 @@ from msgspec.structs import asdict
 
 from memdesk.api import requests
 from memdesk.api.handlers.candidates import decisions
-from memdesk.api.handlers.table import handles
 from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
@@ -28,14 +27,12 @@ _MOST_CHECKED = 500
 _ALL_PROJECTS = Scope(owner=True)
 
 
-@handles(requests.SearchRecords)
 def search_records(runtime: Runtime, workspace: Workspace, request: requests.SearchRecords) -> list[Hit]:
     workspace.require_recall()
     scope = workspace.scope(widen=request.widen, kinds=request.kinds, tags=request.tags)
     return search(runtime.indexed(workspace), request.query, scope, request.limit)
 
 
-@handles(requests.ListRecords)
 def list_records(runtime: Runtime, workspace: Workspace, request: requests.ListRecords) -> list[Record]:
     workspace.require_recall()
     statuses = frozenset({"archived", "superseded"} if request.archived else {"active"})
@@ -46,7 +43,6 @@ def list_records(runtime: Runtime, workspace: Workspace, request: requests.ListR
     return index.records(scope, limit=request.limit)
 
 
-@handles(requests.RecallRecords)
 def recall_records(runtime: Runtime, workspace: Workspace, request: requests.RecallRecords) -> list[Record]:
     workspace.require_recall()
     if request.project:
@@ -62,7 +58,6 @@ def recall_records(runtime: Runtime, workspace: Workspace, request: requests.Rec
     return mentioning(indexed, scope, request.entity, request.limit)
 
 
-@handles(requests.BrowseRecords)
 def browse_records(runtime: Runtime, workspace: Workspace, request: requests.BrowseRecords) -> RecordPage:
     indexed, scope = runtime.indexed(workspace), request.scope
     if request.words:
@@ -75,12 +70,10 @@ def browse_records(runtime: Runtime, workspace: Workspace, request: requests.Bro
     return RecordPage(records=found, total=total, stale=stale, remote=indexed.has_own_search)
 
 
-@handles(requests.GetRecord)
 def get_record(runtime: Runtime, workspace: Workspace, request: requests.GetRecord) -> Record:
     return _find(runtime, workspace, request.reference)
 
 
-@handles(requests.ShowRecord)
 def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRecord) -> RecordDetail:
     record, store = _find(runtime, workspace, request.reference), runtime.store(workspace)
     return RecordDetail(
@@ -93,7 +86,6 @@ def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRe
     )
 
 
-@handles(requests.DescribeRecord)
 def describe_record(runtime: Runtime, workspace: Workspace, request: requests.DescribeRecord) -> RecordDetail:
     indexed, id = runtime.indexed(workspace), request.id
     record = indexed.index.get(id) or indexed.store.get(id)
@@ -112,13 +104,11 @@ def describe_record(runtime: Runtime, workspace: Workspace, request: requests.De
     )
 
 
-@handles(requests.CountRecords)
 def count_records(runtime: Runtime, workspace: Workspace, request: requests.CountRecords) -> tuple[str, int]:
     indexed = runtime.indexed(workspace)
     return indexed.store.name, indexed.current().count(_ALL_PROJECTS)
 
 
-@handles(requests.CountFacets)
 def count_facets(runtime: Runtime, workspace: Workspace, request: requests.CountFacets) -> Facets:
     indexed, queue = runtime.indexed(workspace), runtime.queue
     kinds, tags, keys = Counter[str](), Counter[str](), Counter[str | None]()
@@ -132,7 +122,6 @@ def count_facets(runtime: Runtime, workspace: Workspace, request: requests.Count
     )
 
 
-@handles(requests.ListNeverServed)
 def list_never_served(
     runtime: Runtime, workspace: Workspace, request: requests.ListNeverServed
 ) -> tuple[list[Served], int]:
@@ -143,7 +132,6 @@ def list_never_served(
     return [Served(id, title, 0, 0, 0, 0, 0, 0) for id, title in titles[: request.limit]], len(titles)
 
 
-@handles(requests.Remember)
 def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember) -> Remembered:
     fields = asdict(request)
     topic, project, title = fields.pop("topic"), fields.pop("project"), (request.title or "").strip()
@@ -163,12 +151,10 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
     return Remembered(runtime.store(workspace).get(record.id) or record, None, "", redacted)
 
 
-@handles(requests.CreateRecord)
 def create_record(runtime: Runtime, workspace: Workspace, request: requests.CreateRecord) -> list[Decision]:
     return decisions(runtime.queue, [records.create(runtime, workspace, redact_record(request.record))])
 
 
-@handles(requests.ChangeRecord)
 def change_record(runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord) -> tuple[Record, bool]:
     workspace.require_reviewer()
     before = _find(runtime, workspace, request.reference)
@@ -188,17 +174,14 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
     return runtime.store(workspace).get(before.id) or after, True
 
 
-@handles(requests.EditRecords)
 def edit_records(runtime: Runtime, workspace: Workspace, request: requests.EditRecords) -> list[Decision]:
     return decisions(runtime.queue, records.edit(runtime, workspace, request.edits))
 
 
-@handles(requests.ArchiveRecords)
 def archive_records(runtime: Runtime, workspace: Workspace, request: requests.ArchiveRecords) -> list[Decision]:
     return decisions(runtime.queue, records.archive(runtime, workspace, request.records))
 
 
-@handles(requests.PlanForget)
 def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanForget) -> ForgetPlan:
     other = None
     if request.project not in (None, "."):
@@ -231,7 +214,6 @@ def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanFo
     return ForgetPlan(found, other, whole_project, queued, backups)
 
 
-@handles(requests.Forget)
 def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> None:
     plan = request.plan
     if plan.project:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from memdesk.api import requests
-from memdesk.api.handlers.table import handles
 from memdesk.api.results import Overview, SessionSummary
 from memdesk.events.maintenance import drain_spool
 from memdesk.hosts import get_host
@@ -26,7 +25,6 @@ from memdesk.workspace import Workspace
 _MOST_LISTED = 50
 
 
-@handles(requests.SummarizeSession)
 def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.SummarizeSession) -> SessionSummary:
     queue, session = runtime.queue, _find_session(runtime.queue, workspace, request.session)
     workspace.require_recall()
@@ -48,7 +46,6 @@ def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.
     )
 
 
-@handles(requests.ReadBrief)
 def brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -> tuple[str, Brief]:
     session = _find_session(runtime.queue, workspace, request.session)
     if _is_anothers(workspace, session):
@@ -58,7 +55,6 @@ def brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -
     return session.id, _brief(workspace, session)
 
 
-@handles(requests.GiveFeedback)
 def give_feedback(runtime: Runtime, workspace: Workspace, request: requests.GiveFeedback) -> Record:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.reference, workspace.scope(statuses=frozenset()))
@@ -72,21 +68,18 @@ def give_feedback(runtime: Runtime, workspace: Workspace, request: requests.Give
     return record
 
 
-@handles(requests.MarkServing)
 def mark_serving(runtime: Runtime, workspace: Workspace, request: requests.MarkServing) -> tuple[int, Feedback | None]:
     if (serving := request.serving or servings.latest_serving(runtime.queue, request.record)) is None:
         raise MemdeskError("It has no recent serving to mark.")
     return serving, servings.give_feedback(runtime.queue, serving, request.feedback)
 
 
-@handles(requests.Distill)
 def distill(runtime: Runtime, workspace: Workspace, request: requests.Distill) -> list[Capture]:
     from memdesk.capture.pipeline import capture  # Slow to import, and no other request needs it.
 
     return capture(runtime, workspace, request.session)
 
 
-@handles(requests.CountForStatusLine)
 def count_for_status_line(
     runtime: Runtime, workspace: Workspace, request: requests.CountForStatusLine
 ) -> tuple[int, int]:
@@ -96,7 +89,6 @@ def count_for_status_line(
     return len(recalled), candidates.count_pending(queue, project=project)
 
 
-@handles(requests.ReportOverview)
 def report_overview(runtime: Runtime, workspace: Workspace, request: requests.ReportOverview) -> Overview:
     queue, project = runtime.queue, None if request.widen else workspace.project.id
     return Overview(
@@ -109,7 +101,6 @@ def report_overview(runtime: Runtime, workspace: Workspace, request: requests.Re
     )
 
 
-@handles(requests.ReportServed)
 def report_served(runtime: Runtime, workspace: Workspace, request: requests.ReportServed) -> list[Served]:
     workspace.require_recall()
     rows = reports.served(runtime.queue)
@@ -119,7 +110,6 @@ def report_served(runtime: Runtime, workspace: Workspace, request: requests.Repo
     return [row for row in rows if (record := index.get(row.record)) and scope.admits(record)]
 
 
-@handles(requests.ReportSessions)
 def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.ReportSessions) -> list[SessionReport]:
     return reports.session_reports(runtime.queue, None if request.widen else workspace.project.id, request.limit)
 
@@ -151,24 +141,20 @@ def _headings(records: Iterable[Record]) -> list[dict[str, str]]:
     return [{"id": record.id, "title": record.title, "kind": record.kind} for record in records]
 
 
-@handles(requests.ReadSpend)
 def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
     return spend.day_totals(runtime.queue, runtime.now())
 
 
-@handles(requests.Reap)
 def reap(runtime: Runtime, workspace: Workspace, request: requests.Reap) -> dict[str, int]:
     return purge.reap(runtime.queue, runtime.now(), workspace.settings.activity_days, apply=request.apply)
 
 
-@handles(requests.CompareQueue)
 def compare_queue(runtime: Runtime, workspace: Workspace, request: requests.CompareQueue) -> list[str]:
     from memdesk.transfer.vectros.node_files import compare
 
     return compare(runtime, workspace)
 
 
-@handles(requests.ListProjects)
 def list_projects(
     runtime: Runtime, workspace: Workspace, request: requests.ListProjects
 ) -> tuple[list[Project], str | None]:
@@ -183,38 +169,31 @@ def list_projects(
     return projects.every(runtime.queue), here
 
 
-@handles(requests.FindProject)
 def find_project(runtime: Runtime, workspace: Workspace, request: requests.FindProject) -> Project:
     return projects.named(runtime.queue, request.name)
 
 
-@handles(requests.CreateBank)
 def create_bank(runtime: Runtime, workspace: Workspace, request: requests.CreateBank) -> tuple[str, list[str]]:
     workspace.require_on()
     return str(workspace.root / BANK_FOLDER), bank.create_bank(workspace.caller, workspace.root)
 
 
-@handles(requests.WarmUp)
 def load_index(runtime: Runtime, workspace: Workspace, request: requests.WarmUp) -> None:
     warm_up(runtime.indexed(workspace))
 
 
-@handles(requests.DrainSpool)
 def read_spool(runtime: Runtime, workspace: Workspace, request: requests.DrainSpool) -> None:
     drain_spool(runtime, workspace.caller)
 
 
-@handles(requests.FetchModel)
 def get_model(runtime: Runtime, workspace: Workspace, request: requests.FetchModel) -> None:
     if workspace.settings.embedding_model != "off":
         fetch_model(workspace.settings.embedding_model, runtime.home / "models", workspace.caller.env)
 
 
-@handles(requests.CheckInstalled)
 def check_installed(runtime: Runtime, workspace: Workspace, request: requests.CheckInstalled) -> bool:
     return get_host().detect(workspace.caller)
 
 
-@handles(requests.Install)
 def install(runtime: Runtime, workspace: Workspace, request: requests.Install) -> list[str]:
     return get_host().install(workspace.caller)

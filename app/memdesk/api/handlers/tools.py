@@ -9,7 +9,6 @@ from typing import Any
 
 from memdesk.api import tools
 from memdesk.api.handlers.candidates import reviewed
-from memdesk.api.handlers.table import handles
 from memdesk.api.tools import Agent, ToolScope
 from memdesk.events.hook_call import hook_call, recent_turns
 from memdesk.events.prompt import PROMPT_CHARS
@@ -46,7 +45,6 @@ _MOST_IN_DIGEST = 100
 MOST_SCRATCH_KEYS = 500
 
 
-@handles(tools.MemoryWrite)
 def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWrite) -> str:
     workspace.require_on()
     agent = request.agent
@@ -78,7 +76,6 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
     return _json(status="pending", session=candidate.session, candidate=candidate.label, message=message)
 
 
-@handles(tools.MemorySearch)
 def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemorySearch) -> str:
     workspace.require_recall()
     preferences = {name: getattr(request, name) for name in ("top_k", "scope", "workflow_id", "rerank", "min_score")}
@@ -90,7 +87,6 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     return _json(memories=[_shown(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
 
 
-@handles(tools.MemoryGet)
 def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
@@ -100,7 +96,6 @@ def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet)
     return _json(**shown)
 
 
-@handles(tools.MemoryDelete)
 def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryDelete) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
@@ -112,7 +107,6 @@ def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryD
     )
 
 
-@handles(tools.MemoryCheckConflicts)
 def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
     workspace.require_recall()
     new = propose.draft(workspace, request.content)
@@ -124,7 +118,6 @@ def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tool
     return _json(similar=similar)
 
 
-@handles(tools.ScratchSet)
 def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSet) -> str:
     prefix, name = _scratch_key(workspace, request.agent, request.key)
     value, now = storable(request.value), runtime.now()
@@ -147,13 +140,11 @@ def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSe
     return _json(status="kept", expires_at=iso(expires_at), redacted=clean != value)
 
 
-@handles(tools.ScratchGet)
 def scratch_get(runtime: Runtime, workspace: Workspace, request: tools.ScratchGet) -> str:
     value = key_values.get(runtime.queue, _scratch_key(workspace, request.agent, request.key)[1], runtime.now())
     return _json(found=value is not None, value=value)
 
 
-@handles(tools.WorkflowSummarize)
 def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.WorkflowSummarize) -> str:
     workspace.require_recall()
     if not (workflow := request.workflow_id or request.agent.workflow_id):
@@ -173,7 +164,6 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
     return fenced("\n".join(lines))
 
 
-@handles(tools.CandidatesList)
 def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
     workspace.require_reviewer()
     pending = _pending(runtime.queue, workspace, request.agent)
@@ -184,7 +174,6 @@ def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.Candi
     return _json(pending=len(pending), candidates=listed)
 
 
-@handles(tools.CandidatesDispose)
 def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.CandidatesDispose) -> str:
     workspace.require_reviewer()
     queue, project = runtime.queue, workspace.project.id
@@ -196,7 +185,6 @@ def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.Ca
     return _json(disposed=[one.to_json() for one in reviewed(runtime, workspace, dispose(runtime, workspace, choices))])
 
 
-@handles(tools.RecallForPrompt)
 def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.RecallForPrompt) -> str:
     """The session is noted without its transcript, so that an SDK program's conversation is not captured unasked."""
     host, agent = get_host(), replace(request.agent, rerank=request.agent.rerank is not False)
@@ -215,7 +203,6 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
     return "".join(call.contexts)
 
 
-@handles(tools.NoteCompaction)
 def note_compaction(runtime: Runtime, workspace: Workspace, request: tools.NoteCompaction) -> None:
     if not workspace.rule.off:
         runtime.write_soon(partial(sessions.count, session=request.session, epoch=1))
