@@ -212,7 +212,7 @@ def test_a_clock_that_leaps_ahead_and_back_does_not_empty_the_scratch_pad(user, 
 
 
 def test_a_full_scratch_pad_refuses_new_keys_only(user, bot, new_bot, monkeypatch):
-    monkeypatch.setattr("memdesk.api.handlers.tools.MOST_SCRATCH_KEYS", 2)
+    monkeypatch.setattr("memdesk.api.handlers.tools.MAX_SCRATCH_KEYS", 2)
     for key in "abb":
         bot("scratch_set", key=key, value="1")
     assert "limit" in bot.refused("scratch_set", key="c", value="1")

@@ -1,4 +1,4 @@
-"""memdesk for programs on `claude-agent-sdk`. `Memory` is the whole public surface.
+"""memdesk for programs on `claude-agent-sdk`. `Memory` is the only public name.
 
 memory = Memory("support-bot")
 options = ClaudeAgentOptions(
@@ -16,7 +16,7 @@ from pathlib import Path
 import anyio.to_thread
 from claude_agent_sdk.types import HookContext, HookEvent, HookInput, HookJSONOutput, HookMatcher, McpSdkServerConfig
 
-from memdesk.agents.server import NAME, build_server, call
+from memdesk.agents.server import NAME, build_server, call_async
 from memdesk.api.client import Client
 from memdesk.api.tools import Agent, NoteCompaction, RecallForPrompt, ToolScope
 from memdesk.config.caller import Caller
@@ -38,7 +38,7 @@ class Memory:
         scope: Narrows what it is given, and is where it writes: `private` is this agent, `team` the project and
             `global` every project. Without one it is given all three, and writes to `team`.
         top_k: The most records for one prompt or search.
-        rerank: Pass hits through the judgement of Claude Code's own recall, which keeps those that help and often
+        rerank: Filter the hits as memdesk's prompt hook does, which keeps only those likely to help, and often
             none. Without it, the best `top_k` are given, however weak. By default the hook does and searches do not.
         min_score: Drop hits that score under this, from 0 to 1.
         prefix: The text before the recalled records, in place of memdesk's own.
@@ -79,30 +79,29 @@ class Memory:
         return {event: [HookMatcher(hooks=[self.recall_hook])] for event in ("UserPromptSubmit", "PreCompact")}
 
     async def recall_hook(self, event: HookInput, tool_use_id: str | None, context: HookContext) -> HookJSONOutput:
-        """The callback behind `hooks`, for a table of your own. On any failure it logs, and the prompt goes on."""
+        """The callback behind `hooks`, to register yourself. On any failure it logs, and the prompt goes on."""
         try:
             with anyio.fail_after(self._timeout):
                 text = await self._handle(event)
         except TimeoutError:
-            await self._note(f"Recall for an SDK agent took over {self._timeout:g} s. Run `memdesk doctor`.")
+            await self._report_failure(f"Recall for an SDK agent took over {self._timeout:g} s. Run `memdesk doctor`.")
             return {}
         except Exception as error:
-            await self._note(self._client.explain(error))
+            await self._report_failure(self._client.explain(error))
             return {}
         return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
 
     async def _handle(self, event: HookInput) -> str:
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
-            return await call(
-                self._client, RecallForPrompt(self._agent, json.dumps(event).encode(), self._prefix, deadline)
-            )
+            request = RecallForPrompt(self._agent, json.dumps(event).encode(), self._prefix, deadline)
+            return await call_async(self._client, request)
         if event["hook_event_name"] == "PreCompact":
-            await call(self._client, NoteCompaction(event["session_id"]))
+            await call_async(self._client, NoteCompaction(event["session_id"]))
         return ""
 
-    async def _note(self, cause: str) -> None:
-        """In the log, and in the spool, from which it reaches the console and `doctor`."""
+    async def _report_failure(self, cause: str) -> None:
+        """Write the cause to the log and to the spool, from which it reaches the console and `doctor`."""
         _log.warning("memdesk recalled nothing: %s", cause)
         with anyio.move_on_after(_SPOOL_SECONDS):
             place = self._client.caller.env, str(self._client.caller.cwd)

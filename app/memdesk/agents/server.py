@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 from memdesk import __version__
 from memdesk.api.client import Client
 from memdesk.api.requests import Request
-from memdesk.api.tools import INSTRUCTIONS, TOOLS, Agent, Tool, description_of, parse_call, schema_of
+from memdesk.api.tools import INSTRUCTIONS, TOOLS, Agent, Tool, describe_tool, parse_call, schema_of
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.hosts.project_env import without_project_env
@@ -26,15 +26,15 @@ def build_server(client: Client, agent: Agent, *, always_loaded: bool = False) -
     """Unless `always_loaded`, Claude Code gives the model a tool's description only when it asks."""
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        reviews = _may_review(client.caller)
-        offered = (tool for tool in TOOLS.values() if reviews or not tool.reviews)
-        return types.ListToolsResult(tools=[_listed(tool, always_loaded) for tool in offered])
+        may_review = _may_review(client.caller)
+        offered = (tool for tool in TOOLS.values() if may_review or not tool.reviews)
+        return types.ListToolsResult(tools=[_to_mcp_tool(tool, always_loaded) for tool in offered])
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             if (tool := TOOLS.get(params.name)) is None:
                 raise MemdeskError(f'There is no tool "{one_line(params.name, 60)}". List the tools again.')
-            text, failed = await call(client, parse_call(tool, agent, params.arguments or {})), False
+            text, failed = await call_async(client, parse_call(tool, agent, params.arguments or {})), False
         except Exception as error:
             text, failed = client.explain(error), True
         return types.CallToolResult(content=[types.TextContent(type="text", text=storable(text))], is_error=failed)
@@ -44,7 +44,7 @@ def build_server(client: Client, agent: Agent, *, always_loaded: bool = False) -
     )
 
 
-async def call(client: Client, request: Request[T]) -> T:
+async def call_async(client: Client, request: Request[T]) -> T:
     """Make a request off the event loop. A caller that is cancelled does not wait for the service."""
     return await anyio.to_thread.run_sync(client.call, request, abandon_on_cancel=True)
 
@@ -66,11 +66,11 @@ def _may_review(caller: Caller) -> bool:
     return False
 
 
-def _listed(tool: type[Tool], always_loaded: bool) -> types.Tool:
+def _to_mcp_tool(tool: type[Tool], always_loaded: bool) -> types.Tool:
     return types.Tool(
         name=tool.name,
-        description=description_of(tool),
+        description=describe_tool(tool),
         input_schema=schema_of(tool),
-        annotations=types.ToolAnnotations(read_only_hint=tool.reads_only, open_world_hint=False),
+        annotations=types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False),
         _meta={"anthropic/alwaysLoad": True} if always_loaded else None,
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-WAIT = 300.0
+_TIMEOUT = 300.0
 
 _ERRORS = {kind.__name__: kind for kind in (ConflictError, UnavailableError)}
 """The errors that callers tell apart. Any other arrives as a plain `MemdeskError`."""
@@ -35,7 +35,7 @@ class Client:
         return self._given_runtime or local_runtime(self.caller.home)
 
     def workspace(self) -> "Workspace":
-        """Make the caller's workspace anew, with the settings as they are now."""
+        """Make a new workspace for the caller, with the current settings."""
         return self.runtime.for_folder(self.caller)
 
     def call(self, request: Request[T]) -> T:
@@ -46,7 +46,7 @@ class Client:
         try:
             return self.call_here(request, self.workspace())
         except Exception as error:
-            # A program that outlives its install imports the rest of its code from the next one, which may not fit.
+            # After an upgrade, a running program's lazy imports load new code, which may not fit the old.
             if isinstance(error, MemdeskError) or wire.is_installed():
                 raise
             raise MemdeskError(_UPGRADED) from error
@@ -66,7 +66,7 @@ class Client:
         message = (type(request).__name__, encode(request))
         try:
             status, reply = wire.request(
-                "request", message, self.caller.env, str(self.caller.cwd), wait=WAIT, start=True
+                "request", message, self.caller.env, str(self.caller.cwd), wait=_TIMEOUT, start=True
             )
         except wire.UnansweredError as error:
             raise UnavailableError(str(error)) from None

@@ -1,6 +1,7 @@
 """Every request that the console and the command line make. `Request[T]` returns a `T`.
 
-In all of them, `widen` means every project and not only the caller's. A `session` may be the start of an id.
+In all of them, `widen` means every project and not only the caller's. A `session` may be the start of an id. Above
+`max_results`, the handler raises `RunLocallyError`, so that the service leaves a large job to the caller's process.
 """
 
 from collections.abc import Sequence
@@ -10,17 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import msgspec
 from msgspec import Struct
 
-from memdesk.api.results import (
-    Decision,
-    Facets,
-    ForgetPlan,
-    Overview,
-    Pending,
-    RecordDetail,
-    RecordPage,
-    Remembered,
-    SessionSummary,
-)
+from memdesk.api import results
 from memdesk.model.activity import Capture, Feedback, Project, Served, SessionReport
 from memdesk.model.candidates import Action, Candidate, Preview
 from memdesk.model.conversation import Brief
@@ -31,20 +22,19 @@ T = TypeVar("T")
 
 class Request(Struct, Generic[T]):
     in_process: ClassVar[bool] = False
-    """True for a request that never goes to the service: it must not wait, or it acts for this very install."""
+    """True for a request that never goes to the service: it must not wait, or it concerns the caller's install."""
 
 
 # Candidates
 
 
-class ListPending(Request[Pending]):
+class ListPending(Request[results.Pending]):
     session: str | None = None
     widen: bool = False
-    most: int | None = None
-    """Above this many, raise `RunLocallyError`."""
+    max_results: int | None = None
 
 
-class Propose(Request[Pending]):
+class Propose(Request[results.Pending]):
     body: str
     title: str | None = None
     kind: Kind = "fact"
@@ -55,13 +45,13 @@ class Propose(Request[Pending]):
     evidence: str = ""
 
 
-class Dispose(Request[list[Decision]]):
+class Dispose(Request[list[results.Decision]]):
     """Apply an action to each candidate, given by its id. One undo takes them all back."""
 
     actions: Sequence[tuple[int, Action]]
 
 
-class DisposeByLabel(Request[list[Decision]]):
+class DisposeByLabel(Request[list[results.Decision]]):
     """Apply verdicts such as `c1=stored`. With `reopen`, the words are labels followed by a reason."""
 
     session: str
@@ -70,7 +60,7 @@ class DisposeByLabel(Request[list[Decision]]):
     write: bool = False
 
 
-class Undo(Request[list[Decision]]):
+class Undo(Request[list[results.Decision]]):
     disposition: int | None = None
     widen: bool = True
     skip: int = 0
@@ -89,7 +79,7 @@ class ListOtherPlaces(Request[dict[str, str]]):
 
 
 class RankPending(Request[list[list[int]]]):
-    """Order the pending candidates by how much a review of each is likely to bring."""
+    """Order the pending candidates by how useful each is likely to be."""
 
 
 class EditDraft(Request[None]):
@@ -129,8 +119,7 @@ class ListRecords(Request[list[Record]]):
     tags: frozenset[str] = frozenset()
     archived: bool = False
     widen: bool = False
-    most: int | None = None
-    """Above this many, raise `RunLocallyError`."""
+    max_results: int | None = None
 
 
 class RecallRecords(Request[list[Record]]):
@@ -146,7 +135,7 @@ class RecallRecords(Request[list[Record]]):
     widen: bool = False
 
 
-class BrowseRecords(Request[RecordPage]):
+class BrowseRecords(Request[results.RecordPage]):
     """Search as the user types or, without words, list the newest. With `remote`, ask the store's own search too."""
 
     words: str
@@ -161,13 +150,13 @@ class GetRecord(Request[Record]):
     reference: str
 
 
-class ShowRecord(Request[RecordDetail]):
+class ShowRecord(Request[results.RecordDetail]):
     """As `GetRecord`, with its earlier versions."""
 
     reference: str
 
 
-class DescribeRecord(Request[RecordDetail]):
+class DescribeRecord(Request[results.RecordDetail]):
     """Describe a record or a served section of a document. The history includes the records that it superseded."""
 
     id: str
@@ -177,7 +166,7 @@ class CountRecords(Request[tuple[str, int]]):
     """Returns the store's name, and how many active records it holds."""
 
 
-class CountFacets(Request[Facets]):
+class CountFacets(Request[results.Facets]):
     widen: bool = True
 
 
@@ -188,7 +177,7 @@ class ListNeverServed(Request[tuple[list[Served], int]]):
     limit: int
 
 
-class Remember(Request[Remembered]):
+class Remember(Request[results.Remembered]):
     body: str
     title: str | None = None
     kind: Kind = "fact"
@@ -203,7 +192,7 @@ class Remember(Request[Remembered]):
     """A known project to file it under. It is also a tag."""
 
 
-class CreateRecord(Request[list[Decision]]):
+class CreateRecord(Request[list[results.Decision]]):
     record: Record
 
 
@@ -224,17 +213,17 @@ class ChangeRecord(Request[tuple[Record, bool]]):
     restore: bool = False
 
 
-class EditRecords(Request[list[Decision]]):
+class EditRecords(Request[list[results.Decision]]):
     """Save each pair's second record over its first."""
 
     edits: Sequence[tuple[Record, Record]]
 
 
-class ArchiveRecords(Request[list[Decision]]):
+class ArchiveRecords(Request[list[results.Decision]]):
     records: Sequence[Record]
 
 
-class PlanForget(Request[ForgetPlan]):
+class PlanForget(Request[results.ForgetPlan]):
     references: Sequence[str] = ()
     project: str | None = None
     """A project's name, or "." for the caller's."""
@@ -242,19 +231,18 @@ class PlanForget(Request[ForgetPlan]):
     since: float | None = None
     widen: bool = False
     purge: bool = False
-    most: int | None = None
-    """Above this many, raise `RunLocallyError`."""
+    max_results: int | None = None
 
 
 class Forget(Request[None]):
-    plan: ForgetPlan
+    plan: results.ForgetPlan
     purge: bool = False
 
 
 # Sessions. Without a `session`, it is the caller's own, or else the project's latest.
 
 
-class SummarizeSession(Request[SessionSummary]):
+class SummarizeSession(Request[results.SessionSummary]):
     session: str | None = None
 
 
@@ -292,7 +280,7 @@ class CountForStatusLine(Request[tuple[int, int]]):
     folder: str
 
 
-class ReportOverview(Request[Overview]):
+class ReportOverview(Request[results.Overview]):
     widen: bool = False
 
 
@@ -370,5 +358,5 @@ def decode(value: object, kind: Any) -> Any:
 
 
 def _encode_other(value: Any) -> object:
-    """Paths, and numpy's numbers."""
+    """Encode a path or a numpy number."""
     return str(value) if isinstance(value, Path) else value.item()

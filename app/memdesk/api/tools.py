@@ -1,7 +1,6 @@
 """The requests of agents: the MCP tools, and the SDK's hooks. A tool's docstring is the description that the model
 sees."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, get_args
@@ -18,8 +17,8 @@ ToolScope = Literal["private", "team", "global"]
 """What the tools call a scope: one agent's own records, the project's, or those that apply to every project."""
 
 DEFAULT_AGENT = "claude-code"
-MOST_HITS = 50
-LONGEST_NAME = 200
+MAX_HITS = 50
+MAX_NAME = 200
 
 INSTRUCTIONS = (
     "memdesk keeps reviewed memories between sessions. Search it before redoing a decision or debugging a familiar "
@@ -28,17 +27,17 @@ INSTRUCTIONS = (
 )
 _DAY = 86_400
 _SCOPES = "private: yours alone. team: this project's. global: for every project."
-_KEPT_AS_GIVEN = ("title", "evidence", "value")
-"""The other arguments lose the white space around them."""
+_UNSTRIPPED = ("title", "evidence", "value")
+"""All other arguments are stripped of surrounding white space."""
 
-Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Names = Annotated[list[Name], Meta(max_length=20)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Agent:
-    """The model cannot change `id`. The rest are defaults for the arguments that it leaves out."""
+    """Who is calling. The model cannot change `id`. The rest are defaults for the arguments that it leaves out."""
 
     id: str
     workflow_id: str | None = None
@@ -48,26 +47,21 @@ class Agent:
     min_score: float = 0.0
 
     def __post_init__(self) -> None:
-        checks = {
-            f"The agent id must be a line of 1 to {LONGEST_NAME} characters": _is_name(self.id),
-            f"The workflow id must be a line of 1 to {LONGEST_NAME} characters": self.workflow_id is None
-            or _is_name(self.workflow_id),
-            "scope must be private, team or global": self.scope in (None, *get_args(ToolScope)),
-            f"top_k must be a whole number from 1 to {MOST_HITS}": self.top_k in range(1, MOST_HITS + 1),
-            "min_score must be from 0 to 1": 0 <= self.min_score <= 1,
-        }
-        for rule, holds in checks.items():
-            if not holds:
-                raise MemdeskError(f"{rule}.")
-
-
-def _is_name(text: object) -> bool:
-    return isinstance(text, str) and 0 < len(text.strip()) <= LONGEST_NAME and text.isprintable()
+        if not _is_name(self.id):
+            raise MemdeskError(f"The agent id must be a line of 1 to {MAX_NAME} characters.")
+        if self.workflow_id is not None and not _is_name(self.workflow_id):
+            raise MemdeskError(f"The workflow id must be a line of 1 to {MAX_NAME} characters.")
+        if self.scope not in (None, *get_args(ToolScope)):
+            raise MemdeskError("scope must be private, team or global.")
+        if self.top_k not in range(1, MAX_HITS + 1):
+            raise MemdeskError(f"top_k must be a whole number from 1 to {MAX_HITS}.")
+        if not 0 <= self.min_score <= 1:
+            raise MemdeskError("min_score must be from 0 to 1.")
 
 
 class Tool(Request[str]):
     name: ClassVar[str]
-    reads_only: ClassVar[bool] = False
+    read_only: ClassVar[bool] = False
     reviews: ClassVar[bool] = False
     """Offered only under `agent_review`."""
 
@@ -97,9 +91,9 @@ class MemoryWrite(Tool):
 class MemorySearch(Tool):
     """Search the reviewed memories by meaning and by keyword, best first."""
 
-    name, reads_only = "memory_search", True
+    name, read_only = "memory_search", True
     query: Text
-    top_k: Annotated[int, Meta(ge=1, le=MOST_HITS)] | None = None
+    top_k: Annotated[int, Meta(ge=1, le=MAX_HITS)] | None = None
     scope: Annotated[ToolScope | None, Meta(description=f"{_SCOPES} Usually left out, for all three.")] = None
     workflow_id: Name | None = None
     kind: Kind | None = None
@@ -113,7 +107,7 @@ class MemorySearch(Tool):
 class MemoryGet(Tool):
     """Read one memory in full."""
 
-    name, reads_only = "memory_get", True
+    name, read_only = "memory_get", True
     id: Name
     offset: Annotated[int, Meta(ge=0, description="Where to go on in a long body: the last reply's next_offset.")] = 0
 
@@ -128,7 +122,7 @@ class MemoryDelete(Tool):
 class MemoryCheckConflicts(Tool):
     """Before writing, find the memories that resemble a text, and how each differs: numbers, names, negation."""
 
-    name, reads_only = "memory_check_conflicts", True
+    name, read_only = "memory_check_conflicts", True
     content: Text
 
 
@@ -144,21 +138,21 @@ class ScratchSet(Tool):
 class ScratchGet(Tool):
     """Read a value kept with scratch_set."""
 
-    name, reads_only = "scratch_get", True
+    name, read_only = "scratch_get", True
     key: Name
 
 
 class WorkflowSummarize(Tool):
     """A Markdown digest of one workflow's reviewed memories, by kind."""
 
-    name, reads_only = "workflow_summarize", True
+    name, read_only = "workflow_summarize", True
     workflow_id: Annotated[Name | None, Meta(description="By default, the workflow that you were started in.")] = None
 
 
 class CandidatesList(Tool):
     """List this project's candidates that wait for review, oldest first. They are unreviewed claims, not memories."""
 
-    name, reads_only, reviews = "candidates_list", True, True
+    name, read_only, reviews = "candidates_list", True, True
     session: Annotated[Name | None, Meta(description="Only this session's. The start of its id is enough.")] = None
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
 
@@ -195,12 +189,12 @@ class NoteCompaction(Request[None]):
     session: str
 
 
-def description_of(tool: type[Tool]) -> str:
-    return " ".join(inspect.cleandoc(tool.__doc__ or "").split())
+def describe_tool(tool: type[Tool]) -> str:
+    return " ".join((tool.__doc__ or "").split())
 
 
 def schema_of(tool: type[Tool]) -> dict[str, Any]:
-    """Return the JSON schema of the arguments, optional ones in their plain type: the model pays for every word."""
+    """Return the JSON schema of the arguments, without the null type of optional ones, to save tokens."""
     full = msgspec.json.schema(tool)["$defs"][tool.__name__]
     properties = {}
     for name in _arguments(tool):
@@ -209,7 +203,7 @@ def schema_of(tool: type[Tool]) -> dict[str, Any]:
         plain |= {key: value for key, value in given.items() if key != "anyOf" and value is not None}
         properties[name] = {"type": "string"} | plain  # A list of choices comes without a type.
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    if required := _required(tool):
+    if required := _required_arguments(tool):
         schema["required"] = required
     return schema
 
@@ -219,9 +213,9 @@ def parse_call(tool: type[Tool], agent: Agent, given: Mapping[str, Any]) -> Tool
     takes = f"{tool.name} takes: {', '.join(_arguments(tool))}."
     if unknown := [name for name in given if name not in _arguments(tool)]:
         raise MemdeskError(f"Bad arguments. {one_line(unknown[0], 60)}: there is no such argument. {takes}")
-    if missing := [name for name in _required(tool) if name not in given]:
+    if missing := [name for name in _required_arguments(tool) if name not in given]:
         raise MemdeskError(f"Bad arguments. {missing[0]}: it is required. {takes}")
-    arguments = {name: value if name in _KEPT_AS_GIVEN else _stripped(value) for name, value in given.items()}
+    arguments = {name: value if name in _UNSTRIPPED else _strip(value) for name, value in given.items()}
     try:
         return msgspec.convert(arguments | {"agent": agent}, tool, strict=False)
     except msgspec.ValidationError as error:
@@ -235,12 +229,16 @@ def _arguments(tool: type[Tool]) -> tuple[str, ...]:
     return tool.__struct_fields__[1:]  # The first is the agent.
 
 
-def _required(tool: type[Tool]) -> list[str]:
+def _required_arguments(tool: type[Tool]) -> list[str]:
     """A struct's fields with a default come last."""
     return list(_arguments(tool)[: len(_arguments(tool)) - len(tool.__struct_defaults__)])
 
 
-def _stripped(value: object) -> object:
+def _strip(value: object) -> object:
     if isinstance(value, list):
         return [storable(one).strip() if isinstance(one, str) else one for one in value]
     return storable(value).strip() if isinstance(value, str) else value
+
+
+def _is_name(text: object) -> bool:
+    return isinstance(text, str) and 0 < len(text.strip()) <= MAX_NAME and text.isprintable()

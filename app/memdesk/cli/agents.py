@@ -12,7 +12,7 @@ from msgspec import to_builtins
 from memdesk.api import requests
 from memdesk.api.tools import DEFAULT_AGENT, Agent
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
-from memdesk.cli.options import moment
+from memdesk.cli.options import parse_time
 from memdesk.config.caller import Caller
 from memdesk.hosts.brief import brief_parts
 from memdesk.model.conversation import Brief
@@ -27,33 +27,22 @@ from memdesk.text.strings import count, one_line
 @click.option("--project", metavar="NAME", help="Another project than this folder's.")
 @click.option("--session", metavar="ID", help="Only what came from this session.")
 @click.option("--entity", default="", metavar="NAME", help="An author, agent, tag, file or name in the text.")
-@click.option("--since", callback=moment, metavar="WHEN", help="A date, or an age such as 3d.")
-@click.option("--until", callback=moment, metavar="WHEN", help="As --since.")
+@click.option("--since", callback=parse_time, metavar="WHEN", help="A date, or an age such as 3d.")
+@click.option("--until", callback=parse_time, metavar="WHEN", help="As --since.")
 @click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
 @all_option
 @json_option
-def recall_command(
-    cli: Invocation,
-    /,
-    source: str | None,
-    signal: str | None,
-    project: str | None,
-    session: str | None,
-    entity: str,
-    limit: int,
-    **filters: Any,
-) -> None:
+def recall_command(cli: Invocation, /, source: str | None, signal: str | None, **filters: Any) -> None:
     """Reviewed records, newest first. For a question in words, use `memdesk search`.
 
     Example: memdesk recall --source execution --signal failure --entity stripe --since 30d
     """
-    request = requests.RecallRecords(limit, kinds_of(source, signal), project, session, entity, **filters)
-    records = cli.call(request)
+    records = cli.call(requests.RecallRecords(kinds=kinds_of(source, signal), **filters))
     if cli.as_json:
         cli.json([to_json(one) | dict(zip(("source", "signal"), pair_of(one.kind), strict=True)) for one in records])
         return
     for record in records:
-        cli.entry(one_line(record.id), record, f"  ({record.kind})")
+        cli.list_item(one_line(record.id), record, f"  ({record.kind})")
     if not records:
         cli.say("No record fits.")
 
@@ -62,7 +51,7 @@ def recall_command(
 @click.argument("session", required=False)
 @json_option
 def summary_command(cli: Invocation, session: str | None) -> None:
-    """What it did, what it was served and what it left. By default the current session, or the project's latest.
+    """Its work, recalled records and candidates. By default the current session, or the project's latest.
 
     Example: memdesk summary 7172bd20
     """
@@ -112,12 +101,10 @@ def quota_command(cli: Invocation) -> None:
     today = cli.call(requests.ReadSpend())
     budget, spent = cli.workspace.settings.daily_budget, round(today["spend"], 6)
     left = round(max(budget - spent, 0.0), 6)
-    if cli.as_json:
-        usage = {name: today[name] for name in ("calls", "input_tokens", "output_tokens")}
-        cli.json({"spent": spent, "budget": budget, "left": left} | usage)
-    else:
-        rest = f"${left:.2f} is left." if left else "New text waits until tomorrow."
-        cli.say(f"${spent:.2f} of ${budget:.2f} spent today, in {count(today['calls'], 'model call')}. {rest}")
+    usage = {name: today[name] for name in ("calls", "input_tokens", "output_tokens")}
+    rest = f"${left:.2f} is left." if left else "New text waits until tomorrow."
+    text = f"${spent:.2f} of ${budget:.2f} spent today, in {count(today['calls'], 'model call')}. {rest}"
+    cli.output({"spent": spent, "budget": budget, "left": left} | usage, text)
 
 
 @command
@@ -135,25 +122,9 @@ def feedback_command(
     """
     feedback = None if verdict == "clear" else verdict
     marked = cli.call(requests.GiveFeedback(record, feedback, session))
-    if cli.as_json:
-        cli.json({"id": marked.id, "title": marked.title, "feedback": feedback})
-    else:
-        cli.say(
-            f'The last serving of "{one_line(marked.title, 70)}" is {f"marked {verdict}" if feedback else "unmarked"}.'
-        )
-
-
-def _say_brief(cli: Invocation, brief: Brief) -> None:
-    for part in brief_parts(brief):
-        _say_list(cli, part.heading, part.items)
-    if brief.partial:
-        cli.say("The transcript is long, so only its start and its end were read.", dim=True)
-
-
-def _say_list(cli: Invocation, heading: str, items: Sequence[str]) -> None:
-    if items:
-        cli.say(heading, bold=True)
-        cli.say("\n".join(items))
+    state = f"marked {verdict}" if feedback else "unmarked"
+    text = f'The last serving of "{one_line(marked.title, 70)}" is {state}.'
+    cli.output({"id": marked.id, "title": marked.title, "feedback": feedback}, text)
 
 
 @command
@@ -167,10 +138,8 @@ def mcp_command(cli: Invocation, agent: str, workflow: str | None) -> None:
     identity = Agent(id=agent, workflow_id=workflow)
     from memdesk.agents.server import serve_stdio
 
-    serve_stdio(
-        Caller.agent(cli.caller.env, cli.caller.path(cli.caller.env.get("CLAUDE_PROJECT_DIR", "."))),
-        identity,
-    )
+    folder = cli.caller.path(cli.caller.env.get("CLAUDE_PROJECT_DIR", "."))
+    serve_stdio(Caller.agent(cli.caller.env, folder), identity)
 
 
 @command
@@ -181,12 +150,14 @@ def statusline_command(cli: Invocation) -> None:
 
     Example: memdesk statusline
     """
-    with suppress(Exception):  # The hooks meet the same fault, and report it.
-        recalled, pending = _counts(cli)
-        if cli.as_json:
-            cli.json({"recalled": recalled, "pending": pending})
-        else:
-            cli.say(f"recalled {recalled} · {pending} pending")
+    with suppress(Exception):  # The hooks run into the same fault, and report it.
+        folder, session = None, cli.caller.session
+        with suppress(ValueError, AttributeError):  # Without a status, count for the current folder.
+            status = json.loads(b"" if cli.interactive else cli.stdin.read())
+            session = str(status.get("session_id"))
+            folder = status.get("workspace", {}).get("project_dir") or status.get("cwd")
+        recalled, pending = cli.call(requests.CountForStatusLine(session or "", str(cli.caller.path(folder or "."))))
+        cli.output({"recalled": recalled, "pending": pending}, f"recalled {recalled} · {pending} pending")
 
 
 @command
@@ -197,21 +168,19 @@ def bank_command(cli: Invocation) -> None:
 
     Example: memdesk bank
     """
-    from memdesk.api.requests import CreateBank
-
-    folder, made = cli.call(CreateBank())
-    if cli.as_json:
-        cli.json({"folder": folder, "created": made})
-    else:
-        cli.say(f"Created {', '.join(made)} in {folder}." if made else f"The bank is already in {folder}.")
+    folder, created = cli.call(requests.CreateBank())
+    text = f"Created {', '.join(created)} in {folder}." if created else f"The bank is already in {folder}."
+    cli.output({"folder": folder, "created": created}, text)
 
 
-def _counts(cli: Invocation) -> tuple[int, int]:
-    from memdesk.api.requests import CountForStatusLine
+def _say_brief(cli: Invocation, brief: Brief) -> None:
+    for part in brief_parts(brief):
+        _say_list(cli, part.heading, part.items)
+    if brief.partial:
+        cli.say("The transcript is long, so only its start and its end were read.", dim=True)
 
-    folder, id = None, cli.caller.session
-    with suppress(ValueError, AttributeError):  # Without a status, the current folder's count is still of use.
-        status = json.loads(b"" if cli.interactive else cli.stdin.read())
-        id = str(status.get("session_id"))
-        folder = status.get("workspace", {}).get("project_dir") or status.get("cwd")
-    return cli.call(CountForStatusLine(id or "", str(cli.caller.path(folder or "."))))
+
+def _say_list(cli: Invocation, heading: str, items: Sequence[str]) -> None:
+    if items:
+        cli.say(heading, bold=True)
+        cli.say("\n".join(items))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -10,7 +10,7 @@ from memdesk.api import requests
 from memdesk.capture import backfill
 from memdesk.capture.background import with_text_left
 from memdesk.cli.invocation import Invocation, all_option, command, json_option, progress_bar
-from memdesk.cli.options import moment
+from memdesk.cli.options import parse_time
 from memdesk.llm.protocol import ModelError
 from memdesk.model.activity import Capture
 from memdesk.model.errors import MemdeskError, explain
@@ -37,34 +37,28 @@ def distill_command(cli: Invocation, session: str | None, widen: bool) -> None:
         chosen = [session]
     with progress_bar(cli, "Distilling") as show:
 
-        def one(id: str, number: int) -> list[Capture]:
+        def distill_one(id: str, number: int) -> list[Capture]:
             show(number, len(chosen))
             return cli.call(requests.Distill(id))
 
-        done = _each(chosen, one)
+        done = _distill_each(chosen, distill_one)
     if not workspace.rule.capture:
         cli.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
-    _report(cli, done)
+    _print_totals(cli, done)
 
 
 @command
 @click.option("--project", metavar="NAME", help="Another project than this one.")
 @all_option
 @click.option(
-    "--since", callback=moment, metavar="WHEN", help="Sessions begun from then: a date, or an age such as 2w."
+    "--since", callback=parse_time, metavar="WHEN", help="Sessions begun from then: a date, or an age such as 2w."
 )
-@click.option("--until", callback=moment, metavar="WHEN", help="Sessions begun before then.")
+@click.option("--until", callback=parse_time, metavar="WHEN", help="Sessions begun before then.")
 @click.option("--dry-run", is_flag=True, help="Only estimate.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @json_option
 def backfill_command(
-    cli: Invocation,
-    project: str | None,
-    widen: bool,
-    since: float | None,
-    until: float | None,
-    dry_run: bool,
-    yes: bool,
+    cli: Invocation, /, project: str | None, widen: bool, dry_run: bool, yes: bool, **period: Any
 ) -> None:
     """The cost is estimated first. Stop it at any time: it goes on from there. The daily budget applies.
 
@@ -75,9 +69,9 @@ def backfill_command(
         raise click.UsageError("Give --project or --all, not both.")
     if project is not None:
         project = cli.call(requests.FindProject(project)).id
-    found = backfill.past_sessions(
-        cli.client.runtime, workspace, None if widen else project or workspace.project.id, since, until
-    )
+    elif not widen:
+        project = workspace.project.id
+    found = backfill.past_sessions(cli.client.runtime, workspace, project, period["since"], period["until"])
     estimates = []
     with progress_bar(cli, "Estimating") as show:
         for past in found:
@@ -89,10 +83,8 @@ def backfill_command(
     if not cli.as_json:
         price = f"about {count(calls, 'model call')} and ${cost:.2f}" if calls else "no model call and no cost"
         cli.say(f"{count(len(found), 'session')} to distil, {total / 1e6:.1f} MB: {price}.")
-        if cost > workspace.settings.daily_budget:
-            cli.say(
-                f"It stops at the daily budget of ${workspace.settings.daily_budget:g}. Run it again on later days."
-            )
+        if cost > (budget := workspace.settings.daily_budget):
+            cli.say(f"It stops at the daily budget of ${budget:g}. Run it again on later days.")
     if dry_run or not found:
         if cli.as_json:
             cli.json(plan)
@@ -101,49 +93,44 @@ def backfill_command(
         click.confirm("Go on?", default=not cost, abort=True, err=True)
     elif not yes and cost:
         raise MemdeskError(f"This would cost about ${cost:.2f}. Add --yes to go on.")
-    _report(cli, _backfill(cli, found, total), plan)
+    _print_totals(cli, _backfill(cli, found, total), plan)
 
 
 def _backfill(cli: Invocation, found: Sequence[backfill.Past], total: int) -> list[Capture]:
     before = list(accumulate((past.size - past.offset for past in found), initial=0))
     with progress_bar(cli, "Distilling, kB") as show:
 
-        def one(past: backfill.Past, number: int) -> list[Capture]:
-            return backfill.distill_past(
-                cli.client.runtime,
-                past,
-                lambda at: show((before[number] + at - past.offset) // 1000, total // 1000),
-            )
+        def distill_one(past: backfill.Past, number: int) -> list[Capture]:
+            start = before[number] - past.offset
+            return backfill.distill_past(cli.client.runtime, past, lambda at: show((start + at) // 1000, total // 1000))
 
-        return _each(found, one)
+        return _distill_each(found, distill_one)
 
 
-def _each(chosen: Sequence[_T], distil: Callable[[_T, int], list[Capture]]) -> list[Capture]:
-    """What is wrong with one session, such as an unusable answer or an unreadable file, does not hold up the rest."""
+def _distill_each(chosen: Sequence[_T], distill: Callable[[_T, int], list[Capture]]) -> list[Capture]:
+    """Distil the sessions in turn. An unusable answer or an unreadable file skips one; other errors stop the run."""
     done: list[Capture] = []
     failure, finished = None, 0
     for number, session in enumerate(chosen):
         try:
-            done += distil(session, number)
+            done += distill(session, number)
             finished += 1
         except (MemdeskError, OSError) as error:
             failure = error
             if isinstance(error, MemdeskError) and not (isinstance(error, ModelError) and error.cause == "answer"):
                 break
     if failure:
-        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." * (len(chosen) > 1)
+        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." if len(chosen) > 1 else ""
         raise MemdeskError(explain(failure) + rest) from failure
     return done
 
 
-def _report(cli: Invocation, done: Sequence[Capture], plan: dict[str, float] | None = None) -> None:
+def _print_totals(cli: Invocation, done: Sequence[Capture], plan: dict[str, float] | None = None) -> None:
     totals = {name: sum(getattr(one, name) for one in done) for name in ("characters", "proposed", "folded", "dropped")}
-    if cli.as_json:
-        cli.json((plan or {}) | totals)
-    elif not done:
-        cli.say("Nothing new to distil.")
-    else:
-        cli.say(
-            f"{count(totals['proposed'], 'candidate')} proposed, {totals['folded']:,} folded into earlier ones, "
-            f"{totals['dropped']:,} dropped.{' Review them with `memdesk`.' * bool(totals['proposed'])}"
-        )
+    text = (
+        f"{count(totals['proposed'], 'candidate')} proposed, {totals['folded']:,} folded into earlier ones, "
+        f"{totals['dropped']:,} dropped."
+    )
+    if totals["proposed"]:
+        text += " Review them with `memdesk`."
+    cli.output((plan or {}) | totals, text if done else "Nothing new to distil.")

@@ -1,4 +1,4 @@
-"""Every command: where it is, what it is for, and whether the service runs it. The entry point imports this first."""
+"""Every command: its module, its summary, and whether the service runs it. The entry point imports this first."""
 
 SECTIONS = {
     "Review": {
@@ -44,7 +44,7 @@ SECTIONS = {
     "Set-up": {
         "init": ("setup", "Wire memdesk into Claude Code."),
         "uninstall": ("setup", "Take memdesk out of Claude Code, and keep its data."),
-        "doctor": ("setup", "Check everything, and say how to mend what is broken."),
+        "doctor": ("setup", "Check everything, and say how to fix what is broken."),
         "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
         "config": ("settings", "Show or change settings."),
         "pause": ("settings", "Pause capture or recall, here or everywhere."),
@@ -61,7 +61,7 @@ SERVED = {
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
     "edit", "forget", "index", "bank",
 }  # fmt: skip
-"""They take all that they need from their `Shell`, and hand long work back through `run_locally`."""
+"""The commands that the service runs. They use only their `Invocation`, and hand long work back with `run_locally`."""
 
-LONGEST_SERVED_LIST = 10_000
-"""A longer one is made by the caller's own process, so that the service stays small."""
+MAX_SERVICE_RESULTS = 10_000
+"""A longer list is built by the caller's own process, so that the service stays small."""

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from memdesk.cli.invocation import Invocation, command
-from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import read_first_page
@@ -23,7 +22,18 @@ def console_command(cli: Invocation) -> None:
     Example: memdesk
     """
     _require_terminal(cli, "`memdesk pending` lists the candidates, and `memdesk --help` the other commands")
-    _open(cli.caller)
+    theme = load_settings(cli.caller).theme
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # Textual waits one frame before it paints a change.
+    with ThreadPoolExecutor(1) as pool:
+        first_page = pool.submit(read_first_page, cli.caller)  # Git and SQLite work while Textual is imported.
+        from memdesk.api.client import Client
+        from memdesk.console.app import Console
+        from memdesk.console.workers import Link
+
+    console = Console(Link(Client(cli.caller)), first_page.result(), theme)
+    console.run()
+    if console.return_code:
+        raise click.exceptions.Exit(console.return_code)
 
 
 @command
@@ -34,42 +44,27 @@ def demo_command(cli: Invocation, no_console: bool) -> None:
     Example: memdesk demo
     """
     from memdesk.console.workers import MEMDESK
-    from memdesk.demo.demo_home import staged, traffic
+    from memdesk.demo.demo_home import background_traffic, staged
 
     if not no_console:
         _require_terminal(cli, "`memdesk demo --no-console` sets the demo up for the other commands")
-        for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # A closed terminal leaves nothing behind either.
-            signal.signal(getattr(signal, name), _leave)
+        for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # Clean up when the terminal is closed, too.
+            signal.signal(getattr(signal, name), _exit_on_signal)
     with staged(cli.caller, cli.warn, keep=no_console) as caller:
         if not no_console:
             # In a process of its own, so that none of its threads outlives the home.
-            with traffic(caller):
+            with background_traffic(caller):
                 raise click.exceptions.Exit(subprocess.call(MEMDESK, env=caller.env, cwd=caller.cwd))
-    places = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
+    variables = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
     cli.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
-    cli.say(f"cd {shlex.quote(str(caller.cwd))} && {places} memdesk")
+    cli.say(f"cd {shlex.quote(str(caller.cwd))} && {variables} memdesk")
 
 
-def _leave(number: int, _: object) -> None:
-    signal.signal(number, signal.SIG_IGN)  # A second one must not cut the clearing up short.
+def _exit_on_signal(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # A second signal must not interrupt the clean-up.
     sys.exit(128 + number)
 
 
 def _require_terminal(cli: Invocation, instead: str) -> None:
     if not cli.interactive:
         raise MemdeskError(f"The console needs a terminal. Without one, {instead}.")
-
-
-def _open(caller: Caller) -> None:
-    theme = load_settings(caller).theme
-    os.environ.setdefault("TEXTUAL_FPS", "240")  # Textual waits one frame before it paints a change.
-    with ThreadPoolExecutor(1) as pool:
-        first = pool.submit(read_first_page, caller)  # Git and SQLite work while Textual is imported.
-        from memdesk.api.client import Client
-        from memdesk.console.app import Console
-        from memdesk.console.workers import Link
-
-    console = Console(Link(Client(caller)), first.result(), theme)
-    console.run()
-    if console.return_code:
-        raise click.exceptions.Exit(console.return_code)

@@ -5,6 +5,7 @@ import sys
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
+from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import running_pid, stop
@@ -21,22 +22,18 @@ def service_command(cli: Invocation, action: str) -> None:
     Example: memdesk service status
     """
     if action == "start":
-        from memdesk.api.requests import WarmUp
-
         if sys.platform == "win32":
             raise MemdeskError("There is no service on Windows. Hooks and commands work without it.")
         if cli.workspace.settings.service == "off":
             raise MemdeskError("The service is turned off. Run `memdesk config set service on` first.")
-        cli.client.call(WarmUp())
+        cli.client.call(requests.WarmUp())
     elif action == "stop":
         stop(cli.caller.home)
     pid = running_pid(cli.caller.home)
     if action == "start" and pid is None:
         raise MemdeskError(f"The service could not be started in {cli.caller.home}. Run `memdesk doctor`.")
-    if cli.as_json:
-        cli.json({"running": pid is not None, "pid": pid})
-    else:
-        cli.say(f"The service is running, as process {pid}." if pid else "The service is not running.")
+    text = f"The service is running, as process {pid}." if pid else "The service is not running."
+    cli.output({"running": pid is not None, "pid": pid}, text)
 
 
 @command
@@ -48,9 +45,7 @@ def projects_command(cli: Invocation, link: str | None, unlink: str | None) -> N
 
     Example: memdesk projects --link github.com/acme/shop
     """
-    from memdesk.api.requests import ListProjects
-
-    known, here = cli.call(ListProjects(link, unlink))
+    known, here = cli.call(requests.ListProjects(link, unlink))
     keys = {one.id: sorted(one.keys - {one.id}) for one in known}
     if cli.as_json:
         cli.json([{"name": one.name, "key": one.key, "keys": keys[one.id], "folder": str(one.main)} for one in known])

@@ -1,4 +1,5 @@
-"""What a command has in place of the process's own environment, input and output, so that the service can run it."""
+"""One run of a command. Commands use it in place of the process's environment and streams, so that the service can
+run them too."""
 
 import json
 import re
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 all_option = click.option("--all", "widen", is_flag=True, help="All projects, not only this one.")
 
-Show = Callable[[float, float | None], None]
+ShowProgress = Callable[[float, float | None], None]
 """Takes how much is done and, where known, the total."""
 T = TypeVar("T")
 
@@ -57,7 +58,7 @@ class Invocation:
         return self.client.workspace()
 
     def call(self, request: "Request[T]") -> T:
-        """Make a request in this process. The whole command line has gone to the service already, if it can."""
+        """Make a request in this process. A command that the service can run is already running there."""
         return self.client.call_here(request, self.workspace)
 
     def now(self) -> float:
@@ -68,12 +69,12 @@ class Invocation:
         if self.served:
             raise RunLocallyError
 
-    def most_served(self, limit: int) -> int | None:
-        """Return the limit for a request's `most`, which applies only in the service."""
+    def service_limit(self, limit: int) -> int | None:
+        """Return the value for a request's `max_results`: `limit` in the service, and no limit elsewhere."""
         return limit if self.served else None
 
     def say(self, text: str = "", **style: Any) -> None:
-        """One line or more. `style` is `click.style`'s, and applies on a terminal only."""
+        """Print text. `style` takes the keywords of `click.style`, and applies on a terminal only."""
         text = replace_controls(text)
         styled = style and self.columns and not self.caller.env.get("NO_COLOR")
         self.out.write(f"{click.style(text, **style) if styled else text}\n")
@@ -84,19 +85,25 @@ class Invocation:
     def json(self, data: object) -> None:
         self.out.write(json.dumps(data, indent=2 if self.columns else None) + "\n")
 
-    def entry(self, before: str, record: "Record", after: str = "") -> None:
-        """A record in a list: its title, and under it the start of its body, unless that says no more."""
+    def output(self, data: object, text: str) -> None:
+        """Print `data` with --json, and `text` without."""
+        if self.as_json:
+            self.json(data)
+        else:
+            self.say(text)
+
+    def list_item(self, before: str, record: "Record", after: str = "") -> None:
+        """Print a record's title, and under it the start of its body unless that only repeats the title."""
         body = one_line(re.sub(r"(?m)^##+ (.+)$", r"\1:", record.body[:5000]), 600)
-        brief = body.rstrip(".") == record.title
-        self.say(f"{before}  {body if brief else one_line(record.title)}{after}")
-        if not brief:
-            self.say(
-                textwrap.fill(body, min(self.columns, 120) or 1000, initial_indent=" " * 6, subsequent_indent=" " * 6),
-                dim=True,
-            )
+        if body.rstrip(".") == record.title:
+            self.say(f"{before}  {body}{after}")
+        else:
+            self.say(f"{before}  {one_line(record.title)}{after}")
+            width, indent = min(self.columns, 120) or 1000, " " * 6
+            self.say(textwrap.fill(body, width, initial_indent=indent, subsequent_indent=indent), dim=True)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """Plain columns. The last takes what is left of the terminal's width."""
+        """Print aligned columns. The last takes what is left of the terminal's width."""
         lines = [list(headings), *([one_line(str(cell), 500) for cell in row] for row in rows)]
         widths = [max(len(line[column]) for line in lines) for column in range(len(headings) - 1)]
         room = max(self.columns - sum(widths) - 2 * len(widths), 20) if self.columns else 500
@@ -104,15 +111,15 @@ class Invocation:
             cells = [*(cell.ljust(width) for cell, width in zip(line, widths, strict=False)), one_line(line[-1], room)]
             self.say("  ".join(cells).rstrip(), **({} if number else {"dim": True}))
 
-    def text(self, argument: str) -> str:
-        """The argument or, for `-`, standard input."""
+    def read_text(self, argument: str) -> str:
+        """Return the argument or, for `-`, standard input."""
         try:
             return self.stdin.read().decode("utf-8-sig").replace("\r\n", "\n") if argument == "-" else argument
         except UnicodeDecodeError:
             raise MemdeskError("Standard input is not UTF-8 text. Convert it first.") from None
 
 
-def command(function: Callable[..., None], **settings: Any) -> click.Command:
+def command(function: Callable[..., None], *, extra_args: bool = False) -> click.Command:
     """Make a click command that gets the `Invocation` as its first argument, with `--json` in its `as_json`."""
 
     @wraps(function)
@@ -121,11 +128,11 @@ def command(function: Callable[..., None], **settings: Any) -> click.Command:
         cli.as_json = as_json
         function(cli, **parameters)
 
-    return click.command(None, **settings)(run)
+    return click.command(context_settings={"allow_extra_args": extra_args})(run)
 
 
 @contextmanager
-def progress_bar(cli: Invocation, label: str) -> Iterator[Show]:
+def progress_bar(cli: Invocation, label: str) -> Iterator[ShowProgress]:
     if not cli.err.isatty():
         yield lambda done, total: None
         return

@@ -21,7 +21,7 @@ from memdesk.text.strings import storable
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
 
-class _Lazy(click.Group):
+class _LazyGroup(click.Group):
     """Imports a command's module when it is called. The function for `orphan-cap` is `orphan_cap_command`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -50,18 +50,7 @@ class _Lazy(click.Group):
                 formatter.write_dl([(name.ljust(10), summary) for name, (_, summary) in section.items()])
 
 
-@cache
-def _load(name: str) -> click.Command:
-    module, summary = _COMMANDS[name]
-    command: click.Command = getattr(
-        importlib.import_module(f"memdesk.cli.{module}"), f"{name.replace('-', '_')}_command"
-    )
-    command.name = name
-    command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}"
-    return command
-
-
-@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="memdesk %(version)s")
 def memdesk() -> None:
     """Cross-session memory for Claude Code, under your review.
@@ -71,15 +60,15 @@ def memdesk() -> None:
 
 
 def run(cli: Invocation, words: list[str]) -> int:
-    """Returns the exit status."""
+    """Run a command line and return its exit status."""
     try:
-        with memdesk.make_context("memdesk", list(map(_as_text, words)) or ["console"], obj=cli) as context:
+        with memdesk.make_context("memdesk", list(map(_escape_dash, words)) or ["console"], obj=cli) as context:
             memdesk.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
         error.show(cli.err)
-        if hint := _hint(error):
+        if hint := _quoting_hint(error):
             cli.warn(hint)
         return error.exit_code
     except click.Abort:
@@ -90,21 +79,6 @@ def run(cli: Invocation, words: list[str]) -> int:
         cli.warn(f"memdesk: {explain(error)}")
         return 1
     return 0
-
-
-def _hint(error: click.ClickException) -> str:
-    """For the slips that people make in typing a text."""
-    parameters = error.ctx.command.params if isinstance(error, click.UsageError) and error.ctx else []
-    if not any(isinstance(one, click.Argument) and one.type is click.STRING for one in parameters):
-        return ""
-    if isinstance(error, click.NoSuchOption) and not error.possibilities:
-        return "If that was meant as text, put -- before it."
-    return "Put text of several words in quotes." if error.message.startswith("Got unexpected extra") else ""
-
-
-def _as_text(word: str) -> str:
-    """`--frozen is required` and `- use pnpm` are no options. The space that hides their dash is stripped later."""
-    return f" {storable(word)}" if re.match(r"-[^=\s]*\s", word) else storable(word)
 
 
 def run_here(words: list[str], stdin: bytes | None) -> int:
@@ -124,3 +98,28 @@ def run_here(words: list[str], stdin: bytes | None) -> int:
         interactive=sys.stdin.isatty() and sys.stdout.isatty(),
     )
     return run(cli, words)
+
+
+def _quoting_hint(error: click.ClickException) -> str:
+    """Return a hint for a text argument that was left unquoted or taken for an option."""
+    parameters = error.ctx.command.params if isinstance(error, click.UsageError) and error.ctx else []
+    if not any(isinstance(one, click.Argument) and one.type is click.STRING for one in parameters):
+        return ""
+    if isinstance(error, click.NoSuchOption) and not error.possibilities:
+        return "If that was meant as text, put -- before it."
+    return "Put text of several words in quotes." if error.message.startswith("Got unexpected extra") else ""
+
+
+def _escape_dash(word: str) -> str:
+    """Put a space before text such as `- use pnpm`, so that click sees no option. It is stripped later."""
+    return f" {storable(word)}" if re.match(r"-[^=\s]*\s", word) else storable(word)
+
+
+@cache
+def _load(name: str) -> click.Command:
+    module, summary = _COMMANDS[name]
+    function = f"{name.replace('-', '_')}_command"
+    command: click.Command = getattr(importlib.import_module(f"memdesk.cli.{module}"), function)
+    command.name = name
+    command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}"
+    return command

@@ -14,17 +14,17 @@ from memdesk.text.strings import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_UNITS = {"h": 3600, "d": 86_400, "w": 604_800}
-"""No `m`: someone who meant months would forget all but the last minutes."""
+_SECONDS_IN = {"h": 3600, "d": 86_400, "w": 604_800}
+"""There is no `m` for minutes: `forget --before 3m`, meant as months, would take nearly every record."""
 
 
-def comma_list(context: object, option: object, text: str | None) -> tuple[str, ...]:
+def split_commas(context: object, option: object, text: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
 
 
-tags_option = click.option("--tags", callback=comma_list, help="Separated by commas.")
+tags_option = click.option("--tags", callback=split_commas, help="Separated by commas.")
 files_option = click.option(
-    "--files", callback=comma_list, help="Paths from the repository's root, separated by commas."
+    "--files", callback=split_commas, help="Paths from the repository's root, separated by commas."
 )
 title_option = click.option("--title", help="By default, its first sentence.")
 global_option = click.option("--global", "everywhere", is_flag=True, help="It applies to every project.")
@@ -35,7 +35,7 @@ def kind_option(**settings: Any) -> Callable[[F], F]:
     return click.option("--kind", type=choice, metavar="KIND", help=f"One of: {', '.join(KINDS)}.", **settings)
 
 
-def kinds_of_type(context: click.Context, option: click.Parameter, text: str | None) -> frozenset[Kind]:
+def parse_kinds(context: click.Context, option: click.Parameter, text: str | None) -> frozenset[Kind]:
     word = (text or "").strip().lower()
     kinds = NOTE_TYPES.get(word) or frozenset(kind for kind in KINDS if word in (kind, f"{kind}s"))
     if word and not kinds:
@@ -43,12 +43,12 @@ def kinds_of_type(context: click.Context, option: click.Parameter, text: str | N
     return kinds
 
 
-def moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    """A date or time in ISO 8601, local unless it says otherwise; or an age such as 3d."""
+def parse_time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """Parse an ISO 8601 date or time, local unless it names a zone, or an age such as 3d."""
     if text is None:
         return None
     if ago := re.fullmatch(r"([0-9]{1,6})([hdw])", text.strip()):
-        return time.time() - int(ago[1]) * _UNITS[ago[2]]
+        return time.time() - int(ago[1]) * _SECONDS_IN[ago[2]]
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):

@@ -8,61 +8,57 @@ from typing import Any
 import click
 
 from memdesk.api import requests
-from memdesk.cli.commands import LONGEST_SERVED_LIST
+from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
-from memdesk.cli.options import comma_list, kind_option, kinds_of_type, moment
+from memdesk.cli.options import kind_option, parse_kinds, parse_time, split_commas
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import VISIBILITIES, Kind, Record, iso, to_json
+from memdesk.model.records import VISIBILITIES, Record, iso, to_json
 from memdesk.text.strings import count, one_line, storable
 
-tags_filter = click.option("--tags", callback=comma_list, help="Only records with all of these, separated by commas.")
+tags_filter = click.option("--tags", callback=split_commas, help="Only records with all of these, separated by commas.")
 
-_MOST_IN_THE_SERVICE = 1000
+_MAX_FORGOTTEN_IN_SERVICE = 1000
 
 
 @command
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True, metavar="N")
 @click.option(
-    "--type", "--kind", "kinds", callback=kinds_of_type, help="A kind, or knowledge, projects, sessions or fixes."
+    "--type", "--kind", "kinds", callback=parse_kinds, help="A kind, or knowledge, projects, sessions or fixes."
 )
 @tags_filter
 @all_option
 @json_option
-def search_command(
-    cli: Invocation, query: Sequence[str], limit: int, kinds: frozenset[Kind], tags: Sequence[str], widen: bool
-) -> None:
-    """By keyword and by meaning. Unlike recall, it shows the best that it has, however weak.
+def search_command(cli: Invocation, /, query: Sequence[str], tags: Sequence[str], widen: bool, **filters: Any) -> None:
+    """By keyword and by meaning. Unlike recall, it also shows weak matches.
 
     Example: memdesk search "webhook retries" --limit 5
     """
-    words = storable(cli.text(" ".join(query)))
-    hits = cli.call(requests.SearchRecords(words, limit, kinds, frozenset(tags), widen))
+    words = storable(cli.read_text(" ".join(query)))
+    hits = cli.call(requests.SearchRecords(words, tags=frozenset(tags), widen=widen, **filters))
     if cli.as_json:
         cli.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
         return
     for hit in hits:
-        cli.entry(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
+        cli.list_item(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
     if not hits:
         cli.say("Nothing was found." + ("" if widen else " --all searches every project."))
 
 
 @command
-@click.argument("kinds", metavar="[TYPE]", required=False, callback=kinds_of_type)
+@click.argument("kinds", metavar="[TYPE]", required=False, callback=parse_kinds)
 @click.option("--recent", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @tags_filter
 @click.option("--archived", is_flag=True, help="Archived and superseded records instead.")
 @all_option
 @json_option
-def list_command(
-    cli: Invocation, kinds: frozenset[Kind], recent: int | None, tags: Sequence[str], archived: bool, widen: bool
-) -> None:
+def list_command(cli: Invocation, /, recent: int | None, tags: Sequence[str], **filters: Any) -> None:
     """TYPE is a kind, or one of knowledge, projects, sessions and fixes.
 
     Example: memdesk list fixes --recent 5
     """
-    most = cli.most_served(LONGEST_SERVED_LIST)
-    found = cli.call(requests.ListRecords(recent, kinds, frozenset(tags), archived, widen, most))
+    max_results = cli.service_limit(MAX_SERVICE_RESULTS)
+    found = cli.call(requests.ListRecords(recent, tags=frozenset(tags), max_results=max_results, **filters))
     if cli.as_json:
         cli.json([to_json(record) for record in found])
     elif found:
@@ -89,9 +85,8 @@ def show_command(cli: Invocation, reference: str) -> None:
     cli.say(f"\n{record.body}\n")
     for name, value in (facts | {"gone from the repository": gone}).items():
         if value and name not in ("title", "body"):
-            cli.say(
-                f"{name}: {one_line(', '.join(value) if isinstance(value, tuple | list) else str(value))}", dim=True
-            )
+            text = ", ".join(value) if isinstance(value, tuple | list) else str(value)
+            cli.say(f"{name}: {one_line(text)}", dim=True)
     for old in history:
         cli.say(f"version {old.version}, {iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
     if "history" not in found.abilities:
@@ -140,16 +135,57 @@ def edit_command(cli: Invocation, /, reference: str, everywhere: bool | None, re
     if everywhere is not None and given["project"] is not None:
         raise click.UsageError("Give --project, or one of --global and --here, not both.")
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    changes |= {name: comma_list(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
-    changes |= {name: storable(cli.text(changes[name])).strip() for name in ("title", "body") if name in changes}
+    changes |= {name: split_commas(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
+    changes |= {name: storable(cli.read_text(changes[name])).strip() for name in ("title", "body") if name in changes}
     if changes or restore or everywhere is not None:
         record, changed = cli.call(requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, **changes))
     else:
         record, changed = _edit_in_editor(cli, reference)
+    cli.output(to_json(record), f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
+
+
+@command
+@click.argument("references", metavar="[ID]...", nargs=-1)
+@click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
+@click.option("--before", callback=parse_time, metavar="DATE", help="Records created before then.")
+@click.option("--since", callback=parse_time, metavar="DATE", help="Records created then or later.")
+@click.option("--purge", is_flag=True, help="Erase them, with their history, evidence and backups. There is no undo.")
+@click.option("--yes", is_flag=True, help="Do not ask before a purge.")
+@click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
+@all_option
+@json_option
+def forget_command(cli: Invocation, /, purge: bool, yes: bool, dry_run: bool, **selection: Any) -> None:
+    """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
+
+    Example: memdesk forget --before 2026-01-01 --dry-run
+    """
+    request = requests.PlanForget(purge=purge, max_results=cli.service_limit(_MAX_FORGOTTEN_IN_SERVICE), **selection)
+    if bool(request.references) == bool(request.project or request.before is not None or request.since is not None):
+        raise click.UsageError("Name records by id, or choose them with --project, --before or --since.")
+    if purge:
+        cli.run_locally()
+    plan = cli.call(request)
+    what = count(len(plan.records), "record")
+    if plan.candidates:
+        what += f", {count(plan.candidates, 'candidate')}"
+    what = ", ".join([what, *plan.backups])
+    if (plan.records or plan.candidates) and not dry_run:
+        if purge and not yes and cli.interactive:
+            click.confirm(f"Erase {what} for good?", abort=True)
+        elif purge and not yes and not request.references:
+            raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
+        cli.call(requests.Forget(plan, purge))
     if cli.as_json:
-        cli.json(to_json(record))
+        facts = {"records": [record.id for record in plan.records], "purged": purge, "dry_run": dry_run}
+        cli.json(facts | {"candidates": plan.candidates, "backups": plan.backups} if purge else facts)
+    elif dry_run:
+        if plan.records:
+            cli.table(("id", "title"), ((record.id, record.title) for record in plan.records))
+        cli.say(f"Would {'erase' if purge else 'archive'} {what}.")
+    elif purge:
+        cli.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
     else:
-        cli.say(f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
+        cli.say(f"Archived {what}. `memdesk undo` takes that back." if plan.records else f"Archived {what}.")
 
 
 def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
@@ -172,57 +208,3 @@ def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
         cli.warn(f"This was not saved:\n\n# {after.title}\n\n{after.body}\n")
         raise
     return cli.call(requests.GetRecord(before.id)), True
-
-
-@command
-@click.argument("references", metavar="[ID]...", nargs=-1)
-@click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
-@click.option("--before", callback=moment, metavar="DATE", help="Records created before then.")
-@click.option("--since", callback=moment, metavar="DATE", help="Records created then or later.")
-@click.option("--purge", is_flag=True, help="Erase them, with their history, evidence and backups. There is no undo.")
-@click.option("--yes", is_flag=True, help="Do not ask before a purge.")
-@click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
-@all_option
-@json_option
-def forget_command(
-    cli: Invocation,
-    references: Sequence[str],
-    project: str | None,
-    before: float | None,
-    since: float | None,
-    purge: bool,
-    yes: bool,
-    dry_run: bool,
-    widen: bool,
-) -> None:
-    """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
-
-    Example: memdesk forget --before 2026-01-01 --dry-run
-    """
-    if bool(references) == bool(project or before is not None or since is not None):
-        raise click.UsageError("Name records by id, or choose them with --project, --before or --since.")
-    if purge:
-        cli.run_locally()
-    most = cli.most_served(_MOST_IN_THE_SERVICE)
-    plan = cli.call(requests.PlanForget(references, project, before, since, widen, purge, most))
-    what = count(len(plan.records), "record")
-    if plan.candidates:
-        what += f", {count(plan.candidates, 'candidate')}"
-    what = ", ".join([what, *plan.backups])
-    if (plan.records or plan.candidates) and not dry_run:
-        if purge and not yes and cli.interactive:
-            click.confirm(f"Erase {what} for good?", abort=True)
-        elif purge and not yes and not references:
-            raise MemdeskError(f"That would erase {what} for good. Add --yes to go ahead, or --dry-run to list them.")
-        cli.call(requests.Forget(plan, purge))
-    if cli.as_json:
-        facts = {"records": [record.id for record in plan.records], "purged": purge, "dry_run": dry_run}
-        cli.json(facts | {"candidates": plan.candidates, "backups": plan.backups} if purge else facts)
-    elif dry_run:
-        if plan.records:
-            cli.table(("id", "title"), ((record.id, record.title) for record in plan.records))
-        cli.say(f"Would {'erase' if purge else 'archive'} {what}.")
-    elif purge:
-        cli.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
-    else:
-        cli.say(f"Archived {what}. `memdesk undo` takes that back." if plan.records else f"Archived {what}.")

@@ -1,4 +1,4 @@
-"""What the loop is doing, from the same queries as the console's dashboards."""
+"""The `report` command, which uses the same queries as the console's dashboards."""
 
 import json
 import math
@@ -15,7 +15,8 @@ from memdesk.text.strings import age, count
 
 Json = dict[str, Any]
 
-_ROWS = 50
+_MAX_ROWS = 50
+_COUNTERS = ("prompts", "injections", "hits", "nudges")
 
 
 @command
@@ -32,44 +33,42 @@ def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool,
     cli.call(requests.DrainSpool())
     views = {"served": (served, _served), "sessions": (sessions, _sessions), "compare": (compare, _compare)}
     chosen = {name: view for name, (wanted, view) in views.items() if wanted} or {"overview": _overview}
-    data = {name: view(cli, widen, not cli.as_json) for name, view in chosen.items()}
+    data = {name: view(cli, widen) for name, view in chosen.items()}
     if cli.as_json:
         cli.json(data if len(data) > 1 else next(iter(data.values())))
 
 
-def _overview(cli: Invocation, widen: bool, show: bool) -> Json:
-    found, now, chosen = (
-        cli.call(requests.ReportOverview(widen)),
-        cli.now(),
-        cli.workspace.settings,
-    )
+def _overview(cli: Invocation, widen: bool) -> Json:
+    found, now, settings = cli.call(requests.ReportOverview(widen)), cli.now(), cli.workspace.settings
     known, verdicts, pending = found.sessions, found.verdicts, found.pending
-    today, ever, failing = found.today, found.all_time, found.faults
+    today, all_time, faults = found.today, found.all_time, found.faults
     recall = {name: sum(getattr(one.session, name) for one in known) for name in ("prompts", "injections", "hits")}
     proposed = sum(sum(one.outcomes.values()) for one in known)
-    behind = [one.undistilled for one in known if one.undistilled]
-    settings = settings_in_force(cli)
-    if show:
+    undistilled = [one.undistilled for one in known if one.undistilled]
+    in_force = settings_in_force(cli)
+    if not cli.as_json:
         changed = [
             f"{key} = {json.dumps(one['value'], ensure_ascii=False)} ({one['source']})"
-            for key, one in settings.items()
+            for key, one in in_force.items()
             if one["source"] != "default"
         ]
-        by = [
+        by_actor = [
             f"{actor}: {', '.join(f'{n:,} {what}' for what, n in counts.items())}" for actor, counts in verdicts.items()
         ]
-        cap = f"after offers on {count(chosen.orphan_cap_days, 'day')}" if chosen.orphan_cap else "off"
+        cap = f"after offers on {count(settings.orphan_cap_days, 'day')}" if settings.orphan_cap else "off"
         lines = {
             "Recall": [", ".join(count(number, name[:-1]) for name, number in recall.items())],
             "Capture": [f"{count(proposed, 'candidate')} from {count(len(known), 'session')}, {pending:,} pending"],
-            "Undistilled": [f"{math.ceil(sum(behind) / 1000):,} KB of transcript in {count(len(behind), 'session')}"],
-            "Dispositions": by or ["none yet"],
+            "Undistilled": [
+                f"{math.ceil(sum(undistilled) / 1000):,} KB of transcript in {count(len(undistilled), 'session')}"
+            ],
+            "Dispositions": by_actor or ["none yet"],
             "Orphan cap": [cap],
             "Spend": [
-                f"${today['spend']:.2f} of ${chosen.daily_budget:.2f} today",
-                f"${ever['spend']:.2f} in all, for {count(ever['calls'], 'model call')}",
+                f"${today['spend']:.2f} of ${settings.daily_budget:.2f} today",
+                f"${all_time['spend']:.2f} in all, for {count(all_time['calls'], 'model call')}",
             ],
-            "Faults": [f"{f.area}, {age(now - f.at)}: {f.message}" for f in failing] or ["none"],
+            "Faults": [f"{f.area}, {age(now - f.at)}: {f.message}" for f in faults] or ["none"],
             "Settings": changed or ["all at their defaults"],
         }
         for heading, rows in lines.items():
@@ -77,60 +76,53 @@ def _overview(cli: Invocation, widen: bool, show: bool) -> Json:
     return {
         "recall": recall,
         "capture": {"sessions": len(known), "candidates": proposed, "pending": pending},
-        "undistilled": {"bytes": sum(behind), "sessions": len(behind)},
+        "undistilled": {"bytes": sum(undistilled), "sessions": len(undistilled)},
         "dispositions": verdicts,
-        "spend": {"today": today["spend"], "budget": chosen.daily_budget, "total": ever["spend"]},
+        "spend": {"today": today["spend"], "budget": settings.daily_budget, "total": all_time["spend"]},
         "today": today,
-        "all_time": ever,
-        "faults": [asdict(fault) | {"at": iso(fault.at), "first_at": iso(fault.first_at)} for fault in failing],
-        "settings": settings,
+        "all_time": all_time,
+        "faults": [asdict(fault) | {"at": iso(fault.at), "first_at": iso(fault.first_at)} for fault in faults],
+        "settings": in_force,
     }
 
 
-def _served(cli: Invocation, widen: bool, show: bool) -> list[Json]:
+def _served(cli: Invocation, widen: bool) -> list[Json]:
     rows, now = cli.call(requests.ReportServed(widen)), cli.now()
-    if show and not rows:
+    if not (rows or cli.as_json):
         cli.say("No record has been served yet.")
-    elif show:
+    elif not cli.as_json:
         cli.table(
             ("servings", "sessions", "tokens", "helpful", "noise", "last", "id", "title"),
-            ((*row[2:7], age(now - row.last_at), row.record, row.title) for row in rows[:_ROWS]),
+            ((*row[2:7], age(now - row.last_at), row.record, row.title) for row in rows[:_MAX_ROWS]),
         )
     return [{"id": row.record, **row._asdict(), "last_at": iso(row.last_at)} for row in rows]
 
 
-def _sessions(cli: Invocation, widen: bool, show: bool) -> list[Json]:
-    known, now = cli.call(requests.ReportSessions(widen, _ROWS if show else None)), cli.now()
-    counters = ("prompts", "injections", "hits", "nudges")
+def _sessions(cli: Invocation, widen: bool) -> list[Json]:
+    known, now = cli.call(requests.ReportSessions(widen, None if cli.as_json else _MAX_ROWS)), cli.now()
     rows: list[Json] = [
         {"session": one.session.id, "project": one.project_name}
-        | {name: getattr(one.session, name) for name in (*counters, "spend")}
+        | {name: getattr(one.session, name) for name in (*_COUNTERS, "spend")}
         | {"candidates": one.outcomes, "undistilled": one.undistilled, "ended": one.session.ended_at is not None}
         | {"idle_seconds": round(now - one.session.seen_at)}
         for one in known
     ]
-    if show and not rows:
+    if not (rows or cli.as_json):
         cli.say("There has been no session yet.")
-    elif show:
-        cli.table(
-            ("session", "project", *counters, "undistilled", "spend", "active", "candidates"),
-            (
-                (
-                    row["session"][:8],
-                    *(row[name] for name in ("project", *counters)),
-                    f"{math.ceil(row['undistilled'] / 1000):,} KB",
-                    f"${row['spend']:.2f}",
-                    age(row["idle_seconds"]),
-                    ", ".join(f"{number} {status}" for status, number in row["candidates"].items()),
-                )
-                for row in rows
-            ),
-        )
+    elif not cli.as_json:
+        cli.table(("session", "project", *_COUNTERS, "undistilled", "spend", "active", "candidates"), map(_cells, rows))
     return rows
 
 
-def _compare(cli: Invocation, widen: bool, show: bool) -> list[str]:
+def _cells(session: Json) -> list[object]:
+    counters = [session[name] for name in _COUNTERS]
+    size, spend = f"{math.ceil(session['undistilled'] / 1000):,} KB", f"${session['spend']:.2f}"
+    outcomes = ", ".join(f"{number} {status}" for status, number in session["candidates"].items())
+    return [session["session"][:8], session["project"], *counters, size, spend, age(session["idle_seconds"]), outcomes]
+
+
+def _compare(cli: Invocation, widen: bool) -> list[str]:
     lines = cli.call(requests.CompareQueue())
-    if show:
+    if not cli.as_json:
         cli.say("\n".join(lines) or "The queue and the store agree.")
     return lines

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from memdesk.api import requests
-from memdesk.cli.commands import LONGEST_SERVED_LIST
+from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import files_option, global_option, kind_option, tags_option, title_option
 from memdesk.model.candidates import LABEL, candidate_json
@@ -38,12 +38,10 @@ def propose_command(cli: Invocation, /, text: str, session: str | None, evidence
 
     Example: memdesk propose "Releases are cut from main." --kind convention
     """
-    proposed = cli.call(requests.Propose(cli.text(text), session=session, evidence=evidence, **fields))
+    proposed = cli.call(requests.Propose(cli.read_text(text), session=session, evidence=evidence, **fields))
     [candidate] = proposed.candidates
-    if cli.as_json:
-        cli.json(candidate_json(candidate, proposed.project_names[candidate.project]))
-    else:
-        cli.say(f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`.")
+    text = f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
+    cli.output(candidate_json(candidate, proposed.project_names[candidate.project]), text)
 
 
 @command
@@ -76,11 +74,8 @@ def dispose_command(
         _print_pending(cli, session=session)
         return
     done = cli.call(requests.DisposeByLabel(session, verdicts, reopen=reopen, write=write))
-    if cli.as_json:
-        cli.json([one.to_json() for one in done])
-        return
-    for one in done:
-        cli.say(f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}")
+    lines = (f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}" for one in done)
+    cli.output([one.to_json() for one in done], "\n".join(lines))
 
 
 @command
@@ -96,33 +91,8 @@ def undo_command(cli: Invocation, skip: int, widen: bool) -> None:
     Example: memdesk undo
     """
     undone = cli.call(requests.Undo(widen=widen, skip=skip))
-    if cli.as_json:
-        cli.json([one.to_json() for one in undone])
-        return
     what = f'"{one_line(undone[0].title, 70)}" is' if len(undone) == 1 else f"{len(undone):,} items are"
-    cli.say(f"Undone: {what} no longer {undone[0].outcome}.")
-
-
-def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool = False) -> None:
-    found = cli.call(requests.ListPending(session, widen, cli.most_served(LONGEST_SERVED_LIST)))
-    pending, names = found.candidates, found.project_names
-    if cli.as_json:
-        cli.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
-        return
-    heading = None
-    for candidate in sorted(pending, key=lambda candidate: (candidate.project, candidate.session)):
-        if candidate.session != heading:
-            heading = candidate.session
-            cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
-        facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
-        if candidate.repeats > 1:
-            facts.append(f"in {candidate.repeats} sessions")
-        if candidate.revises:
-            facts.append(f"revises {candidate.revises}")
-        if candidate.relapse:
-            facts.append(f"said again after {candidate.relapse} was served: try CLAUDE.md")
-        cli.entry(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
-    cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")
+    cli.output([one.to_json() for one in undone], f"Undone: {what} no longer {undone[0].outcome}.")
 
 
 @command
@@ -134,20 +104,18 @@ def reap_command(cli: Invocation, apply: bool) -> None:
     Example: memdesk reap --apply
     """
     pruned = cli.call(requests.Reap(apply))
-    if cli.as_json:
-        cli.json({"applied": apply, "pruned": pruned})
-        return
-    going = [f"  {number:,} {name}" for name, number in pruned.items() if number]
+    rows = [f"  {number:,} {name}" for name, number in pruned.items() if number]
     kept = f"Activity is kept for {count(cli.workspace.settings.activity_days, 'day')}."
     heading = "Pruned:" if apply else "With --apply, this would prune:"
-    cli.say("\n".join([heading, *going, kept] if going else [f"There is nothing to prune. {kept}"]))
+    text = "\n".join([heading, *rows, kept]) if rows else f"There is nothing to prune. {kept}"
+    cli.output({"applied": apply, "pruned": pruned}, text)
 
 
 @command
 @apply_option
 @json_option
 def orphan_cap_command(cli: Invocation, apply: bool) -> None:
-    """A session's start offers what earlier sessions left. `dispose SESSION --reopen` brings a capped one back.
+    """Each new session offers earlier sessions' candidates. `dispose SESSION --reopen` brings a capped one back.
 
     Example: memdesk orphan-cap
     """
@@ -164,7 +132,28 @@ def orphan_cap_command(cli: Invocation, apply: bool) -> None:
     elif not found:
         cli.say(f"No pending candidate has been offered on {count(days, 'day')}.")
     else:
-        cli.table(
-            ("session", "id", "why", "title"), ((c["session"][:8], c["id"], c["reason"], c["title"]) for c in found)
-        )
+        rows = ((one["session"][:8], one["id"], one["reason"], one["title"]) for one in found)
+        cli.table(("session", "id", "why", "title"), rows)
         cli.say(f"{'Ignored' if apply else 'With --apply, this would ignore'} {count(len(found), 'candidate')}.")
+
+
+def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool = False) -> None:
+    found = cli.call(requests.ListPending(session, widen, cli.service_limit(MAX_SERVICE_RESULTS)))
+    pending, names = found.candidates, found.project_names
+    if cli.as_json:
+        cli.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
+        return
+    heading = None
+    for candidate in sorted(pending, key=lambda candidate: (candidate.project, candidate.session)):
+        if candidate.session != heading:
+            heading = candidate.session
+            cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
+        facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
+        if candidate.repeats > 1:
+            facts.append(f"in {candidate.repeats} sessions")
+        if candidate.revises:
+            facts.append(f"revises {candidate.revises}")
+        if candidate.relapse:
+            facts.append(f"said again after {candidate.relapse} was served: try CLAUDE.md")
+        cli.list_item(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
+    cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")

@@ -14,8 +14,9 @@ from memdesk.hosts import get_host
 from memdesk.hosts.project_env import without_project_env
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import stop
-from memdesk.setup.doctor import examine
-from memdesk.setup.stores import copy_records, hints, leave_store, may_hold_records, store_name, store_spec, try_store
+from memdesk.setup import stores
+from memdesk.setup.doctor import run_checks
+from memdesk.setup.stores import store_name
 from memdesk.transfer.vectros import setup
 from memdesk.transfer.vectros.setup import Carried, carried_exclusions, carried_settings
 
@@ -57,32 +58,32 @@ def init_command(
     planned = get_host().install(caller, dry_run=True)
     node = setup.find_node_package(caller)
     if node and replace_node is None:
-        replace_node = _agrees(cli, f"Vectros's Node package is installed. Replace {node.parts}?")
+        replace_node = _confirm(cli, f"Vectros's Node package is installed. Replace {node.parts}?")
     carried = (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else Carried()
     changes: dict[str, Any] = carried.changes | setup.new_pin(caller, before, node, pin)
     if store:
-        changes["store"] = store_spec(caller, store, "--store")
+        changes["store"] = stores.parse_store(caller, store, "--store")
     after = replace(before, **changes)
-    source = copy_from and store_spec(caller, copy_from, "--copy-from")
+    source = copy_from and stores.parse_store(caller, copy_from, "--copy-from")
     if (store or pin) and (after.store == "vectros" or (store and not dry_run)):
         _try_store(cli, after)
 
-    later = []
-    if not source and after.store != before.store and may_hold_records(caller, before, look=not dry_run):
+    reminders = []
+    if not source and after.store != before.store and stores.may_hold_records(caller, before, may_open=not dry_run):
         old = store_name(before.store)
-        if _agrees(cli, f"Copy the records from {old} to {store_name(after.store)}?") if copy is None else copy:
+        if _confirm(cli, f"Copy the records from {old} to {store_name(after.store)}?") if copy is None else copy:
             source = before.store
         else:
-            later.append(f"Your records stay in {old}. To copy them over: `memdesk init --copy-from {old}`.")
+            reminders.append(f"Your records stay in {old}. To copy them over: `memdesk init --copy-from {old}`.")
     if source and source != after.store:
         _copy(cli, source, after, dry_run)
     _save(cli, changes, before, dry_run)
     if after.store != before.store and not dry_run:
-        leave_store(cli.client.runtime)
+        stores.clear_store_faults(cli.client.runtime)
     lines = planned if dry_run else get_host().install(caller)
     if node and replace_node:
         lines += setup.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
-    cli.say("\n".join([*lines, *later, *hints(caller, after, node, replaced=bool(replace_node))]))
+    cli.say("\n".join([*lines, *reminders, *stores.migration_hints(caller, after, node, replaced=bool(replace_node))]))
     if not dry_run:
         fetch_model(cli)
         cli.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
@@ -97,7 +98,26 @@ def uninstall_command(cli: Invocation) -> None:
     cli.say(f"Your records and candidates are still in {cli.caller.home}.")
 
 
-def _agrees(cli: Invocation, question: str) -> bool:
+@command
+@json_option
+def doctor_command(cli: Invocation) -> None:
+    """It runs each hook as it is wired, and exits 1 when something is broken.
+
+    Example: memdesk doctor
+    """
+    findings = []
+    for finding in run_checks(cli.client.runtime, cli.caller):
+        findings.append(finding)
+        if not cli.as_json:
+            cli.say(f"{finding.state:<8} {finding.check:<10} {finding.detail}", fg=_COLOURS[finding.state])
+    broken = any(finding.state == "broken" for finding in findings)
+    if cli.as_json:
+        cli.json({"ok": not broken, "checks": [asdict(finding) for finding in findings]})
+    if broken:
+        raise click.exceptions.Exit(1)
+
+
+def _confirm(cli: Invocation, question: str) -> bool:
     if not cli.interactive:
         return False
     cli.out.write(f"{question} [y/N] ")
@@ -106,7 +126,7 @@ def _agrees(cli: Invocation, question: str) -> bool:
 
 
 def _try_store(cli: Invocation, settings: Settings) -> None:
-    for problem in try_store(cli.caller, settings):
+    for problem in stores.try_store(cli.caller, settings):
         cli.warn(problem)
     if settings.store == "vectros":
         cli.say(f"Vectros accepts the key from {find_key(cli.caller, settings).source}.")
@@ -118,8 +138,8 @@ def _copy(cli: Invocation, source: str, after: Settings, dry_run: bool) -> None:
         cli.say(f"Would copy the records from {store_name(source)} to {store_name(after.store)}.")
         return
     with progress_bar(cli, "Copying") as show:
-        receipt = copy_records(cli.client.runtime, cli.client.workspace(), source, after, lambda n: show(n, None))
-    cli.say("\n".join(receipt.lines()))
+        report = stores.copy_records(cli.client.runtime, cli.client.workspace(), source, after, lambda n: show(n, None))
+    cli.say("\n".join(report.lines()))
 
 
 def _save(cli: Invocation, changes: dict[str, Any], before: Settings, dry_run: bool) -> None:
@@ -130,22 +150,3 @@ def _save(cli: Invocation, changes: dict[str, Any], before: Settings, dry_run: b
         cli.say(f"{'Would set' if dry_run else 'Set'} {key} to {shown}.")
         if (source := sources(cli.caller)[key]) not in ("default", "config.toml") and value != getattr(before, key):
             cli.warn(f"{source} overrides that. Unset it.")
-
-
-@command
-@json_option
-def doctor_command(cli: Invocation) -> None:
-    """It runs each hook as it is wired, and exits 1 when something is broken.
-
-    Example: memdesk doctor
-    """
-    findings = []
-    for finding in examine(cli.client.runtime, cli.caller):
-        findings.append(finding)
-        if not cli.as_json:
-            cli.say(f"{finding.state:<8} {finding.check:<10} {finding.detail}", fg=_COLOURS[finding.state])
-    broken = any(finding.state == "broken" for finding in findings)
-    if cli.as_json:
-        cli.json({"ok": not broken, "checks": [asdict(finding) for finding in findings]})
-    if broken:
-        raise click.exceptions.Exit(1)

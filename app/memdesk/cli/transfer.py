@@ -1,17 +1,15 @@
 """Commands that handle all records at once: import, export and index."""
 
-from contextlib import AbstractContextManager
-
 import click
 
 from memdesk.api import requests
-from memdesk.cli.invocation import Invocation, Show, all_option, command, json_option, progress_bar
+from memdesk.cli.invocation import Invocation, ShowProgress, all_option, command, json_option, progress_bar
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.recall.staleness import check_symbols, locate_citations
 from memdesk.search.documents import read_documents
 from memdesk.text.strings import count
-from memdesk.transfer.entries import Progress, Report, Source
+from memdesk.transfer.entries import Report
 from memdesk.transfer.export import export_lines, save_lines
 from memdesk.transfer.importer import index_imported, take_in
 from memdesk.transfer.projects import Place, kept_local
@@ -19,7 +17,7 @@ from memdesk.transfer.sources import open_path, open_stream
 from memdesk.transfer.vectros.importer import import_node_package
 from memdesk.transfer.vectros.node_files import recognises
 
-_MOST_IN_THE_SERVICE = 50
+_MAX_INDEXED_IN_SERVICE = 50
 
 
 @command
@@ -45,29 +43,24 @@ def import_command(
     """
     if everywhere and here:
         raise click.UsageError("Choose --global or --here, not both.")
-    runtime, workspace, receipt = cli.client.runtime, cli.workspace, Report(dry_run=dry_run)
+    runtime, workspace, report = cli.client.runtime, cli.workspace, Report(dry_run=dry_run)
     place: Place = "everywhere" if everywhere else "here" if here else "as given"
     with progress_bar(cli, "Importing") as show:
         if path != "-" and recognises(cli.caller.path(path)):
             if review is False or place != "as given":
                 raise click.UsageError("That folder's candidates keep their standing and projects. Drop the option.")
-            receipt = import_node_package(runtime, workspace, cli.caller.path(path), dry_run=dry_run)
+            report = import_node_package(runtime, workspace, cli.caller.path(path), dry_run=dry_run)
         else:
-            with _open(cli, path, receipt, show) as source:
-                take_in(runtime, workspace, source, receipt, review=review, place=place, progress=show)
+            workspace.require_on()
+            if path == "-":
+                opened = open_stream(cli.caller.home, cli.stdin, report, show)
+            else:
+                opened = open_path(runtime, workspace, cli.caller.path(path), report, show)
+            with opened as source:
+                take_in(runtime, workspace, source, report, review=review, place=place, progress=show)
     with progress_bar(cli, "Indexing") as show:
-        index_imported(runtime, workspace, receipt, show)
-    if cli.as_json:
-        cli.json(receipt.to_json())
-    else:
-        cli.say("\n".join(receipt.lines()))
-
-
-def _open(cli: Invocation, path: str, receipt: Report, show: Progress) -> AbstractContextManager[Source]:
-    cli.workspace.require_on()
-    if path == "-":
-        return open_stream(cli.caller.home, cli.stdin, receipt, show)
-    return open_path(cli.client.runtime, cli.workspace, cli.caller.path(path), receipt, show)
+        index_imported(runtime, workspace, report, show)
+    cli.output(report.to_json(), "\n".join(report.lines()))
 
 
 @command
@@ -88,10 +81,7 @@ def export_command(cli: Invocation, widen: bool, output: str | None) -> None:
     path = cli.caller.path(str(output))
     with progress_bar(cli, "Exporting") as show:
         written = save_lines(path, lines, show)
-    if cli.as_json:
-        cli.json({"records": written, "path": str(path)})
-    else:
-        cli.say(f"{count(written, 'record')} written to {path}.")
+    cli.output({"records": written, "path": str(path)}, f"{count(written, 'record')} written to {path}.")
 
 
 @command
@@ -105,15 +95,12 @@ def index_command(cli: Invocation, rebuild: bool) -> None:
     runtime, workspace = cli.client.runtime, cli.workspace
     indexed = runtime.indexed(workspace)
     # The service, which has the model loaded, answers when there is little to do. Other stores are read afresh.
-    if (
-        rebuild
-        or indexed.store.name != "sqlite"
-        or (workspace.settings.embedding_model != "off" and not indexed.embedder())
-    ):
+    wants_model = workspace.settings.embedding_model != "off"
+    if rebuild or indexed.store.name != "sqlite" or (wants_model and not indexed.embedder()):
         cli.run_locally()
 
-    def advance(show: Show, done: int, total: int | None = None) -> None:
-        if (total or done) > _MOST_IN_THE_SERVICE:
+    def advance(show: ShowProgress, done: int, total: int | None = None) -> None:
+        if (total or done) > _MAX_INDEXED_IN_SERVICE:
             cli.run_locally()
         show(done, total)
 
@@ -131,14 +118,12 @@ def index_command(cli: Invocation, rebuild: bool) -> None:
     locate_citations(runtime.queue, index, workspace, runtime.now())
     check_symbols(runtime.queue, workspace, runtime.now())
     records = index.count(Scope(owner=True))
-    if cli.as_json:
-        cli.json({"records": records, "embeddings": index.embedder is not None})
-    else:
-        cli.say(f"{count(records, 'record')} indexed, by keyword{' and meaning' if index.embedder else ' alone'}.")
+    text = f"{count(records, 'record')} indexed, by keyword{' and meaning' if index.embedder else ' alone'}."
+    cli.output({"records": records, "embeddings": index.embedder is not None}, text)
 
 
 def fetch_model(cli: Invocation) -> None:
-    """A failure is no reason to stop. It is kept for `doctor`."""
+    """Download the embedding model if it is missing. A failure is only a warning, and is kept for `doctor`."""
     runtime = cli.client.runtime
     try:
         cli.call(requests.FetchModel())
@@ -146,7 +131,6 @@ def fetch_model(cli: Invocation) -> None:
         runtime.report("index", error, quiet=True)
         cli.warn(f"{error} Until then, recall uses keywords alone.")
     else:
-        if runtime.embedder(
-            cli.workspace.settings
-        ):  # Loading also compiles its libraries, which the first prompt would wait for.
+        # Loading the model also compiles its libraries, which the first prompt would otherwise wait for.
+        if runtime.embedder(cli.workspace.settings):
             runtime.clear_faults("index")

@@ -1,4 +1,4 @@
-"""The demo's throwaway home: setting it up, keeping a little traffic going, and clearing it away."""
+"""The demo's throwaway home: setting it up, playing sample sessions in it, and deleting it."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from memdesk.config.caller import AGENT_VARIABLES, Caller
 from memdesk.config.loading import save_settings
 from memdesk.config.settings import Settings
 from memdesk.demo.history import make_history, samples
-from memdesk.demo.replay import Actor
+from memdesk.demo.replay import ReplayedSession
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.model.errors import MemdeskError
 from memdesk.repo.checkout import git
@@ -26,33 +26,25 @@ from memdesk.runtime.processes import stop
 from memdesk.search.embeddings import fetch_model, model_folder
 from memdesk.threads import in_thread
 
-_FOREIGN = (
-    "MEMDESK_",
-    "CLAUDE",
-    "ANTHROPIC_",
-    "OPENAI_",
-    "VECTROS_",
-    "CORTEX_",
-    "XDG_",
-    "GIT_",
-    "AGENT",
-    *AGENT_VARIABLES,
-)
+_DROPPED_PREFIXES = ("MEMDESK_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "VECTROS_", "CORTEX_", "XDG_", "GIT_", "AGENT")
+"""The user's variables that must not reach the demo."""
 _PAUSE_SECONDS = 5
 
 
 @contextmanager
 def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) -> Iterator[Caller]:
-    """Gives a caller in the first sample project. No process is left afterwards and, unless it is kept, no folder."""
+    """Set the demo up and yield a caller in its first project. Then stop its service and, unless `keep`, delete it."""
     root = Path(tempfile.mkdtemp(prefix="memdesk-demo-")).resolve()
-    env = {name: value for name, value in user.env.items() if not name.startswith(_FOREIGN)}
+    env = {
+        name: value for name, value in user.env.items() if not name.startswith((*_DROPPED_PREFIXES, *AGENT_VARIABLES))
+    }
     env |= dict.fromkeys(("HOME", "USERPROFILE"), str(root))
     env |= {"CLAUDE_CONFIG_DIR": str(root / ".claude"), "MEMDESK_HOME": str(root / "memdesk")}
     caller, kept = Caller(env, root / next(iter(samples()["projects"]))), False
     try:
         for name, files in samples()["projects"].items():
-            _make_project(_at(caller, name), files)
-        model = _model(user, caller, say)
+            _make_project(_in_project(caller, name), files)
+        model = _find_model(user, caller, say)
         save_settings(caller, {"distiller": "rules", "embedding_model": model, "idle_exit_seconds": 300})
         claude_settings.write_settings(claude_settings.settings_path(caller), claude_settings.with_hooks({}))
         say("Replaying sample conversations through the hooks…")
@@ -60,11 +52,11 @@ def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) ->
         make_history(caller)
         starting.result()
         for conversation in samples()["conversations"]:
-            actor = Actor(_at(caller, conversation["project"]))
+            session = ReplayedSession(_in_project(caller, conversation["project"]))
             for turn in conversation["turns"]:
-                actor.play(turn)
-            actor.end()
-            Client(caller).call(Distill(actor.id))  # Waits for what the hook began.
+                session.play(turn)
+            session.end()
+            Client(caller).call(Distill(session.id))  # Waits for the capture that the hook started.
         yield caller
         kept = keep
     finally:
@@ -74,29 +66,29 @@ def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) ->
 
 
 @contextmanager
-def traffic(caller: Caller) -> Iterator[None]:
-    """A turn every few seconds."""
+def background_traffic(caller: Caller) -> Iterator[None]:
+    """Play a sample turn every few seconds, so that the console has something to show."""
 
-    def talk() -> None:
+    def play() -> None:
         for conversation in cycle(samples()["traffic"]):
-            actor = Actor(_at(caller, conversation["project"]))
+            session = ReplayedSession(_in_project(caller, conversation["project"]))
             for turn in conversation["turns"]:
                 if stopping.wait(_PAUSE_SECONDS):
                     return
-                actor.play(turn)
-            actor.end()
+                session.play(turn)
+            session.end()
 
-    stopping, talker = threading.Event(), threading.Thread(target=talk, name="traffic")
-    talker.start()
+    stopping, thread = threading.Event(), threading.Thread(target=play, name="traffic")
+    thread.start()
     try:
         yield
     finally:
         stopping.set()
-        talker.join()
+        thread.join()
 
 
 def _stop_service(caller: Caller) -> None:
-    """Until its process is gone, a last job of the service's could create the home again."""
+    """Wait until the process is gone, since one of its jobs could create the deleted home again."""
     pid, deadline = stop(caller.home), time.monotonic() + 3
     with suppress(ProcessLookupError):
         while pid and time.monotonic() < deadline:
@@ -104,7 +96,7 @@ def _stop_service(caller: Caller) -> None:
             time.sleep(0.02)
 
 
-def _at(caller: Caller, project: str) -> Caller:
+def _in_project(caller: Caller, project: str) -> Caller:
     return replace(caller, cwd=caller.cwd.with_name(project))
 
 
@@ -118,8 +110,8 @@ def _make_project(caller: Caller, files: dict[str, str]) -> None:
         git(caller, caller.cwd, *arguments)
 
 
-def _model(user: Caller, caller: Caller, say: Callable[[str], object]) -> str:
-    """The `embedding_model` setting: the user's own copy where there is one, which is only read."""
+def _find_model(user: Caller, caller: Caller, say: Callable[[str], object]) -> str:
+    """Return the `embedding_model` setting: the user's own copy, which is only read, or else a new download."""
     name = user.env.get("MEMDESK_EMBEDDING_MODEL") or Settings().embedding_model
     if name == "off":
         return name

@@ -35,33 +35,39 @@ _FEEDBACK: dict[str, Feedback] = {"fix": "helpful", "gotcha": "noise"}
 _UNRELATED = ("rename this variable", "thanks, that works", "what does this function return?")
 
 
+@cache
+def samples() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("samples.toml").read_text("utf-8"))
+
+
 def make_history(caller: Caller) -> None:
-    """The caller is in one of the sample projects, which lie side by side."""
+    """Fill the home. The caller must be in one of the sample projects, which share a parent folder."""
     now, days_ago = time.time(), 0.0
     with closing(Runtime(caller.home, _NoJobs(), lambda: now - days_ago * _DAY, Timeouts(write=30))) as runtime:
         first = runtime.for_folder(caller)
-        places = {name: first.at(first.folder.with_name(name)) for name in samples()["projects"]}
+        workspaces = {name: first.at(first.folder.with_name(name)) for name in samples()["projects"]}
         indexed = runtime.indexed(first)
         for number, sample in enumerate(samples()["records"]):
             days_ago = _DAYS + 2 * number + 1
-            indexed.store.load([_versions(places.get(sample.get("project"), first), sample, runtime.now())])
+            indexed.store.load([_versions(workspaces.get(sample.get("project"), first), sample, runtime.now())])
         days_ago = 0
-        for there in places.values():
-            read_documents(indexed.index, there)
+        for workspace in workspaces.values():
+            read_documents(indexed.index, workspace)
             indexed.sync()
-            locate_citations(runtime.queue, indexed.index, there, now)
-        (places["billing"].folder / "src" / "legacy_tax.ts").unlink()  # The record that cites it goes stale.
-        dice = random.Random(4)
+            locate_citations(runtime.queue, indexed.index, workspace, now)
+        (workspaces["billing"].folder / "src" / "legacy_tax.ts").unlink()  # The record that cites it goes stale.
+        rng = random.Random(4)
         for days_ago in range(_DAYS - 1, 0, -1):
-            name = dice.choice(["billing", *places])
+            name = rng.choice(["billing", *workspaces])
             if days_ago % 7 not in (5, 6):
-                _work(runtime, places[name], name, dice, prompts=dice.randint(1, 3) + (2 if days_ago < 12 else 0))
+                prompts = rng.randint(1, 3) + (2 if days_ago < 12 else 0)
+                _play_prompts(runtime, workspaces[name], name, rng, prompts)
         for record in indexed.store.changes("", 100).records:
             if serving := servings.latest_serving(runtime.queue, record.id):
                 servings.give_feedback(runtime.queue, serving, _FEEDBACK.get(record.kind))
         for number, sample in enumerate(samples()["settled"]):
             days_ago = 0.9 - number / 8
-            _settle(runtime, places[sample["project"]], sample)
+            _propose_and_settle(runtime, workspaces[sample["project"]], sample)
         indexed.sync()
 
 
@@ -82,17 +88,17 @@ def _versions(workspace: Workspace, sample: dict[str, Any], now: float) -> list[
     return [replace(record, body=sample["earlier"]), replace(record, version=2, updated_at=record.created_at + _DAY)]
 
 
-def _work(runtime: Runtime, workspace: Workspace, project: str, dice: random.Random, prompts: int) -> None:
+def _play_prompts(runtime: Runtime, workspace: Workspace, project: str, rng: random.Random, prompts: int) -> None:
     known = [one for one in samples()["records"] if one.get("project", project) == project]
     choices = [*(prompt for one in known for prompt in one.get("prompts", ())), *_UNRELATED]
-    session = str(uuid.UUID(int=dice.getrandbits(128), version=4))
-    for prompt in dice.sample(choices, prompts):
+    session = str(uuid.UUID(int=rng.getrandbits(128), version=4))
+    for prompt in rng.sample(choices, prompts):
         event = {"session_id": session, "transcript_path": "", "cwd": str(workspace.folder), "prompt": prompt}
         handle(runtime, workspace, get_host(), "UserPromptSubmit", json.dumps(event).encode(), time.monotonic() + 30)
     sessions.change(runtime.queue, session, ended_at=runtime.now())
 
 
-def _settle(runtime: Runtime, workspace: Workspace, sample: dict[str, str]) -> None:
+def _propose_and_settle(runtime: Runtime, workspace: Workspace, sample: dict[str, str]) -> None:
     [session] = sessions.listed(runtime.queue, workspace.project.id, 1)
     candidate = propose.propose(runtime, workspace, propose.draft(workspace, sample["body"]), session=session.id)
     choices: dict[str, Choice] = {
@@ -105,11 +111,6 @@ def _settle(runtime: Runtime, workspace: Workspace, sample: dict[str, str]) -> N
     else:
         candidates.change(runtime.queue, candidate.id, offered_days=workspace.settings.orphan_cap_days)
         apply_cap(runtime, workspace, apply=True)
-
-
-@cache
-def samples() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("samples.toml").read_text("utf-8"))
 
 
 class _NoJobs:

@@ -1,1 +1,1 @@
-"""Installing memdesk into Claude Code, taking it out, and checking on it."""
+"""The checks of `doctor`, and the store changes of `init`."""

@@ -1,4 +1,4 @@
-"""What `doctor` looks at. A check returns what it found, or raises with what is broken and how to mend it."""
+"""The checks of `memdesk doctor`. Each yields its results, or raises with what is broken and how to fix it."""
 
 import sys
 import tempfile
@@ -22,7 +22,7 @@ from memdesk.text.strings import age, count
 from memdesk.workspace import Workspace
 
 State = Literal["ok", "warning", "broken"]
-Found = Iterator[tuple[State, str]]
+Results = Iterator[tuple[State, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +32,14 @@ class Finding:
     detail: str
 
 
-def examine(runtime: Runtime, caller: Caller) -> Iterator[Finding]:
-    """Faults come last, so that they include what the checks themselves ran into."""
+def run_checks(runtime: Runtime, caller: Caller) -> Iterator[Finding]:
+    """Run every check. Faults come last, so that they include what the checks themselves ran into."""
     try:
         workspace = runtime.for_folder(caller)
     except MemdeskError as error:
         yield Finding("settings", "broken", str(error))
         return
-    checks: dict[str, Callable[[Runtime, Workspace], Found]] = {
+    checks: dict[str, Callable[[Runtime, Workspace], Results]] = {
         "settings": _settings, "home": _home, "queue": _queue, "store": _store, "model": _model, "index": _index,
         "hooks": _hooks, "agents": _agents, "service": _service, "distiller": _distiller, "faults": _faults,
     }  # fmt: skip
@@ -50,18 +50,15 @@ def examine(runtime: Runtime, caller: Caller) -> Iterator[Finding]:
             yield Finding(name, "broken", explain_and_log(runtime.home, "doctor", error))
 
 
-def _settings(runtime: Runtime, workspace: Workspace) -> Found:
+def _settings(runtime: Runtime, workspace: Workspace) -> Results:
     path, rule = config_path(workspace.caller), workspace.rule
     yield "ok", str(path) if path.exists() else "There is no config.toml, so the defaults apply."
     named = (folder for key in FIELDS if key.endswith("_folders") for folder in getattr(workspace.settings, key))
     if absent := [folder for folder in named if not workspace.caller.path(folder).exists()]:
         yield "warning", f"A folder rule names {absent[0]}, which does not exist. Check its spelling."
     if not workspace.checkout.is_git and (workspace.root / ".git").exists():
-        cause = (
-            "does not trust or cannot read it (see `git status`)"
-            if workspace.caller.which("git")
-            else "is not on the PATH"
-        )
+        has_git = workspace.caller.which("git")
+        cause = "does not trust or cannot read it (see `git status`)" if has_git else "is not on the PATH"
         yield "warning", f"{workspace.root} is known by its path alone, and not by its remote: git {cause}."
     if rule.off:
         yield "warning", "memdesk is off in this folder, by `off_folders` or `allow_folders`."
@@ -69,7 +66,7 @@ def _settings(runtime: Runtime, workspace: Workspace) -> Found:
         yield "warning", f"Paused here: {' and '.join(paused)}. `memdesk resume` ends that, with --here for a project."
 
 
-def _home(runtime: Runtime, workspace: Workspace) -> Found:
+def _home(runtime: Runtime, workspace: Workspace) -> Results:
     runtime.queue.data_version()
     try:
         with tempfile.TemporaryFile(dir=runtime.home, buffering=0) as file:
@@ -81,26 +78,27 @@ def _home(runtime: Runtime, workspace: Workspace) -> Found:
         yield "broken", f"Others can read its data. Run: chmod -R go= '{runtime.home}'"
 
 
-def _queue(runtime: Runtime, workspace: Workspace) -> Found:
+def _queue(runtime: Runtime, workspace: Workspace) -> Results:
     runtime.check_queue()
     yield "ok", f"{count(candidates.count_pending(runtime.queue), 'candidate')} pending."
 
 
-def _store(runtime: Runtime, workspace: Workspace) -> Found:
+def _store(runtime: Runtime, workspace: Workspace) -> Results:
     try:
-        problems = runtime.store(workspace).check()
+        store = runtime.store(workspace)
+        problems = store.check()
     except DamagedError as error:
         remedy = "Stop the service, then restore a backup of it, or move it away and `memdesk import` an export."
         raise MemdeskError(str(error).replace("Run `memdesk doctor`.", remedy)) from error
     lacks = {"history": "keeps no earlier versions", "purge": "cannot erase", "privacy": "does not enforce privacy"}
-    missing = [words for ability, words in lacks.items() if ability not in runtime.store(workspace).abilities]
-    yield "ok", f"{runtime.store(workspace).name} answers." + (f" It {' and '.join(missing)}." if missing else "")
-    if runtime.store(workspace).name == "vectros":
+    missing = [words for ability, words in lacks.items() if ability not in store.abilities]
+    yield "ok", f"{store.name} answers." + (f" It {' and '.join(missing)}." if missing else "")
+    if store.name == "vectros":
         yield "ok", f"Its key comes from {find_key(workspace.caller, workspace.settings).source}."
     yield from (("warning", problem) for problem in problems)
 
 
-def _model(runtime: Runtime, workspace: Workspace) -> Found:
+def _model(runtime: Runtime, workspace: Workspace) -> Results:
     name = workspace.settings.embedding_model
     if name == "off":
         yield "ok", "`embedding_model` is off, so recall uses keywords alone."
@@ -109,22 +107,20 @@ def _model(runtime: Runtime, workspace: Workspace) -> Found:
         yield "ok", name
     else:
         why = next((fault.message for fault in faults.uncleared(runtime.queue) if fault.area == "index"), None)
-        yield (
-            "warning",
-            f"{name} is not here, so recall uses keywords alone. {why or 'Run `memdesk index` to fetch it.'}",
-        )
+        remedy = why or "Run `memdesk index` to fetch it."
+        yield "warning", f"{name} is not here, so recall uses keywords alone. {remedy}"
 
 
-def _index(runtime: Runtime, workspace: Workspace) -> Found:
+def _index(runtime: Runtime, workspace: Workspace) -> Results:
     index = runtime.indexed(workspace).current()
     yield "ok", f"{count(index.count(Scope(owner=True)), 'record')} in all projects."
 
 
-def _hooks(runtime: Runtime, workspace: Workspace) -> Found:
+def _hooks(runtime: Runtime, workspace: Workspace) -> Results:
     yield from get_host().check_hooks(workspace.caller, workspace.root)
 
 
-def _agents(runtime: Runtime, workspace: Workspace) -> Found:
+def _agents(runtime: Runtime, workspace: Workspace) -> Results:
     if get_host().detect(workspace.caller):
         problems = get_host().problems(workspace.caller)
         yield from (("warning", problem) for problem in problems)
@@ -132,7 +128,7 @@ def _agents(runtime: Runtime, workspace: Workspace) -> Found:
             yield "ok", "The skill, the agent and the MCP server are installed."
 
 
-def _service(runtime: Runtime, workspace: Workspace) -> Found:
+def _service(runtime: Runtime, workspace: Workspace) -> Results:
     if sys.platform == "win32":
         yield "ok", "There is none on Windows, so each hook starts a Python of its own."
     elif workspace.settings.service == "off":
@@ -142,21 +138,19 @@ def _service(runtime: Runtime, workspace: Workspace) -> Found:
         yield "ok", f"Running, as process {pid}." if pid else "Not running. It starts when it is needed."
 
 
-def _distiller(runtime: Runtime, workspace: Workspace) -> Found:
+def _distiller(runtime: Runtime, workspace: Workspace) -> Results:
     from memdesk.llm.backends import describe_distiller
 
     yield "ok", describe_distiller(workspace)
 
 
-def _faults(runtime: Runtime, workspace: Workspace) -> Found:
-    """A hook's or a job's fault is past, and the checks above say whether it still fails. Capture's is a state."""
+def _faults(runtime: Runtime, workspace: Workspace) -> Results:
+    """Only a capture fault counts as broken: it lasts until capture works. Other checks retest the rest."""
     drain_spool(runtime, workspace.caller)
     failing = faults.uncleared(runtime.queue)
     for fault in failing:
         state: State = "broken" if fault.area == "capture" and not fault.quiet else "warning"
-        yield (
-            state,
-            f"{fault.area}, {count(fault.count, 'time')}, last {age(runtime.now() - fault.at)}: {fault.message}",
-        )
+        when = age(runtime.now() - fault.at)
+        yield state, f"{fault.area}, {count(fault.count, 'time')}, last {when}: {fault.message}"
     if not failing:
         yield "ok", "None."

@@ -1,4 +1,4 @@
-"""Choosing another store, and what `init` has found on this machine that the user may want to bring over."""
+"""Switching to another store, and finding other tools' data that the user may want to bring over."""
 
 import shlex
 from collections.abc import Callable
@@ -20,19 +20,19 @@ from memdesk.transfer.vectros.setup import NodePackage, what_is_sent
 from memdesk.workspace import Workspace
 
 
-def store_spec(caller: Caller, typed: str, option: str) -> str:
-    """A vault's folder is made absolute, since the setting is read from everywhere."""
+def parse_store(caller: Caller, typed: str, option: str) -> str:
+    """Return the `store` setting. A vault's folder is made absolute, since the setting applies in every folder."""
     spec: str = parse("store", typed, option)
     return f"vault:{caller.path(spec.removeprefix('vault:'))}" if spec.startswith("vault:") else spec
 
 
 def store_name(spec: str) -> str:
-    """Fit to print: a PostgreSQL URL may hold a password."""
+    """Return a name that is safe to print: a PostgreSQL URL may hold a password."""
     return "postgresql://…" if spec.startswith("postgres") else spec
 
 
 def try_store(caller: Caller, settings: Settings) -> list[str]:
-    """Its problems short of failure. Raises when it cannot be used."""
+    """Open the store and return its warnings. Raises when it cannot be used."""
     try:
         with closing(open_store(settings.store, caller, settings)) as store:
             return store.check()
@@ -46,23 +46,23 @@ def copy_records(
     """Call it before the setting changes, so that after a failure the same command can be run again."""
     new = replace(workspace, settings=after)
     try:
-        receipt = copy_store(runtime, new, runtime.store(workspace, source), progress)
+        report = copy_store(runtime, new, runtime.store(workspace, source), progress)
         runtime.indexed(new).read_changes()
     except MemdeskError as error:
         raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error
-    return receipt
+    return report
 
 
-def leave_store(runtime: Runtime) -> None:
-    """Only the store that raised these faults could close them."""
+def clear_store_faults(runtime: Runtime) -> None:
+    """Call it after a change of store, since the old one can no longer clear its own faults."""
     faults.clear(runtime.queue, "store", "notes", "search")
 
 
-def may_hold_records(caller: Caller, settings: Settings, *, look: bool) -> bool:
-    """Without `look`, the store is not opened."""
+def may_hold_records(caller: Caller, settings: Settings, *, may_open: bool) -> bool:
+    """Return False only if the store is known to be empty."""
     if settings.store == "sqlite" and not (caller.home / "store.db").exists():
         return False
-    if not look:
+    if not may_open:
         return True
     try:
         with closing(open_store(settings.store, caller, settings)) as store:
@@ -72,19 +72,17 @@ def may_hold_records(caller: Caller, settings: Settings, *, look: bool) -> bool:
     return bool(page.records or page.more)
 
 
-def hints(caller: Caller, settings: Settings, node: NodePackage | None, *, replaced: bool) -> list[str]:
-    """Contacts nobody."""
+def migration_hints(caller: Caller, settings: Settings, node: NodePackage | None, *, replaced: bool) -> list[str]:
+    """Suggest commands for the Node package, Vectros key or vault found here. It makes no network call."""
     lines = []
     if node and not replaced:
-        lines.append(
-            f"Vectros's Node package still has {node.parts}. To take its place: `memdesk init --replace-node`."
-        )
+        lines.append(f"Vectros's Node package still has {node.parts}. To replace it: `memdesk init --replace-node`.")
     if node and node.folder.is_dir():
         lines.append(f"To bring the Node package's queue over: `memdesk import {shlex.quote(str(node.folder))}`.")
-    return [*lines, *_vectros(caller, settings), *_vault(caller)] if settings.store == "sqlite" else lines
+    return [*lines, *_vectros_hints(caller, settings), *_vault_hints(caller)] if settings.store == "sqlite" else lines
 
 
-def _vectros(caller: Caller, settings: Settings) -> list[str]:
+def _vectros_hints(caller: Caller, settings: Settings) -> list[str]:
     try:
         source = find_key(caller, settings, 3).source
         return [f"There is a Vectros key in {source}. To use it: `memdesk init --store vectros`.", what_is_sent(caller)]
@@ -92,7 +90,7 @@ def _vectros(caller: Caller, settings: Settings) -> list[str]:
         return []
 
 
-def _vault(caller: Caller) -> list[str]:
+def _vault_hints(caller: Caller) -> list[str]:
     if not (vault := find_vault(caller)):
         return []
     use, read = shlex.quote(f"vault:{vault}"), shlex.quote(str(vault))

@@ -27,7 +27,7 @@ def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListP
         session = sessions.resolve(queue, request.session).id
     elif not request.widen:
         project = workspace.project.id
-    if request.most and candidates.count_pending(queue, project=project, session=session) > request.most:
+    if request.max_results and candidates.count_pending(queue, project=project, session=session) > request.max_results:
         raise RunLocallyError
     pending = candidates.pending(queue, project=project, session=session)
     return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue))
@@ -36,14 +36,13 @@ def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListP
 def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.Propose) -> Pending:
     fields = asdict(request)
     session, evidence = fields.pop("session"), fields.pop("evidence")
-    candidate = propose.propose(
-        runtime, workspace, propose.draft(workspace, **fields), session=session, evidence=evidence
-    )
+    record = propose.draft(workspace, **fields)
+    candidate = propose.propose(runtime, workspace, record, session=session, evidence=evidence)
     return Pending([candidate], {candidate.project: workspace.project.name})
 
 
 def dispose_by_id(runtime: Runtime, workspace: Workspace, request: requests.Dispose) -> list[Decision]:
-    return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, request.actions, as_one=True))
+    return finish_review(runtime, workspace, dispose.dispose(runtime, workspace, request.actions, as_one=True))
 
 
 def dispose_by_label(runtime: Runtime, workspace: Workspace, request: requests.DisposeByLabel) -> list[Decision]:
@@ -52,12 +51,12 @@ def dispose_by_label(runtime: Runtime, workspace: Workspace, request: requests.D
         choices = parse_reopening(runtime.queue, workspace, session, request.words)
     else:
         choices = parse_verdicts(runtime.queue, workspace, session, request.words, write=request.write)
-    return reviewed(runtime, workspace, dispose.dispose(runtime, workspace, choices))
+    return finish_review(runtime, workspace, dispose.dispose(runtime, workspace, choices))
 
 
 def undo(runtime: Runtime, workspace: Workspace, request: requests.Undo) -> list[Decision]:
     undone = dispose.undo(runtime, workspace, request.disposition, widen=request.widen, skip=request.skip)
-    return reviewed(runtime, workspace, undone)
+    return finish_review(runtime, workspace, undone)
 
 
 def preview_candidate(runtime: Runtime, workspace: Workspace, request: requests.PreviewCandidate) -> Preview:
@@ -73,7 +72,7 @@ def list_other_places(runtime: Runtime, workspace: Workspace, request: requests.
 
 
 def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankPending) -> list[list[int]]:
-    from memdesk.review.priority import by_worth  # It imports rapidfuzz, which no other request waits for.
+    from memdesk.review.priority import by_worth  # It imports rapidfuzz, which no other request needs.
 
     return by_worth(runtime, workspace)
 
@@ -94,22 +93,19 @@ def apply_orphan_cap(
     return [(one, reason_for(one)) for one in apply_cap(runtime, workspace, apply=request.apply)]
 
 
-def reviewed(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> list[Decision]:
-    """Tell a remote store that keeps its own copy of the candidates, and report the dispositions."""
+def finish_review(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> list[Decision]:
+    """Send the verdicts to a remote store that keeps its own copy of the candidates, and return them as results."""
     send_verdicts(runtime, workspace)
-    return decisions(runtime.queue, done)
+    return to_decisions(runtime.queue, done)
 
 
-def decisions(queue: Queue, done: Sequence[Disposition]) -> list[Decision]:
+def to_decisions(queue: Queue, done: Sequence[Disposition]) -> list[Decision]:
     ids = [one.candidate for one in done if one.candidate]
     found = {one.id: one for some in batches(ids) for one in candidates.get_all(queue, some)}
     reported = []
     for one in done:
         candidate = found.get(one.candidate or 0)
         facts = {name: getattr(one, name) for name in Decision.__struct_fields__ if hasattr(one, name)}
-        reported.append(
-            Decision(
-                session=candidate.session if candidate else None, label=candidate.label if candidate else None, **facts
-            )
-        )
+        session, label = (candidate.session, candidate.label) if candidate else (None, None)
+        reported.append(Decision(session=session, label=label, **facts))
     return reported

@@ -7,7 +7,7 @@ from dataclasses import replace
 from msgspec.structs import asdict
 
 from memdesk.api import requests
-from memdesk.api.handlers.candidates import decisions
+from memdesk.api.handlers.candidates import to_decisions
 from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
@@ -21,9 +21,9 @@ from memdesk.state import candidates, projects, reports, sessions
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
 
-_MOST_HITS = 100
-_MOST_CHECKED = 500
-"""So many records of a page are checked for citations that have gone."""
+_MAX_HITS = 100
+_MAX_STALE_CHECKS = 500
+"""How many records of a page are checked for missing files and symbols."""
 _ALL_PROJECTS = Scope(owner=True)
 
 
@@ -38,7 +38,7 @@ def list_records(runtime: Runtime, workspace: Workspace, request: requests.ListR
     statuses = frozenset({"archived", "superseded"} if request.archived else {"active"})
     scope = workspace.scope(widen=request.widen, kinds=request.kinds, tags=request.tags, statuses=statuses)
     index = runtime.indexed(workspace).current()
-    if request.most and (request.limit or index.count(scope)) > request.most:
+    if request.max_results and (request.limit or index.count(scope)) > request.max_results:
         raise RunLocallyError
     return index.records(scope, limit=request.limit)
 
@@ -61,21 +61,21 @@ def recall_records(runtime: Runtime, workspace: Workspace, request: requests.Rec
 def browse_records(runtime: Runtime, workspace: Workspace, request: requests.BrowseRecords) -> RecordPage:
     indexed, scope = runtime.indexed(workspace), request.scope
     if request.words:
-        hits = search(indexed, request.words, scope, _MOST_HITS, prefix=True, remote=request.remote)
+        hits = search(indexed, request.words, scope, _MAX_HITS, prefix=True, remote=request.remote)
         found, total = [hit.record for hit in hits], len(hits)
     else:
         index = indexed.current()
         found, total = index.records(scope, limit=request.limit), index.count(scope)
-    stale = _stale(runtime, workspace, found[:_MOST_CHECKED])
+    stale = _find_stale_anywhere(runtime, workspace, found[:_MAX_STALE_CHECKS])
     return RecordPage(records=found, total=total, stale=stale, remote=indexed.has_own_search)
 
 
 def get_record(runtime: Runtime, workspace: Workspace, request: requests.GetRecord) -> Record:
-    return _find(runtime, workspace, request.reference)
+    return _find_record(runtime, workspace, request.reference)
 
 
 def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRecord) -> RecordDetail:
-    record, store = _find(runtime, workspace, request.reference), runtime.store(workspace)
+    record, store = _find_record(runtime, workspace, request.reference), runtime.store(workspace)
     return RecordDetail(
         record=record,
         history=store.history(record.id),
@@ -97,7 +97,7 @@ def describe_record(runtime: Runtime, workspace: Workspace, request: requests.De
     return RecordDetail(
         record=record,
         history=history,
-        gone=_stale(runtime, workspace, [record]).get(id, ()),
+        gone=_find_stale_anywhere(runtime, workspace, [record]).get(id, ()),
         served=next(iter(reports.served(runtime.queue, id)), None),
         store=indexed.store.name,
         abilities=indexed.store.abilities,
@@ -140,8 +140,8 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
     workspace.require_on()
     label = (topic or project or "").strip()
     tags = fields["tags"] = tuple(filter(None, dict.fromkeys((*request.tags, label))))
-    typist = "an agent" if workspace.actor == "agent" else "a person"
-    record = propose.draft(workspace, origin=f"typed by {typist}", **fields)
+    author = "an agent" if workspace.actor == "agent" else "a person"
+    record = propose.draft(workspace, origin=f"typed by {author}", **fields)
     if topic and label and not title and len(record.tags) == len(tags):  # No tag was marked private.
         record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
     redacted = record.body != storable(request.body).strip() or record.tags != tags or title not in ("", record.title)
@@ -152,12 +152,12 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
 
 
 def create_record(runtime: Runtime, workspace: Workspace, request: requests.CreateRecord) -> list[Decision]:
-    return decisions(runtime.queue, [records.create(runtime, workspace, redact_record(request.record))])
+    return to_decisions(runtime.queue, [records.create(runtime, workspace, redact_record(request.record))])
 
 
 def change_record(runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord) -> tuple[Record, bool]:
     workspace.require_reviewer()
-    before = _find(runtime, workspace, request.reference)
+    before = _find_record(runtime, workspace, request.reference)
     changes = {name: value for name, value in asdict(request).items() if value is not None and hasattr(before, name)}
     if request.files is not None:
         changes["files"] = propose.from_root(workspace, request.files)
@@ -175,11 +175,11 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
 
 
 def edit_records(runtime: Runtime, workspace: Workspace, request: requests.EditRecords) -> list[Decision]:
-    return decisions(runtime.queue, records.edit(runtime, workspace, request.edits))
+    return to_decisions(runtime.queue, records.edit(runtime, workspace, request.edits))
 
 
 def archive_records(runtime: Runtime, workspace: Workspace, request: requests.ArchiveRecords) -> list[Decision]:
-    return decisions(runtime.queue, records.archive(runtime, workspace, request.records))
+    return to_decisions(runtime.queue, records.archive(runtime, workspace, request.records))
 
 
 def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanForget) -> ForgetPlan:
@@ -191,16 +191,17 @@ def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanFo
     if request.purge:
         purge.require_erasable(runtime, workspace)
     if request.references:
-        found = list({one.id: one for one in (_find(runtime, workspace, one) for one in request.references)}.values())
+        named = (_find_record(runtime, workspace, reference) for reference in request.references)
+        found = list({one.id: one for one in named}.values())
     else:
         workspace.require_reviewer()
         widen = request.widen and not request.project
-        # A record that applies everywhere is no one project's to forget.
+        # Forgetting one project's records leaves the global ones alone.
         scope = workspace.scope(
             widen=widen, everywhere=widen, statuses=frozenset(), since=request.since, until=request.before
         )
         index = runtime.indexed(workspace).current()
-        if request.most and index.count(scope) > request.most:
+        if request.max_results and index.count(scope) > request.max_results:
             raise RunLocallyError
         found = index.records(scope)
     if not request.purge:
@@ -224,14 +225,14 @@ def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> 
         records.archive(runtime, workspace, plan.records)
 
 
-def _find(runtime: Runtime, workspace: Workspace, reference: str) -> Record:
+def _find_record(runtime: Runtime, workspace: Workspace, reference: str) -> Record:
     """A person may name any project's record. An agent stays within its own project."""
     workspace.require_recall()
     scope = workspace.scope(widen=workspace.actor == "person", statuses=frozenset())
     return fetch(runtime.indexed(workspace), reference, scope)
 
 
-def _stale(runtime: Runtime, workspace: Workspace, listed: Sequence[Record]) -> dict[str, list[str]]:
+def _find_stale_anywhere(runtime: Runtime, workspace: Workspace, listed: Sequence[Record]) -> dict[str, list[str]]:
     """Check the citations of records of any project that has a checkout on this machine."""
     by_project = defaultdict(list)
     for record in listed:

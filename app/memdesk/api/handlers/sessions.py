@@ -22,7 +22,7 @@ from memdesk.state import candidates, faults, projects, purge, reports, servings
 from memdesk.state.database import Queue
 from memdesk.workspace import Workspace
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
 def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.SummarizeSession) -> SessionSummary:
@@ -39,20 +39,18 @@ def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.
         ended=session.ended_at is not None,
         prompts=session.prompts,
         spend=round(session.spend, 4),
-        brief=None if _is_anothers(workspace, session) else _brief(workspace, session),
-        recalled=_headings(filter(scope.admits, recalled)),
-        stored=_headings(index.records(there.scope(session=session.id), limit=_MOST_LISTED)),
+        brief=None if _hidden_from_agent(workspace, session) else _read_brief(workspace, session),
+        recalled=_list_titles(filter(scope.admits, recalled)),
+        stored=_list_titles(index.records(there.scope(session=session.id), limit=_MAX_LISTED)),
         candidates=candidates.count_by_status(queue, session=session.id),
     )
 
 
-def brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -> tuple[str, Brief]:
+def show_brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -> tuple[str, Brief]:
     session = _find_session(runtime.queue, workspace, request.session)
-    if _is_anothers(workspace, session):
-        raise MemdeskError(
-            f"Another session's talk is unreviewed. `memdesk summary {session.id[:8]}` shows what it left."
-        )
-    return session.id, _brief(workspace, session)
+    if _hidden_from_agent(workspace, session):
+        raise MemdeskError(f"Another session's conversation is unreviewed. Use `memdesk summary {session.id[:8]}`.")
+    return session.id, _read_brief(workspace, session)
 
 
 def give_feedback(runtime: Runtime, workspace: Workspace, request: requests.GiveFeedback) -> Record:
@@ -114,33 +112,6 @@ def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.Re
     return reports.session_reports(runtime.queue, None if request.widen else workspace.project.id, request.limit)
 
 
-def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Session:
-    """Return the session named, else the caller's own, else the project's latest. An agent gets only its project's."""
-    project = workspace.project.id
-    if name := given or workspace.caller.session:
-        session = sessions.resolve(queue, name)
-    elif latest := [one for one in sessions.listed(queue, project, 50) if one.transcript or one.prompts]:
-        session = latest[0]
-    else:
-        raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start Claude Code here.")
-    if workspace.actor == "agent" and session.project != project and session.id != workspace.caller.session:
-        raise MemdeskError(f"Session {session.id[:8]} is of another project. Name one of this project's.")
-    workspace.at(session.folder).require_on()
-    return session
-
-
-def _brief(workspace: Workspace, session: Session) -> Brief:
-    return read_brief(get_host(), Path(session.transcript), workspace.at(session.folder).root)
-
-
-def _is_anothers(workspace: Workspace, session: Session) -> bool:
-    return workspace.actor == "agent" and workspace.caller.session not in (None, session.id)
-
-
-def _headings(records: Iterable[Record]) -> list[dict[str, str]]:
-    return [{"id": record.id, "title": record.title, "kind": record.kind} for record in records]
-
-
 def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
     return spend.day_totals(runtime.queue, runtime.now())
 
@@ -197,3 +168,31 @@ def check_installed(runtime: Runtime, workspace: Workspace, request: requests.Ch
 
 def install(runtime: Runtime, workspace: Workspace, request: requests.Install) -> list[str]:
     return get_host().install(workspace.caller)
+
+
+def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Session:
+    """Return the session named, else the caller's own, else the project's latest. An agent gets only its project's."""
+    project = workspace.project.id
+    if name := given or workspace.caller.session:
+        session = sessions.resolve(queue, name)
+    elif latest := [one for one in sessions.listed(queue, project, 50) if one.transcript or one.prompts]:
+        session = latest[0]
+    else:
+        raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start Claude Code here.")
+    if workspace.actor == "agent" and session.project != project and session.id != workspace.caller.session:
+        raise MemdeskError(f"Session {session.id[:8]} is of another project. Name one of this project's.")
+    workspace.at(session.folder).require_on()
+    return session
+
+
+def _read_brief(workspace: Workspace, session: Session) -> Brief:
+    return read_brief(get_host(), Path(session.transcript), workspace.at(session.folder).root)
+
+
+def _hidden_from_agent(workspace: Workspace, session: Session) -> bool:
+    """An agent may not read another session's conversation, which nobody has reviewed."""
+    return workspace.actor == "agent" and workspace.caller.session not in (None, session.id)
+
+
+def _list_titles(records: Iterable[Record]) -> list[dict[str, str]]:
+    return [{"id": record.id, "title": record.title, "kind": record.kind} for record in records]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from memdesk.api import tools
-from memdesk.api.handlers.candidates import reviewed
+from memdesk.api.handlers.candidates import finish_review
 from memdesk.api.tools import Agent, ToolScope
 from memdesk.events.hook_call import hook_call, recent_turns
 from memdesk.events.prompt import PROMPT_CHARS
@@ -35,14 +35,14 @@ from memdesk.text.similarity import compare, wording
 from memdesk.text.strings import count, fenced, one_line, shorten, storable
 from memdesk.workspace import Workspace
 
-_PAGE = 20_000
-_ALL_BODIES = 20_000
+_PAGE_CHARS = 20_000
+_MAX_RESULT_CHARS = 20_000
 """Claude Code puts a much longer result in a file, and shows the model only its start."""
 _SEARCH_SECONDS = 5
-_LONGEST_QUERY = 12_000
-_MOST_SIMILAR = 5
-_MOST_IN_DIGEST = 100
-MOST_SCRATCH_KEYS = 500
+_MAX_QUERY_CHARS = 12_000
+_MAX_SIMILAR = 5
+_MAX_IN_DIGEST = 100
+MAX_SCRATCH_KEYS = 500
 
 
 def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWrite) -> str:
@@ -61,15 +61,13 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
         agent=agent.id,
         workflow=request.workflow_id or agent.workflow_id,
     )
-    for hit in nearest(
-        runtime.indexed(workspace), record, _scope(workspace, agent, scope, workflow=record.workflow), 3
-    ):
+    visible = _scope(workspace, agent, scope, workflow=record.workflow)
+    for hit in nearest(runtime.indexed(workspace), record, visible, 3):
         if wording(hit.record.body) == wording(record.body):
             return _json(status="exists", id=hit.record.id, message="A memory already says this.")
     if workspace.settings.agent_review:
-        done = records.create(
-            runtime, workspace, replace(record, session=workspace.caller.session, origin=f"agent {agent.id}")
-        )
+        record = replace(record, session=workspace.caller.session, origin=f"agent {agent.id}")
+        done = records.create(runtime, workspace, record)
         return _json(status="stored", id=done.target, message="Stored and read back. The user can undo it.")
     candidate = propose.propose(runtime, workspace, record, evidence=request.evidence)
     message = "Queued as a candidate, not stored. It cannot be recalled until the user reviews it in `memdesk`."
@@ -82,15 +80,15 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     agent = replace(request.agent, **{name: value for name, value in preferences.items() if value is not None})
     kinds = frozenset([request.kind] if request.kind else [])
     scope = _scope(workspace, agent, agent.scope, workflow=agent.workflow_id, kinds=kinds, tags=frozenset(request.tags))
-    hits = _find(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
-    size = min(LONGEST_NOTE, _ALL_BODIES // max(len(hits), 1))
-    return _json(memories=[_shown(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
+    hits = _search(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
+    size = min(LONGEST_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1))
+    return _json(memories=[_record_json(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
 
 
 def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
-    shown = _shown(record, _PAGE, request.offset)
+    shown = _record_json(record, _PAGE_CHARS, request.offset)
     if gone := find_stale(runtime.queue, workspace, [record]).get(record.id):
         shown["gone_from_the_repository"] = gone
     return _json(**shown)
@@ -102,17 +100,16 @@ def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryD
     if record.id != request.id:
         raise MemdeskError(f"Archiving needs the whole id. The memory that fits is {record.id}.")
     records.archive(runtime, workspace, [record])
-    return _json(
-        status="archived", id=record.id, message="It is no longer recalled. The user can undo this in `memdesk`."
-    )
+    message = "It is no longer recalled. The user can undo this in `memdesk`."
+    return _json(status="archived", id=record.id, message=message)
 
 
 def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
     workspace.require_recall()
     new = propose.draft(workspace, request.content)
     similar = [
-        _shown(hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
-        for hit in nearest(runtime.indexed(workspace), new, _scope(workspace, request.agent), _MOST_SIMILAR)
+        _record_json(hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
+        for hit in nearest(runtime.indexed(workspace), new, _scope(workspace, request.agent), _MAX_SIMILAR)
         if (comparison := compare(new, hit.record, hit.similarity))
     ]
     return _json(similar=similar)
@@ -127,16 +124,12 @@ def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSe
     # A key such as `db_password` can be all that marks its value as a secret.
     label = f"{request.key}: "
     together = redact(label + value)
-    clean, expires_at = (
-        redact(together.removeprefix(label) if together.startswith(label) else value),
-        now + request.ttl_seconds,
-    )
+    clean = redact(together.removeprefix(label) if together.startswith(label) else value)
+    expires_at = now + request.ttl_seconds
     if not key_values.put_within_limit(
-        runtime.queue, name, clean, expires_at, prefix=prefix, limit=MOST_SCRATCH_KEYS, now=now
+        runtime.queue, name, clean, expires_at, prefix=prefix, limit=MAX_SCRATCH_KEYS, now=now
     ):
-        raise MemdeskError(
-            f"The scratch pad holds its limit of {MOST_SCRATCH_KEYS} keys. Remove one with an empty value."
-        )
+        raise MemdeskError(f"The scratch pad is at its limit of {MAX_SCRATCH_KEYS} keys. Set one to an empty value.")
     return _json(status="kept", expires_at=iso(expires_at), redacted=clean != value)
 
 
@@ -150,14 +143,14 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
     if not (workflow := request.workflow_id or request.agent.workflow_id):
         raise MemdeskError("You were started in no workflow. Give workflow_id.")
     index, scope = runtime.indexed(workspace).current(), _scope(workspace, request.agent, workflow=workflow)
-    shown, total = index.records(scope, limit=_MOST_IN_DIGEST)[::-1], index.count(scope)
+    shown, total = index.records(scope, limit=_MAX_IN_DIGEST)[::-1], index.count(scope)
     facts = [count(total, "reviewed record")]
     if total > len(shown):
         facts.append(f"the newest {len(shown)} are shown")
-    if pending := _pending(runtime.queue, workspace, request.agent, workflow):
+    if pending := _visible_pending(runtime.queue, workspace, request.agent, workflow):
         facts.append(f"{count(len(pending), 'candidate')} not shown until reviewed")
     lines = [f"# Workflow {one_line(workflow)}", "", f"{'; '.join(facts)}."]
-    size = min(_ALL_BODIES // max(len(shown), 1), 1000)
+    size = min(_MAX_RESULT_CHARS // max(len(shown), 1), 1000)
     for kind in KINDS:
         if items := [f"- {one_line(text_of(one), size)} (id {one.id})" for one in shown if one.kind == kind]:
             lines += ["", f"## {kind.capitalize()}", "", *items]
@@ -166,7 +159,7 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
 
 def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
     workspace.require_reviewer()
-    pending = _pending(runtime.queue, workspace, request.agent)
+    pending = _visible_pending(runtime.queue, workspace, request.agent)
     pending = [one for one in pending if one.session.lower().startswith((request.session or "").lower())]
     listed = [candidate_json(one, workspace.project.name) for one in pending[: request.limit]]
     for one in listed:
@@ -182,11 +175,12 @@ def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.Ca
     for candidate in candidates.get_all(queue, [id for id, _ in choices]):
         if candidate.project != project:
             raise MemdeskError(f"{candidate.label} is another project's. candidates_list shows this one's.")
-    return _json(disposed=[one.to_json() for one in reviewed(runtime, workspace, dispose(runtime, workspace, choices))])
+    decisions = finish_review(runtime, workspace, dispose(runtime, workspace, choices))
+    return _json(disposed=[one.to_json() for one in decisions])
 
 
 def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.RecallForPrompt) -> str:
-    """The session is noted without its transcript, so that an SDK program's conversation is not captured unasked."""
+    """The session is saved without its transcript, so that an SDK program's conversation is not captured."""
     host, agent = get_host(), replace(request.agent, rerank=request.agent.rerank is not False)
     event = host.parse("UserPromptSubmit", request.event, workspace.caller)
     if not workspace.rule.recall or event.automatic:
@@ -197,7 +191,7 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
         query = Query(event.prompt, call.session.last_prompt)
         call.change_session(last_prompt=said, seen_at=runtime.now())
         scope = _scope(call.workspace, agent, agent.scope, workflow=agent.workflow_id)
-        verdict = _find(runtime, call.workspace, agent, query, scope, request.deadline, earlier)
+        verdict = _search(runtime, call.workspace, agent, query, scope, request.deadline, earlier)
         preamble = PREAMBLE if request.prefix is None else request.prefix
         call.inject(call.recaller.serve("prompt", verdict, said, call.room, preamble=preamble))
     return "".join(call.contexts)
@@ -221,7 +215,7 @@ def _scope(workspace: Workspace, agent: Agent, narrowed: ToolScope | None = None
             return scope
 
 
-def _find(
+def _search(
     runtime: Runtime,
     workspace: Workspace,
     agent: Agent,
@@ -234,13 +228,13 @@ def _find(
     if agent.rerank:
         verdict = select_records(runtime, workspace, query, scope, agent.top_k, deadline, earlier)
     else:
-        text = redacted_excerpt(query.text, _LONGEST_QUERY, earlier) if earlier else query.text
+        text = redacted_excerpt(query.text, _MAX_QUERY_CHARS, earlier) if earlier else query.text
         verdict = Verdict(served=tuple(search(runtime.indexed(workspace), text, scope, agent.top_k)))
     hits = tuple(hit for hit in verdict.served if hit.source == STORE and hit.score >= agent.min_score)
     return replace(verdict, served=hits, reason="" if hits else verdict.reason or "nothing scored high enough")
 
 
-def _pending(queue: Queue, workspace: Workspace, agent: Agent, workflow: str | None = None) -> list[Candidate]:
+def _visible_pending(queue: Queue, workspace: Workspace, agent: Agent, workflow: str | None = None) -> list[Candidate]:
     pending = candidates.pending(queue, project=workspace.project.id, workflow=workflow)
     return [one for one in pending if visible_to(workspace, one, agent.id)]
 
@@ -251,7 +245,7 @@ def _scratch_key(workspace: Workspace, agent: Agent, key: str) -> tuple[str, str
     return prefix, prefix + digest(key, 32)
 
 
-def _shown(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
+def _record_json(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
     """Return the record with `size` characters of its body, and without its empty fields."""
     end = offset + size
     fields = {
