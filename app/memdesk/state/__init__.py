@@ -1,1 +1,1 @@
-"""The shared queue: candidates, dispositions, sessions and activity."""
+"""queue.db and its queries: candidates, dispositions, sessions, projects and activity."""

@@ -11,27 +11,26 @@ from memdesk.model.candidates import Candidate, CandidateStatus, CandidateSummar
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, day_of, from_row, to_row
 from memdesk.state.database import reads, writes
-from memdesk.state.sessions import are_over
+from memdesk.state.sessions import is_over
 from memdesk.state.tables import build, candidates, claims, sessions, values
 
 _c = candidates.c
 _PENDING = _c.status == "pending"
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
-_COUNT = (
+_NEXT_NUMBER = (
     sessions.update()
     .where(sessions.c.id == bindparam("session"))
     .values(last_number=sessions.c.last_number + 1)
     .returning(sessions.c.last_number)
 )
-
 _BETWEEN_KEYS = select(candidates).where(_c.key > bindparam("low"), _c.key < bindparam("high")).order_by(_c.id)
 
 
 @writes
 def add(db: Connection, candidate: Candidate) -> Candidate:
-    """Give it an id and its session's next number. The session must be known."""
-    number = db.execute(_COUNT, {"session": candidate.session}).scalar_one()
+    """Insert the candidate, with a new id and its session's next number. The session must exist."""
+    number = db.execute(_NEXT_NUMBER, {"session": candidate.session}).scalar_one()
     row = values(candidates, candidate, number=number, **_draft_columns(candidate.draft))
     return replace(candidate, id=db.execute(_ADD, row).lastrowid, number=number)
 
@@ -50,6 +49,11 @@ def change_where(db: Connection, condition: ColumnElement[bool], **fields: Any) 
 @reads
 def get(db: Connection, candidate: int) -> Candidate | None:
     return next(iter(_where(db, _c.id == candidate)), None)
+
+
+@reads
+def get_all(db: Connection, ids: Collection[int]) -> list[Candidate]:
+    return _where(db, _c.id.in_(ids))
 
 
 @reads
@@ -80,7 +84,9 @@ def pending(
     newest: int | None = None,
 ) -> list[Candidate]:
     """List the pending candidates, oldest first. With `newest`, list only that many, newest first."""
-    conditions = [_c[name] == value for name, value in _given(project=project, session=session, title=title).items()]
+    conditions = [
+        _c[name] == value for name, value in _without_none(project=project, session=session, title=title).items()
+    ]
     if workflow is not None:
         conditions.append(_c.draft["workflow"].as_string() == workflow)
     return _where(db, _PENDING, *conditions, newest=newest)
@@ -88,19 +94,16 @@ def pending(
 
 @reads
 def count_pending(db: Connection, *, project: str | None = None, session: str | None = None) -> int:
-    filters = _given(project=project, session=session)
-    return db.scalar(_count_pending(*filters), filters) or 0
+    filters = _without_none(project=project, session=session)
+    return db.scalar(_count_pending_query(*filters), filters) or 0
 
 
 @reads
 def count_by_status(db: Connection, *, project: str | None = None, session: str | None = None) -> dict[str, int]:
-    query = select(_c.status, func.count()).filter_by(**_given(project=project, session=session)).group_by(_c.status)
+    query = (
+        select(_c.status, func.count()).filter_by(**_without_none(project=project, session=session)).group_by(_c.status)
+    )
     return {status: number for status, number in db.execute(query)}  # noqa: C416 (a result is not a mapping)
-
-
-@reads
-def get_all(db: Connection, ids: Collection[int]) -> list[Candidate]:
-    return _where(db, _c.id.in_(ids))
 
 
 @reads
@@ -115,7 +118,7 @@ def with_title(db: Connection, project: str, title: str, newest: int) -> list[Ca
 
 @reads
 def with_key_prefix(db: Connection, prefix: str) -> list[Candidate]:
-    return [_candidate(row) for row in db.execute(_BETWEEN_KEYS, {"low": prefix, "high": f"{prefix}~"}).mappings()]
+    return [_from_row(row) for row in db.execute(_BETWEEN_KEYS, {"low": prefix, "high": f"{prefix}~"}).mappings()]
 
 
 @reads
@@ -142,50 +145,27 @@ def summaries(db: Connection, *, after: int = 0, statuses: Collection[CandidateS
     return list(map(CandidateSummary._make, db.execute(query)))
 
 
-def _draft_columns(draft: Record) -> dict[str, Any]:
-    return {"draft": to_row(draft), "title": draft.title, "kind": draft.kind}
-
-
-def _left_behind(project: str, session: str, now: float, idle_seconds: float) -> ColumnElement[bool]:
-    ended = select(sessions.c.id).where(
-        sessions.c.project == project, sessions.c.id != session, are_over(now, idle_seconds)
-    )
-    return _PENDING & (_c.project == project) & _c.session.in_(ended)
-
-
-def _where(db: Connection, *conditions: ColumnElement[bool], newest: int | None = None) -> list[Candidate]:
-    query = select(candidates).where(*conditions).order_by(_c.id.desc() if newest else _c.id).limit(newest)
-    return [_candidate(row) for row in db.execute(query).mappings()]
-
-
-def _given(**filters: str | None) -> dict[str, str]:
-    return {name: value for name, value in filters.items() if value is not None}
-
-
-@cache
-def _count_pending(*columns: str) -> Select[int]:
-    """Build the statement once for each set of filters: every prompt runs it, and building costs more than running."""
-    return select(func.count()).where(_PENDING, *(_c[name] == bindparam(name) for name in columns))
-
-
 @reads
 def count_left(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> int:
     """Count the pending candidates that the project's finished sessions left, apart from `session`."""
-    return db.scalar(select(func.count()).where(_left_behind(project, session, now, idle_seconds))) or 0
+    return db.scalar(select(func.count()).where(_is_left_behind(project, session, now, idle_seconds))) or 0
 
 
 @writes
 def offer_left(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> None:
-    """Count today as a day on which those candidates were offered. An offer dated in the future is subtracted."""
+    """Count today as a day on which the candidates of `count_left` were offered.
+
+    An offer dated in the future came from a wrong clock, so it is subtracted instead.
+    """
     today = day_of(now)
     days = case((_c.offered_on > today, func.max(_c.offered_days - 1, 0)), else_=_c.offered_days + 1)
-    which = _left_behind(project, session, now, idle_seconds) & _c.offered_on.is_distinct_from(today)
+    which = _is_left_behind(project, session, now, idle_seconds) & _c.offered_on.is_distinct_from(today)
     change_where(db, which, offered_on=today, offered_days=days)
 
 
 @reads
 def overdue(db: Connection, days: int, now: float) -> list[Candidate]:
-    """List the pending candidates that were offered on at least so many days."""
+    """List the pending candidates that were offered on at least `days` days."""
     return _where(db, _is_overdue(days, now))
 
 
@@ -194,11 +174,37 @@ def still_overdue(db: Connection, ids: Collection[int], days: int, now: float) -
     return {id for id, due in db.execute(select(_c.id, _is_overdue(days, now)).where(_c.id.in_(ids))) if due}
 
 
+def _draft_columns(draft: Record) -> dict[str, Any]:
+    return {"draft": to_row(draft), "title": draft.title, "kind": draft.kind}
+
+
+def _is_left_behind(project: str, session: str, now: float, idle_seconds: float) -> ColumnElement[bool]:
+    ended = select(sessions.c.id).where(
+        sessions.c.project == project, sessions.c.id != session, is_over(now, idle_seconds)
+    )
+    return _PENDING & (_c.project == project) & _c.session.in_(ended)
+
+
+def _where(db: Connection, *conditions: ColumnElement[bool], newest: int | None = None) -> list[Candidate]:
+    query = select(candidates).where(*conditions).order_by(_c.id.desc() if newest else _c.id).limit(newest)
+    return [_from_row(row) for row in db.execute(query).mappings()]
+
+
+def _without_none(**filters: str | None) -> dict[str, str]:
+    return {name: value for name, value in filters.items() if value is not None}
+
+
+@cache
+def _count_pending_query(*columns: str) -> Select[int]:
+    """Build the statement once for each set of filters: every prompt runs it, and building costs more than running."""
+    return select(func.count()).where(_PENDING, *(_c[name] == bindparam(name) for name in columns))
+
+
 def _is_overdue(days: int, now: float) -> ColumnElement[bool]:
     unclaimed = _c.id.not_in(select(claims.c.candidate).where(claims.c.candidate > 0))
     not_in_future = _c.offered_on.is_(None) | (_c.offered_on <= day_of(now))
     return and_(_PENDING, _c.offered_days >= days, not_in_future, unclaimed)
 
 
-def _candidate(row: Mapping[Any, Any]) -> Candidate:
+def _from_row(row: Mapping[Any, Any]) -> Candidate:
     return build(Candidate, row, draft=from_row(row["draft"]))

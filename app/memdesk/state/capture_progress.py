@@ -1,4 +1,4 @@
-"""How far capture has come in each session: its progress, the lines it has dealt with, and the excerpts that wait."""
+"""Capture's progress in each session, the transcript lines it has handled, and the excerpts waiting for a model."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -18,9 +18,9 @@ _c = excerpts.c
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Progress:
     scanned: int = 0
-    """How far the transcript has been looked at, which can be past the session's offset."""
+    """The byte offset up to which the transcript was scanned. It can be past the session's `offset`."""
     gathered: int = 0
-    """The characters of talk between the two."""
+    """The characters of conversation between `offset` and `scanned`."""
     open_turns: list[str] = field(default_factory=list)
     """The latest turns that the rules have read. What is said next can change their lessons."""
     made: dict[str, tuple[str, int | None]] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Progress:
     displaced: dict[str, int] = field(default_factory=dict)
     """By the same hash, the older candidate whose place the lesson took."""
     was_paused: bool = False
-    """Whether any of it was passed over, in a pause or by a folder rule."""
+    """Whether part of the session was skipped, because of a pause or a folder rule."""
     route: str = ""
     """Names the endpoint and the credential that the session itself would use."""
 
@@ -46,17 +46,17 @@ def change(db: Connection, /, session: str, **fields: Any) -> None:
 
 @reads
 def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
-    """Those that were dealt with, each with whether it was skipped."""
+    """Map each uuid that capture has already handled to whether its line was skipped."""
     found: dict[str, bool] = {}
     for batch in batches(uuids):
-        names = {_number(uuid): uuid for uuid in batch}
+        names = {_hash_uuid(uuid): uuid for uuid in batch}
         found |= {names[row.line]: row.skipped for row in db.execute(select(lines).where(lines.c.line.in_(names)))}
     return found
 
 
 @writes
 def add_lines(db: Connection, session: str, uuids: Iterable[str], *, skipped: bool) -> None:
-    if rows := [{"line": _number(uuid), "skipped": skipped} for uuid in uuids]:
+    if rows := [{"line": _hash_uuid(uuid), "skipped": skipped} for uuid in uuids]:
         db.execute(lines.insert().prefix_with("OR IGNORE"), rows)
         if skipped:
             change(db, session, was_paused=True)
@@ -64,13 +64,9 @@ def add_lines(db: Connection, session: str, uuids: Iterable[str], *, skipped: bo
 
 @writes
 def add_sighting(db: Connection, candidate: int, session: str) -> bool:
-    """Whether it is the first in that session."""
+    """Note that the candidate came up in the session. Return whether this is the first time."""
     row = {"candidate": candidate, "session": session}
     return bool(db.execute(sightings.insert().prefix_with("OR IGNORE"), row).rowcount)
-
-
-def _number(uuid: str) -> int:
-    return int.from_bytes(hashlib.blake2b(uuid.encode(), digest_size=8).digest(), signed=True)
 
 
 @writes
@@ -103,5 +99,9 @@ def remove_excerpt(db: Connection, excerpt: int) -> None:
 
 @reads
 def waiting_characters(db: Connection) -> dict[str, int]:
-    """The characters kept, for each session that has some."""
+    """Return the total size of each session's waiting excerpts."""
     return {row[0]: row[1] for row in db.execute(select(_c.session, func.sum(_c.characters)).group_by(_c.session))}
+
+
+def _hash_uuid(uuid: str) -> int:
+    return int.from_bytes(hashlib.blake2b(uuid.encode(), digest_size=8).digest(), signed=True)

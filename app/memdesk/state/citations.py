@@ -24,7 +24,7 @@ def homes(db: Connection, checkout: str, names: Collection[str] | None = None) -
 
 @reads
 def settled(db: Connection, checkout: str, since: float) -> set[str]:
-    """Those that were seen, or were looked for in vain since then."""
+    """Return the names that need no search: those that were found, and those searched for after `since`."""
     return {row.name for row in db.execute(_ALL, {"checkout": checkout}) if row.path or row.at >= since}
 
 

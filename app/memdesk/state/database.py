@@ -58,23 +58,11 @@ PublicQuery = Callable[Concatenate[Queue | Transaction | Connection, P], T]
 
 
 def reads(query: Query[P, T]) -> PublicQuery[P, T]:
-    return _connected(query, Queue.read)
+    return _wrap(query, Queue.read)
 
 
 def writes(query: Query[P, T]) -> PublicQuery[P, T]:
-    return _connected(query, Queue.write)
-
-
-def _connected(query: Query[P, T], connect: Callable[[Queue], AbstractContextManager[Connection]]) -> PublicQuery[P, T]:
-    @wraps(query)
-    def run(source: Queue | Transaction | Connection, /, *arguments: P.args, **options: P.kwargs) -> T:
-        if isinstance(source, Queue):
-            with connect(source) as db:
-                return query(db, *arguments, **options)
-        db = source._connection if isinstance(source, Transaction) else source
-        return query(db, *arguments, **options)
-
-    return run
+    return _wrap(query, Queue.write)
 
 
 def open_queue(home: Path) -> Queue:
@@ -102,6 +90,18 @@ def set_aside_if_damaged(home: Path) -> None:
         fault = Fault(area="queue", message=message, first_at=time.time(), at=time.time())
         with closing(_open(home)) as queue, queue.write() as db:
             db.execute(faults.insert(), values(faults, fault))
+
+
+def _wrap(query: Query[P, T], connect: Callable[[Queue], AbstractContextManager[Connection]]) -> PublicQuery[P, T]:
+    @wraps(query)
+    def run(source: Queue | Transaction | Connection, /, *arguments: P.args, **options: P.kwargs) -> T:
+        if isinstance(source, Queue):
+            with connect(source) as db:
+                return query(db, *arguments, **options)
+        db = source._connection if isinstance(source, Transaction) else source
+        return query(db, *arguments, **options)
+
+    return run
 
 
 def _open(home: Path) -> Queue:

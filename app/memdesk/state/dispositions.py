@@ -1,4 +1,4 @@
-"""The append-only log of dispositions, and the claims of those under way."""
+"""The append-only log of dispositions, and the claims that mark dispositions in progress."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields, replace
@@ -11,7 +11,7 @@ from memdesk.model.records import from_row, to_row
 from memdesk.state import candidates
 from memdesk.state.database import reads, writes
 from memdesk.state.tables import build, claims, dispositions
-from memdesk.state.tables import candidates as table
+from memdesk.state.tables import candidates as candidate_rows
 
 _c = dispositions.c
 _ADD = dispositions.insert()
@@ -23,8 +23,8 @@ STANDS = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
 
 @writes
 def settle(db: Connection, disposition: Disposition) -> Disposition:
-    """Log it and move its candidate, in the caller's transaction."""
-    id = db.execute(_ADD, _row(disposition)).lastrowid
+    """Log the disposition and update its candidate's status."""
+    id = db.execute(_ADD, _to_row(disposition)).lastrowid
     if disposition.candidate is not None:
         status = _status_after(db, disposition)
         recount = {"offered_days": 0, "offered_on": None} if disposition.outcome == "reopened" else {}
@@ -33,17 +33,22 @@ def settle(db: Connection, disposition: Disposition) -> Disposition:
 
 
 @writes
-def settle_ignored(db: Connection, several: Sequence[Disposition]) -> None:
-    """As `settle` for each, in two statements."""
-    if several:
-        db.execute(_ADD, list(map(_row, several)))
-        candidates.change_where(db, table.c.id.in_([one.candidate for one in several]), status="ignored")
+def settle_ignored(db: Connection, ignored: Sequence[Disposition]) -> None:
+    """Do what `settle` does for many ignored candidates, in two statements."""
+    if ignored:
+        db.execute(_ADD, list(map(_to_row, ignored)))
+        candidates.change_where(db, candidate_rows.c.id.in_([one.candidate for one in ignored]), status="ignored")
 
 
 def where(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Disposition]:
-    """Newest first."""
+    """List the matching dispositions, newest first."""
     query = select(dispositions).where(*conditions).order_by(_c.id.desc()).limit(limit)
-    return [_disposition(row) for row in db.execute(query).mappings()]
+    return [_from_row(row) for row in db.execute(query).mappings()]
+
+
+@reads
+def get_all(db: Connection, ids: Collection[int]) -> list[Disposition]:
+    return where(db, _c.id.in_(ids))
 
 
 @reads
@@ -53,30 +58,30 @@ def if_standing(db: Connection, disposition: int) -> list[Disposition]:
 
 @reads
 def latest(db: Connection, candidate: int) -> int:
-    """The id of its latest disposition of any kind, or zero."""
+    """Return the id of the candidate's latest disposition, even an undone one, or zero."""
     return db.scalar(select(func.max(_c.id)).where(_c.candidate == candidate)) or 0
 
 
 @reads
 def standing(db: Connection, candidate: int) -> list[Disposition]:
-    """A candidate's dispositions that have not been undone, newest first."""
+    """List the candidate's dispositions that have not been undone, newest first."""
     return where(db, _c.candidate == candidate, STANDS)
 
 
 @reads
 def verdict(db: Connection, candidate: int) -> Disposition | None:
-    """The one that its present status comes from."""
+    """Return the disposition that gave the candidate its current status."""
     return next(iter(standing(db, candidate)), None)
 
 
-def change_effects(db: Connection, disposition: Disposition) -> None:
-    """The one exception to the log being append-only, for erasing."""
-    db.execute(dispositions.update().where(_c.id == disposition.id).values(effects=_row(disposition)["effects"]))
+def rewrite_effects(db: Connection, disposition: Disposition) -> None:
+    """Overwrite a disposition's effects. The log is otherwise append-only, but `purge` must erase them."""
+    db.execute(dispositions.update().where(_c.id == disposition.id).values(effects=_to_row(disposition)["effects"]))
 
 
 @reads
 def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
-    """What `undo` takes back: the latest action of a person or an agent. Imported verdicts were made elsewhere."""
+    """List what `undo` reverts: the last action of a person or an agent, except verdicts imported from Vectros."""
     undoable = [STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
     while (last := where(db, *undoable, limit=1)) and skip:
         undoable.append(_c.batch != last[0].batch)
@@ -86,7 +91,7 @@ def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
 
 @writes
 def claim(db: Connection, by_key: Mapping[str, Disposition]) -> None:
-    rows = [{"key": key, "candidate": one.candidate, "disposition": _row(one)} for key, one in by_key.items()]
+    rows = [{"key": key, "candidate": one.candidate, "disposition": _to_row(one)} for key, one in by_key.items()]
     db.execute(claims.insert(), rows)
 
 
@@ -97,9 +102,22 @@ def release(db: Connection, keys: Collection[str]) -> None:
 
 @reads
 def claimed(db: Connection) -> dict[str, Disposition]:
-    """In the order in which they were made."""
+    """Return the dispositions in progress by key, oldest first."""
     rows = db.execute(select(claims).order_by(literal_column("rowid")))
-    return {row.key: _disposition(row.disposition) for row in rows}
+    return {row.key: _from_row(row.disposition) for row in rows}
+
+
+@reads
+def last_stored(db: Connection, candidate: int) -> Disposition | None:
+    """Return the latest disposition that stored the candidate, even if it was undone."""
+    return next(iter(where(db, _c.candidate == candidate, _c.outcome == "stored", limit=1)), None)
+
+
+@reads
+def by_people(db: Connection, project: str, limit: int) -> list[Disposition]:
+    """List what people last decided about the project's candidates, newest first."""
+    ours = exists().where(candidate_rows.c.id == _c.candidate, candidate_rows.c.project == project)
+    return where(db, STANDS, _c.actor == "person", ours, limit=limit)
 
 
 def _status_after(db: Connection, disposition: Disposition) -> CandidateStatus:
@@ -113,7 +131,7 @@ def _status_after(db: Connection, disposition: Disposition) -> CandidateStatus:
             return "pending"
 
 
-def _row(disposition: Disposition) -> dict[str, Any]:
+def _to_row(disposition: Disposition) -> dict[str, Any]:
     effects = [
         asdict(one)
         if isinstance(one, FileChange)
@@ -123,29 +141,11 @@ def _row(disposition: Disposition) -> dict[str, Any]:
     return {name: getattr(disposition, name) for name in _FIELDS} | {"effects": effects}
 
 
-def _disposition(row: Mapping[Any, Any]) -> Disposition:
-    return build(Disposition, row, effects=tuple(map(_effect, row["effects"])))
+def _from_row(row: Mapping[Any, Any]) -> Disposition:
+    return build(Disposition, row, effects=tuple(map(_effect_from_row, row["effects"])))
 
 
-def _effect(data: Mapping[str, Any]) -> Effect:
+def _effect_from_row(data: Mapping[str, Any]) -> Effect:
     if "path" in data:
         return FileChange(**data)
     return RecordChange(before=data["before"] and from_row(data["before"]), after=from_row(data["after"]))
-
-
-@reads
-def get_all(db: Connection, ids: Collection[int]) -> list[Disposition]:
-    return where(db, _c.id.in_(ids))
-
-
-@reads
-def last_stored(db: Connection, candidate: int) -> Disposition | None:
-    """Return the latest disposition that stored the candidate, even if it was undone."""
-    return next(iter(where(db, _c.candidate == candidate, _c.outcome == "stored", limit=1)), None)
-
-
-@reads
-def by_people(db: Connection, project: str, limit: int) -> list[Disposition]:
-    """List what people last decided about the project's candidates, newest first."""
-    ours = exists().where(table.c.id == _c.candidate, table.c.project == project)
-    return where(db, STANDS, _c.actor == "person", ours, limit=limit)

@@ -1,4 +1,4 @@
-"""Failures that nobody was there to see."""
+"""Failures in background work, saved so that they can be shown to the user later."""
 
 from sqlalchemy import Connection, select
 
@@ -9,11 +9,12 @@ from memdesk.state.tables import build, faults, values
 from memdesk.text.strings import one_line
 
 _c = faults.c
-_OPEN = select(faults).where(~_c.cleared).order_by(_c.at.desc())
+_UNCLEARED = select(faults).where(~_c.cleared).order_by(_c.at.desc())
 
 
 @writes
 def add(db: Connection, fault: Fault) -> None:
+    """Save the fault, or add to the count of an uncleared one with the same message."""
     message = as_kept(fault.message)
     same = faults.update().where(_c.area == fault.area, _c.message == message, ~_c.cleared)
     if not db.execute(same.values(count=_c["count"] + fault.count, at=fault.at, told=_c.told | fault.told)).rowcount:
@@ -22,19 +23,19 @@ def add(db: Connection, fault: Fault) -> None:
 
 @reads
 def uncleared(db: Connection) -> list[Fault]:
-    """Newest first."""
-    return [build(Fault, row) for row in db.execute(_OPEN).mappings()]
+    """List the faults that have not been cleared, newest first."""
+    return [build(Fault, row) for row in db.execute(_UNCLEARED).mappings()]
 
 
 @writes
 def clear(db: Connection, *areas: str) -> None:
-    """What failed there works again. A fault that the user has yet to hear of is still told."""
+    """Mark the areas as working again. A fault that the user has not yet seen is still shown once."""
     db.execute(faults.update().where(_c.area.in_(areas), ~_c.cleared).values(cleared=True))
 
 
 @reads
 def untold(db: Connection) -> list[Fault]:
-    """Newest first."""
+    """List the faults that the user has not yet been shown, newest first."""
     query = select(faults).where(~_c.told, ~_c.quiet).order_by(_c.at.desc())
     return [build(Fault, row) for row in db.execute(query).mappings()]
 

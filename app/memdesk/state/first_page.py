@@ -1,4 +1,4 @@
-"""The first screenful of pending candidates, read without SQLAlchemy, whose import takes as long as a first frame."""
+"""The console's first screen of pending candidates, read without SQLAlchemy, which is slow to import."""
 
 import sqlite3
 from contextlib import closing, suppress
@@ -9,7 +9,7 @@ from memdesk.model.candidates import CandidateSummary
 from memdesk.model.errors import MemdeskError
 from memdesk.repo.checkout import checkout_of
 
-_ROWS = 120
+_MAX_ROWS = 120
 _PROJECT = "SELECT project FROM aliases WHERE alias = ?"
 _GROUPS = (
     "SELECT project, session, count(*) FROM candidates WHERE status = 'pending' "
@@ -24,24 +24,24 @@ _GROUP = (
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FirstPage:
     project: str = ""
-    """The caller's."""
+    """The id of the caller's project."""
     names: dict[str, str] = field(default_factory=dict)
     pending: int = 0
     headlines: list[CandidateSummary] = field(default_factory=list)
 
 
 def read_first_page(caller: Caller) -> FirstPage:
-    """Empty when anything is amiss. The proper opening of the queue, which follows, mends that or says why."""
+    """Return an empty page on any error. `open_queue` runs next, and repairs or reports the problem."""
     uri = f"{(caller.home / 'queue.db').as_uri()}?mode=rw"
     with suppress(sqlite3.Error, MemdeskError, OSError), closing(sqlite3.connect(uri, uri=True, timeout=0)) as db:
         checkout = checkout_of(caller, caller.cwd.resolve())
         [project] = db.execute(_PROJECT, [checkout.key or checkout.place]).fetchone() or [""]
         groups = db.execute(_GROUPS, [project]).fetchall()
-        headlines: list[CandidateSummary] = []
+        rows: list[CandidateSummary] = []
         for *group, _ in groups:
-            if (room := _ROWS - len(headlines)) <= 0:
+            if (room := _MAX_ROWS - len(rows)) <= 0:
                 break
-            headlines += map(CandidateSummary._make, db.execute(_GROUP, [*group, room]))
+            rows += map(CandidateSummary._make, db.execute(_GROUP, [*group, room]))
         names = dict(db.execute("SELECT id, name FROM projects"))
-        return FirstPage(project=project, names=names, pending=sum(group[2] for group in groups), headlines=headlines)
+        return FirstPage(project=project, names=names, pending=sum(group[2] for group in groups), headlines=rows)
     return FirstPage()

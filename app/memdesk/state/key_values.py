@@ -14,7 +14,7 @@ _GET = select(marks.c.value).where(
 
 @reads
 def get(db: Connection, key: str, now: float) -> Any:
-    """None when there is none, or it has expired."""
+    """Return the value, or None if it is missing or has expired."""
     return db.scalar(_GET, {"key": key, "now": now})
 
 
@@ -30,7 +30,7 @@ def remove(db: Connection, key: str) -> None:
 
 @writes
 def swap(db: Connection, key: str, now: float) -> float:
-    """Put the time under `key`, and give the one that was there. At first, that is the same."""
+    """Save `now` under `key` and return the time saved before. The first call returns `now`."""
     before = get(db, key, now) or now
     put(db, key, now)
     return float(before)
@@ -38,7 +38,7 @@ def swap(db: Connection, key: str, now: float) -> float:
 
 @reads
 def is_due(db: Connection, key: str, now: float, every: float) -> bool:
-    """Whether the time put under `key` is `every` seconds away. It may be in the future, if the clock was set back."""
+    """Whether `every` seconds lie between now and the time under `key`, either way, as clocks can be set back."""
     last = get(db, key, now)
     return last is None or bool(abs(now - last) >= every)
 
@@ -47,7 +47,7 @@ def is_due(db: Connection, key: str, now: float, every: float) -> bool:
 def put_within_limit(
     db: Connection, key: str, value: str, expires_at: float, *, prefix: str, limit: int, now: float
 ) -> bool:
-    """Put the value, unless `limit` other keys that start with `prefix` are still in force. Returns whether it did."""
+    """Put the value, unless `limit` other unexpired keys start with `prefix`. Return whether it was put."""
     others = marks.c.key.between(prefix, f"{prefix}~") & (marks.c.key != key)
     full = (db.scalar(select(func.count()).where(others)) or 0) >= limit
     if full and not db.execute(marks.delete().where(others, marks.c.expires_at <= now)).rowcount:

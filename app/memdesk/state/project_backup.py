@@ -1,4 +1,4 @@
-"""A copy of the projects' aliases outside the queue. They lead to the records under earlier keys."""
+"""A copy of the project tables in projects.json. Without it, a lost queue would hide records under former keys."""
 
 import json
 from contextlib import suppress
@@ -15,13 +15,13 @@ _TABLES = (projects, aliases, former_keys)
 
 
 def save(db: Connection, home: Path) -> None:
-    """Call in the transaction that changed them."""
+    """Write the copy. Call this in the transaction that changed the tables."""
     rows = {table.name: [dict(row) for row in db.execute(select(table)).mappings()] for table in _TABLES}
     write_atomically(home / "projects.json", json.dumps(rows).encode())
 
 
 def restore(queue: Database, home: Path) -> None:
-    """Into a queue that knows no project. A copy that cannot be read is passed over."""
+    """Load the copy into a queue that has no projects. An unreadable copy is ignored."""
     with queue.read() as db:
         if db.scalar(select(projects.c.id).limit(1)):
             return

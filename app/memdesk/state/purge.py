@@ -15,6 +15,7 @@ from memdesk.state.sessions import transcript_size
 
 _c, _d, _s = tables.candidates.c, tables.dispositions.c, tables.sessions.c
 _ERASED = Record(id="", title="(erased)", body="(erased)")
+_ROW_ID: ColumnElement[int] = literal_column("rowid")
 _EMPTY_AFTER_DAYS = 7
 _ROWS_PER_TRANSACTION = 5000
 """Small enough that no hook waits for `reap`."""
@@ -22,42 +23,31 @@ _ROWS_PER_TRANSACTION = 5000
 
 @writes
 def forget(db: Connection, records: Sequence[Record], whole_project: str | None) -> None:
-    """A prompt or a reply may quote a record anywhere, so all excerpts of those go. Other candidates stay pending."""
+    """Erase the records, and the candidates they came from, from every table. Other candidates stay pending.
+
+    A prompt or a reply could quote a record, so the saved text of those is erased too.
+    """
     ids = {record.id for record in records}
-    origins = or_(_c.id.in_(select(_d.candidate).where(_among(_d.target, ids))), _c.project == whole_project)
+    origins = or_(_c.id.in_(select(_d.candidate).where(_is_in(_d.target, ids))), _c.project == whole_project)
     erased = db.execute(select(_c.id, _c.session, _c.evidence).where(origins)).all()
-    gone = {row.id for row in erased}
+    erased_ids = {row.id for row in erased}
     sessions = {row.session for row in erased} | {record.session for record in records}
     sessions.update(db.scalars(select(_s.id).where(_s.project == (whole_project or ""))))
     blank = {"draft": to_row(_ERASED), "title": _ERASED.title, "evidence": "", "context": "", "key": None}
-    candidates.change_where(db, _among(_c.id, gone), status="replaced", **blank)
-    candidates.change_where(db, _among(_c.session, sessions), context="")
-    candidates.change_where(db, _among(_c.evidence, {row.evidence for row in erased} - {""}), evidence="")
-    candidates.change_where(db, _among(_c.revises, ids), revises=None)
-    db.execute(tables.dispositions.delete().where(_among(_d.target, ids) | _among(_d.candidate, gone)))
+    candidates.change_where(db, _is_in(_c.id, erased_ids), status="replaced", **blank)
+    candidates.change_where(db, _is_in(_c.session, sessions), context="")
+    candidates.change_where(db, _is_in(_c.evidence, {row.evidence for row in erased} - {""}), evidence="")
+    candidates.change_where(db, _is_in(_c.revises, ids), revises=None)
+    db.execute(tables.dispositions.delete().where(_is_in(_d.target, ids) | _is_in(_d.candidate, erased_ids)))
     _forget_superseded(db, ids)
     for table in (tables.servings, tables.served_records, tables.noise):
-        db.execute(table.delete().where(_among(table.c.record, ids)))
-    db.execute(tables.excerpts.delete().where(_among(tables.excerpts.c.session, sessions)))
+        db.execute(table.delete().where(_is_in(table.c.record, ids)))
+    db.execute(tables.excerpts.delete().where(_is_in(tables.excerpts.c.session, sessions)))
     for table in (tables.staged, tables.citations):
         db.execute(table.delete())
     db.execute(tables.marks.delete().where(tables.marks.c.key.startswith("gone symbols ")))
     db.execute(tables.recalls.update().values(excerpt="", missed=[]))
     db.execute(tables.sessions.update().values(last_prompt="", last_reply=""))
-
-
-def _forget_superseded(db: Connection, ids: Collection[str]) -> None:
-    """A disposition keeps a copy of the record that it superseded, for undo."""
-    for disposition in dispositions.where(db, func.json_array_length(_d.effects) > 1):
-        kept = [e for e in disposition.effects if not (isinstance(e, RecordChange) and e.after.id in ids)]
-        if len(kept) < len(disposition.effects):
-            dispositions.change_effects(db, replace(disposition, effects=tuple(kept)))
-
-
-def _among(column: ColumnElement[object], values: Collection[object]) -> ColumnElement[bool]:
-    """One parameter however many values there are."""
-    listed = func.json_each(json.dumps(list(values))).table_valued("value")
-    return column.in_(select(listed.c.value))
 
 
 def reap(queue: Queue, now: float, activity_days: int, *, apply: bool) -> dict[str, int]:
@@ -78,9 +68,23 @@ def reap(queue: Queue, now: float, activity_days: int, *, apply: bool) -> dict[s
         "empty sessions": (tables.sessions, _s.id.in_(empty)),
     }
     if not apply:
-        return {name: _count(queue, table, which) for name, (table, which) in expired.items()}
+        return {name: len(_row_ids(queue, table, which)) for name, (table, which) in expired.items()}
     _delete(queue, tables.progress, tables.progress.c.session.in_(empty))
     return {name: _delete(queue, table, which) for name, (table, which) in expired.items()}
+
+
+def _forget_superseded(db: Connection, ids: Collection[str]) -> None:
+    """Erase the copies of superseded records that dispositions keep for undo."""
+    for disposition in dispositions.where(db, func.json_array_length(_d.effects) > 1):
+        kept = [e for e in disposition.effects if not (isinstance(e, RecordChange) and e.after.id in ids)]
+        if len(kept) < len(disposition.effects):
+            dispositions.rewrite_effects(db, replace(disposition, effects=tuple(kept)))
+
+
+def _is_in(column: ColumnElement[object], values: Collection[object]) -> ColumnElement[bool]:
+    """Like `column.in_`, but with one SQL parameter, since SQLite limits their number."""
+    listed = func.json_each(json.dumps(list(values))).table_valued("value")
+    return column.in_(select(listed.c.value))
 
 
 def _empty_sessions(queue: Queue, now: float) -> list[str]:
@@ -92,16 +96,14 @@ def _empty_sessions(queue: Queue, now: float) -> list[str]:
     return [id for id, path in rows if not transcript_size(path)][:30_000]
 
 
-def _count(queue: Queue, table: Table, which: ColumnElement[bool]) -> int:
+def _row_ids(queue: Queue, table: Table, which: ColumnElement[bool]) -> Sequence[int]:
     with queue.read() as db:
-        return db.scalar(select(func.count()).select_from(table).where(which)) or 0
+        return db.scalars(select(_ROW_ID).select_from(table).where(which)).all()
 
 
 def _delete(queue: Queue, table: Table, which: ColumnElement[bool]) -> int:
-    rowid: ColumnElement[int] = literal_column("rowid")
-    with queue.read() as db:
-        rows = db.scalars(select(rowid).select_from(table).where(which)).all()
-    for batch in batches(rows, _ROWS_PER_TRANSACTION):
+    ids = _row_ids(queue, table, which)
+    for batch in batches(ids, _ROWS_PER_TRANSACTION):
         with queue.write() as db:
-            db.execute(table.delete().where(rowid.in_(batch)))
-    return len(rows)
+            db.execute(table.delete().where(_ROW_ID.in_(batch)))
+    return len(ids)

@@ -1,4 +1,4 @@
-"""What recall injected, and what people made of it."""
+"""The records that recall injected, and people's feedback on them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -39,19 +39,27 @@ def add(db: Connection, recall: Recall) -> None:
 
 @reads
 def served_to(db: Connection, session: str, context: str | None = None) -> set[str]:
-    """The records injected into one of a session's contexts, or into any."""
+    """Return the ids of the records injected into one of a session's contexts, or into any."""
     return set(db.scalars(_IN_SESSION if context is None else _IN_CONTEXT, {"session": session, "context": context}))
 
 
+@reads
+def first_served(db: Connection, session: str) -> dict[str, float]:
+    """Return the time at which the session was first given each record."""
+    query = select(servings.c.record, func.min(recalls.c.at)).join(recalls, recalls.c.id == servings.c.recall)
+    query = query.where(servings.c.session == session).group_by(servings.c.record)
+    return {row[0]: row[1] for row in db.execute(query)}
+
+
 def recalls_where(db: Connection, *conditions: ColumnElement[bool], limit: int) -> list[Recall]:
-    """Newest first."""
+    """List the matching recalls with their servings, newest first."""
     rows = db.execute(select(recalls).where(*conditions).order_by(recalls.c.id.desc()).limit(limit)).mappings().all()
     served = defaultdict(list)
     query = select(servings).where(servings.c.recall.in_([row["id"] for row in rows])).order_by(servings.c.id)
     for row in db.execute(query).mappings():
-        served[row["recall"]].append(_serving(row))
+        served[row["recall"]].append(_from_row(row))
     return [
-        build(Recall, row, served=tuple(served[row["id"]]), missed=tuple(map(_serving, row["missed"]))) for row in rows
+        build(Recall, row, served=tuple(served[row["id"]]), missed=tuple(map(_from_row, row["missed"]))) for row in rows
     ]
 
 
@@ -70,10 +78,10 @@ def give_feedback(db: Connection, serving: int, feedback: Feedback | None) -> Fe
     if row is None:
         raise MemdeskError("That serving has been pruned. Give feedback on a more recent one.")
     db.execute(servings.update().where(servings.c.id == serving).values(feedback=feedback))
-    moved = {
+    totals = {
         word: served_records.c[word] + ((feedback == word) - (row.feedback == word)) for word in ("helpful", "noise")
     }
-    db.execute(served_records.update().where(served_records.c.record == row.record).values(moved))
+    db.execute(served_records.update().where(served_records.c.record == row.record).values(totals))
     db.execute(noise.delete().where(noise.c.serving == serving))
     if feedback == "noise" and row.excerpt:
         db.execute(noise.insert(), {"serving": serving, "record": row.record, "prompt": row.excerpt})
@@ -122,14 +130,5 @@ def _add_to_total(db: Connection, serving: Serving, at: float, *, first_in_sessi
     db.execute(_PUT_TOTAL, total)
 
 
-@reads
-def first_served(db: Connection, session: str) -> dict[str, float]:
-    """Return the time at which the session was first given each record."""
-    query = select(servings.c.record, func.min(recalls.c.at)).join(recalls, recalls.c.id == servings.c.recall)
-    return {
-        row[0]: row[1] for row in db.execute(query.where(servings.c.session == session).group_by(servings.c.record))
-    }
-
-
-def _serving(row: Mapping[Any, Any]) -> Serving:
+def _from_row(row: Mapping[Any, Any]) -> Serving:
     return build(Serving, row, words=tuple(row["words"]))

@@ -10,15 +10,13 @@ from memdesk.model.errors import MemdeskError
 from memdesk.state.database import reads, writes
 from memdesk.state.tables import build, pauses, sessions, values
 
-_GET = select(sessions).where(sessions.c.id == bindparam("session"))
-_CHANGE = sessions.update().where(sessions.c.id == bindparam("session"))
+_s, _p = sessions.c, pauses.c
+_GET = select(sessions).where(_s.id == bindparam("session"))
+_CHANGE = sessions.update().where(_s.id == bindparam("session"))
 _COUNTERS = ("epoch", "prompts", "injections", "hits", "nudges", "spend")
 _COUNT = _CHANGE.values({name: sessions.c[name] + bindparam(f"more_{name}") for name in _COUNTERS})
 _ADD = sessions.insert().prefix_with("OR IGNORE")
-
-_s, _p = sessions.c, pauses.c
-_THIS = _s.id == bindparam("session")
-_HEAR = sessions.update().where(_THIS, ~_s.muted).values(heard=bindparam("size"))
+_SET_HEARD = _CHANGE.where(~_s.muted).values(heard=bindparam("size"))
 
 
 @reads
@@ -29,7 +27,7 @@ def get(db: Connection, session: str) -> Session | None:
 
 @writes
 def add(db: Connection, session: Session) -> None:
-    """One that is already known stays as it is."""
+    """Insert the session, unless it exists already."""
     db.execute(_ADD, values(sessions, session, id=session.id))
 
 
@@ -46,27 +44,26 @@ def count(db: Connection, /, session: str, **more: float) -> None:
 
 @reads
 def resolve(db: Connection, prefix: str) -> Session:
-    """The session with that id, or the only one whose id starts so."""
+    """Return the session with that id, or the only one whose id starts with it."""
     if exact := get(db, prefix):
         return exact
-    query = select(sessions).where(sessions.c.id.startswith(prefix, autoescape=True)).order_by(sessions.c.id).limit(5)
+    query = select(sessions).where(_s.id.startswith(prefix, autoescape=True)).order_by(_s.id).limit(5)
     found = [build(Session, row) for row in db.execute(query).mappings()] if prefix else []
     if not found:
         raise MemdeskError(f'No session starts with "{prefix}". `memdesk report --sessions --all` lists them.')
     if len(found) > 1:
-        raise MemdeskError(
-            f'Several sessions start with "{prefix}": {", ".join(s.id for s in found)}. Give more of it.'
-        )
+        ids = ", ".join(session.id for session in found)
+        raise MemdeskError(f'Several sessions start with "{prefix}": {ids}. Give more of the id.')
     return found[0]
 
 
-def are_over(now: float, idle_seconds: float) -> ColumnElement[bool]:
-    """Ended, or fallen idle without saying so. One that a wrong clock dated in the future is idle too."""
-    return or_(sessions.c.ended_at.is_not(None), func.abs(sessions.c.seen_at - now) > idle_seconds)
+def is_over(now: float, idle_seconds: float) -> ColumnElement[bool]:
+    """Match the sessions that have ended or gone idle. One dated in the future by a wrong clock counts as idle."""
+    return or_(_s.ended_at.is_not(None), func.abs(_s.seen_at - now) > idle_seconds)
 
 
 def transcript_size(path: str) -> int:
-    """Zero for one that is not there, or not yet."""
+    """Return the file's size, or zero if it does not exist."""
     try:
         return os.path.getsize(path)
     except OSError:
@@ -77,46 +74,49 @@ def transcript_size(path: str) -> int:
 def listed(
     db: Connection, project: str | None = None, limit: int | None = None, *conditions: ColumnElement[bool]
 ) -> list[Session]:
-    """The most recently active first."""
-    query = select(sessions).where(*conditions).order_by(sessions.c.seen_at.desc()).limit(limit)
+    """List the sessions, most recently active first."""
+    query = select(sessions).where(*conditions).order_by(_s.seen_at.desc()).limit(limit)
     if project is not None:
-        query = query.where(sessions.c.project == project)
+        query = query.where(_s.project == project)
     return [build(Session, row) for row in db.execute(query).mappings()]
 
 
 @writes
 def track_pause(db: Connection, session: str, size: int, *, capturing: bool, prompt: bool) -> None:
-    """At each prompt and each Stop, with the transcript's size. A turn that touches a pause is part of it."""
+    """Note where pauses start and end. Called at each prompt and Stop, with the transcript's size.
+
+    A pause ends only at a prompt, so a turn that was partly paused is skipped whole.
+    """
     if not capturing:
-        db.execute(sessions.update().where(_s.id == session).values(muted=True))
-    elif not db.execute(_HEAR, {"session": session, "size": size}).rowcount and prompt:
+        change(db, session, muted=True)
+    elif not db.execute(_SET_HEARD, {"session": session, "size": size}).rowcount and prompt:
         for start in db.scalars(select(_s.heard).where(_s.id == session)).all():
             db.execute(pauses.insert().prefix_with("OR REPLACE"), {"session": session, "start": start, "end": size})
-        db.execute(sessions.update().where(_s.id == session).values(muted=False, heard=size))
+        change(db, session, muted=False, heard=size)
 
 
 @reads
 def unmarked_pauses(db: Connection, session: str, size: int) -> list[tuple[int, int]]:
-    """The start and end of each whose lines capture has yet to mark. One that still lasts ends at `size`."""
-    # In this order, a pause that ends between the two is seen twice and not missed.
-    lasting = db.scalars(select(_s.heard).where(_s.id == session, _s.muted, _s.heard < size)).all()
+    """List the byte ranges of the pauses whose lines capture has yet to mark. An ongoing pause ends at `size`."""
+    # In this order, a pause that ends between the two queries is seen twice, rather than missed.
+    ongoing = db.scalars(select(_s.heard).where(_s.id == session, _s.muted, _s.heard < size)).all()
     ended = db.execute(select(_p.start, _p.end).where(_p.session == session).order_by(_p.start))
-    return [*((start, end) for start, end in ended), *((start, size) for start in lasting)]
+    return [*((start, end) for start, end in ended), *((start, size) for start in ongoing)]
 
 
 @writes
 def pause_marked(db: Connection, session: str, start: int, end: int) -> None:
-    """Its lines between the two have been marked."""
-    this = sessions.update().where(_s.id == session)
+    """Note that capture has marked the paused lines from `start` to `end` as skipped."""
+    update = sessions.update().where(_s.id == session)
     db.execute(pauses.delete().where(_p.session == session, _p.start == start, _p.end <= end))
-    db.execute(this.where(_s.muted, _s.heard == start).values(heard=end))
-    db.execute(this.where(_s.offset.between(start, end)).values(offset=end))
+    db.execute(update.where(_s.muted, _s.heard == start).values(heard=end))
+    db.execute(update.where(_s.offset.between(start, end)).values(offset=end))
 
 
 @reads
 def offsets(db: Connection, project: str | None, now: float, idle_seconds: float) -> list[tuple[str, str, int, bool]]:
     """List each session's id, transcript, offset and whether it is over. The most recently active comes first."""
-    query = select(_s.id, _s.transcript, _s.offset, are_over(now, idle_seconds)).order_by(_s.seen_at.desc())
+    query = select(_s.id, _s.transcript, _s.offset, is_over(now, idle_seconds)).order_by(_s.seen_at.desc())
     if project is not None:
         query = query.where(_s.project == project)
     return [(id, path, offset, over) for id, path, offset, over in db.execute(query)]

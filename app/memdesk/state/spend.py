@@ -10,8 +10,8 @@ from memdesk.state import sessions
 from memdesk.state.database import reads, writes
 from memdesk.state.tables import captures, days, model_calls, values
 
-_DAY = 25 * 3600
-"""The longest, when summer time ends."""
+_MAX_DAY_SECONDS = 25 * 3600
+"""A day has 25 hours when summer time ends."""
 
 COUNTERS = tuple(column.name for column in days.c if column.name != "day")
 _TODAY = days.c.day == bindparam("today")
@@ -33,10 +33,11 @@ def add_call(db: Connection, call: ModelCall) -> None:
 
 @reads
 def dearest_today(db: Connection, now: float) -> float | None:
-    """None until one of the day's calls has been answered."""
+    """Return the cost of today's most expensive successful call, or None if there was none."""
     c = model_calls.c
-    near = db.execute(select(c.at, c.cost).where(c.ok, c.at.between(now - _DAY, now + _DAY)).order_by(c.cost.desc()))
-    return next((cost for at, cost in near.all() if day_of(at) == day_of(now)), None)
+    near_now = c.at.between(now - _MAX_DAY_SECONDS, now + _MAX_DAY_SECONDS)
+    costs = db.execute(select(c.at, c.cost).where(c.ok, near_now).order_by(c.cost.desc()))
+    return next((cost for at, cost in costs.all() if day_of(at) == day_of(now)), None)
 
 
 @reads

@@ -1,10 +1,11 @@
-"""The queue's tables. Times are seconds since the epoch, and days are the user's own, as YYYY-MM-DD."""
+"""The queue's tables. Times are seconds since the epoch, and days are local dates, as YYYY-MM-DD."""
 
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy.schema import SchemaItem
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -13,8 +14,17 @@ metadata = MetaData()
 T = TypeVar("T", bound="DataclassInstance")
 
 
-def _serial() -> Column[int]:
-    return Column("id", Integer, primary_key=True)
+def _table(name: str, *parts: SchemaItem) -> Table:
+    return Table(name, metadata, *parts)
+
+
+def _numbered_table(name: str, *parts: SchemaItem) -> Table:
+    """Define a table whose rows get an `id` that is never reused."""
+    return Table(name, metadata, Column("id", Integer, primary_key=True), *parts, sqlite_autoincrement=True)
+
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True)
 
 
 def _required(kind: Any, *names: str) -> list[Column[Any]]:
@@ -25,32 +35,15 @@ def _counters(*names: str) -> list[Column[int]]:
     return [Column(name, Integer, nullable=False, server_default="0") for name in names]
 
 
-projects = Table(
-    "projects",
-    metadata,
-    Column("id", Text, primary_key=True),
-    *_required(Text, "name", "key", "main"),
-    Column("head", Text),
-)
+projects = _table("projects", _key("id"), *_required(Text, "name", "key", "main"), Column("head", Text))
 
-aliases = Table(
-    "aliases",
-    metadata,
-    Column("alias", Text, primary_key=True),
-    Column("project", Text, nullable=False, index=True),
-)
+aliases = _table("aliases", _key("alias"), Column("project", Text, nullable=False, index=True))
 
-former_keys = Table(
-    "former_keys",
-    metadata,
-    Column("project", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
-)
+former_keys = _table("former_keys", _key("project"), _key("key"))
 
-sessions = Table(
+sessions = _table(
     "sessions",
-    metadata,
-    Column("id", Text, primary_key=True),
+    _key("id"),
     Column("project", Text, nullable=False, index=True),
     Column("folder", Text, nullable=False),
     *(Column(name, Text, nullable=False, server_default="") for name in ("transcript", "last_prompt", "last_reply")),
@@ -63,44 +56,27 @@ sessions = Table(
     Index("sessions_by_time", "seen_at"),
 )
 
-pauses = Table(
-    "pauses",
-    metadata,
-    Column("session", Text, primary_key=True),
-    Column("start", Integer, primary_key=True),
-    Column("end", Integer, nullable=False),
-)
-"""Those that have ended, until capture has marked their lines. One that lasts starts at its muted session's `heard`."""
+pauses = _table("pauses", _key("session"), _key("start", Integer), Column("end", Integer, nullable=False))
+"""Finished pauses whose lines capture has yet to skip. An ongoing pause starts at its muted session's `heard`."""
 
-progress = Table(
-    "capture_progress",
-    metadata,
-    Column("session", Text, primary_key=True),
-    Column("state", JSON, nullable=False),
-)
+progress = _table("capture_progress", _key("session"), Column("state", JSON, nullable=False))
 
-lines = Table(
+lines = _table(
     "captured_lines",
-    metadata,
     Column("line", Integer, primary_key=True, autoincrement=False),
     Column("skipped", Boolean, nullable=False),
 )
-"""By a hash of the line's uuid, which a forked session shares with its parent."""
+"""The transcript lines that capture has handled, by a hash of the uuid. A fork has the same uuids as its parent."""
 
-excerpts = Table(
+excerpts = _numbered_table(
     "excerpts",
-    metadata,
-    _serial(),
     Column("session", Text, nullable=False, index=True),
     *_counters("characters", "attempts"),
     *_required(JSON, "earlier", "turns"),
-    sqlite_autoincrement=True,
 )
 
-candidates = Table(
+candidates = _numbered_table(
     "candidates",
-    metadata,
-    _serial(),
     *_required(Text, "session", "project", "status", "title", "kind", "source", "folder"),
     *_required(Integer, "number", "repeats"),
     *_required(Boolean, "correction", "edited"),
@@ -114,22 +90,14 @@ candidates = Table(
     UniqueConstraint("session", "number"),
     Index("candidates_by_title", "title"),
     Index("candidates_by_status", "status", "project", "session"),
-    sqlite_autoincrement=True,
 )
 """`revision` goes up across the table with every change, so that a watcher reads only what changed."""
 
-sightings = Table(
-    "sightings",
-    metadata,
-    Column("candidate", Integer, primary_key=True),
-    Column("session", Text, primary_key=True),
-)
+sightings = _table("sightings", _key("candidate", Integer), _key("session"))
 """The sessions, other than its own, in which a candidate came up."""
 
-dispositions = Table(
+dispositions = _numbered_table(
     "dispositions",
-    metadata,
-    _serial(),
     Column("candidate", Integer, index=True),
     *_required(Text, "outcome", "actor", "title", "reason", "target", "verified", "previous", "folder", "store"),
     Column("asked_in", Text, nullable=False),
@@ -137,34 +105,27 @@ dispositions = Table(
     Column("undoes", Integer, index=True),
     Column("at", Double, nullable=False),
     Column("effects", JSON, nullable=False),
-    sqlite_autoincrement=True,
 )
 
-claims = Table(
+claims = _table(
     "claims",
-    metadata,
-    Column("key", Text, primary_key=True),
+    _key("key"),
     Column("candidate", Integer, unique=True),
     Column("disposition", JSON, nullable=False),
 )
-"""A disposition under way, written down before any of its effects."""
+"""Dispositions in progress. Each is saved before its effects, so that a crash can be recovered from."""
 
-recalls = Table(
+recalls = _numbered_table(
     "recalls",
-    metadata,
-    _serial(),
     Column("session", Text, nullable=False, index=True),
     *_required(Text, "context", "trigger", "excerpt", "silence"),
     Column("missed", JSON, nullable=False),
     Column("milliseconds", Double, nullable=False),
     Column("at", Double, nullable=False, index=True),
-    sqlite_autoincrement=True,
 )
 
-servings = Table(
+servings = _numbered_table(
     "servings",
-    metadata,
-    _serial(),
     Column("recall", Integer, nullable=False, index=True),
     *_required(Text, "session", "context", "record", "title"),
     *_required(Double, "score", "similarity"),
@@ -173,13 +134,11 @@ servings = Table(
     Column("feedback", Text),
     Index("servings_by_session", "session", "context", "record"),
     Index("servings_by_record", "record"),
-    sqlite_autoincrement=True,
 )
 
-served_records = Table(
+served_records = _table(
     "served_records",
-    metadata,
-    Column("record", Text, primary_key=True),
+    _key("record"),
     Column("title", Text, nullable=False),
     *_counters("servings", "sessions", "tokens", "helpful", "noise"),
     Column("last_at", Double, nullable=False),
@@ -187,81 +146,55 @@ served_records = Table(
 )
 """Totals that outlive the servings. `recent` maps each of the last days on which it was served to a count."""
 
-days = Table(
+days = _table(
     "days",
-    metadata,
-    Column("day", Text, primary_key=True),
+    _key("day"),
     *_counters("prompts", "injections", "servings", "tokens", "captures", "proposed", "calls"),
     *_counters("input_tokens", "output_tokens"),
     Column("spend", Double, nullable=False, server_default="0"),
 )
 
-noise = Table(
-    "noise",
-    metadata,
-    Column("serving", Integer, primary_key=True),
-    *_required(Text, "record", "prompt"),
-)
+noise = _table("noise", _key("serving", Integer), *_required(Text, "record", "prompt"))
 """The prompts for which a person called a record noise. Kept when their servings are reaped."""
 
-staged = Table(
-    "staged",
-    metadata,
-    Column("session", Text, primary_key=True),
-    Column("records", JSON, nullable=False),
-    Column("query", Text, nullable=False),
+staged = _table(
+    "staged", _key("session"), Column("records", JSON, nullable=False), Column("query", Text, nullable=False)
 )
-"""What the second pass found, until the session's next hook."""
+"""The records that the second pass found, kept until the session's next hook injects them."""
 
-captures = Table(
+captures = _numbered_table(
     "captures",
-    metadata,
-    _serial(),
     Column("session", Text, nullable=False, index=True),
     Column("distiller", Text, nullable=False),
     *_counters("characters", "proposed", "folded", "dropped"),
     Column("at", Double, nullable=False, index=True),
-    sqlite_autoincrement=True,
 )
 
-model_calls = Table(
+model_calls = _numbered_table(
     "model_calls",
-    metadata,
-    _serial(),
     Column("session", Text, nullable=False, index=True),
     *_required(Text, "purpose", "model"),
     *_counters("input_tokens", "output_tokens"),
     Column("ok", Boolean, nullable=False),
     Column("cost", Double, nullable=False),
     Column("at", Double, nullable=False, index=True),
-    sqlite_autoincrement=True,
 )
 
-faults = Table(
+faults = _numbered_table(
     "faults",
-    metadata,
-    _serial(),
     *_required(Text, "area", "message"),
     Column("count", Integer, nullable=False),
     *_required(Boolean, "quiet", "told", "cleared"),
     *_required(Double, "first_at", "at"),
-    sqlite_autoincrement=True,
 )
 
-marks = Table(
-    "marks",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("value", JSON, nullable=False),
-    Column("expires_at", Double),
-)
+marks = _table("marks", _key("key"), Column("value", JSON, nullable=False), Column("expires_at", Double))
 """Small named values: debounce times, back-offs, agents' scratch pads."""
 
-citations = Table(
+citations = _table(
     "citations",
-    metadata,
-    Column("checkout", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    _key("checkout"),
+    _key("name"),
     Column("path", Text, nullable=False),
     Column("at", Double, nullable=False),
 )
@@ -274,6 +207,6 @@ def build(kind: type[T], row: Mapping[Any, Any], **rest: Any) -> T:
 
 
 def values(table: Table, value: object, **rest: Any) -> dict[str, Any]:
-    """The columns that `value` has. Its id is left to the database."""
+    """Return the attributes of `value` that the table has columns for, except `id`, which the database assigns."""
     names = (column.name for column in table.c)
     return {name: getattr(value, name) for name in names if name != "id" and hasattr(value, name)} | rest
