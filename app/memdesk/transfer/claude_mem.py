@@ -1,7 +1,8 @@
-"""claude-mem's database. Its columns arrived by migration, so any of them may be absent."""
+"""Reading claude-mem's database. Its columns vary by version, so any of them may be missing."""
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,10 +15,9 @@ from memdesk.stores.fields import from_json
 from memdesk.text.strings import title_of
 from memdesk.transfer.entries import Entry, Report, Source
 
-FILE_NAME = "claude-mem.db"
-
 Row = dict[str, Any]
 
+FILE_NAME = "claude-mem.db"
 _TABLES = ("observations", "session_summaries")
 _SECTIONS = ("request", "investigated", "learned", "completed", "next_steps", "notes")
 
@@ -28,9 +28,9 @@ def is_database(path: Path) -> bool:
 
 
 @contextmanager
-def open_claude_mem(path: Path, receipt: Report) -> Iterator[Source]:
+def open_claude_mem(path: Path, report: Report) -> Iterator[Source]:
     path = path.resolve()
-    # Even a read-only connection would leave a log and its index beside a file that has none.
+    # Even a read-only connection would create -wal and -shm files where there are none.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as db:
@@ -40,43 +40,36 @@ def open_claude_mem(path: Path, receipt: Report) -> Iterator[Source]:
             present = {row["name"] for row in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
             tables = [table for table in _TABLES if table in present]
             if not tables:
-                raise MemdeskError(
-                    f"{path} is a database, but not claude-mem's. For memdesk's own, use `memdesk export`."
-                )
-            total, projects = 0, set()
-            for _, row in _rows(db, tables):
-                total += 1
-                projects.add(_project(row))
-            entries = (_entry(table, row, receipt) for table, row in _rows(db, tables))
+                raise MemdeskError(f"{path} is a database, but not claude-mem's. For memdesk's, use `memdesk export`.")
+            projects = Counter(_project(row) for _, row in _rows(db, tables))
+            entries = (_entry(table, row, report) for table, row in _rows(db, tables))
             yield Source(
                 name="claude-mem",
                 entries=filter(None, entries),
-                total=total,
+                total=projects.total(),
                 projects={name: name for name in projects if name},
-                names_folders=True,
+                projects_are_folder_names=True,
                 unreviewed=True,
             )
     except sqlite3.Error as error:
-        raise MemdeskError(
-            f"Cannot read {path}: {error}. Stop claude-mem or restore the file, then try again."
-        ) from None
+        raise MemdeskError(f"Cannot read {path}: {error}. Stop claude-mem or restore the file, then retry.") from None
 
 
 def _rows(db: sqlite3.Connection, tables: list[str]) -> Iterator[tuple[str, Row]]:
     return ((table, dict(row)) for table in tables for row in db.execute(f"SELECT * FROM {table} ORDER BY rowid"))
 
 
-def _entry(table: str, row: Row, receipt: Report) -> Entry | None:
+def _entry(table: str, row: Row, report: Report) -> Entry | None:
     name = f"{table} {row.get('id')}"
     fields = _observation(row) if table == "observations" else _summary(row)
     if row.get("type") == "sensitive" or not fields["body"]:
-        receipt.skip("marked sensitive by claude-mem" if fields["body"] else "empty", name)
+        report.skip("marked sensitive by claude-mem" if fields["body"] else "empty", name)
         return None
     session = _text(row, "memory_session_id") or _text(row, "sdk_session_id")
-    touched = _items(row, "files_modified") + _items(row, "files_edited") or _items(row, "files_read")
+    files = _items(row, "files_modified") + _items(row, "files_edited") or _items(row, "files_read")
     project = _project(row)
     fields |= {
-        "files": list(dict.fromkeys(filter(None, (_within(path, project) for path in touched)))),
+        "files": list(dict.fromkeys(filter(None, (_relative_path(path, project) for path in files)))),
         "project": project,
         "session": session,
         "origin": f"claude-mem, {name}",
@@ -85,7 +78,7 @@ def _entry(table: str, row: Row, receipt: Report) -> Entry | None:
     try:
         return Entry(versions=(from_json(fields),), key=f"claude-mem {session} {name}", has_project=bool(project))
     except MemdeskError as error:
-        receipt.skip("not readable as a record", f"{name}: {error}")
+        report.skip("not readable as a record", f"{name}: {error}")
         return None
 
 
@@ -101,21 +94,21 @@ def _observation(row: Row) -> Row:
 
 
 def _summary(row: Row) -> Row:
-    told = {name.replace("_", " ").capitalize(): text for name in _SECTIONS if (text := _text(row, name))}
+    sections = {name.replace("_", " ").capitalize(): text for name in _SECTIONS if (text := _text(row, name))}
     return {
-        "title": title_of(next(iter(told.values()), "")),
-        "body": "\n\n".join(f"## {heading}\n{text}" for heading, text in told.items()),
+        "title": title_of(next(iter(sections.values()), "")),
+        "body": "\n\n".join(f"## {heading}\n{text}" for heading, text in sections.items()),
         "kind": "session",
     }
 
 
 def _project(row: Row) -> str:
-    """A worktree's is `repository/worktree`."""
+    """Return the repository's name. claude-mem calls a worktree `repository/worktree`."""
     return (_text(row, "merged_into_project") or _text(row, "project")).partition("/")[0]
 
 
-def _within(path: str, project: str) -> str:
-    """From the repository's root, where an absolute path shows where that is."""
+def _relative_path(path: str, project: str) -> str:
+    """Make the path relative to the repository. An absolute path that does not name the project becomes empty."""
     return path.partition(f"/{project}/")[2] if path.startswith("/") else path
 
 
@@ -131,7 +124,7 @@ def _text(row: Row, column: str) -> str:
 
 
 def _items(row: Row, column: str) -> list[str]:
-    """A JSON array, or plain text that should have been one."""
+    """Read a column that holds a JSON array. Plain text counts as one item."""
     text = _text(row, column)
     try:
         items = json.loads(text)

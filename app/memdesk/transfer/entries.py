@@ -10,11 +10,10 @@ from memdesk.stores.protocol import Store
 from memdesk.text.strings import count, one_line
 
 Progress = Callable[[float, float | None], object]
-"""Told how many are done and, where known, the total."""
+"""Called with the number of items done, and the total if it is known."""
 
-_PAGE = 1000
-
-_EXAMPLES = 20
+_PAGE_SIZE = 1000
+_MAX_EXAMPLES = 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,12 +21,12 @@ class Entry:
     versions: tuple[Record, ...]
     """Oldest first."""
     key: str | None = None
-    """What the source calls it, whatever it comes to say. Without this or an id, it is known by its content."""
+    """Its name in the source, which survives edits. An entry with neither key nor id is identified by its content."""
     has_id: bool = False
     has_project: bool = False
     has_visibility: bool = False
     exact: bool = False
-    """It was read from a memdesk store, so a record with its id and its time of creation is the same record."""
+    """Whether it came from a memdesk store. If so, a record with the same id and creation time is the same record."""
 
     @property
     def record(self) -> Record:
@@ -38,28 +37,15 @@ class Entry:
 class Source:
     name: str
     entries: Iterable[Entry]
-    cited: Iterable[Entry] = ()
-    """Read once more: those of its entries with an id, to which others may refer."""
+    referenced: Iterable[Entry] = ()
+    """A separate pass over the entries that have an id, which other entries may link to."""
     total: int | None = None
     projects: Mapping[str, str] = field(default_factory=dict)
-    """Those that its entries name, each with what that project was called when the source was made."""
-    names_folders: bool = False
-    """Its projects are folders' names, which mean nothing until memdesk has been used in that folder."""
+    """Maps each project that the entries name to the key it had when the source was written."""
+    projects_are_folder_names: bool = False
+    """If so, a project can be matched only once memdesk has been used in its folder."""
     unreviewed: bool = False
-    """A model wrote it, and no person has read it."""
-
-
-def every_record(store: Store) -> Iterator[Record]:
-    """Whatever its status. One that changes meanwhile comes once."""
-    seen: set[str] = set()
-    cursor, more = "", True
-    while more:
-        page = store.changes(cursor, _PAGE)
-        cursor, more = page.cursor, page.more
-        for record in page.records:
-            if record.id not in seen:
-                seen.add(record.id)
-                yield record
+    """Whether a model wrote it and no person has reviewed it."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -71,7 +57,7 @@ class Report:
     updated: int = 0
     queued: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
-    """By reason, which reads on from "3 skipped:"."""
+    """Counts by reason. A reason is printed after "3 skipped:"."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """The first few things skipped for each reason."""
     notices: list[str] = field(default_factory=list)
@@ -81,7 +67,7 @@ class Report:
         if times:
             self.skipped[reason] += times
         shown = self.examples.get(reason, [])
-        if example and len(shown) < _EXAMPLES and (line := one_line(example, 400)) not in shown:
+        if example and len(shown) < _MAX_EXAMPLES and (line := one_line(example, 400)) not in shown:
             self.examples[reason] = [*shown, line]
 
     def notice(self, text: str) -> None:
@@ -92,7 +78,8 @@ class Report:
         counts = {"stored": self.stored, "updated": self.updated, "queued for review": self.queued}
         verb = "would be " if self.dry_run else ""
         done = [f"{count(number, 'record')} {verb}{what}" for what, number in counts.items() if number]
-        lines = [f"{f'From {self.source}: ' if self.source else ''}{', '.join(done) or 'nothing new'}."]
+        prefix = f"From {self.source}: " if self.source else ""
+        lines = [f"{prefix}{', '.join(done) or 'nothing new'}."]
         for reason, number in self.skipped.most_common():
             lines.append(f"{number:,} skipped: {reason}.")
             lines += [f"  {example}" for example in self.examples.get(reason, ())]
@@ -113,3 +100,16 @@ class Report:
             "reasons": reasons,
             "notices": self.notices,
         }
+
+
+def every_record(store: Store) -> Iterator[Record]:
+    """Yield each record once, whatever its status, even if it changes during the iteration."""
+    seen: set[str] = set()
+    cursor, more = "", True
+    while more:
+        page = store.changes(cursor, _PAGE_SIZE)
+        cursor, more = page.cursor, page.more
+        for record in page.records:
+            if record.id not in seen:
+                seen.add(record.id)
+                yield record

@@ -1,4 +1,4 @@
-"""Reading a whole store out."""
+"""Exporting a store as JSON Lines, or copying it into another store."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -14,15 +14,8 @@ from memdesk.stores.protocol import Store
 from memdesk.transfer.entries import Entry, Progress, Report, every_record
 from memdesk.transfer.importer import Writer
 from memdesk.transfer.jsonl import to_line
-from memdesk.transfer.projects import LOCAL, kept_local
+from memdesk.transfer.projects import SKIPPED_LOCAL, kept_local
 from memdesk.workspace import Workspace
-
-
-def histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
-    """Each record's versions, oldest first."""
-    for record in filter(scope.admits, every_record(store)):
-        earlier = store.history(record.id) if record.version > 1 else []
-        yield (*(old for old in earlier if old.version < record.version), record)
 
 
 def export_lines(runtime: Runtime, workspace: Workspace, *, widen: bool) -> Iterator[str]:
@@ -32,12 +25,12 @@ def export_lines(runtime: Runtime, workspace: Workspace, *, widen: bool) -> Iter
     keys = projects.current_keys(runtime.queue)
     return (
         to_line(list(filter(readable.admits, versions)), keys)
-        for versions in histories(runtime.store(workspace), scope)
+        for versions in _histories(runtime.store(workspace), scope)
     )
 
 
 def save_lines(path: Path, lines: Iterable[str], progress: Progress) -> int:
-    """The file is whole or as it was, and only its owner can read it. Returns how many lines it has."""
+    """Write the file atomically, readable only by its owner, and return the number of lines."""
     path = path.resolve()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise MemdeskError(f"Cannot write a file at {path}. Name a file in a folder that exists.")
@@ -52,27 +45,34 @@ def save_lines(path: Path, lines: Iterable[str], progress: Progress) -> int:
 def copy_store(
     runtime: Runtime, workspace: Workspace, source: Store, progress: Callable[[int], object] = bool
 ) -> Report:
-    """Into the chosen store: every record and version, but for projects in `local` folders, which stay where they are.
+    """Copy every record and version into the chosen store, except those of projects in `local` folders.
 
-    It is safe to repeat, and leaves the source as it was. `progress` is told how many records have been read.
+    It is safe to repeat, and leaves the source unchanged. `progress` is called with the number of records read.
     """
     workspace.require_reviewer()
-    receipt = Report(source=f"the {source.name} store")
-    target, staying = runtime.store(workspace, workspace.settings.store), kept_local(runtime.queue, workspace)
-    writer, done = Writer(target, receipt), 0
-    for batch in batches(histories(source, Scope(owner=True, statuses=frozenset()))):
+    report = Report(source=f"the {source.name} store")
+    target, local_keys = runtime.store(workspace, workspace.settings.store), kept_local(runtime.queue, workspace)
+    writer, done = Writer(target, report), 0
+    for batch in batches(_histories(source, Scope(owner=True, statuses=frozenset()))):
         entries = (Entry(versions=one, has_id=True, has_visibility=True, exact=True) for one in batch)
-        leaving = [entry for entry in entries if entry.record.project not in staying]
-        receipt.skip(LOCAL, times=len(batch) - len(leaving))
-        new = [entry for entry in leaving if not _is_note_of(target, entry.record)]
-        receipt.skip("imported from that very vault, which still has the note", times=len(leaving) - len(new))
+        to_copy = [entry for entry in entries if entry.record.project not in local_keys]
+        report.skip(SKIPPED_LOCAL, times=len(batch) - len(to_copy))
+        new = [entry for entry in to_copy if not _was_imported_from(target, entry.record)]
+        report.skip("imported from that very vault, which still has the note", times=len(to_copy) - len(new))
         writer.write(new)
         progress(done := done + len(batch))
-    return receipt
+    return report
 
 
-def _is_note_of(target: Store, record: Record) -> bool:
-    """An imported note's origin is its path from the folder above its vault."""
+def _histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
+    """Yield each record's versions, oldest first."""
+    for record in filter(scope.admits, every_record(store)):
+        earlier = store.history(record.id) if record.version > 1 else []
+        yield (*(old for old in earlier if old.version < record.version), record)
+
+
+def _was_imported_from(target: Store, record: Record) -> bool:
+    """Whether the record came from a note still in the target vault. Its origin is then `<vault's name>/<path>`."""
     if target.name != "vault" or record.version > 1:
         return False
     root = Path(target.identity.removeprefix("vault:"))

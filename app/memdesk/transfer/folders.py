@@ -1,8 +1,9 @@
-"""Folders of notes: a vault, a memory bank, or Claude Code's auto memory."""
+"""Reading folders of notes: a vault, a memory bank, or Claude Code's auto memory."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,18 +18,18 @@ from memdesk.text.strings import shorten, storable
 from memdesk.transfer.entries import Entry, Report, Source
 
 Adapter = Callable[[Note, str], Record | None]
-"""Makes a record of a note at a path, or None of one that says nothing."""
+"""Converts a note and its path to a record, or to None if the note has no content."""
 
 _INDEX = "MEMORY.md"
 _AUTO_MEMORY = re.compile(r".*/projects/(?:[A-Za-z]-)?-[A-Za-z0-9-]*/memory(?=/)")
-"""A project's name there is its absolute path in dashes, which no vault's `projects/` has."""
+"""Claude Code names a project after its absolute path, with dashes. That tells it from a vault's `projects/`."""
 _LABELS = ("name", "description")
-_LOOSE_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
+_UNQUOTED_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
 _INDEX_LINE = re.compile(r"^[ \t]*+(?:[-*+] ++)?\[[^\[\]\n]*+\]\([^()\n:]*\.md\).*\n?", re.M)
-_SCAFFOLD = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
+_PLACEHOLDER = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
 
 
-def read_folder(known: Sequence[Project], folder: Path, receipt: Report) -> Source:
+def read_folder(known: Sequence[Project], folder: Path, report: Report) -> Source:
     root = folder.resolve()
     if (root / ".git").exists() and _is_bank(bank := root / BANK_FOLDER) and bank.resolve() == bank:
         root = bank
@@ -36,51 +37,62 @@ def read_folder(known: Sequence[Project], folder: Path, receipt: Report) -> Sour
     if not paths:
         raise MemdeskError(f"{root} holds no Markdown notes. Give a folder of notes, or a file to import.")
     if _is_bank(root) and not root.match("projects/*/memory"):
-        return _source("a memory bank", root, paths, receipt, _from_bank)
+        return _source("a memory bank", root, paths, report, _from_bank)
     if root.match("projects/*/memory") or _INDEX in paths:
-        return _auto_memory(known, root, paths, receipt)
+        return _auto_memory(known, root, paths, report)
     inner = sorted({found[0] for path in paths if (found := _AUTO_MEMORY.match(f"{root.as_posix()}/{path}"))})
     if len(inner) > 1:
         raise MemdeskError(f"{root} holds the auto memory of {len(inner):,} projects. Import each, such as {inner[0]}.")
     if inner:
-        return read_folder(known, Path(inner[0]), receipt)
-    return _source("a vault", root, paths, receipt, _as_written)
+        return read_folder(known, Path(inner[0]), report)
+    return _source("a vault", root, paths, report, _as_written)
 
 
-def read_one_note(known: Sequence[Project], path: Path, receipt: Report) -> Source:
+def read_one_note(known: Sequence[Project], path: Path, report: Report) -> Source:
     path = path.resolve()
     if path.match("projects/*/memory/*") or path.with_name(_INDEX).is_file():
-        return _auto_memory(known, path.parent, [path.name], receipt)
+        return _auto_memory(known, path.parent, [path.name], report)
     if (file := read_file(path.parent, path.name)) and file.reading[0] is None and file.reading[1]:
         raise MemdeskError(f"{path}: {file.reading[1]} Nothing was imported.")
-    return _source("a note", path.parent, [path.name], receipt, _as_written)
+    return _source("a note", path.parent, [path.name], report, _as_written)
 
 
-def _auto_memory(known: Sequence[Project], root: Path, paths: Sequence[str], receipt: Report) -> Source:
-    project = _project_with_slug(known, root.parent.name, receipt) if root.match("projects/*/memory") else None
-    return replace(_source("auto memory", root, paths, receipt, _from_auto_memory, project), unreviewed=True)
+def find_vault(caller: Caller) -> Path | None:
+    """Return the vault that Cortex would use, if it holds a note. Basic Memory has the same default."""
+    named = caller.env.get("CORTEX_MEMORY_VAULT")
+    if not named:
+        with suppress(OSError, ValueError):  # Cortex ignores an unreadable file too.
+            settings = json.loads((caller.user_home / ".claude" / "memory-config.json").read_text("utf-8-sig"))
+            named = settings.get("vault_path") if isinstance(settings, dict) else None
+    folder = caller.path(named) if named and isinstance(named, str) else caller.user_home / "basic-memory"
+    return folder if folder.is_dir() and any(folder.rglob("*.md")) else None
+
+
+def _auto_memory(known: Sequence[Project], root: Path, paths: Sequence[str], report: Report) -> Source:
+    project = _project_with_slug(known, root.parent.name, report) if root.match("projects/*/memory") else None
+    return replace(_source("auto memory", root, paths, report, _from_auto_memory, project), unreviewed=True)
 
 
 def _source(
-    name: str, root: Path, paths: Sequence[str], receipt: Report, adapt: Adapter, project: str | None = None
+    name: str, root: Path, paths: Sequence[str], report: Report, adapt: Adapter, project: str | None = None
 ) -> Source:
-    def entries(paths: Iterable[str], receipt: Report) -> Iterator[Entry]:
+    def entries(paths: Iterable[str], report: Report) -> Iterator[Entry]:
         seen: dict[str, str] = {}
         for path in paths:
             file = read_file(root, path)
             if file and adapt is _from_auto_memory and file.reading[1]:
-                file = replace(file, data=_LOOSE_LABEL.sub(_quoted, file.data, count=len(_LABELS)))
+                file = replace(file, data=_UNQUOTED_LABEL.sub(_quote_label, file.data, count=len(_LABELS)))
             note, problem = file.reading if file else (None, None)
             if file is None or (note is None and problem):
-                receipt.skip("not readable as a note", f"{path}: {problem or 'It is not a plain file.'}")
+                report.skip("not readable as a note", f"{path}: {problem or 'It is not a plain file.'}")
             elif note is None or (record := adapt(note, path)) is None:
-                receipt.skip("empty, or only a template or an index", path)
+                report.skip("empty, or only a template or an index", path)
             elif record.id and seen.setdefault(record.id, path) != path:
-                receipt.skip("the same id or permalink as another note", f"{path} and {seen[record.id]}")
+                report.skip("the same id or permalink as another note", f"{path} and {seen[record.id]}")
             else:
                 ours = note.is_ours and bool(record.id)
                 if problem:
-                    receipt.notice(f"{path}: {problem}")
+                    report.notice(f"{path}: {problem}")
                 record = replace(
                     record,
                     project=record.project or project,
@@ -98,8 +110,8 @@ def _source(
                 )
 
     with_id = (path for path in paths if (file := read_file(root, path)) and KEYS["id"].encode() in file.data)
-    cited = (entry for entry in entries(with_id, Report()) if entry.has_id)
-    return Source(name=name, entries=entries(paths, receipt), cited=cited, total=len(paths))
+    referenced = (entry for entry in entries(with_id, Report()) if entry.has_id)
+    return Source(name=name, entries=entries(paths, report), referenced=referenced, total=len(paths))
 
 
 def _is_bank(folder: Path) -> bool:
@@ -114,20 +126,20 @@ def _as_written(note: Note, path: str) -> Record:
 
 def _from_bank(note: Note, path: str) -> Record | None:
     kind = kind_of(Path(path).stem, BANK) or note.record.kind
-    return replace(_wording(note), kind=kind) if _says_something(note.layout.text) else None
+    return replace(_content_only(note), kind=kind) if _has_content(note.layout.text) else None
 
 
-def _wording(note: Note) -> Record:
-    """What it says, and not where or how it applies: a cloned repository must not pin itself in every project."""
+def _content_only(note: Note) -> Record:
+    """Drop the note's project, pin and other settings: a cloned repository must not pin itself in every project."""
     read = note.record
     return Record(id="", title=read.title, body=read.body, tags=read.tags, files=read.files, links=read.links)
 
 
 def _from_auto_memory(note: Note, path: str) -> Record | None:
-    record, values = _wording(note), note.layout.front.values
+    record, values = _content_only(note), note.layout.front.values
     if path == _INDEX:
         own = _INDEX_LINE.sub("", note.layout.text).strip()
-        return replace(record, body=own) if _says_something(own) else None
+        return replace(record, body=own) if _has_content(own) else None
     if isinstance(values.get("metadata"), dict):
         values = values["metadata"] | values
     name, description = (storable(text).strip() if isinstance(text, str) else "" for text in map(values.get, _LABELS))
@@ -139,40 +151,21 @@ def _from_auto_memory(note: Note, path: str) -> Record | None:
     )
 
 
-def _quoted(label: re.Match[bytes]) -> bytes:
-    """A model writes these as prose, colons and all, which YAML refuses."""
+def _quote_label(label: re.Match[bytes]) -> bytes:
+    """Quote a label's value. Models write these as prose with colons, which is not valid YAML."""
     return label[1] + b"'" + label[2].replace(b"'", b"''") + b"'"
 
 
-def _says_something(text: str) -> bool:
-    """Beyond a template's headings, comments and placeholders."""
+def _has_content(text: str) -> bool:
+    """Whether the text has more than a template's headings, comments and placeholders."""
     first, *rest = text.split("<!--")
     visible = first + "".join(part.partition("-->")[2] for part in rest)
-    return not all(_SCAFFOLD.fullmatch(line.strip()) for line in visible.split("\n"))
+    return not all(_PLACEHOLDER.fullmatch(line.strip()) for line in visible.split("\n"))
 
 
-def _project_with_slug(known: Sequence[Project], slug: str, receipt: Report) -> str | None:
-    """Claude Code's name for a folder cannot be decoded, so it is held against the projects that are known."""
+def _project_with_slug(known: Sequence[Project], slug: str, report: Report) -> str | None:
+    """Find the project by encoding each known project's path, since Claude Code's folder names cannot be decoded."""
     key = next((one.key for one in known if re.sub(r"[^A-Za-z0-9]", "-", str(one.main)) == slug), None)
     if key is None:
-        receipt.notice(
-            f"The folder is not that of a known project, so its notes are taken to be about {known[0].name}."
-        )
+        report.notice(f"The folder is not that of a known project, so its notes go to {known[0].name}.")
     return key
-
-
-def find_vault(caller: Caller) -> Path | None:
-    """The folder that Cortex would use, if it holds a note. Basic Memory has the same default."""
-    named = caller.env.get("CORTEX_MEMORY_VAULT") or _configured(caller)
-    folder = caller.path(named) if named else caller.user_home / "basic-memory"
-    return folder if folder.is_dir() and any(folder.rglob("*.md")) else None
-
-
-def _configured(caller: Caller) -> str | None:
-    """A file that Cortex itself could not read names no vault."""
-    try:
-        settings = json.loads((caller.user_home / ".claude" / "memory-config.json").read_text("utf-8-sig"))
-    except (OSError, ValueError):
-        return None
-    named = settings.get("vault_path") if isinstance(settings, dict) else None
-    return named if isinstance(named, str) else None

@@ -1,4 +1,4 @@
-"""Taking in a source: into the store, or onto the queue."""
+"""Importing a source, either into the store or onto the queue."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ from memdesk.transfer.entries import Entry, Progress, Report, Source
 from memdesk.transfer.projects import Place, Placer
 from memdesk.workspace import Workspace
 
-PRESENT = "already in the store"
+_ALREADY_STORED = "already in the store"
 STANDARD_INPUT = "standard input"
 
 
@@ -28,101 +28,102 @@ def take_in(
     runtime: Runtime,
     workspace: Workspace,
     source: Source,
-    receipt: Report,
+    report: Report,
     *,
     review: bool | None,
     place: Place,
     progress: Progress,
 ) -> None:
-    """With `review` None, the queue gets what a model wrote and what an agent brings."""
-    receipt.source = source.name
-    barred = not workspace.may_review
-    if barred and review is False:
+    """Import the source. With `review` None, it is queued if a model wrote it or an agent is importing it."""
+    report.source = source.name
+    if review is False and not workspace.may_review:
         raise MemdeskError("An agent's import goes to the queue. Leave out --no-review, or run it yourself.")
-    queued = barred or (source.unreviewed if review is None else review)
-    placer = Placer(runtime, workspace, source, place, receipt)
-    entries = source.entries if queued or not source.unreviewed else filter(None, map(_redacted, source.entries))
-    writer, done = Queuer(runtime, workspace, receipt) if queued else Writer(runtime.store(workspace), receipt), 0
-    writer.foresee(filter(None, map(Placer(runtime, workspace, source, place, Report()).place, source.cited)))
+    queued = not workspace.may_review or (source.unreviewed if review is None else review)
+    placer = Placer(runtime, workspace, source, place, report)
+    entries = source.entries if queued or not source.unreviewed else filter(None, map(_redact_entry, source.entries))
+    writer = _QueueWriter(runtime, workspace, report) if queued else Writer(runtime.store(workspace), report)
+    done = 0
+    writer.prepare(filter(None, map(Placer(runtime, workspace, source, place, Report()).place, source.referenced)))
     for batch in batches(filter(None, map(placer.place, entries))):
         writer.write(batch)
         progress(done := done + len(batch), source.total)
     placer.finish()
-    if receipt.queued and not receipt.dry_run:
-        receipt.notice("Nothing on the queue is recalled until you store it. Review it with `memdesk`.")
+    if report.queued and not report.dry_run:
+        report.notice("Nothing on the queue is recalled until you store it. Review it with `memdesk`.")
 
 
-def _redacted(entry: Entry) -> Entry | None:
-    record = without_secrets(entry.record)
-    return replace(entry, versions=(record,)) if record else None
-
-
-def index_imported(runtime: Runtime, workspace: Workspace, receipt: Report, progress: Progress) -> None:
-    """Keywords are indexed here, so that no prompt has to do it. Embedding follows in the background."""
-    if not receipt.dry_run and (total := receipt.stored + receipt.updated):
+def index_imported(runtime: Runtime, workspace: Workspace, report: Report, progress: Progress) -> None:
+    """Index the keywords now, so that no prompt waits for it. Embedding follows in the background."""
+    if not report.dry_run and (total := report.stored + report.updated):
         runtime.indexed(workspace).read_changes(lambda read: progress(read, max(read, total)))
         runtime.enqueue(workspace, "sync")
 
 
 class Writer:
-    """For one import. A record whose id is taken gets another, and the references to it follow."""
+    """Writes one import to a store. A record whose id is taken gets a new one, and links to it are updated."""
 
-    def __init__(self, store: Store, receipt: Report) -> None:
-        self._store, self._receipt = store, receipt
+    def __init__(self, store: Store, report: Report) -> None:
+        self._store, self._report = store, report
         self._renamed: dict[str, str] = {}
 
-    def foresee(self, cited: Iterable[Entry]) -> None:
-        """Settle these entries' ids before anything that refers to them is written."""
-        for entry, stored in with_stored(self._store, cited):
+    def prepare(self, referenced: Iterable[Entry]) -> None:
+        """Decide these entries' ids before anything that links to them is written."""
+        for entry, stored in _with_stored(self._store, referenced):
             id = entry.record.id
-            while stored and not _is_same_record(entry, stored) and _gist(_as_kept(entry, stored)) != _gist(stored):
+            while (
+                stored
+                and not _is_same_record(entry, stored)
+                and _content_without_ids(_with_stored_fields(entry, stored)) != _content_without_ids(stored)
+            ):
                 id = self._rename(id, entry)
                 stored = self._store.get(id)
 
     def write(self, entries: Sequence[Entry]) -> None:
-        store, receipt = self._store, self._receipt
-        _tell_limits(store, entries, receipt)
+        store, report = self._store, self._report
+        _report_store_limits(store, entries, report)
         if self._renamed:
             entries = [replace(entry, versions=tuple(map(self._with_ids, entry.versions))) for entry in entries]
         try:
-            added = 0 if receipt.dry_run else store.load([entry.versions for entry in entries])
+            added = 0 if report.dry_run else store.load([entry.versions for entry in entries])
         except IdsTakenError as taken:
             if any(entry.has_id and entry.record.id in taken.ids for entry in entries):
-                receipt.notice("Some records have new ids, since another member's private records have theirs.")
+                report.notice("Some records have new ids, since another member's private records have theirs.")
             self._renamed |= {id: derived_id(id, store.identity) for id in taken.ids}
             self.write(entries)
         else:
-            receipt.stored += added
+            report.stored += added
             if added < len(entries):
-                self._compare(entries, added)
+                self._merge_existing(entries, added)
 
-    def _compare(self, entries: Sequence[Entry], added: int) -> None:
-        """Some ids were there already. Those just added read back alike, so they are taken off the count."""
-        alike, receipt = 0, self._receipt
-        strangers = []
+    def _merge_existing(self, entries: Sequence[Entry], added: int) -> None:
+        """Handle a batch in which some ids existed already. The `added` records also read back as unchanged."""
+        unchanged, report = 0, self._report
+        colliding = []
         present = self._store.get_all([entry.record.id for entry in entries])
         for entry in entries:
             record = entry.record
             if (stored := present.get(record.id)) is None:
-                if not receipt.dry_run:
-                    receipt.skip("removed from the store while it was being imported", record.title)
+                if not report.dry_run:
+                    report.skip("removed from the store while it was being imported", record.title)
                 present[record.id] = record
-                receipt.stored += receipt.dry_run
-            elif stored.content == record.content or stored.content == _as_kept(entry, stored).content:
-                alike += 1
+                report.stored += report.dry_run
+            elif stored.content == record.content or stored.content == _with_stored_fields(entry, stored).content:
+                unchanged += 1
             elif _is_same_record(entry, stored):
-                present[record.id] = _reconcile(self._store, entry, stored, receipt)
+                present[record.id] = _reconcile(self._store, entry, stored, report)
             else:
                 self._rename(record.id, entry)
-                strangers.append(entry)
-        receipt.skip(PRESENT, times=max(alike - added, 0))
-        if strangers:
-            self.write(strangers)
+                colliding.append(entry)
+        report.skip(_ALREADY_STORED, times=max(unchanged - added, 0))
+        if colliding:
+            self.write(colliding)
 
     def _rename(self, id: str, entry: Entry) -> str:
-        """To an id that the same line of the same file will be given again, whatever it has come to say."""
+        """Derive a new id that the same line of the same file gets again next time, even after an edit."""
         record = entry.record
-        return self._renamed.setdefault(id, derived_id(id, record.project, _file_of(record) or _gist(record)))
+        return self._renamed.setdefault(
+            id, derived_id(id, record.project, _source_file(record) or _content_without_ids(record))
+        )
 
     def _id(self, id: str) -> str:
         while id in self._renamed:
@@ -131,41 +132,91 @@ class Writer:
 
     def _with_ids(self, record: Record) -> Record:
         successor = record.superseded_by and self._id(record.superseded_by)
-        return replace(
-            record, id=self._id(record.id), links=tuple(map(self._id, record.links)), superseded_by=successor
-        )
+        links = tuple(map(self._id, record.links))
+        return replace(record, id=self._id(record.id), links=links, superseded_by=successor)
 
 
-def with_stored(store: Store, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Record | None]]:
-    """Each with the record that has its id."""
+class _QueueWriter:
+    """Queues one import. A candidate gets its record id only when stored, so links to it use its title."""
+
+    def __init__(self, runtime: Runtime, workspace: Workspace, report: Report) -> None:
+        self._runtime, self._workspace, self._report = runtime, workspace, report
+        self._store = runtime.store(workspace)
+        self._titles: dict[str, str] = {}
+
+    def prepare(self, referenced: Iterable[Entry]) -> None:
+        for entry, stored in _with_stored(self._store, referenced):
+            is_stored = stored and stored.content == entry.record.content
+            if not is_stored and (draft := _without_secrets(entry.record)):
+                self._titles[draft.id] = draft.title
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        session_of = {key: self._session(key) for key in {entry.record.project for entry in entries}}
+        found = _with_stored(self._store, entries)
+        drafts = [(entry, draft) for entry, stored in found if (draft := self._draft(entry.record, stored))]
+        with self._runtime.queue.transaction() as transaction:
+            for project in {draft.project for _, draft in drafts}:
+                sessions.add(transaction, session_of[project])
+            for entry, draft in drafts:
+                linked = replace(draft, links=tuple(self._titles.get(link, link) for link in draft.links))
+                _enqueue(transaction, _candidate_key(entry, draft), linked, session_of[draft.project], self._report)
+            if self._report.dry_run:
+                transaction.rollback()
+
+    def _session(self, project: str | None) -> Session:
+        workspace = self._runtime.for_project(self._workspace, project) if project else self._workspace
+        return standing_session(workspace, self._runtime.now(), "import")
+
+    def _draft(self, record: Record, stored: Record | None) -> Record | None:
+        if record.status != "active":
+            self._report.skip("archived or superseded, so not for review", record.title)
+        elif stored and stored.content == record.content:
+            self._report.skip(_ALREADY_STORED)
+        elif draft := _without_secrets(record):
+            return replace(draft, author=None, version=1, updated_at=0.0)
+        else:
+            self._report.skip("wholly marked private")
+        return None
+
+
+def _redact_entry(entry: Entry) -> Entry | None:
+    record = _without_secrets(entry.record)
+    return replace(entry, versions=(record,)) if record else None
+
+
+def _with_stored(store: Store, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Record | None]]:
+    """Pair each entry with the stored record that has its id."""
     for batch in batches(entries):
         found = store.get_all([entry.record.id for entry in batch])
         yield from ((entry, found.get(entry.record.id)) for entry in batch)
 
 
 def _is_same_record(entry: Entry, stored: Record) -> bool:
-    """Two files may both number their lines from 1, so a bare id is no licence to overwrite."""
+    """An equal id is not enough to overwrite a record, since two files may both number their lines from 1."""
     record = entry.record
     if not entry.has_id or (entry.exact and record.created_at in (0, stored.created_at)):
         return True
     if entry.exact and any(version.content == stored.content for version in entry.versions):
         return True
-    return record.project == stored.project and _file_of(record) is not None and _file_of(record) == _file_of(stored)
+    return (
+        record.project == stored.project
+        and _source_file(record) is not None
+        and _source_file(record) == _source_file(stored)
+    )
 
 
-def _file_of(record: Record) -> str | None:
-    """None for a pipe, which may be any file."""
+def _source_file(record: Record) -> str | None:
+    """Return the record's origin, or None for a pipe, which could be any file."""
     origin = record.origin or "an export"
     return None if origin.endswith(STANDARD_INPUT) else origin
 
 
-def _gist(record: Record) -> tuple[object, ...]:
-    """Its content, less what new ids would change."""
+def _content_without_ids(record: Record) -> tuple[object, ...]:
     return replace(record, links=(), superseded_by=None).content
 
 
-def _as_kept(entry: Entry, stored: Record) -> Record:
-    """What the source has no say in stays as it is in the store."""
+def _with_stored_fields(entry: Entry, stored: Record) -> Record:
+    """Return the entry's record, with the stored values of the fields that the source does not give."""
     kept = [
         *(() if entry.has_visibility else ("visibility",)),
         *(() if entry.has_visibility or entry.record.agent else ("agent",)),
@@ -175,106 +226,55 @@ def _as_kept(entry: Entry, stored: Record) -> Record:
     return replace(entry.record, **{name: getattr(stored, name) for name in kept})
 
 
-def _reconcile(store: Store, entry: Entry, stored: Record, receipt: Report) -> Record:
-    """Returns what is stored afterwards."""
+def _reconcile(store: Store, entry: Entry, stored: Record, report: Report) -> Record:
+    """Update the stored record from the entry, unless it has newer local changes. Return what is then stored."""
     record = entry.record
     contents = [version.content for version in entry.versions]
-    news: Sequence[Record] = ()
+    updates: Sequence[Record] = ()
     if stored.content in contents and stored.version < record.version:
-        news = entry.versions[len(contents) - contents[::-1].index(stored.content) :]
+        updates = entry.versions[len(contents) - contents[::-1].index(stored.content) :]
     elif not (entry.has_id or entry.key) or record.content in (old.content for old in store.history(record.id)):
-        receipt.skip("changed here since, and kept as it is here", record.title)
+        report.skip("changed here since, and kept as it is here", record.title)
     elif 0 < record.updated_at < stored.updated_at and (entry.exact or stored.version > 1):
-        receipt.skip("changed in the source, but changed here later, and kept as it is here", record.title)
+        report.skip("changed in the source, but changed here later, and kept as it is here", record.title)
     else:
-        news = [_as_kept(entry, stored)]
-    receipt.updated += bool(news)
-    for version in () if receipt.dry_run else news:
-        stored = store.update(replace(version, version=stored.version))
+        updates = [_with_stored_fields(entry, stored)]
+    report.updated += bool(updates)
+    if not report.dry_run:
+        for version in updates:
+            stored = store.update(replace(version, version=stored.version))
     return stored
 
 
-def _tell_limits(store: Store, entries: Sequence[Entry], receipt: Report) -> None:
+def _report_store_limits(store: Store, entries: Sequence[Entry], report: Report) -> None:
     if "history" not in store.abilities and any(len(entry.versions) > 1 for entry in entries):
-        receipt.notice(f"The {store.name} store cannot hold earlier versions, so each record has its latest alone.")
+        report.notice(f"The {store.name} store cannot hold earlier versions, so only the latest was imported.")
     if store.name == "postgresql" and any(version.author for entry in entries for version in entry.versions):
-        receipt.notice("The postgresql store records your role as the author of every version.")
+        report.notice("The postgresql store records your role as the author of every version.")
     if "privacy" not in store.abilities and any(entry.record.visibility != "team" for entry in entries):
-        receipt.notice(f"The {store.name} store cannot hide private records from others who have access to it.")
+        report.notice(f"The {store.name} store cannot hide private records from others who have access to it.")
 
 
-class Queuer:
-    """For one import. A candidate gets its record's id only when it is stored, so links to it go by its title."""
-
-    def __init__(self, runtime: Runtime, workspace: Workspace, receipt: Report) -> None:
-        self._runtime, self._workspace, self._receipt = runtime, workspace, receipt
-        self._store = runtime.store(workspace)
-        self._titles: dict[str, str] = {}
-
-    def foresee(self, cited: Iterable[Entry]) -> None:
-        for entry, stored in with_stored(self._store, cited):
-            if not _is_present(entry.record, stored) and (draft := without_secrets(entry.record)):
-                self._titles[draft.id] = draft.title
-
-    def write(self, entries: Sequence[Entry]) -> None:
-        runtime, receipt = self._runtime, self._receipt
-        homes = {
-            project: _session(runtime, self._workspace, project)
-            for project in {entry.record.project for entry in entries}
-        }
-        found = with_stored(self._store, entries)
-        drafts = [(entry, draft) for entry, stored in found if (draft := _draft(entry.record, stored, receipt))]
-        with runtime.queue.transaction() as transaction:
-            for project in {draft.project for _, draft in drafts}:
-                sessions.add(transaction, homes[project])
-            for entry, draft in drafts:
-                links = tuple(self._titles.get(link, link) for link in draft.links)
-                _add(transaction, _key(entry, draft), replace(draft, links=links), homes[draft.project], receipt)
-            if receipt.dry_run:
-                transaction.rollback()
-
-
-def without_secrets(record: Record) -> Record | None:
-    """None where nothing is left. A mask may be longer than what it hides."""
+def _without_secrets(record: Record) -> Record | None:
+    """Redact the record, or return None if nothing is left. Masks can lengthen the text, so it is cut again."""
     links = tuple(filter(str.strip, map(redact, record.links)))
     clean = replace(redact_record(record), links=links, origin=redact(record.origin or "") or None)
     title = shorten(clean.title.strip(), MAX_TITLE) or title_of(clean.body)
     return replace(clean, title=title, body=shorten(clean.body, MAX_BODY)) if clean.body.strip() else None
 
 
-def _session(runtime: Runtime, workspace: Workspace, key: str | None) -> Session:
-    return standing_session(runtime.for_project(workspace, key) if key else workspace, runtime.now(), "import")
-
-
-def _is_present(record: Record, stored: Record | None) -> bool:
-    return stored is not None and stored.content == record.content
-
-
-def _draft(record: Record, stored: Record | None, receipt: Report) -> Record | None:
-    if record.status != "active":
-        receipt.skip("archived or superseded, so not for review", record.title)
-    elif _is_present(record, stored):
-        receipt.skip(PRESENT)
-    elif draft := without_secrets(record):
-        return replace(draft, author=None, version=1, updated_at=0.0)
-    else:
-        receipt.skip("wholly marked private")
-    return None
-
-
-def _key(entry: Entry, draft: Record) -> str:
-    """The note's identity, then its content: the first part finds what an earlier import made of the note."""
+def _candidate_key(entry: Entry, draft: Record) -> str:
+    """Return `import:<identity>:<content>`. The identity finds the candidates of earlier imports of the same note."""
     content = replace(draft, project=None).content
-    # An id that was derived stands for its project too, by a name that outlasts the project's key.
-    family = derived_id(draft.id, entry.has_id and draft.project, None if entry.key or entry.exact else content)
-    return f"import:{family}:{derived_id(content)}"
+    # A derived id already covers the project, and does not change when the project's key does.
+    identity = derived_id(draft.id, entry.has_id and draft.project, None if entry.key or entry.exact else content)
+    return f"import:{identity}:{derived_id(content)}"
 
 
-def _add(transaction: Transaction, key: str, draft: Record, home: Session, receipt: Report) -> None:
-    family = key.rpartition(":")[0]
-    earlier = candidates.with_key_prefix(transaction, f"{family}:")
-    if twin := next((one for one in earlier if one.key == key), None):
-        receipt.skip("already on the queue" if twin.status == "pending" else "already reviewed")
+def _enqueue(transaction: Transaction, key: str, draft: Record, session: Session, report: Report) -> None:
+    earlier = candidates.with_key_prefix(transaction, key.rpartition(":")[0] + ":")
+    if same := next((one for one in earlier if one.key == key), None):
+        report.skip("already on the queue" if same.status == "pending" else "already reviewed")
         return
     revises = None
     for one in earlier:
@@ -283,13 +283,13 @@ def _add(transaction: Transaction, key: str, draft: Record, home: Session, recei
         elif one.status == "stored" and (stored := dispositions.last_stored(transaction, one.id)):
             revises = stored.target
     candidate = Candidate(
-        session=home.id,
-        project=home.project,
+        session=session.id,
+        project=session.project,
         draft=draft,
         source="import",
         revises=revises,
         key=key,
-        created_at=home.seen_at,
+        created_at=session.seen_at,
     )
     candidates.add(transaction, candidate)
-    receipt.queued += 1
+    report.queued += 1

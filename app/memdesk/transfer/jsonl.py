@@ -17,19 +17,19 @@ MAX_LINE = 64_000_000
 MAX_FILE = 2_000_000_000
 
 _KEYS = frozenset({*FIELDS, "history", "project_now"})
-_NAMED_KEYS = 10
+_MAX_UNKNOWN_KEYS = 10
 
 
-def to_line(versions: Sequence[Record], present_keys: Mapping[str, str]) -> str:
-    """In ASCII, so that no locale can spoil it and no terminal obeys it."""
+def to_line(versions: Sequence[Record], current_keys: Mapping[str, str]) -> str:
+    """Encode a record in ASCII, so that no locale can corrupt it and no terminal can interpret it."""
     data: dict[str, Any] = to_json(versions[-1]) | {"history": [to_json(old) for old in versions[:-1]]}
-    if now := present_keys.get(data["project"]):
+    if now := current_keys.get(data["project"]):
         data["project_now"] = now
     return json.dumps(data) + "\n"
 
 
-def read_jsonl(file: IO[bytes], name: str, receipt: Report, progress: Progress) -> Source:
-    """Checks the whole file first, so that a bad line is refused before anything is written."""
+def read_jsonl(file: IO[bytes], name: str, report: Report, progress: Progress) -> Source:
+    """Check the whole file first, so that a bad line is refused before anything is written."""
     if file.seek(0, 2) > MAX_FILE:
         raise MemdeskError(f"{name} is over the limit of {MAX_FILE // 10**9} GB. Split it, and import each part.")
     total = 0
@@ -42,25 +42,25 @@ def read_jsonl(file: IO[bytes], name: str, receipt: Report, progress: Progress) 
         if entry.has_id:
             first, content = ids.setdefault(record.id, (number, hash(record.content)))
             if content != hash(record.content):
-                raise _refusal(name, number, f"Line {first} has the same id and says something else. Change one id.")
+                raise _line_error(name, number, f"Line {first} has the same id and says something else. Change one id.")
         for version in entry.versions:
             references.update(version.links, [version.superseded_by])
         if record.project:
             now = data.get("project_now")
             projects[record.project] = storable(now) if now and isinstance(now, str) else record.project
-        if len(unknown) < _NAMED_KEYS:
+        if len(unknown) < _MAX_UNKNOWN_KEYS:
             unknown |= data.keys() - _KEYS
         if not total % 1000:
             progress(total, None)
     if not total:
-        receipt.notice(f"There are no lines in {name}.")
+        report.notice(f"There are no lines in {name}.")
     if unknown:
-        listed = ", ".join(map(_with_likeliest, sorted(unknown)[:_NAMED_KEYS]))
-        receipt.notice(f"These keys are not fields of a record and were left out: {listed}.")
+        listed = ", ".join(map(_with_suggestion, sorted(unknown)[:_MAX_UNKNOWN_KEYS]))
+        report.notice(f"These keys are not fields of a record and were left out: {listed}.")
     entries = (entry for _, _, entry in _lines(file, name))
     again = () if references.isdisjoint(ids) else _lines(file, name)
-    cited = (entry for _, _, entry in again if entry.record.id in references)
-    return Source(name="JSON Lines", entries=entries, cited=cited, total=total, projects=projects)
+    referenced = (entry for _, _, entry in again if entry.record.id in references)
+    return Source(name="JSON Lines", entries=entries, referenced=referenced, total=total, projects=projects)
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any], Entry]]:
@@ -70,7 +70,7 @@ def _lines(file: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any], En
             if (data := _decode(line)) is not None:
                 yield number, data, _entry(data, name)
         except MemdeskError as error:
-            raise _refusal(name, number, str(error)) from None
+            raise _line_error(name, number, str(error)) from None
 
 
 def _decode(line: bytes) -> dict[str, Any] | None:
@@ -96,8 +96,8 @@ def _decode(line: bytes) -> dict[str, Any] | None:
     return data
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A field's name counts in any case: `Visibility`, as a spreadsheet has it, must not be passed over."""
+def _normalise_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Accept field names in any case, so that a spreadsheet's `Visibility` is not silently dropped."""
     data: dict[str, Any] = {}
     for key, value in pairs:
         if (name := key.strip().lower()) not in _KEYS:
@@ -107,7 +107,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(object_pairs_hook=_normalise_keys)
 
 
 def _entry(data: dict[str, Any], name: str) -> Entry:
@@ -128,10 +128,10 @@ def _entry(data: dict[str, Any], name: str) -> Entry:
     )
 
 
-def _with_likeliest(key: str) -> str:
+def _with_suggestion(key: str) -> str:
     meant = get_close_matches(key[:40].strip().lower(), _KEYS, 1, 0.8)
     return f'"{one_line(key, 40)}"' + (f' (did you mean "{meant[0]}"?)' if meant else "")
 
 
-def _refusal(name: str, number: int, problem: str) -> MemdeskError:
+def _line_error(name: str, number: int, problem: str) -> MemdeskError:
     return MemdeskError(f"{name}, line {number}: {problem} Nothing was imported.")

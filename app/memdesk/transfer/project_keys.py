@@ -1,7 +1,7 @@
 """Telling a store's other users which keys a project had before it gained or changed its remote.
 
-Its records keep the key that they were stored under, since a teammate may still have the old remote. So an archived
-record, which is never recalled, names the earlier key under the present one, and each home that reads it adopts that.
+Its records keep the key that they were stored old, since a teammate may still have the old remote. So an archived
+record, which is never recalled, names the earlier key old the present one, and each home that reads it adopts that.
 """
 
 from collections.abc import Sequence
@@ -25,26 +25,26 @@ _NOTICE = Record(
 
 
 def share_keys(queue: Queue, indexed: IndexedStore, workspace: Workspace) -> None:
-    """Adopt the earlier keys that others have announced, and announce this home's. The index must be up to date."""
+    """Adopt the earlier keys that others have announced, and announce our own. The index must be up to date."""
     if indexed.store.name == "sqlite":
         return
     index, project = indexed.index, workspace.project
     here = Scope(projects=frozenset({project.key}), everywhere=False, owner=True)
     notices = index.records(replace(here, statuses=frozenset({"archived"}), tags=frozenset(_NOTICE.tags)))
     _adopt(queue, project, notices)
-    told = {(key, notice.visibility) for notice in notices for key in notice.links}
+    announced = {(key, notice.visibility) for notice in notices for key in notice.links}
     for key in projects.current_keys(queue).keys() & project.keys:
-        under = replace(here, projects=frozenset({key}))
-        visibility: Visibility = "team" if index.count(replace(under, visibilities=frozenset({"team"}))) else "private"
-        if told.isdisjoint({(key, "team"), (key, visibility)}) and index.count(under):
+        old = replace(here, projects=frozenset({key}))
+        visibility: Visibility = "team" if index.count(replace(old, visibilities=frozenset({"team"}))) else "private"
+        if announced.isdisjoint({(key, "team"), (key, visibility)}) and index.count(old):
             notice = replace(_NOTICE, id=new_id(), links=(key,), project=project.key, visibility=visibility)
             indexed.written([indexed.store.create(notice)])
 
 
 def _adopt(queue: Queue, project: Project, notices: Sequence[Record]) -> None:
-    """Adopt each key only once, so that `projects --unlink` stands."""
-    named = {key: f"earlier key {key} of {project.id}" for notice in notices for key in notice.links}
-    if new := [key for key, name in named.items() if not key_values.get(queue, name, 0)]:
+    """Adopt each key only once, so that `projects --unlink` is not undone."""
+    marks = {key: f"earlier key {key} of {project.id}" for notice in notices for key in notice.links}
+    if new := [key for key, name in marks.items() if not key_values.get(queue, name, 0)]:
         projects.add_former_keys(queue, project.id, new)
         for key in new:
-            key_values.put(queue, named[key], True)
+            key_values.put(queue, marks[key], True)

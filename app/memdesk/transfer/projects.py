@@ -16,15 +16,15 @@ from memdesk.workspace import Workspace
 
 Place = Literal["as given", "here", "everywhere"]
 
-LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
-_UNKNOWN = "of a project in which memdesk has not been used; import again there, or add --here or --global"
+SKIPPED_LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
+_UNKNOWN_PROJECT = "of a project in which memdesk has not been used; import again there, or add --here or --global"
 _NOT_LOCAL = "of a project that does not use the embedded store; import again from a folder that is not local"
-_NAMED = 5
+_MAX_LISTED = 5
 
 
 class Placer:
-    def __init__(self, runtime: Runtime, workspace: Workspace, source: Source, place: Place, receipt: Report) -> None:
-        self._workspace, self._source, self._place, self._receipt = workspace, source, place, receipt
+    def __init__(self, runtime: Runtime, workspace: Workspace, source: Source, place: Place, report: Report) -> None:
+        self._workspace, self._source, self._place, self._report = workspace, source, place, report
         self._store, self._here = runtime.store(workspace), workspace.project
         self._local = kept_local(runtime.queue, workspace)
         self._elsewhere: Counter[str] = Counter()
@@ -38,17 +38,18 @@ class Placer:
             [name] = names
             if _key_for(name, known) is None and not _is_portable(name):
                 self._keys = dict.fromkeys(self._keys, self._here.key)
-                receipt.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
+                report.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
 
     def place(self, entry: Entry) -> Entry | None:
-        """None for one that has no place here, which the receipt then tells."""
+        """Return the entry with its project, visibility and id, or report why it is skipped and return None."""
         record = entry.record
         project = self._project(entry)
-        if self._source.names_folders and project in self._keys and self._keys[project] is None:
-            self._receipt.skip(_UNKNOWN, str(project))
+        if self._source.projects_are_folder_names and project in self._keys and self._keys[project] is None:
+            self._report.skip(_UNKNOWN_PROJECT, str(project))
             return None
-        if misfit := self._misfit(record.project and (self._keys.get(record.project) or record.project), project):
-            self._receipt.skip(misfit, record.title)
+        given = record.project and (self._keys.get(record.project) or record.project)
+        if reason := self._wrong_store_reason(given, project):
+            self._report.skip(reason, record.title)
             return None
         if project and project not in self._here.keys:
             self._elsewhere[project] += 1
@@ -61,20 +62,20 @@ class Placer:
 
     def finish(self) -> None:
         if self._elsewhere:
-            names = ", ".join(one_line(name, 60) for name, _ in self._elsewhere.most_common(_NAMED))
-            more = f" and {len(self._elsewhere) - _NAMED:,} more" if len(self._elsewhere) > _NAMED else ""
-            self._receipt.notice(
+            names = ", ".join(one_line(name, 60) for name, _ in self._elsewhere.most_common(_MAX_LISTED))
+            more = f" and {len(self._elsewhere) - _MAX_LISTED:,} more" if len(self._elsewhere) > _MAX_LISTED else ""
+            self._report.notice(
                 f"{count(self._elsewhere.total(), 'record')} will be recalled only in another project: {names}{more}. "
                 "`memdesk list --all` shows them. To use them in this project, import with --here."
             )
 
-    def _misfit(self, given: str | None, placed: str | None) -> str | None:
-        """Why this folder's store is the wrong one, where `local` folders have their own."""
+    def _wrong_store_reason(self, given: str | None, placed: str | None) -> str | None:
+        """Say why the record must not go to this folder's store, if so. `local` folders use the embedded store."""
         if self._workspace.settings.store == "sqlite":
             return None
         if self._workspace.rule.local:
             return _NOT_LOCAL if placed and placed not in self._local and placed not in self._here.keys else None
-        return LOCAL if given in self._local or placed in self._local else None
+        return SKIPPED_LOCAL if given in self._local or placed in self._local else None
 
     def _project(self, entry: Entry) -> str | None:
         given = entry.record.project
@@ -85,29 +86,29 @@ class Placer:
         return self._keys.get(given) or given
 
     def _id_for(self, entry: Entry, project: str | None, visibility: Visibility) -> str:
-        """From the project's id, which outlasts its key, unless the line itself gives the key."""
+        """Derive the id from the project's id, which outlasts its key, unless the entry itself gives the key."""
         record = entry.record
-        home = project and self._ids.get(project, project)
+        project_id = project and self._ids.get(project, project)
         if entry.key:
             placed = replace(record, project=project, visibility=visibility)
-            return self._stored.get(hash(placed.content)) or derived_id(home, entry.key)
+            return self._ids_by_content.get(hash(placed.content)) or derived_id(project_id, entry.key)
         unplaced = replace(record, project=None) if record.project else record
-        return derived_id(project if project == record.project else home, unplaced.content)
+        return derived_id(project if project == record.project else project_id, unplaced.content)
 
     @cached_property
-    def _stored(self) -> dict[int, str]:
-        """Finds a note that was imported under another name, or from another copy of its folder."""
+    def _ids_by_content(self) -> dict[int, str]:
+        """Used to find a note that was imported under another name, or from another copy of its folder."""
         return {hash(record.content): record.id for record in every_record(self._store)}
 
 
 def kept_local(queue: Queue, workspace: Workspace) -> set[str]:
-    """The keys of the projects whose records must not go to the chosen store."""
+    """Return the keys of the projects whose records must not go to the chosen store."""
     known = [] if workspace.settings.store == "sqlite" else projects.every(queue)
     return {key for project in known if workspace.at(project.main).rule.local for key in project.keys}
 
 
 def _key_for(name: str, known: list[Project]) -> str | None:
-    """A key stays as it is. A name is that of this project, which comes first, or of just one other."""
+    """Resolve a project's key or name to a key. A shared name resolves only to the current project, `known[0]`."""
     if any(name in project.keys for project in known):
         return name
     named = [project for project in known if name in (project.name, project.main.name)]

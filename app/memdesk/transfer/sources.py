@@ -1,8 +1,8 @@
-"""Telling what a path holds."""
+"""Choosing the reader for the path or stream that is being imported."""
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -22,36 +22,34 @@ from memdesk.workspace import Workspace
 
 @contextmanager
 def open_path(
-    runtime: Runtime, workspace: Workspace, path: Path, receipt: Report, progress: Progress
+    runtime: Runtime, workspace: Workspace, path: Path, report: Report, progress: Progress
 ) -> Iterator[Source]:
     if not path.exists():
         raise MemdeskError(f"There is nothing at {path}. Give a JSON Lines file, a folder of notes or a database.")
     if (path / FILE_NAME).is_file():
         path /= FILE_NAME
     known = [workspace.project, *projects.every(runtime.queue)]
-    with ExitStack() as opened:
-        if path.is_dir():
-            if runtime.store(workspace).identity == f"vault:{path.resolve()}":
-                raise MemdeskError(
-                    f"{path.resolve()} is the store itself, so its notes are recalled already. Nothing needs importing."
-                )
-            yield read_folder(known, path, receipt)
-        elif not path.is_file():
-            yield opened.enter_context(
-                open_stream(runtime.home, opened.enter_context(path.open("rb")), receipt, progress)
-            )
-        elif is_note(path.name):
-            yield read_one_note(known, path, receipt)
-        elif is_database(path):
-            yield opened.enter_context(open_claude_mem(path, receipt))
-        else:
-            yield read_jsonl(opened.enter_context(path.open("rb")), storable(path.name), receipt, progress)
+    if path.is_dir():
+        if runtime.store(workspace).identity == f"vault:{path.resolve()}":
+            raise MemdeskError(f"{path.resolve()} is the store itself, so its notes need no importing.")
+        yield read_folder(known, path, report)
+    elif not path.is_file():
+        with path.open("rb") as pipe, open_stream(runtime.home, pipe, report, progress) as source:
+            yield source
+    elif is_note(path.name):
+        yield read_one_note(known, path, report)
+    elif is_database(path):
+        with open_claude_mem(path, report) as source:
+            yield source
+    else:
+        with path.open("rb") as file:
+            yield read_jsonl(file, storable(path.name), report, progress)
 
 
 @contextmanager
-def open_stream(home: Path, stream: IO[bytes], receipt: Report, progress: Progress) -> Iterator[Source]:
-    """A pipe can be read only once, so it is copied to a file without a name."""
+def open_stream(home: Path, stream: IO[bytes], report: Report, progress: Progress) -> Iterator[Source]:
+    """Copy the stream to a temporary file, since it is read more than once."""
     with tempfile.TemporaryFile(dir=private_folder(home)) as copy:
         while copy.tell() <= MAX_FILE and (block := stream.read(2**20)):
             copy.write(block)
-        yield read_jsonl(copy, STANDARD_INPUT, receipt, progress)
+        yield read_jsonl(copy, STANDARD_INPUT, report, progress)

@@ -15,7 +15,7 @@ from memdesk.stores.vectros.api import NoSchemaError
 from memdesk.stores.vectros.mapping import id_of, mapping, moment, text
 from memdesk.text.strings import one_line, storable
 from memdesk.transfer.entries import Report, every_record
-from memdesk.transfer.vectros.sync import is_owed, tenant
+from memdesk.transfer.vectros.sync import is_unsent, vectros_store
 from memdesk.workspace import Workspace
 
 Json = dict[str, Any]
@@ -41,11 +41,11 @@ class Proposal:
     resolved: str = ""
     settled_at: float = 0.0
     withheld: bool = False
-    """Its content gate refused to upload it."""
-    twin: Json | None = None
+    """Whether the Node package's content filter refused to upload it."""
+    remote_row: Json | None = None
 
     def decide(self, verdict: Json, at: float) -> None:
-        """From a `dispose` line or a record's payload. Nothing undoes a revision."""
+        """Apply the verdict in a `dispose` line or a record's payload. A replaced proposal stays replaced."""
         if self.status != "replaced":
             self.status = next((name for name in _SETTLED if name == verdict.get("disposition")), "pending")
             self.ref, self.resolved, self.settled_at = text(verdict.get("ref")), text(verdict.get("resolved")), at
@@ -58,7 +58,7 @@ class OldSession:
     """Where it may have run, the likeliest first."""
     transcript: str = ""
     watermark: int = 0
-    """How much message text was distilled."""
+    """How much message text was distilled, in the units that `byte_offset` describes."""
     seen_at: float = 0.0
     proposals: list[Proposal] = field(default_factory=list)
 
@@ -71,8 +71,89 @@ def recognises(path: Path) -> bool:
     )
 
 
+def read_sessions(folder: Path, report: Report) -> dict[str, OldSession]:
+    """Read the sessions by id, leaving out those that were never used."""
+    found = {}
+    for name in sorted({path.stem for pattern in ("queue/*.jsonl", "state/*.json") for path in folder.glob(pattern)}):
+        session = OldSession(id=storable(name))
+        _apply_queue(session, _lines(folder / "queue" / f"{name}.jsonl", report))
+        _apply_spool(session, _lines(folder / "spool" / f"{name}.jsonl", report))
+        if (path := folder / "state" / f"{name}.json").is_file():
+            if not (state := decode(path.read_bytes())):
+                report.skip("a session's state that is empty or not readable", str(path))
+            _apply_state(session, state)
+        if session.proposals or session.watermark or session.transcript or session.folders:
+            found[session.id] = session
+    return found
+
+
+def byte_offset(transcript: Path, watermark: int) -> int:
+    """Convert a watermark to the byte offset after the last message that was wholly distilled.
+
+    The Node package counts each message as its length in UTF-16 units, plus one.
+    """
+    offset = position = counted = 0
+    with transcript.open("rb") as file:
+        for line in file:
+            position += len(line)
+            if message := _message_text(line):
+                counted += len(message.encode("utf-16-le", "surrogatepass")) // 2 + 1
+                if counted > watermark or not line.endswith(b"\n"):
+                    break
+                offset = position
+    return offset
+
+
+def candidate_records(store: VectrosStore) -> list[Json]:
+    """List the `candidate` records in Vectros, oldest first."""
+    try:
+        return sorted(store.api.walk({"type": "candidate"}), key=lambda row: moment(row.get("createdAt")))
+    except NoSchemaError:
+        return []
+
+
+def merge_remote(sessions: dict[str, OldSession], rows: list[Json]) -> None:
+    """Apply the records' verdicts, which the Node package wrote first, and add open records that no queue has."""
+    queued = {proposal.key: proposal for session in sessions.values() for proposal in session.proposals}
+    for row in rows:
+        remote = from_remote(row)
+        if proposal := queued.get(remote.key):
+            proposal.remote_row = row
+            if remote.status == "replaced":
+                proposal.status = "replaced"
+            else:
+                proposal.decide(remote.fields, remote.settled_at)
+        elif remote.status == "pending":
+            id = text(remote.fields.get("sessionId")) or "vectros"
+            session = sessions.setdefault(id, OldSession(id=id, seen_at=remote.at))
+            session.proposals.append(remote)
+
+
+def from_remote(row: Json) -> Proposal:
+    payload = mapping(row.get("payload"))
+    proposal = Proposal(key=_candidate_key(id_of(row)), fields=payload, at=moment(row.get("createdAt")), remote_row=row)
+    proposal.decide(payload, moment(row.get("updatedAt")))
+    if payload.get("supersededBy"):
+        proposal.status = "replaced"
+    elif proposal.status == "pending" and row.get("status") == "ARCHIVED":
+        proposal.status = "ignored"
+    return proposal
+
+
+def compare(runtime: Runtime, workspace: Workspace) -> list[str]:
+    """Return a line for each disagreement between the queue and the store, in all projects."""
+    lines = [
+        f'A write of "{one_line(claim.title, 60)}" is not yet verified. The next review finishes or undoes it.'
+        for claim in dispositions.claimed(runtime.queue).values()
+    ]
+    lines += _lost_records(runtime, workspace)
+    if store := vectros_store(runtime, workspace):
+        lines += _remote_differences(runtime.queue, store)
+    return lines
+
+
 def _mentions(path: Path, keys: tuple[bytes, ...]) -> bool:
-    """Near its start, since another tool's file of that name may be of any size."""
+    """Search only the start of the file, since another tool's file of that name may be of any size."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -80,37 +161,21 @@ def _mentions(path: Path, keys: tuple[bytes, ...]) -> bool:
     return any(key in head for key in keys)
 
 
-def key_of(external_id: str) -> str:
+def _candidate_key(external_id: str) -> str:
     return f"vectros:{external_id}"
 
 
-def read_sessions(folder: Path, receipt: Report) -> dict[str, OldSession]:
-    """Sessions that were opened and never used are left out."""
-    found = {}
-    for name in sorted({path.stem for pattern in ("queue/*.jsonl", "state/*.json") for path in folder.glob(pattern)}):
-        session = OldSession(id=storable(name))
-        _fold_queue(session, _lines(folder / "queue" / f"{name}.jsonl", receipt))
-        _apply_spool(session, _lines(folder / "spool" / f"{name}.jsonl", receipt))
-        if (path := folder / "state" / f"{name}.json").is_file():
-            if not (state := decode(path.read_bytes())):
-                receipt.skip("a session's state that is empty or not readable", str(path))
-            _apply_state(session, state)
-        if session.proposals or session.watermark or session.transcript or session.folders:
-            found[session.id] = session
-    return found
-
-
-def _lines(path: Path, receipt: Report) -> Iterator[Json]:
+def _lines(path: Path, report: Report) -> Iterator[Json]:
     if path.is_file():
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if entry := decode(line):
                     yield entry
                 elif line.strip():
-                    receipt.skip("a line that is not readable", f"{path}, line {number}")
+                    report.skip("a line that is not readable", f"{path}, line {number}")
 
 
-def _fold_queue(session: OldSession, lines: Iterator[Json]) -> None:
+def _apply_queue(session: OldSession, lines: Iterator[Json]) -> None:
     labelled: dict[str, Proposal] = {}
     for line in lines:
         at = moment(line.get("at"))
@@ -119,7 +184,7 @@ def _fold_queue(session: OldSession, lines: Iterator[Json]) -> None:
                 if revised := labelled.get(text(line.get("revises"))):
                     revised.status = "replaced"
                 label = f"c{len(labelled) + 1}"
-                key = key_of(text(line.get("externalId")) or f"{session.id}#{label}")
+                key = _candidate_key(text(line.get("externalId")) or f"{session.id}#{label}")
                 labelled[label] = Proposal(key=key, fields=line, at=at)
                 session.seen_at = max(session.seen_at, at)
             case "dispose" | "reopen" if proposal := labelled.get(text(line.get("id"))):
@@ -135,7 +200,7 @@ def _fold_queue(session: OldSession, lines: Iterator[Json]) -> None:
 def _apply_spool(session: OldSession, lines: Iterator[Json]) -> None:
     by_key = {proposal.key: proposal for proposal in session.proposals}
     for line in lines:
-        if proposal := by_key.get(key_of(text(line.get("externalId")))):
+        if proposal := by_key.get(_candidate_key(text(line.get("externalId")))):
             proposal.withheld |= line.get("op") == "quarantined"
             for name in ("title", "body"):
                 whole = text(mapping(line.get("candidate")).get(name))
@@ -154,21 +219,7 @@ def _folders(entry: Json) -> list[str]:
     return [folder for name in ("projectDir", "cwd") if (folder := text(entry.get(name)))]
 
 
-def byte_offset(transcript: Path, watermark: int) -> int:
-    """The end of the last message that was wholly distilled. A message counts its UTF-16 units, and one more."""
-    offset = position = counted = 0
-    with transcript.open("rb") as file:
-        for line in file:
-            position += len(line)
-            if said := _said(line):
-                counted += len(said.encode("utf-16-le", "surrogatepass")) // 2 + 1
-                if counted > watermark or not line.endswith(b"\n"):
-                    break
-                offset = position
-    return offset
-
-
-def _said(line: bytes) -> str:
+def _message_text(line: bytes) -> str:
     entry = decode(line)
     content = mapping(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
     if isinstance(content, list):
@@ -177,64 +228,12 @@ def _said(line: bytes) -> str:
     return content.strip() if isinstance(content, str) else ""
 
 
-def candidate_records(store: VectrosStore) -> list[Json]:
-    """Oldest first."""
-    try:
-        return sorted(store.api.walk({"type": "candidate"}), key=lambda row: moment(row.get("createdAt")))
-    except NoSchemaError:
-        return []
-
-
-def standing_of(row: Json) -> CandidateStatus:
-    return _proposal(row).status
-
-
-def join(sessions: dict[str, OldSession], rows: list[Json]) -> None:
-    """The record has the last word, since verdicts went there first. Of those in no queue, the open ones are added."""
-    queued = {proposal.key: proposal for session in sessions.values() for proposal in session.proposals}
-    for row in rows:
-        remote = _proposal(row)
-        if proposal := queued.get(remote.key):
-            proposal.twin = row
-            if remote.status == "replaced":
-                proposal.status = "replaced"
-            else:
-                proposal.decide(remote.fields, remote.settled_at)
-        elif remote.status == "pending":
-            id = text(remote.fields.get("sessionId")) or "vectros"
-            session = sessions.setdefault(id, OldSession(id=id, seen_at=remote.at))
-            session.proposals.append(remote)
-
-
-def _proposal(row: Json) -> Proposal:
-    payload = mapping(row.get("payload"))
-    proposal = Proposal(key=key_of(id_of(row)), fields=payload, at=moment(row.get("createdAt")), twin=row)
-    proposal.decide(payload, moment(row.get("updatedAt")))
-    if payload.get("supersededBy"):
-        proposal.status = "replaced"
-    elif proposal.status == "pending" and row.get("status") == "ARCHIVED":
-        proposal.status = "ignored"
-    return proposal
-
-
-def compare(runtime: Runtime, workspace: Workspace) -> list[str]:
-    """Return a line for each disagreement between the queue and the store, in all projects."""
-    lines = [
-        f'A write of "{one_line(claim.title, 60)}" is not yet verified. The next review finishes or undoes it.'
-        for claim in dispositions.claimed(runtime.queue).values()
-    ]
-    lines += _lost_records(runtime, workspace)
-    if store := tenant(runtime, workspace):
-        lines += _twins(runtime.queue, store)
-    return lines
-
-
 def _lost_records(runtime: Runtime, workspace: Workspace) -> Iterator[str]:
     stored = [(one, dispositions.standing(runtime.queue, one.id)[0]) for one in candidates.stored(runtime.queue)]
     if not stored:
         return
     own = runtime.store(workspace)
-    if own.name == "vectros":  # There a request lists a hundred records, or gets one.
+    if own.name == "vectros":  # One request lists a hundred records, but gets only one by id.
         present = {record.id for record in every_record(own)}
     else:
         present = set(own.get_all([last.target for _, last in stored]))
@@ -244,24 +243,25 @@ def _lost_records(runtime: Runtime, workspace: Workspace) -> Iterator[str]:
         store = runtime.store(workspace.at(last.folder)) if last.folder else own
         if not store.get(last.target):
             elsewhere = f" It was written to {last.store}." if last.store not in ("", store.identity) else ""
-            yield f"{_name(candidate)} is stored as {last.target}, which {store.name} does not have.{elsewhere}"
+            yield f"{_describe(candidate)} is stored as {last.target}, which {store.name} does not have.{elsewhere}"
 
 
-def _twins(queue: Queue, store: VectrosStore) -> Iterator[str]:
+def _remote_differences(queue: Queue, store: VectrosStore) -> Iterator[str]:
     rows = {row["id"]: row for row in candidate_records(store)}
-    imported = [(one, is_owed(queue, one.id)) for one in candidates.with_remote(queue)]
-    for candidate, owed in imported:
+    for candidate in candidates.with_remote(queue):
         if (row := rows.pop(candidate.remote, None)) is None:
             if candidate.status == "pending":
-                yield f"{_name(candidate)} is pending here, but its record in Vectros is gone."
-        elif (theirs := standing_of(row)) != candidate.status and (candidate.status, theirs) != ("replaced", "ignored"):
-            step = "memdesk has yet to write that." if owed else "It was changed there."
-            yield f"{_name(candidate)} is {candidate.status} here, but {theirs} in Vectros. {step}"
+                yield f"{_describe(candidate)} is pending here, but its record in Vectros is gone."
+            continue
+        theirs = from_remote(row).status
+        if theirs != candidate.status and (candidate.status, theirs) != ("replaced", "ignored"):
+            step = "memdesk has yet to write that." if is_unsent(queue, candidate.id) else "It was changed there."
+            yield f"{_describe(candidate)} is {candidate.status} here, but {theirs} in Vectros. {step}"
     for row in rows.values():
-        if standing_of(row) == "pending":
+        if from_remote(row).status == "pending":
             title = one_line(text(mapping(row.get("payload")).get("title")), 60)
             yield f'"{title}" is open in Vectros, but not on the queue. Import the Node package\'s folder to add it.'
 
 
-def _name(candidate: Candidate) -> str:
+def _describe(candidate: Candidate) -> str:
     return f'{candidate.label} of session {candidate.session[:8]}, "{one_line(candidate.draft.title, 60)}",'

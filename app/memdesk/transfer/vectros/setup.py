@@ -1,4 +1,4 @@
-"""What `init` does about Vectros: the pin, and the Node package's place in Claude Code."""
+"""The Vectros part of `init`: pinning an identity, and replacing the Node package in Claude Code."""
 
 import json
 import re
@@ -20,43 +20,12 @@ from memdesk.text.strings import one_line
 
 _HOOK = re.compile(r"""node(?:\.exe)?["']? +["']?(.+)[/\\](?:orient|recall|evaluate|stop|capture)\.mjs["']? *$""")
 _BEGIN, _END = b"<!-- VECTROS-PINNED:BEGIN", b"<!-- VECTROS-PINNED:END -->"
-
 _FOLDER_LISTS = {"EXCLUDED_DIRECTORIES": "off_folders", "INCLUDED_DIRECTORIES": "allow_folders"}
-
-
-def new_pin(caller: Caller, settings: Settings, node: "NodePackage | None", wanted: str | None) -> dict[str, str]:
-    """The setting to change, if any. `wanted` is an alias of the Vectros CLI, or `active`.
-
-    The Node package's pin comes before the active identity, which `vectros bootstrap` may have moved since.
-    """
-    if wanted:
-        return {"vectros_alias": _known_alias(caller, wanted)}
-    if settings.vectros_alias:
-        return {}
-    alias = node_pin(caller, node.folder if node else runtime_folder(caller)) or active_alias(caller)
-    return {"vectros_alias": alias} if alias else {}
-
-
-def _known_alias(caller: Caller, wanted: str) -> str:
-    alias = active_alias(caller) if wanted == "active" else wanted
-    if not is_alias(alias) or not key_of_cli(caller, alias):
-        raise MemdeskError(
-            "The Vectros CLI is not on the PATH, or has no such identity. `vectros keyring list` names them. "
-            "Nothing was changed."
-        )
-    return alias
-
-
-def what_is_sent(caller: Caller) -> str:
-    return (
-        f"The records that you store, and each prompt less its secrets, go to {base_url(caller)}. "
-        "Candidates and transcripts stay here, and so does everything from `local_folders`."
-    )
 
 
 @dataclass(frozen=True, slots=True)
 class NodePackage:
-    """What it has put into Claude Code."""
+    """What the Node package has installed in Claude Code."""
 
     folder: Path
     is_wired: bool
@@ -65,7 +34,41 @@ class NodePackage:
 
     @property
     def parts(self) -> str:
-        return " and ".join(["its hooks"] * self.is_wired + ["its block in MEMORY.md"] * bool(self.blocks))
+        installed = {"its hooks": self.is_wired, "its block in MEMORY.md": self.blocks}
+        return " and ".join(name for name, present in installed.items() if present)
+
+
+@dataclass(slots=True)
+class Carried:
+    changes: dict[str, Any] = field(default_factory=dict)
+    """The settings to add to config.toml. Those that it has already are kept, and folder lists are joined."""
+    notices: list[str] = field(default_factory=list)
+
+
+def new_pin(caller: Caller, settings: Settings, node: NodePackage | None, wanted: str | None) -> dict[str, str]:
+    """Return the identity setting to change, if any. `wanted` is an alias of the Vectros CLI, or `active`.
+
+    The Node package's pin is preferred to the active identity, which `vectros bootstrap` may have changed since.
+    """
+    if wanted:
+        alias = active_alias(caller) if wanted == "active" else wanted
+        if not is_alias(alias) or not key_of_cli(caller, alias):
+            raise MemdeskError(
+                "The Vectros CLI is not on the PATH, or has no such identity. `vectros keyring list` names them. "
+                "Nothing was changed."
+            )
+        return {"vectros_alias": alias}
+    if settings.vectros_alias:
+        return {}
+    alias = _node_pin(caller, node.folder if node else runtime_folder(caller)) or active_alias(caller)
+    return {"vectros_alias": alias} if alias else {}
+
+
+def what_is_sent(caller: Caller) -> str:
+    return (
+        f"The records that you store, and each prompt less its secrets, go to {base_url(caller)}. "
+        "Candidates and transcripts stay here, and so does everything from `local_folders`."
+    )
 
 
 def find_node_package(caller: Caller) -> NodePackage | None:
@@ -78,13 +81,12 @@ def find_node_package(caller: Caller) -> NodePackage | None:
 
 
 def remove_node_package(caller: Caller, package: NodePackage, *, dry_run: bool) -> list[str]:
-    """Its runtime folder stays, and each file that is changed has a backup beside it."""
+    """Remove its hooks and blocks, with a backup beside each changed file. Its runtime folder stays."""
     verb, lines = "Would remove" if dry_run else "Removed", []
     if package.is_wired:
         path = claude_settings.settings_path(caller)
-        rest = claude_settings.without_hooks(
-            claude_settings.read_settings(path), lambda command: bool(_folder_of(caller, command))
-        )
+        settings = claude_settings.read_settings(path)
+        rest = claude_settings.without_hooks(settings, lambda command: bool(_folder_of(caller, command)))
         if not dry_run:
             claude_settings.write_settings(path, rest)
         lines.append(f"{verb} the Node package's hooks from {path}.")
@@ -97,32 +99,8 @@ def remove_node_package(caller: Caller, package: NodePackage, *, dry_run: bool) 
     return lines
 
 
-def _folder_of(caller: Caller, command: str) -> Path | None:
-    """Where the command's script lies, if it is the Node package's. Other tools have a `stop.mjs` too."""
-    if not (found := _HOOK.search(command)):
-        return None
-    folder = caller.path(found[1])
-    theirs = folder.name == "vectros-memory" or folder == runtime_folder(caller) or (folder / "dispose.mjs").exists()
-    return folder if theirs else None
-
-
-def _without_block(data: bytes) -> bytes:
-    """A block with no end is left, since there is no telling where the user's own text begins."""
-    before, end, after = data.partition(_END)
-    if not end or _BEGIN not in before:
-        return data
-    return before.rpartition(_BEGIN)[0] + _without_block(after.removeprefix(b"\r").removeprefix(b"\n"))
-
-
-@dataclass(slots=True)
-class Carried:
-    changes: dict[str, Any] = field(default_factory=dict)
-    """What config.toml lacks. A setting that the user has made there stays, and folder lists are joined."""
-    notices: list[str] = field(default_factory=list)
-
-
 def carried_settings(caller: Caller, folder: Path) -> Carried:
-    own = tomllib.loads(read_config(caller))
+    ours = tomllib.loads(read_config(caller))
     moved = caller.env.get("VECTROS_MEMORY_CONFIG")
     path = caller.path(moved) if moved else folder / "config.json"
     config, carried = _read(path), Carried()
@@ -131,7 +109,7 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
         variable = f"MEMDESK_{key.upper()}"
         if (forced := caller.env.get(variable, "").strip()) and not set(theirs) <= set(parse(key, forced, variable)):
             raise MemdeskError(f"{variable} would override {name} in {path}. Add those folders to it, or unset it.")
-        had = parse(key, own.get(key, []), "config.toml")
+        had = parse(key, ours.get(key, []), "config.toml")
         joined = tuple(dict.fromkeys(had + theirs))
         if set(joined) != set(had):
             carried.changes[key] = joined
@@ -139,11 +117,11 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
     if folder.resolve() != runtime_folder(caller).resolve():  # There, the files themselves go on working.
         given += [(key, value, name) for name, (key, value) in SWITCHES.items() if (folder / name).exists()]
     credentials = _credentials(caller, folder)
-    if pin := node_pin(caller, folder):
+    if pin := _node_pin(caller, folder):
         given.append(("vectros_alias", pin, "VECTROS_KEYRING_ALIAS"))
     for key, value, name in given:
         try:
-            if key not in own:
+            if key not in ours:
                 carried.changes[key] = parse(key, value, f"{name} of the Node package was left out")
         except MemdeskError as error:
             carried.notices.append(str(error))
@@ -160,14 +138,30 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
 
 
 def carried_exclusions(caller: Caller, folder: Path) -> Carried:
-    """A folder that the user keeps from one memory tool is kept from the next, whether or not it replaces the first."""
-    return Carried(
-        {key: value for key, value in carried_settings(caller, folder).changes.items() if key == "off_folders"}
-    )
+    """Carry over only the excluded folders. They should stay private even if the Node package is not replaced."""
+    changes = carried_settings(caller, folder).changes
+    return Carried({key: value for key, value in changes.items() if key == "off_folders"})
 
 
-def node_pin(caller: Caller, folder: Path) -> str:
-    """The alias that the Node package has pinned, if any."""
+def _folder_of(caller: Caller, command: str) -> Path | None:
+    """Return the folder of the command's script, if it is the Node package's. Other tools have a `stop.mjs` too."""
+    if not (found := _HOOK.search(command)):
+        return None
+    folder = caller.path(found[1])
+    theirs = folder.name == "vectros-memory" or folder == runtime_folder(caller) or (folder / "dispose.mjs").exists()
+    return folder if theirs else None
+
+
+def _without_block(data: bytes) -> bytes:
+    """Remove the pinned block. One with no end marker stays, since the user's own text could begin anywhere."""
+    before, end, after = data.partition(_END)
+    if not end or _BEGIN not in before:
+        return data
+    return before.rpartition(_BEGIN)[0] + _without_block(after.removeprefix(b"\r").removeprefix(b"\n"))
+
+
+def _node_pin(caller: Caller, folder: Path) -> str:
+    """Return the alias that the Node package has pinned, if any."""
     pin = _credentials(caller, folder).get("VECTROS_KEYRING_ALIAS")
     return pin.strip() if isinstance(pin, str) else ""
 
@@ -181,7 +175,7 @@ def _credentials(caller: Caller, folder: Path) -> dict[str, Any]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """A broken file is refused, since it may name folders that must stay excluded."""
+    """Refuse a broken file, since it may name folders that must stay excluded."""
     try:
         data = json.loads(path.read_text("utf-8-sig").strip() or "{}")
     except FileNotFoundError:
@@ -189,5 +183,5 @@ def _read(path: Path) -> dict[str, Any]:
     except ValueError:
         data = None
     if not isinstance(data, dict):
-        raise MemdeskError(f"{path} is not a JSON object. Mend or remove it; nothing was changed.")
+        raise MemdeskError(f"{path} is not a JSON object. Fix or remove it; nothing was changed.")
     return data

@@ -1,4 +1,4 @@
-"""Keeping the Vectros `candidate` record of each imported candidate level with what was decided here."""
+"""Keeping each imported candidate's `candidate` record in Vectros up to date with its verdict here."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
@@ -10,29 +10,27 @@ from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions, key_values, reports
 from memdesk.state.database import Queue, Transaction
-from memdesk.stores.vectros import VectrosStore
 from memdesk.workspace import Workspace
 
 if TYPE_CHECKING:
     from memdesk.stores.vectros import VectrosStore
 
-_LEVEL_UP_TO = "twins"
-"""Marks the candidates' revision up to which nothing is owed."""
+_SENT_REVISION = "twins"
+"""The key of the candidates' revision up to which every verdict has been sent."""
 
 
-def tenant(runtime: Runtime, workspace: Workspace) -> "VectrosStore | None":
+def vectros_store(runtime: Runtime, workspace: Workspace) -> "VectrosStore | None":
     """Return the Vectros store if it is the chosen one. It is not contacted otherwise."""
     return cast("VectrosStore", runtime.store(workspace, "vectros")) if workspace.settings.store == "vectros" else None
 
 
 def send_verdicts(runtime: Runtime, workspace: Workspace) -> None:
-    """Write what was decided about imported candidates to their records in Vectros. A failure is a fault, and is
-    retried."""
+    """Write the verdicts on imported candidates to Vectros. A failure is saved as a fault and retried later."""
     if workspace.settings.store != "vectros" or switch(workspace.caller, TWINS_OFF):
         return
     try:
         with hold(runtime.home / "run" / "twins.lock", 120):
-            _send_owed(runtime.queue, cast("VectrosStore", tenant(runtime, workspace)), workspace)
+            _send_unsent(runtime.queue, cast("VectrosStore", vectros_store(runtime, workspace)), workspace)
     except MemdeskError as error:
         message = f"An imported candidate is not yet settled in Vectros, which will be tried again. {error}"
         runtime.report("twins", message, quiet=isinstance(error, UnavailableError))
@@ -45,7 +43,7 @@ def mark_sent(transaction: Transaction, candidate: int) -> None:
     key_values.put(transaction, f"twin {candidate}", _state(transaction, candidate))
 
 
-def is_owed(queue: Queue, candidate: int) -> bool:
+def is_unsent(queue: Queue, candidate: int) -> bool:
     return bool(_state(queue, candidate) != (key_values.get(queue, f"twin {candidate}", 0) or ["pending", 0]))
 
 
@@ -53,15 +51,15 @@ def _state(source: Queue | Transaction, candidate: int) -> list[object]:
     return [candidates.require(source, candidate).status, dispositions.latest(source, candidate)]
 
 
-def _send_owed(queue: Queue, store: "VectrosStore", workspace: Workspace) -> None:
+def _send_unsent(queue: Queue, store: "VectrosStore", workspace: Workspace) -> None:
     from memdesk.stores.vectros.api import NotFoundError, record_path
 
-    sent_up_to, (revision, _) = key_values.get(queue, _LEVEL_UP_TO, 0) or 0, reports.latest_changes(queue)
+    sent_up_to, (revision, _) = key_values.get(queue, _SENT_REVISION, 0) or 0, reports.latest_changes(queue)
     changed = candidates.with_remote(queue, after=sent_up_to)
     refusal = None
-    for candidate, state in [(one, _state(queue, one.id)) for one in changed if is_owed(queue, one.id)]:
+    for candidate, state in [(one, _state(queue, one.id)) for one in changed if is_unsent(queue, one.id)]:
         try:
-            payload = _verdict(queue, store, workspace, candidate)
+            payload = _verdict_payload(queue, store, workspace, candidate)
             with suppress(NotFoundError):  # Someone deleted it, so there is nothing left to settle.
                 store.api.call("PATCH", record_path(candidate.remote or ""), body={"payload": payload})
         except UnavailableError:
@@ -73,11 +71,11 @@ def _send_owed(queue: Queue, store: "VectrosStore", workspace: Workspace) -> Non
     if refusal:
         raise refusal
     if changed:
-        key_values.put(queue, _LEVEL_UP_TO, revision)
+        key_values.put(queue, _SENT_REVISION, revision)
 
 
-def _verdict(queue: Queue, store: "VectrosStore", workspace: Workspace, candidate: Candidate) -> dict[str, Any]:
-    """In the Node package's terms. None removes a field."""
+def _verdict_payload(queue: Queue, store: "VectrosStore", workspace: Workspace, candidate: Candidate) -> dict[str, Any]:
+    """Express the verdict in the Node package's fields. None removes a field."""
     cleared = dict.fromkeys(("ref", "resolved", "reopenedWhy"))
     if candidate.status == "replaced":
         return cleared | {"disposition": "ignored", "resolved": "replaced by a later candidate"}
@@ -95,6 +93,6 @@ def _verdict(queue: Queue, store: "VectrosStore", workspace: Workspace, candidat
         ref = f"covered:{last.target}" if last.target else last.reason
     else:
         ref = last.target
-    # What was verified of a document names a path on this machine.
+    # A document's `verified` text names a path on this machine, so it is not sent.
     resolved = last.reason or (f"documented in {ref}" if candidate.status == "documented" else last.verified)
     return verdict | {"ref": ref or None, "resolved": resolved or None}
