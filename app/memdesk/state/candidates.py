@@ -84,9 +84,7 @@ def pending(
     newest: int | None = None,
 ) -> list[Candidate]:
     """List the pending candidates, oldest first. With `newest`, list only that many, newest first."""
-    conditions = [
-        _c[name] == value for name, value in _without_none(project=project, session=session, title=title).items()
-    ]
+    conditions = [_c[name] == value for name, value in _given(project=project, session=session, title=title).items()]
     if workflow is not None:
         conditions.append(_c.draft["workflow"].as_string() == workflow)
     return _where(db, _PENDING, *conditions, newest=newest)
@@ -94,15 +92,13 @@ def pending(
 
 @reads
 def count_pending(db: Connection, *, project: str | None = None, session: str | None = None) -> int:
-    filters = _without_none(project=project, session=session)
+    filters = _given(project=project, session=session)
     return db.scalar(_count_pending_query(*filters), filters) or 0
 
 
 @reads
 def count_by_status(db: Connection, *, project: str | None = None, session: str | None = None) -> dict[str, int]:
-    query = (
-        select(_c.status, func.count()).filter_by(**_without_none(project=project, session=session)).group_by(_c.status)
-    )
+    query = select(_c.status, func.count()).filter_by(**_given(project=project, session=session)).group_by(_c.status)
     return {status: number for status, number in db.execute(query)}  # noqa: C416 (a result is not a mapping)
 
 
@@ -190,10 +186,6 @@ def _where(db: Connection, *conditions: ColumnElement[bool], newest: int | None 
     return [_from_row(row) for row in db.execute(query).mappings()]
 
 
-def _without_none(**filters: str | None) -> dict[str, str]:
-    return {name: value for name, value in filters.items() if value is not None}
-
-
 @cache
 def _count_pending_query(*columns: str) -> Select[int]:
     """Build the statement once for each set of filters: every prompt runs it, and building costs more than running."""
@@ -208,3 +200,7 @@ def _is_overdue(days: int, now: float) -> ColumnElement[bool]:
 
 def _from_row(row: Mapping[Any, Any]) -> Candidate:
     return build(Candidate, row, draft=from_row(row["draft"]))
+
+
+def _given(**filters: str | None) -> dict[str, str]:
+    return {name: value for name, value in filters.items() if value is not None}

@@ -4,6 +4,7 @@ Each query is a function marked with `reads` or `writes`. Called with the `Queue
 `Transaction`, it is part of that transaction.
 """
 
+import json
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -12,20 +13,21 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import StatementError
 
-from memdesk.db.files import hold
+from memdesk.db.files import hold, write_atomically
 from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.activity import Fault
 from memdesk.model.errors import DamagedError
-from memdesk.state import project_backup
-from memdesk.state.tables import faults, metadata, values
+from memdesk.state.tables import aliases, faults, former_keys, metadata, projects, values
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 SCHEMA = Schema("queue", metadata.create_all)
+_PROJECT_TABLES = (projects, aliases, former_keys)
 
 
 class Transaction:
@@ -92,6 +94,25 @@ def set_aside_if_damaged(home: Path) -> None:
             db.execute(faults.insert(), values(faults, fault))
 
 
+def back_up_projects(db: Connection, home: Path) -> None:
+    """Copy the project tables to projects.json. Without them, a new queue would miss the records under former keys."""
+    rows = {table.name: [dict(row) for row in db.execute(select(table)).mappings()] for table in _PROJECT_TABLES}
+    write_atomically(home / "projects.json", json.dumps(rows).encode())
+
+
+def _restore_projects(queue: Queue, home: Path) -> None:
+    """Load projects.json into a queue that has no projects. An unreadable file is ignored."""
+    with queue.read() as db:
+        if db.scalar(select(projects.c.id).limit(1)):
+            return
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, StatementError):
+        saved = json.loads((home / "projects.json").read_bytes())
+        with queue.write() as db:
+            for table in _PROJECT_TABLES:
+                if saved[table.name]:
+                    db.execute(table.insert().prefix_with("OR IGNORE"), saved[table.name])
+
+
 def _wrap(query: Query[P, T], connect: Callable[[Queue], AbstractContextManager[Connection]]) -> PublicQuery[P, T]:
     @wraps(query)
     def run(source: Queue | Transaction | Connection, /, *arguments: P.args, **options: P.kwargs) -> T:
@@ -108,7 +129,7 @@ def _open(home: Path) -> Queue:
     queue = Queue(home / "queue.db")
     try:
         migrate(queue, SCHEMA)
-        project_backup.restore(queue, home)
+        _restore_projects(queue, home)
     except BaseException:
         queue.close()
         raise

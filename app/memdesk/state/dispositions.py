@@ -121,14 +121,9 @@ def by_people(db: Connection, project: str, limit: int) -> list[Disposition]:
 
 
 def _status_after(db: Connection, disposition: Disposition) -> CandidateStatus:
-    match disposition.outcome:
-        case "stored" | "documented" | "ignored" as settled:
-            return settled
-        case "undone":
-            before: CandidateStatus = db.execute(select(_c.previous).where(_c.id == disposition.undoes)).one()[0]
-            return before
-        case _:
-            return "pending"
+    if disposition.outcome == "undone":
+        return where(db, _c.id == disposition.undoes)[0].previous
+    return disposition.outcome if disposition.outcome in ("stored", "documented", "ignored") else "pending"
 
 
 def _to_row(disposition: Disposition) -> dict[str, Any]:

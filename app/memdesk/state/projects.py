@@ -18,8 +18,7 @@ from sqlalchemy.dialects.sqlite import insert
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
 from memdesk.repo.checkout import PLACE, Checkout
-from memdesk.state import project_backup
-from memdesk.state.database import Queue, reads
+from memdesk.state.database import Queue, back_up_projects, reads
 from memdesk.state.tables import aliases, candidates, former_keys, projects, sessions
 
 _BY_ALIAS = (
@@ -165,7 +164,7 @@ def _merge(db: Connection, source: str, target: str) -> None:
 def _write_and_back_up(queue: Queue) -> Iterator[Connection]:
     with queue.write() as db:
         yield db
-        project_backup.save(db, queue.path.parent)
+        back_up_projects(db, queue.path.parent)
 
 
 def _leave_to_other_checkout(db: Connection, row: Row[Any], checkout: Checkout) -> bool:

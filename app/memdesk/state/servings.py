@@ -78,9 +78,8 @@ def give_feedback(db: Connection, serving: int, feedback: Feedback | None) -> Fe
     if row is None:
         raise MemdeskError("That serving has been pruned. Give feedback on a more recent one.")
     db.execute(servings.update().where(servings.c.id == serving).values(feedback=feedback))
-    totals = {
-        word: served_records.c[word] + ((feedback == word) - (row.feedback == word)) for word in ("helpful", "noise")
-    }
+    changes = {word: int(feedback == word) - int(row.feedback == word) for word in ("helpful", "noise")}
+    totals = {word: served_records.c[word] + change for word, change in changes.items()}
     db.execute(served_records.update().where(served_records.c.record == row.record).values(totals))
     db.execute(noise.delete().where(noise.c.serving == serving))
     if feedback == "noise" and row.excerpt:

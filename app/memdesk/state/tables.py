@@ -107,12 +107,7 @@ dispositions = _numbered_table(
     Column("effects", JSON, nullable=False),
 )
 
-claims = _table(
-    "claims",
-    _key("key"),
-    Column("candidate", Integer, unique=True),
-    Column("disposition", JSON, nullable=False),
-)
+claims = _table("claims", _key("key"), Column("candidate", Integer, unique=True), *_required(JSON, "disposition"))
 """Dispositions in progress. Each is saved before its effects, so that a crash can be recovered from."""
 
 recalls = _numbered_table(
@@ -157,9 +152,7 @@ days = _table(
 noise = _table("noise", _key("serving", Integer), *_required(Text, "record", "prompt"))
 """The prompts for which a person called a record noise. Kept when their servings are reaped."""
 
-staged = _table(
-    "staged", _key("session"), Column("records", JSON, nullable=False), Column("query", Text, nullable=False)
-)
+staged = _table("staged", _key("session"), *_required(JSON, "records"), *_required(Text, "query"))
 """The records that the second pass found, kept until the session's next hook injects them."""
 
 captures = _numbered_table(
@@ -191,13 +184,7 @@ faults = _numbered_table(
 marks = _table("marks", _key("key"), Column("value", JSON, nullable=False), Column("expires_at", Double))
 """Small named values: debounce times, back-offs, agents' scratch pads."""
 
-citations = _table(
-    "citations",
-    _key("checkout"),
-    _key("name"),
-    Column("path", Text, nullable=False),
-    Column("at", Double, nullable=False),
-)
+citations = _table("citations", _key("checkout"), _key("name"), *_required(Text, "path"), *_required(Double, "at"))
 """The file in which a cited path or symbol was last seen. Empty when the repository never had it."""
 
 

@@ -69,7 +69,12 @@ def find_vault(caller: Caller) -> Path | None:
 
 
 def _auto_memory(known: Sequence[Project], root: Path, paths: Sequence[str], report: Report) -> Source:
-    project = _project_with_slug(known, root.parent.name, report) if root.match("projects/*/memory") else None
+    project = None
+    if root.match("projects/*/memory"):
+        # Claude Code's folder names cannot be decoded, so encode each known project's path and compare.
+        project = {re.sub(r"[^A-Za-z0-9]", "-", str(one.main)): one.key for one in known[::-1]}.get(root.parent.name)
+        if project is None:
+            report.notice(f"The folder is not that of a known project, so its notes go to {known[0].name}.")
     return replace(_source("auto memory", root, paths, report, _from_auto_memory, project), unreviewed=True)
 
 
@@ -161,11 +166,3 @@ def _has_content(text: str) -> bool:
     first, *rest = text.split("<!--")
     visible = first + "".join(part.partition("-->")[2] for part in rest)
     return not all(_PLACEHOLDER.fullmatch(line.strip()) for line in visible.split("\n"))
-
-
-def _project_with_slug(known: Sequence[Project], slug: str, report: Report) -> str | None:
-    """Find the project by encoding each known project's path, since Claude Code's folder names cannot be decoded."""
-    key = next((one.key for one in known if re.sub(r"[^A-Za-z0-9]", "-", str(one.main)) == slug), None)
-    if key is None:
-        report.notice(f"The folder is not that of a known project, so its notes go to {known[0].name}.")
-    return key

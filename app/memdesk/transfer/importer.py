@@ -40,7 +40,9 @@ def take_in(
         raise MemdeskError("An agent's import goes to the queue. Leave out --no-review, or run it yourself.")
     queued = not workspace.may_review or (source.unreviewed if review is None else review)
     placer = Placer(runtime, workspace, source, place, report)
-    entries = source.entries if queued or not source.unreviewed else filter(None, map(_redact_entry, source.entries))
+    entries = source.entries
+    if source.unreviewed and not queued:
+        entries = (replace(one, versions=(clean,)) for one in entries if (clean := _without_secrets(one.record)))
     writer = _QueueWriter(runtime, workspace, report) if queued else Writer(runtime.store(workspace), report)
     done = 0
     writer.prepare(filter(None, map(Placer(runtime, workspace, source, place, Report()).place, source.referenced)))
@@ -71,9 +73,7 @@ class Writer:
         for entry, stored in _with_stored(self._store, referenced):
             id = entry.record.id
             while (
-                stored
-                and not _is_same_record(entry, stored)
-                and _content_without_ids(_with_stored_fields(entry, stored)) != _content_without_ids(stored)
+                stored and not _is_same_record(entry, stored) and _content(_merged(entry, stored)) != _content(stored)
             ):
                 id = self._rename(id, entry)
                 stored = self._store.get(id)
@@ -107,7 +107,7 @@ class Writer:
                     report.skip("removed from the store while it was being imported", record.title)
                 present[record.id] = record
                 report.stored += report.dry_run
-            elif stored.content == record.content or stored.content == _with_stored_fields(entry, stored).content:
+            elif stored.content == record.content or stored.content == _merged(entry, stored).content:
                 unchanged += 1
             elif _is_same_record(entry, stored):
                 present[record.id] = _reconcile(self._store, entry, stored, report)
@@ -121,9 +121,7 @@ class Writer:
     def _rename(self, id: str, entry: Entry) -> str:
         """Derive a new id that the same line of the same file gets again next time, even after an edit."""
         record = entry.record
-        return self._renamed.setdefault(
-            id, derived_id(id, record.project, _source_file(record) or _content_without_ids(record))
-        )
+        return self._renamed.setdefault(id, derived_id(id, record.project, _source_file(record) or _content(record)))
 
     def _id(self, id: str) -> str:
         while id in self._renamed:
@@ -179,11 +177,6 @@ class _QueueWriter:
         return None
 
 
-def _redact_entry(entry: Entry) -> Entry | None:
-    record = _without_secrets(entry.record)
-    return replace(entry, versions=(record,)) if record else None
-
-
 def _with_stored(store: Store, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Record | None]]:
     """Pair each entry with the stored record that has its id."""
     for batch in batches(entries):
@@ -211,11 +204,12 @@ def _source_file(record: Record) -> str | None:
     return None if origin.endswith(STANDARD_INPUT) else origin
 
 
-def _content_without_ids(record: Record) -> tuple[object, ...]:
+def _content(record: Record) -> tuple[object, ...]:
+    """Return the record's content without its links, which new ids would change."""
     return replace(record, links=(), superseded_by=None).content
 
 
-def _with_stored_fields(entry: Entry, stored: Record) -> Record:
+def _merged(entry: Entry, stored: Record) -> Record:
     """Return the entry's record, with the stored values of the fields that the source does not give."""
     kept = [
         *(() if entry.has_visibility else ("visibility",)),
@@ -238,7 +232,7 @@ def _reconcile(store: Store, entry: Entry, stored: Record, report: Report) -> Re
     elif 0 < record.updated_at < stored.updated_at and (entry.exact or stored.version > 1):
         report.skip("changed in the source, but changed here later, and kept as it is here", record.title)
     else:
-        updates = [_with_stored_fields(entry, stored)]
+        updates = [_merged(entry, stored)]
     report.updated += bool(updates)
     if not report.dry_run:
         for version in updates:

@@ -1,13 +1,11 @@
 """Telling a store's other users which keys a project had before it gained or changed its remote.
 
-Its records keep the key that they were stored old, since a teammate may still have the old remote. So an archived
-record, which is never recalled, names the earlier key old the present one, and each home that reads it adopts that.
+Its records keep the key that they were stored under, since a teammate may still have the old remote. So an archived
+record, which is never recalled, is stored under the current key and names the earlier one. Other machines adopt it.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from memdesk.model.activity import Project
 from memdesk.model.records import Record, Scope, Visibility, new_id
 from memdesk.search.sync import IndexedStore
 from memdesk.state import key_values, projects
@@ -31,7 +29,13 @@ def share_keys(queue: Queue, indexed: IndexedStore, workspace: Workspace) -> Non
     index, project = indexed.index, workspace.project
     here = Scope(projects=frozenset({project.key}), everywhere=False, owner=True)
     notices = index.records(replace(here, statuses=frozenset({"archived"}), tags=frozenset(_NOTICE.tags)))
-    _adopt(queue, project, notices)
+    # Adopt each key only once, so that `projects --unlink` is not undone.
+    marks = {key: f"earlier key {key} of {project.id}" for notice in notices for key in notice.links}
+    if new := [key for key, mark in marks.items() if not key_values.get(queue, mark, 0)]:
+        projects.add_former_keys(queue, project.id, new)
+        for key in new:
+            key_values.put(queue, marks[key], True)
+
     announced = {(key, notice.visibility) for notice in notices for key in notice.links}
     for key in projects.current_keys(queue).keys() & project.keys:
         old = replace(here, projects=frozenset({key}))
@@ -39,12 +43,3 @@ def share_keys(queue: Queue, indexed: IndexedStore, workspace: Workspace) -> Non
         if announced.isdisjoint({(key, "team"), (key, visibility)}) and index.count(old):
             notice = replace(_NOTICE, id=new_id(), links=(key,), project=project.key, visibility=visibility)
             indexed.written([indexed.store.create(notice)])
-
-
-def _adopt(queue: Queue, project: Project, notices: Sequence[Record]) -> None:
-    """Adopt each key only once, so that `projects --unlink` is not undone."""
-    marks = {key: f"earlier key {key} of {project.id}" for notice in notices for key in notice.links}
-    if new := [key for key, name in marks.items() if not key_values.get(queue, name, 0)]:
-        projects.add_former_keys(queue, project.id, new)
-        for key in new:
-            key_values.put(queue, marks[key], True)

@@ -36,7 +36,9 @@ class Placer:
         }
         if place == "as given" and len(names := set(source.projects.values())) == 1:
             [name] = names
-            if _key_for(name, known) is None and not _is_portable(name):
+            # A clone on this machine would get the same key from its remote or its root commit.
+            is_portable = name.startswith("commit:") or ("/" in name and not name.startswith(("local:", "path:", "/")))
+            if _key_for(name, known) is None and not is_portable:
                 self._keys = dict.fromkeys(self._keys, self._here.key)
                 report.notice(f"No project here is known as {one_line(name)}, so its records go to this one.")
 
@@ -113,8 +115,3 @@ def _key_for(name: str, known: list[Project]) -> str | None:
         return name
     named = [project for project in known if name in (project.name, project.main.name)]
     return named[0].key if len(named) == 1 or known[0] in named else None
-
-
-def _is_portable(key: str) -> bool:
-    """Whether a clone on this machine would be given that key."""
-    return key.startswith("commit:") or ("/" in key and not key.startswith(("local:", "path:", "/")))

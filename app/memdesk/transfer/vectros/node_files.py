@@ -81,7 +81,10 @@ def read_sessions(folder: Path, report: Report) -> dict[str, OldSession]:
         if (path := folder / "state" / f"{name}.json").is_file():
             if not (state := decode(path.read_bytes())):
                 report.skip("a session's state that is empty or not readable", str(path))
-            _apply_state(session, state)
+            session.folders += _folders(state)
+            session.transcript = text(state.get("transcriptPath"))
+            if isinstance(stopped := state.get("lastStopAt"), int | float) and 0 < stopped < 1e14:
+                session.seen_at = max(session.seen_at, stopped / 1000)
         if session.proposals or session.watermark or session.transcript or session.folders:
             found[session.id] = session
     return found
@@ -206,13 +209,6 @@ def _apply_spool(session: OldSession, lines: Iterator[Json]) -> None:
                 whole = text(mapping(line.get("candidate")).get(name))
                 if whole and text(proposal.fields.get(name)).endswith("…[truncated]"):
                     proposal.fields[name] = whole
-
-
-def _apply_state(session: OldSession, state: Json) -> None:
-    session.folders += _folders(state)
-    session.transcript = text(state.get("transcriptPath"))
-    if isinstance(stopped := state.get("lastStopAt"), int | float) and 0 < stopped < 1e14:
-        session.seen_at = max(session.seen_at, stopped / 1000)
 
 
 def _folders(entry: Json) -> list[str]:

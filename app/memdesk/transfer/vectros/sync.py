@@ -54,8 +54,8 @@ def _state(source: Queue | Transaction, candidate: int) -> list[object]:
 def _send_unsent(queue: Queue, store: "VectrosStore", workspace: Workspace) -> None:
     from memdesk.stores.vectros.api import NotFoundError, record_path
 
-    sent_up_to, (revision, _) = key_values.get(queue, _SENT_REVISION, 0) or 0, reports.latest_changes(queue)
-    changed = candidates.with_remote(queue, after=sent_up_to)
+    revision, _ = reports.latest_changes(queue)
+    changed = candidates.with_remote(queue, after=key_values.get(queue, _SENT_REVISION, 0) or 0)
     refusal = None
     for candidate, state in [(one, _state(queue, one.id)) for one in changed if is_unsent(queue, one.id)]:
         try:
