@@ -1,3 +1,3 @@
-"""What Claude Code runs or reads. Standard library only, and little of that: every import delays a turn."""
+"""The hook launcher. It imports only a little of the standard library, since every import delays a turn."""
 
 __version__ = "0.1.0"

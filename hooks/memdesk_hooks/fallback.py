@@ -1,4 +1,4 @@
-"""What the launcher does without a service: run the handler in an ordinary Python, and failing that, spool."""
+"""What the launcher does without a service: run the hook in a child process or, if that fails, spool it."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from memdesk_hooks import paths, wire
 
 
-def handle_apart(host: str, event: str, payload: bytes, deadline: float) -> tuple[str, str]:
+def run_without_service(host: str, event: str, payload: bytes, deadline: float) -> tuple[str, str]:
     command = [sys.executable, "-P", "-E", "-m", "memdesk.service.hook", host, event, str(deadline)]
     try:
         done = subprocess.run(
@@ -29,7 +29,7 @@ def handle_apart(host: str, event: str, payload: bytes, deadline: float) -> tupl
 
 
 def give_up(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
-    """Leave the session's id and paths, never its text, for the next sweep. Returns what the hook prints."""
+    """Spool a failed hook for the next sweep, without any of the session's text. Returns what the hook prints."""
     entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in paths.SESSIONS_OWN if n in env}
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)

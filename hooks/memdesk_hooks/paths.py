@@ -23,12 +23,12 @@ SESSIONS_OWN = (
 )  # fmt: skip
 """The variables that decide a session's capture even when another session sweeps it. None holds a secret."""
 
-_LONGEST_SOCKET_PATH = 100
+_MAX_SOCKET_PATH = 100
 """macOS allows 103 bytes, and Linux 107."""
 
 
 def user_home(env: "Mapping[str, str]") -> str:
-    """As Claude Code finds it. On Windows, Git Bash may set HOME to another folder."""
+    """Return the user's home as Claude Code finds it. On Windows, Git Bash may set HOME to another folder."""
     return env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
 
 
@@ -47,7 +47,7 @@ def home(env: "Mapping[str, str]", cwd: str) -> str:
 
 
 def make_folder(home: str, name: str) -> str:
-    """A folder in the home. Both are for the owner alone."""
+    """Create a folder in the home, and the home itself, both private to the user."""
     os.makedirs(home, 0o700, exist_ok=True)
     path = os.path.join(home, name)
     os.makedirs(path, 0o700, exist_ok=True)
@@ -55,12 +55,12 @@ def make_folder(home: str, name: str) -> str:
 
 
 def socket_path(home: str) -> str:
-    """In the home or, where that path is too long for a socket, in a folder of the user's own under /tmp.
+    """Return a path in the home or, if that is too long for a socket, in a private folder under /tmp.
 
     TMPDIR would not do: it differs between callers, and on macOS is long itself.
     """
     path = os.path.join(os.path.realpath(home), "run", "socket")
-    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
         return path
     import hashlib
 
@@ -69,5 +69,5 @@ def socket_path(home: str) -> str:
     os.makedirs(folder, 0o700, exist_ok=True)
     found = os.lstat(folder)
     if found.st_uid != user or found.st_mode & 0o077:
-        raise PermissionError(f"{folder} is not yours alone")
+        raise PermissionError(f"{folder} belongs to another user or is open to others")
     return os.path.join(folder, hashlib.sha256(os.fsencode(path)).hexdigest()[:24])

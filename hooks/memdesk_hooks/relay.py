@@ -8,9 +8,9 @@ import time
 from memdesk_hooks import paths, wire
 
 WAIT = 3.1
-"""Seconds for the answer. The rest of a hook's four is for starting Python and for the spool."""
+"""Seconds to wait for the reply. The rest of a hook's four seconds is for starting Python and writing the spool."""
 
-_MAX_EVENT = 32_000_000
+_MAX_BYTES = 32_000_000
 
 
 def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
@@ -18,8 +18,8 @@ def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
     if env.get(paths.NESTED):
         return
     deadline = time.monotonic() + WAIT
-    _thread.start_new_thread(_end_in_time, ())
-    payload = sys.stdin.buffer.read(_MAX_EVENT + 1)
+    _thread.start_new_thread(_exit_when_late, ())
+    payload = sys.stdin.buffer.read(_MAX_BYTES + 1)
     cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     status, text = _ask(host, event, payload, deadline, env, cwd)
     if status != wire.OK:
@@ -30,22 +30,22 @@ def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
     sys.stdout.buffer.flush()
 
 
-def _end_in_time() -> None:
-    """For what no timeout covers: an input that is never closed, or a file system that hangs."""
+def _exit_when_late() -> None:
+    """End the process in the cases that no timeout covers: input that is never closed, or a hung file system."""
     time.sleep(WAIT + 0.4)
     os._exit(0)
 
 
 def _ask(host: str, event: str, payload: bytes, deadline: float, env: dict[str, str], cwd: str) -> tuple[str, str]:
-    if len(payload) > _MAX_EVENT:
-        return wire.FAILED, f"A {event} event was over the limit of {_MAX_EVENT // 1_000_000} MB, and got no recall."
+    if len(payload) > _MAX_BYTES:
+        return wire.FAILED, f"A {event} event was over the limit of {_MAX_BYTES // 1_000_000} MB, and got no recall."
     try:
         hook = (host, event, payload, deadline)
         return wire.request("hook", hook, env, cwd, wait=deadline - time.monotonic(), start=True)
     except (wire.NoServiceError, wire.LostServiceError):
-        from memdesk_hooks.fallback import handle_apart
+        from memdesk_hooks.fallback import run_without_service
 
-        return handle_apart(host, event, payload, deadline)
+        return run_without_service(host, event, payload, deadline)
     except wire.HungServiceError as error:
         from memdesk_hooks.start_service import note_stall
 

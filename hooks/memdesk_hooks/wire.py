@@ -20,11 +20,13 @@ OK = "ok"
 FAILED = "failed"
 """The value is a message for the user."""
 RETIRING = "retiring"
-"""The service is on its way out and did nothing. Ask its successor."""
+"""The service is stopping and did nothing. Start a new one and ask again."""
 DECLINED = "declined"
 """The service did nothing and will not: it belongs to another install, or this caller has turned it off."""
 
 MAX_MESSAGE = 64_000_000
+_HUNG = "The service did not answer in time. If that goes on, run `memdesk service stop`."
+_LOST = "The service stopped while it was working. What it began is finished or rolled back: check, then try again."
 
 
 class NoServiceError(Exception):
@@ -36,26 +38,26 @@ class UnansweredError(Exception):
 
 
 class LostServiceError(UnansweredError):
-    """It went away."""
+    """The service closed the connection without a reply."""
 
 
 class HungServiceError(UnansweredError):
-    """It did not answer in time."""
+    """The service did not reply in time."""
 
 
-def _build() -> tuple[int, str]:
+def _read_build() -> tuple[int, str]:
     path = os.path.join(os.path.dirname(os.path.realpath(__file__)), "__init__.py")
     return os.stat(path).st_ctime_ns, path
 
 
-BUILD = _build()
-"""Tells installs apart: when and where this process's was installed."""
+BUILD = _read_build()
+"""Identifies this process's install, by its time and path."""
 
 
 def is_installed() -> bool:
     """False once this process's install has been replaced or removed."""
     try:
-        return _build() == BUILD
+        return _read_build() == BUILD
     except OSError:
         return False
 
@@ -74,9 +76,7 @@ def request(
         except PermissionError:  # As in the sandbox of Claude Code's shell, where a new service would fare no better.
             raise NoServiceError from None
         except TimeoutError:
-            raise HungServiceError(
-                "The service did not answer in time. If that goes on, run `memdesk service stop`."
-            ) from None
+            raise HungServiceError(_HUNG) from None
         if reply and reply[0] in (OK, FAILED):
             return reply
         if not start or started or (reply and reply[0] == DECLINED):
@@ -94,24 +94,22 @@ def request(
 
 
 def receive(connection: _socket.socket, deadline: float) -> bytes:
-    parts, size = [], 0
-    while size <= MAX_MESSAGE:
-        connection.settimeout(_left(deadline))
-        part = connection.recv(262144)
-        if not part:
+    message = bytearray()
+    while len(message) <= MAX_MESSAGE:
+        connection.settimeout(_seconds_left(deadline))
+        if not (part := connection.recv(262144)):
             break
-        parts.append(part)
-        size += len(part)
-    return b"".join(parts)
+        message += part
+    return bytes(message)
 
 
 def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | None":
-    """The reply, or None when nothing is listening."""
+    """Send the request and return the reply, or None when nothing is listening."""
     if sys.platform == "win32":
         raise NoServiceError
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
-        connection.settimeout(_left(deadline))
+        connection.settimeout(_seconds_left(deadline))
         try:
             connection.connect(paths.socket_path(home))
             connection.sendall(message)
@@ -123,16 +121,13 @@ def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | 
         try:
             status, value = marshal.loads(receive(connection, deadline))
         except (ConnectionError, EOFError, ValueError, TypeError):
-            raise LostServiceError(
-                "The service stopped while it was working. What it began is finished or rolled back: "
-                "check, then try again."
-            ) from None
+            raise LostServiceError(_LOST) from None
         return status, value
     finally:
         connection.close()
 
 
-def _left(deadline: float) -> float:
+def _seconds_left(deadline: float) -> float:
     left = deadline - time.monotonic()
     if left <= 0:
         raise TimeoutError

@@ -1,1 +1,1 @@
-"""What memdesk does on each of Claude Code's events."""
+"""What memdesk does on each of an agent's events."""

@@ -12,7 +12,7 @@ from memdesk.state import sessions
 from memdesk.workspace import Workspace
 from memdesk_hooks.paths import PROBE
 
-SILENT: tuple[EventKind, ...] = ("stop", "compaction", "session_end")
+SILENT_EVENTS: tuple[EventKind, ...] = ("stop", "compaction", "session_end")
 """Their handlers never print."""
 
 _HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
@@ -43,8 +43,8 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             return ""
         with hook_call(runtime, workspace, host, event, deadline) as call:
             call.writes += _track_pause(workspace, event)
-            # A silent event only starts capture, which holds each turn to the rule of the folder that it was in.
-            if event.kind in (*SILENT, "session_start") or not call.rule.off:
+            # A silent event only starts capture, which applies the folder rule to each turn itself.
+            if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
                 _HANDLERS[event.kind](call)
         return host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
     except DamagedError:
@@ -53,12 +53,9 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
 
 
 def _track_pause(workspace: Workspace, event: Event) -> list[Write]:
-    """Prompts and Stops note where in the transcript a pause of capture begins and ends."""
+    """At a prompt or a stop, record where in the transcript a pause of capture begins or ends."""
     if event.kind not in ("prompt", "stop"):
         return []
-    size, capturing = sessions.transcript_size(event.transcript), workspace.rule.capture
-    return [
-        partial(
-            sessions.track_pause, session=event.session, size=size, capturing=capturing, prompt=event.kind == "prompt"
-        )
-    ]
+    size = sessions.transcript_size(event.transcript)
+    capturing, is_prompt = workspace.rule.capture, event.kind == "prompt"
+    return [partial(sessions.track_pause, session=event.session, size=size, capturing=capturing, prompt=is_prompt)]

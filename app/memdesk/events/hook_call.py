@@ -1,4 +1,4 @@
-"""One call of a hook: what it was told, and what it gathers to say, write and start."""
+"""One call of a hook: its event, and the reply, writes and jobs that its handler collects."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ from memdesk.model.conversation import Turn
 from memdesk.model.errors import BusyError
 from memdesk.model.records import digest
 from memdesk.recall.select import Injection, Recaller
-from memdesk.runtime.jobs import JobName
+from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import servings, sessions
 from memdesk.state.database import Transaction
@@ -39,7 +39,7 @@ class HookCall:
     event: Event
     session: Session
     deadline: float
-    """By `time.monotonic`."""
+    """On the `time.monotonic` clock."""
     began: float = field(default_factory=time.monotonic)
     contexts: list[str] = field(default_factory=list)
     """For the model."""
@@ -48,8 +48,8 @@ class HookCall:
     writes: list[Write] = field(default_factory=list)
     """Made in one transaction once the handler is done, even if it failed or was late."""
     writes_if_delivered: list[Write] = field(default_factory=list)
-    """Made only if the reply is in time: what was served, told or offered."""
-    jobs: list[tuple[JobName, tuple[str, ...]]] = field(default_factory=list)
+    """Made only if the reply is in time. They record what the agent or the user was shown."""
+    jobs: list[Job] = field(default_factory=list)
     """Started after the writes."""
 
     @cached_property
@@ -68,11 +68,11 @@ class HookCall:
         return Recaller(self.runtime, self.workspace, self.session, self.event.subagent)
 
     def recent_turns(self) -> list[Turn]:
-        """Read the end of the transcript, unredacted. It may show that something said next is a secret."""
+        """Read the end of the transcript, unredacted. It may show that a word in the next text is a secret."""
         return recent_turns(self.host, self.event.transcript)
 
     def inject(self, injection: Injection) -> None:
-        """Add recalled records to the reply. Silence is recorded only for prompts and failures, where it is news."""
+        """Add recalled records to the reply. An empty recall is recorded only for prompts and failed commands."""
         if injection.text:
             self.contexts.append(injection.text)
         if injection.takes_staged:
@@ -86,7 +86,7 @@ class HookCall:
         self.writes.append(partial(sessions.change, session=self.session.id, **fields))
 
     def enqueue(self, job: JobName, *arguments: str) -> None:
-        self.jobs.append((job, arguments))
+        self.jobs.append(Job(job, self.workspace, arguments))
 
 
 def recent_turns(host: Host, transcript: str) -> list[Turn]:
@@ -98,7 +98,7 @@ def recent_turns(host: Host, transcript: str) -> list[Turn]:
 
 @contextmanager
 def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, deadline: float) -> Iterator[HookCall]:
-    """Yield the call for a handler, then make its writes and start its jobs. Past the deadline, it says nothing."""
+    """Yield the call for a handler, then make its writes and start its jobs. A late reply is dropped."""
     with _session_lock(runtime, event.session):
         known = sessions.get(runtime.queue, event.session)
         if known and event.kind in ("prompt", "tool", "subagent_start"):
@@ -118,13 +118,13 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
         finally:
             if call.writes:
                 runtime.write_soon(*call.writes)
-            for job, arguments in call.jobs:
-                runtime.enqueue(workspace, job, *arguments)
+            for job in call.jobs:
+                runtime.jobs.start(job)
 
 
 @contextmanager
 def _session_lock(runtime: Runtime, session: str) -> Iterator[None]:
-    """Let a session's hooks run one at a time, so that two do not serve the same record. None waits long for that."""
+    """Let a session's hooks run one at a time, so that two do not serve the same record. The wait is bounded."""
     seconds = runtime.timeouts.session_lock
     with ExitStack() as held:
         if not runtime.jobs.in_process:  # Each hook is a process of its own.

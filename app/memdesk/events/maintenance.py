@@ -6,7 +6,6 @@ from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import hold
@@ -25,40 +24,31 @@ from memdesk.workspace import Workspace
 from memdesk_hooks.paths import SESSIONS_OWN
 
 _DAY = 86_400
-_UNWRITTEN = "A hook failed and could not write down why. Check that the disk has room."
-_MOST_SPOOLED = 100
+_MAX_SPOOL_FILES = 100
 _CODEGRAPH_SECONDS = 3
-"""Long enough to see it refuse to start. Indexing may take far longer, and holds up no other job."""
-
-
-class _Task(NamedTuple):
-    job: JobName
-    every: float
-    """Seconds."""
-    place: str = ""
-    """For a job that is due separately in each checkout."""
+"""How long to wait for CodeGraph to fail at start-up. Its indexing goes on unwatched."""
 
 
 def schedule_maintenance(call: HookCall, *, starting: bool = False) -> None:
-    """Start the routine jobs that are due. A session's start reads the repository and sweeps sooner than a Stop."""
+    """Start the routine jobs that are due. A session's start refreshes and sweeps sooner than the end of a turn."""
     settings, now = call.workspace.settings, call.runtime.now()
-    tasks = [_Task("refresh", 2 if starting else 60, f" {call.workspace.root}"), _Task("sweep", 2 if starting else 600)]
+    intervals: dict[JobName, int] = {"refresh": 2, "sweep": 2} if starting else {"refresh": 60, "sweep": 600}
     if settings.orphan_cap and not starting:
-        tasks.append(_Task("orphan cap", 3600))
+        intervals["orphan cap"] = 3600
     if settings.reap and not starting:
-        tasks.append(_Task("reap", _DAY))
-    for task in tasks:
-        key = f"ran {task.job}{task.place}"
-        if key_values.is_due(call.runtime.queue, key, now, task.every):
+        intervals["reap"] = _DAY
+    for job, seconds in intervals.items():
+        key = f"ran refresh {call.workspace.root}" if job == "refresh" else f"ran {job}"  # Each checkout has its own.
+        if key_values.is_due(call.runtime.queue, key, now, seconds):
             call.writes.append(partial(key_values.put, key=key, value=now, expires_at=now + _DAY))
-            call.enqueue(task.job)
+            call.enqueue(job)
 
 
 def drain_spool(runtime: Runtime, caller: Caller) -> None:
-    """Take in what the launcher left when hooks failed: a fault for each, and its session, for the sweep to capture."""
-    for path in sorted((runtime.home / "spool").glob("*.json"))[:_MOST_SPOOLED]:
+    """Record a fault for each hook that failed, and add its session so that the sweep captures it."""
+    for path in sorted((runtime.home / "spool").glob("*.json"))[:_MAX_SPOOL_FILES]:
         with suppress(FileNotFoundError), hold(runtime.home / "run" / "spool.lock", 60):
-            _take_spooled(runtime, caller, path)
+            _read_spool_file(runtime, caller, path)
             path.unlink()
 
 
@@ -85,7 +75,7 @@ def _codegraph_key(workspace: Workspace) -> str:
     return f"codegraph {workspace.project.id}"
 
 
-def _take_spooled(runtime: Runtime, caller: Caller, path: Path) -> None:
+def _read_spool_file(runtime: Runtime, caller: Caller, path: Path) -> None:
     at = path.stat().st_mtime
     try:
         entry = {key: storable(str(value)) for key, value in json.loads(path.read_bytes()).items()}
@@ -99,12 +89,13 @@ def _take_spooled(runtime: Runtime, caller: Caller, path: Path) -> None:
             theirs = runtime.for_folder(Caller(env, Path(entry["folder"])), hook=True)
             session = theirs.new_session(entry["session_id"], at, entry["transcript_path"])
             muted = not theirs.rule.capture
+    cause = entry.get("cause", "A hook failed and could not write down why. Check that the disk has room.")
     # The launcher has already told the user of a failure at a session's start.
-    fault = Fault(area="hook", message=entry.get("cause", _UNWRITTEN), told=entry.get("event") == "SessionStart", at=at)
+    fault = Fault(area="hook", message=cause, told=entry.get("event") == "SessionStart", at=at)
     with runtime.queue.transaction() as transaction:
         faults.add(transaction, fault)
         if session:
             sessions.add(transaction, session)
-        if session and muted:  # The hook that failed could not note the pause.
-            sessions.change(transaction, session.id, muted=True)
+            if muted:  # The hook that failed could not record the pause.
+                sessions.change(transaction, session.id, muted=True)
     write_log(runtime.home, "spool", fault.message)

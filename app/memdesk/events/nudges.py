@@ -7,7 +7,7 @@ from memdesk.state import candidates, sessions
 from memdesk.text.strings import count
 
 
-def nudge_own(call: HookCall) -> None:
+def nudge_this_session(call: HookCall) -> None:
     """Nudge when the session's own pending candidates reach the threshold, and again at each multiple of it."""
     settings, session = call.workspace.settings, call.session
     if not settings.nudges:
@@ -19,21 +19,21 @@ def nudge_own(call: HookCall) -> None:
         call.writes_if_delivered.append(partial(sessions.change, session=session.id, nudged=pending))
 
 
-def nudge_left(call: HookCall) -> None:
+def nudge_earlier_sessions(call: HookCall) -> None:
     """Nudge about what the project's finished sessions left. The orphan cap counts this as an offer of each."""
     settings = call.workspace.settings
     if not settings.nudges:
         return
-    left = (call.workspace.project.id, call.session.id, call.runtime.now(), settings.sweep_after_seconds)
-    if pending := candidates.count_left(call.runtime.queue, *left):
+    which = (call.workspace.project.id, call.session.id, call.runtime.now(), settings.sweep_after_seconds)
+    if pending := candidates.count_left(call.runtime.queue, *which):
         _nudge(call, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")
         if call.event.attended:
-            call.writes_if_delivered.append(lambda transaction: candidates.offer_left(transaction, *left))
+            call.writes_if_delivered.append(lambda transaction: candidates.offer_left(transaction, *which))
 
 
-def _nudge(call: HookCall, what: str, listing: str) -> None:
+def _nudge(call: HookCall, what: str, command: str) -> None:
     call.messages.append(f"memdesk: {what} to review. Run `memdesk` in a terminal.")
     call.writes_if_delivered.append(partial(sessions.count, session=call.session.id, nudges=1))
-    line = f"<memdesk-nudge>{what} to review. At a pause in the work, `{listing}` lists them.</memdesk-nudge>"
+    line = f"<memdesk-nudge>{what} to review. At a pause in the work, `{command}` lists them.</memdesk-nudge>"
     if call.workspace.settings.agent_review and len(line) <= call.room:
         call.contexts.append(line)

@@ -1,7 +1,7 @@
 """The user has sent a prompt."""
 
 from memdesk.events.hook_call import HookCall
-from memdesk.events.nudges import nudge_own
+from memdesk.events.nudges import nudge_this_session
 from memdesk.model.conversation import Turn
 from memdesk.recall.select import Recaller, redacted_excerpt
 from memdesk.search.query import Query
@@ -13,15 +13,15 @@ PROMPT_CHARS = 600
 def on_prompt(call: HookCall) -> None:
     if call.event.automatic:
         return
-    before, prompt = call.session, call.event.prompt
-    earlier = call.recent_turns() or [Turn(role="assistant", text=before.last_reply)]
-    said = redacted_excerpt(prompt, PROMPT_CHARS, earlier)
+    session, prompt = call.session, call.event.prompt
+    earlier = call.recent_turns() or [Turn(role="assistant", text=session.last_reply)]
+    redacted = redacted_excerpt(prompt, PROMPT_CHARS, earlier)
     # The next prompt may be sent to a remote search, so one from a stricter folder is not carried over.
-    carried = said if call.rule.local == call.workspace.rule.local else ""
+    carried = redacted if call.rule.local == call.workspace.rule.local else ""
     call.change_session(last_prompt=carried, last_reply="", seen_at=call.runtime.now(), ended_at=None)
     if call.rule.recall:
-        query = Query(prompt, f"{before.last_prompt}\n{before.last_reply}" if before.last_prompt else "")
+        query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         remote_deadline = None if call.rule.local else call.deadline
         recaller = Recaller(call.runtime, call.workspace, call.session)
-        call.inject(recaller.for_prompt(query, said, call.room, remote_deadline, earlier))
-    nudge_own(call)
+        call.inject(recaller.for_prompt(query, redacted, call.room, remote_deadline, earlier))
+    nudge_this_session(call)

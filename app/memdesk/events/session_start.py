@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memdesk.events.hook_call import HookCall
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
-from memdesk.events.nudges import nudge_left
+from memdesk.events.nudges import nudge_earlier_sessions
 from memdesk.hosts.brief import read_brief
 from memdesk.model.errors import MemdeskError
 from memdesk.recall.render import bank_text, brief_text
@@ -18,10 +18,10 @@ from memdesk.text.strings import count, one_line, share, units
 from memdesk.threads import in_thread
 
 Source = Callable[[int], Injection | str]
-"""Gives its text, cut to fit in so many UTF-16 units."""
+"""Returns its text, cut to fit in the given number of UTF-16 units."""
 
-_ONE_OFF = ("hook", "queue", "service")
-"""Areas whose faults are events and not states, so that telling the user closes them."""
+_ONE_OFF_AREAS = ("hook", "queue", "service")
+"""Their faults are past events, not lasting states, so they are cleared once the user has seen them."""
 _NUDGE_ROOM = 140
 
 
@@ -29,21 +29,20 @@ def on_session_start(call: HookCall) -> None:
     start = call.event.start
     epoch = call.session.epoch + 1 if start == "compacted" else call.session.epoch
     call.change_session(seen_at=call.runtime.now(), ended_at=None, epoch=epoch)
-    with _going_on(call):
+    with _reporting_errors(call):
         _prepare_repository(call)
     if call.workspace.rule.recall:
-        with suppress(MemdeskError):  # Reading the pinned records meets the same failure, and reports it.
-            if call.runtime.jobs.in_process:
-                call.runtime.indexed(call.workspace).sync_briefly()
-        if start == "new":
-            _inject_all(call, [_pinned, _bank])
-        elif start == "compacted":  # A fork gets nothing, since it has its parent's context.
-            _inject_all(call, [_pinned, _bank, _brief])
         if call.runtime.jobs.in_process:
+            with suppress(MemdeskError):  # Reading the pinned records meets the same failure, and reports it.
+                call.runtime.indexed(call.workspace).sync_briefly()
             call.enqueue("warm")
+        if start == "new":
+            _inject_all(call, [_read_pinned, _read_bank])
+        elif start == "compacted":  # A fork gets nothing, since it has its parent's context.
+            _inject_all(call, [_read_pinned, _read_bank, _read_brief])
     if start != "compacted":
-        _tell_faults(call)
-        nudge_left(call)
+        _show_faults(call)
+        nudge_earlier_sessions(call)
         schedule_maintenance(call, starting=True)
 
 
@@ -53,7 +52,7 @@ def on_subagent_start(call: HookCall) -> None:
 
 
 @contextmanager
-def _going_on(call: HookCall) -> Iterator[None]:
+def _reporting_errors(call: HookCall) -> Iterator[None]:
     """Record the failure of one part as a fault, and go on with the others."""
     try:
         yield
@@ -63,7 +62,7 @@ def _going_on(call: HookCall) -> Iterator[None]:
 
 def _prepare_repository(call: HookCall) -> None:
     workspace, settings = call.workspace, call.workspace.settings
-    if (settings.bank_everywhere or settings.codegraph) and not bank.obstacle(workspace.caller, workspace.root):
+    if (settings.bank_everywhere or settings.codegraph) and not bank.why_unavailable(workspace.caller, workspace.root):
         if settings.codegraph and codegraph_is_due(call.runtime.queue, workspace):
             call.enqueue("codegraph")
         if settings.bank_everywhere:
@@ -75,49 +74,48 @@ def _inject_all(call: HookCall, readers: list[Callable[[HookCall], Source]]) -> 
     reserved = _NUDGE_ROOM if call.workspace.settings.agent_review else 0
     sources: list[tuple[Source, Injection | str]] = []
     for read in readers:
-        with _going_on(call):
+        with _reporting_errors(call):
             source = read(call)
             sources.append((source, source(call.room - reserved)))
     sources.sort(key=lambda pair: _size(pair[1]))
-    for place, (source, whole) in enumerate(sources):
-        wants = [_size(waiting) for _, waiting in sources[place:]]
-        room = share(wants, call.room - reserved - (len(wants) - 1))[0]
-        with _going_on(call):
-            given = whole if wants[0] <= room else source(room)
-            if isinstance(given, Injection):
-                call.inject(given)
-            elif given:
-                call.contexts.append(given)
+    for position, (source, whole) in enumerate(sources):
+        sizes = [_size(waiting) for _, waiting in sources[position:]]
+        room = share(sizes, call.room - reserved - (len(sizes) - 1))[0]
+        with _reporting_errors(call):
+            text = whole if sizes[0] <= room else source(room)
+            if isinstance(text, Injection):
+                call.inject(text)
+            elif text:
+                call.contexts.append(text)
 
 
-def _size(given: Injection | str) -> int:
-    return units(given if isinstance(given, str) else given.text)
+def _size(text: Injection | str) -> int:
+    return units(text if isinstance(text, str) else text.text)
 
 
-def _pinned(call: HookCall) -> Source:
+def _read_pinned(call: HookCall) -> Source:
     return partial(call.recaller.serve, "start", call.recaller.pinned(), "pinned")
 
 
-def _bank(call: HookCall) -> Source:
+def _read_bank(call: HookCall) -> Source:
     root = call.workspace.root
-    return partial(bank_text, {} if bank.obstacle(call.workspace.caller, root) else bank.read_bank(root))
+    return partial(bank_text, {} if bank.why_unavailable(call.workspace.caller, root) else bank.read_bank(root))
 
 
-def _brief(call: HookCall) -> Source:
+def _read_brief(call: HookCall) -> Source:
     return partial(brief_text, read_brief(call.host, Path(call.event.transcript), call.workspace.root))
 
 
-def _tell_faults(call: HookCall) -> None:
+def _show_faults(call: HookCall) -> None:
     runtime = call.runtime
-    with _going_on(call), suppress(TimeoutError):  # What a busy queue holds up is told at the next start.
+    with _reporting_errors(call), suppress(TimeoutError):  # If the queue is busy, the next start shows them.
         in_thread(partial(drain_spool, runtime, call.workspace.caller)).result(runtime.timeouts.spool)
     if untold := faults.untold(runtime.queue):
         message = f"memdesk had a fault ({untold[0].area}): {one_line(untold[0].message, 400)}"
         if len(untold) > 1:
             message += f" And {count(len(untold) - 1, 'other fault')}: `memdesk doctor` lists them."
         call.messages.append(message)
-    if call.event.attended:
-        if untold:
-            call.writes_if_delivered.append(partial(faults.mark_told, told=untold))
-        if any(fault.area in _ONE_OFF for fault in faults.uncleared(runtime.queue)):
-            call.writes_if_delivered.append(lambda transaction: faults.clear(transaction, *_ONE_OFF))
+    if call.event.attended and untold:
+        call.writes_if_delivered.append(partial(faults.mark_told, told=untold))
+    if call.event.attended and any(fault.area in _ONE_OFF_AREAS for fault in faults.uncleared(runtime.queue)):
+        call.writes_if_delivered.append(lambda transaction: faults.clear(transaction, *_ONE_OFF_AREAS))

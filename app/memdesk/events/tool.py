@@ -18,7 +18,7 @@ def on_tool(call: HookCall) -> None:
 
 
 def _schedule_second_pass(call: HookCall) -> None:
-    """The first one waits a whole interval: until then, the prompt's own recall is fresh."""
+    """Start a second pass once per interval. The first waits too, since the prompt's own recall is still fresh."""
     settings, session, now = call.workspace.settings, call.session, call.runtime.now()
     if abs(now - max(session.second_pass_at, session.started_at)) < settings.second_pass_seconds:
         return

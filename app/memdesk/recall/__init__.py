@@ -1,1 +1,1 @@
-"""The index, the ranking, the gate and the injected text."""
+"""Choosing the records that an agent is given, and the text that carries them."""

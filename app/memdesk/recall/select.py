@@ -24,18 +24,19 @@ from memdesk.text.strings import one_line
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
 
-_REMOTE_QUERY = 4000
-_MOST_PER_TOOL = 3
+_MAX_SENT = 4000
+"""Characters of a prompt that go to a store's own search."""
+_MAX_PER_TOOL = 3
 """Fewer than for a prompt, since the user did not ask."""
-_MOST_PER_FILE = 9
-"""Over several calls. A file that dozens of records name would otherwise bring some up at every edit."""
+_MAX_PER_FILE = 9
+"""In total, over several calls. A file that dozens of records name would otherwise bring some up at every edit."""
 
 
 @dataclass(frozen=True, slots=True)
 class Injection:
     text: str
     recall: Recall
-    """The account of it, for `state.servings.add`."""
+    """What was served and missed, for `state.servings.add`."""
     takes_staged: bool = False
     """Whether it used up the records that the second pass had left for the session."""
 
@@ -47,13 +48,13 @@ def redacted_excerpt(text: str, limit: int, earlier: Sequence[Turn] = ()) -> str
 
 def index_for_hook(runtime: Runtime, indexed: IndexedStore, *, model: bool) -> Index:
     """Return the index as it stands. Only a process that no job has kept up to date reads the store first."""
-    followed = runtime.jobs.in_process and indexed.index.synced_at > -math.inf
-    if not followed:
+    kept_current = runtime.jobs.in_process and indexed.index.synced_at > -math.inf
+    if not kept_current:
         indexed.sync_briefly()
     if model:
         was_loaded = indexed.index.embedder is not None
         indexed.with_model()
-        if not (followed and was_loaded):
+        if not (kept_current and was_loaded):
             indexed.embed_briefly()
     return indexed.index
 
@@ -64,20 +65,22 @@ def select_records(
     query: Query,
     scope: Scope,
     limit: int,
-    deadline: float | None = None,
+    deadline: float | None = None,  # On the `time.monotonic` clock.
     earlier: Sequence[Turn] = (),
 ) -> Verdict:
-    """Keep the records that are likely to help. With a `deadline`, by `time.monotonic`, also ask the store's own
-    search."""
+    """Select the records that are likely to help. Given a `deadline`, also ask the store's own search."""
     indexed = runtime.indexed(workspace)
-    index, asking = index_for_hook(runtime, indexed, model=True), None
+    index, remote = index_for_hook(runtime, indexed, model=True), None
     seconds = min(deadline - time.monotonic() - 0.4, runtime.timeouts.remote_store) if deadline else 0
-    if seconds > 0.1 and indexed.has_own_search and (text := _remote_query(query)):
-        asking = in_thread(lambda: indexed.remote_hits(redacted_excerpt(text, _REMOTE_QUERY, earlier), scope, seconds))
+    if seconds > 0.1 and indexed.has_own_search:
+        # A prompt without a subject, such as "thanks", is not worth a round trip.
+        text = with_window(query) or (query.text if subject(query.text[:2000]) else "")
+        if text:
+            remote = in_thread(lambda: indexed.remote_hits(redacted_excerpt(text, _MAX_SENT, earlier), scope, seconds))
     noise = servings.noise_prompts(runtime.queue)
     verdict = gate.recall(index, query, scope, limit=limit, noise=noise)
     # The hits that the index holds were judged while the store's answer was on its way.
-    if asking and (extra := [record for record in asking.result() if index.get(record.id) != record]):
+    if remote and (extra := [record for record in remote.result() if index.get(record.id) != record]):
         verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
     documents = workspace.settings.recall_documents
     served = tuple(
@@ -100,28 +103,28 @@ class Recaller:
     def for_prompt(
         self, query: Query, about: str, room: int, deadline: float | None, earlier: Sequence[Turn]
     ) -> Injection:
-        """`about` is the redacted start and end of the prompt, which is kept with the account."""
+        """Serve the prompt's records and the second pass's. `about` is the redacted excerpt to record."""
         limit = self.workspace.settings.recall_limit
         verdict = select_records(self.runtime, self.workspace, query, self._scope, limit, deadline, earlier)
         ids, _ = servings.staged_for(self.runtime.queue, self.session.id)
-        if staged := self._hits(ids):
+        if staged := self._hits_by_id(ids):
             verdict = replace(verdict, served=_distinct([*verdict.served, *staged]), reason="")
         return replace(self.serve("prompt", verdict, about, room), takes_staged=bool(ids))
 
     def for_tool(self, file: Path | None, room: int) -> Injection:
-        """Give the records that name the file, and those that the second pass has left."""
+        """Serve the records that name the file, and those that the second pass has left."""
         ids, query = ([], "") if self.subagent else servings.staged_for(self.runtime.queue, self.session.id)
-        staged, name = self._hits(ids), self.workspace.name_of(file) if file else ""
-        naming = self._index().for_file(name, self._scope)[:_MOST_PER_FILE] if name else []
+        staged, name = self._hits_by_id(ids), self.workspace.name_of(file) if file else ""
+        naming = self._index().for_file(name, self._scope)[:_MAX_PER_FILE] if name else []
         verdict = Verdict(served=_distinct([*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in naming)]))
         trigger: Trigger = "second pass" if staged else "file"
-        injection = self.serve(trigger, verdict, query or name, room, limit=_MOST_PER_TOOL + len(staged))
+        injection = self.serve(trigger, verdict, query or name, room, limit=_MAX_PER_TOOL + len(staged))
         return replace(injection, takes_staged=bool(ids))
 
     def for_failure(self, command: str, error: str, room: int, earlier: Sequence[Turn]) -> Injection:
         text = f"{excerpt(command, 300)}\n{error}"
-        verdict = select_records(self.runtime, self.workspace, Query(text), self._scope, _MOST_PER_TOOL)
-        return self.serve("failure", verdict, redacted_excerpt(text, 400, earlier), room, limit=_MOST_PER_TOOL)
+        verdict = select_records(self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_TOOL)
+        return self.serve("failure", verdict, redacted_excerpt(text, 400, earlier), room, limit=_MAX_PER_TOOL)
 
     def pinned(self) -> Verdict:
         records = self._index().records(replace(self._scope, pinned=True), limit=self.workspace.settings.pinned_limit)
@@ -139,23 +142,19 @@ class Recaller:
     ) -> Injection:
         """Render the records that this context has not had yet, in at most `room` UTF-16 units."""
         context = self.subagent or str(self.session.epoch)
-        fresh: list[Hit] = []
-        if verdict.served:
-            had = servings.served_to(self.runtime.queue, self.session.id, context)
-            fresh = [hit for hit in verdict.served if hit.record.id not in had][:limit]
+        seen = servings.served_to(self.runtime.queue, self.session.id, context) if verdict.served else ()
+        fresh = [hit for hit in verdict.served if hit.record.id not in seen][:limit]
         gone = known_stale(self.runtime, self.workspace, [hit.record for hit in fresh if hit.source == STORE])
         text, entries = render([Note(hit, gone.get(hit.record.id, ())) for hit in fresh], room, preamble)
-        silence = ""
-        if not text:
-            silence = verdict.reason or ("no room was left" if fresh else "already in this context")
+        reason = verdict.reason or ("no room was left" if fresh else "already in this context")
         recall = Recall(
             session=self.session.id,
             context=context,
             trigger=trigger,
             excerpt=one_line(about, 400),
-            served=tuple(map(_serving, fresh, entries)),
-            missed=tuple(_serving(hit, "") for hit in verdict.missed),
-            silence=silence,
+            served=tuple(map(_to_serving, fresh, entries)),
+            missed=tuple(_to_serving(hit, "") for hit in verdict.missed),
+            silence="" if text else reason,
             at=self.runtime.now(),
         )
         return Injection(text, recall)
@@ -167,7 +166,7 @@ class Recaller:
     def _index(self) -> Index:
         return index_for_hook(self.runtime, self.runtime.indexed(self.workspace), model=False)
 
-    def _hits(self, ids: Sequence[str]) -> list[Hit]:
+    def _hits_by_id(self, ids: Sequence[str]) -> list[Hit]:
         records = map(self._index().get, ids) if ids else ()
         return [Hit(record=record, score=1.0) for record in records if record and self._scope.admits(record)]
 
@@ -176,12 +175,7 @@ def _distinct(hits: Sequence[Hit]) -> tuple[Hit, ...]:
     return tuple({hit.record.id: hit for hit in hits}.values())
 
 
-def _remote_query(query: Query) -> str:
-    """Return "" for a prompt such as "thanks", which is not worth a round trip."""
-    return with_window(query) or (query.text if subject(query.text[:2000]) else "")
-
-
-def _serving(hit: Hit, entry: str) -> Serving:
+def _to_serving(hit: Hit, entry: str) -> Serving:
     return Serving(
         record=hit.record.id,
         title=hit.record.title,

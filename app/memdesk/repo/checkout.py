@@ -11,22 +11,22 @@ from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 
 PLACE = "place:"
-"""Starts the alias for a checkout's path. A path can pass to another repository, so no record carries it."""
+"""The prefix of a project's alias for a checkout's path. Paths get reused, so no record carries this alias."""
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?(?P<host>[^/:@]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#]*)", re.I)
 
 SUFFIXES = (".md", ".markdown", ".mdx")
-MAX_FILES = 2000
+_MAX_FILES = 2000
 MAX_SIZE = 2_000_000
-_NOT_OURS = {"node_modules", "vendor", "third_party", ".venv", "site-packages"}
+_VENDORED_FOLDERS = {"node_modules", "vendor", "third_party", ".venv", "site-packages"}
 
 
 def git(caller: Caller, folder: Path, *arguments: str, seconds: float = 30) -> str | None:
-    """Its output, or None when git says no or is not installed."""
+    """Run git and return its output, or None if it fails or is not installed."""
     program = caller.which("git")
     if program is None:
         return None
-    # GIT_DIR and its kin would answer for another repository. fsmonitor would run a command of the repository's.
+    # GIT_DIR and the like could point at another repository. fsmonitor would run a command that the repository names.
     env = {name: value for name, value in caller.env.items() if not name.startswith("GIT_")}
     command = [program, "-C", str(folder), "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments]
     try:
@@ -47,7 +47,7 @@ class Checkout:
     is_git: bool = False
     head: str | None = None
     key: str | None = None
-    """What any machine calls the repository: its remote or, without one, its root commit."""
+    """The name of the repository on every machine: its remote or, without one, its root commit."""
 
     @property
     def place(self) -> str:
@@ -55,6 +55,7 @@ class Checkout:
 
 
 _known: dict[Path, tuple[object, Checkout]] = {}
+"""Git's last answer for each working tree, with its `_change_stamp`."""
 
 
 def checkout_of(caller: Caller, folder: Path) -> Checkout:
@@ -63,25 +64,59 @@ def checkout_of(caller: Caller, folder: Path) -> Checkout:
     if not (root / ".git").exists():
         return Checkout(root=root, main=main)
     stamp, checkout = _known.get(root, (None, None))
-    if checkout is None or not checkout.is_git or stamp != _stamp(checkout):
+    if checkout is None or not checkout.is_git or stamp != _change_stamp(checkout):
         checkout = _ask_git(caller, root, follow=True)
         if len(_known) > 500:
             _known.clear()
-        _known[root] = _stamp(checkout), checkout
+        _known[root] = _change_stamp(checkout), checkout
     return checkout
 
 
 def in_main(path: Path) -> Path:
     """Translate a resolved path in a linked working tree to the main one. Any other path stays as it is."""
     for top in (path, *path.parents):
-        if os.path.isfile(top / ".git") and (main := _main_of(top)) != top:
+        if os.path.isfile(top / ".git") and (main := _find_main(top)) != top:
             return main / path.relative_to(top)
         if top.parts[-3:-1] == (".claude", "worktrees"):  # Claude Code's own, which it may have removed by now.
             return top.parents[2] / path.relative_to(top)
     return path
 
 
-def _main_of(root: Path) -> Path:
+def normalize_remote(url: str) -> str | None:
+    """Return `host/owner/name`, the same for SSH and HTTPS and without credentials. None for a local path."""
+    found = _URL.match(url) if ":" in url.split("/")[0] and not url.startswith("file:") else None
+    return found and f"{found['host']}/{found['path'].strip('/').removesuffix('.git')}".lower()
+
+
+def locate(caller: Caller, folder: Path) -> tuple[Path, Path]:
+    """Return the root of a resolved folder's working tree, and of the repository's main one. It only reads files."""
+    root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
+        return folder, folder
+    return root, _find_main(root)
+
+
+def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
+    """List the Markdown files that git does not ignore, shallowest first. Outside git, only the top and docs/."""
+    root = checkout.root
+    if checkout.is_git:
+        patterns = [f"*{suffix}" for suffix in SUFFIXES]
+        listed = git(caller, root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
+        names = set(filter(None, (listed or "").split("\0")))
+    else:
+        names = {path.relative_to(root).as_posix() for glob in ("*.md", "docs/*.md") for path in root.glob(glob)}
+    own = [name for name in names if _VENDORED_FOLDERS.isdisjoint(name.split("/"))]
+    own.sort(key=lambda name: (name.count("/"), name))
+    return [name for name in own[:_MAX_FILES] if _is_readable(root, root / name)]
+
+
+def is_in_tree(root: Path, path: Path) -> bool:
+    """Whether the path, with links followed, is inside the working tree and outside `.git`."""
+    target = Path(os.path.realpath(path))
+    return target.is_relative_to(root) and ".git" not in (part.lower() for part in target.relative_to(root).parts)
+
+
+def _find_main(root: Path) -> Path:
     """Follow a working tree's `.git` to the folder that all of the repository's working trees share."""
     shared = root / ".git"
     with suppress(OSError, ValueError):
@@ -102,13 +137,7 @@ def _first_line(path: Path) -> str:
         return os.fsdecode(file.readline(4096)).rstrip("\r\n")
 
 
-def normalize_remote(url: str) -> str | None:
-    """`host/owner/name`, the same for SSH and HTTPS and without credentials. None for a path on this machine."""
-    found = _URL.match(url) if ":" in url.split("/")[0] and not url.startswith("file:") else None
-    return found and f"{found['host']}/{found['path'].strip('/').removesuffix('.git')}".lower()
-
-
-def _stamp(checkout: Checkout) -> object:
+def _change_stamp(checkout: Checkout) -> object:
     """Return a value that changes with the repository's remotes, and with its first commit."""
     folders = (checkout.main / ".git", checkout.main)
     watched = [path for path in (checkout.root / ".git", *(one / "config" for one in folders)) if path.is_file()]
@@ -118,47 +147,28 @@ def _stamp(checkout: Checkout) -> object:
 
 
 def _ask_git(caller: Caller, root: Path, *, follow: bool) -> Checkout:
-    main = _main_of(root)
+    main = _find_main(root)
     if git(caller, root, "rev-parse", "--git-dir") is None:
         return Checkout(root=root, main=main)
     checkout = Checkout(root=root, main=main, is_git=True, head=git(caller, root, "rev-parse", "--verify", "HEAD"))
     lines = (git(caller, root, "config", "--local", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
     remotes = dict(line.partition(" ")[::2] for line in lines)
     url = remotes.get("remote.origin.url") or next(iter(remotes.values()), None)
-    key = url and (normalize_remote(url) or _local_remote(caller, main / url.removeprefix("file://"), follow=follow))
+    key = url and (
+        normalize_remote(url) or _local_remote_key(caller, main / url.removeprefix("file://"), follow=follow)
+    )
     if not key and checkout.head:
         key = f"commit:{git(caller, root, 'rev-list', '--first-parent', '--max-parents=0', '-1', 'HEAD')}"
     return replace(checkout, key=key or None)
 
 
-def _local_remote(caller: Caller, source: Path, *, follow: bool) -> str | None:
-    """A clone of a checkout on this machine is that checkout's project. A bare repository is a remote of its own."""
+def _local_remote_key(caller: Caller, source: Path, *, follow: bool) -> str | None:
+    """Return the key for a local remote. A clone of a checkout shares its key, and a bare repository has its own."""
     source = source.resolve()
     source = source.parent if source.name == ".git" else source
     if (source / ".git").exists():
         return _ask_git(caller, source, follow=False).key if follow else None
     return f"path:{source}"
-
-
-def locate(caller: Caller, folder: Path) -> tuple[Path, Path]:
-    """Return the root of a resolved folder's working tree, and of the repository's main one. It only reads files."""
-    root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
-    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
-        return folder, folder
-    return root, _main_of(root)
-
-
-def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
-    """Paths from the root, shallowest first, of those that git does not ignore. Outside git: the top and docs/."""
-    root = checkout.root
-    if checkout.is_git:
-        patterns = [f"*{suffix}" for suffix in SUFFIXES]
-        listed = git(caller, root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
-        names = set(filter(None, (listed or "").split("\0")))
-    else:
-        names = {path.relative_to(root).as_posix() for glob in ("*.md", "docs/*.md") for path in root.glob(glob)}
-    ours = sorted((n for n in names if _NOT_OURS.isdisjoint(n.split("/"))), key=lambda name: (name.count("/"), name))
-    return [name for name in ours[:MAX_FILES] if _is_readable(root, root / name)]
 
 
 def _is_readable(root: Path, path: Path) -> bool:

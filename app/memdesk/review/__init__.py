@@ -1,1 +1,1 @@
-"""Dispositions, their verification and undo, and the backstops."""
+"""Proposing and reviewing candidates, editing records, undo, and the queue's backstops."""

@@ -11,7 +11,7 @@ from memdesk.state import candidates, dispositions, key_values, purge
 from memdesk.state.database import Queue
 from memdesk.workspace import Workspace
 
-_CLOCK_LEAP = 30 * 86_400
+_CLOCK_JUMP_SECONDS = 30 * 86_400
 
 
 def reason_for(candidate: Candidate) -> str:
@@ -25,25 +25,25 @@ def apply_cap(runtime: Runtime, workspace: Workspace, *, apply: bool) -> list[Ca
     if not apply or not found:
         return found
     base = Disposition(outcome="ignored", actor="orphan cap", batch=secrets.token_hex(8), at=now)
-    taken = []
+    capped = []
     with reviewing(runtime, workspace):
-        for some in batches(found):  # A transaction for each, so that no other writer waits for them all.
-            still = candidates.still_overdue(queue, [one.id for one in some], days, now)
-            going = [one for one in some if one.id in still]
-            taken += going
-            ignored = [replace(base, candidate=one.id, title=one.draft.title, reason=reason_for(one)) for one in going]
+        for batch in batches(found):  # A transaction for each, so that no other writer waits for them all.
+            still_due = candidates.still_overdue(queue, [one.id for one in batch], days, now)
+            due = [one for one in batch if one.id in still_due]
+            capped += due
+            ignored = [replace(base, candidate=one.id, title=one.draft.title, reason=reason_for(one)) for one in due]
             dispositions.settle_ignored(queue, ignored)
-    return taken
+    return capped
 
 
-def cap_routinely(runtime: Runtime, workspace: Workspace) -> None:
+def run_scheduled_cap(runtime: Runtime, workspace: Workspace) -> None:
     """Apply the cap, but skip one run after the clock has jumped by a month, in case the clock is wrong."""
     now = runtime.now()
-    if now - key_values.swap(runtime.queue, "capped", now) < _CLOCK_LEAP:
+    if now - key_values.swap(runtime.queue, "capped", now) < _CLOCK_JUMP_SECONDS:
         apply_cap(runtime, workspace, apply=True)
 
 
-def reap_routinely(queue: Queue, activity_days: int, now: float) -> None:
+def run_scheduled_reap(queue: Queue, activity_days: int, now: float) -> None:
     """Delete only what had expired by the previous run, so that a briefly wrong clock loses no data."""
     previous_run = key_values.swap(queue, "reaped", now)
     purge.reap(queue, min(previous_run, now), activity_days, apply=True)

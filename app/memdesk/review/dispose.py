@@ -30,26 +30,25 @@ def dispose(
     With `as_one`, a single undo takes them all back, and candidates in the same words make one record.
     """
     workspace.require_reviewer()
-    choices = [(id, _choose(runtime, workspace, id, action)) for id, action in verdicts]
+    choices = [(id, _resolve_action(runtime, workspace, id, action)) for id, action in verdicts]
     batch = secrets.token_hex(8)
     done: list[Disposition] = []
     created: dict[Hashable, str] = {}
     with reviewing(runtime, workspace):
         plan = partial(_plan, runtime, workspace)
         planned = [plan(*choice) for choice in choices]
-        _check_apart([disposition for _, disposition in planned])
+        _check_no_overlap([disposition for _, disposition in planned])
         for number, (there, disposition) in enumerate(planned):
-            step = batch if as_one else f"{batch}-{number}"
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
                     there, disposition = plan(*choices[number])  # An earlier one may have edited its file.
-                elif (lesson := _lesson_of(disposition)) in created:
-                    there, disposition = plan(choices[number][0], Cite(created[lesson]))
-                elif lesson and as_one:
-                    created[lesson] = disposition.target
-                done += journal.apply(
-                    runtime, there, [replace(disposition, batch=step, asked_in=str(workspace.folder))]
-                )
+                elif (content := _content_key(disposition)) in created:
+                    there, disposition = plan(choices[number][0], Cite(created[content]))
+                elif content and as_one:
+                    created[content] = disposition.target
+                undo_step = batch if as_one else f"{batch}-{number}"
+                wanted = replace(disposition, batch=undo_step, asked_in=str(workspace.folder))
+                done += journal.apply(runtime, there, [wanted])
             except MemdeskError as error:
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
                 raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
@@ -69,8 +68,8 @@ def undo(
     queue = runtime.queue
     with reviewing(runtime, workspace) as finished:
         # The user is repeating an undo that was interrupted, and does not mean to go back further.
-        if redone := [one.undoes for one in finished if one.undoes and disposition in (None, one.undoes)]:
-            return dispositions.get_all(queue, redone)
+        if resumed := [one.undoes for one in finished if one.undoes and disposition in (None, one.undoes)]:
+            return dispositions.get_all(queue, resumed)
         if disposition is None:
             targets = dispositions.last_batch(queue, skip)
         else:
@@ -80,22 +79,23 @@ def undo(
         folders = filter(None, (targets[0].folder, targets[0].asked_in))
         if not widen and workspace.main not in (workspace.at(folder).main for folder in folders):
             raise MemdeskError(f"The last action was in another project, at {targets[0].folder}. Add --all to undo it.")
-        runs = [list(run) for _, run in groupby(targets, lambda one: one.effects and (one.folder, one.store))]
-        placed = [
-            (journal.workspace_of(runtime, workspace, run[0]) if run[0].effects else workspace, run) for run in runs
-        ]
-        _check_undoable(queue, [(runtime.indexed(there), run) for there, run in placed])
-        for there, run in placed:
-            verified = "taken back and read back" if run[0].effects else ""
+        groups = []
+        for _, (first, *rest) in groupby(targets, lambda one: one.effects and (one.folder, one.store)):
+            there = journal.workspace_of(runtime, workspace, first) if first.effects else workspace
+            groups.append((there, [first, *rest]))
+        _check_undoable(queue, [(runtime.indexed(there), group) for there, group in groups])
+        for there, group in groups:
+            verified = "taken back and read back" if group[0].effects else ""
             undos = [
                 replace(target, outcome="undone", actor=workspace.actor, reason="", verified=verified, undoes=target.id)
-                for target in run
+                for target in group
             ]
             journal.update_index(runtime, there, journal.apply(runtime, there, undos))
     return targets
 
 
-def _choose(runtime: Runtime, workspace: Workspace, id: int, action: Action) -> Choice:
+def _resolve_action(runtime: Runtime, workspace: Workspace, id: int, action: Action) -> Choice:
+    """Turn "store" or "document" into the choice that the preview would show."""
     if not isinstance(action, str):
         return action
     planner = Planner(runtime, workspace, candidates.require(runtime.queue, id))
@@ -112,15 +112,15 @@ def _plan(runtime: Runtime, workspace: Workspace, id: int, choice: Choice) -> tu
         raise MemdeskError(f"{planner.candidate.label}: {error}") from error
 
 
-def _lesson_of(disposition: Disposition) -> Hashable:
-    """What the new record says, and to whom. None unless a new record is all that the disposition writes."""
+def _content_key(disposition: Disposition) -> Hashable:
+    """Identify the new record's text and audience. None unless a new record is all that the disposition writes."""
     match disposition.effects:
         case [RecordChange(before=None, after=new)]:
             return disposition.store, new.project, new.visibility, new.agent, new.title, wording(new.body)
     return None
 
 
-def _check_apart(planned: Sequence[Disposition]) -> None:
+def _check_no_overlap(planned: Sequence[Disposition]) -> None:
     if len({disposition.candidate for disposition in planned}) < len(planned):
         raise MemdeskError("A candidate is named twice. Give each one disposition.")
     changed = Counter(e.after.id for e in effects_of(planned) if isinstance(e, RecordChange))
@@ -128,25 +128,21 @@ def _check_apart(planned: Sequence[Disposition]) -> None:
         raise MemdeskError(f"Two candidates would supersede record {twice[0]}. Store them one at a time.")
 
 
-def _check_undoable(queue: Queue, placed: Sequence[tuple[IndexedStore, Sequence[Disposition]]]) -> None:
-    """Newest first. Of several edits to one thing, the newest must still stand."""
+def _check_undoable(queue: Queue, groups: Sequence[tuple[IndexedStore, Sequence[Disposition]]]) -> None:
+    """Refuse if anything has changed since. Targets come newest first: of several edits, only the newest must hold."""
     seen: set[str] = set()
-    for indexed, run in placed:
-        states = iter(effects.states(indexed, effects_of(run)))
-        for target in run:
+    for indexed, group in groups:
+        states = iter(effects.states(indexed, effects_of(group)))
+        for target in group:
             title = one_line(target.title, 50)
-            if target.candidate is not None and _is_overruled(queue, target.candidate, target):
+            if (id := target.candidate) is not None and (
+                candidates.require(queue, id).status == "replaced" or dispositions.verdict(queue, id) != target
+            ):
                 raise ConflictError(f'"{title}" has been decided again since, so this cannot be undone.')
-            for name, state in zip(map(effects.describe, target.effects), states, strict=False):
+            for effect, state in zip(target.effects, states, strict=False):
+                name = effect.path if isinstance(effect, FileChange) else f"record {effect.after.id}"
                 if state == "other" and name not in seen:
                     raise ConflictError(
                         f'Cannot undo "{title}": {name} has changed since. Change it by hand, or reopen the candidate.'
                     )
                 seen.add(name)
-
-
-def _is_overruled(queue: Queue, candidate: int, disposition: Disposition) -> bool:
-    return (
-        candidates.require(queue, candidate).status == "replaced"
-        or dispositions.verdict(queue, candidate) != disposition
-    )

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from memdesk.model.candidates import Disposition, FileChange
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.repo.checkout import MAX_SIZE, SUFFIXES
+from memdesk.repo.checkout import MAX_SIZE, SUFFIXES, is_in_tree
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
 from memdesk.text.markdown import Section, anchor_of, as_item, sections
@@ -20,8 +20,7 @@ from memdesk.workspace import Workspace
 _FILE_AND_ANCHOR = re.compile(r"(.*?\.\w+)(?:#(.*))?")
 """A path may hold a #, as in C#/notes.md, so an anchor begins after the file's suffix where it has one."""
 _ITEM = re.compile(r"^([-*+]) ", re.M)
-
-_LEAD = re.compile(r"\A\s*(?:## .*\s+)?[-*+] ")
+_ADDED_PREFIX = re.compile(r"\A\s*(?:## .*\s+)?[-*+] ")
 """The heading and the list marker that were added with a lesson."""
 
 
@@ -29,40 +28,40 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def verify_place(workspace: Workspace, target: str) -> str:
-    """Refuses unless the file and its anchor exist inside the project. Returns `PATH#ANCHOR` from the root."""
-    path, anchor = locate(workspace, target)
+def verify_target(workspace: Workspace, target: str) -> str:
+    """Check that the file and its anchor exist in the project. Returns `PATH#ANCHOR`, relative to the root."""
+    path, name, anchor = _resolve_target(workspace, target)
     if not path.is_file():
-        raise MemdeskError(
-            f"{_name(workspace, path)} is not a file in {workspace.root}. Check the path, or add --write."
-        )
+        raise MemdeskError(f"{name} is not a file in {workspace.root}. Check the path, or add --write.")
     if anchor and not _has_anchor(path, read_document(path), anchor):
         known = ", ".join(f"#{section.anchor}" for section in sections(read_document(path))[:12] if section.anchor)
-        raise MemdeskError(f"{_name(workspace, path)} has no #{anchor}. Its headings: {known or 'none'}.")
-    return f"{_name(workspace, path)}#{anchor}".rstrip("#")
+        raise MemdeskError(f"{name} has no #{anchor}. Its headings: {known or 'none'}.")
+    return f"{name}#{anchor}".rstrip("#")
 
 
 def plan_addition(workspace: Workspace, target: str, lesson: Record) -> tuple[str, FileChange]:
-    """A list item at the end of the section, or of the file. A missing file or heading is created."""
-    path, anchor = locate(workspace, target)
+    """Plan a list item at the end of the section or file, adding any missing file or heading. Nothing is written."""
+    path, name, anchor = _resolve_target(workspace, target)
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
-        raise MemdeskError(f"{_name(workspace, path)} is not a Markdown file. Name one that ends in .md.")
+        raise MemdeskError(f"{name} is not a Markdown file. Name one that ends in .md.")
     old = read_document(path) if path.exists() else None
     text = old or ""
-    section = _section(text, anchor) if anchor else None
+    section = _find_section(text, anchor) if anchor else None
     offset = len(text[: section.end if section else len(text)].rstrip())
     last_block = re.split(r"\n[ \t\r]*\n", text[:offset])[-1]
     items = _ITEM.findall(last_block) if not last_block.endswith("```") else []
     if anchor and not section:
         heading = anchor if " " in anchor else anchor.replace("-", " ").capitalize()
-        lead, items, anchor = f"\n\n## {heading}\n\n", [], anchor_of(heading)
+        separator, items, anchor = f"\n\n## {heading}\n\n", [], anchor_of(heading)
     else:
-        lead, anchor = "\n" if items else "\n\n", section.anchor if section else ""
+        separator, anchor = "\n" if items else "\n\n", section.anchor if section else ""
     # Trailing spaces stay with the line that they end.
     offset += len(text[offset:]) - len(text[offset:].lstrip(" \t"))
-    addition = (lead if offset else lead.lstrip()) + as_item(lesson, items[-1] if items else "-")
-    addition += "" if text[offset:].startswith(("\n", "\r")) else "\n"
-    addition = addition.replace("\n", "\r\n") if "\r\n" in text else addition
+    addition = (separator if offset else separator.lstrip()) + as_item(lesson, items[-1] if items else "-")
+    if not text[offset:].startswith(("\n", "\r")):
+        addition += "\n"
+    if "\r\n" in text:
+        addition = addition.replace("\n", "\r\n")
     change = FileChange(
         path=str(path),
         offset=offset,
@@ -70,26 +69,11 @@ def plan_addition(workspace: Workspace, target: str, lesson: Record) -> tuple[st
         before=None if old is None else checksum(old.encode()),
         after=checksum((text[:offset] + addition + text[offset:]).encode()),
     )
-    return f"{_name(workspace, path)}#{anchor}".rstrip("#"), change
-
-
-def locate(workspace: Workspace, target: str) -> tuple[Path, str]:
-    """A path is tried from the repository's root, then from the caller's folder. No link may lead out."""
-    found = _FILE_AND_ANCHOR.fullmatch(target)
-    name, anchor = found.groups("") if found else target.partition("#")[::2]
-    root = workspace.root
-    choices = [(start / name).resolve() for start in (root, workspace.folder)]
-    path = next((choice for choice in choices if choice.exists()), choices[0])
-    inside = path.is_relative_to(root) and ".git" not in (part.lower() for part in path.relative_to(root).parts)
-    if not root.is_dir() or workspace.folder.joinpath("HEAD").is_file():
-        raise MemdeskError(f"{workspace.folder} is no longer a checkout of the project. Run this in one that is.")
-    if not inside or any((folder / ".git").exists() for folder in path.parents if root in folder.parents):
-        raise MemdeskError(f"{one_line(name)} is outside the project at {root}. Name a file inside it.")
-    return path, one_line(unquote(anchor))
+    return f"{name}#{anchor}".rstrip("#"), change
 
 
 def read_document(path: Path) -> str:
-    """With its line ends and any byte order mark, so that an edit changes nothing else."""
+    """Read a document with its line ends and any byte order mark, so that an edit changes nothing else."""
     if path.stat().st_size > MAX_SIZE:
         raise MemdeskError(f"{path} is over {MAX_SIZE // 1_000_000} MB. Choose a smaller document.")
     try:
@@ -98,33 +82,11 @@ def read_document(path: Path) -> str:
         raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8, or choose another document.") from None
 
 
-def _name(workspace: Workspace, path: Path) -> str:
-    return path.relative_to(workspace.root).as_posix()
-
-
-def _section(text: str, anchor: str) -> Section | None:
-    return next((section for section in sections(text) if section.anchor == anchor_of(anchor)), None)
-
-
-def _has_anchor(path: Path, text: str, anchor: str) -> bool:
-    """A heading, `§` and its number, or an HTML anchor in Markdown; a line number or a word in any other file."""
-    if line := re.fullmatch(r"L([0-9]{1,9})(?:-L?[0-9]+)?", anchor):
-        return int(line[1]) <= text.count("\n") + 1
-    if path.suffix.lower() not in SUFFIXES:
-        return anchor in text
-    if anchor.startswith("§"):
-        return any(re.match(rf"§?\s*{re.escape(anchor[1:])}(?!\.?\d)", section.title) for section in sections(text))
-    return bool(_section(text, anchor) or re.search(rf"""\b(?:id|name)=["']{re.escape(anchor)}["']""", text))
-
-
 def vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> set[int]:
     """Return the dispositions whose text, or whose cited place, has left its document. Moved text still counts."""
+    text_of = cache(lambda path: _collapse_spaces(read_document(path)))
 
-    @cache
-    def text_of(path: Path) -> str:
-        return _flat(read_document(path))
-
-    def stands(one: Disposition) -> bool:
+    def is_intact(one: Disposition) -> bool:
         there = workspace.at(one.folder)
         # The folder may be a worktree that has since been merged and removed.
         if not there.folder.is_dir() and (candidate := candidates.get(runtime.queue, one.candidate or 0)):
@@ -132,15 +94,45 @@ def vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> se
         try:
             for effect in one.effects:
                 if isinstance(effect, FileChange):
-                    return _flat(_LEAD.sub("", effect.text)) in text_of(locate(there, one.target)[0])
-            return bool(verify_place(there, one.target))
+                    added = _collapse_spaces(_ADDED_PREFIX.sub("", effect.text))
+                    return added in text_of(_resolve_target(there, one.target)[0])
+            return bool(verify_target(there, one.target))
         except (MemdeskError, OSError):
             return False
 
-    return {
-        one.id for one in dispositions.get_all(runtime.queue, ids) if one.outcome == "documented" and not stands(one)
-    }
+    documented = [one for one in dispositions.get_all(runtime.queue, ids) if one.outcome == "documented"]
+    return {one.id for one in documented if not is_intact(one)}
 
 
-def _flat(text: str) -> str:
+def _resolve_target(workspace: Workspace, target: str) -> tuple[Path, str, str]:
+    """Return the file, its path from the root, and the anchor. A path is tried from the root, then the folder."""
+    found = _FILE_AND_ANCHOR.fullmatch(target)
+    name, anchor = found.groups("") if found else target.partition("#")[::2]
+    root = workspace.root
+    paths = [(start / name).resolve() for start in (root, workspace.folder)]
+    path = next(filter(Path.exists, paths), paths[0])
+    if not root.is_dir() or workspace.folder.joinpath("HEAD").is_file():
+        raise MemdeskError(f"{workspace.folder} is no longer a checkout of the project. Run this in one that is.")
+    nested_repositories = (folder / ".git" for folder in path.parents if root in folder.parents)
+    if not is_in_tree(root, path) or any(map(Path.exists, nested_repositories)):
+        raise MemdeskError(f"{one_line(name)} is outside the project at {root}. Name a file inside it.")
+    return path, path.relative_to(root).as_posix(), one_line(unquote(anchor))
+
+
+def _find_section(text: str, anchor: str) -> Section | None:
+    return next((section for section in sections(text) if section.anchor == anchor_of(anchor)), None)
+
+
+def _has_anchor(path: Path, text: str, anchor: str) -> bool:
+    """Look for a line number; in Markdown, a heading, `§` number or HTML anchor; in any other file, a word."""
+    if line := re.fullmatch(r"L([0-9]{1,9})(?:-L?[0-9]+)?", anchor):
+        return int(line[1]) <= text.count("\n") + 1
+    if path.suffix.lower() not in SUFFIXES:
+        return anchor in text
+    if anchor.startswith("§"):
+        return any(re.match(rf"§?\s*{re.escape(anchor[1:])}(?!\.?\d)", section.title) for section in sections(text))
+    return bool(_find_section(text, anchor) or re.search(rf"""\b(?:id|name)=["']{re.escape(anchor)}["']""", text))
+
+
+def _collapse_spaces(text: str) -> str:
     return " ".join(text.split())

@@ -1,6 +1,6 @@
 """Making, checking and taking back the changes that dispositions consist of. Each step is safe to repeat.
 
-They come many at a time, because a store writes 500 records in about the time of one. No two are of the same record.
+Effects come in batches, since a store writes 500 records about as fast as one. A batch changes each record only once.
 """
 
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ State = Literal["before", "after", "other"]
 
 
 def states(indexed: IndexedStore, effects: Sequence[Effect]) -> list[State]:
-    """Read from the store or the file itself."""
-    current = _current(indexed, effects)
+    """Read from the store or the file whether each effect is not yet made, made, or overwritten by another change."""
+    current = _read_records(indexed, effects)
     return [
         _file_state(effect) if isinstance(effect, FileChange) else _record_state(effect, current.get(effect.after.id))
         for effect in effects
@@ -28,11 +28,11 @@ def states(indexed: IndexedStore, effects: Sequence[Effect]) -> list[State]:
 
 
 def apply(indexed: IndexedStore, effects: Sequence[Effect]) -> None:
-    """A record is created before the one that it supersedes is retired."""
+    """Make the changes. A record is created before the one that it supersedes is retired."""
     changed = []
     for effect in effects:
         if isinstance(effect, FileChange):
-            _insert(effect)
+            _insert_text(effect)
         elif effect.before:
             changed.append(replace(effect.after, version=effect.before.version))
         else:
@@ -45,15 +45,15 @@ def apply(indexed: IndexedStore, effects: Sequence[Effect]) -> None:
 
 
 def revert(indexed: IndexedStore, effects: Sequence[Effect], *, keep: bool = False) -> None:
-    """Leaves alone what someone else has changed since, but a record that was to be created goes in any state.
+    """Take the changes back, except where someone else has changed the record or file since.
 
-    With `keep`, that record is archived and not deleted.
+    A record that was created is deleted in any case or, with `keep`, archived.
     """
-    found = _current(indexed, effects)
+    found = _read_records(indexed, effects)
     restored, created = [], []
     for effect in effects:
         if isinstance(effect, FileChange):
-            _take_out(effect)
+            _remove_text(effect)
         elif current := found.get(effect.after.id):
             state = _record_state(effect, current)
             if effect.before and state == "after":
@@ -69,11 +69,7 @@ def revert(indexed: IndexedStore, effects: Sequence[Effect], *, keep: bool = Fal
         indexed.written(indexed.store.update_all([replace(record, status="archived") for record in created]))
 
 
-def describe(effect: Effect) -> str:
-    return effect.path if isinstance(effect, FileChange) else f"record {effect.after.id}"
-
-
-def _current(indexed: IndexedStore, effects: Sequence[Effect]) -> dict[str, Record]:
+def _read_records(indexed: IndexedStore, effects: Sequence[Effect]) -> dict[str, Record]:
     ids = [effect.after.id for effect in effects if isinstance(effect, RecordChange)]
     return indexed.store.get_all(ids) if ids else {}
 
@@ -92,22 +88,20 @@ def _file_state(effect: FileChange) -> State:
     return "after" if found == effect.after else "before" if found == effect.before else "other"
 
 
-def _insert(effect: FileChange) -> None:
+def _insert_text(effect: FileChange) -> None:
+    path = Path(effect.path)
     if _file_state(effect) != "before":
-        raise ConflictError(f"{effect.path} was changed meanwhile. Try again.")
-    text = "" if effect.before is None else read_document(Path(effect.path))
-    _write(effect, text[: effect.offset] + effect.text + text[effect.offset :])
+        raise ConflictError(f"{path} was changed meanwhile. Try again.")
+    text = "" if effect.before is None else read_document(path)
+    write_atomically(path, (text[: effect.offset] + effect.text + text[effect.offset :]).encode(), private=False)
 
 
-def _take_out(effect: FileChange) -> None:
+def _remove_text(effect: FileChange) -> None:
     if _file_state(effect) != "after":
         return
+    path, end = Path(effect.path), effect.offset + len(effect.text)
     if effect.before is None:
-        Path(effect.path).unlink()
+        path.unlink()
     else:
-        text = read_document(Path(effect.path))
-        _write(effect, text[: effect.offset] + text[effect.offset + len(effect.text) :])
-
-
-def _write(effect: FileChange, text: str) -> None:
-    write_atomically(Path(effect.path), text.encode(), private=False)
+        text = read_document(path)
+        write_atomically(path, (text[: effect.offset] + text[end:]).encode(), private=False)

@@ -1,7 +1,7 @@
-"""Claim, write, read back, settle; and finishing or rolling back whatever was interrupted.
+"""Applying dispositions safely: record a claim in the queue, write, read back, then settle the claim or roll it back.
 
-Reviewers take turns by one lock, which the system releases when its holder dies. So a claim that the lock's holder
-finds is always an interrupted one, and no clock is needed to tell.
+Reviewers share one lock, which the system releases when its holder dies. So any claim that the next holder finds was
+interrupted, and no timeout is needed to tell.
 """
 
 import secrets
@@ -23,7 +23,7 @@ from memdesk.text.strings import count
 from memdesk.workspace import Workspace
 
 Claims = dict[str, Disposition]
-"""By their keys."""
+"""Dispositions that are being applied, by the random key of each claim."""
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def reviewing(runtime: Runtime, workspace: Workspace) -> Iterator[list[Dispositi
         for key, claim in dispositions.claimed(runtime.queue).items():
             with suppress(MemdeskError, OSError):  # Its store is still unreachable.
                 indexed = runtime.indexed(workspace_of(runtime, workspace, claim))
-                finished += _resolve(runtime.queue, indexed, {key: claim})
+                finished += _settle_or_roll_back(runtime.queue, indexed, {key: claim})
         yield finished
 
 
@@ -50,7 +50,7 @@ def apply(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition])
     for batch in batches(wanted):
         _check_earlier_claims(runtime, workspace, {one.candidate for one in batch})
         claims = {secrets.token_hex(8): replace(one, at=runtime.now()) for one in batch}
-        settled, cause = _attempt(runtime.queue, indexed, claims)
+        settled, cause = _try_to_apply(runtime.queue, indexed, claims)
         done += settled
         if len(settled) < len(batch):
             if done:
@@ -69,65 +69,8 @@ def workspace_of(runtime: Runtime, workspace: Workspace, disposition: Dispositio
     return there
 
 
-def effects_of(several: Iterable[Disposition]) -> list[Effect]:
-    return [effect for disposition in several for effect in disposition.effects]
-
-
-def _attempt(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[list[Disposition], str]:
-    """Return the dispositions that were settled, and the reason why any other was not."""
-    if not effects_of(claims.values()):
-        return _settle(queue, claims, claims), ""
-    dispositions.claim(queue, claims)
-    cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
-    try:
-        if not _are_undos(claims):
-            effects.apply(indexed, effects_of(claims.values()))
-    except (MemdeskError, OSError) as error:
-        cause = explain(error)
-    try:
-        return _resolve(queue, indexed, claims), cause
-    except (MemdeskError, OSError) as error:
-        raise MemdeskError(f"{explain(error)} It will be finished or rolled back once that can be checked.") from error
-
-
-def _resolve(queue: Queue, indexed: IndexedStore, claims: Claims) -> list[Disposition]:
-    """Settle each claim whose effects all read back, and roll the others back. Raises while the store is away."""
-    if _are_undos(claims):
-        notes = all(claim.candidate is None for claim in claims.values())
-        effects.revert(indexed, effects_of(claims.values()), keep=notes)  # A typed note has no other copy.
-        holding = {key for key, states in _states(indexed, claims) if "after" not in states}
-    else:
-        holding = {key for key, states in _states(indexed, claims) if states <= {"after"}}
-        if failed := effects_of(claim for key, claim in claims.items() if key not in holding):
-            effects.revert(indexed, failed)
-    return _settle(queue, claims, holding)
-
-
-def _are_undos(claims: Claims) -> bool:
-    return all(claim.outcome == "undone" for claim in claims.values())
-
-
-def _states(indexed: IndexedStore, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:
-    found = iter(effects.states(indexed, effects_of(claims.values())))
-    return ((key, set(islice(found, len(claim.effects)))) for key, claim in claims.items())
-
-
-def _settle(queue: Queue, claims: Claims, holding: Collection[str]) -> list[Disposition]:
-    with queue.transaction() as transaction:
-        dispositions.release(transaction, claims)
-        return [dispositions.settle(transaction, claim) for key, claim in claims.items() if key in holding]
-
-
-def _check_earlier_claims(runtime: Runtime, workspace: Workspace, candidates: Collection[int | None]) -> None:
-    """Refuse while an earlier claim on a candidate may have written its record. Drop one on a former store."""
-    for key, claim in dispositions.claimed(runtime.queue).items():
-        if claim.candidate is not None and claim.candidate in candidates:
-            if claim.store in ("", runtime.store(workspace.at(claim.folder)).identity):
-                raise MemdeskError(
-                    "An earlier try may have reached the store, which does not answer. "
-                    "The candidate stays pending until it does: run `memdesk doctor`."
-                )
-            dispositions.release(runtime.queue, [key])
+def effects_of(planned: Iterable[Disposition]) -> list[Effect]:
+    return [effect for disposition in planned for effect in disposition.effects]
 
 
 def update_index(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> None:
@@ -141,3 +84,60 @@ def update_index(runtime: Runtime, workspace: Workspace, done: Sequence[Disposit
             indexed.sync_briefly()
             indexed.embed_briefly()
         runtime.enqueue(workspace, "after write")
+
+
+def _try_to_apply(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[list[Disposition], str]:
+    """Return the dispositions that were settled, and the reason why any other was not."""
+    if not effects_of(claims.values()):
+        return _settle(queue, claims, claims), ""
+    dispositions.claim(queue, claims)
+    cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
+    try:
+        if not _are_undos(claims):
+            effects.apply(indexed, effects_of(claims.values()))
+    except (MemdeskError, OSError) as error:
+        cause = explain(error)
+    try:
+        return _settle_or_roll_back(queue, indexed, claims), cause
+    except (MemdeskError, OSError) as error:
+        raise MemdeskError(f"{explain(error)} It will be finished or rolled back once that can be checked.") from error
+
+
+def _settle_or_roll_back(queue: Queue, indexed: IndexedStore, claims: Claims) -> list[Disposition]:
+    """Settle each claim whose effects all read back, and roll the others back. Raises if the store is unreachable."""
+    if _are_undos(claims):
+        notes = all(claim.candidate is None for claim in claims.values())
+        effects.revert(indexed, effects_of(claims.values()), keep=notes)  # A typed note has no other copy.
+        succeeded = {key for key, states in _states(indexed, claims) if "after" not in states}
+    else:
+        succeeded = {key for key, states in _states(indexed, claims) if states <= {"after"}}
+        if failed := effects_of(claim for key, claim in claims.items() if key not in succeeded):
+            effects.revert(indexed, failed)
+    return _settle(queue, claims, succeeded)
+
+
+def _are_undos(claims: Claims) -> bool:
+    return all(claim.outcome == "undone" for claim in claims.values())
+
+
+def _states(indexed: IndexedStore, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:
+    found = iter(effects.states(indexed, effects_of(claims.values())))
+    return ((key, set(islice(found, len(claim.effects)))) for key, claim in claims.items())
+
+
+def _settle(queue: Queue, claims: Claims, succeeded: Collection[str]) -> list[Disposition]:
+    with queue.transaction() as transaction:
+        dispositions.release(transaction, claims)
+        return [dispositions.settle(transaction, claim) for key, claim in claims.items() if key in succeeded]
+
+
+def _check_earlier_claims(runtime: Runtime, workspace: Workspace, candidates: Collection[int | None]) -> None:
+    """Refuse while an earlier claim on a candidate may have written its record. Drop one on a former store."""
+    for key, claim in dispositions.claimed(runtime.queue).items():
+        if claim.candidate is not None and claim.candidate in candidates:
+            if claim.store in ("", runtime.store(workspace.at(claim.folder)).identity):
+                raise MemdeskError(
+                    "An earlier try may have reached the store, which does not answer. "
+                    "The candidate stays pending until it does: run `memdesk doctor`."
+                )
+            dispositions.release(runtime.queue, [key])

@@ -20,7 +20,7 @@ from memdesk.model.candidates import (
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check, derived_id
 from memdesk.redact.redaction import redact
-from memdesk.review.documents import plan_addition, verify_place
+from memdesk.review.documents import plan_addition, verify_target
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import fetch
 from memdesk.state import candidates, dispositions, sessions
@@ -29,7 +29,7 @@ from memdesk.text.similarity import wording
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
 
-FORMS = "cN=stored, stored:ID, stored:new, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY or ignored:covered:REF"
+_SYNTAX = "cN=stored, stored:ID, stored:new, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY or ignored:covered:REF"
 
 
 class Planner:
@@ -57,7 +57,7 @@ class Planner:
             case Cite(reference):
                 return self._cite(self._active_record(reference), replace(base, outcome="stored"))
             case Document(target, False):
-                target = verify_place(workspace, target)
+                target = verify_target(workspace, target)
                 return replace(base, outcome="documented", target=target, verified=f"{target} exists")
             case Document():
                 workspace.require_on()
@@ -65,12 +65,12 @@ class Planner:
                 verified = f"added to {target} in {workspace.root} and read back"
                 return replace(base, outcome="documented", target=target, verified=verified, effects=(change,))
             case Ignore(reason, ""):
-                return replace(base, reason=_reason(reason))
+                return replace(base, reason=_clean_reason(reason))
             case Ignore(reason, reference):
-                target = self._covering(reference)
-                return replace(base, reason=_reason(reason), target=target, verified=f"{target} exists")
+                target = self._verify_reference(reference)
+                return replace(base, reason=_clean_reason(reason), target=target, verified=f"{target} exists")
             case Reopen(reason):
-                return replace(base, outcome="reopened", reason=_reason(reason))
+                return replace(base, outcome="reopened", reason=_clean_reason(reason))
 
     def earlier_record(self) -> Record | None:
         """Return the record that storing the candidate created before it was reopened, if that is still active."""
@@ -108,23 +108,90 @@ class Planner:
         return replace(base, target=record.id, verified=f"record {record.id} exists in {self.indexed.store.name}")
 
     def _active_record(self, reference: str) -> Record:
-        record = fetch(
-            self.indexed, reference, self.workspace.scope(statuses=frozenset(), agent=self.candidate.draft.agent)
-        )
+        scope = self.workspace.scope(statuses=frozenset(), agent=self.candidate.draft.agent)
+        record = fetch(self.indexed, reference, scope)
         if record.status != "active":
-            successor = f" by {record.superseded_by}" if record.superseded_by else ""
-            raise MemdeskError(
-                f"Record {record.id} is {record.status}{successor}. Name an active one, or `stored:new`."
-            )
+            status = f"{record.status} by {record.superseded_by}" if record.superseded_by else record.status
+            raise MemdeskError(f"Record {record.id} is {status}. Name an active one, or `stored:new`.")
         return record
 
-    def _covering(self, reference: str) -> str:
+    def _verify_reference(self, reference: str) -> str:
         """Check the record or document that is said to cover the candidate, and return its id or `PATH#ANCHOR`."""
         if reference.startswith("§"):
-            return verify_place(self.workspace, f"docs/development/CONVENTIONS.md#{reference}")
+            return verify_target(self.workspace, f"docs/development/CONVENTIONS.md#{reference}")
         if set(reference) & set("./#"):
-            return verify_place(self.workspace, reference)
+            return verify_target(self.workspace, reference)
         return self._active_record(reference).id
+
+
+def labelled(queue: Queue, workspace: Workspace, session: str, label: str, agent: str | None = None) -> Candidate:
+    """Return the session's candidate with a label such as "c3"."""
+    found = LABEL.fullmatch(label.strip())
+    candidate = found and candidates.labelled(queue, session, int(found[1]))
+    if not candidate or not visible_to(workspace, candidate, agent):
+        raise MemdeskError(
+            f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
+            f"`memdesk dispose {session[:8]} --list` shows its pending ones."
+        )
+    return candidate
+
+
+def parse_verdicts(
+    queue: Queue,
+    workspace: Workspace,
+    session: str,
+    words: Sequence[str],
+    *,
+    write: bool = False,
+    agent: str | None = None,
+) -> list[tuple[int, Choice]]:
+    """Parse `cN=...` arguments into candidates' ids and choices. Loose words after `ignored:` join its reason."""
+    joined: list[str] = []
+    for word in words:
+        if joined and "=ignored:" in joined[-1] and not re.match(r"[cC][0-9]+([=:]|$)", word):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    verdicts = []
+    for argument in joined:
+        label, equals, verdict = storable(argument).partition("=")
+        if not equals:
+            raise MemdeskError(f'"{one_line(argument, 60)}" is not a disposition. Write {_SYNTAX}.')
+        candidate = labelled(queue, workspace, session, label, agent)
+        verdicts.append((candidate.id, parse_choice(candidate, verdict, write=write)))
+    return verdicts
+
+
+def parse_choice(candidate: Candidate, verdict: str, *, write: bool = False) -> Choice:
+    word, colon, detail = (part.strip() for part in verdict.partition(":"))
+    match word.lower(), detail:
+        case "stored", "" if not colon:
+            return Store(supersedes=candidate.revises)
+        case "stored", "new":
+            return Store()
+        case "stored", _ if detail:
+            return Cite(detail)
+        case "supersedes", _ if detail:
+            return Store(supersedes=detail)
+        case "documented", _ if detail:
+            return Document(detail, write)
+        case "ignored", _ if not detail.startswith("covered:"):
+            return Ignore(detail)
+        case "ignored", _ if reference := detail.removeprefix("covered:").strip():
+            return Ignore(f"covered by {reference}", reference)
+    raise MemdeskError(f'{candidate.label}: "{one_line(verdict, 60)}" is not a disposition. Write {_SYNTAX}.')
+
+
+def visible_to(workspace: Workspace, candidate: Candidate, agent: str | None = None) -> bool:
+    """Whether the caller may see the candidate. One that an agent proposed for itself is hidden from other agents."""
+    return workspace.actor == "person" or candidate.draft.visibility != "agent" or candidate.draft.agent == agent
+
+
+def parse_reopening(queue: Queue, workspace: Workspace, session: str, words: Sequence[str]) -> list[tuple[int, Choice]]:
+    """Read candidates' labels, followed by the reason for reopening them."""
+    labels = list(takewhile(LABEL.fullmatch, words))
+    choice = Reopen(" ".join(words[len(labels) :]))
+    return [(labelled(queue, workspace, session, label).id, choice) for label in labels]
 
 
 def _workspace_for(runtime: Runtime, reviewer: Workspace, candidate: Candidate) -> Workspace:
@@ -149,74 +216,5 @@ def _check_status(candidate: Candidate, choice: Choice) -> None:
         raise ConflictError(f"{name} is already {candidate.status}. To decide again, reopen it first.")
 
 
-def _reason(text: str) -> str:
+def _clean_reason(text: str) -> str:
     return one_line(redact(text), 500)
-
-
-def labelled(queue: Queue, workspace: Workspace, session: str, label: str, agent: str | None = None) -> Candidate:
-    found = LABEL.fullmatch(label.strip())
-    candidate = found and candidates.labelled(queue, session, int(found[1]))
-    if not candidate or not visible_to(workspace, candidate, agent):
-        raise MemdeskError(
-            f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
-            f"`memdesk dispose {session[:8]} --list` shows its pending ones."
-        )
-    return candidate
-
-
-def parse_verdicts(
-    queue: Queue,
-    workspace: Workspace,
-    session: str,
-    words: Sequence[str],
-    *,
-    write: bool = False,
-    agent: str | None = None,
-) -> list[tuple[int, Choice]]:
-    """Each candidate's id with its choice. Loose words after `ignored:` go on with the reason."""
-    joined: list[str] = []
-    for word in words:
-        if joined and "=ignored:" in joined[-1] and not re.match(r"[cC][0-9]+([=:]|$)", word):
-            joined[-1] += f" {word}"
-        else:
-            joined.append(word)
-    verdicts = []
-    for argument in joined:
-        label, equals, verdict = storable(argument).partition("=")
-        if not equals:
-            raise MemdeskError(f'"{one_line(argument, 60)}" is not a disposition. Write {FORMS}.')
-        candidate = labelled(queue, workspace, session, label, agent)
-        verdicts.append((candidate.id, parse_choice(candidate, verdict, write=write)))
-    return verdicts
-
-
-def parse_choice(candidate: Candidate, verdict: str, *, write: bool = False) -> Choice:
-    word, colon, detail = (part.strip() for part in verdict.partition(":"))
-    match word.lower(), detail:
-        case "stored", "" if not colon:
-            return Store(supersedes=candidate.revises)
-        case "stored", "new":
-            return Store()
-        case "stored", _ if detail:
-            return Cite(detail)
-        case "supersedes", _ if detail:
-            return Store(supersedes=detail)
-        case "documented", _ if detail:
-            return Document(detail, write)
-        case "ignored", _ if not detail.startswith("covered:"):
-            return Ignore(detail)
-        case "ignored", _ if reference := detail.removeprefix("covered:").strip():
-            return Ignore(f"covered by {reference}", reference)
-    raise MemdeskError(f'{candidate.label}: "{one_line(verdict, 60)}" is not a disposition. Write {FORMS}.')
-
-
-def visible_to(workspace: Workspace, candidate: Candidate, agent: str | None = None) -> bool:
-    """What one agent proposed for itself alone is hidden from the other agents."""
-    return workspace.actor == "person" or candidate.draft.visibility != "agent" or candidate.draft.agent == agent
-
-
-def parse_reopening(queue: Queue, workspace: Workspace, session: str, words: Sequence[str]) -> list[tuple[int, Choice]]:
-    """Read candidates' labels, followed by the reason for reopening them."""
-    labels = list(takewhile(LABEL.fullmatch, words))
-    choice = Reopen(" ".join(words[len(labels) :]))
-    return [(labelled(queue, workspace, session, label).id, choice) for label in labels]

@@ -19,16 +19,16 @@ from memdesk.text.similarity import gist, relation, wording
 
 T = TypeVar("T")
 
-_FITS = 0.33
-"""The similarity from which a section is about the lesson's subject."""
-_ALTERNATIVES = 5
+_MIN_SECTION_SIMILARITY = 0.33
+"""A section that is less similar than this is not about the lesson's subject."""
+_MAX_CHOICES = 5
 
 
 def preview(planner: Planner) -> Preview:
     store = planner.indexed.store.name
     return Preview(
-        storing=_or_cause(lambda: plan_storing(planner)),
-        documenting=_or_cause(lambda: plan_documenting(planner)),
+        storing=_plan_or_error(lambda: plan_storing(planner)),
+        documenting=_plan_or_error(lambda: plan_documenting(planner)),
         personal=personal_data(text_of(planner.candidate.draft)),
         remote="" if store in ("sqlite", "vault") else store,
     )
@@ -38,14 +38,13 @@ def plan_storing(planner: Planner) -> Storing:
     """Choose between a new record, one that supersedes another, and citing a record that already says it."""
     planner.workspace.require_on()
     candidate, draft, hits = planner.candidate, planner.candidate.draft, other_records(planner)
-    alike = {hit.record.id: hit.similarity for hit in hits}
-    # A record of one project neither says nor is retired by a lesson for all of them, and the other way round.
+    similarity = {hit.record.id: hit.similarity for hit in hits}
+    # A global lesson can only repeat or supersede a global record, and a project's lesson only a project's record.
     peers = [hit for hit in hits if (hit.record.project is None) == (draft.project is None)]
     relations = {relation(draft, hit.record, hit.similarity): hit.record for hit in reversed(peers)}
     revised = planner.indexed.store.get(candidate.revises) if candidate.revises else None
     if earlier := planner.earlier_record():
-        same = (earlier.title, wording(earlier.body)) == (draft.title, wording(draft.body))
-        old, cites = earlier, same
+        old, cites = earlier, (earlier.title, wording(earlier.body)) == (draft.title, wording(draft.body))
     elif "same" in relations:
         old, cites = relations["same"], True
     elif revised and revised.status == "active":
@@ -54,8 +53,10 @@ def plan_storing(planner: Planner) -> Storing:
         old, cites = relations["revises"], False
     else:
         near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
-        return Storing(choice=Store(), old=near, similarity=alike[near.id] if near else None)
-    return Storing(choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=alike.get(old.id))
+        return Storing(choice=Store(), old=near, similarity=similarity[near.id] if near else None)
+    return Storing(
+        choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=similarity.get(old.id)
+    )
 
 
 def plan_documenting(planner: Planner) -> Documenting:
@@ -64,10 +65,10 @@ def plan_documenting(planner: Planner) -> Documenting:
     workspace.require_on()
     if candidate.relapse:
         wanted = "CLAUDE.md"
-    elif fitting := [hit for hit in _sections(planner) if hit.similarity >= _FITS]:
+    elif fitting := [hit for hit in _sections(planner) if hit.similarity >= _MIN_SECTION_SIMILARITY]:
         wanted = str(fitting[0].record.origin)
     else:
-        wanted = _catch_all(workspace.root)
+        wanted = _default_document(workspace.root)
     target, change = plan_addition(workspace, wanted, candidate.draft)
     before = "" if change.before is None else read_document(Path(change.path))[: change.offset]
     return Documenting(
@@ -82,7 +83,7 @@ def plan_documenting(planner: Planner) -> Documenting:
 def other_records(planner: Planner) -> list[Hit]:
     """List the records that the candidate might supersede or repeat, the most similar first."""
     scope = planner.workspace.scope(owner=False, agent=planner.candidate.draft.agent)
-    return nearest(planner.indexed, lesson_of(planner.candidate), scope, _ALTERNATIVES)
+    return nearest(planner.indexed, lesson_of(planner.candidate), scope, _MAX_CHOICES)
 
 
 def other_places(planner: Planner) -> dict[str, str]:
@@ -90,24 +91,24 @@ def other_places(planner: Planner) -> dict[str, str]:
     workspace, root = planner.workspace, planner.workspace.root
     workspace.require_on()
     bank = sorted(path.relative_to(root).as_posix() for path in root.glob(f"{BANK_FOLDER}/*.md"))
-    files = ("CLAUDE.md", *bank, _catch_all(root), *markdown_files(workspace.caller, workspace.checkout))
+    files = ("CLAUDE.md", *bank, _default_document(root), *markdown_files(workspace.caller, workspace.checkout))
     return {str(hit.record.origin): hit.record.body for hit in _sections(planner)} | dict.fromkeys(files, "")
 
 
 def lesson_of(candidate: Candidate) -> Record:
-    """What it is compared by. The rules distiller follows a lesson with lines about its occasion."""
+    """Return the draft as it is compared: without the lines that the rules distiller adds about where it came up."""
     return replace(candidate.draft, body=gist(candidate.draft))
 
 
 def _sections(planner: Planner) -> list[Hit]:
-    return fitting_sections(planner.indexed, planner.workspace, text_of(lesson_of(planner.candidate)), _ALTERNATIVES)
+    return fitting_sections(planner.indexed, planner.workspace, text_of(lesson_of(planner.candidate)), _MAX_CHOICES)
 
 
-def _catch_all(root: Path) -> str:
+def _default_document(root: Path) -> str:
     return "docs/lessons.md" if (root / "docs").is_dir() else "LESSONS.md"
 
 
-def _or_cause(plan: Callable[[], T]) -> T | str:
+def _plan_or_error(plan: Callable[[], T]) -> T | str:
     try:
         return plan()
     except (MemdeskError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Putting on the queue what a person or an agent proposes."""
+"""Adding to the queue the candidates that a person or an agent proposes."""
 
 import os
 from collections.abc import Iterable
@@ -30,50 +30,44 @@ def standing_session(workspace: Workspace, now: float, purpose: str = "notes") -
 def draft(
     workspace: Workspace, body: str, *, title: str | None = None, everywhere: bool = False, **fields: Any
 ) -> Record:
-    """A checked record of this project, with the default visibility and without secrets."""
+    """Build a valid, redacted record for this project, with the default visibility."""
     body = storable(body).strip()
-    defaults: dict[str, Any] = {
-        "project": None if everywhere else workspace.project.key,
-        "visibility": workspace.settings.visibility,
-    }
+    fields.setdefault("project", None if everywhere else workspace.project.key)
+    fields.setdefault("visibility", workspace.settings.visibility)
     fields["files"] = from_root(workspace, fields.get("files", ()))
     given = storable(title or "").strip()
-    record = redact_record(check(Record(title=given or "untitled", body=body, **defaults | fields)))
+    record = redact_record(check(Record(title=given or "untitled", body=body, **fields)))
     return check(record if given else replace(record, title=title_of(record.body)))
 
 
 def from_root(workspace: Workspace, files: Iterable[str]) -> tuple[str, ...]:
-    """Paths as a person or an agent gave them, made relative to the repository's root where they lie inside it."""
-    root = workspace.root
-
-    def one(name: str) -> str:
+    """Make the paths that a person or an agent gave relative to the repository's root, if they lie inside it."""
+    names = []
+    for name in files:
         here = Path(os.path.realpath(workspace.folder / name))
-        meant_here = (
-            os.path.isabs(name)
-            or name.startswith(("./", "../"))
-            or (os.path.exists(here) and not os.path.exists(root / name))
-        )
-        return (meant_here and workspace.name_of(here)) or name
-
-    return tuple(dict.fromkeys(map(one, files)))
+        only_here = os.path.exists(here) and not os.path.exists(workspace.root / name)
+        if only_here or os.path.isabs(name) or name.startswith(("./", "../")):
+            names.append(workspace.name_of(here) or name)
+        else:
+            names.append(name)
+    return tuple(dict.fromkeys(names))
 
 
 def propose(
     runtime: Runtime, workspace: Workspace, record: Record, *, session: str | None = None, evidence: str = ""
 ) -> Candidate:
-    """Put a record from `draft` on the queue. Proposing it again in the same session, while it is pending, adds
-    nothing."""
+    """Queue a record from `draft`. If the session has the same one pending, return that instead."""
     now, project = runtime.now(), workspace.project.id
     if id := session or workspace.caller.session:
-        home = workspace.new_session(_in_full(runtime.queue, storable(id)), now)
+        its_session = workspace.new_session(_full_session_id(runtime.queue, storable(id)), now)
     else:
-        home = standing_session(workspace, now)
+        its_session = standing_session(workspace, now)
     audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
     scope = workspace.scope(agent=record.agent, owner=False, visibilities=audience)
     near = nearest(runtime.indexed(workspace), record, scope, 1)
     revised = [hit.record.id for hit in near if relation(record, hit.record, hit.similarity) == "revises"]
     candidate = Candidate(
-        session=home.id,
+        session=its_session.id,
         project=project,
         folder=str(workspace.folder),
         draft=record,
@@ -83,15 +77,15 @@ def propose(
         created_at=now,
     )
     with runtime.queue.transaction() as transaction:
-        sessions.add(transaction, home)
-        for other in candidates.pending(transaction, project=project, session=home.id, title=record.title):
+        sessions.add(transaction, its_session)
+        for other in candidates.pending(transaction, project=project, session=its_session.id, title=record.title):
             if other.draft.content == record.content:
                 return other
         return candidates.add(transaction, candidate)
 
 
-def _in_full(queue: Queue, session: str) -> str:
-    """Sessions are shown by their first eight characters, so those stand for the whole id."""
+def _full_session_id(queue: Queue, session: str) -> str:
+    """Expand the first eight characters of a session's id, which is how sessions are shown."""
     with suppress(MemdeskError):
         if len(session) == 8:
             return sessions.resolve(queue, session).id

@@ -28,8 +28,7 @@ def backups_in(home: Path) -> list[Path]:
 def erase(
     runtime: Runtime, workspace: Workspace, records: Sequence[Record], *, whole_project: str | None = None
 ) -> None:
-    """Erase the records for good, with every copy of their text in the home. With `whole_project`, its candidates go
-    too."""
+    """Erase the records and every copy of their text in the home. With `whole_project`, its candidates go too."""
     require_erasable(runtime, workspace)
     indexed, ids = runtime.indexed(workspace), tuple(record.id for record in records)
     with reviewing(runtime, workspace):

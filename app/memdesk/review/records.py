@@ -19,9 +19,9 @@ from memdesk.workspace import Workspace
 
 
 def create(runtime: Runtime, workspace: Workspace, record: Record) -> Disposition:
-    """Store a note at once."""
+    """Store a record at once, without going through the queue."""
     workspace.require_reviewer()
-    return _change(runtime, workspace, "stored", [RecordChange(before=None, after=check(record))])[0]
+    return _apply_changes(runtime, workspace, "stored", [RecordChange(before=None, after=check(record))])[0]
 
 
 def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
@@ -35,39 +35,15 @@ def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, R
             )
     if workspace.actor == "agent":  # A person may restore what was mistaken for a secret.
         edits = [(old, redact_record(new)) for old, new in edits]
-    return _change(runtime, workspace, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits])
+    return _apply_changes(
+        runtime, workspace, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits]
+    )
 
 
 def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -> list[Disposition]:
     """Stop recalling the records. Agents may do this too: it adds nothing unreviewed, and one undo takes it back."""
     changes = [RecordChange(before=old, after=replace(old, status="archived")) for old in records]
-    return _change(runtime, workspace, "archived", changes)
-
-
-def _change(
-    runtime: Runtime, workspace: Workspace, outcome: Outcome, changes: Sequence[RecordChange]
-) -> list[Disposition]:
-    store = runtime.store(workspace)
-    base = Disposition(
-        outcome=outcome,
-        actor=workspace.actor,
-        folder=str(workspace.folder),
-        store=store.identity,
-        batch=secrets.token_hex(8),
-    )
-    wanted = []
-    for change in changes:
-        record = change.after
-        verified = f"record {record.id} read back from {store.name}"
-        wanted.append(replace(base, title=record.title, target=record.id, verified=verified, effects=(change,)))
-    with reviewing(runtime, workspace):
-        for seen in batches(change.before for change in changes if change.before):
-            versions = {id: record.version for id, record in store.get_all([one.id for one in seen]).items()}
-            if stale := [one for one in seen if versions.get(one.id) != one.version]:
-                raise conflict(stale[0])
-        done = journal.apply(runtime, workspace, wanted)
-    journal.update_index(runtime, workspace, done)
-    return done
+    return _apply_changes(runtime, workspace, "archived", changes)
 
 
 def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, edited: bool = True) -> None:
@@ -81,3 +57,24 @@ def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, ed
         if any(claim.candidate == id for claim in dispositions.claimed(transaction).values()):
             raise ConflictError("Its earlier text may have reached the store. Save again once the store answers.")
         candidates.change(transaction, id, draft=draft, edited=edited)
+
+
+def _apply_changes(
+    runtime: Runtime, workspace: Workspace, outcome: Outcome, changes: Sequence[RecordChange]
+) -> list[Disposition]:
+    store = runtime.store(workspace)
+    folder, batch = str(workspace.folder), secrets.token_hex(8)
+    base = Disposition(outcome=outcome, actor=workspace.actor, folder=folder, store=store.identity, batch=batch)
+    wanted = []
+    for change in changes:
+        record = change.after
+        verified = f"record {record.id} read back from {store.name}"
+        wanted.append(replace(base, title=record.title, target=record.id, verified=verified, effects=(change,)))
+    with reviewing(runtime, workspace):
+        for seen in batches(change.before for change in changes if change.before):
+            versions = {id: record.version for id, record in store.get_all([one.id for one in seen]).items()}
+            if stale := [one for one in seen if versions.get(one.id) != one.version]:
+                raise conflict(stale[0])
+        done = journal.apply(runtime, workspace, wanted)
+    journal.update_index(runtime, workspace, done)
+    return done

@@ -13,7 +13,7 @@ JobName = Literal[
     "sweep", "orphan cap", "reap", "codegraph",
 ]  # fmt: skip
 
-_MOST_OF_ONE_JOB = 3
+_MAX_RUNNING_PER_NAME = 3
 
 
 class Job(NamedTuple):
@@ -38,7 +38,7 @@ class JobRunner(Protocol):
 
 
 class ThreadRunner:
-    """Runs jobs in the service. A job that is asked for while it runs is run once more afterwards."""
+    """Runs jobs in the service's threads. A job that is requested while it runs is run once more afterwards."""
 
     in_process = True
 
@@ -57,7 +57,7 @@ class ThreadRunner:
     def start(self, job: Job) -> None:
         with self._lock:
             self._waiting[job.key] = job
-            self._dispatch()
+            self._start_waiting()
 
     def repeat(self, key: Hashable, seconds: float, job: Job) -> None:
         self._repeats[key] = (seconds, job)
@@ -70,9 +70,9 @@ class ThreadRunner:
                 self._last_started[key] = now
                 self.start(job)
 
-    def _dispatch(self) -> None:
+    def _start_waiting(self) -> None:
         for key, job in list(self._waiting.items()):
-            if key not in self._running and list(self._running.values()).count(job.name) < _MOST_OF_ONE_JOB:
+            if key not in self._running and list(self._running.values()).count(job.name) < _MAX_RUNNING_PER_NAME:
                 del self._waiting[key]
                 self._running[key] = job.name
                 threading.Thread(target=self._run, args=(job,), daemon=True).start()
@@ -83,4 +83,4 @@ class ThreadRunner:
         finally:
             with self._lock:
                 del self._running[job.key]
-                self._dispatch()
+                self._start_waiting()

@@ -9,7 +9,6 @@ import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import hold, private_folder
@@ -17,20 +16,13 @@ from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.model.records import digest
 from memdesk.runtime.jobs import Job
 
-if TYPE_CHECKING:
-    from memdesk.runtime.jobs import Job
-
-if sys.platform == "win32":
-    _FLAGS = subprocess.CREATE_NO_WINDOW  # A hidden console of its own. With none, each child would open a window.
-else:
-    _FLAGS = 0
-
-_MOST_WORKERS = 3
-_GROUP = "MEMDESK_WORKER"
-"""Tells a worker which jobs are its own: those of the callers that have its environment."""
+_MAX_WORKERS = 3
+_GROUP_VARIABLE = "MEMDESK_WORKER"
+"""Holds a digest of the environment of the callers whose jobs the worker takes."""
 
 
 def spawn(command: Sequence[str], env: Mapping[str, str], cwd: Path) -> "subprocess.Popen[bytes]":
+    """Start a program that outlives this process and its terminal."""
     return subprocess.Popen(
         command,
         env=env,
@@ -39,13 +31,12 @@ def spawn(command: Sequence[str], env: Mapping[str, str], cwd: Path) -> "subproc
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-        creationflags=_FLAGS,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # Or Windows opens a console for each child.
     )
 
 
 class ProcessRunner:
-    """Runs jobs for a process that is about to end. It writes each job to a file, and starts a worker if none is
-    coming.
+    """Runs jobs for a process that is about to end. It writes each to a file, and makes sure a worker will take it.
 
     A worker takes only the jobs of callers with the same environment, so that no environment is written to disk.
     """
@@ -53,14 +44,14 @@ class ProcessRunner:
     in_process = False
 
     def __init__(self, home: Path, *, is_worker: bool = False) -> None:
-        self._home, self._folder = home, _folder(home)
+        self._home, self._folder = home, _jobs_folder(home)
         self._is_worker = is_worker
         self._children: list[subprocess.Popen[bytes]] = []
         self._last_start = ("", 0.0)
 
-    def start(self, job: "Job") -> None:
+    def start(self, job: Job) -> None:
         env = job.workspace.caller.env
-        group = os.environ[_GROUP] if self._is_worker else digest(sorted(env.items()), 16)
+        group = os.environ[_GROUP_VARIABLE] if self._is_worker else digest(sorted(env.items()), 16)
         path = private_folder(self._folder) / f"{group}-{digest(job.key, 16)}.job"
         with _job_files_lock(self._folder):
             path.touch(0o600)
@@ -68,12 +59,13 @@ class ProcessRunner:
         self._children = [child for child in self._children if child.poll() is None]
         # A worker that was started just now has not looked at the jobs yet: Python takes longer than that to start.
         starting = self._children and self._last_start[0] == group and time.monotonic() - self._last_start[1] < 0.1
-        if not self._is_worker and not starting and not _is_held(self._folder / f"{group}.next"):
+        if not self._is_worker and not starting and not _is_locked(self._folder / f"{group}.next"):
             command = [sys.executable, "-P", "-E", "-m", "memdesk.service.worker"]
-            self._children.append(spawn(command, {**env, "MEMDESK_HOME": str(self._home), _GROUP: group}, self._home))
+            worker_env = {**env, "MEMDESK_HOME": str(self._home), _GROUP_VARIABLE: group}
+            self._children.append(spawn(command, worker_env, self._home))
             self._last_start = (group, time.monotonic())
 
-    def repeat(self, key: Hashable, seconds: float, job: "Job") -> None:
+    def repeat(self, key: Hashable, seconds: float, job: Job) -> None:
         stamp = private_folder(self._folder) / f"{digest(key, 16)}.last"
         if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) >= seconds:
             stamp.touch(0o600)
@@ -81,21 +73,21 @@ class ProcessRunner:
 
 
 def take_jobs(caller: Caller) -> Iterator[tuple[str, Path, tuple[str, ...]]]:
-    """For a worker: wait for its turn, then yield the name, folder and arguments of each job until none is left."""
-    folder, group = _folder(caller.home), caller.env[_GROUP]
+    """Wait for this worker's turn, then yield the name, folder and arguments of each job until none is left."""
+    folder, group = _jobs_folder(caller.home), caller.env[_GROUP_VARIABLE]
     pid_file = folder / f"{os.getpid()}.pid"
     with suppress(BusyError), ExitStack() as held:
         held.callback(pid_file.unlink, missing_ok=True)
         held.enter_context(hold(pid_file, 0))
         with hold(folder / f"{group}.next", 0.1):
             held.enter_context(hold(folder / f"{group}.running", 3600))
-            held.enter_context(hold(folder / f"{int(group, 16) % _MOST_WORKERS}.slot", 3600))
-        while (written := _take_job_file(folder, group)) is not None:
+            held.enter_context(hold(folder / f"{int(group, 16) % _MAX_WORKERS}.slot", 3600))
+        while (content := _take_job_file(folder, group)) is not None:
             try:
-                name, place, arguments = json.loads(written)
+                name, cwd, arguments = json.loads(content)
             except ValueError:  # Its writer was killed, the disk was full, or another version wrote it.
                 continue
-            yield name, Path(place), tuple(arguments)
+            yield name, Path(cwd), tuple(arguments)
 
 
 def running_pid(home: Path) -> int | None:
@@ -113,9 +105,9 @@ def stop(home: Path) -> int | None:
     pid = running_pid(home)
     if sys.platform == "win32" or pid is None:
         return None
-    for how in (signal.SIGTERM, signal.SIGKILL):
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
-            os.kill(pid, how)
+            os.kill(pid, signal_number)
         deadline = time.monotonic() + 4
         while time.monotonic() < deadline:
             if running_pid(home) != pid:
@@ -124,10 +116,22 @@ def stop(home: Path) -> int | None:
     raise MemdeskError(f"Could not stop the service, even with SIGKILL. Check it with `ps -p {pid}`.")
 
 
+def remove_old_job_files(home: Path) -> None:
+    """Remove job and lock files that are over a day old. The sweep finishes any capture that they asked for."""
+    folder = _jobs_folder(home)
+    with _job_files_lock(folder):
+        for path in folder.glob("*"):
+            # After a clock jump everything looks old, so keep the files that a worker holds or is about to take.
+            lock = folder / f"{path.stem.partition('-')[0]}.running" if path.suffix == ".job" else path
+            with suppress(FileNotFoundError):
+                if abs(time.time() - path.stat().st_mtime) > 86_400 and not _is_locked(lock):
+                    path.unlink()
+
+
 def _stop_workers(home: Path) -> None:
     """End the workers and wait for them. Until they are gone, Windows lets nobody move or delete their open files."""
-    for pid_file in _folder(home).glob("*.pid"):
-        if _is_held(pid_file):
+    for pid_file in _jobs_folder(home).glob("*.pid"):
+        if _is_locked(pid_file):
             with suppress(OSError):  # It has just ended by itself.
                 os.kill(int(pid_file.stem), signal.SIGTERM)
             with hold(pid_file, 4, f"Could not stop a worker. Check it with `ps -p {pid_file.stem}`."):
@@ -137,38 +141,24 @@ def _stop_workers(home: Path) -> None:
 def _take_job_file(folder: Path, group: str) -> bytes | None:
     with _job_files_lock(folder):
         for path in sorted(folder.glob(f"{group}-*.job"), key=os.path.getmtime):
-            written = path.read_bytes()
+            content = path.read_bytes()
             path.unlink()
-            return written
+            return content
     return None
 
 
-def remove_old_job_files(home: Path) -> None:
-    """Remove what workers left a day ago or more. The sweep finishes any capture among it."""
-    folder = _folder(home)
-    with _job_files_lock(folder):
-        for path in folder.glob("*"):
-            # A leap of the clock makes everything look old, so what a worker holds or is about to take is kept.
-            lock = folder / f"{path.stem.partition('-')[0]}.running" if path.suffix == ".job" else path
-            with suppress(FileNotFoundError):
-                if abs(time.time() - path.stat().st_mtime) > 86_400 and not _is_held(lock):
-                    path.unlink()
-
-
-def _folder(home: Path) -> Path:
+def _jobs_folder(home: Path) -> Path:
     return home / "run" / "jobs"
 
 
 def _job_files_lock(folder: Path) -> AbstractContextManager[None]:
-    """Held to write or take a job file. Windows replaces no file that is being read."""
+    """Lock the job files while one is written or taken. Windows cannot replace a file that is being read."""
     return hold(folder.with_suffix(".lock"), 2)
 
 
-def _is_held(lock: Path) -> bool:
+def _is_locked(lock: Path) -> bool:
     if not lock.exists():
         return False
-    try:
-        with hold(lock, 0):
-            return False
-    except BusyError:
-        return True
+    with suppress(BusyError), hold(lock, 0):
+        return False
+    return True

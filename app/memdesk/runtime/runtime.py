@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
@@ -35,22 +35,7 @@ if TYPE_CHECKING:  # These import numpy, which many commands do not need.
 
 T = TypeVar("T")
 
-_MODEL_CHOICES = ("MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT")
-
-
-class _Opened(Generic[T]):
-    """Opens each thing once, however many threads ask for it. A failure is not remembered."""
-
-    def __init__(self) -> None:
-        self.things: dict[Hashable, T] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self.things:
-            with self._locks.setdefault(key, threading.Lock()):
-                if key not in self.things:
-                    self.things[key] = make()
-        return self.things[key]
+_MODEL_VARIABLES = ("MEMDESK_DISTILLER", "MEMDESK_CLAUDE_MODEL", "MEMDESK_CLAUDE_ACCOUNT")
 
 
 class Runtime:
@@ -63,9 +48,10 @@ class Runtime:
         self._writer = ThreadPoolExecutor(1, "writer")
         self._queue: Queue | None = None
         self._queue_lock = threading.Lock()
-        self._stores = _Opened[Store]()
-        self._indexes: _Opened[Index] = _Opened()
-        self._embedders: _Opened[Embedder | None] = _Opened()
+        self._stores: dict[Hashable, Store] = {}
+        self._indexes: dict[Hashable, Index] = {}
+        self._embedders: dict[Hashable, Embedder | None] = {}
+        self._open_locks: dict[Hashable, threading.Lock] = {}
 
     def for_folder(self, caller: Caller, *, hook: bool = False) -> Workspace:
         """Make the caller's workspace in their current folder.
@@ -80,9 +66,9 @@ class Runtime:
         actor: Actor = "agent" if caller.is_agent else "person"
         here = Workspace(caller, actor, load_settings(caller), caller.cwd.resolve(), self._find_or_register)
         if start and start in here.folder.parents:
-            began = here.at(start)
-            if not (here.checkout.is_git or here.rule.off or began.rule.off):
-                return here.at(here.folder, began.project)
+            at_start = here.at(start)
+            if not (here.checkout.is_git or here.rule.off or at_start.rule.off):
+                return here.at(here.folder, at_start.project)
         return here
 
     def for_project(self, workspace: Workspace, project: str) -> Workspace:
@@ -97,14 +83,14 @@ class Runtime:
     ) -> Workspace:
         """Move to the session's folder and project, with the variables that decide its capture.
 
-        Its own hook has those variables already. The sweep uses the session's alone. A user who asks for a capture
-        has their own count too, and those choose the model.
+        The session's hook already has them. The sweep replaces its own with the session's. For a user, the session's
+        override theirs, except those that choose the model.
         """
         env = dict(workspace.caller.env)
         if asker == "sweep":
             env = {name: value for name, value in env.items() if name not in SESSIONS_OWN} | session.overrides
         elif asker == "user":
-            env |= session.overrides | {name: env[name] for name in _MODEL_CHOICES if name in env}
+            env |= session.overrides | {name: env[name] for name in _MODEL_VARIABLES if name in env}
         if env != workspace.caller.env:
             caller = Caller(env, workspace.caller.cwd)
             workspace = replace(workspace, caller=caller, settings=load_settings(caller))
@@ -122,7 +108,7 @@ class Runtime:
             return self._queue
 
     def check_queue(self) -> None:
-        """Set the queue aside if it is damaged. It is closed first, since Windows renames no file that is open."""
+        """Set the queue aside if it is damaged. It is closed first, since Windows cannot rename an open file."""
         if self._queue:
             self._queue.close()
         set_aside_if_damaged(self.home)
@@ -131,7 +117,8 @@ class Runtime:
         """Return the store that `spec` names. By default it is the configured one, or SQLite in a `local` folder."""
         caller, settings, rule = workspace.caller, workspace.settings, workspace.rule
         chosen = spec or ("sqlite" if rule.local and not rule.off else settings.store)
-        return self._stores.get(sharing_key(chosen, caller, settings), lambda: open_store(chosen, caller, settings))
+        key = sharing_key(chosen, caller, settings)
+        return self._open_once(self._stores, key, lambda: open_store(chosen, caller, settings))
 
     def index(self, workspace: Workspace) -> "Index":
         """Return the index of the workspace's store, and have a job keep it up to date from now on."""
@@ -140,7 +127,7 @@ class Runtime:
         store = self.store(workspace)
         name = f"{store.name}-{digest((store.identity, workspace.settings.embedding_model), 10)}.db"
         path = self.home / "index" / name
-        index = self._indexes.get(path, lambda: Index(path, None))
+        index = self._open_once(self._indexes, path, lambda: Index(path, None))
         if store.poll_seconds:
             self.jobs.repeat(path, store.poll_seconds, Job("sync", workspace))
         elif store.edited_outside and self.jobs.in_process:
@@ -168,7 +155,7 @@ class Runtime:
                 self.report("index", error)
                 return None
 
-        return self._embedders.get((folder, folder.stat().st_mtime_ns), load)
+        return self._open_once(self._embedders, (folder, folder.stat().st_mtime_ns), load)
 
     def enqueue(self, workspace: Workspace, job: JobName, *arguments: str) -> None:
         """Run a job in the background, as the workspace's caller."""
@@ -197,7 +184,7 @@ class Runtime:
         message = problem if isinstance(problem, str) else explain(problem)
         fault = Fault(area=area, message=faults.as_kept(message), quiet=quiet, at=self.now())
         if quiet or repeating:
-            for known in self._open_faults():
+            for known in self._uncleared_faults():
                 if (known.area, known.message) == (area, fault.message) and abs(fault.at - known.at) < 60:
                     return
         write_log(self.home, area, problem)
@@ -211,18 +198,26 @@ class Runtime:
 
     def clear_faults(self, area: str) -> None:
         """Close the area's faults. It writes only when there are some."""
-        if any(fault.area == area for fault in self._open_faults()):
+        if any(fault.area == area for fault in self._uncleared_faults()):
             self.write_soon(lambda transaction: faults.clear(transaction, area))
 
     def close(self) -> None:
         self._writer.shutdown()
-        for opened in (self._indexes.things, self._stores.things):
+        for opened in (self._indexes, self._stores):
             while opened:
                 opened.popitem()[1].close()
         if self._queue:
             self._queue.close()
 
-    def _open_faults(self) -> list[Fault]:
+    def _open_once(self, opened: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+        """Call `make` once for each key, however many threads ask. After a failure, the next call tries again."""
+        if key not in opened:
+            with self._open_locks.setdefault(key, threading.Lock()):
+                if key not in opened:
+                    opened[key] = make()
+        return opened[key]
+
+    def _uncleared_faults(self) -> list[Fault]:
         with suppress(MemdeskError):
             return faults.uncleared(self.queue)
         return []
@@ -231,8 +226,8 @@ class Runtime:
         checkout = workspace.checkout
         if storable(str(checkout.main)) != str(checkout.main):
             raise MemdeskError("The name of this project's folder is not UTF-8 text. Rename the folder.")
-
-        def has_commit(commit: str) -> bool:
-            return git(workspace.caller, checkout.root, "cat-file", "-e", commit) is not None
-
-        return projects.find(self.queue, checkout) or projects.register(self.queue, checkout, has_commit)
+        return projects.find(self.queue, checkout) or projects.register(
+            self.queue,
+            checkout,
+            lambda commit: git(workspace.caller, checkout.root, "cat-file", "-e", commit) is not None,
+        )

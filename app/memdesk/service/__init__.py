@@ -1,1 +1,1 @@
-"""The background service, its client and its lifetime."""
+"""The background service, and the hook and worker processes that stand in for it."""

@@ -9,9 +9,9 @@ assert sys.platform != "win32"
 if __name__ == "__main__":
     home, lock, listener = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     if sys.argv[4:] != ["detached"]:
-        # A second process, so that the service outlives a hook that is killed, and is nobody's child to wait for.
+        # Detach into a second process, so that the service outlives a killed hook and nobody has to wait for it.
         # A plain fork will not do: after one, macOS's own libraries crash, as when httpx asks for the proxy settings.
-        os.environ["MALLOC_ARENA_MAX"] = "1"  # Or glibc gives the threads heaps of their own, whose gaps keep growing.
+        os.environ["MALLOC_ARENA_MAX"] = "1"  # Or glibc gives each thread its own heap, and they fragment.
         child = os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:], "detached"], os.environ)
         os.write(lock, str(child).encode())
         os._exit(0)
@@ -20,7 +20,7 @@ if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
     try:
-        gc.disable()  # Imports make much that stays, and the first prompt is waiting.
+        gc.disable()  # Imports make little garbage, and the first prompt is waiting.
         from memdesk.service.server import serve
 
         gc.freeze()
@@ -36,4 +36,4 @@ if __name__ == "__main__":
             cause = explain_and_log(Path(home), "service", error)
             give_up("service", b"", f"The service failed. {cause}", {"MEMDESK_HOME": home}, home)
     finally:
-        os._exit(0)  # Jobs may still run. The service holds no state that matters, and the sweep finishes them.
+        os._exit(0)  # Jobs may still run. The next sweep finishes their work.

@@ -8,8 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-
-def main() -> None:
+if __name__ == "__main__":
     gc.disable()  # The imports make no garbage, and the process lives for one hook.
     from memdesk.config.caller import Caller
     from memdesk.events.dispatch import handle
@@ -31,7 +30,3 @@ def main() -> None:
     sys.stdout.buffer.flush()
     runtime.flush()
     os._exit(status)  # Unloading the libraries takes longer than the hook did.
-
-
-if __name__ == "__main__":
-    main()

@@ -7,7 +7,7 @@ from functools import partial
 from memdesk.events.maintenance import drain_spool, start_codegraph
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.recall import staleness
-from memdesk.review.backstops import cap_routinely, reap_routinely
+from memdesk.review.backstops import run_scheduled_cap, run_scheduled_reap
 from memdesk.review.journal import finish_interrupted
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.processes import remove_old_job_files
@@ -29,20 +29,8 @@ def run_job(runtime: Runtime, job: Job) -> None:
         runtime.report(area, error, repeating=job.name == "poll")
 
 
-def _sync(runtime: Runtime, workspace: Workspace) -> None:
-    runtime.indexed(workspace).sync()
-
-
-def _poll(runtime: Runtime, workspace: Workspace) -> None:
-    runtime.indexed(workspace).poll()
-
-
-def _warm(runtime: Runtime, workspace: Workspace) -> None:
-    warm_up(runtime.indexed(workspace))
-
-
 def _refresh(runtime: Runtime, workspace: Workspace) -> None:
-    """Read the repository's Markdown, the store's changes, and where the names are that records cite."""
+    """Index the repository's Markdown and the store's changes, and locate the files and symbols that records cite."""
     indexed = runtime.indexed(workspace)
     try:
         if workspace.settings.recall_documents:
@@ -55,17 +43,13 @@ def _refresh(runtime: Runtime, workspace: Workspace) -> None:
     with suppress(UnavailableError):  # The sync has reported that.
         share_keys(runtime.queue, indexed, workspace)
     staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now())
-    _staleness(runtime, workspace)
+    staleness.check_symbols(runtime.queue, workspace, runtime.now())
 
 
 def _after_write(runtime: Runtime, workspace: Workspace) -> None:
     indexed = runtime.indexed(workspace)
     indexed.sync()
     staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now(), newest=10)
-
-
-def _staleness(runtime: Runtime, workspace: Workspace) -> None:
-    staleness.check_symbols(runtime.queue, workspace, runtime.now())
 
 
 def _capture(runtime: Runtime, workspace: Workspace, session: str, *, everything: bool) -> None:
@@ -79,10 +63,12 @@ def _second_pass(runtime: Runtime, workspace: Workspace, id: str) -> None:
     from memdesk.recall.model_pick import RECENT_CHARS, pick_records
 
     if session := sessions.get(runtime.queue, id):
-        own = runtime.for_session(workspace, session)
+        theirs = runtime.for_session(workspace, session)
         # Someone who has paused capture does not expect the transcript to go to a model.
-        if own.settings.second_pass and own.rule.recall and own.rule.capture:
-            pick_records(runtime, own, session, TranscriptReader(runtime.queue, own, session).recent(RECENT_CHARS))
+        if theirs.settings.second_pass and theirs.rule.recall and theirs.rule.capture:
+            pick_records(
+                runtime, theirs, session, TranscriptReader(runtime.queue, theirs, session).recent(RECENT_CHARS)
+            )
 
 
 def _sweep(runtime: Runtime, workspace: Workspace) -> None:
@@ -96,22 +82,22 @@ def _sweep(runtime: Runtime, workspace: Workspace) -> None:
 
 
 def _reap(runtime: Runtime, workspace: Workspace) -> None:
-    reap_routinely(runtime.queue, workspace.settings.activity_days, runtime.now())
+    run_scheduled_reap(runtime.queue, workspace.settings.activity_days, runtime.now())
     remove_old_job_files(runtime.home)
 
 
 JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
-    "sync": (_sync, "index"),
-    "poll": (_poll, "index"),
-    "warm": (_warm, "index"),
+    "sync": (lambda runtime, workspace: runtime.indexed(workspace).sync(), "index"),
+    "poll": (lambda runtime, workspace: runtime.indexed(workspace).poll(), "index"),
+    "warm": (lambda runtime, workspace: warm_up(runtime.indexed(workspace)), "index"),
     "refresh": (_refresh, "index"),
     "after write": (_after_write, "index"),
-    "staleness": (_staleness, "index"),
+    "staleness": (lambda runtime, workspace: staleness.check_symbols(runtime.queue, workspace, runtime.now()), "index"),
     "capture": (partial(_capture, everything=False), "capture"),
     "capture all": (partial(_capture, everything=True), "capture"),
     "second pass": (_second_pass, "capture"),
     "sweep": (_sweep, "service"),
-    "orphan cap": (cap_routinely, "service"),
+    "orphan cap": (run_scheduled_cap, "service"),
     "reap": (_reap, "service"),
     "codegraph": (start_codegraph, "service"),
 }

@@ -8,14 +8,9 @@ from memdesk.runtime.processes import ProcessRunner, take_jobs
 from memdesk.runtime.runtime import Runtime
 from memdesk.service.jobs import JOBS, run_job
 
-
-def main() -> None:
+if __name__ == "__main__":
     caller = Caller.here()
     with closing(Runtime(caller.home, ProcessRunner(caller.home, is_worker=True))) as runtime:
         for name, folder, arguments in take_jobs(caller):
             if name in JOBS:  # Another version of memdesk may have left a job that this one does not have.
                 run_job(runtime, Job(name, runtime.for_folder(Caller(caller.env, folder)), arguments))
-
-
-if __name__ == "__main__":
-    main()
