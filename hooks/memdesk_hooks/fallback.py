@@ -14,10 +14,9 @@ from memdesk_hooks import paths, wire
 
 def run_without_service(host: str, event: str, payload: bytes, deadline: float) -> tuple[str, str]:
     command = [sys.executable, "-P", "-E", "-m", "memdesk.service.hook", host, event, str(deadline)]
+    seconds = deadline - time.monotonic()
     try:
-        done = subprocess.run(
-            command, input=payload, capture_output=True, timeout=deadline - time.monotonic(), check=False
-        )
+        done = subprocess.run(command, input=payload, capture_output=True, timeout=seconds, check=False)
     except subprocess.TimeoutExpired:
         return wire.FAILED, "The hook ran out of time without the service. Run `memdesk doctor`."
     except OSError as error:

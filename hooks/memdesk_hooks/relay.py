@@ -42,12 +42,12 @@ def _ask(host: str, event: str, payload: bytes, deadline: float, env: dict[str, 
     try:
         hook = (host, event, payload, deadline)
         return wire.request("hook", hook, env, cwd, wait=deadline - time.monotonic(), start=True)
-    except (wire.NoServiceError, wire.LostServiceError):
-        from memdesk_hooks.fallback import run_without_service
-
-        return run_without_service(host, event, payload, deadline)
     except wire.HungServiceError as error:
         from memdesk_hooks.start_service import note_stall
 
         note_stall(paths.home(env, cwd))
         return wire.FAILED, str(error)
+    except (wire.NoServiceError, wire.UnansweredError):
+        from memdesk_hooks.fallback import run_without_service
+
+        return run_without_service(host, event, payload, deadline)

@@ -37,10 +37,6 @@ class UnansweredError(Exception):
     """A service took the request, and may have done some of the work. The message is for the user."""
 
 
-class LostServiceError(UnansweredError):
-    """The service closed the connection without a reply."""
-
-
 class HungServiceError(UnansweredError):
     """The service did not reply in time."""
 
@@ -121,7 +117,7 @@ def _exchange(home: str, message: bytes, deadline: float) -> "tuple[str, Any] | 
         try:
             status, value = marshal.loads(receive(connection, deadline))
         except (ConnectionError, EOFError, ValueError, TypeError):
-            raise LostServiceError(_LOST) from None
+            raise UnansweredError(_LOST) from None
         return status, value
     finally:
         connection.close()

@@ -9,7 +9,6 @@ from memdesk.events.hook_call import HookCall
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
 from memdesk.events.nudges import nudge_earlier_sessions
 from memdesk.hosts.brief import read_brief
-from memdesk.model.errors import MemdeskError
 from memdesk.recall.render import bank_text, brief_text
 from memdesk.recall.select import Injection
 from memdesk.repo import bank
@@ -33,8 +32,6 @@ def on_session_start(call: HookCall) -> None:
         _prepare_repository(call)
     if call.workspace.rule.recall:
         if call.runtime.jobs.in_process:
-            with suppress(MemdeskError):  # Reading the pinned records meets the same failure, and reports it.
-                call.runtime.indexed(call.workspace).sync_briefly()
             call.enqueue("warm")
         if start == "new":
             _inject_all(call, [_read_pinned, _read_bank])
@@ -94,6 +91,8 @@ def _size(text: Injection | str) -> int:
 
 
 def _read_pinned(call: HookCall) -> Source:
+    if call.runtime.jobs.in_process:  # The service's index may lag behind what another process has stored.
+        call.runtime.indexed(call.workspace).sync_briefly()
     return partial(call.recaller.serve, "start", call.recaller.pinned(), "pinned")
 
 

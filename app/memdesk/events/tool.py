@@ -14,14 +14,10 @@ def on_tool(call: HookCall) -> None:
         call.inject(call.recaller.for_tool(file, call.room))
     elif event.command and event.error.strip():
         call.inject(call.recaller.for_failure(event.command, event.error, call.room, call.recent_turns()))
-    _schedule_second_pass(call)
 
-
-def _schedule_second_pass(call: HookCall) -> None:
-    """Start a second pass once per interval. The first waits too, since the prompt's own recall is still fresh."""
+    # A second pass runs once per interval. The first waits too, since the prompt's own recall is still fresh.
     settings, session, now = call.workspace.settings, call.session, call.runtime.now()
-    if abs(now - max(session.second_pass_at, session.started_at)) < settings.second_pass_seconds:
-        return
-    call.change_session(second_pass_at=now, seen_at=now)
-    if settings.second_pass and settings.distiller != "rules" and not (call.rule.local or session.muted):
-        call.enqueue("second pass", session.id)
+    if abs(now - max(session.second_pass_at, session.started_at)) >= settings.second_pass_seconds:
+        call.change_session(second_pass_at=now, seen_at=now)
+        if settings.second_pass and settings.distiller != "rules" and not (call.rule.local or session.muted):
+            call.enqueue("second pass", session.id)

@@ -107,7 +107,8 @@ def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
         names = {path.relative_to(root).as_posix() for glob in ("*.md", "docs/*.md") for path in root.glob(glob)}
     own = [name for name in names if _VENDORED_FOLDERS.isdisjoint(name.split("/"))]
     own.sort(key=lambda name: (name.count("/"), name))
-    return [name for name in own[:_MAX_FILES] if _is_readable(root, root / name)]
+    inside = (root / name for name in own[:_MAX_FILES] if is_in_tree(root, root / name))
+    return [path.relative_to(root).as_posix() for path in inside if path.is_file() and path.stat().st_size <= MAX_SIZE]
 
 
 def is_in_tree(root: Path, path: Path) -> bool:
@@ -154,22 +155,16 @@ def _ask_git(caller: Caller, root: Path, *, follow: bool) -> Checkout:
     lines = (git(caller, root, "config", "--local", "--get-regexp", r"^remote\..*\.url$") or "").splitlines()
     remotes = dict(line.partition(" ")[::2] for line in lines)
     url = remotes.get("remote.origin.url") or next(iter(remotes.values()), None)
-    key = url and (
-        normalize_remote(url) or _local_remote_key(caller, main / url.removeprefix("file://"), follow=follow)
-    )
+    key = url and (normalize_remote(url) or _local_key(caller, main / url.removeprefix("file://"), follow=follow))
     if not key and checkout.head:
         key = f"commit:{git(caller, root, 'rev-list', '--first-parent', '--max-parents=0', '-1', 'HEAD')}"
     return replace(checkout, key=key or None)
 
 
-def _local_remote_key(caller: Caller, source: Path, *, follow: bool) -> str | None:
+def _local_key(caller: Caller, source: Path, *, follow: bool) -> str | None:
     """Return the key for a local remote. A clone of a checkout shares its key, and a bare repository has its own."""
     source = source.resolve()
     source = source.parent if source.name == ".git" else source
     if (source / ".git").exists():
         return _ask_git(caller, source, follow=False).key if follow else None
     return f"path:{source}"
-
-
-def _is_readable(root: Path, path: Path) -> bool:
-    return path.is_file() and path.resolve().is_relative_to(root) and path.stat().st_size <= MAX_SIZE

@@ -1,4 +1,4 @@
-"""Keeping the queue from growing for ever: the orphan cap, and `reap`."""
+"""The orphan cap, which keeps unreviewed candidates from piling up for ever."""
 
 import secrets
 from dataclasses import replace
@@ -7,8 +7,7 @@ from memdesk.db import batches
 from memdesk.model.candidates import Candidate, Disposition
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import candidates, dispositions, key_values, purge
-from memdesk.state.database import Queue
+from memdesk.state import candidates, dispositions, key_values
 from memdesk.workspace import Workspace
 
 _CLOCK_JUMP_SECONDS = 30 * 86_400
@@ -41,9 +40,3 @@ def run_scheduled_cap(runtime: Runtime, workspace: Workspace) -> None:
     now = runtime.now()
     if now - key_values.swap(runtime.queue, "capped", now) < _CLOCK_JUMP_SECONDS:
         apply_cap(runtime, workspace, apply=True)
-
-
-def run_scheduled_reap(queue: Queue, activity_days: int, now: float) -> None:
-    """Delete only what had expired by the previous run, so that a briefly wrong clock loses no data."""
-    previous_run = key_values.swap(queue, "reaped", now)
-    purge.reap(queue, min(previous_run, now), activity_days, apply=True)

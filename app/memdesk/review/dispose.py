@@ -4,7 +4,6 @@ import secrets
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 
 from memdesk.model.candidates import Action, Choice, Cite, Disposition, FileChange, RecordChange
@@ -35,15 +34,14 @@ def dispose(
     done: list[Disposition] = []
     created: dict[Hashable, str] = {}
     with reviewing(runtime, workspace):
-        plan = partial(_plan, runtime, workspace)
-        planned = [plan(*choice) for choice in choices]
+        planned = [_plan(runtime, workspace, *choice) for choice in choices]
         _check_no_overlap([disposition for _, disposition in planned])
         for number, (there, disposition) in enumerate(planned):
             try:
                 if done and any(isinstance(effect, FileChange) for effect in disposition.effects):
-                    there, disposition = plan(*choices[number])  # An earlier one may have edited its file.
+                    there, disposition = _plan(runtime, workspace, *choices[number])  # Its file may have changed.
                 elif (content := _content_key(disposition)) in created:
-                    there, disposition = plan(choices[number][0], Cite(created[content]))
+                    there, disposition = _plan(runtime, workspace, choices[number][0], Cite(created[content]))
                 elif content and as_one:
                     created[content] = disposition.target
                 undo_step = batch if as_one else f"{batch}-{number}"

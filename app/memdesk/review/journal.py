@@ -93,7 +93,7 @@ def _try_to_apply(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[
     dispositions.claim(queue, claims)
     cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
     try:
-        if not _are_undos(claims):
+        if any(claim.outcome != "undone" for claim in claims.values()):  # An undo is made in the next step.
             effects.apply(indexed, effects_of(claims.values()))
     except (MemdeskError, OSError) as error:
         cause = explain(error)
@@ -105,7 +105,7 @@ def _try_to_apply(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[
 
 def _settle_or_roll_back(queue: Queue, indexed: IndexedStore, claims: Claims) -> list[Disposition]:
     """Settle each claim whose effects all read back, and roll the others back. Raises if the store is unreachable."""
-    if _are_undos(claims):
+    if all(claim.outcome == "undone" for claim in claims.values()):
         notes = all(claim.candidate is None for claim in claims.values())
         effects.revert(indexed, effects_of(claims.values()), keep=notes)  # A typed note has no other copy.
         succeeded = {key for key, states in _states(indexed, claims) if "after" not in states}
@@ -114,10 +114,6 @@ def _settle_or_roll_back(queue: Queue, indexed: IndexedStore, claims: Claims) ->
         if failed := effects_of(claim for key, claim in claims.items() if key not in succeeded):
             effects.revert(indexed, failed)
     return _settle(queue, claims, succeeded)
-
-
-def _are_undos(claims: Claims) -> bool:
-    return all(claim.outcome == "undone" for claim in claims.values())
 
 
 def _states(indexed: IndexedStore, claims: Claims) -> Iterator[tuple[str, set[effects.State]]]:

@@ -54,9 +54,8 @@ def plan_storing(planner: Planner) -> Storing:
     else:
         near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
         return Storing(choice=Store(), old=near, similarity=similarity[near.id] if near else None)
-    return Storing(
-        choice=Cite(old.id) if cites else Store(supersedes=old.id), old=old, similarity=similarity.get(old.id)
-    )
+    choice = Cite(old.id) if cites else Store(supersedes=old.id)
+    return Storing(choice=choice, old=old, similarity=similarity.get(old.id))
 
 
 def plan_documenting(planner: Planner) -> Documenting:

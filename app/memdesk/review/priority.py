@@ -1,7 +1,5 @@
 """Ordering the pending candidates, with those that are most worth a review first."""
 
-import numpy as np
-from numpy.typing import NDArray
 from rapidfuzz import fuzz, process, utils
 
 from memdesk.model.candidates import Candidate, CandidateSummary
@@ -47,17 +45,15 @@ def _base_score(candidate: Candidate | CandidateSummary) -> float:
 
 def _group_similar(ranked: list[Candidate], embedder: Embedder | None) -> list[list[int]]:
     # The texts are cut as `nearest` cuts them, so the embedder finds their vectors in its cache.
-    similarity = _similarities(embedder, [text_of(lesson_of(one))[:SIZE] for one in ranked])
+    texts = [text_of(lesson_of(one))[:SIZE] for one in ranked]
+    if embedder:
+        vectors = embedder.embed(texts)
+        similarity = vectors @ vectors.T
+    else:
+        similarity = process.cdist(texts, texts, scorer=fuzz.token_sort_ratio, processor=utils.default_process) / 100
     groups: dict[int, list[int]] = {}
     for place, one in enumerate(ranked):
         leaders = (first for first in groups if ranked[first].project == one.project)
         leader = next((first for first in leaders if similarity[first, place] >= _MIN_SIMILARITY), place)
         groups.setdefault(leader, []).append(one.id)
     return list(groups.values())
-
-
-def _similarities(embedder: Embedder | None, texts: list[str]) -> NDArray[np.floating]:
-    if embedder:
-        vectors = embedder.embed(texts)
-        return vectors @ vectors.T
-    return np.asarray(process.cdist(texts, texts, scorer=fuzz.token_sort_ratio, processor=utils.default_process) / 100)

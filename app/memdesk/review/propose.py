@@ -15,7 +15,6 @@ from memdesk.redact.redaction import redact, redact_record
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import nearest
 from memdesk.state import candidates, sessions
-from memdesk.state.database import Queue
 from memdesk.text.similarity import relation
 from memdesk.text.strings import storable, title_of
 from memdesk.workspace import Workspace
@@ -58,10 +57,11 @@ def propose(
 ) -> Candidate:
     """Queue a record from `draft`. If the session has the same one pending, return that instead."""
     now, project = runtime.now(), workspace.project.id
-    if id := session or workspace.caller.session:
-        its_session = workspace.new_session(_full_session_id(runtime.queue, storable(id)), now)
-    else:
-        its_session = standing_session(workspace, now)
+    id = storable(session or workspace.caller.session or "")
+    if len(id) == 8:  # Sessions are shown by the first eight characters of their id.
+        with suppress(MemdeskError):
+            id = sessions.resolve(runtime.queue, id).id
+    its_session = workspace.new_session(id, now) if id else standing_session(workspace, now)
     audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
     scope = workspace.scope(agent=record.agent, owner=False, visibilities=audience)
     near = nearest(runtime.indexed(workspace), record, scope, 1)
@@ -82,11 +82,3 @@ def propose(
             if other.draft.content == record.content:
                 return other
         return candidates.add(transaction, candidate)
-
-
-def _full_session_id(queue: Queue, session: str) -> str:
-    """Expand the first eight characters of a session's id, which is how sessions are shown."""
-    with suppress(MemdeskError):
-        if len(session) == 8:
-            return sessions.resolve(queue, session).id
-    return session

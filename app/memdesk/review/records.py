@@ -35,9 +35,8 @@ def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, R
             )
     if workspace.actor == "agent":  # A person may restore what was mistaken for a secret.
         edits = [(old, redact_record(new)) for old, new in edits]
-    return _apply_changes(
-        runtime, workspace, "edited", [RecordChange(before=old, after=check(new)) for old, new in edits]
-    )
+    changes = [RecordChange(before=old, after=check(new)) for old, new in edits]
+    return _apply_changes(runtime, workspace, "edited", changes)
 
 
 def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -> list[Disposition]:

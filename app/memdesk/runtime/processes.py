@@ -82,7 +82,13 @@ def take_jobs(caller: Caller) -> Iterator[tuple[str, Path, tuple[str, ...]]]:
         with hold(folder / f"{group}.next", 0.1):
             held.enter_context(hold(folder / f"{group}.running", 3600))
             held.enter_context(hold(folder / f"{int(group, 16) % _MAX_WORKERS}.slot", 3600))
-        while (content := _take_job_file(folder, group)) is not None:
+        while True:
+            with _job_files_lock(folder):
+                oldest = min(folder.glob(f"{group}-*.job"), key=os.path.getmtime, default=None)
+                if oldest is None:
+                    return
+                content = oldest.read_bytes()
+                oldest.unlink()
             try:
                 name, cwd, arguments = json.loads(content)
             except ValueError:  # Its writer was killed, the disk was full, or another version wrote it.
@@ -101,7 +107,13 @@ def running_pid(home: Path) -> int | None:
 
 def stop(home: Path) -> int | None:
     """End the service and any workers, by force if need be. Returns the service's process id, if it was running."""
-    _stop_workers(home)
+    for pid_file in _jobs_folder(home).glob("*.pid"):
+        if _is_locked(pid_file):
+            with suppress(OSError):  # It has just ended by itself.
+                os.kill(int(pid_file.stem), signal.SIGTERM)
+            # Wait for it, since Windows lets nobody move or delete the files that it has open.
+            with hold(pid_file, 4, f"Could not stop a worker. Check it with `ps -p {pid_file.stem}`."):
+                pass
     pid = running_pid(home)
     if sys.platform == "win32" or pid is None:
         return None
@@ -126,25 +138,6 @@ def remove_old_job_files(home: Path) -> None:
             with suppress(FileNotFoundError):
                 if abs(time.time() - path.stat().st_mtime) > 86_400 and not _is_locked(lock):
                     path.unlink()
-
-
-def _stop_workers(home: Path) -> None:
-    """End the workers and wait for them. Until they are gone, Windows lets nobody move or delete their open files."""
-    for pid_file in _jobs_folder(home).glob("*.pid"):
-        if _is_locked(pid_file):
-            with suppress(OSError):  # It has just ended by itself.
-                os.kill(int(pid_file.stem), signal.SIGTERM)
-            with hold(pid_file, 4, f"Could not stop a worker. Check it with `ps -p {pid_file.stem}`."):
-                pass
-
-
-def _take_job_file(folder: Path, group: str) -> bytes | None:
-    with _job_files_lock(folder):
-        for path in sorted(folder.glob(f"{group}-*.job"), key=os.path.getmtime):
-            content = path.read_bytes()
-            path.unlink()
-            return content
-    return None
 
 
 def _jobs_folder(home: Path) -> Path:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -83,8 +84,8 @@ class Runtime:
     ) -> Workspace:
         """Move to the session's folder and project, with the variables that decide its capture.
 
-        The session's hook already has them. The sweep replaces its own with the session's. For a user, the session's
-        override theirs, except those that choose the model.
+        The session's own hook has them already. The sweep uses only the session's. A user's variables count where the
+        session has none, and always for the choice of model.
         """
         env = dict(workspace.caller.env)
         if asker == "sweep":
@@ -183,10 +184,9 @@ class Runtime:
         """Record a fault in the log and the queue. A `quiet` or `repeating` one is recorded at most once a minute."""
         message = problem if isinstance(problem, str) else explain(problem)
         fault = Fault(area=area, message=faults.as_kept(message), quiet=quiet, at=self.now())
-        if quiet or repeating:
-            for known in self._uncleared_faults():
-                if (known.area, known.message) == (area, fault.message) and abs(fault.at - known.at) < 60:
-                    return
+        known = self._uncleared_faults() if quiet or repeating else []
+        if any((one.area, one.message) == (area, fault.message) and abs(fault.at - one.at) < 60 for one in known):
+            return
         write_log(self.home, area, problem)
 
         def run() -> None:
@@ -226,8 +226,7 @@ class Runtime:
         checkout = workspace.checkout
         if storable(str(checkout.main)) != str(checkout.main):
             raise MemdeskError("The name of this project's folder is not UTF-8 text. Rename the folder.")
-        return projects.find(self.queue, checkout) or projects.register(
-            self.queue,
-            checkout,
-            lambda commit: git(workspace.caller, checkout.root, "cat-file", "-e", commit) is not None,
-        )
+        if found := projects.find(self.queue, checkout):
+            return found
+        cat_file = partial(git, workspace.caller, checkout.root, "cat-file", "-e")
+        return projects.register(self.queue, checkout, has_commit=lambda commit: cat_file(commit) is not None)

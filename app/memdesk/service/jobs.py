@@ -7,14 +7,14 @@ from functools import partial
 from memdesk.events.maintenance import drain_spool, start_codegraph
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.recall import staleness
-from memdesk.review.backstops import run_scheduled_cap, run_scheduled_reap
+from memdesk.review.backstops import run_scheduled_cap
 from memdesk.review.journal import finish_interrupted
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.processes import remove_old_job_files
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.documents import read_documents
 from memdesk.search.lookup import warm_up
-from memdesk.state import sessions
+from memdesk.state import key_values, purge, sessions
 from memdesk.transfer.project_keys import share_keys
 from memdesk.transfer.vectros.sync import send_verdicts
 from memdesk.workspace import Workspace
@@ -66,9 +66,8 @@ def _second_pass(runtime: Runtime, workspace: Workspace, id: str) -> None:
         theirs = runtime.for_session(workspace, session)
         # Someone who has paused capture does not expect the transcript to go to a model.
         if theirs.settings.second_pass and theirs.rule.recall and theirs.rule.capture:
-            pick_records(
-                runtime, theirs, session, TranscriptReader(runtime.queue, theirs, session).recent(RECENT_CHARS)
-            )
+            turns = TranscriptReader(runtime.queue, theirs, session).recent(RECENT_CHARS)
+            pick_records(runtime, theirs, session, turns)
 
 
 def _sweep(runtime: Runtime, workspace: Workspace) -> None:
@@ -82,7 +81,10 @@ def _sweep(runtime: Runtime, workspace: Workspace) -> None:
 
 
 def _reap(runtime: Runtime, workspace: Workspace) -> None:
-    run_scheduled_reap(runtime.queue, workspace.settings.activity_days, runtime.now())
+    """Delete only what had expired by the previous run, so that a briefly wrong clock loses no data."""
+    now = runtime.now()
+    previous_run = key_values.swap(runtime.queue, "reaped", now)
+    purge.reap(runtime.queue, min(previous_run, now), workspace.settings.activity_days, apply=True)
     remove_old_job_files(runtime.home)
 
 

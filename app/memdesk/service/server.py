@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +37,6 @@ _MAX_MEMORY_BYTES = 1_500_000_000
 _MAX_REQUESTS = 200
 _OPEN_FILES = 4096
 """Each request opens several, and macOS starts a process with room for 256."""
-
-
-class _AfterReply(partial[None]):
-    """Returned in place of a result: the service sends an empty reply, then calls this."""
 
 
 def serve(home: str, descriptor: int) -> None:
@@ -88,7 +83,8 @@ class Server:
     def tick(self) -> None:
         """Stop when idle, too large, uninstalled or replaced. Otherwise start the repeating jobs that are due."""
         start_service.clear_stall(self.home)
-        idle = self.clock() - self.last_request >= self.idle_seconds or _peak_memory() > _MAX_MEMORY_BYTES
+        peak_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        idle = self.clock() - self.last_request >= self.idle_seconds or peak_memory > _MAX_MEMORY_BYTES
         if not self._owns_socket() or not wire.is_installed() or (idle and not self.requests and not self.jobs.busy):
             self.stopping = True
         elif not idle:
@@ -116,8 +112,8 @@ class Server:
             with connection, contextlib.suppress(OSError):
                 status, value = self._answer(wire.receive(connection, time.monotonic() + 10))
                 connection.settimeout(30)
-                connection.sendall(marshal.dumps((status, "" if isinstance(value, _AfterReply) else value)))
-            if isinstance(value, _AfterReply):
+                connection.sendall(marshal.dumps((status, "" if callable(value) else value)))
+            if callable(value):
                 value()
         finally:
             self.requests.discard(threading.current_thread())
@@ -161,7 +157,8 @@ class Server:
 
 def _run_hook(
     runtime: Runtime, workspace: Workspace, host_name: str, event: str, payload: bytes, deadline: float
-) -> str | _AfterReply:
+) -> str | Callable[[], None]:
+    """Return the hook's output or, for one that prints nothing, a function to call after an empty reply."""
     host, caller = get_host(host_name), workspace.caller
 
     def handle_or_spool() -> None:
@@ -171,7 +168,7 @@ def _run_hook(
             give_up(event, payload, redact(explain_and_log(runtime.home, "hook", error)), caller.env, str(caller.cwd))
 
     if host.events.get(event) in SILENT_EVENTS and paths.PROBE not in caller.env:
-        return _AfterReply(handle_or_spool)  # It prints nothing, so the agent need not wait for it.
+        return handle_or_spool  # The agent need not wait for it.
     return handle(runtime, workspace, host, event, payload, deadline)
 
 
@@ -206,10 +203,6 @@ def _read_request(message: bytes) -> tuple[tuple[int, str], str, dict[str, str],
                 if (time, path) != wire.BUILD or operation in _OPERATIONS:
                     return (time, path), operation, env, cwd, arguments
     raise MemdeskError("The service could not read the request. Run `memdesk service stop`, then try again.")
-
-
-def _peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {"hook": _run_hook, "command": _run_command, "request": _answer_request}
