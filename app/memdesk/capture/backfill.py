@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memdesk.capture.distillers.llm import INSTRUCTIONS
-from memdesk.capture.excerpts import CALL_CHARS, STRETCH
+from memdesk.capture.excerpts import CALL_CHARS, MAX_READ_CHARS
 from memdesk.capture.pipeline import capture
 from memdesk.hosts import get_host
 from memdesk.llm.backends import model_for
-from memdesk.llm.protocol import CHARS_PER_TOKEN, price_of, size
+from memdesk.llm.protocol import CHARS_PER_TOKEN, price_of, script_length
 from memdesk.model.activity import Capture, Project, Session
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import capture_progress, projects, sessions
 from memdesk.workspace import Workspace
 
 _OVERHEAD_TOKENS = len(INSTRUCTIONS) / CHARS_PER_TOKEN + 2000
-"""For each call: the instructions, the schema, what is known and the turns before."""
+"""Tokens that each call adds: the instructions, the schema, the known records and the earlier turns."""
 _ANSWER_TOKENS = 800
 
 
@@ -32,7 +32,7 @@ class Past:
     started_at: float
     ended_at: float
     kept: int
-    """Characters that an earlier try left waiting."""
+    """Characters in excerpts that an earlier capture left waiting for a model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,8 @@ def past_sessions(
         there = runtime.for_session(workspace, session, asker="user") if session else workspace.at(origin.folder)
         left = offset != stat.st_size or path.stem in kept
         if left and since <= started < until and there.rule.capture and _belongs(there, session, wanted):
-            found.append(
-                Past(there, path.stem, path, offset, stat.st_size, started, stat.st_mtime, kept.get(path.stem, 0))
-            )
+            waiting = kept.get(path.stem, 0)
+            found.append(Past(there, path.stem, path, offset, stat.st_size, started, stat.st_mtime, waiting))
     return sorted(found, key=lambda past: past.started_at)
 
 
@@ -76,12 +75,12 @@ def distill_past(runtime: Runtime, past: Past, progress: Callable[[int], object]
 
 
 def estimate(past: Past) -> Estimate:
-    """At list prices, and on the high side: lines that a fork shares with its parent count twice."""
+    """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
     if (model := model_for(past.workspace)) is None:
         return Estimate()
     characters, offset = past.kept, past.offset
-    while (stretch := get_host().read_turns(past.path, offset, STRETCH)).end != offset:
-        characters, offset = characters + size(stretch.turns), stretch.end
+    while (stretch := get_host().read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
+        characters, offset = characters + script_length(stretch.turns), stretch.end
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
     return Estimate(calls, round(read + written), price_of(model, read, written))

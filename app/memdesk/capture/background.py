@@ -1,4 +1,4 @@
-"""Capture that nobody waits for: after a session's hooks, the sweep, and automatic session notes."""
+"""Background capture: after a session's hooks, in the sweep, and for automatic session notes."""
 
 import time
 from contextlib import suppress
@@ -20,11 +20,10 @@ from memdesk.workspace import Workspace
 
 _REPLY_SECONDS = 1.0
 _REPLY_BYTES = 2**18
-_ELSEWHERE = (
+_TAIL_BYTES = 2**20
+_OTHER_ENDPOINT = (
     "A session that used another model endpoint has text waiting. Run `memdesk distill --all` in its environment."
 )
-
-_TAIL_BYTES = 2**20
 
 
 def after_hook(runtime: Runtime, workspace: Workspace, id: str, *, everything: bool) -> None:
@@ -35,12 +34,12 @@ def after_hook(runtime: Runtime, workspace: Workspace, id: str, *, everything: b
             return
         run = CaptureRun(runtime, runtime.for_session(workspace, session), session)
         if everything or not run.needs_model:
-            _await_reply(session)
+            _wait_for_reply(session)
         if run.model:
             capture_progress.change(runtime.queue, id, route=run.model.route)
-        run.take(only_if_enough=not everything)
+        run.capture(only_if_enough=not everything)
         if everything and session.ended_at:
-            propose_note(runtime.queue, run.workspace, session, runtime.now())
+            _propose_note(runtime.queue, run.workspace, session, runtime.now())
 
 
 def sweep(runtime: Runtime, workspace: Workspace) -> None:
@@ -59,17 +58,16 @@ def with_text_left(
 ) -> list[str]:
     """List sessions with text to capture, newest first. With `idle`, one in use counts only for kept excerpts."""
     kept = capture_progress.waiting_characters(runtime.queue)
+    offsets = sessions.offsets(runtime.queue, project, runtime.now(), workspace.settings.sweep_after_seconds)
     return [
         id
-        for id, path, offset, over in sessions.offsets(
-            runtime.queue, project, runtime.now(), workspace.settings.sweep_after_seconds
-        )
+        for id, path, offset, over in offsets
         if id in kept or ((over or not idle) and sessions.transcript_size(path) not in (0, offset))
     ]
 
 
 def _sweep_session(runtime: Runtime, workspace: Workspace, id: str) -> None:
-    """A session's text goes only to its own endpoint. While it is active, only its own credential pays."""
+    """Capture one session. Its text goes only to its own endpoint and, while it is active, on its own credential."""
     if (session := sessions.get(runtime.queue, id)) is None:
         return
     run = CaptureRun(runtime, runtime.for_session(workspace, session, asker="sweep"), session)
@@ -79,15 +77,15 @@ def _sweep_session(runtime: Runtime, workspace: Workspace, id: str) -> None:
         if not idle:
             return
         if route.partition("/")[0] != run.model.route.partition("/")[0]:
-            runtime.report("capture", _ELSEWHERE, quiet=True)
+            runtime.report("capture", _OTHER_ENDPOINT, quiet=True)
             return
-    run.take()
+    run.capture()
     if session.ended_at or idle:
-        propose_note(runtime.queue, run.workspace, session, runtime.now())
+        _propose_note(runtime.queue, run.workspace, session, runtime.now())
 
 
-def _await_reply(session: Session) -> None:
-    """The client may fire Stop before it writes the turn's last reply."""
+def _wait_for_reply(session: Session) -> None:
+    """Wait for the turn's last reply, which the client may write after it fires Stop."""
     deadline = time.monotonic() + _REPLY_SECONDS
     while session.last_reply and time.monotonic() < deadline:
         turns = get_host().tail_turns(Path(session.transcript), _REPLY_BYTES)
@@ -96,14 +94,14 @@ def _await_reply(session: Session) -> None:
         time.sleep(0.1)
 
 
-def propose_note(queue: Queue, workspace: Workspace, session: Session, now: float) -> None:
-    """At most one for a session, and none for one of which capture passed over any part."""
+def _propose_note(queue: Queue, workspace: Workspace, session: Session, now: float) -> None:
+    """Queue a note that sums up a session. A session gets at most one, and none if any of it was skipped."""
     settings, path = workspace.settings, Path(session.transcript)
     if not settings.auto_notes or not workspace.rule.capture:
         return
-    key, mark = f"note of {session.id}", f"last note in {workspace.project.id}"
+    key, last_note_key = f"note of {session.id}", f"last note in {workspace.project.id}"
     last = max([session.seen_at, *(turn.at for turn in get_host().tail_turns(path, _TAIL_BYTES))])
-    due = key_values.is_due(queue, mark, last, settings.auto_note_gap_minutes * 60)
+    due = key_values.is_due(queue, last_note_key, last, settings.auto_note_gap_minutes * 60)
     if not due or candidates.with_key(queue, key) or capture_progress.get(queue, session.id).was_paused:
         return
     minutes = (last - session.started_at) / 60
@@ -133,4 +131,4 @@ def propose_note(queue: Queue, workspace: Workspace, session: Session, now: floa
     )
     with queue.transaction() as transaction:
         candidates.add(transaction, note)
-        key_values.put(transaction, mark, last)
+        key_values.put(transaction, last_note_key, last)

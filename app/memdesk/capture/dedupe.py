@@ -1,131 +1,161 @@
-"""Deciding what each new lesson is: news, an echo, a repeat, a relapse or a revision. Nothing is written here."""
+"""Compares new lessons with known records and candidates, to find repeats, relapses and revisions. Writes nothing."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
 
-from memdesk.capture.distillers.protocol import CANDIDATE, Finding
-from memdesk.capture.neighbours import Neighbours, closest, key_text
-from memdesk.model.candidates import Candidate, Disposition
+from rapidfuzz import fuzz, process, utils
+
+from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Finding
+from memdesk.model.candidates import Candidate
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
+from memdesk.search.lookup import nearest
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings
 from memdesk.state.database import Queue
-from memdesk.text.similarity import Relation, are_peers, may_contradict, relation
+from memdesk.text.similarity import Relation, are_peers, gist, may_contradict, relation
 from memdesk.workspace import Workspace
 
-_ECHO = 0.7
-"""The agent restates a served record in its own words, so less likeness than usual marks a repeat."""
+Key = TypeVar("Key")
+
+_RESTATED = 0.7
+"""The similarity at which a lesson repeats a served record. It is low, because the agent uses its own words."""
 _RELATED = 0.35
-"""Below this, a model's claim that one lesson revises another is not believed."""
+"""Below this similarity, a model's claim that one lesson revises another is ignored."""
+_MAX_RECENT = 5000
+"""How many candidates are compared by their text. Older ones are found by title only."""
+_MAX_SIMILAR = 6
 
 
-@dataclass(slots=True)
-class Sifted:
-    new: dict[str, Candidate] = field(default_factory=dict)
-    """By the key that its finding had."""
-    repeated: list[int] = field(default_factory=list)
-    replaced: dict[str, int] = field(default_factory=dict)
-    """The pending candidate whose place each takes."""
-    dropped: int = 0
+class Deduplicator:
+    """Sorts the lessons of one excerpt into `new`, `repeated` and `dropped`. Ignores what is private to an agent."""
 
-
-def sift(
-    queue: Queue, indexed: IndexedStore, workspace: Workspace, session: str, findings: Mapping[str, Finding]
-) -> Sifted:
-    sieve = _Sieve(queue, indexed, workspace, session)
-    for key, finding in findings.items():
-        sieve.take(key, finding)
-    return sieve.sifted
-
-
-class _Sieve:
     def __init__(self, queue: Queue, indexed: IndexedStore, workspace: Workspace, session: str) -> None:
-        self.queue, self.indexed, self.sifted = queue, indexed, Sifted()
-        self.near = Neighbours(queue, indexed, workspace)
-        self.keys: list[str] = []
-        self.texts: dict[int, str] = {}
-        self.served = servings.first_served(queue, session)
+        self._queue, self._indexed, self._workspace = queue, indexed, workspace
+        self._served = servings.first_served(queue, session)
+        self._new_lines: dict[str, str] = {}
+        self.new: dict[str, Candidate] = {}
+        """The lessons to queue, by the keys of their findings."""
+        self.replaced: dict[str, int] = {}
+        """The pending candidate that a new lesson replaces, by the same keys."""
+        self.repeated: list[int] = []
+        """The candidates that came up again."""
+        self.dropped = 0
 
-    def take(self, key: str, finding: Finding) -> None:
+    def add(self, key: str, finding: Finding) -> None:
         new = finding.candidate
-        standing = (old for old in self.near.candidates(new.draft) if old.id not in self.sifted.replaced.values())
-        queued = [(old, self._relation(new, old.draft)) for old in standing]
-        stored = [(old, self._relation(new, old)) for old in self.near.records(new.draft)]
-        twins = [old for old, how in queued if how == "same"]
-        stored += [(record, "same") for old in twins if (record := self._record_of(old))]
+        similar = (old for old in self.similar_candidates(new.draft) if old.id not in self.replaced.values())
+        queued = [(old, self._relation(new, old.draft)) for old in similar]
+        stored = [(old, self._relation(new, old)) for old in self._similar_records(new.draft)]
+        duplicates = [old for old, how in queued if how == "same"]
+        stored += [(record, "same") for old in duplicates if (record := self._stored_record(old))]
         if record := next((old for old, how in stored if self._restates(finding, old, how)), None):
             if not self._is_relapse(finding, record):
-                self.sifted.dropped += 1
+                self.dropped += 1
                 return
             new = replace(new, relapse=record.id, revises=None, correction=True)
-            twins = [old for old, _ in queued if old.relapse == record.id]
+            duplicates = [old for old, _ in queued if old.relapse == record.id]
         else:
-            twins = [old for old in twins if old.status != "stored"]
-        if twins:
-            self._repeat(twins)
-        elif not self._repeats_one_of_these(new):
-            self.sifted.new[key] = new if new.relapse else self._revising(key, new, queued, stored)
-            self.texts[len(self.keys)] = key_text(new.draft.body)
-            self.keys.append(key)
+            duplicates = [old for old in duplicates if old.status != "stored"]
+        if duplicates:
+            self._count_repeat(duplicates)
+        elif not self._repeats_new_lesson(new):
+            self.new[key] = new if new.relapse else self._resolve_revision(key, new, queued, stored)
+            self._new_lines[key] = _first_line(new.draft.body)
+
+    def similarity(self, new: Record, old: Record) -> float:
+        texts = gist(new), gist(old)
+        if embedder := self._indexed.embedder():
+            first, second = embedder.embed(texts)
+            return float(first @ second)
+        return fuzz.token_sort_ratio(*texts, processor=utils.default_process) / 100
+
+    def similar_candidates(self, draft: Record) -> list[Candidate]:
+        found = candidates.get_all(self._queue, _closest(draft, self._recent_lines))
+        if len(self._recent_lines) == _MAX_RECENT:
+            found += candidates.with_title(self._queue, self._workspace.project.id, draft.title, _MAX_SIMILAR)
+        return [one for one in found if one.draft.visibility != "agent"]
+
+    def _similar_records(self, draft: Record) -> list[Record]:
+        scope = self._workspace.scope(owner=False)
+        with suppress(MemdeskError):  # An unreachable store must not cost a second model call.
+            return [hit.record for hit in nearest(self._indexed, draft, scope, _MAX_SIMILAR)]
+        return []
+
+    @cached_property
+    def _recent_lines(self) -> dict[int, str]:
+        bodies = candidates.recent_bodies(self._queue, self._workspace.project.id, _MAX_RECENT)
+        return {id: _first_line(body) for id, body in bodies.items()}
 
     def _relation(self, new: Candidate, old: Record) -> Relation:
-        return relation(new.draft, old, self.near.similarity(new.draft, old))
+        return relation(new.draft, old, self.similarity(new.draft, old))
 
-    def _verdict(self, candidate: Candidate) -> Disposition | None:
-        return dispositions.verdict(self.queue, candidate.id)
-
-    def _record_of(self, candidate: Candidate) -> Record | None:
-        """A person may have reworded it before or after storing it."""
-        verdict = self._verdict(candidate) if candidate.status == "stored" else None
-        record = self.indexed.index.get(verdict.target) if verdict else None
+    def _stored_record(self, candidate: Candidate) -> Record | None:
+        """Return the active record that a candidate was stored as. A person may have reworded it."""
+        verdict = dispositions.verdict(self._queue, candidate.id) if candidate.status == "stored" else None
+        record = self._indexed.index.get(verdict.target) if verdict else None
         return record if record and record.status == "active" else None
 
     def _restates(self, finding: Finding, record: Record, how: Relation) -> bool:
         new = finding.candidate
-        if how != "near" or record.id not in self.served or new.revises == record.id:
+        if how != "near" or record.id not in self._served or new.revises == record.id:
             return how == "same"
         loosely = finding.turn.role == "assistant" or self._is_relapse(finding, record)
-        return loosely and not may_contradict(new.draft, record) and self.near.similarity(new.draft, record) >= _ECHO
+        return loosely and not may_contradict(new.draft, record) and self.similarity(new.draft, record) >= _RESTATED
 
     def _is_relapse(self, finding: Finding, record: Record) -> bool:
-        """A correction brings up its own record, which is no relapse: the agent must have had it beforehand."""
-        had = record.id in self.served and self.served[record.id] <= finding.after
-        return had and finding.turn.role == "user" and finding.candidate.correction
+        """Say whether the user corrected the agent although it had the record before the mistake."""
+        had_record = record.id in self._served and self._served[record.id] <= finding.after
+        return had_record and finding.turn.role == "user" and finding.candidate.correction
 
-    def _repeat(self, twins: list[Candidate]) -> None:
-        if pending := [old for old in twins if old.status == "pending"]:
-            self.sifted.repeated.append(pending[0].id)
-        elif all((verdict := self._verdict(old)) and verdict.actor == "orphan cap" for old in twins):
-            self.sifted.repeated.append(twins[-1].id)
+    def _count_repeat(self, duplicates: list[Candidate]) -> None:
+        verdicts = (dispositions.verdict(self._queue, old.id) for old in duplicates)
+        if pending := [old for old in duplicates if old.status == "pending"]:
+            self.repeated.append(pending[0].id)
+        elif all(verdict and verdict.actor == "orphan cap" for verdict in verdicts):
+            self.repeated.append(duplicates[-1].id)
         else:
-            self.sifted.dropped += 1
+            self.dropped += 1
 
-    def _repeats_one_of_these(self, new: Candidate) -> bool:
-        """Among the lessons sifted together. One that `new` revises is let go."""
-        for place in closest(new.draft, self.texts):
-            how = self._relation(new, self.sifted.new[self.keys[place]].draft)
+    def _repeats_new_lesson(self, new: Candidate) -> bool:
+        """Say whether `new` repeats a lesson of the same excerpt. If it revises one instead, remove that one."""
+        for key in _closest(new.draft, self._new_lines):
+            how = self._relation(new, self.new[key].draft)
             if how == "same":
                 return True
             if how == "revises":
-                del self.sifted.new[self.keys[place]], self.texts[place]
+                del self.new[key], self._new_lines[key]
                 break
         return False
 
     def _may_revise(self, new: Candidate, old: Record) -> bool:
-        return are_peers(new.draft, old) and self.near.similarity(new.draft, old) >= _RELATED
+        return are_peers(new.draft, old) and self.similarity(new.draft, old) >= _RELATED
 
-    def _revising(
+    def _resolve_revision(
         self, key: str, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]
     ) -> Candidate:
-        """`new.revises` comes as the distiller's claim, and leaves as the id of a record."""
+        """Check the distiller's claim in `new.revises`, and replace it with the id of the record revised, if any."""
         older = [old for old, how in queued if how == "revises"]
         records = [old for old, how in stored if how == "revises"]
-        if new.revises and (id := new.revises.removeprefix(CANDIDATE)) != new.revises and id.isdecimal():
-            named = candidates.get(self.queue, int(id))
-            older = [named] if named and self._may_revise(new, named.draft) else older
-        elif new.revises and (record := self.indexed.index.get(new.revises)):
-            records = [record] if self._may_revise(new, record) else records
-        replaced = next((old for old in older if old.status == "pending" and not old.edited), None)
-        if replaced:
-            self.sifted.replaced[key] = replaced.id
-        return replace(new, revises=records[0].id if records else replaced.revises if replaced else None)
+        if new.revises and (id := new.revises.removeprefix(CANDIDATE_PREFIX)) != new.revises and id.isdecimal():
+            if (named := candidates.get(self._queue, int(id))) and self._may_revise(new, named.draft):
+                older = [named]
+        elif new.revises and (record := self._indexed.index.get(new.revises)) and self._may_revise(new, record):
+            records = [record]
+        revises = None
+        if replaced := next((old for old in older if old.status == "pending" and not old.edited), None):
+            self.replaced[key], revises = replaced.id, replaced.revises
+        return replace(new, revises=records[0].id if records else revises)
+
+
+def _first_line(body: str) -> str:
+    return utils.default_process(body[:600].partition("\n")[0])
+
+
+def _closest(draft: Record, lines: dict[Key, str]) -> list[Key]:
+    """Return the keys of the first lines that share most words with the draft's. Fast enough for thousands."""
+    line = _first_line(draft.body)
+    found = process.extract(line, lines, scorer=fuzz.token_set_ratio, limit=_MAX_SIMILAR, score_cutoff=45)
+    return [key for _, _, key in found]

@@ -1,12 +1,11 @@
-"""Putting sifted lessons on the queue, in one transaction with whatever marks their text as done."""
+"""Adds new lessons to the queue, in the same transaction that marks their text as captured."""
 
 import secrets
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
-from memdesk.capture.dedupe import sift
+from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.protocol import Distilled
 from memdesk.db.files import hold
 from memdesk.model.activity import Capture
@@ -18,17 +17,72 @@ from memdesk.state.database import Transaction
 from memdesk.workspace import Workspace
 
 
-def _unclaimed(transaction: Transaction, ids: Collection[int]) -> list[Candidate]:
-    claimed = {claim.candidate for claim in dispositions.claimed(transaction).values()} if ids else set()
-    return [old for id in set(ids) - claimed if (old := candidates.get(transaction, id))]
+@contextmanager
+def enqueue(
+    runtime: Runtime, workspace: Workspace, session: str, distilled: Distilled, characters: int
+) -> Iterator[tuple[Transaction, Capture]]:
+    """Put the new lessons on the queue. Yields the open transaction, in which the caller marks their text as done."""
+    queue, now = runtime.queue, runtime.now()
+    # Sessions take turns, so that two which learn the same lesson at once make one candidate.
+    lock = runtime.home / "run" / "sifting.lock"
+    if distilled.withdrawn or distilled.reworded:
+        with hold(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
+            _amend(transaction, distilled.withdrawn, distilled.reworded)
+    with ExitStack() as held:
+        if distilled.findings:
+            held.enter_context(hold(lock, 600))
+        lessons = Deduplicator(queue, runtime.indexed(workspace), workspace, session)
+        for key, finding in distilled.findings.items():
+            lessons.add(key, finding)
+        if lessons.repeated or lessons.replaced:
+            held.enter_context(reviewing(runtime, workspace))
+        transaction = held.enter_context(queue.transaction())
+        for old in _untouched(transaction, lessons.replaced.values()):
+            candidates.change(transaction, old.id, status="replaced")
+        for old in _unclaimed(transaction, lessons.repeated):
+            _count_repeat(transaction, session, old, now)
+        added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in lessons.new.items()}
+        capture = Capture(
+            session=session,
+            distiller=distilled.distiller,
+            characters=characters,
+            proposed=len(added),
+            folded=len(lessons.repeated),
+            dropped=distilled.dropped + lessons.dropped,
+            at=now,
+        )
+        if characters:
+            spend.add_capture(transaction, capture)
+        if distilled.open_turns is not None:
+            _save_open_lessons(transaction, session, distilled, added, lessons.replaced)
+        yield transaction, capture
 
 
-def _untouched(transaction: Transaction, ids: Collection[int]) -> list[Candidate]:
-    """Those that no reviewer has settled or edited."""
-    return [old for old in _unclaimed(transaction, ids) if old.status == "pending" and not old.edited]
+def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reworded: Mapping[int, Candidate]) -> None:
+    """Withdraw and reword candidates. Withdrawing one restores the one it replaced. Safe to repeat."""
+    for old in _untouched(transaction, [*withdrawn, *reworded]):
+        if new := reworded.get(old.id):
+            candidates.change(transaction, old.id, draft=replace(new.draft, id=old.draft.id), context=new.context)
+        elif old.repeats == 1:
+            candidates.change(transaction, old.id, status="replaced")
+            older = candidates.get(transaction, withdrawn[old.id] or 0)
+            # A purged candidate also has the status "replaced", but no project.
+            if older and older.status == "replaced" and older.draft.project:
+                candidates.change(transaction, older.id, status="pending")
 
 
-def _repeat(transaction: Transaction, session: str, old: Candidate, now: float) -> None:
+def _save_open_lessons(
+    transaction: Transaction, session: str, distilled: Distilled, added: dict[str, int], replaced: dict[str, int]
+) -> None:
+    """Note which candidate each open lesson became, so that the next excerpt can withdraw or reword it."""
+    state = capture_progress.get(transaction, session)
+    ids = {key: id for key, (_, id) in state.made.items()} | added
+    made = {key: (turn, ids.get(key)) for key, turn in distilled.open_lessons.items()}
+    displaced = {key: id for key, id in (state.displaced | replaced).items() if key in made}
+    capture_progress.change(transaction, session, open_turns=distilled.open_turns, made=made, displaced=displaced)
+
+
+def _count_repeat(transaction: Transaction, session: str, old: Candidate, now: float) -> None:
     if old.session != session and capture_progress.add_sighting(transaction, old.id, session):
         candidates.change(transaction, old.id, repeats=old.repeats + 1)
     if old.status == "ignored" and dispositions.standing(transaction, old.id)[0].actor == "orphan cap":
@@ -45,67 +99,11 @@ def _repeat(transaction: Transaction, session: str, old: Candidate, now: float) 
         dispositions.settle(transaction, reopened)
 
 
-@contextmanager
-def enqueue(
-    runtime: Runtime, workspace: Workspace, session: str, distilled: Distilled, characters: int
-) -> Iterator[tuple[Transaction, Capture]]:
-    """Put the new lessons on the queue. Yields the open transaction, in which the caller marks their text as done."""
-    queue, now = runtime.queue, runtime.now()
-    if distilled.withdrawn or distilled.reworded:
-        with _one_at_a_time(runtime.home), reviewing(runtime, workspace), queue.transaction() as transaction:
-            _amend(transaction, distilled.withdrawn, distilled.reworded)
-    with ExitStack() as held:
-        if distilled.findings:
-            held.enter_context(_one_at_a_time(runtime.home))
-        sifted = sift(queue, runtime.indexed(workspace), workspace, session, distilled.findings)
-        if sifted.repeated or sifted.replaced:
-            held.enter_context(reviewing(runtime, workspace))
-        transaction = held.enter_context(queue.transaction())
-        for old in _untouched(transaction, sifted.replaced.values()):
-            candidates.change(transaction, old.id, status="replaced")
-        for old in _unclaimed(transaction, sifted.repeated):
-            _repeat(transaction, session, old, now)
-        added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in sifted.new.items()}
-        capture = Capture(
-            session=session,
-            distiller=distilled.distiller,
-            characters=characters,
-            proposed=len(added),
-            folded=len(sifted.repeated),
-            dropped=distilled.dropped + sifted.dropped,
-            at=now,
-        )
-        if characters:
-            spend.add_capture(transaction, capture)
-        if distilled.open_turns is not None:
-            _save_open_lessons(transaction, session, distilled, added, sifted.replaced)
-        yield transaction, capture
+def _untouched(transaction: Transaction, ids: Collection[int]) -> list[Candidate]:
+    """Return those of the candidates that no reviewer has claimed, settled or edited."""
+    return [old for old in _unclaimed(transaction, ids) if old.status == "pending" and not old.edited]
 
 
-def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reworded: Mapping[int, Candidate]) -> None:
-    """Withdraw and reword candidates. A withdrawn one gives its place back to the one it replaced. Safe to repeat."""
-    for old in _untouched(transaction, [*withdrawn, *reworded]):
-        if new := reworded.get(old.id):
-            candidates.change(transaction, old.id, draft=replace(new.draft, id=old.draft.id), context=new.context)
-        elif old.repeats == 1:
-            candidates.change(transaction, old.id, status="replaced")
-            older = candidates.get(transaction, withdrawn[old.id] or 0)
-            # One that was erased meanwhile counts as replaced too, but has no project any more.
-            if older and older.status == "replaced" and older.draft.project:
-                candidates.change(transaction, older.id, status="pending")
-
-
-def _save_open_lessons(
-    transaction: Transaction, session: str, distilled: Distilled, added: dict[str, int], replaced: dict[str, int]
-) -> None:
-    """Note which candidate each open lesson became, so that the next excerpt can withdraw or reword it."""
-    state = capture_progress.get(transaction, session)
-    ids = {key: id for key, (_, id) in state.made.items()} | added
-    made = {key: (turn, ids.get(key)) for key, turn in distilled.open_lessons.items()}
-    displaced = {key: id for key, id in (state.displaced | replaced).items() if key in made}
-    capture_progress.change(transaction, session, open_turns=distilled.open_turns, made=made, displaced=displaced)
-
-
-def _one_at_a_time(home: Path) -> AbstractContextManager[None]:
-    """Sessions take turns, so that two which learn the same lesson at once make one candidate."""
-    return hold(home / "run" / "sifting.lock", 600)
+def _unclaimed(transaction: Transaction, ids: Collection[int]) -> list[Candidate]:
+    claimed = {claim.candidate for claim in dispositions.claimed(transaction).values()} if ids else set()
+    return [old for id in set(ids) - claimed if (old := candidates.get(transaction, id))]

@@ -1,4 +1,4 @@
-"""The next stretch of a transcript, without secrets, injected text, or what a fork copied or a pause covered."""
+"""Reads a transcript as redacted excerpts, leaving out paused turns and those that a fork copied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memdesk.hosts import get_host
 from memdesk.hosts.protocol import Stretch
-from memdesk.llm.protocol import size
+from memdesk.llm.protocol import script_length
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Excerpt, Turn
 from memdesk.redact.redaction import redact_turns
@@ -15,21 +15,21 @@ from memdesk.state import capture_progress, sessions
 from memdesk.state.database import Queue
 from memdesk.workspace import Workspace
 
-STRETCH = 1_000_000
+MAX_READ_CHARS = 1_000_000
 """Characters read at once, which bounds memory."""
 CALL_CHARS = 48_000
 """About the most that a model is sent at once."""
 _EARLIER_TURNS = 48
 _EARLIER_BYTES = 2**20
 _EARLIER_CHARS = 3000
-"""For a model. The rules get all the earlier turns."""
+"""How much of the earlier turns a model is sent. The rules get all of them."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     excerpt: Excerpt
     skipped: Sequence[str]
-    """The uuids of turns that a folder rule bars, or that finish an exchange which began in a pause."""
+    """The uuids of turns that a folder rule excludes, or that finish an exchange begun during a pause."""
     end: int
 
 
@@ -42,15 +42,17 @@ class TranscriptReader:
 
     def read(self, offset: int, *, for_model: bool) -> Reading | None:
         """Read the next excerpt. Returns None when no whole line follows `offset`."""
-        stretch = self._for_one_call(offset) if for_model else self._host.read_turns(self._path, offset, STRETCH)
+        stretch = (
+            self._read_for_model(offset) if for_model else self._host.read_turns(self._path, offset, MAX_READ_CHARS)
+        )
         if stretch.end == offset:
             return None
         before = []
         if stretch.turns and offset < stretch.end:
             before = self._host.tail_turns(self._path, _EARLIER_BYTES, offset)
-        known, barred = self._known([*before, *stretch.turns]), self._barred(stretch.turns)
+        known, excluded = self._known([*before, *stretch.turns]), self._excluded(stretch.turns)
         earlier = [turn for turn in before if known.get(turn.uuid) is False]
-        paused = bool(before and known.get(before[-1].uuid) and not self._barred(before[-1:]))
+        paused = bool(before and known.get(before[-1].uuid) and not self._excluded(before[-1:]))
         new: list[Turn] = []
         skipped = []
         for turn in stretch.turns:
@@ -58,19 +60,17 @@ class TranscriptReader:
                 paused = known[turn.uuid]
                 if not paused and not new:
                     earlier.append(turn)
-            elif (paused := paused and turn.role != "user") or turn.uuid in barred:
+            elif (paused := paused and turn.role != "user") or turn.uuid in excluded:
                 skipped.append(turn.uuid)
             else:
                 new.append(turn)
-            known.setdefault(turn.uuid, paused or turn.uuid in barred)
+            known.setdefault(turn.uuid, paused or turn.uuid in excluded)
         from_start, earlier = offset <= _EARLIER_BYTES and len(earlier) <= _EARLIER_TURNS, earlier[-_EARLIER_TURNS:]
         clean = redact_turns([*earlier, *new]) if new else []
         earlier, new = clean[: len(earlier)], clean[len(earlier) :]
         if for_model:
-            earlier = _last(earlier, _EARLIER_CHARS)
-        return Reading(
-            excerpt=Excerpt(earlier=earlier, from_start=from_start, turns=new), skipped=skipped, end=stretch.end
-        )
+            earlier = _last_characters(earlier, _EARLIER_CHARS)
+        return Reading(Excerpt(earlier=earlier, from_start=from_start, turns=new), skipped, stretch.end)
 
     def oldest_kept(self) -> Excerpt | None:
         """Return the oldest excerpt that was read earlier and still waits for a model."""
@@ -84,17 +84,20 @@ class TranscriptReader:
     def recent(self, characters: int) -> list[Turn]:
         """Return the end of the conversation, whether it has been captured or not."""
         turns = self._host.tail_turns(self._path, _EARLIER_BYTES)[-_EARLIER_TURNS:]
-        known, barred = self._known(turns), self._barred(turns)
-        allowed = [turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in barred]
-        return _last(redact_turns(allowed), characters)
+        known, excluded = self._known(turns), self._excluded(turns)
+        allowed = [turn for turn in turns if not known.get(turn.uuid) and turn.uuid not in excluded]
+        return _last_characters(redact_turns(allowed), characters)
 
     def unread_characters(self) -> int:
         """Estimate how much a model would be sent if the session were captured now. Each line is read only once."""
         state = capture_progress.get(self._queue, self._session.id)
         offset, gathered = max(state.scanned, self._session.offset), state.gathered
-        while (stretch := self._host.read_turns(self._path, offset, STRETCH)).end != offset:
+        while (stretch := self._host.read_turns(self._path, offset, MAX_READ_CHARS)).end != offset:
             known = self._known(stretch.turns)
-            offset, gathered = stretch.end, gathered + size(turn for turn in stretch.turns if turn.uuid not in known)
+            offset, gathered = (
+                stretch.end,
+                gathered + script_length(turn for turn in stretch.turns if turn.uuid not in known),
+            )
             capture_progress.change(self._queue, self._session.id, scanned=offset, gathered=gathered)
         return gathered
 
@@ -103,7 +106,7 @@ class TranscriptReader:
         id = self._session.id
         for start, end in sessions.unmarked_pauses(self._queue, id, sessions.transcript_size(self._session.transcript)):
             offset = start
-            while offset < end and (stretch := self._host.read_turns(self._path, offset, STRETCH)).end > offset:
+            while offset < end and (stretch := self._host.read_turns(self._path, offset, MAX_READ_CHARS)).end > offset:
                 if stretch.end > end:
                     stretch = Stretch(tuple(self._host.tail_turns(self._path, end - offset, end)), end)
                 capture_progress.add_lines(self._queue, id, (turn.uuid for turn in stretch.turns), skipped=True)
@@ -115,32 +118,34 @@ class TranscriptReader:
         self.mark_pauses()  # A pause may have begun since the turns were read.
         return capture_progress.known_lines(self._queue, [turn.uuid for turn in turns])
 
-    def _barred(self, turns: Sequence[Turn]) -> set[str]:
+    def _excluded(self, turns: Sequence[Turn]) -> set[str]:
         """Return the uuids of the turns spent in a folder, or on a file, whose rule is stricter than the session's."""
         workspace = self._workspace
 
         @cache
-        def bars(*parts: str) -> bool:
+        def is_excluded(*parts: str) -> bool:
             rule = workspace.rule_inside(Path(workspace.folder, *parts))
             return not rule.capture or (rule.local and not workspace.rule.local)
 
-        return {turn.uuid for turn in turns if bars(turn.cwd) or (turn.file and bars(turn.cwd, turn.file))}
+        return {
+            turn.uuid for turn in turns if is_excluded(turn.cwd) or (turn.file and is_excluded(turn.cwd, turn.file))
+        }
 
-    def _for_one_call(self, offset: int) -> Stretch:
+    def _read_for_model(self, offset: int) -> Stretch:
         """Read about as much as one model call takes. Most tool output is not sent, so that can be a long stretch."""
         limit = 8 * CALL_CHARS
         while True:
             stretch = self._host.read_turns(self._path, offset, limit)
-            if (found := size(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
+            if (found := script_length(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
                 return stretch
             limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))
 
 
-def _last(turns: Sequence[Turn], characters: int) -> list[Turn]:
+def _last_characters(turns: Sequence[Turn], characters: int) -> list[Turn]:
     kept = []
     for turn in reversed(turns):
         if characters <= 0:
             break
         kept.append(replace(turn, text=turn.text[-characters:]))
-        characters -= size(kept[-1:])
+        characters -= script_length(kept[-1:])
     return kept[::-1]

@@ -1,7 +1,7 @@
-"""Capturing one session: read, redact, distil, sift, file.
+"""Captures one session: read, redact, distil, deduplicate, enqueue.
 
-A stretch's candidates and the session's new offset are written together, under the session's lock, so a kill loses and
-doubles nothing. A stretch that a model cannot take now is kept instead.
+An excerpt's candidates and the session's new offset are written together, under the session's lock, so a killed process
+loses and repeats nothing. An excerpt that a model cannot take now is kept for later.
 """
 
 from collections.abc import Callable
@@ -27,10 +27,10 @@ from memdesk.state import capture_progress, sessions
 from memdesk.state.database import Transaction
 from memdesk.workspace import Workspace
 
-_ATTEMPTS = 5
-"""An excerpt on which a model has failed so often goes to the rules."""
-_TRIFLE = 200
-"""Fewer characters than this, none of them the user's, are not worth a call."""
+_MAX_ATTEMPTS = 5
+"""After this many unusable answers from a model, an excerpt goes to the rules."""
+_MIN_CHARS = 200
+"""A shorter excerpt is not worth a model call, unless the user speaks in it."""
 
 
 def capture(
@@ -47,7 +47,7 @@ def capture(
         if not own.rule.capture:
             return []
         run = CaptureRun(runtime, own, known, by_hand=True)
-        run.take(progress=progress)
+        run.capture(progress=progress)
     if run.failure:
         raise run.failure
     return run.captures
@@ -55,11 +55,8 @@ def capture(
 
 def session_lock(home: Path, session: str, wait: float) -> AbstractContextManager[None]:
     """Let one capture of a session run at a time. Sessions share 4,096 lock files, so those need no clearing up."""
-    return hold(
-        home / "run" / "capture" / f"{digest(session, 3)}.lock",
-        wait,
-        "That session is still being captured. Try again.",
-    )
+    path = home / "run" / "capture" / f"{digest(session, 3)}.lock"
+    return hold(path, wait, "That session is still being captured. Try again.")
 
 
 class CaptureRun:
@@ -81,7 +78,7 @@ class CaptureRun:
     def needs_model(self) -> bool:
         return bool(self.model or self.failure)
 
-    def take(self, *, only_if_enough: bool = False, progress: Callable[[int], object] = bool) -> None:
+    def capture(self, *, only_if_enough: bool = False, progress: Callable[[int], object] = bool) -> None:
         """Distil the excerpts that were kept earlier, then the unread text."""
         self._reader.mark_pauses()
         if not self.workspace.rule.capture:
@@ -90,7 +87,7 @@ class CaptureRun:
         if only_if_enough and self.needs_model and self._reader.unread_characters() < enough:
             return
         while not self.failure and (kept := self._reader.oldest_kept()):
-            if not self._distill(kept, None) and self._went_unanswered():
+            if not self._distill(kept, None) and self._got_unusable_answer():
                 capture_progress.count_attempt(self._queue, kept.id)
         offset = self._session.offset
         while reading := self._reader.read(offset, for_model=self.needs_model):
@@ -102,15 +99,15 @@ class CaptureRun:
 
     def _distill(self, excerpt: Excerpt, reading: Reading | None) -> bool:
         """Return whether the excerpt was dealt with. After one failure, no more model calls are tried."""
-        trifle = excerpt.characters < _TRIFLE and all(turn.role != "user" for turn in excerpt.turns)
-        if not excerpt.turns or (trifle and self.needs_model):
+        too_short = excerpt.characters < _MIN_CHARS and all(turn.role != "user" for turn in excerpt.turns)
+        if not excerpt.turns or (too_short and self.needs_model):
             with self._queue.transaction() as transaction:
                 self._mark_done(transaction, excerpt, reading)
             return True
         if self.failure:
             return False
         distilled = None
-        if self.model and (excerpt.attempts < _ATTEMPTS or self._by_hand):
+        if self.model and (excerpt.attempts < _MAX_ATTEMPTS or self._by_hand):
             try:
                 distilled = self._model_distiller(self.model).distill(excerpt)
             except (ModelError, DeferredError) as error:
@@ -121,26 +118,23 @@ class CaptureRun:
             # For a model, the earlier turns were cut short.
             cut = replace(excerpt, from_start=False) if self.model else excerpt
             distilled = RulesDistiller(self._queue, self.workspace, self._session.id, embedder).distill(cut)
-        with enqueue(self._runtime, self.workspace, self._session.id, distilled, excerpt.characters) as (
-            transaction,
-            done,
-        ):
+        session = self._session.id
+        with enqueue(self._runtime, self.workspace, session, distilled, excerpt.characters) as (transaction, done):
             self._mark_done(transaction, excerpt, reading)
         self.captures.append(done)
         return True
 
     def _model_distiller(self, model: Model) -> Distiller:
-        client = ModelClient(
-            model, self._session.id, self._queue, self.workspace.settings.daily_budget, self._runtime.now
-        )
+        budget = self.workspace.settings.daily_budget
+        client = ModelClient(model, self._session.id, self._queue, budget, self._runtime.now)
         return ModelDistiller(client, self._queue, self._runtime.indexed(self.workspace), self.workspace, self._by_hand)
 
     def _keep(self, reading: Reading) -> None:
         """Keep an excerpt that no model can take now, and move on in the transcript."""
         id = self._session.id
         with self._queue.transaction() as transaction:
-            paid = self._went_unanswered() and not capture_progress.oldest_excerpt(transaction, id)
-            capture_progress.keep_excerpt(transaction, id, replace(reading.excerpt, attempts=int(paid)))
+            attempted = self._got_unusable_answer() and not capture_progress.oldest_excerpt(transaction, id)
+            capture_progress.keep_excerpt(transaction, id, replace(reading.excerpt, attempts=1 if attempted else 0))
             self._mark_done(transaction, reading.excerpt, reading)
 
     def _mark_done(self, transaction: Transaction, excerpt: Excerpt, reading: Reading | None) -> None:
@@ -154,7 +148,7 @@ class CaptureRun:
         capture_progress.change(transaction, id, scanned=reading.end, gathered=0)
         sessions.change(transaction, id, offset=reading.end)
 
-    def _went_unanswered(self) -> bool:
+    def _got_unusable_answer(self) -> bool:
         return isinstance(self.failure, ModelError) and self.failure.cause == "answer"
 
     def _fail(self, error: MemdeskError) -> None:

@@ -1,4 +1,4 @@
-"""Which distiller runs, and which account pays for it."""
+"""Chooses the model that distils, and the account that pays for it."""
 
 import os
 import re
@@ -12,8 +12,9 @@ from memdesk.credentials.keychain import load_secret
 from memdesk.hosts.claude_code.mcp_config import servers_path
 from memdesk.llm.claude import Claude
 from memdesk.llm.openai import OpenAi
-from memdesk.llm.protocol import Model, route_of
+from memdesk.llm.protocol import Model
 from memdesk.model.errors import MemdeskError
+from memdesk.model.records import digest
 from memdesk.workspace import Workspace
 
 _KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
@@ -22,24 +23,27 @@ _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE
 _ENV_FILES = (".env", ".env.local", ".envrc")
 _ACCOUNT = re.compile(rb'"oauthAccount":\s*\{')
 _KEYCHAIN_SECONDS = 10
+_LIST_PRICES = {"haiku": (1.0, 5.0), "sonnet": (3.0, 15.0), "": (5.0, 25.0)}
 
 
 def model_for(workspace: Workspace) -> Model | None:
-    """None where the rules distil."""
+    """Return the model that distils in this workspace, or None if the rules do."""
     chosen, command = workspace.settings.distiller, workspace.settings.claude_command
     if chosen == "rules" or workspace.rule.local:
         return None
     if chosen == "openai":
-        return _openai(workspace)
+        return _make_openai(workspace)
     if _is_rerouted(workspace):
         return None
-    program = _program(workspace, command)
+    if sys.platform == "win32" and not command.lower().endswith(".exe"):
+        command += ".exe"  # npm's batch file would cut an argument at its first line break.
+    program = workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
     if program is None and chosen == "claude":
         raise MemdeskError(
-            f"The `claude` distiller cannot find {command}. Set `claude_command` to the native program's absolute "
-            "path, or `distiller` to `rules`."
+            f"The `claude` distiller cannot find {workspace.settings.claude_command}. Set `claude_command` to the "
+            "native program's absolute path, or `distiller` to `rules`."
         )
-    return _claude(workspace, program) if program else None
+    return _make_claude(workspace, program) if program else None
 
 
 def describe_distiller(workspace: Workspace) -> str:
@@ -57,14 +61,7 @@ def describe_distiller(workspace: Workspace) -> str:
     return f"rules{why}: no model call and no cost."
 
 
-def _program(workspace: Workspace, command: str) -> str | None:
-    """On Windows only the native program will do: npm's batch file cuts an argument at its first line break."""
-    if sys.platform == "win32" and not command.lower().endswith(".exe"):
-        command += ".exe"
-    return workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
-
-
-def _openai(workspace: Workspace) -> OpenAi:
+def _make_openai(workspace: Workspace) -> OpenAi:
     settings = workspace.settings
     host = None
     with suppress(ValueError):
@@ -77,45 +74,47 @@ def _openai(workspace: Workspace) -> OpenAi:
     key = _without_project_files(workspace, ["MEMDESK_OPENAI_KEY"]).get("MEMDESK_OPENAI_KEY", "").strip()
     key = key or load_secret(workspace.caller, "openai", _KEYCHAIN_SECONDS) or ""
     return OpenAi(
+        distiller="openai",
         name=settings.openai_model,
         payer=f"{'your key at' if key else 'whoever runs'} {host}",
-        route=route_of(settings.openai_url, key),
+        route=f"{digest(settings.openai_url, 8)}/{digest(key, 8)}",
         prices=(settings.openai_input_price, settings.openai_output_price),
         url=settings.openai_url,
         key=key,
         env=workspace.caller.env,
-        seconds=settings.model_timeout_seconds,
+        timeout=settings.model_timeout_seconds,
     )
 
 
-def _claude(workspace: Workspace, program: str) -> Claude:
+def _make_claude(workspace: Workspace, program: str) -> Claude:
     env = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN])
-    payer, credential, subscription = _credential(workspace, env)
+    payer, credential, subscription = _choose_credential(workspace, env)
     env = {name: value for name, value in env.items() if name not in (_KEY, _BEARER, _TOKEN, *_CLOUDS)} | credential
     endpoint = env.get(_URL), [name for name in _CLOUDS if name in env]
+    account = sorted(credential.items()), workspace.caller.claude_dir
     return Claude(
+        distiller="claude",
         name=workspace.settings.claude_model,
         payer=payer,
-        route=route_of(endpoint, (sorted(credential.items()), workspace.caller.claude_dir)),
+        route=f"{digest(endpoint, 8)}/{digest(account, 8)}",
+        prices=next(prices for family, prices in _LIST_PRICES.items() if family in workspace.settings.claude_model),
         program=program,
         env=env,
         own_settings=not subscription and _KEY not in credential,
         folder=workspace.caller.home / "run" / "nested",
-        seconds=workspace.settings.model_timeout_seconds,
+        timeout=workspace.settings.model_timeout_seconds,
     )
 
 
-def _credential(workspace: Workspace, env: Mapping[str, str]) -> tuple[str, dict[str, str], bool]:
-    """The payer in words, the only credential that the client gets, and whether that is a subscription."""
+def _choose_credential(workspace: Workspace, env: Mapping[str, str]) -> tuple[str, dict[str, str], bool]:
+    """Return who pays, the one credential to give the client, and whether that is a subscription."""
     wanted = workspace.settings.claude_account
     saved = load_secret(workspace.caller, "claude", _KEYCHAIN_SECONDS) or ""
     is_key = saved.startswith("sk-ant-api")
-    if saved and wanted != ("subscription" if is_key else "api-key"):
-        return (
-            ("your saved API key", {_KEY: saved}, False)
-            if is_key
-            else ("your subscription (saved token)", {_TOKEN: saved}, True)
-        )
+    if is_key and wanted != "subscription":
+        return "your saved API key", {_KEY: saved}, False
+    if saved and not is_key and wanted != "api-key":
+        return "your subscription (saved token)", {_TOKEN: saved}, True
     provider = {name: env[name] for name in (_BEARER, *_CLOUDS) if env.get(name, "").lower() not in ("", "0", "false")}
     if provider and wanted != "subscription":
         return f"the provider that {next(iter(provider))} names", provider, False
@@ -132,18 +131,18 @@ def _credential(workspace: Workspace, env: Mapping[str, str]) -> tuple[str, dict
 
 
 def _is_logged_in(workspace: Workspace) -> bool:
-    """On macOS the login is in the keychain, and only the client's configuration tells of it."""
+    """Look for a subscription's login. On macOS it is in the keychain, and only `.claude.json` shows it."""
     credentials = workspace.caller.claude_dir / ".credentials.json"
     return b'"claudeAiOauth"' in _read(credentials) or bool(_ACCOUNT.search(_read(servers_path(workspace.caller))))
 
 
 def _is_rerouted(workspace: Workspace) -> bool:
-    """A project's endpoint gets no credential of the user's, and the usual one gets none of that project's talk."""
+    """Say whether the project sets its own endpoint. It must not get the user's credential, nor ours its text."""
     return bool(workspace.caller.env.get(_URL)) and _URL not in _without_project_files(workspace, [_URL])
 
 
 def _without_project_files(workspace: Workspace, names: list[str]) -> dict[str, str]:
-    """The caller's environment, less those of `names` that direnv or a shell may have loaded from a project."""
+    """Return the caller's environment without those of `names` that may come from a project's `.env` files."""
     env = workspace.caller.env
     if not any(name in env for name in names):
         return dict(env)
@@ -154,7 +153,7 @@ def _without_project_files(workspace: Workspace, names: list[str]) -> dict[str, 
 
 def _read(path: Path) -> bytes:
     with suppress(OSError):
-        if path.is_file():
+        if path.is_file():  # Opening a named pipe would block.
             with path.open("rb") as file:
                 return file.read(16 * 2**20)
     return b""

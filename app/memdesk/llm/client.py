@@ -1,4 +1,4 @@
-"""The one way to call a model: within the budget, a few at a time, recorded, and backing off when it fails."""
+"""Makes every model call: keeps to the daily budget, limits concurrency, records the cost and backs off."""
 
 import random
 import time
@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memdesk.db.files import hold
 from memdesk.llm.protocol import CHARS_PER_TOKEN, Json, Model, ModelError, Request, Usage, price_of
@@ -18,23 +17,14 @@ from memdesk.state.database import Queue
 
 Purpose = Literal["capture", "second pass"]
 
-_AT_ONCE = 2
-_ALLOWANCE = (3000, 2000)
-"""Tokens in and out that a call may take beyond its request: the client's own prompt, the schema and the response."""
-_LARGEST_REQUEST = 80_000
+_MAX_CALLS = 2
+_OVERHEAD = (3000, 2000)
+"""Input and output tokens that a call may add to its request: the client's prompt, the schema and the response."""
+_MAX_REQUEST_CHARS = 80_000
 _FIRST_PAUSE = {"login": 600, "limit": 900}
-_LONGEST_PAUSE = {"offline": 600}
+_MAX_PAUSE = {"offline": 600}
 _LAST_SUCCESS = "model last answered"
-
-
-class _Priority(NamedTuple):
-    budget_share: float
-    """The part of the daily budget that it may use. Below 1, it also gives way to text that waits for capture."""
-    wait_seconds: float
-    """How long it waits for other calls to finish."""
-
-
-_PRIORITIES: dict[Purpose, _Priority] = {"capture": _Priority(1, 3600), "second pass": _Priority(0.5, 1)}
+_SLOT_WAIT_SECONDS = {"capture": 3600, "second pass": 1}
 
 
 class DeferredError(MemdeskError):
@@ -57,8 +47,7 @@ class ModelClient:
 
     def ask(self, purpose: Purpose, request: Request, *, insist: bool = False) -> Json:
         """Return the model's answer. With `insist`, a recent failure does not defer the call; the budget still does."""
-        priority = _PRIORITIES[purpose]
-        with self._slot(partial(self._check, priority, request, insist=insist), priority.wait_seconds):
+        with self._slot(purpose, request, insist):
             try:
                 response = self.model.ask(request)
                 if not request.accepts(response.value):
@@ -74,18 +63,17 @@ class ModelClient:
     def _back_off_key(self) -> str:
         return f"back-off {self.model.route}"
 
-    def _check(self, priority: _Priority, request: Request, *, insist: bool) -> bool:
+    def _check(self, purpose: Purpose, request: Request, insist: bool) -> bool:
         """Raise unless the call may be made. Returns whether the budget also has room for a second call beside it."""
         budget, now = self.daily_budget, self.now()
-        spent, dearest = spend.spent_today(self.queue, now), spend.dearest_today(self.queue, now)
+        spent, costliest = spend.spent_today(self.queue, now), spend.dearest_today(self.queue, now)
         pause = key_values.get(self.queue, self._back_off_key, now)
-        if priority.budget_share < 1 and (
-            spent >= budget * priority.budget_share or capture_progress.waiting_characters(self.queue)
-        ):
+        if purpose != "capture" and (spent >= budget / 2 or capture_progress.waiting_characters(self.queue)):
             raise DeferredError("The rest of today's budget is kept for capture.")
 
         def cost(characters: int) -> float:
-            return max(price_of(self.model, characters / CHARS_PER_TOKEN + _ALLOWANCE[0], _ALLOWANCE[1]), dearest or 0)
+            input_tokens = characters / CHARS_PER_TOKEN + _OVERHEAD[0]
+            return max(price_of(self.model, input_tokens, _OVERHEAD[1]), costliest or 0)
 
         # The day's first call is always made, or a small budget would keep its text waiting for ever.
         if spent >= budget or (spent and spent + cost(len(request.instructions + request.text)) > budget):
@@ -95,7 +83,7 @@ class ModelClient:
             )
         if pause and not insist and 0 < pause["until"] - now <= pause["seconds"]:
             raise DeferredError("The model failed a short while ago.")
-        return dearest is not None and spent + _AT_ONCE * cost(_LARGEST_REQUEST) <= budget
+        return costliest is not None and spent + _MAX_CALLS * cost(_MAX_REQUEST_CHARS) <= budget
 
     def _record(self, purpose: Purpose, usage: Usage, *, ok: bool) -> None:
         call = ModelCall(
@@ -112,26 +100,26 @@ class ModelClient:
         now = self.now()
         with self.queue.transaction() as transaction:
             before = (key_values.get(transaction, self._back_off_key, now) or {}).get("seconds", 0)
-            seconds = min(max(before * 2, _FIRST_PAUSE.get(error.cause, 60)), _LONGEST_PAUSE.get(error.cause, 7200))
+            seconds = min(max(before * 2, _FIRST_PAUSE.get(error.cause, 60)), _MAX_PAUSE.get(error.cause, 7200))
             key_values.put(transaction, self._back_off_key, {"until": now + seconds, "seconds": seconds}, now + 86_400)
         last = key_values.get(self.queue, _LAST_SUCCESS, now)
         when = f"{datetime.fromtimestamp(last).astimezone():%Y-%m-%d %H:%M}" if last else "none yet"
         return ModelError(f"{error} Nothing is lost. Last success: {when}.", error.cause, error.usage)
 
     @contextmanager
-    def _slot(self, check: Callable[[], bool], wait: float) -> Iterator[None]:
-        """Hold one of the slots for model calls, or all of them where `check` finds no room for a second call."""
-        deadline = time.monotonic() + wait
-        check()
+    def _slot(self, purpose: Purpose, request: Request, insist: bool) -> Iterator[None]:
+        """Hold one of the slots for model calls, or all of them if the budget has no room for a second call."""
+        deadline = time.monotonic() + _SLOT_WAIT_SECONDS[purpose]
+        self._check(purpose, request, insist)
         while True:
             with ExitStack() as held:
                 slots = []
-                for number in range(_AT_ONCE):
+                for number in range(_MAX_CALLS):
                     with suppress(BusyError):
                         slot = held.enter_context(ExitStack())
                         slot.enter_context(hold(self.queue.path.parent / "run" / f"model-{number}.lock", 0))
                         slots.append(slot)
-                if slots and ((has_room := check()) or len(slots) == _AT_ONCE):
+                if slots and ((has_room := self._check(purpose, request, insist)) or len(slots) == _MAX_CALLS):
                     if has_room:
                         for spare in slots[1:]:
                             spare.close()

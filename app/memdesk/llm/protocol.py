@@ -1,13 +1,14 @@
-"""What a model is asked, with conversations and records as it reads them, and how it answers or fails."""
+"""Requests to a model, its responses and errors, and how turns and records are written out for it."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record, digest
+from memdesk.model.records import Record
 from memdesk.redact.redaction import redact
 from memdesk.text.strings import one_line, shorten
 
@@ -15,28 +16,30 @@ Json = dict[str, Any]
 Cause = Literal["login", "limit", "offline", "answer", "other"]
 
 CHARS_PER_TOKEN = 3.5
+MAX_BYTES = 8 * 2**20
+"""The most that is read of a response."""
 
-_COMMAND = 400
-_ERROR = 700
-_OUTPUT = 120
+_MAX_COMMAND = 400
+_MAX_ERROR = 700
+_MAX_OUTPUT = 120
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     instructions: str
     text: str
-    """Starts with a heading: Claude Code would run a leading slash as a command."""
+    """Must start with a heading, because Claude Code would run a leading slash as a command."""
     properties: Json
     """The JSON schema of each field of the answer."""
 
     @property
     def schema(self) -> Json:
-        return object_of(self.properties)
+        return object_schema(self.properties)
 
     def accepts(self, answer: Json) -> bool:
-        """Not every endpoint enforces the schema."""
+        """Check the types of the answer's fields, because not every endpoint enforces the schema."""
         kinds = {"array": list, "string": str}
-        return all(isinstance(answer.get(name), kinds[field["type"]]) for name, field in self.properties.items())
+        return all(isinstance(answer.get(name), kinds[schema["type"]]) for name, schema in self.properties.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,61 +56,54 @@ class Response:
 
 
 class ModelError(MemdeskError):
-    """The cause "answer" means that the model was reached and gave nothing usable."""
+    """A failed model call. The cause "answer" means that the model was reached but gave nothing usable."""
 
     def __init__(self, message: str, cause: Cause = "other", usage: Usage | None = None) -> None:
         super().__init__(message)
         self.cause, self.usage = cause, usage or Usage()
 
 
-class Model(Protocol):
-    @property
-    def distiller(self) -> str: ...
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    """A model at one endpoint, with the credential that pays for it."""
 
-    @property
-    def name(self) -> str: ...
+    distiller: str
+    name: str
+    payer: str
+    """Who pays, in words for the user."""
+    route: str
+    """`ENDPOINT/CREDENTIAL`, each a short hash."""
+    prices: tuple[float, float]
+    """Dollars per million input tokens and output tokens."""
+    env: Mapping[str, str] = field(repr=False)
+    timeout: float
 
-    @property
-    def payer(self) -> str:
-        """In words for the user."""
-
-    @property
-    def route(self) -> str:
-        """`ENDPOINT/CREDENTIAL`, each a short hash."""
-
-    @property
-    def prices(self) -> tuple[float, float]:
-        """Dollars per million tokens in and out."""
-
-    def ask(self, question: Request) -> Response:
-        """Raises `ModelError`."""
+    @abstractmethod
+    def ask(self, request: Request) -> Response:
+        """Make one call. Raises `ModelError` if it fails."""
 
 
-def price_of(model: Model, read: float, written: float) -> float:
-    """In dollars, for so many tokens."""
-    return (read * model.prices[0] + written * model.prices[1]) / 1e6
+def price_of(model: Model, input_tokens: float, output_tokens: float) -> float:
+    """Return the list price in dollars."""
+    return (input_tokens * model.prices[0] + output_tokens * model.prices[1]) / 1e6
 
 
-def object_of(properties: Json) -> Json:
+def object_schema(properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def route_of(endpoint: object, credential: object) -> str:
-    return f"{digest(endpoint, 8)}/{digest(credential, 8)}"
-
-
-def amount(data: object, key: str) -> float:
-    """Zero for anything but a plain, finite number."""
+def read_number(data: object, key: str) -> float:
+    """Return the number under `key`, or 0 unless it is a plausible count or cost."""
     value = data.get(key) if isinstance(data, dict) else None
     return value if isinstance(value, int | float) and 0 <= value < 1e12 else 0
 
 
 def script(turns: Iterable[Turn]) -> str:
-    """Every line of a turn but its first is indented, so that no text can pass for another speaker's."""
-    return "\n".join(_line(turn).replace("\n", "\n  ") for turn in turns)
+    """Write turns out for a model. Continuation lines are indented, so no text can pose as another speaker."""
+    return "\n".join(_format_turn(turn).replace("\n", "\n  ") for turn in turns)
 
 
-def size(turns: Iterable[Turn]) -> int:
+def script_length(turns: Iterable[Turn]) -> int:
     return len(script(turns))
 
 
@@ -116,18 +112,20 @@ def listing(heading: str, entries: Iterable[dict[str, str]]) -> str:
     return "\n".join([f"# {heading}", *lines, "", ""]) if lines else ""
 
 
-def _line(turn: Turn) -> str:
+def shown(record: Record) -> dict[str, str]:
+    """Return what a model sees of a record. It is redacted here, because an imported or edited one never was."""
+    return {"title": redact(record.title), "body": one_line(redact(record.body[:4000]), 300)}
+
+
+def _format_turn(turn: Turn) -> str:
     if turn.role != "tool":
-        return f"{'USER' if turn.role == 'user' else 'AGENT'}{' (interrupting)' * turn.interrupted}: {turn.text}"
-    call = f"TOOL {turn.tool}: {shorten(turn.command or turn.file, _COMMAND)}"
+        speaker = "USER" if turn.role == "user" else "AGENT"
+        return f"{speaker} (interrupting): {turn.text}" if turn.interrupted else f"{speaker}: {turn.text}"
+    call = f"TOOL {turn.tool}: {shorten(turn.command or turn.file, _MAX_COMMAND)}"
     if turn.interrupted:
         return f"{call}\nstopped by the user"
     if turn.failed:
-        ends = turn.text if len(turn.text) <= _ERROR else f"{turn.text[: _ERROR // 2]} … {turn.text[-_ERROR // 2 :]}"
+        half = _MAX_ERROR // 2
+        ends = turn.text if len(turn.text) <= _MAX_ERROR else f"{turn.text[:half]} … {turn.text[-half:]}"
         return f"{call}\nfailed: {ends}"
-    return f"{call}\nok: {shorten(turn.text, _OUTPUT)}" if turn.tool_kind == "shell" and turn.text else call
-
-
-def shown(record: Record) -> dict[str, str]:
-    """An imported or hand-edited record has not been through redaction."""
-    return {"title": redact(record.title), "body": one_line(redact(record.body[:4000]), 300)}
+    return f"{call}\nok: {shorten(turn.text, _MAX_OUTPUT)}" if turn.tool_kind == "shell" and turn.text else call

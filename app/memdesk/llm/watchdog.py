@@ -11,7 +11,7 @@ import sys
 import threading
 
 
-def _end_all() -> None:
+def _kill_process_group() -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(os.getpid())], capture_output=True, check=False)
     else:
@@ -24,10 +24,10 @@ def _run(text: str) -> None:
     except OSError as error:
         print(error.strerror, file=sys.stderr, flush=True)
     finally:
-        _end_all()
+        _kill_process_group()
 
 
 if __name__ == "__main__":
     threading.Thread(target=_run, args=(json.loads(sys.stdin.buffer.readline()),), daemon=True).start()
     sys.stdin.buffer.read()
-    _end_all()
+    _kill_process_group()

@@ -1,1 +1,1 @@
-"""TODO."""
+"""Distillers find the lessons in an excerpt, by rules or with a model."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memdesk.capture.distillers.protocol import CANDIDATE, Distilled, support
-from memdesk.capture.neighbours import Neighbours
+from memdesk.capture.dedupe import Deduplicator
+from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Distilled, verify_lesson
 from memdesk.llm.client import ModelClient
-from memdesk.llm.protocol import Json, Request, listing, object_of, script, shown
+from memdesk.llm.protocol import Json, Request, listing, object_schema, script, shown
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Excerpt, Lesson
 from memdesk.model.errors import MemdeskError
@@ -22,8 +22,9 @@ from memdesk.text.strings import one_line, shorten, string
 from memdesk.workspace import Workspace
 
 KINDS: tuple[Kind, ...] = ("decision", "constraint", "convention", "preference", "gotcha", "fix", "fact")
-MOST_LESSONS = 8
-_MOST_SHOWN = 10
+MAX_LESSONS = 8
+_MAX_SHOWN = 10
+_MAX_CHARS = 2000
 _RELEVANT = 0.45
 
 INSTRUCTIONS = f"""\
@@ -44,7 +45,7 @@ Leave out what is under "Known", unless it has changed (then put its id in `revi
 put its id in `repeats`).
 "Verdicts" show what this person keeps and ignores. "Earlier" is context only: take no lesson from it.
 
-Answer in JSON with at most {MOST_LESSONS} `lessons`, in the user's language. For each:
+Answer in JSON with at most {MAX_LESSONS} `lessons`, in the user's language. For each:
 - quote: one short passage under "Conversation" that supports it, copied exactly, without the speaker's label
 - title: the lesson itself, in under 80 characters
 - body: one to three sentences that stand alone, with exact names, commands and numbers, and the reason
@@ -57,7 +58,7 @@ Answer in JSON with at most {MOST_LESSONS} `lessons`, in the user's language. Fo
 
 _TEXT: Json = {"type": "string"}
 _TEXTS: Json = {"type": "array", "items": _TEXT}
-_LESSON = object_of(
+_LESSON = object_schema(
     {
         "quote": _TEXT,
         "title": _TEXT,
@@ -70,8 +71,6 @@ _LESSON = object_of(
         "repeats": _TEXT,
     }
 )
-
-_LONGEST = 2000
 
 
 @dataclass(frozen=True)
@@ -88,54 +87,56 @@ class ModelDistiller:
     def distill(self, excerpt: Excerpt) -> Distilled | None:
         """Returns None when the model found lessons but gave none in the shape that was asked for."""
         name, known = self.client.model.distiller, self._known(excerpt)
-        given = self.client.ask("capture", _request(excerpt, known, self._verdicts()), insist=self.insist)["lessons"]
-        lessons = [_lesson(one, known) for one in given[: 2 * MOST_LESSONS] if isinstance(one, dict)]
+        given = self.client.ask("capture", _build_request(excerpt, known, self._verdicts()), insist=self.insist)[
+            "lessons"
+        ]
+        lessons = [_parse_lesson(one, known) for one in given[: 2 * MAX_LESSONS] if isinstance(one, dict)]
         if given and not any(lesson.body and lesson.quote for lesson in lessons):
             return None
         turns, among = [*excerpt.earlier, *excerpt.turns], {turn.uuid for turn in excerpt.turns}
-        supported = (support(self.workspace, self.client.session, name, lesson, turns, among) for lesson in lessons)
-        findings = {str(place): finding for place, finding in enumerate(supported) if finding}
+        findings = {}
+        for index, lesson in enumerate(lessons):
+            if finding := verify_lesson(self.workspace, self.client.session, name, lesson, turns, among):
+                findings[str(index)] = finding
         return Distilled(distiller=name, findings=findings, dropped=len(given) - len(findings))
 
     def _known(self, excerpt: Excerpt) -> dict[str, Record]:
         """Return the records and candidates that the model should not propose again, by the ids that it is shown."""
-        own = candidates.pending(self.queue, session=self.client.session, newest=_MOST_SHOWN)
+        own = candidates.pending(self.queue, session=self.client.session, newest=_MAX_SHOWN)
         prompts = [turn.text[:600] for turn in excerpt.turns if turn.role == "user"][-20:]
-        known = {record.id: record for record in self._records(prompts)}
-        return known | {
-            f"{CANDIDATE}{one.id}": one.draft for one in (*own, *self._queued(prompts)) if self._may_leave(one)
-        }
+        known = {record.id: record for record in self._similar_records(prompts)}
+        queued = filter(self._may_send, (*own, *self._similar_candidates(prompts)))
+        return known | {f"{CANDIDATE_PREFIX}{one.id}": one.draft for one in queued}
 
-    def _queued(self, prompts: list[str]) -> list[Candidate]:
+    def _similar_candidates(self, prompts: list[str]) -> list[Candidate]:
         """Find the candidates that the user may be saying again. A model knows a paraphrase better than `dedupe`."""
-        near = Neighbours(self.queue, self.indexed, self.workspace)
-        said = [Record(title="", body=prompt) for prompt in prompts]
-        found = {
-            old.id: old for new in said for old in near.candidates(new) if near.similarity(new, old.draft) >= _RELEVANT
-        }
-        return [old for old in found.values() if old.status != "stored"][-_MOST_SHOWN:]
+        dedupe = Deduplicator(self.queue, self.indexed, self.workspace, self.client.session)
+        found = {}
+        for said in (Record(title="", body=prompt) for prompt in prompts):
+            similar = dedupe.similar_candidates(said)
+            found |= {old.id: old for old in similar if dedupe.similarity(said, old.draft) >= _RELEVANT}
+        return [old for old in found.values() if old.status != "stored"][-_MAX_SHOWN:]
 
-    def _records(self, prompts: list[str]) -> list[Record]:
+    def _similar_records(self, prompts: list[str]) -> list[Record]:
         """Find the records that are close to what the user said, then those that the session was given."""
         scope, served = self.workspace.scope(owner=False), sorted(servings.served_to(self.queue, self.client.session))
         with suppress(MemdeskError):  # The store is unreachable.
             hits = [hit for prompt in prompts for hit in search(self.indexed, prompt, scope, 2, remote=False)]
             close = [hit.record for hit in sorted(hits, key=lambda hit: -hit.similarity) if hit.similarity >= _RELEVANT]
             found = (*close, *filter(None, map(self.indexed.index.get, served)))
-            return list({record.id: record for record in found if scope.admits(record)}.values())[:_MOST_SHOWN]
+            return list({record.id: record for record in found if scope.admits(record)}.values())[:_MAX_SHOWN]
         return []
 
     def _verdicts(self) -> list[dict[str, str]]:
         verdicts = []
-        for one in dispositions.by_people(self.queue, self.workspace.project.id, _MOST_SHOWN):
+        for one in dispositions.by_people(self.queue, self.workspace.project.id, _MAX_SHOWN):
             candidate = candidates.get(self.queue, one.candidate or 0)
-            if candidate and candidate.status == one.outcome and self._may_leave(candidate):
-                verdicts.append(
-                    {"title": redact(one.title), "verdict": one.outcome, "reason": one_line(redact(one.reason))}
-                )
+            if candidate and candidate.status == one.outcome and self._may_send(candidate):
+                reason = one_line(redact(one.reason))
+                verdicts.append({"title": redact(one.title), "verdict": one.outcome, "reason": reason})
         return verdicts
 
-    def _may_leave(self, candidate: Candidate) -> bool:
+    def _may_send(self, candidate: Candidate) -> bool:
         """Say whether a model may see the candidate. Part of a project can be `local` while the rest is not."""
         session = sessions.get(self.queue, candidate.session)
         if session is None or candidate.project != self.workspace.project.id or candidate.draft.visibility == "agent":
@@ -145,34 +146,33 @@ class ModelDistiller:
         return not local and "MEMDESK_LOCAL_FOLDERS" not in session.overrides
 
 
-def _request(excerpt: Excerpt, known: Mapping[str, Record], verdicts: list[dict[str, str]]) -> Request:
-    text = listing("Known", ({"id": id} | shown(record) for id, record in known.items())) + listing(
-        "Verdicts", verdicts
-    )
+def _build_request(excerpt: Excerpt, known: Mapping[str, Record], verdicts: list[dict[str, str]]) -> Request:
+    text = listing("Known", ({"id": id} | shown(record) for id, record in known.items()))
+    text += listing("Verdicts", verdicts)
     if excerpt.earlier:
         text += f"# Earlier\n{script(excerpt.earlier)}\n\n"
     text += f"# Conversation\n{script(excerpt.turns)}\n"
-    lessons = {"type": "array", "items": _LESSON, "maxItems": MOST_LESSONS}
+    lessons = {"type": "array", "items": _LESSON, "maxItems": MAX_LESSONS}
     return Request(instructions=INSTRUCTIONS, text=text, properties={"lessons": lessons})
 
 
-def _lesson(given: Json, known: Mapping[str, Record]) -> Lesson:
+def _parse_lesson(given: Json, known: Mapping[str, Record]) -> Lesson:
     kind: Kind = next((kind for kind in KINDS if kind == given.get("kind")), "fact")
     revises = string(given.get("revises"))
-    said = Record(title=string(given.get("title")), body=shorten(string(given.get("body")), _LONGEST))
+    said = Record(title=string(given.get("title")), body=shorten(string(given.get("body")), _MAX_CHARS))
     if (repeated := known.get(string(given.get("repeats")))) and not revises and not may_contradict(said, repeated):
-        said = repeated  # In the known words, sifting is sure to know it.
+        said = repeated  # With the known wording, `dedupe` is sure to see the repeat.
     return Lesson(
         title=said.title,
         body=said.body,
-        quote=string(given.get("quote"))[:_LONGEST].strip(),
+        quote=string(given.get("quote"))[:_MAX_CHARS].strip(),
         kind=kind,
-        files=_texts(given.get("files")),
-        cues=_texts(given.get("cues")),
+        files=_parse_strings(given.get("files")),
+        cues=_parse_strings(given.get("cues")),
         correction=given.get("correction") is True,
         revises=revises if revises in known else None,
     )
 
 
-def _texts(given: object) -> tuple[str, ...]:
+def _parse_strings(given: object) -> tuple[str, ...]:
     return tuple(filter(None, (one_line(string(one)) for one in given[:5]))) if isinstance(given, list) else ()

@@ -7,7 +7,7 @@ reworded on the queue, unless someone has reviewed it meanwhile.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memdesk.capture.distillers.protocol import Distilled, Finding, support
+from memdesk.capture.distillers.protocol import Distilled, Finding, verify_lesson
 from memdesk.capture.distillers.rules.classifier import Classifier, Embed
 from memdesk.capture.distillers.rules.findings import choices, findings
 from memdesk.capture.distillers.rules.recoveries import recoveries
@@ -81,7 +81,7 @@ class RulesDistiller:
         among, still_open = set(open_turns), open_turns[-_OPEN_TURNS:]
         found: dict[str, Finding] = {}
         for lesson in distill(turns, self.embedder.embed if self.embedder else None):
-            if finding := support(self.workspace, self.session, "rules", lesson, turns, among):
+            if finding := verify_lesson(self.workspace, self.session, "rules", lesson, turns, among):
                 found.setdefault(digest(lesson.quote, 16), finding)
         withdrawn, reworded = {}, {}
         for key, (turn, id) in state.made.items():
