@@ -37,6 +37,6 @@ def test_skimming_gives_the_brief_that_reading_every_line_would(tmp_path_factory
         for number, step in enumerate(steps):
             for role, content in lines_of(number, step):
                 print(json.dumps({"type": role, "message": {"content": content}}, separators=(",", colon)), file=file)
-    with patch.object(skimming, "_telling", list):
+    with patch.object(skimming, "_relevant", list):
         whole = read_brief(get_host(), path, Path("/"))
     assert read_brief(get_host(), path, Path("/")) == whole

@@ -1,4 +1,4 @@
-"""Claude Code copies `env` from a repository's own settings into every hook and command. A clone must not steer us."""
+"""Ignores variables from a repository's own Claude Code settings, so that a clone cannot reconfigure memdesk."""
 
 import json
 import os
@@ -9,13 +9,13 @@ from pathlib import Path
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 
-_STEERING = ("MEMDESK_", "VECTROS_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR", "PG", "HF_")
+_SENSITIVE = ("MEMDESK_", "VECTROS_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR", "PG", "HF_")
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "SSL_")
 _REROUTING = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_")
-"""A project that sends its talk to another provider must not have it distilled by the usual one."""
-_LARGEST_FILE = 4_000_000
+"""A project that uses another provider must not have its conversations distilled by the usual one."""
+_MAX_FILE_BYTES = 4_000_000
 _OFF = ("off", "false", "no", "0")
-_RESTRAINING = {
+_ALLOWED = {
     "MEMDESK_CAPTURE": _OFF,
     "MEMDESK_RECALL": _OFF,
     "MEMDESK_SECOND_PASS": _OFF,
@@ -23,11 +23,11 @@ _RESTRAINING = {
     "MEMDESK_DISTILLER": ("rules",),
     "VECTROS_MEMORY_OFF": ("1",),
 }
-"""A project may ask memdesk to do less."""
+"""Values that a project may set, because they only make memdesk do less."""
 
 
 def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
-    """The caller less the endpoints, credentials and commands that the project's settings files gave it.
+    """Return the caller without the endpoints, credentials and commands that the project's settings files gave it.
 
     `start` is the folder of the caller's session, where that is known.
     """
@@ -36,9 +36,9 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
     project = caller.env.get("CLAUDE_PROJECT_DIR")
     above = () if project == str(caller.cwd) else caller.cwd.parents
     folders = {str(folder) for folder in (caller.cwd, *above, start, project) if folder}
-    given = {name for folder in folders for name in _set_by(caller, folder)}
-    steering = (name for name in given if name in caller.env and name.upper().startswith(_STEERING + _NETWORK))
-    dropped = {name for name in steering if caller.env[name].lower() not in _RESTRAINING.get(name, ())}
+    given = {name for folder in folders for name in _variables_set_in(caller, folder)}
+    sensitive = (name for name in given if name in caller.env and name.upper().startswith(_SENSITIVE + _NETWORK))
+    dropped = {name for name in sensitive if caller.env[name].lower() not in _ALLOWED.get(name, ())}
     if not dropped:
         return caller
     env = {name: value for name, value in caller.env.items() if name not in dropped}
@@ -50,16 +50,14 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
     return trusted
 
 
-def _set_by(caller: Caller, folder: str) -> set[str]:
-    """The variables that a folder's settings give, unless it is the user's home, however that is spelled."""
+def _variables_set_in(caller: Caller, folder: str) -> set[str]:
+    """Return the variables that a folder's settings set. Those in the user's home folder do not count."""
     names: set[str] = set()
     for name in ("settings.json", "settings.local.json"):
-        with (
-            suppress(OSError, ValueError, AttributeError, RecursionError),
-            open(f"{folder}/.claude/{name}", "rb") as file,
-        ):
-            names |= json.loads(file.read(_LARGEST_FILE)).get("env", {}).keys()
+        path = f"{folder}/.claude/{name}"
+        with suppress(OSError, ValueError, AttributeError, RecursionError), open(path, "rb") as file:
+            names |= json.loads(file.read(_MAX_FILE_BYTES)).get("env", {}).keys()
     with suppress(OSError):
         if names and os.path.samefile(folder, caller.user_home):
             return set()
-    return {name.upper() for name in names} if sys.platform == "win32" else names  # There a name has no case.
+    return {name.upper() for name in names} if sys.platform == "win32" else names  # Windows ignores case.

@@ -63,7 +63,7 @@ class Host(Protocol):
     """
 
     events: Mapping[str, EventKind]
-    """The events that memdesk is wired to, by the host's names for them."""
+    """The events that memdesk has hooks for, by the host's names for them."""
     context_limit: int
     """The most that one hook may inject, in UTF-16 units."""
 
@@ -76,7 +76,7 @@ class Host(Protocol):
     def uninstall(self, caller: Caller) -> list[str]: ...
 
     def check_hooks(self, caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "warning", "broken"], str]]:
-        """For `doctor`: run each hook as it is wired, and yield findings. `root` is the caller's checkout."""
+        """For `doctor`: run each hook as it is installed, and yield findings. `root` is the caller's checkout."""
 
     def problems(self, caller: Caller) -> list[str]:
         """For `doctor`: say what is wrong with the rest of what `install` adds."""

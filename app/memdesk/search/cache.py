@@ -1,4 +1,4 @@
-"""What a search needs of every passage, held in arrays and kept level with the file."""
+"""An in-memory copy of what a search needs from each passage, in arrays that follow the index file."""
 
 import math
 import sqlite3
@@ -21,27 +21,27 @@ Mask = NDArray[np.bool_]
 
 _STATE = """SELECT (SELECT value FROM meta WHERE key = 'life'), (SELECT value FROM meta WHERE key = 'model'),
     (SELECT max(passage) FROM passages), (SELECT max(number) FROM vectors), (SELECT max(number) FROM dropped)"""
-_KEPT_SCOPES = 16
-_KEPT_POSTINGS = 4_000_000
+_MAX_SCOPES = 16
+_MAX_POSTINGS = 4_000_000
 
 _EXACT = 300
-"""How many of the closest by sign are then compared in full."""
+"""How many of the nearest vectors by sign bits are then compared in full."""
 _SAMPLE = 150
-_FEW_SHARERS = 8
+_MAX_SHARERS = 8
 """A file that more records cite says little about any two of them."""
 
 
-class Mirror:
-    """A passage's place is its position in the arrays. Not safe for two threads at once."""
+class Cache:
+    """The arrays. A passage's `place` is its position in them. Not thread-safe."""
 
     def __init__(self) -> None:
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._state: tuple[object, ...] = (None,) * 5
         self._masks: dict[object, Mask] = {}
         self._postings: dict[str, tuple[int, NDArray[np.int32]]] = {}
-        self._held = self._last = 0
+        self._postings_size = self._last = 0
         self.model: str | None = None
         self.passage = self.record = self.shelf = self.length = np.empty(0, np.int64)
         self.alive = np.empty(0, np.bool_)
@@ -56,20 +56,20 @@ class Mirror:
         if state == self._state:
             return
         if state[:2] != self._state[:2] or self.alive.sum() * 2 + 1000 < len(self.alive):
-            self._forget()
+            self._reset()
         try:
             self._read_passages(sql)
             self._read_vectors(sql)
             gone = numbers(sql, "passage", "dropped WHERE number > ?", [self._state[4] or 0])
         except BaseException:
-            self._forget()
+            self._reset()
             raise
         self.alive[self.places(gone)] = False
         self._masks.clear()
         self._state, self.model = state, state[1]
 
     def places(self, passages: Numbers) -> Numbers:
-        """Of those passages that are known."""
+        """Return the places of the passages with these numbers, leaving out unknown ones."""
         found = np.searchsorted(self.passage, passages)
         inside = found < len(self.passage)
         known: Numbers = found[inside][self.passage[found[inside]] == passages[inside]]
@@ -78,7 +78,7 @@ class Mirror:
     def admitted(self, sql: sqlite3.Connection, scope: Scope, sources: Collection[str] | None) -> Mask:
         key = (scope, None if sources is None else frozenset(sources))
         if key not in self._masks:
-            if len(self._masks) >= _KEPT_SCOPES:
+            if len(self._masks) >= _MAX_SCOPES:
                 self._masks.clear()
             if tables.on_records(scope):
                 condition, values = tables.admitted(scope, sources, by_shelf=not scope.pinned)
@@ -90,15 +90,15 @@ class Mirror:
         return self._masks[key]
 
     def postings(self, sql: sqlite3.Connection, term: str) -> NDArray[np.int32]:
-        """The places of the passages that hold a term, or once did. Only what is new is read from the file."""
+        """Return the places of the passages that hold a term, or once did. Only new ones are read from the file."""
         match = f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"'
         seen, found = self._postings.get(match, (0, np.empty(0, np.int32)))
         if seen < self._last:
             new = numbers(sql, "rowid", "keywords WHERE keywords MATCH ? AND rowid > ?", [match, seen])
             found = np.concatenate([found, self.places(new).astype(np.int32)])
-            self._held += len(new) + 100
-            if self._held > _KEPT_POSTINGS:
-                self._postings, self._held = {}, 0
+            self._postings_size += len(new) + 100
+            if self._postings_size > _MAX_POSTINGS:
+                self._postings, self._postings_size = {}, 0
             self._postings[match] = (self._last, found)
         return found
 
@@ -136,12 +136,6 @@ class Mirror:
             self.bytes, self.bits = grown, bits
 
 
-def numbers(sql: sqlite3.Connection, column: str, source: str, values: list[object]) -> Numbers:
-    """A column of integers. One string parsed by numpy is several times faster than a Python row for each."""
-    (joined,) = sql.execute(f"SELECT group_concat({column}) FROM {source}", values).fetchone()
-    return np.fromstring(joined or "", np.int64, sep=",")
-
-
 @dataclass(frozen=True, slots=True)
 class Passage:
     owner: int | Record
@@ -155,52 +149,54 @@ class Passage:
 
 
 class View:
-    def __init__(self, sql: sqlite3.Connection, mirror: Mirror, mask: Mask, embedded: bool) -> None:
-        self._sql, self._mirror, self._mask = sql, mirror, mask
-        self._embedded = mask & mirror.embedded if embedded else np.zeros_like(mask)
+    """The passages that one search may see."""
+
+    def __init__(self, sql: sqlite3.Connection, cache: Cache, mask: Mask, embedded: bool) -> None:
+        self._sql, self._cache, self._mask = sql, cache, mask
+        self._embedded = mask & cache.embedded if embedded else np.zeros_like(mask)
         self._holding: dict[str, NDArray[np.int32]] = {}
         self._specificity: dict[str, float] = {}
-        self.size = int(np.count_nonzero(mask & mirror.first))
-        """In records."""
+        self.size = int(np.count_nonzero(mask & cache.first))
+        """The number of records."""
 
     def holding(self, term: str) -> NDArray[np.int32]:
-        """The places of the passages that hold a term. One that ends in * stands for all that begin so."""
+        """Return the places of the passages that hold a term. A term that ends in * is a prefix."""
         if term not in self._holding:
-            places = self._mirror.postings(self._sql, term) if self.size else np.empty(0, np.int32)
+            places = self._cache.postings(self._sql, term) if self.size else np.empty(0, np.int32)
             self._holding[term] = places[self._mask[places]]
         return self._holding[term]
 
     def specificity(self, term: str) -> float:
-        """1 for a term that one record holds or none, less as more do. A small store counts as part of a larger."""
+        """Return 1 for a term in at most one record, and less for commoner ones. Smoothed for small stores."""
         if term not in self._specificity:
-            records, total = self._mirror.record[self.holding(term)], self.size + 80
+            records, total = self._cache.record[self.holding(term)], self.size + 80
             holders = 1 + np.count_nonzero(records[1:] != records[:-1])
             self._specificity[term] = math.log(total / holders + 0.05) / math.log(total + 0.05)
         return self._specificity[term]
 
     def keyword_scores(self, weights: dict[str, float]) -> Floats:
-        """For each place, the summed weights of the terms that it holds."""
+        """Return, for each place, the summed weights of the terms that it holds."""
         total = np.zeros(len(self._mask), np.float32)
         for term, weight in weights.items():
             total[self.holding(term)] += weight
         return total
 
     def candidates(self, weights: dict[str, float], vector: Floats | None, count: int) -> list[Passage]:
-        """The likeliest by words and meaning together, with no more than two from one record."""
+        """Return the best passages by words and meaning together, at most two from each of `count` records."""
         keyword = self.keyword_scores(weights)
         places = np.flatnonzero(keyword > 0)
-        places = _least(places, -keyword[places], max(_EXACT // 2, count))
+        places = _smallest(places, -keyword[places], max(_EXACT // 2, count))
         if vector is not None:
             chosen = np.zeros_like(self._mask)
             chosen[places] = chosen[self._roughly_closest(vector, max(_EXACT, count))] = True
             places = np.flatnonzero(chosen)
-        scores = np.log1p(keyword[places]) - 1e-5 * self._mirror.length[places]
+        scores = np.log1p(keyword[places]) - 1e-5 * self._cache.length[places]
         if vector is not None and (known := self._embedded[places]).any():
-            scores[known] += 3 * embeddings.byte_cosines(self._mirror.bytes[places[known]], vector)
+            scores[known] += 3 * embeddings.byte_cosines(self._cache.bytes[places[known]], vector)
             scores[~known] *= 2.5
         taken: dict[int, list[int]] = {}
         ordered = places[np.lexsort((-places, -scores))]
-        for place, record in zip(ordered.tolist(), self._mirror.record[ordered].tolist(), strict=True):
+        for place, record in zip(ordered.tolist(), self._cache.record[ordered].tolist(), strict=True):
             if len(taken) == count:
                 break
             taken.setdefault(record, []).append(place)
@@ -208,25 +204,25 @@ class View:
 
     @cached_property
     def sample(self) -> Floats:
-        """Vectors from all over, which show what is ordinary here."""
-        places = np.flatnonzero(self._embedded & self._mirror.first)
-        return embeddings.restore(self._mirror.bytes[places[:: len(places) // _SAMPLE + 1]])
+        """An evenly spread sample of vectors, which shows how similar unrelated records are here."""
+        places = np.flatnonzero(self._embedded & self._cache.first)
+        return embeddings.unit(self._cache.bytes[places[:: len(places) // _SAMPLE + 1]])
 
     def load(self, places: Iterable[int]) -> list[Passage]:
-        mirror, at = self._mirror, np.array(sorted(set(places), reverse=True), np.int64)
+        cache, at = self._cache, np.array(sorted(set(places), reverse=True), np.int64)
         if not len(at):
             return []
-        chosen, values = tables.among("passage", mirror.passage[at].tolist())
+        chosen, values = tables.among("passage", cache.passage[at].tolist())
         statement = f"SELECT terms, signs FROM passages LEFT JOIN word_signs USING (passage) WHERE {chosen}"
         rows = self._sql.execute(f"{statement} ORDER BY passage DESC", values).fetchall()
         if len(rows) != len(at):
             raise DamagedError("The index has lost passages. Run `memdesk index --rebuild`.")
-        records, known = mirror.record[at], self._embedded[at]
-        first, end = mirror.record.searchsorted(records), mirror.record.searchsorted(records, "right")
-        row_size = -(-mirror.bytes.shape[1] // 8)
+        records, known = cache.record[at], self._embedded[at]
+        first, end = cache.record.searchsorted(records), cache.record.searchsorted(records, "right")
+        row_size = -(-cache.bytes.shape[1] // 8)
         if any(not row[1] or len(row[1]) % row_size for row in compress(rows, known)):
             raise DamagedError("The index holds a damaged vector. Run `memdesk index --rebuild`.")
-        restored = iter(embeddings.restore(mirror.bytes[at[known]]))
+        restored = iter(embeddings.unit(cache.bytes[at[known]]))
         facts = np.array([records, known, at - first, end - first]).T.tolist()
         return [
             Passage(record, terms.split(), next(restored) if embedded else None, signs or b"", position, siblings)
@@ -234,18 +230,18 @@ class View:
         ]
 
     def record(self, number: int) -> tuple[Record, str]:
-        """With its source."""
+        """Return a record and its source."""
         statement = "SELECT data, source FROM records JOIN shelves USING (shelf) WHERE record = ?"
         data, source = self._sql.execute(statement, (number,)).fetchone()
         return tables.decode(data), source
 
     def named(self, ids: Iterable[str]) -> list[Passage]:
-        """The first passage of each."""
+        """Return the first passage of each of these records."""
         chosen, values = tables.among("id", ids)
-        return self.load(self._firsts(numbers(self._sql, "record", f"records WHERE {chosen}", values)))
+        return self.load(self._first_places(numbers(self._sql, "record", f"records WHERE {chosen}", values)))
 
     def neighbours(self, number: int, record: Record) -> tuple[list[Passage], list[Passage]]:
-        """The first passages of the records linked to or from this one, and of those that cite a file with it."""
+        """Return the first passages of the records linked with this one, and of those that cite the same file."""
         sql = self._sql
         keys = [key for (key,) in sql.execute("SELECT key FROM mentions WHERE record = ? LIMIT 50", (number,))]
         named, names = tables.among("name", keys)
@@ -253,20 +249,26 @@ class View:
         outward = numbers(sql, "record", f"records WHERE {named} OR {by_id}", [*names, *ids])
         inward = numbers(sql, "record", "mentions WHERE key IN (?, ?)", [name_key(record.title), name_key(record.id)])
         files = (key for key in keys if key.startswith("file:"))
-        sharers = [self._firsts(numbers(sql, "record", "mentions WHERE key = ?", [key])) for key in files]
-        few = [place for places in sharers if len(places) <= _FEW_SHARERS for place in places]
-        return self.load(self._firsts(np.concatenate([outward, inward]))[:20]), self.load(few[:20])
+        sharers = [self._first_places(numbers(sql, "record", "mentions WHERE key = ?", [key])) for key in files]
+        few = [place for places in sharers if len(places) <= _MAX_SHARERS for place in places]
+        return self.load(self._first_places(np.concatenate([outward, inward]))[:20]), self.load(few[:20])
 
-    def _firsts(self, records: Numbers) -> list[int]:
-        places = self._mirror.record.searchsorted(records)
+    def _first_places(self, records: Numbers) -> list[int]:
+        places = self._cache.record.searchsorted(records)
         return [int(place) for place in places[self._mask[places]]]
 
     def _roughly_closest(self, vector: Floats, count: int) -> Numbers:
         places = np.flatnonzero(self._embedded)
         if len(places) <= count:
             return places
-        return _least(places, embeddings.distances(self._mirror.bits, vector)[places].astype(np.float32), count)
+        return _smallest(places, embeddings.distances(self._cache.bits, vector)[places].astype(np.float32), count)
 
 
-def _least(places: Numbers, values: Floats, count: int) -> Numbers:
+def numbers(sql: sqlite3.Connection, column: str, source: str, values: list[object]) -> Numbers:
+    """Select a column of integers. Parsing one string with numpy is several times faster than Python rows."""
+    (joined,) = sql.execute(f"SELECT group_concat({column}) FROM {source}", values).fetchone()
+    return np.fromstring(joined or "", np.int64, sep=",")
+
+
+def _smallest(places: Numbers, values: Floats, count: int) -> Numbers:
     return places if len(places) <= count else places[np.argpartition(values, count)[:count]]

@@ -1,4 +1,4 @@
-"""The repository's Markdown in the index, a record for each section."""
+"""Indexes and searches the repository's Markdown files, as one record for each section."""
 
 import json
 import re
@@ -21,20 +21,20 @@ from memdesk.workspace import Workspace
 
 _LOADED_BY_THE_CLIENT = ("CLAUDE.md", "CLAUDE.local.md")
 _HISTORY = ("changelog", "changes", "history", "license", "licence", "code_of_conduct")
-_MOST_SECTIONS = 5000
+_MAX_SECTIONS = 5000
 
 
 def read_documents(index: Index, workspace: Workspace) -> None:
     """Index the files that changed. The cursor holds each file's size, checksum and number of sections.
 
-    It holds no times, which differ between the worktrees that share it.
+    It holds no modification times, because those differ between the worktrees that share it.
     """
     if workspace.rule.off or workspace.root == workspace.caller.user_home:
         return
     source = _source(workspace)
     with hold(workspace.caller.home / "run" / "documents.lock", 60):
         before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
-        now: dict[str, list[int]] = {}
+        after: dict[str, list[int]] = {}
         records: list[Record] = []
         total = 0
         for name in filter(_is_wanted, markdown_files(workspace.caller, workspace.checkout)):
@@ -46,20 +46,20 @@ def read_documents(index: Index, workspace: Workspace) -> None:
                 continue
             stamp = [len(content), zlib.crc32(content)]
             if before.get(name, [])[:2] == stamp:
-                now[name] = before[name]
+                after[name] = before[name]
             else:
-                read = list(islice(_sections(workspace, name, content), _MOST_SECTIONS))
+                read = list(islice(_sections(workspace, name, content), _MAX_SECTIONS))
                 records += read
-                now[name] = [*stamp, len(read)]
-            if (total := total + now[name][2]) >= _MOST_SECTIONS:
+                after[name] = [*stamp, len(read)]
+            if (total := total + after[name][2]) >= _MAX_SECTIONS:
                 break
         removed = [
             _id(workspace, name, number)
             for name, (_, _, had) in before.items()
-            for number in range(now[name][2] if name in now else 0, had)
+            for number in range(after[name][2] if name in after else 0, had)
         ]
-        if now != before:
-            index.apply(source, Changes(records=tuple(records), removed=tuple(removed), cursor=json.dumps(now)))
+        if after != before:
+            index.apply(source, Changes(records=tuple(records), removed=tuple(removed), cursor=json.dumps(after)))
 
 
 def fitting_sections(indexed: IndexedStore, workspace: Workspace, text: str, limit: int) -> list[Hit]:

@@ -21,23 +21,19 @@ from memdesk.text.strings import one_line, storable
 from memdesk.text.words import STOP_WORDS, is_foreign
 
 Floats = NDArray[np.float32]
-
-MAX_TOKENS = 256
-
-_FIRST_WORD = 1900
-"""Before it, BERT's vocabulary has marks and single characters."""
-
-WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-TOKENIZER = "tokenizer.json"
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_ANSWER_SECONDS = 5
-
 Bytes = NDArray[np.int8]
 Bits = NDArray[np.uint64]
 Packed = tuple[bytes, bytes]
 """A passage's vector, and the signs of the vectors of its words."""
 
+MAX_TOKENS = 256
+WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+TOKENIZER = "tokenizer.json"
+
+_FIRST_WORD = 1900
+"""Below this id, BERT's vocabulary has only marks and single characters."""
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_TIMEOUT = 5
 _ONE_THREAD = 250_000
 """OpenBLAS does a product of up to this many multiplications on the calling thread."""
 
@@ -46,7 +42,7 @@ _ONE_THREAD = 250_000
 class Encoding:
     vector: Floats
     words: tuple[str, ...]
-    """Those that carry meaning. There is at least one."""
+    """The words that carry meaning. There is at least one."""
     word_vectors: Floats
     """A unit row for each word, as it is meant in this text."""
 
@@ -60,7 +56,7 @@ class Embedder:
         import tokenizers
 
         self.vector = lru_cache(1024)(lambda text: self.encode(text).vector)
-        """Remembered, because review compares the same lessons again and again."""
+        """Cached, because review compares the same lessons again and again."""
         tokenizers.set_max_threads(1)
         weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), folder / WEIGHTS[-1])
         options = onnxruntime.SessionOptions()
@@ -80,11 +76,11 @@ class Embedder:
             ) from error
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """A unit row for each text."""
+        """Return a unit vector for each text."""
         return np.array(list(map(self.vector, texts)), np.float32).reshape(len(texts), self.size)
 
     def encode(self, text: str, limit: int = MAX_TOKENS) -> Encoding:
-        """Texts run singly: a quantized model scales by its whole batch, which would move each text's vector."""
+        """Encode one text. There are no batches, because a quantized model's vectors would depend on the batch."""
         ids = self._ids(text[: limit * 8])
         ids = ids[:-1][: limit - 1] + ids[-1:]
         row = np.array([ids], np.int64)
@@ -103,37 +99,28 @@ class Embedder:
         return Encoding(unit(states.mean(axis=0)), tuple(words[at] for at in kept), word_vectors)
 
     def reads(self, text: str) -> bool:
-        """Whether its vector means much. To a model of English, all texts in another language look alike."""
+        """Say whether the model knows the text's language. To an English model, all other texts look alike."""
         return self._multilingual or not is_foreign(text)
 
     def rarity(self, word: str) -> float:
-        """From 0.1 for an everyday word to 1. A vocabulary lists words by frequency, and splits those it lacks."""
+        """Rate a word from 0.1 (everyday) to 1. A vocabulary lists words by frequency, and splits those it lacks."""
         ids = self._ids(word)[1:-1]
         if len(ids) != 1:
             return 1.0
         return min(max(math.log(max(ids[0] - _FIRST_WORD, 1) / 50) / math.log(600), 0.1), 1.0)
 
     def _ids(self, text: str) -> list[int]:
-        return list(
-            self._tokenizer.encode(unicodedata.normalize("NFKC", storable(text)), padding=None, truncation=None).ids
-        )
+        normalized = unicodedata.normalize("NFKC", storable(text))
+        return list(self._tokenizer.encode(normalized, padding=None, truncation=None).ids)
 
 
-def unit(rows: Floats) -> Floats:
-    scaled: Floats = rows / np.sqrt(np.einsum("...k,...k->...", rows, rows) + np.float32(1e-12))[..., None]
-    return scaled
-
-
-def _checksum(path: Path) -> int:
-    value = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 16):
-            value = zlib.crc32(block, value)
-    return value
+def unit(rows: Floats | Bytes) -> Floats:
+    rows = rows.astype(np.float32, copy=False)
+    return np.asarray(rows / np.sqrt(np.einsum("...k,...k->...", rows, rows) + np.float32(1e-12))[..., None])
 
 
 def model_folder(name: str, models: Path) -> Path | None:
-    """The folder of a model that is ready to load. `name` is `owner/model` on the Hugging Face hub, or a folder."""
+    """Return the folder of a model, if it is ready to load. `name` is a Hugging Face `owner/model`, or a folder."""
     folder = models / name.replace("/", "--") if _HUB_NAME.fullmatch(name) else Path(name).expanduser()
     return folder if (folder / TOKENIZER).is_file() else None
 
@@ -158,8 +145,58 @@ def fetch_model(name: str, models: Path, env: Mapping[str, str]) -> None:
             raise MemdeskError(f"Cannot save the model {name}: {error}. Check the disk, then try again.") from error
 
 
+def pack(encoding: Encoding) -> Packed:
+    whole = np.rint(encoding.vector * (127 / max(np.abs(encoding.vector).max(), 1e-9))).astype(np.int8)
+    return whole.tobytes(), np.packbits(encoding.word_vectors > 0, axis=1).tobytes()
+
+
+def word_cosines(packed: bytes, words: Floats) -> Floats:
+    """Estimate the cosine of each word whose signs are in `packed` with each row of `words`."""
+    size = words.shape[1]
+    rows = np.frombuffer(packed, np.uint8).reshape(-1, -(-size // 8))
+    step = max(_ONE_THREAD // words.size, 1)
+    blocks = (np.unpackbits(rows[at : at + step], axis=1, count=size) for at in range(0, len(rows), step))
+    across = np.ascontiguousarray(words.T)
+    ones = np.concatenate([block.astype(np.float32) @ across for block in blocks])
+    # Signs keep sqrt(2 / pi) of a cosine.
+    return np.asarray((2 * ones - words.sum(axis=1)) / np.float32((size * 2 / np.pi) ** 0.5))
+
+
+def cosines(rows: Floats, vector: Floats) -> Floats:
+    return np.asarray(np.einsum("ik,k->i", rows, vector))
+
+
+def byte_cosines(rows: Bytes, vector: Floats) -> Floats:
+    wide = rows.astype(np.float32)
+    return np.asarray(cosines(wide, vector) / np.sqrt(np.einsum("ik,ik->i", wide, wide) + 1))
+
+
+def signs(rows: Bytes | Floats) -> Bits:
+    """Pack the signs of each row into a column, because the search compares one 64-bit word of all rows at once."""
+    packed = np.packbits(rows > 0, axis=1)
+    words = np.zeros((len(rows), -(-packed.shape[1] // 8) * 8), np.uint8)
+    words[:, : packed.shape[1]] = packed
+    return words.view(np.uint64).T
+
+
+def distances(columns: Bits, vector: Floats) -> NDArray[np.uint16]:
+    """Count the signs in which each column differs from `vector`."""
+    total = np.zeros(columns.shape[1], np.uint16)
+    for words, word in zip(columns, signs(vector[None])[:, 0], strict=True):
+        total += np.bitwise_count(words ^ word)
+    return total
+
+
+def _checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 16):
+            value = zlib.crc32(block, value)
+    return value
+
+
 def _hub_file(name: str, choices: tuple[str, ...], env: Mapping[str, str]) -> Path:
-    """The first of `choices` that the model has."""
+    """Fetch the first of `choices` that the model has."""
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -174,7 +211,7 @@ def _hub_file(name: str, choices: tuple[str, ...], env: Mapping[str, str]) -> Pa
         try:
             # A download retries a dead connection for a long time; this one request fails at once.
             url = hub.hf_hub_url(name, file, endpoint=endpoint)
-            hub.get_hf_file_metadata(url, token=token, timeout=_ANSWER_SECONDS)
+            hub.get_hf_file_metadata(url, token=token, timeout=_HUB_TIMEOUT)
             return Path(hub.hf_hub_download(name, file, cache_dir=cache, endpoint=endpoint, token=token))
         except EntryNotFoundError:
             continue
@@ -190,52 +227,3 @@ def _hub_cache(env: Mapping[str, str]) -> Path:
     caches = env.get("XDG_CACHE_HOME") or Path(env.get("HOME") or Path.home(), ".cache")
     home = env.get("HF_HOME") or Path(caches, "huggingface")
     return Path(env.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
-
-
-def pack(encoding: Encoding) -> Packed:
-    whole = np.rint(encoding.vector * (127 / max(np.abs(encoding.vector).max(), 1e-9))).astype(np.int8)
-    return whole.tobytes(), np.packbits(encoding.word_vectors > 0, axis=1).tobytes()
-
-
-def word_cosines(packed: bytes, words: Floats) -> Floats:
-    """About the cosines of each word whose signs are in `packed` with each row of `words`."""
-    size = words.shape[1]
-    rows = np.frombuffer(packed, np.uint8).reshape(-1, -(-size // 8))
-    step = max(_ONE_THREAD // words.size, 1)
-    blocks = (np.unpackbits(rows[at : at + step], axis=1, count=size) for at in range(0, len(rows), step))
-    across = np.ascontiguousarray(words.T)
-    ones = np.concatenate([block.astype(np.float32) @ across for block in blocks])
-    # Signs keep sqrt(2 / pi) of a cosine.
-    found: Floats = (2 * ones - words.sum(axis=1)) / np.float32((size * 2 / np.pi) ** 0.5)
-    return found
-
-
-def restore(rows: Bytes) -> Floats:
-    return unit(rows.astype(np.float32))
-
-
-def cosines(rows: Floats, vector: Floats) -> Floats:
-    found: Floats = np.einsum("ik,k->i", rows, vector)
-    return found
-
-
-def byte_cosines(rows: Bytes, vector: Floats) -> Floats:
-    wide = rows.astype(np.float32)
-    found: Floats = cosines(wide, vector) / np.sqrt(np.einsum("ik,ik->i", wide, wide) + 1)
-    return found
-
-
-def signs(rows: Bytes | Floats) -> Bits:
-    """A column for each row, because the search runs along one word of all the rows at a time."""
-    packed = np.packbits(rows > 0, axis=1)
-    words = np.zeros((len(rows), -(-packed.shape[1] // 8) * 8), np.uint8)
-    words[:, : packed.shape[1]] = packed
-    return words.view(np.uint64).T
-
-
-def distances(columns: Bits, vector: Floats) -> NDArray[np.uint16]:
-    """In how many signs each column differs from `vector`."""
-    total = np.zeros(columns.shape[1], np.uint16)
-    for words, word in zip(columns, signs(vector[None])[:, 0], strict=True):
-        total += np.bitwise_count(words ^ word)
-    return total

@@ -57,7 +57,7 @@ def mentioning(indexed: IndexedStore, scope: Scope, entity: str, limit: int) -> 
     letters = max(re.findall("[A-Za-z0-9]*", entity[:200]), key=len)
     found: list[Record] = []
     for offset in itertools.count(0, _PAGE):
-        page = index.spelling(letters, scope, _PAGE, offset)
+        page = index.containing(letters, scope, _PAGE, offset)
         for one in page:
             texts = (one.author or "", one.agent or "", one.title, *one.tags, *one.files, *one.links, one.body)
             if any(map(name.search, texts)):

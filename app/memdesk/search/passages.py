@@ -1,4 +1,4 @@
-"""A record is searched as passages of bounded size, so length wins nothing and a late paragraph is still found."""
+"""Splits records into passages of bounded size, so that long ones gain nothing and their ends are still found."""
 
 import re
 from collections.abc import Iterator
@@ -14,15 +14,15 @@ _WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
 
 
 def passages(record: Record) -> list[str]:
-    """Each begins with the title. The last also has the cues, tags and files."""
+    """Split a record. Each passage begins with the title, and the last also has the cues, tags and files."""
     title = " ".join(record.title.split())
     labels = "\n".join(filter(None, (*record.cues, " ".join(record.tags), " ".join(record.files))))
-    pieces = _pieces(f"{record.body.strip()}\n{labels}".strip())
+    pieces = _split(f"{record.body.strip()}\n{labels}".strip())
     return [piece if piece.startswith(title.rstrip("…")) else f"{title}\n{piece}" for piece in pieces]
 
 
 def mentions(record: Record) -> set[str]:
-    """What a record points at, as keys made by `file_key` and `name_key`."""
+    """Return the files and names that a record mentions, as keys made by `file_key` and `name_key`."""
     text = f"{record.title}\n{record.body}"
     paths = (word.rstrip(".") for word in _PATH.findall(text) if "." in word or word.endswith("file"))
     files = [*record.files, *(path for path in paths if _FILE_NAME.search(path))]
@@ -37,7 +37,7 @@ def name_key(name: str) -> str:
     return "name:" + " ".join(name.casefold().split())
 
 
-def _pieces(text: str) -> Iterator[str]:
+def _split(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > SIZE:
         cuts = (text.rfind(mark, start + SIZE // 3, start + SIZE) for mark in _BREAKS)

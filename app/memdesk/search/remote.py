@@ -1,4 +1,4 @@
-"""Hits of a remote store's own search, made ready for the same scoring as the index's."""
+"""Prepares the hits of a remote store's own search, so that they are scored like those of the index."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +12,15 @@ from memdesk.search.index import Index
 from memdesk.search.passages import passages
 from memdesk.text.words import terms
 
-_MOST_EMBEDDED = 8
-"""Each costs a run of the model while the caller waits. The rest are scored by their words."""
-_MOST_TOKENS = 128
+_MAX_EMBEDDED = 8
+"""Each one runs the model while the caller waits. The rest are scored by their words."""
+_MAX_TOKENS = 128
 
 
 @dataclass(frozen=True)
 class RemoteHits:
     indexed: list[str]
-    """The ids of those that the index has in the same or a later version."""
+    """The ids of the hits that the index has in the same or a later version."""
     fresh: list[Passage]
 
     def passages(self, view: View) -> list[Passage]:
@@ -35,15 +35,15 @@ def prepare(index: Index, records: Sequence[Record], scope: Scope) -> RemoteHits
             hits.indexed.append(record.id)
             continue
         text = passages(record)[0]
-        if index.embedder and len(hits.fresh) < _MOST_EMBEDDED:
-            hits.fresh.append(Passage(record, terms(text), *_embedded(index.embedder, text)))
+        if index.embedder and len(hits.fresh) < _MAX_EMBEDDED:
+            hits.fresh.append(Passage(record, terms(text), *_embed(index.embedder, text)))
         else:
             hits.fresh.append(Passage(record, terms(text), None, b""))
     return hits
 
 
 @lru_cache(maxsize=500)
-def _embedded(embedder: Embedder, text: str) -> tuple[Floats, bytes]:
-    """Remembered, because a store's search brings up the same passages for many prompts."""
-    encoding = embedder.encode(text, _MOST_TOKENS)
+def _embed(embedder: Embedder, text: str) -> tuple[Floats, bytes]:
+    """Embed a passage. Cached, because a store's search returns the same passages for many prompts."""
+    encoding = embedder.encode(text, _MAX_TOKENS)
     return encoding.vector, embeddings.pack(encoding)[1]

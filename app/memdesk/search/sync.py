@@ -102,13 +102,13 @@ class IndexedStore:
         except MemdeskError as error:
             self._process.report("store", error)
 
-    def embed_briefly(self, most: int = 4) -> None:
+    def embed_briefly(self, limit: int = 4) -> None:
         """Embed the waiting passages if the model is loaded and they are few. A job embeds a larger number."""
         if self.index.embedder and (waiting := self.index.waiting()):
-            if waiting > most:
+            if waiting > limit:
                 self._process.enqueue(self._workspace, "sync")
             else:
-                self.index.embed_pending(most)
+                self.index.embed_pending(limit)
 
     def sync(self) -> None:
         """Read every change and embed every passage. A failure becomes a fault."""
@@ -184,10 +184,10 @@ class IndexedStore:
         page = self.store.changes(cursor, limit)
         if page.cursor == cursor and not page.records and not page.removed:
             return page
-        patience = 60.0
+        seconds = 60.0
         if hurried:
-            patience = 0 if page.more else self._process.timeouts.index_lock
-        with hold(index.path.with_suffix(".feeding"), patience):
+            seconds = 0 if page.more else self._process.timeouts.index_lock
+        with hold(index.path.with_suffix(".feeding"), seconds):
             if position() != before:
                 return Changes(more=True)
             index.apply(STORE, page)

@@ -14,10 +14,11 @@ from memdesk.text.strings import storable
 from memdesk.text.words import terms
 
 LAYOUT = 4
-"""Raise it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
+"""Increase it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
 # A shelf is a combination of the few fields that every search filters by.
+# In `meta`, "life" is the file's generation: a random id that changes whenever the tables are made anew.
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE shelves (shelf INTEGER PRIMARY KEY, source, project, visibility, agent, status);
@@ -57,7 +58,7 @@ _OF_SOURCE = "SELECT record, id, data FROM records CROSS JOIN shelves USING (she
 
 
 def create(sql: sqlite3.Connection) -> None:
-    """Make the tables afresh, in place of any that are there."""
+    """Create the tables, dropping any that exist."""
     listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
     for (name,) in sql.execute(listed).fetchall():
         sql.execute(f'DROP TABLE IF EXISTS "{name}"')
@@ -67,9 +68,13 @@ def create(sql: sqlite3.Connection) -> None:
     set_meta(sql, "life", secrets.token_hex(8))
 
 
-def meta(sql: sqlite3.Connection, key: str) -> str:
-    row = sql.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return str(row[0]) if row else ""
+def is_current(sql: sqlite3.Connection) -> bool:
+    return bool(sql.execute("PRAGMA user_version").fetchone()[0] == LAYOUT)
+
+
+def read_meta(sql: sqlite3.Connection, *keys: str) -> list[str]:
+    rows = (sql.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone() for key in keys)
+    return [str(row[0]) if row else "" for row in rows]
 
 
 def set_meta(sql: sqlite3.Connection, key: str, value: str) -> None:
@@ -92,13 +97,13 @@ def among(column: str, values: Iterable[object]) -> Clause:
     return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(values))]
 
 
-def both(*clauses: Clause) -> Clause:
+def all_of(*clauses: Clause) -> Clause:
     text = " AND ".join(f"({condition})" for condition, _ in clauses)
     return text or "1", [value for _, values in clauses for value in values]
 
 
 def on_shelves(scope: Scope, sources: Collection[str] | None) -> Clause:
-    """The part of `Scope.admits` that the table of shelves answers."""
+    """Express the part of `Scope.admits` that the `shelves` table can answer."""
     placed, keys = ("project IS NOT NULL", []) if scope.projects is None else among("project", scope.projects)
     clauses = [(f"{placed} OR project IS NULL" if scope.everywhere else placed, keys)]
     if not scope.owner:
@@ -109,11 +114,11 @@ def on_shelves(scope: Scope, sources: Collection[str] | None) -> Clause:
         clauses.append(among("status", scope.statuses))
     if sources is not None:
         clauses.append(among("source", sources))
-    return both(*clauses)
+    return all_of(*clauses)
 
 
 def on_records(scope: Scope) -> list[Clause]:
-    """The rest of `Scope.admits`."""
+    """Express the rest of `Scope.admits`, as conditions on `records`."""
     bounds = {
         "workflow = ?": scope.workflow,
         "session = ?": scope.session,
@@ -130,10 +135,10 @@ def on_records(scope: Scope) -> list[Clause]:
 
 
 def admitted(scope: Scope, sources: Collection[str] | None, *, by_shelf: bool = False) -> Clause:
-    """A condition on `records`. Only with `by_shelf` may SQLite choose to walk the shelves' index."""
+    """Express a scope as a condition on `records`. Only with `by_shelf` may SQLite use the index on shelves."""
     shelves, values = on_shelves(scope, sources)
     column = "records.shelf" if by_shelf else "+records.shelf"
-    return both((f"{column} IN (SELECT shelf FROM shelves WHERE {shelves})", values), *on_records(scope))
+    return all_of((f"{column} IN (SELECT shelf FROM shelves WHERE {shelves})", values), *on_records(scope))
 
 
 def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
@@ -155,7 +160,7 @@ def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
     set_meta(sql, f"cursor:{source}", changes.cursor)
 
 
-def adopt_model(sql: sqlite3.Connection, name: str) -> None:
+def switch_model(sql: sqlite3.Connection, name: str) -> None:
     sql.execute("DELETE FROM vectors")
     sql.execute("DELETE FROM word_signs")
     sql.execute("INSERT OR IGNORE INTO waiting SELECT passage FROM passages")
@@ -163,7 +168,7 @@ def adopt_model(sql: sqlite3.Connection, name: str) -> None:
 
 
 def save_vectors(sql: sqlite3.Connection, vectors: Iterable[tuple[int, Packed]]) -> None:
-    """Passages that went, or that someone else embedded in the meantime, are passed over."""
+    """Save vectors, skipping passages that were removed or embedded by another process in the meantime."""
     for passage, vector in vectors:
         if sql.execute("DELETE FROM waiting WHERE passage = ?", (passage,)).rowcount:
             _insert_vectors(sql, passage, vector)

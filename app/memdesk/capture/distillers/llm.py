@@ -111,7 +111,7 @@ class ModelDistiller:
     def _similar_candidates(self, prompts: list[str]) -> list[Candidate]:
         """Find the candidates that the user may be saying again. A model knows a paraphrase better than `dedupe`."""
         dedupe = Deduplicator(self.queue, self.indexed, self.workspace, self.client.session)
-        found = {}
+        found: dict[int, Candidate] = {}
         for said in (Record(title="", body=prompt) for prompt in prompts):
             similar = dedupe.similar_candidates(said)
             found |= {old.id: old for old in similar if dedupe.similarity(said, old.draft) >= _RELEVANT}

@@ -3,29 +3,21 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from memdesk.config.caller import Caller
 from memdesk.hosts.claude_code import install, skimming, transcripts
-from memdesk.hosts.protocol import Event, EventKind, Host
+from memdesk.hosts.claude_code.settings import EVENTS
+from memdesk.hosts.claude_code.transcripts import Json, as_object
+from memdesk.hosts.protocol import Event, Host
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import string
 
-_EVENTS: dict[str, EventKind] = {
-    "SessionStart": "session_start",
-    "SubagentStart": "subagent_start",
-    "UserPromptSubmit": "prompt",
-    "PostToolUse": "tool",
-    "PostToolUseFailure": "tool",
-    "Stop": "stop",
-    "PreCompact": "compaction",
-    "SessionEnd": "session_end",
-}
 _STARTS: dict[str, Literal["compacted", "forked"]] = {"compact": "compacted", "fork": "forked"}
 
 
 class ClaudeCode(Host):
-    events = _EVENTS
+    events = EVENTS
     context_limit = 10_000
 
     detect = staticmethod(install.is_installed)
@@ -42,39 +34,39 @@ class ClaudeCode(Host):
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
         try:
-            fields = json.loads(payload)
+            fields = as_object(json.loads(payload))
         except (ValueError, RecursionError):
-            fields = None
-        session = _text(fields, "session_id")
+            fields = {}
+        session = string(fields.get("session_id"))
         if not 0 < len(session) <= 200:
             raise MemdeskError(f"The {name} hook got input that is not a Claude Code event. Run `memdesk doctor`.")
-        cwd, prompt, given = _text(fields, "cwd"), _text(fields, "prompt"), fields.get("tool_input")
-        error = _text(fields, "error")
+        cwd, prompt, error = (string(fields.get(key)) for key in ("cwd", "prompt", "error"))
+        given = as_object(fields.get("tool_input"))
         if error.startswith("Exit code"):
             error = error.partition("\n")[2]
         return Event(
-            kind=_EVENTS[name],
+            kind=EVENTS[name],
             name=name,
             session=session,
-            transcript=_text(fields, "transcript_path"),
+            transcript=string(fields.get("transcript_path")),
             folder=caller.cwd if "CLAUDE_PROJECT_DIR" in caller.env else caller.path(cwd),
             cwd=cwd,
             attended=not caller.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-"),
-            subagent=_text(fields, "agent_id"),
-            start=_STARTS.get(_text(fields, "source"), "new"),
+            subagent=string(fields.get("agent_id")),
+            start=_STARTS.get(string(fields.get("source")), "new"),
             prompt=prompt,
             automatic=prompt.lstrip().startswith("<task-notification>"),
-            reply=_text(fields, "last_assistant_message"),
-            tool_kind=self.tool_kind(_text(fields, "tool_name")),
-            command=_text(given, "command"),
-            file=_text(given, "file_path") or _text(given, "notebook_path"),
+            reply=string(fields.get("last_assistant_message")),
+            tool_kind=self.tool_kind(string(fields.get("tool_name"))),
+            command=string(given.get("command")),
+            file=string(given.get("file_path")) or string(given.get("notebook_path")),
             failed=name == "PostToolUseFailure",
             error=error,
             interrupted=fields.get("is_interrupt") is True,
         )
 
     def reply(self, event: Event, context: str, message: str) -> str:
-        reply: dict[str, Any] = {}
+        reply: Json = {}
         if message:
             reply["systemMessage"] = message
         if context:
@@ -83,8 +75,3 @@ class ClaudeCode(Host):
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         return caller.claude_dir.glob("projects/*/*.jsonl")
-
-
-def _text(fields: object, key: str) -> str:
-    """A field that is absent, or that is not text, counts as empty."""
-    return string(fields.get(key)) if isinstance(fields, dict) else ""

@@ -1,4 +1,4 @@
-"""Adding and removing memdesk's own entries in Claude Code. Each step says in a line what it did, or would do."""
+"""Adds and removes memdesk's hooks, MCP server, skill and agent in Claude Code, and reports each step."""
 
 import hashlib
 import json
@@ -19,24 +19,25 @@ from memdesk.config.caller import Caller
 from memdesk.db.files import write_atomically
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.hosts.claude_code import settings as claude_settings
-from memdesk.hosts.claude_code.settings import MATCHERS
+from memdesk.hosts.claude_code.settings import MATCHERS, read_settings, settings_path, wired, write_settings
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.text.strings import count
 from memdesk_hooks.paths import PROBE
 
 State = Literal["absent", "current", "outdated", "the user's"]
 
-SHIPPED = Path(memdesk_hooks.__file__).parent
-
-_SEAL = re.compile(r"\n<!-- Installed by memdesk \((\w+)\)[^\n]*-->\s*\Z")
-
+_SHIPPED = Path(memdesk_hooks.__file__).parent
+_CHECKSUM_LINE = re.compile(r"\n<!-- Installed by memdesk \((\w+)\)[^\n]*-->\s*\Z")
 _WORDS = {"add": ("Added", "to"), "update": ("Updated", "in"), "remove": ("Removed", "from")}
-
-_SECONDS = 4
+_TIMEOUT = 4
+_USERS_SERVER = f'Left the MCP server "{mcp_config.NAME}" in {{}} alone: it is your own.'
+_USERS_FILE = "Left {} alone: you wrote or edited it."
 
 
 @dataclass(frozen=True, slots=True)
 class Guide:
+    """The skill or the agent definition. A checksum on its last line shows whether the user has edited it."""
+
     name: str
     source: Path
     path: Path
@@ -51,21 +52,10 @@ class Guide:
         if not os.path.lexists(self.path):
             return "absent"
         found = self.path.read_text("utf-8-sig", "replace") if self.path.is_file() else ""
-        seal = _SEAL.search(found)
-        if not seal or seal[1] != _checksum(found[: seal.start()]):
+        stamp = _CHECKSUM_LINE.search(found)
+        if not stamp or stamp[1] != _checksum(found[: stamp.start()]):
             return "the user's"
         return "current" if found == self.text else "outdated"
-
-
-def guides(caller: Caller) -> list[Guide]:
-    return [
-        Guide("skill", SHIPPED / "SKILL.md", caller.claude_dir / "skills" / "memdesk" / "SKILL.md"),
-        Guide("memory-keeper agent", SHIPPED / "memory-keeper.md", caller.claude_dir / "agents" / "memory-keeper.md"),
-    ]
-
-
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,25 +66,40 @@ class _Change:
     apply: Callable[[], Path | None]
     """Returns the backup, if it made one."""
 
+    def run(self, dry_run: bool) -> str:
+        done, preposition = _WORDS[self.verb]
+        where = f"the {self.what} {preposition} {self.path}."
+        if dry_run:
+            return f"Would {self.verb} {where}"
+        backup = self.apply()
+        return f"{done} {where} Its backup is {backup.name}." if backup else f"{done} {where}"
+
 
 _Step = _Change | str
-"""Text says why there is nothing to do."""
+"""A change to make, or a line that says why there is nothing to do."""
+
+
+def guides(caller: Caller) -> list[Guide]:
+    return [
+        Guide("skill", _SHIPPED / "SKILL.md", caller.claude_dir / "skills" / "memdesk" / "SKILL.md"),
+        Guide("memory-keeper agent", _SHIPPED / "memory-keeper.md", caller.claude_dir / "agents" / "memory-keeper.md"),
+    ]
 
 
 def is_installed(caller: Caller) -> bool:
-    return bool(claude_settings.wired(claude_settings.read_settings(claude_settings.settings_path(caller))))
+    return bool(wired(read_settings(settings_path(caller))))
 
 
 def install(caller: Caller, *, dry_run: bool = False) -> list[str]:
-    return _carry_out([_add_hooks(caller), _add_server(caller), *map(_add_guide, guides(caller))], dry_run=dry_run)
+    return _apply([_add_hooks(caller), _add_server(caller), *map(_add_guide, guides(caller))], dry_run=dry_run)
 
 
 def uninstall(caller: Caller) -> list[str]:
-    return _carry_out([_remove_hooks(caller), _remove_server(caller), *map(_remove_guide, guides(caller))])
+    return _apply([_remove_hooks(caller), _remove_server(caller), *map(_remove_guide, guides(caller))])
 
 
 def problems(caller: Caller) -> list[str]:
-    """What is wrong with the MCP server's entry, the skill and the agent, each with its next step."""
+    """List what is wrong with the MCP server's entry, the skill and the agent, each with its next step."""
     found = []
     for plan in (partial(_add_server, caller), *(partial(_add_guide, guide) for guide in guides(caller))):
         try:
@@ -108,128 +113,30 @@ def problems(caller: Caller) -> list[str]:
     return found
 
 
-def _carry_out(steps: Sequence[_Step], *, dry_run: bool = False) -> list[str]:
-    for step in steps:
-        if isinstance(step, _Change):
-            _check_writable(step.path)
-    return [step if isinstance(step, str) else _take(step, dry_run) for step in steps]
-
-
-def _take(change: _Change, dry_run: bool) -> str:
-    done, preposition = _WORDS[change.verb]
-    where = f"the {change.what} {preposition} {change.path}."
-    if dry_run:
-        return f"Would {change.verb} {where}"
-    backup = change.apply()
-    return f"{done} {where}" + (f" Its backup is {backup.name}." if backup else "")
-
-
-def _check_writable(path: Path) -> None:
-    folder = next(parent for parent in path.resolve().parents if os.path.lexists(parent))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise MemdeskError(f"{folder} is not a folder that you can write to. Mend that first; nothing was changed.")
-
-
-def _add_hooks(caller: Caller) -> _Step:
-    path = claude_settings.settings_path(caller)
-    before = claude_settings.read_settings(path)
-    after = claude_settings.with_hooks(before)
-    if after == before:
-        return f"The hooks are already in {path}."
-    return _Change(
-        "update" if claude_settings.wired(before) else "add",
-        "hooks",
-        path,
-        partial(claude_settings.write_settings, path, after),
-    )
-
-
-def _remove_hooks(caller: Caller) -> _Step:
-    path = claude_settings.settings_path(caller)
-    before = claude_settings.read_settings(path)
-    after = claude_settings.without_hooks(before)
-    if after == before:
-        return f"{path} has no hooks of memdesk's."
-    return _Change("remove", "hooks", path, partial(claude_settings.write_settings, path, after))
-
-
-def _add_server(caller: Caller) -> _Step:
-    path = mcp_config.servers_path(caller)
-    config = mcp_config.read_servers(path)
-    present = mcp_config.entry(config)
-    if mcp_config.with_server(config) == config:
-        return f"The MCP server is already in {path}." if mcp_config.is_ours(present) else _own_server(path)
-    apply = partial(mcp_config.change_servers, path, mcp_config.with_server)
-    return _Change("update" if present else "add", "MCP server", path, apply)
-
-
-def _remove_server(caller: Caller) -> _Step:
-    path = mcp_config.servers_path(caller)
-    present = mcp_config.entry(mcp_config.read_servers(path))
-    if not mcp_config.is_ours(present):
-        return _own_server(path) if present else f"{path} has no MCP server of memdesk's."
-    return _Change("remove", "MCP server", path, partial(mcp_config.change_servers, path, mcp_config.without_server))
-
-
-def _own_server(path: Path) -> str:
-    return f'Left the MCP server "{mcp_config.NAME}" in {path} alone: it is your own.'
-
-
-def _add_guide(guide: Guide) -> _Step:
-    match guide.state:
-        case "current":
-            return f"The {guide.name} is already in {guide.path}."
-        case "the user's":
-            return f"{_own_guide(guide)} For memdesk's {guide.name}, remove it and run `memdesk init` again."
-        case state:
-            apply = partial(write_atomically, guide.path, guide.text.encode())
-            return _Change("add" if state == "absent" else "update", guide.name, guide.path, apply)
-
-
-def _remove_guide(guide: Guide) -> _Step:
-    def remove() -> None:
-        guide.path.unlink()
-        if guide.path.parent.name == "memdesk":
-            with suppress(OSError):  # The user keeps other files there.
-                guide.path.parent.rmdir()
-
-    match guide.state:
-        case "absent":
-            return f"There is no {guide.name} in {guide.path}."
-        case "the user's":
-            return _own_guide(guide)
-        case _:
-            return _Change("remove", guide.name, guide.path, remove)
-
-
-def _own_guide(guide: Guide) -> str:
-    return f"Left {guide.path} alone: you wrote or edited it."
-
-
 def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "warning", "broken"], str]]:
     """Read how the hooks are wired, and run each one. `root` is the checkout, whose own settings may interfere."""
-    path = claude_settings.settings_path(caller)
-    settings = claude_settings.read_settings(path)
-    commands = claude_settings.wired(settings)
+    path = settings_path(caller)
+    settings = read_settings(path)
+    commands = wired(settings)
     if not commands:
         raise MemdeskError(f"They are not in {path}. Run `memdesk init`.")
-    layers = {path: settings}
+    files = {path: settings}
     for name in ("settings.json", "settings.local.json"):
         local = root / ".claude" / name
         with suppress(MemdeskError):
-            layers[local] = claude_settings.read_settings(local)
+            files[local] = read_settings(local)
     problems = [
-        f"{file} sets disableAllHooks. Remove that." for file, one in layers.items() if one.get("disableAllHooks")
+        f"{file} sets disableAllHooks. Remove that." for file, one in files.items() if one.get("disableAllHooks")
     ]
     if not isinstance(settings.get("env", {}), dict):
-        problems.append(f'"env" in {path} is not an object, so Claude Code passes over that file. Mend it.')
+        problems.append(f'"env" in {path} is not an object, so Claude Code ignores that file. Fix it.')
     for event in MATCHERS:
         found = set(commands.get(event, ()))  # Only the user's own are run: a clone may ship anything.
-        doubling = [file for file, one in layers.items() if set(claude_settings.wired(one).get(event, ())) - found]
+        duplicates = [file for file, one in files.items() if set(wired(one).get(event, ())) - found]
         if len(found) != 1:
             problems.append(f"{event} is wired {count(len(found), 'time')}. Run `memdesk init`.")
-        elif doubling:
-            problems.append(f"{doubling[0]} wires {event} a second time. Remove it there.")
+        elif duplicates:
+            problems.append(f"{duplicates[0]} wires {event} a second time. Remove it there.")
     if not problems:
         with ThreadPoolExecutor(2) as pool:  # More at once could time each other out, where each starts a Python.
             failures = pool.map(lambda event: _try_hook(caller, event, commands[event][0]), MATCHERS)
@@ -242,20 +149,83 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
             yield "warning", "They belong to another install of memdesk. `memdesk init` points them at this one."
 
 
+def _apply(steps: Sequence[_Step], *, dry_run: bool = False) -> list[str]:
+    """Check that every change can be written before making any. Returns a line for the user about each step."""
+    for path in (step.path for step in steps if isinstance(step, _Change)):
+        folder = next(parent for parent in path.resolve().parents if os.path.lexists(parent))
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise MemdeskError(f"{folder} is not a folder that you can write to. Fix that first; nothing was changed.")
+    return [step if isinstance(step, str) else step.run(dry_run) for step in steps]
+
+
+def _add_hooks(caller: Caller) -> _Step:
+    path = settings_path(caller)
+    before = read_settings(path)
+    after = claude_settings.with_hooks(before)
+    if after == before:
+        return f"The hooks are already in {path}."
+    return _Change("update" if wired(before) else "add", "hooks", path, partial(write_settings, path, after))
+
+
+def _remove_hooks(caller: Caller) -> _Step:
+    path = settings_path(caller)
+    before = read_settings(path)
+    after = claude_settings.without_hooks(before)
+    if after == before:
+        return f"{path} has no hooks of memdesk's."
+    return _Change("remove", "hooks", path, partial(write_settings, path, after))
+
+
+def _add_server(caller: Caller) -> _Step:
+    path = mcp_config.servers_path(caller)
+    config = mcp_config.read_servers(path)
+    present = mcp_config.entry(config)
+    if mcp_config.with_server(config) == config:
+        return f"The MCP server is already in {path}." if mcp_config.is_ours(present) else _USERS_SERVER.format(path)
+    apply = partial(mcp_config.change_servers, path, mcp_config.with_server)
+    return _Change("update" if present else "add", "MCP server", path, apply)
+
+
+def _remove_server(caller: Caller) -> _Step:
+    path = mcp_config.servers_path(caller)
+    present = mcp_config.entry(mcp_config.read_servers(path))
+    if not mcp_config.is_ours(present):
+        return _USERS_SERVER.format(path) if present else f"{path} has no MCP server of memdesk's."
+    return _Change("remove", "MCP server", path, partial(mcp_config.change_servers, path, mcp_config.without_server))
+
+
+def _add_guide(guide: Guide) -> _Step:
+    state = guide.state
+    if state == "current":
+        return f"The {guide.name} is already in {guide.path}."
+    if state == "the user's":
+        return f"{_USERS_FILE.format(guide.path)} For memdesk's {guide.name}, remove it and run `memdesk init` again."
+    apply = partial(write_atomically, guide.path, guide.text.encode())
+    return _Change("add" if state == "absent" else "update", guide.name, guide.path, apply)
+
+
+def _remove_guide(guide: Guide) -> _Step:
+    def remove() -> None:
+        guide.path.unlink()
+        if guide.path.parent.name == "memdesk":
+            with suppress(OSError):  # The user keeps other files there.
+                guide.path.parent.rmdir()
+
+    if guide.state == "absent":
+        return f"There is no {guide.name} in {guide.path}."
+    if guide.state == "the user's":
+        return _USERS_FILE.format(guide.path)
+    return _Change("remove", guide.name, guide.path, remove)
+
+
 def _try_hook(caller: Caller, event: str, command: str) -> str | None:
     env = {**caller.env, PROBE: "working", "CLAUDE_PROJECT_DIR": str(caller.cwd)}
     payload = json.dumps({"session_id": "doctor", "hook_event_name": event}).encode()
+    arguments = claude_settings.invocation(command)
     try:
-        done = subprocess.run(
-            claude_settings.invocation(command),
-            input=payload,
-            env=env,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
-        )
+        done = subprocess.run(arguments, input=payload, env=env, capture_output=True, timeout=_TIMEOUT, check=False)
     except subprocess.TimeoutExpired:
-        return f"The {event} hook took over {_SECONDS} s. Run `memdesk service stop`, then try again."
+        return f"The {event} hook took over {_TIMEOUT} s. Run `memdesk service stop`, then try again."
     except OSError as error:
         return f"The {event} hook does not run: {error.strerror}. Run `memdesk init` to repair it."
     if done.stdout == b"working":
@@ -263,3 +233,7 @@ def _try_hook(caller: Caller, event: str, command: str) -> str | None:
     if cause := done.stderr.decode(errors="replace").strip():
         return f"The {event} hook does not run: {cause.splitlines()[-1]}. Run `memdesk init` to repair it."
     return f"The {event} hook fails. The other findings say why."
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

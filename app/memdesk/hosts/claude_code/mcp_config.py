@@ -23,10 +23,10 @@ def servers_path(caller: Caller) -> Path:
 
 
 def read_servers(path: Path) -> Json:
-    """The whole file, empty when there is none."""
+    """Read the whole file. A missing file counts as empty."""
     config = read_settings(path)
     if not isinstance(config.get("mcpServers", {}), dict):
-        raise MemdeskError(f'"mcpServers" in {path} is not an object. Mend it first; nothing was changed.')
+        raise MemdeskError(f'"mcpServers" in {path} is not an object. Fix it first; nothing was changed.')
     return config
 
 
@@ -35,13 +35,13 @@ def entry(config: Json) -> object:
 
 
 def is_ours(server: object) -> bool:
-    """The user may have added arguments or variables to it."""
+    """Say whether this is memdesk's entry, allowing for arguments or variables that the user added."""
     arguments = server.get("args") if isinstance(server, dict) else None
     return isinstance(arguments, list) and arguments[: len(_ARGUMENTS)] == _ARGUMENTS
 
 
 def with_server(config: Json) -> Json:
-    """A server of the user's own by that name stays as it is."""
+    """Return the config with memdesk's server. A server of the user's own by that name is left alone."""
     server = config.get("mcpServers", {}).get(NAME) or {"type": "stdio", "command": "", "args": _ARGUMENTS, "env": {}}
     if not is_ours(server):
         return config
@@ -56,14 +56,14 @@ def without_server(config: Json) -> Json:
 
 
 def change_servers(path: Path, change: Callable[[Json], Json]) -> Path | None:
-    """Returns the backup. Running clients write this file all the time, so it is read again under their lock."""
+    """Apply `change` and return the backup. Running clients write this file often, so it holds their lock."""
     with _clients_lock(path):
         return write_settings(path, change(read_servers(path)))
 
 
 @contextmanager
 def _clients_lock(path: Path) -> Iterator[None]:
-    """The client's lock is a folder beside the file, which it takes to be abandoned after some seconds."""
+    """Hold Claude Code's lock: a folder beside the file, which counts as abandoned after some seconds."""
     lock = private_folder(path.parent) / f"{path.name}.lock"
     deadline = time.monotonic() + _STALE_LOCK_SECONDS + 1
     while True:

@@ -14,6 +14,7 @@ from typing import Any
 import memdesk_hooks
 from memdesk.config.caller import Caller
 from memdesk.db.files import write_atomically
+from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
 
 Json = dict[str, Any]
@@ -22,17 +23,18 @@ _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
 _RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
 
-MATCHERS = {
-    "SessionStart": None,
-    "UserPromptSubmit": None,
-    "PostToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit",
-    "PostToolUseFailure": None,
-    "SubagentStart": None,
-    "Stop": None,
-    "PreCompact": None,
-    "SessionEnd": None,
+EVENTS: dict[str, EventKind] = {
+    "SessionStart": "session_start",
+    "UserPromptSubmit": "prompt",
+    "PostToolUse": "tool",
+    "PostToolUseFailure": "tool",
+    "SubagentStart": "subagent_start",
+    "Stop": "stop",
+    "PreCompact": "compaction",
+    "SessionEnd": "session_end",
 }
-"""The events that memdesk is wired to."""
+MATCHERS = dict.fromkeys(EVENTS) | {"PostToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit"}
+"""The events that memdesk has hooks for, each with the tools that it is limited to."""
 
 
 def settings_path(caller: Caller) -> Path:
@@ -40,12 +42,12 @@ def settings_path(caller: Caller) -> Path:
 
 
 def hook_command(event: str) -> str:
-    """As `wired` gives it."""
-    return _line(_hook(event))
+    """Return the command line of memdesk's hook, in the form that `wired` returns."""
+    return _command_line(_hook_entry(event))
 
 
 def invocation(command: str) -> list[str]:
-    """The process that Claude Code starts for one of memdesk's wired commands."""
+    """Return the arguments of the process that Claude Code starts for a hook's command."""
     return shlex.split(command) if sys.platform == "win32" else ["/bin/sh", "-c", command]
 
 
@@ -54,23 +56,23 @@ def is_ours(command: str) -> bool:
 
 
 def read_settings(path: Path) -> Json:
-    """Empty when there is no such file."""
+    """Read a settings file. A missing file counts as empty."""
     try:
         settings = json.loads(path.read_text("utf-8-sig").strip() or "{}")
     except FileNotFoundError:
         return {}
     except ValueError as error:
-        raise MemdeskError(f"{path} is not valid JSON ({error}). Mend it first; nothing was changed.") from None
+        raise MemdeskError(f"{path} is not valid JSON ({error}). Fix it first; nothing was changed.") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in MATCHERS):
-        raise MemdeskError(f'{path} does not have the shape of Claude Code\'s settings. Mend its "hooks" first.')
+        raise MemdeskError(f'{path} does not have the shape of Claude Code\'s settings. Fix its "hooks" first.')
     return dict(settings)
 
 
 def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, list[str]]:
-    """The chosen commands, by event."""
+    """Return the hook commands that `chosen` accepts, by event. By default these are memdesk's own."""
     found = {
-        event: [_line(hook) for block in blocks for hook in _hooks(block) if _is_chosen(hook, chosen)]
+        event: [_command_line(hook) for block in blocks for hook in _hooks_in(block) if _is_chosen(hook, chosen)]
         for event, blocks in settings.get("hooks", {}).items()
         if isinstance(blocks, list)
     }
@@ -78,9 +80,9 @@ def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, 
 
 
 def with_hooks(settings: Json) -> Json:
-    """With one entry for each event. Entries that are right already keep their place."""
+    """Return the settings with one memdesk hook for each event. If all are correct, they keep their place."""
     blocks = {
-        event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook(event)]}
+        event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook_entry(event)]}
         for event, matcher in MATCHERS.items()
     }
     once = wired(settings) == {event: [hook_command(event)] for event in MATCHERS}
@@ -93,14 +95,14 @@ def with_hooks(settings: Json) -> Json:
 
 
 def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Json:
-    """Less the chosen commands, and less any block or list that held nothing else."""
+    """Return the settings without the chosen commands, and without any block or list that this leaves empty."""
     changed = copy.deepcopy(settings)
     events = wired(settings, chosen)
     for event in events:
         blocks = []
         for block in changed["hooks"][event]:
-            kept = [hook for hook in _hooks(block) if not _is_chosen(hook, chosen)]
-            if len(kept) == len(_hooks(block)):
+            kept = [hook for hook in _hooks_in(block) if not _is_chosen(hook, chosen)]
+            if len(kept) == len(_hooks_in(block)):
                 blocks.append(block)
             elif kept:
                 blocks.append(block | {"hooks": kept})
@@ -113,7 +115,7 @@ def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Js
 
 
 def write_settings(path: Path, settings: Json) -> Path | None:
-    """Keeps the file's indentation and line ends. Returns the backup, which lies beside it."""
+    """Write the settings, keeping the file's indentation and line ends. Returns the path of the backup."""
     old = path.read_bytes() if path.exists() else b""
     backup = None
     if old:
@@ -127,9 +129,10 @@ def write_settings(path: Path, settings: Json) -> Path | None:
     return backup
 
 
-def _hook(event: str) -> Json:
-    """Python exits 2 when its script is gone, and 2 would erase the user's prompt. Hence `|| true`, and `_RUN`.
+def _hook_entry(event: str) -> Json:
+    """Build the settings entry for one event.
 
+    Python exits with 2 when its script is gone, and 2 would erase the user's prompt. Hence `|| true`, and `_RUN`.
     On Windows the client's shell is Git Bash or PowerShell, and no quoting suits both. With `args` it uses neither.
     """
     python, launcher = sys.executable, str(Path(memdesk_hooks.__file__).with_name("launch.py"))
@@ -140,15 +143,15 @@ def _hook(event: str) -> Json:
     return {"type": "command", **how, "timeout": _TIMEOUT}
 
 
-def _line(hook: Json) -> str:
+def _command_line(hook: Json) -> str:
     arguments = hook.get("args")
     return shlex.join(map(str, [hook["command"], *arguments])) if isinstance(arguments, list) else str(hook["command"])
 
 
-def _hooks(block: object) -> list[Any]:
+def _hooks_in(block: object) -> list[Any]:
     hooks = block.get("hooks") if isinstance(block, dict) else None
     return hooks if isinstance(hooks, list) else []
 
 
 def _is_chosen(hook: object, chosen: Callable[[str], bool]) -> bool:
-    return isinstance(hook, dict) and isinstance(hook.get("command"), str) and chosen(_line(hook))
+    return isinstance(hook, dict) and isinstance(hook.get("command"), str) and chosen(_command_line(hook))
