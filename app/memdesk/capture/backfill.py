@@ -1,7 +1,6 @@
 """Finding past transcripts, estimating what they cost, and distilling them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from memdesk.llm.backends import model_for
 from memdesk.llm.protocol import CHARS_PER_TOKEN, price_of, script_length
 from memdesk.model.activity import Capture, Project, Session
 from memdesk.runtime.runtime import Runtime
+from memdesk.search.sync import Progress
 from memdesk.state import capture_progress, projects, sessions
 from memdesk.workspace import Workspace
 
@@ -23,8 +23,9 @@ _ANSWER_TOKENS = 800
 
 @dataclass(frozen=True, slots=True)
 class Past:
+    """An earlier session with text to capture. Its `workspace` is at the session's folder."""
+
     workspace: Workspace
-    """At the session's folder."""
     id: str
     path: Path
     offset: int
@@ -38,7 +39,6 @@ class Past:
 @dataclass(frozen=True, slots=True)
 class Estimate:
     calls: int = 0
-    tokens: int = 0
     cost: float = 0.0
 
 
@@ -66,7 +66,7 @@ def past_sessions(
     return sorted(found, key=lambda past: past.started_at)
 
 
-def distill_past(runtime: Runtime, past: Past, progress: Callable[[int], object]) -> list[Capture]:
+def distill_past(runtime: Runtime, past: Past, progress: Progress) -> list[Capture]:
     session = past.workspace.new_session(past.id, past.started_at, str(past.path))
     with runtime.queue.transaction() as transaction:
         sessions.add(transaction, replace(session, seen_at=past.ended_at, ended_at=past.ended_at))
@@ -83,7 +83,7 @@ def estimate(past: Past) -> Estimate:
         characters, offset = characters + script_length(stretch.turns), stretch.end
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
-    return Estimate(calls, round(read + written), price_of(model, read, written))
+    return Estimate(calls, price_of(model, read, written))
 
 
 def _belongs(there: Workspace, session: Session | None, project: Project | None) -> bool:

@@ -46,7 +46,7 @@ class Deduplicator:
 
     def add(self, key: str, finding: Finding) -> None:
         new = finding.candidate
-        similar = (old for old in self.similar_candidates(new.draft) if old.id not in self.replaced.values())
+        similar = (old for old in self._similar_candidates(new.draft) if old.id not in self.replaced.values())
         queued = [(old, self._relation(new, old.draft)) for old in similar]
         stored = [(old, self._relation(new, old)) for old in self._similar_records(new.draft)]
         duplicates = [old for old, how in queued if how == "same"]
@@ -65,14 +65,22 @@ class Deduplicator:
             self.new[key] = new if new.relapse else self._resolve_revision(key, new, queued, stored)
             self._new_lines[key] = _first_line(new.draft.body)
 
-    def similarity(self, new: Record, old: Record) -> float:
+    def candidates_like(self, texts: list[str], min_similarity: float) -> list[Candidate]:
+        """Find the candidates, other than stored ones, that resemble any of the texts."""
+        found: dict[int, Candidate] = {}
+        for new in (Record(title="", body=text) for text in texts):
+            similar = self._similar_candidates(new)
+            found |= {old.id: old for old in similar if self._similarity(new, old.draft) >= min_similarity}
+        return [old for old in found.values() if old.status != "stored"]
+
+    def _similarity(self, new: Record, old: Record) -> float:
         texts = gist(new), gist(old)
         if embedder := self._indexed.embedder():
             first, second = embedder.embed(texts)
             return float(first @ second)
         return fuzz.token_sort_ratio(*texts, processor=utils.default_process) / 100
 
-    def similar_candidates(self, draft: Record) -> list[Candidate]:
+    def _similar_candidates(self, draft: Record) -> list[Candidate]:
         found = candidates.get_all(self._queue, _closest(draft, self._recent_lines))
         if len(self._recent_lines) == _MAX_RECENT:
             found += candidates.with_title(self._queue, self._workspace.project.id, draft.title, _MAX_SIMILAR)
@@ -90,7 +98,7 @@ class Deduplicator:
         return {id: _first_line(body) for id, body in bodies.items()}
 
     def _relation(self, new: Candidate, old: Record) -> Relation:
-        return relation(new.draft, old, self.similarity(new.draft, old))
+        return relation(new.draft, old, self._similarity(new.draft, old))
 
     def _stored_record(self, candidate: Candidate) -> Record | None:
         """Return the active record that a candidate was stored as. A person may have reworded it."""
@@ -103,7 +111,7 @@ class Deduplicator:
         if how != "near" or record.id not in self._served or new.revises == record.id:
             return how == "same"
         loosely = finding.turn.role == "assistant" or self._is_relapse(finding, record)
-        return loosely and not may_contradict(new.draft, record) and self.similarity(new.draft, record) >= _RESTATED
+        return loosely and not may_contradict(new.draft, record) and self._similarity(new.draft, record) >= _RESTATED
 
     def _is_relapse(self, finding: Finding, record: Record) -> bool:
         """Say whether the user corrected the agent although it had the record before the mistake."""
@@ -131,7 +139,7 @@ class Deduplicator:
         return False
 
     def _may_revise(self, new: Candidate, old: Record) -> bool:
-        return are_peers(new.draft, old) and self.similarity(new.draft, old) >= _RELATED
+        return are_peers(new.draft, old) and self._similarity(new.draft, old) >= _RELATED
 
     def _resolve_revision(
         self, key: str, new: Candidate, queued: list[tuple[Candidate, Relation]], stored: list[tuple[Record, Relation]]

@@ -42,9 +42,7 @@ class TranscriptReader:
 
     def read(self, offset: int, *, for_model: bool) -> Reading | None:
         """Read the next excerpt. Returns None when no whole line follows `offset`."""
-        stretch = (
-            self._read_for_model(offset) if for_model else self._host.read_turns(self._path, offset, MAX_READ_CHARS)
-        )
+        stretch = self._read_for_model(offset) if for_model else self._read(offset)
         if stretch.end == offset:
             return None
         before = []
@@ -92,12 +90,10 @@ class TranscriptReader:
         """Estimate how much a model would be sent if the session were captured now. Each line is read only once."""
         state = capture_progress.get(self._queue, self._session.id)
         offset, gathered = max(state.scanned, self._session.offset), state.gathered
-        while (stretch := self._host.read_turns(self._path, offset, MAX_READ_CHARS)).end != offset:
+        while (stretch := self._read(offset)).end != offset:
             known = self._known(stretch.turns)
-            offset, gathered = (
-                stretch.end,
-                gathered + script_length(turn for turn in stretch.turns if turn.uuid not in known),
-            )
+            gathered += script_length(turn for turn in stretch.turns if turn.uuid not in known)
+            offset = stretch.end
             capture_progress.change(self._queue, self._session.id, scanned=offset, gathered=gathered)
         return gathered
 
@@ -106,7 +102,7 @@ class TranscriptReader:
         id = self._session.id
         for start, end in sessions.unmarked_pauses(self._queue, id, sessions.transcript_size(self._session.transcript)):
             offset = start
-            while offset < end and (stretch := self._host.read_turns(self._path, offset, MAX_READ_CHARS)).end > offset:
+            while offset < end and (stretch := self._read(offset)).end > offset:
                 if stretch.end > end:
                     stretch = Stretch(tuple(self._host.tail_turns(self._path, end - offset, end)), end)
                 capture_progress.add_lines(self._queue, id, (turn.uuid for turn in stretch.turns), skipped=True)
@@ -123,19 +119,20 @@ class TranscriptReader:
         workspace = self._workspace
 
         @cache
-        def is_excluded(*parts: str) -> bool:
+        def excludes(*parts: str) -> bool:
             rule = workspace.rule_inside(Path(workspace.folder, *parts))
             return not rule.capture or (rule.local and not workspace.rule.local)
 
-        return {
-            turn.uuid for turn in turns if is_excluded(turn.cwd) or (turn.file and is_excluded(turn.cwd, turn.file))
-        }
+        return {turn.uuid for turn in turns if excludes(turn.cwd) or (turn.file and excludes(turn.cwd, turn.file))}
+
+    def _read(self, offset: int, limit: int = MAX_READ_CHARS) -> Stretch:
+        return self._host.read_turns(self._path, offset, limit)
 
     def _read_for_model(self, offset: int) -> Stretch:
         """Read about as much as one model call takes. Most tool output is not sent, so that can be a long stretch."""
         limit = 8 * CALL_CHARS
         while True:
-            stretch = self._host.read_turns(self._path, offset, limit)
+            stretch = self._read(offset, limit)
             if (found := script_length(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
                 return stretch
             limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))

@@ -4,11 +4,11 @@ An excerpt's candidates and the session's new offset are written together, under
 loses and repeats nothing. An excerpt that a model cannot take now is kept for later.
 """
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
+from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.llm import ModelDistiller
 from memdesk.capture.distillers.protocol import Distiller
 from memdesk.capture.distillers.rules.distiller import RulesDistiller
@@ -23,6 +23,7 @@ from memdesk.model.conversation import Excerpt
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
 from memdesk.runtime.runtime import Runtime
+from memdesk.search.sync import Progress
 from memdesk.state import capture_progress, sessions
 from memdesk.state.database import Transaction
 from memdesk.workspace import Workspace
@@ -33,9 +34,7 @@ _MIN_CHARS = 200
 """A shorter excerpt is not worth a model call, unless the user speaks in it."""
 
 
-def capture(
-    runtime: Runtime, workspace: Workspace, session: str, progress: Callable[[int], object] = bool
-) -> list[Capture]:
+def capture(runtime: Runtime, workspace: Workspace, session: str, progress: Progress = bool) -> list[Capture]:
     """Capture a session because the user asked: retry whatever failed before, and raise what fails now.
 
     `progress` is told each new offset in the transcript.
@@ -78,7 +77,7 @@ class CaptureRun:
     def needs_model(self) -> bool:
         return bool(self.model or self.failure)
 
-    def capture(self, *, only_if_enough: bool = False, progress: Callable[[int], object] = bool) -> None:
+    def capture(self, *, only_if_enough: bool = False, progress: Progress = bool) -> None:
         """Distil the excerpts that were kept earlier, then the unread text."""
         self._reader.mark_pauses()
         if not self.workspace.rule.capture:
@@ -118,16 +117,16 @@ class CaptureRun:
             # For a model, the earlier turns were cut short.
             cut = replace(excerpt, from_start=False) if self.model else excerpt
             distilled = RulesDistiller(self._queue, self.workspace, self._session.id, embedder).distill(cut)
-        session = self._session.id
-        with enqueue(self._runtime, self.workspace, session, distilled, excerpt.characters) as (transaction, done):
-            self._mark_done(transaction, excerpt, reading)
+        with enqueue(self._runtime, self.workspace, self._session.id, distilled, excerpt.characters) as (db, done):
+            self._mark_done(db, excerpt, reading)
         self.captures.append(done)
         return True
 
     def _model_distiller(self, model: Model) -> Distiller:
-        budget = self.workspace.settings.daily_budget
-        client = ModelClient(model, self._session.id, self._queue, budget, self._runtime.now)
-        return ModelDistiller(client, self._queue, self._runtime.indexed(self.workspace), self.workspace, self._by_hand)
+        queue, workspace, indexed = self._queue, self.workspace, self._runtime.indexed(self.workspace)
+        client = ModelClient(model, self._session.id, queue, workspace.settings.daily_budget, self._runtime.now)
+        similar = Deduplicator(queue, indexed, workspace, self._session.id).candidates_like
+        return ModelDistiller(client, queue, indexed, workspace, similar, self._by_hand)
 
     def _keep(self, reading: Reading) -> None:
         """Keep an excerpt that no model can take now, and move on in the transcript."""

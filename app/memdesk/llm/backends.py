@@ -51,14 +51,12 @@ def describe_distiller(workspace: Workspace) -> str:
     if model := model_for(workspace):
         return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${settings.daily_budget:g} a day."
     if settings.distiller == "rules":
-        why = ""
-    elif workspace.rule.local:
-        why = ", as this folder is `local`"
-    elif _is_rerouted(workspace):
-        why = f", as this project's own files set {_URL}"
-    else:
-        why = ", as Claude Code was not found"
-    return f"rules{why}: no model call and no cost."
+        return "rules: no model call and no cost."
+    if workspace.rule.local:
+        return "rules, as this folder is `local`: no model call and no cost."
+    if _is_rerouted(workspace):
+        return f"rules, as this project's own files set {_URL}: no model call and no cost."
+    return "rules, as Claude Code was not found: no model call and no cost."
 
 
 def _make_openai(workspace: Workspace) -> OpenAi:
@@ -137,7 +135,7 @@ def _is_logged_in(workspace: Workspace) -> bool:
 
 
 def _is_rerouted(workspace: Workspace) -> bool:
-    """Say whether the project sets its own endpoint. It must not get the user's credential, nor ours its text."""
+    """Say whether the project sets its own endpoint. If so, neither a credential nor its text may be sent."""
     return bool(workspace.caller.env.get(_URL)) and _URL not in _without_project_files(workspace, [_URL])
 
 

@@ -100,9 +100,8 @@ class Claude(Model):
 
 def _parse_result(printed: str) -> Json:
     """Parse the result. With `verbose` in the user's settings, the client prints a list that ends with it."""
-    try:
+    with suppress(ValueError, RecursionError):
         data = json.loads(printed)
-    except (ValueError, RecursionError):
-        return {}
-    last = data[-1] if isinstance(data, list) and data else data
-    return last if isinstance(last, dict) else {}
+        last = data[-1] if isinstance(data, list) and data else data
+        return last if isinstance(last, dict) else {}
+    return {}

@@ -29,10 +29,8 @@ class OpenAi(Model):
             raise ModelError("The usage limit of the `openai` endpoint is reached. It is tried again later.", "limit")
         if status != 200:
             detail = one_line(text.replace(self.key, "…") if self.key else text, 200)
-            raise ModelError(
-                f"The `openai` endpoint answered {status}: {detail}. Check `openai_url` and `openai_model`.",
-                "answer" if status in (400, 413) else "other",
-            )
+            message = f"The `openai` endpoint answered {status}: {detail}. Check `openai_url` and `openai_model`."
+            raise ModelError(message, "answer" if status in (400, 413) else "other")
         usage = Usage()
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             reply = json.loads(text)

@@ -180,7 +180,7 @@ class Index:
             sql.execute("DELETE FROM shelves WHERE shelf NOT IN (SELECT shelf FROM records)")
 
         self._file.write(job)
-        self._file.erase()
+        self._file.with_repair(Database.erase)
 
     def close(self) -> None:
         self._file.close()
@@ -214,23 +214,20 @@ class _IndexFile:
                     return job(sql)
             return _write(database, job)
 
-        return self._with_repair(run)
+        return self.with_repair(run)
 
     def write(self, job: Job[T]) -> T:
-        return self._with_repair(lambda database: _write(database, job))
+        return self.with_repair(lambda database: _write(database, job))
 
     def query(self, statement: str, values: Sequence[object]) -> list[Any]:
         return self.read(lambda sql: sql.execute(statement, values).fetchall())
-
-    def erase(self) -> None:
-        self._with_repair(Database.erase)
 
     def close(self) -> None:
         database, self._database = self._database, None
         if database:
             database.close()
 
-    def _with_repair(self, run: Callable[[Database], T], *, retry: bool = True) -> T:
+    def with_repair(self, run: Callable[[Database], T], *, retry: bool = True) -> T:
         if self._database and self._database.replaced():
             self.close()
         database = self._database = self._database or Database(self.path)
@@ -244,7 +241,7 @@ class _IndexFile:
                 self.close()
                 for suffix in ("-wal", "-shm", ""):
                     self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
-        return self._with_repair(run, retry=False)
+        return self.with_repair(run, retry=False)
 
 
 def _write(database: Database, job: Job[T]) -> T:

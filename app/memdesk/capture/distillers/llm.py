@@ -1,10 +1,9 @@
 """The distiller that asks a model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Distilled, verify_lesson
 from memdesk.llm.client import ModelClient
 from memdesk.llm.protocol import Json, Request, listing, object_schema, script, shown
@@ -81,15 +80,15 @@ class ModelDistiller:
     queue: Queue
     indexed: IndexedStore
     workspace: Workspace
+    similar_candidates: Callable[[list[str], float], list[Candidate]]
     insist: bool
     """Call the model even though it failed a short while ago."""
 
     def distill(self, excerpt: Excerpt) -> Distilled | None:
         """Returns None when the model found lessons but gave none in the shape that was asked for."""
         name, known = self.client.model.distiller, self._known(excerpt)
-        given = self.client.ask("capture", _build_request(excerpt, known, self._verdicts()), insist=self.insist)[
-            "lessons"
-        ]
+        request = _build_request(excerpt, known, self._verdicts())
+        given = self.client.ask("capture", request, insist=self.insist)["lessons"]
         lessons = [_parse_lesson(one, known) for one in given[: 2 * MAX_LESSONS] if isinstance(one, dict)]
         if given and not any(lesson.body and lesson.quote for lesson in lessons):
             return None
@@ -105,17 +104,9 @@ class ModelDistiller:
         own = candidates.pending(self.queue, session=self.client.session, newest=_MAX_SHOWN)
         prompts = [turn.text[:600] for turn in excerpt.turns if turn.role == "user"][-20:]
         known = {record.id: record for record in self._similar_records(prompts)}
-        queued = filter(self._may_send, (*own, *self._similar_candidates(prompts)))
+        # The user may be saying one of these again, and a model knows a paraphrase better than `dedupe` does.
+        queued = filter(self._may_send, (*own, *self.similar_candidates(prompts, _RELEVANT)[-_MAX_SHOWN:]))
         return known | {f"{CANDIDATE_PREFIX}{one.id}": one.draft for one in queued}
-
-    def _similar_candidates(self, prompts: list[str]) -> list[Candidate]:
-        """Find the candidates that the user may be saying again. A model knows a paraphrase better than `dedupe`."""
-        dedupe = Deduplicator(self.queue, self.indexed, self.workspace, self.client.session)
-        found: dict[int, Candidate] = {}
-        for said in (Record(title="", body=prompt) for prompt in prompts):
-            similar = dedupe.similar_candidates(said)
-            found |= {old.id: old for old in similar if dedupe.similarity(said, old.draft) >= _RELEVANT}
-        return [old for old in found.values() if old.status != "stored"][-_MAX_SHOWN:]
 
     def _similar_records(self, prompts: list[str]) -> list[Record]:
         """Find the records that are close to what the user said, then those that the session was given."""

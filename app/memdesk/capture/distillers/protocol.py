@@ -65,19 +65,18 @@ def verify_lesson(
     if found is None:
         return None
     index, quote = found
-    draft = redact_record(
-        Record(
-            title=storable(lesson.title),
-            body=storable(lesson.body).strip(),
-            kind=lesson.kind,
-            tags=lesson.tags,
-            files=tuple(filter(_is_in_repository, from_root(workspace, lesson.files))),
-            cues=lesson.cues,
-            project=workspace.project.key,
-            visibility=workspace.settings.visibility,
-            session=session,
-        )
+    record = Record(
+        title=storable(lesson.title),
+        body=storable(lesson.body).strip(),
+        kind=lesson.kind,
+        tags=lesson.tags,
+        files=tuple(filter(_is_in_repository, from_root(workspace, lesson.files))),
+        cues=lesson.cues,
+        project=workspace.project.key,
+        visibility=workspace.settings.visibility,
+        session=session,
     )
+    draft = redact_record(record)
     if not draft.body.strip():
         return None
     around = turns[max(index - _CONTEXT_TURNS, 0) : index + _CONTEXT_TURNS + 1]

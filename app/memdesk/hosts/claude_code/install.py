@@ -125,9 +125,7 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
         local = root / ".claude" / name
         with suppress(MemdeskError):
             files[local] = read_settings(local)
-    problems = [
-        f"{file} sets disableAllHooks. Remove that." for file, one in files.items() if one.get("disableAllHooks")
-    ]
+    problems = [f"{file} sets disableAllHooks. Remove that." for file in files if files[file].get("disableAllHooks")]
     if not isinstance(settings.get("env", {}), dict):
         problems.append(f'"env" in {path} is not an object, so Claude Code ignores that file. Fix it.')
     for event in MATCHERS:

@@ -22,9 +22,9 @@ Json = dict[str, Any]
 MAX_LINE = 32 * 2**20
 """A longer line is skipped without being loaded."""
 _MAX_MESSAGE = 16_000
-MAX_COMMAND = 2_000
-MAX_OUTPUT = 1_500
-MAX_FILE_TEXT = 400
+_MAX_COMMAND = 2_000
+_MAX_OUTPUT = 1_500
+_MAX_FILE_TEXT = 400
 _MAX_OPEN_CALLS = 256
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
@@ -113,8 +113,7 @@ class LineReader:
         entry = decode(line)
         if any(entry.get(flag) for flag in _NOT_SPOKEN):
             return []
-        turns = list(self._turns(entry))
-        if not turns:
+        if not (turns := list(self._turns(entry))):
             return []
         name, at = string(entry.get("uuid"))[:80] or hashlib.sha256(line).hexdigest()[:32], _timestamp(entry)
         cwd = string(entry.get("cwd"))[:4096]
@@ -151,7 +150,7 @@ class LineReader:
         elif call.tool.startswith("mcp__") and "memdesk" in call.tool:
             yield replace(call, failed=failed)  # Its output is stored records, which must not be learned again.
         else:
-            limit = MAX_FILE_TEXT if call.tool in _FILE_TOOLS else MAX_OUTPUT
+            limit = _MAX_FILE_TEXT if call.tool in _FILE_TOOLS else _MAX_OUTPUT
             yield replace(call, text=excerpt(text, limit), failed=failed)
 
 
@@ -168,7 +167,7 @@ def _tool_call(block: Json) -> Turn:
     if tool in TASK_TOOLS:
         command = excerpt(storable(json.dumps(given, ensure_ascii=False, separators=(",", ":"))), _MAX_MESSAGE)
     else:
-        command = excerpt(next(filter(None, (string(given.get(key)) for key in _SUMMARY_FIELDS)), ""), MAX_COMMAND)
+        command = excerpt(next(filter(None, (string(given.get(key)) for key in _SUMMARY_FIELDS)), ""), _MAX_COMMAND)
     file = string(given.get("file_path") or given.get("notebook_path"))[:1024]
     if tool == "PowerShell":
         tool = "Bash"
