@@ -12,14 +12,14 @@ def main() -> int:
     import keyring
 
     chosen = keyring.get_keyring()
-    ring = getattr(chosen, "backends", [chosen])[0]
-    if ring.priority < 1:  # How `keyring` marks back ends that keep plain files, or nothing.
+    backend = getattr(chosen, "backends", [chosen])[0]
+    if backend.priority < 1:  # How `keyring` marks back ends that keep plain files, or nothing.
         return 1
     if action == "set":
-        ring.set_password("memdesk", account, secret)
-    found = ring.get_password("memdesk", account)
+        backend.set_password("memdesk", account, secret)
+    found = backend.get_password("memdesk", account)
     if action == "delete" and found is not None:
-        ring.delete_password("memdesk", account)
+        backend.delete_password("memdesk", account)
     json.dump(found or "", sys.stdout)
     return 0
 

@@ -1,4 +1,4 @@
-"""The caller's proxy and certificates. httpx would read the environment, which in the service is nobody's."""
+"""The caller's proxy and certificate settings. httpx would read the service's environment, not the caller's."""
 
 import ipaddress
 import ssl
@@ -14,20 +14,20 @@ def is_loopback(host: str) -> bool:
 
 
 def proxy_for(base: str, env: Mapping[str, str]) -> str | None:
-    """httpx's `proxy` for that URL."""
+    """Return httpx's `proxy` argument for a URL."""
     from urllib import request
 
     url = urlsplit(base)
-    given = {name.lower()[:-6]: env[name] for name in sorted(env) if name.lower().endswith("_proxy") and env[name]}
-    if is_loopback(url.hostname or "") or request.proxy_bypass_environment(url.netloc, given):  # type: ignore[attr-defined]
+    proxies = {name.lower()[:-6]: env[name] for name in sorted(env) if name.lower().endswith("_proxy") and env[name]}
+    if is_loopback(url.hostname or "") or request.proxy_bypass_environment(url.netloc, proxies):  # type: ignore[attr-defined]
         return None
-    proxy = given.get(url.scheme) or given.get("all")
+    proxy = proxies.get(url.scheme) or proxies.get("all")
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
 def trust_for(base: str, env: Mapping[str, str]) -> ssl.SSLContext | bool:
-    """httpx's `verify` for that URL."""
+    """Return httpx's `verify` argument for a URL."""
     if base.startswith("http:"):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Trusts nobody, and so has no certificates to load.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain HTTP: skip the slow loading of certificates.
     file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
     return ssl.create_default_context(cafile=file, capath=folder) if file or folder else True

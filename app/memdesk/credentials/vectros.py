@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.credentials.keychain import KEYCHAIN, load_secret, look_up
+from memdesk.credentials.keychain import KEYCHAIN, fetch_cached, load_secret
 from memdesk.credentials.network import is_loopback
 from memdesk.model.errors import MemdeskError, UnavailableError
 
@@ -17,27 +17,27 @@ PRODUCTION = "https://api.vectros.ai"
 
 _CLI_SECONDS = 10
 _NO_SUCH_IDENTITY = 2
-_WAYS = "Set VECTROS_API_KEY, run `vectros login`, or pipe a key to `memdesk set-token --vectros`."
+_HOW_TO_SET_KEY = "Set VECTROS_API_KEY, run `vectros login`, or pipe a key to `memdesk set-token --vectros`."
 
 
 @dataclass(frozen=True, slots=True)
 class Key:
     secret: str = field(repr=False)
     source: str
-    """Where it came from, in words."""
+    """Where it came from, in words for the user."""
 
 
 def base_url(caller: Caller) -> str:
-    """A refused override is an error: falling back would send a test set-up's records to production."""
+    """Return the API's URL. A bad override is an error, because falling back would send test records to production."""
     given = caller.env.get("VECTROS_API_BASE_URL", "").strip().rstrip("/")
     if not given:
         return PRODUCTION
     try:
         url = urlsplit(given)
-        sound = url.scheme in ("http", "https") and url.port != 0 and not re.search(r"[^!-~]|[@?#\\]", given)
+        valid = url.scheme in ("http", "https") and url.port != 0 and not re.search(r"[^!-~]|[@?#\\]", given)
     except ValueError:
-        sound = False
-    if not sound or not (host := url.hostname):
+        valid = False
+    if not valid or not (host := url.hostname):
         raise MemdeskError(f"VECTROS_API_BASE_URL is not a plain URL such as {PRODUCTION}. Correct or unset it.")
     official = url.scheme == "https" and f".{host}".endswith(".vectros.ai")
     if not (official or is_loopback(host) or caller.env.get("VECTROS_ALLOW_INSECURE_BASE_URL") == "1"):
@@ -53,7 +53,7 @@ def key_in_environment(caller: Caller) -> str:
 
 
 def chosen_alias(caller: Caller, settings: Settings) -> str:
-    """Empty when the CLI's active identity is to be used."""
+    """Return the pinned identity's alias, or "" to use the CLI's active identity."""
     alias = caller.env.get("VECTROS_KEYRING_ALIAS", "").strip() or settings.vectros_alias
     if alias and not is_alias(alias):
         raise MemdeskError(
@@ -68,51 +68,55 @@ def is_alias(text: object) -> bool:
 
 
 def find_key(caller: Caller, settings: Settings, wait: float = _CLI_SECONDS) -> Key:
-    """From the environment, then the Vectros CLI's keyring, then the OS keychain."""
+    """Look in the environment, then the Vectros CLI's keyring, then the OS keychain."""
     if secret := key_in_environment(caller):
-        return _checked(secret, "VECTROS_API_KEY")
+        return _check_key(secret, "VECTROS_API_KEY")
     alias = chosen_alias(caller, settings)
     if secret := key_of_cli(caller, alias, wait):
-        return _checked(secret, f"the Vectros CLI's {f'identity {alias}' if alias else 'active identity'}")
+        return _check_key(
+            secret, f"the Vectros CLI's identity {alias}" if alias else "the Vectros CLI's active identity"
+        )
     if saved := load_secret(caller, "vectros", wait):
-        return _checked(saved, KEYCHAIN)
+        return _check_key(saved, KEYCHAIN)
     if alias and caller.which("vectros"):
         raise MemdeskError(
             f"The Vectros CLI has no identity {alias}. See `vectros keyring list`, then run `memdesk init --pin ALIAS`."
         )
-    missing = f"The `vectros` program, which holds identity {alias}, is not on the PATH." if alias else ""
-    raise MemdeskError(f"{missing or 'There is no Vectros key.'} {_WAYS}")
+    missing = f"The `vectros` program, which holds identity {alias}, is not on the PATH."
+    raise MemdeskError(f"{missing if alias else 'There is no Vectros key.'} {_HOW_TO_SET_KEY}")
 
 
 def key_of_cli(caller: Caller, alias: str, wait: float = _CLI_SECONDS) -> str:
-    """Empty when there is no CLI or no such identity."""
+    """Ask the Vectros CLI for a key. Returns "" if there is no CLI or no such identity."""
     if not (program := caller.which("vectros")):
         return ""
-    trouble = "The Vectros CLI did not give its key. Unlock the keychain, or see what `vectros keyring list` says."
+    failure = "The Vectros CLI did not give its key. Unlock the keychain, or see what `vectros keyring list` says."
 
     def fetch() -> str:
-        status, output = _run(caller, program, "show", "--format", "raw", *(["--alias", alias] if alias else []))
-        # A passing fault must not move a pinned identity's records to the tenant of some other key.
+        status, output = _run_keyring(
+            caller, program, "show", "--format", "raw", *(["--alias", alias] if alias else [])
+        )
+        # Falling back to another key after a temporary failure would send records to the wrong tenant.
         if alias and status not in (0, _NO_SUCH_IDENTITY):
-            raise UnavailableError(trouble)
+            raise UnavailableError(failure)
         return "" if status else output
 
-    return look_up(caller, (program, alias), fetch, wait, trouble)
+    return fetch_cached(caller, (program, alias), fetch, wait, failure)
 
 
 def active_alias(caller: Caller) -> str:
-    """Empty when there is no CLI, or it names none."""
+    """Ask the Vectros CLI for its active identity. Returns "" if there is no CLI or none is active."""
     if program := caller.which("vectros"):
         with suppress(ValueError, AttributeError):
-            if is_alias(active := json.loads(_run(caller, program, "list", "--json")[1]).get("active")):
+            if is_alias(active := json.loads(_run_keyring(caller, program, "list", "--json")[1]).get("active")):
                 return str(active)
     return ""
 
 
-def _run(caller: Caller, program: str, *words: str) -> tuple[int, str]:
+def _run_keyring(caller: Caller, program: str, *args: str) -> tuple[int, str]:
     try:
         done = subprocess.run(
-            [program, "keyring", *words],
+            [program, "keyring", *args],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -125,7 +129,7 @@ def _run(caller: Caller, program: str, *words: str) -> tuple[int, str]:
     return done.returncode, done.stdout.decode(errors="replace").strip()
 
 
-def _checked(secret: str, source: str) -> Key:
+def _check_key(secret: str, source: str) -> Key:
     if not re.fullmatch(r"[!-~]{1,8192}", secret):
         raise MemdeskError(f"The Vectros key from {source} holds spaces or characters that no key has. Copy it again.")
     return Key(secret, source)

@@ -1,4 +1,4 @@
-"""Files that only their owner can read, writes that are whole or absent, and locks between processes."""
+"""Owner-only files and folders, atomic writes, and locks between processes."""
 
 import os
 import secrets
@@ -35,7 +35,7 @@ def write_atomically(path: Path, data: bytes, *, private: bool = True) -> None:
 
 @contextmanager
 def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` once it is whole and on the disk."""
+    """Open a temporary file that replaces `path` once it is fully written and synced."""
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -58,12 +58,9 @@ def hold(path: Path, wait: float, busy: str = "Another memdesk process is at wor
     from filelock import FileLock, Timeout  # Slow to import, and many commands take no lock.
 
     private_folder(path.parent)
-    lock = FileLock(path, mode=0o600)
     try:
-        lock.acquire(timeout=wait, poll_interval=0.003)
+        lock = FileLock(path, mode=0o600).acquire(timeout=wait, poll_interval=0.003)
     except Timeout:
         raise BusyError(busy) from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

@@ -1,9 +1,7 @@
-"""Bringing a database to the format that this release reads."""
+"""Creating a database's tables, and upgrading them to the format that this release reads."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
 
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, Text, inspect, select
 
@@ -20,13 +18,6 @@ formats = Table(
 )
 
 
-class Transactional(Protocol):
-    def read(self) -> AbstractContextManager[Connection]: ...
-
-    def write(self) -> AbstractContextManager[Connection]:
-        """A transaction that no other migration runs beside."""
-
-
 @dataclass(frozen=True)
 class Schema:
     name: str
@@ -40,26 +31,31 @@ class Schema:
         return len(self.upgrades) + 1
 
 
-def migrate(database: Transactional, schema: Schema) -> None:
-    """Create or upgrade in one transaction. An SQLite file is first copied to `NAME.format-N.backup`."""
+def migrate(database: Database, schema: Schema) -> None:
+    """Create or upgrade an SQLite file in one transaction. An old one is first copied to `NAME.format-N.backup`."""
     with database.read() as connection:
-        if _version(connection, schema) == schema.version:
+        if read_version(connection, schema) == schema.version:
             return
     with database.write() as connection:
-        found = _version(connection, schema)
-        if found == 0:
-            formats.create(connection, checkfirst=True)
-            schema.create(connection)
-            connection.execute(formats.insert().values(name=schema.name, version=schema.version))
-        elif found < schema.version:
-            if isinstance(database, Database):
-                database.back_up(database.path.with_name(f"{database.path.name}.format-{found}.backup"))
-            for step in schema.upgrades[found - 1 :]:
-                step(connection)
-            connection.execute(formats.update().where(formats.c.name == schema.name).values(version=schema.version))
+        if 0 < (found := read_version(connection, schema)) < schema.version:
+            database.back_up(database.path.with_name(f"{database.path.name}.format-{found}.backup"))
+        upgrade(connection, schema)
 
 
-def _version(connection: Connection, schema: Schema) -> int:
+def upgrade(connection: Connection, schema: Schema) -> None:
+    """Create or upgrade the tables. The caller's transaction must keep other migrations out."""
+    found = read_version(connection, schema)
+    if found == 0:
+        formats.create(connection, checkfirst=True)
+        schema.create(connection)
+        connection.execute(formats.insert().values(name=schema.name, version=schema.version))
+    elif found < schema.version:
+        for step in schema.upgrades[found - 1 :]:
+            step(connection)
+        connection.execute(formats.update().where(formats.c.name == schema.name).values(version=schema.version))
+
+
+def read_version(connection: Connection, schema: Schema) -> int:
     if not inspect(connection).has_table(formats.name):
         return 0
     found: int = connection.scalar(select(formats.c.version).where(formats.c.name == schema.name)) or 0

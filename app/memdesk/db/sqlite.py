@@ -16,15 +16,15 @@ from memdesk.model.errors import BusyError, DamagedError, MemdeskError
 
 WAIT = 20.0
 """Seconds that a writer waits for the others."""
-_OLDEST = (3, 35)
-"""The first with RETURNING."""
-_DISK = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+_MIN_VERSION = (3, 35)
+"""The first SQLite with RETURNING."""
+_DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 class Database:
-    """Readers never wait. Library errors come out as `MemdeskError`, and `DamagedError` for a corrupt file.
+    """Readers never wait. Library errors are raised as `MemdeskError`, or `DamagedError` for a corrupt file.
 
-    Writers take turns by a file lock, held through the commit and its checkpoint. That rules out the failed first
+    Writers hold a file lock through the commit and its checkpoint. That prevents a failed first
     switch to WAL, and the WAL-reset bug of SQLite before 3.51.3, which both need two writers at once.
 
     With `durable`, a commit also survives a power cut, and is in the file itself and not only in its log.
@@ -34,10 +34,10 @@ class Database:
         _require_capable()
         self.path = path
         self._durable = durable
-        self._turn = threading.Lock()
-        self._watching = threading.Lock()
-        self._watcher: sqlite3.Connection | None = None
-        self._busy = f"Another process has kept {path} locked for {WAIT:.0f} s. End it, or try again."
+        self._write_lock = threading.Lock()
+        self._version_lock = threading.Lock()
+        self._version_connection: sqlite3.Connection | None = None
+        self._busy_message = f"Another process has kept {path} locked for {WAIT:.0f} s. End it, or try again."
         self.engine = create_engine(
             "sqlite://",
             creator=self._connect,
@@ -48,10 +48,10 @@ class Database:
             hide_parameters=True,
             json_serializer=partial(json.dumps, ensure_ascii=False),
         )
-        with self._translated():
+        with self._translate_errors():
             private_folder(path.parent)
             if not path.exists() or not path.stat().st_size:
-                with self._alone():
+                with self._lock_for_writing():
                     path.touch(0o600)
                     with closing(self._connect()) as connection:
                         connection.execute("PRAGMA journal_mode=WAL")
@@ -60,22 +60,22 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Each statement sees the latest commit. Begin with `BEGIN` for several that must agree."""
-        with self._translated(), self.engine.connect() as connection:
+        with self._translate_errors(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, with no other writer from its first read on. Not reentrant."""
-        with self._translated(), self._alone(), self.engine.connect() as connection:
+        with self._translate_errors(), self._lock_for_writing(), self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
     def data_version(self) -> int:
-        """A number that differs after any commit, by any process."""
-        with self._translated(), self._watching:
-            self._watcher = self._watcher or self._connect()
-            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
+        """Return a number that changes after any commit, by any process."""
+        with self._translate_errors(), self._version_lock:
+            self._version_connection = self._version_connection or self._connect()
+            return int(self._version_connection.execute("PRAGMA data_version").fetchone()[0])
 
     def replaced(self) -> bool:
         """Whether the path no longer names the file that was opened."""
@@ -85,24 +85,24 @@ class Database:
             return True
 
     def back_up(self, target: Path) -> None:
-        with self._translated(), closing(self._connect()) as source:
+        with self._translate_errors(), closing(self._connect()) as source:
             target.touch(0o600)
             with closing(sqlite3.connect(target)) as copy:
                 source.backup(copy)
 
     def erase(self) -> None:
         """Leave no trace of deleted rows in the file or its log."""
-        with self._translated(), self._alone(), closing(self._connect()) as connection:
+        with self._translate_errors(), self._lock_for_writing(), closing(self._connect()) as connection:
             connection.execute("VACUUM")
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise BusyError(self._busy)
+                raise BusyError(self._busy_message)
 
     def close(self) -> None:
         self.engine.dispose()
-        with self._watching:
-            if self._watcher:
-                self._watcher.close()
-            self._watcher = None
+        with self._version_lock:
+            if self._version_connection:
+                self._version_connection.close()
+            self._version_connection = None
 
     def _connect(self) -> sqlite3.Connection:
         # mode=rw: a file that was moved away must not come back empty and readable by all.
@@ -124,17 +124,17 @@ class Database:
         return connection
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        if not self._turn.acquire(timeout=WAIT):
-            raise BusyError(self._busy)
+    def _lock_for_writing(self) -> Iterator[None]:
+        if not self._write_lock.acquire(timeout=WAIT):
+            raise BusyError(self._busy_message)
         try:
-            with hold(self.path.with_name(f"{self.path.name}.lock"), WAIT, self._busy):
+            with hold(self.path.with_name(f"{self.path.name}.lock"), WAIT, self._busy_message):
                 yield
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
@@ -143,8 +143,8 @@ class Database:
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise DamagedError(f"{self.path} is damaged ({cause}). Run `memdesk doctor`.") from error
             if code == sqlite3.SQLITE_BUSY:
-                raise BusyError(self._busy) from error
-            if code in _DISK:
+                raise BusyError(self._busy_message) from error
+            if code in _DISK_ERRORS:
                 raise self._disk_error(cause) from error
             raise
         except OSError as error:
@@ -160,10 +160,9 @@ class Database:
 def _require_capable() -> None:
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as probe:
         probe.execute("SELECT json('1'), fts5_source_id()")
-        if sqlite3.sqlite_version_info >= _OLDEST:
+        if sqlite3.sqlite_version_info >= _MIN_VERSION:
             return
     raise MemdeskError(
-        f"memdesk needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later, built with FTS5 and JSON, and this Python's "
-        f"{sqlite3.sqlite_version} falls short. Install memdesk again with `uv tool install --managed-python`, "
-        "whose Python brings its own."
+        f"memdesk needs SQLite {_MIN_VERSION[0]}.{_MIN_VERSION[1]} or later with FTS5 and JSON, and this Python has "
+        f"{sqlite3.sqlite_version}. Reinstall memdesk with `uv tool install --managed-python`, which includes one."
     )

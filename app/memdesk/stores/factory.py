@@ -1,10 +1,13 @@
-"""From the `store` setting to a store."""
+"""Opening the store that the `store` setting names."""
+
+from importlib.util import find_spec
 
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
+from memdesk.model.errors import MemdeskError
 from memdesk.stores.protocol import Store
 
-_DECIDING = ("VECTROS_", "PG", "SSL_", "DBUS_", "PYTHON_KEYRING_", "HOME", "HTTP", "ALL_PROXY", "NO_PROXY")
+_CONNECTION_VARIABLES = ("VECTROS_", "PG", "SSL_", "DBUS_", "PYTHON_KEYRING_", "HOME", "HTTP", "ALL_PROXY", "NO_PROXY")
 
 
 def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
@@ -15,8 +18,8 @@ def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
         return path.stat().st_ino if path.exists() else object()
     if spec.startswith("vault:"):
         return caller.path(spec.removeprefix("vault:"))
-    deciding = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_DECIDING))
-    return spec, settings.vectros_alias, deciding, spec == "vectros" and caller.which("vectros")
+    variables = frozenset(item for item in caller.env.items() if item[0].upper().startswith(_CONNECTION_VARIABLES))
+    return spec, settings.vectros_alias, variables, spec == "vectros" and caller.which("vectros")
 
 
 def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
@@ -32,6 +35,8 @@ def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
         from memdesk.stores.vault import open_vault
 
         return open_vault(caller.path(spec.removeprefix("vault:")), caller.home)
+    if not find_spec("psycopg"):
+        raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
     from memdesk.stores.sql.postgres import open_postgres
 
     return open_postgres(spec, caller)

@@ -8,12 +8,12 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import FIELDS, KINDS, LISTS, MAX_TITLE, STATUSES, TIMES, VISIBILITIES, Record, check, seconds
 from memdesk.text.strings import shorten, storable, title_of
 
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _CHOICES = {"kind": KINDS, "visibility": VISIBILITIES, "status": STATUSES}
 
 
 def from_json(data: Mapping[str, Any]) -> Record:
-    """From what a person or another program wrote. Only `body` is needed, and unknown keys are passed over."""
+    """Build a record from JSON. Only `body` is required, and unknown keys are ignored."""
     given = {name: read_field(name, data[name]) for name in FIELDS if data.get(name) not in (None, "")}
     if "body" not in given:
         raise MemdeskError('There is no "body". Give the text of the record under that key.')
@@ -26,7 +26,7 @@ def from_json(data: Mapping[str, Any]) -> Record:
 
 
 def read_field(name: str, value: object) -> Any:
-    """One field's value, checked."""
+    """Convert and check one field's value."""
     try:
         return _convert(name, value)
     except ValueError as wanted:
@@ -35,11 +35,11 @@ def read_field(name: str, value: object) -> Any:
 
 def _convert(name: str, value: object) -> object:
     if name in LISTS:
-        items = [item.strip() for item in value.split(",")] if isinstance(value, str) and name != "cues" else value
-        items = [items] if isinstance(items, str) else items
-        if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        if isinstance(value, str):
+            value = [value] if name == "cues" else [item.strip() for item in value.split(",")]
+        if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
             raise ValueError("a list of texts")
-        return tuple(storable(item) for item in items if item)
+        return tuple(storable(item) for item in value if item)
     if name in TIMES:
         try:
             return seconds(str(value))
@@ -50,9 +50,9 @@ def _convert(name: str, value: object) -> object:
             raise ValueError(f"one of {', '.join(_CHOICES[name])}")
         return word
     if name == "pinned":
-        if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
+        if (boolean := _BOOLEANS.get(str(value).strip().lower())) is None:
             raise ValueError("true or false")
-        return truth
+        return boolean
     if name == "version":
         if not (whole := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(value).strip())):
             raise ValueError("a whole number from 1")

@@ -1,4 +1,4 @@
-"""What every store does. tests/stores/contract.py holds each one to it."""
+"""The interface of every store. tests/stores/contract.py tests each one against it."""
 
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -34,15 +34,15 @@ class Store(Protocol):
         return self.get_all([record_id]).get(record_id)
 
     def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
-        """Those that exist, of any status, by the id asked for. Read from the store itself, never from a cache."""
+        """Return the records that exist, of any status, by id. Reads the store itself, never a cache."""
 
     def update(self, record: Record) -> Record:
         return self.update_all([record])[0]
 
     def update_all(self, records: Sequence[Record]) -> list[Record]:
-        """Replace each one's version `record.version` by the next. Returns what is stored, in the same order.
+        """Save each record as the version after `record.version`. Returns what is stored, in the same order.
 
-        Raises `ConflictError` at one whose version is no longer the latest. Some before it may have been written.
+        Raises `ConflictError` at the first whose version is no longer the latest. Earlier ones may have been written.
         """
 
     def history(self, record_id: str) -> list[Record]:
@@ -55,7 +55,7 @@ class Store(Protocol):
         """
 
     def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
-        """Delete records and their history. Unknown ids are passed over. Needs the `purge` ability.
+        """Delete records and their history. Unknown ids are ignored. Needs the `purge` ability.
 
         `thorough` also wipes what the store's files still hold of them, which may take a while.
         """
@@ -64,7 +64,7 @@ class Store(Protocol):
         """About `limit` changes since `cursor`, which is empty at first. A change may repeat, but none is missed."""
 
     def check(self) -> list[str]:
-        """Problems short of failure, each with its next step. Raises when the store cannot be used at all."""
+        """List problems, each with its next step. Raises if the store cannot be used at all."""
 
     def close(self) -> None: ...
 
@@ -75,9 +75,9 @@ class Searchable(Protocol):
     def search(
         self, query: str, scope: Scope, limit: int, seconds: float, known: Callable[[str], Record | None]
     ) -> list[Record]:
-        """One attempt that ends within `seconds`. Redacts the query. Raises `MemdeskError` when there is no answer.
+        """Search once, within `seconds`, with the query redacted. Raises `MemdeskError` if there is no answer.
 
-        `known` gives the local copy of a record, which saves fetching it. A hit that is no record has version 0.
+        `known` returns the local copy of a record, which saves fetching it. A hit that is not a record has version 0.
         """
 
 
@@ -89,7 +89,15 @@ def next_version(old: Record, record: Record) -> Record:
     return replace(record, version=old.version + 1, created_at=old.created_at, updated_at=round(time.time(), 3))
 
 
-def times_of(record: Record) -> dict[str, Any]:
-    """A new record's, with those left at zero filled in."""
+def initial_times(record: Record) -> dict[str, Any]:
+    """Return a new record's times, with any left at zero filled in."""
     created = record.created_at or record.updated_at or round(time.time(), 3)
     return {"created_at": created, "updated_at": record.updated_at or created}
+
+
+def read_cursor(cursor: str, birth: str, latest: int) -> tuple[int, bool]:
+    """Return the position to read after, and whether to start over: the database is another, or a restored backup."""
+    given_birth, _, position = cursor.partition(":")
+    after = int(position) if position.isdecimal() else 0
+    reset = bool(cursor) and (given_birth != birth or after > latest)
+    return 0 if reset else after, reset

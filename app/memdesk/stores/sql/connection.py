@@ -1,4 +1,4 @@
-"""One connection to PostgreSQL, on which every wait has an end."""
+"""Resolving a PostgreSQL address, and connecting so that every wait has a timeout."""
 
 import configparser
 import os
@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 
-_FILES = ("passfile", "sslcert", "sslkey", "sslrootcert", "sslcrl", "sslcrldir")
+_PATH_OPTIONS = ("passfile", "sslcert", "sslkey", "sslrootcert", "sslcrl", "sslcrldir")
 _ONE_AT_SIGN = re.compile(r"\w+://([^@/]*@)?[^@]*")
 _MALFORMED = (
     "`store` is not a valid PostgreSQL URL. Write it as postgresql://ROLE@HOST:PORT/DATABASE, with any @, / or % "
@@ -23,9 +23,8 @@ _MALFORMED = (
 )
 
 T = TypeVar("T")
-
 SILENCE = 15.0
-"""Seconds without a byte from the server. A write's own timeouts are shorter, but a frozen server keeps none."""
+"""Seconds to wait for a byte from the server. Its own timeouts are shorter, but a frozen server enforces none."""
 
 _DEFAULTS = {
     "connect_timeout": "5",
@@ -50,28 +49,47 @@ class Address:
         )
 
 
-def address_of(url: str, caller: Caller) -> Address:
-    """In libpq's order: the URL, then the service file, then the variables."""
+class SilenceError(psycopg.OperationalError):
+    """The server sent nothing for `SILENCE` seconds."""
+
+
+class TimedConnection(psycopg.Connection[Any]):
+    def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
+        try:
+            return super().wait(_fail_on_silence(gen), *args, **kwargs)
+        except SilenceError:
+            self.pgconn.finish()
+            raise
+
+
+def resolve_address(url: str, caller: Caller) -> Address:
+    """Collect the connection options in libpq's order: the URL, then the service file, then the variables."""
     variables = {option.envvar.decode(): option for option in pq.Conninfo.get_defaults() if option.envvar}
     options = {option.keyword.decode(): caller.env[name] for name, option in variables.items() if caller.env.get(name)}
-    written = _parsed(url)
-    if service := (options | written).get("service"):
-        options |= _service(service, caller)
-    options |= written
+    from_url = _parse_url(url)
+    if service := (options | from_url).get("service"):
+        options |= _read_service(service, caller)
+    options |= from_url
     options.pop("service", None)
     if os.name != "nt":
         options.setdefault("passfile", str(caller.user_home / ".pgpass"))
-    for key in _FILES:
+    for key in _PATH_OPTIONS:
         if options.get(key, "") not in ("", "system"):
             options[key] = str(caller.path(options[key]))
-    # A variable that a repository's settings supplied is gone from the caller's, yet still in a hook's own process.
+    # Variables set by a repository are removed from `caller.env`, but libpq would still find them in `os.environ`.
     for name in variables.keys() & os.environ.keys() - caller.env.keys():
         options.setdefault(variables[name].keyword.decode(), (variables[name].compiled or b"").decode())
     return Address(options)
 
 
-def _parsed(url: str) -> dict[str, str]:
-    """libpq's complaints quote the URL, and a stray @ or / would make part of a password the host or the port."""
+def connect(options: Mapping[str, str]) -> TimedConnection:
+    """Statements are not prepared, as a pooler may hand the next one to another session."""
+    conninfo = make_conninfo("", **{**_DEFAULTS, **options, "client_encoding": "utf8"})
+    return TimedConnection.connect(conninfo, autocommit=True, prepare_threshold=None)
+
+
+def _parse_url(url: str) -> dict[str, str]:
+    """Never quote the URL in an error, as libpq does. A stray @ or / could turn a password into a host or port."""
     try:
         options = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     except (ProgrammingError, UnicodeError):
@@ -81,7 +99,7 @@ def _parsed(url: str) -> dict[str, str]:
     return options
 
 
-def _service(name: str, caller: Caller) -> dict[str, str]:
+def _read_service(name: str, caller: Caller) -> dict[str, str]:
     paths = [caller.path(caller.env.get("PGSERVICEFILE") or "~/.pg_service.conf")]
     if folder := caller.env.get("PGSYSCONFDIR"):
         paths.append(caller.path(folder) / "pg_service.conf")
@@ -90,40 +108,21 @@ def _service(name: str, caller: Caller) -> dict[str, str]:
         try:
             services.read(path, encoding="utf-8-sig")
         except (configparser.Error, UnicodeError):
-            raise MemdeskError(f"{path} is not a UTF-8 file of [service] and key=value lines. Mend it.") from None
+            raise MemdeskError(f"{path} is not a UTF-8 file of [service] and key=value lines. Correct it.") from None
         if services.has_section(name):
             return dict(services[name])
     raise MemdeskError(f'There is no PostgreSQL service "{name}" in {paths[0]}. Add it there, or set PGSERVICEFILE.')
 
 
-class SilenceError(psycopg.OperationalError):
-    pass
-
-
-class Link(psycopg.Connection[Any]):
-    def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
-        try:
-            return super().wait(_until_silent(gen), *args, **kwargs)
-        except SilenceError:
-            self.pgconn.finish()
-            raise
-
-
-def connect(options: Mapping[str, str]) -> Link:
-    """Statements are not prepared, as a pooler may hand the next one to another session."""
-    conninfo = make_conninfo("", **{**_DEFAULTS, **options, "client_encoding": "utf8"})
-    return Link.connect(conninfo, autocommit=True, prepare_threshold=None)
-
-
-def _until_silent(steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-    """psycopg resumes `steps` when the socket is ready, and several times a second with nothing."""
-    heard = time.monotonic()
+def _fail_on_silence(steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+    """Time out `steps`, which psycopg resumes when the socket is ready, and several times a second when it is not."""
+    last_activity = time.monotonic()
     try:
         wanted = next(steps)
         while True:
             if ready := (yield wanted):
-                heard = time.monotonic()
-            elif time.monotonic() - heard > SILENCE:
+                last_activity = time.monotonic()
+            elif time.monotonic() - last_activity > SILENCE:
                 raise SilenceError(f"no answer in {SILENCE:.0f} s")
             wanted = steps.send(ready)
     except StopIteration as end:

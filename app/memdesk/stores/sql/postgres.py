@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 
 import psycopg
 from sqlalchemy import Boolean, Connection, Engine, create_engine, exc, literal_column, text
@@ -14,11 +12,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from memdesk.config.caller import Caller
 from memdesk.credentials.keychain import load_secret, saving_command
-from memdesk.db.migrations import migrate
+from memdesk.db.migrations import read_version, upgrade
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
 from memdesk.model.records import Record
-from memdesk.stores.sql.connection import Address, Link, connect
-from memdesk.stores.sql.store import SCHEMA, Backend, Reach, SqlStore, records
+from memdesk.stores.sql.connection import Address, TimedConnection, connect, resolve_address
+from memdesk.stores.sql.store import SCHEMA, SqlStore, records
 from memdesk.text.strings import one_line
 
 _MIGRATION_LOCK = int.from_bytes(b"memdesk")
@@ -31,35 +29,24 @@ _BEGIN = """
 """Nothing is set on the session, which a pooler lends to other clients between transactions."""
 _OUTAGES = ("08", "25P03", "53", "55P03", "57", "58")
 """SQLSTATE prefixes: the connection, an idle transaction, resources, a lock, a timeout or shutdown, the disk."""
-# A failed login reaches the client as text alone.
-_LOGIN = re.compile(r"password|authentication", re.IGNORECASE)
-_SETUP = re.compile(
+# A failed login has no SQLSTATE, only a message.
+_LOGIN_ERROR = re.compile(r"password|authentication", re.IGNORECASE)
+_SETUP_ERROR = re.compile(
     r"pg_hba|does not exist|permission denied|not permitted|certificate|support SSL|invalid|bad value"
     r"|no such (database|user)|unsupported startup"  # PgBouncer's.
 )
 
-_REACH = Reach(
-    readable=literal_column("(visibility = 'team' OR owner = session_user)", Boolean),
-    owned=literal_column("(owner = session_user)", Boolean),
-    past=literal_column(
-        "EXISTS (SELECT FROM memdesk_records r WHERE r.id = memdesk_versions.id"
-        " AND (r.owner = session_user OR r.visibility = 'team' AND record ->> 'visibility' = 'team'))",
-        Boolean,
-    ),
-)
-"""The policies over again, so that a role which bypasses them is still not served other members' private records."""
-
-_STANDING = text("""
+_SECURITY_CHECK = text("""
     SELECT session_user AS role,
         (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user) AS bypasses,
-        bool_and(relrowsecurity AND relforcerowsecurity) AS guarded,
-        bool_or(has_table_privilege(oid, 'TRIGGER, TRUNCATE') AND NOT pg_has_role(relowner, 'USAGE')) AS overreaches
+        bool_and(relrowsecurity AND relforcerowsecurity) AS enforced,
+        bool_or(has_table_privilege(oid, 'TRIGGER, TRUNCATE') AND NOT pg_has_role(relowner, 'USAGE')) AS overprivileged
     FROM pg_class WHERE oid IN ('memdesk_records'::regclass, 'memdesk_versions'::regclass, 'memdesk_feed'::regclass)
 """)
 
 
 class Server:
-    """Library errors come out as `MemdeskError`, and as `UnavailableError` for an outage."""
+    """Connections to the server. Library errors are raised as `MemdeskError`, or `UnavailableError` for an outage."""
 
     def __init__(self, address: Address, caller: Caller) -> None:
         self._address, self._caller = address, caller
@@ -80,32 +67,33 @@ class Server:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Each statement sees the latest commit."""
-        with self._in_use(), self._engine.connect() as connection:
+        with self._prepare(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction, beside those of other writers."""
-        with self._in_use(), _transaction(self._engine) as connection:
+        """One transaction. Other writers may run at the same time."""
+        with self._prepare(), _transaction(self._engine) as connection:
             yield connection
 
     def erase(self) -> None:
-        """The server passes over this unless the role owns the tables, and rather than make the team queue for them."""
+        """Wipe deleted rows. The server skips a table that the role does not own, or that someone else is using."""
         with self.read() as connection:
             connection.exec_driver_sql("VACUUM (FULL, SKIP_LOCKED) memdesk_records, memdesk_versions")
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def _connect(self) -> Link:
+    def _connect(self) -> TimedConnection:
         options = self._address.options
         return connect({**options, "password": options.get("password") or load_secret(self._caller, "postgres") or ""})
 
     @contextmanager
-    def _in_use(self) -> Iterator[None]:
+    def _prepare(self) -> Iterator[None]:
+        """Migrate on first use, and translate errors."""
         try:
             if not self._migrated:
-                migrate(_Migrating(self._engine), SCHEMA)
+                self._migrate()
                 self._migrated = True
             yield
         except exc.TimeoutError:
@@ -116,14 +104,22 @@ class Server:
             self._migrated = False  # The server may come back with another database.
             raise self._translate(cause) from None
 
+    def _migrate(self) -> None:
+        with self._engine.connect() as connection:
+            if read_version(connection, SCHEMA) == SCHEMA.version:
+                return
+        with _transaction(self._engine) as connection:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            upgrade(connection, SCHEMA)
+
     def _translate(self, error: psycopg.Error) -> MemdeskError:
-        """Uses the first line alone: the details quote rows."""
+        """Use only the error's first line, because its details may quote records."""
         state = error.sqlstate or ""
-        said = error.diag.message_primary or str(error).partition("\n")[0].rpartition("failed: ")[2]
-        said = one_line(said, 400).removeprefix("FATAL: ")
-        refused = f"{self._address} refused: {said}."
+        message = error.diag.message_primary or str(error).partition("\n")[0].rpartition("failed: ")[2]
+        message = one_line(message, 400).removeprefix("FATAL: ")
+        refused = f"{self._address} refused: {message}."
         if state == "MD001":
-            return MemdeskError(said)
+            return MemdeskError(message)
         if state.startswith("40"):
             return ConflictError("Another member was writing the same records, so this write was not made. Try again.")
         if state in ("42501", "3F000"):
@@ -135,15 +131,15 @@ class Server:
             return MemdeskError(f"{refused} Point `store` at the primary server.")
         if state.startswith(("22", "54")) or isinstance(error, psycopg.DataError):
             return MemdeskError(f"{refused} Change that text, and check that the database's encoding is UTF8.")
-        if not state and _LOGIN.search(said):
+        if not state and _LOGIN_ERROR.search(message):
             return MemdeskError(
                 f"{refused} Check the role, and give its password by `{saving_command('postgres')}`, "
                 "in ~/.pgpass or in PGPASSWORD."
             )
-        if not state and _SETUP.search(said):
+        if not state and _SETUP_ERROR.search(message):
             return MemdeskError(f"{refused} Check `store`, and that the server lets this role into that database.")
         if not state or state.startswith(_OUTAGES):
-            return self._outage(said)
+            return self._outage(message)
         return MemdeskError(f"{refused} Run `memdesk doctor`, and see the server's log.")
 
     def _outage(self, cause: str) -> UnavailableError:
@@ -152,18 +148,57 @@ class Server:
         )
 
 
-@dataclass(frozen=True)
-class _Migrating:
-    engine: Engine
+class PostgresStore(SqlStore):
+    name = "postgresql"
+    poll_seconds = 2.0
+    _insert_new = insert(records).on_conflict_do_nothing().returning(records.c.id)
+    # These repeat the server's policies, so a role that bypasses them still gets no other member's private records.
+    _readable = literal_column("(visibility = 'team' OR owner = session_user)", Boolean)
+    _owned = literal_column("(owner = session_user)", Boolean)
+    _readable_versions = literal_column(
+        "EXISTS (SELECT FROM memdesk_records r WHERE r.id = memdesk_versions.id"
+        " AND (r.owner = session_user OR r.visibility = 'team' AND record ->> 'visibility' = 'team'))",
+        Boolean,
+    )
 
-    def read(self) -> AbstractContextManager[Connection]:
-        return self.engine.connect()
+    def __init__(self, backend: Server, identity: str, role: str) -> None:
+        super().__init__(backend)
+        self.identity, self._role = identity, role
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with _transaction(self.engine) as connection:
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            yield connection
+    def _log_changes(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
+        """The server's triggers do it, as members cannot be trusted with the feed or with each other's history."""
+
+    def check(self) -> list[str]:
+        problems = super().check()
+        with self.backend.read() as db:
+            security = db.execute(_SECURITY_CHECK).one()
+        # Some poolers take ROLE.TENANT or ROLE@TENANT for a name.
+        if self._role and security.role not in (self._role, *re.split("[.@]", self._role)):
+            problems.append(
+                f"You connect as {self._role}, but the server sees {security.role}, so everyone who arrives that way "
+                "shares their private records. Have the pooler pass each member's own role on."
+            )
+        if security.bypasses:
+            problems.append(
+                f"The role {security.role} bypasses row-level security, so whoever has its password can read every "
+                "member's private records. Connect as an ordinary role."
+            )
+        if not security.enforced:
+            problems.append(
+                "Row-level security has been lifted, so private records can be read with plain SQL. Have the tables' "
+                "owner ENABLE and FORCE it on memdesk_records, memdesk_versions and memdesk_feed."
+            )
+        if security.overprivileged:
+            problems.append(
+                f"The role {security.role} holds TRIGGER or TRUNCATE on memdesk's tables, which row-level security "
+                "does not restrain. Have the tables' owner REVOKE both from all members."
+            )
+        return problems
+
+
+def open_postgres(spec: str, caller: Caller) -> PostgresStore:
+    address = resolve_address(spec, caller)
+    return PostgresStore(Server(address, caller), str(address), address.options.get("user", ""))
 
 
 @contextmanager
@@ -172,53 +207,3 @@ def _transaction(engine: Engine) -> Iterator[Connection]:
         connection.exec_driver_sql(_BEGIN)
         yield connection
         connection.commit()
-
-
-class PostgresStore(SqlStore):
-    name = "postgresql"
-    poll_seconds = 2.0
-
-    def __init__(self, backend: Backend, identity: str, role: str) -> None:
-        super().__init__(backend, insert(records).on_conflict_do_nothing(), _REACH)
-        self.identity, self._role = identity, role
-
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
-        """The server's triggers do it, as members cannot be trusted with the feed or with each other's history."""
-
-    def check(self) -> list[str]:
-        problems = super().check()
-        with self.backend.read() as db:
-            standing = db.execute(_STANDING).one()
-        # Some poolers take ROLE.TENANT or ROLE@TENANT for a name.
-        if self._role and standing.role not in (self._role, *re.split("[.@]", self._role)):
-            problems.append(
-                f"You connect as {self._role}, but the server sees {standing.role}, so everyone who arrives that way "
-                "shares their private records. Have the pooler pass each member's own role on."
-            )
-        if standing.bypasses:
-            problems.append(
-                f"The role {standing.role} bypasses row-level security, so whoever has its password can read every "
-                "member's private records. Connect as an ordinary role."
-            )
-        if not standing.guarded:
-            problems.append(
-                "Row-level security has been lifted, so private records can be read with plain SQL. Have the tables' "
-                "owner ENABLE and FORCE it on memdesk_records, memdesk_versions and memdesk_feed."
-            )
-        if standing.overreaches:
-            problems.append(
-                f"The role {standing.role} holds TRIGGER or TRUNCATE on memdesk's tables, which row-level security "
-                "does not restrain. Have the tables' owner REVOKE both from all members."
-            )
-        return problems
-
-
-def open_postgres(spec: str, caller: Caller) -> PostgresStore:
-    if not find_spec("psycopg"):
-        raise MemdeskError(
-            "The PostgreSQL store needs psycopg. In memdesk's clone, run `uv tool install '.[postgres]'`."
-        )
-    from memdesk.stores.sql.connection import address_of
-
-    address = address_of(spec, caller)
-    return PostgresStore(Server(address, caller), str(address), address.options.get("user", ""))

@@ -4,95 +4,75 @@ import json
 import secrets
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    ColumnElement,
-    Connection,
-    Double,
-    Insert,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-    bindparam,
-    cast,
-    exists,
-    select,
-    true,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from memdesk.db import batches
-from memdesk.db.migrations import Schema, Transactional, migrate
+from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import FIELDS, KINDS, LISTS, Changes, Record, from_row, to_row
-from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
+from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
 from memdesk.text.strings import one_line
 
-metadata = MetaData()
+if TYPE_CHECKING:
+    from memdesk.stores.sql.postgres import Server
 
-records = Table(
+metadata = sa.MetaData()
+
+records = sa.Table(
     "memdesk_records",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("title", Text, nullable=False),
-    Column("body", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    *(Column(name, JSON, nullable=False) for name in ("tags", "files", "links", "cues")),
-    Column("project", Text),
-    Column("visibility", Text, nullable=False),
-    Column("pinned", Boolean, nullable=False),
-    *(Column(name, Text) for name in ("author", "agent", "workflow", "session", "origin")),
-    Column("status", Text, nullable=False),
-    Column("superseded_by", Text),
-    Column("version", Integer, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("updated_at", Double, nullable=False),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    *(sa.Column(name, sa.JSON, nullable=False) for name in ("tags", "files", "links", "cues")),
+    sa.Column("project", sa.Text),
+    sa.Column("visibility", sa.Text, nullable=False),
+    sa.Column("pinned", sa.Boolean, nullable=False),
+    *(sa.Column(name, sa.Text) for name in ("author", "agent", "workflow", "session", "origin")),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("superseded_by", sa.Text),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False),
 )
 
-versions = Table(
+versions = sa.Table(
     "memdesk_versions",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("version", Integer, primary_key=True),
-    Column("record", JSON, nullable=False),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("record", sa.JSON, nullable=False),
 )
 
-feed = Table(
+feed = sa.Table(
     "memdesk_feed",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("position", BigInteger, nullable=False, unique=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("position", sa.BigInteger, nullable=False, unique=True),
 )
 """Each record's latest change. The row of a purged record stays, to tell readers that it is gone."""
 
-clock = Table(
+clock = sa.Table(
     "memdesk_clock",
     metadata,
-    Column("birth", Text, primary_key=True),
-    Column("position", BigInteger, nullable=False),
+    sa.Column("birth", sa.Text, primary_key=True),
+    sa.Column("position", sa.BigInteger, nullable=False),
 )
-"""One row. `birth` tells this database's cursors from another's."""
+"""One row. `birth` is a random id that tells this database's cursors from another's."""
 
-_CLOCK = select(clock)
-_COLUMNS = [cast(records.c[name], Text) if name in LISTS else records.c[name] for name in FIELDS]
-_UPDATE = records.update().where(records.c.id == bindparam("changed"))
-_HAS_RECORD = exists().where(records.c.id == versions.c.id)
-
-
-def version_row(record: Record) -> dict[str, object]:
-    return {"id": record.id, "version": record.version, "record": to_row(record)}
+_CLOCK = sa.select(clock)
+_COLUMNS = [sa.cast(records.c[name], sa.Text) if name in LISTS else records.c[name] for name in FIELDS]
+_UPDATE = records.update().where(records.c.id == sa.bindparam("changed"))
+_HAS_RECORD = sa.exists().where(records.c.id == versions.c.id)
 
 
-def create(connection: Connection) -> None:
+def _create_tables(connection: sa.Connection) -> None:
     metadata.create_all(connection)
     connection.execute(clock.insert().values(birth=secrets.token_hex(6), position=0))
     if connection.dialect.name == "postgresql":
@@ -100,7 +80,7 @@ def create(connection: Connection) -> None:
         connection.exec_driver_sql(rules, execution_options={"no_parameters": True})
 
 
-SCHEMA = Schema("store", create)
+SCHEMA = Schema("store", _create_tables)
 
 
 class IdsTakenError(MemdeskError):
@@ -114,42 +94,30 @@ class IdsTakenError(MemdeskError):
         self.ids = ids
 
 
-class Backend(Transactional, Protocol):
-    def erase(self) -> None: ...
-
-    def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The rows that are this user's business, where a database has several users."""
-
-    readable: ColumnElement[bool] = true()
-    owned: ColumnElement[bool] = true()
-    past: ColumnElement[bool] = true()
-    """Of `versions`."""
-
-
 class SqlStore(Store):
     abilities: frozenset[Ability] = frozenset(("history", "purge", "privacy"))
+    # In a database with several users: the records that this one may read and erase, and the versions it may read.
+    _readable: sa.ColumnElement[bool] = sa.true()
+    _owned: sa.ColumnElement[bool] = sa.true()
+    _readable_versions: sa.ColumnElement[bool] = sa.true()
+    _insert_new: sa.Executable
+    """Inserts into `records` and skips ids that exist. Each dialect has its own syntax for that."""
 
-    def __init__(self, backend: Backend, insert_new: Insert, reach: Reach) -> None:
-        """`insert_new` inserts into `records` and passes over ids that exist, which each dialect spells its own way."""
-        self.backend, self._reach = backend, reach
-        self._insert_new = insert_new.returning(records.c.id)
-        self._get = select(*_COLUMNS).where(records.c.id.in_(bindparam("ids")), reach.readable)
+    def __init__(self, backend: "Database | Server") -> None:
+        self.backend = backend
+        self._get = sa.select(*_COLUMNS).where(records.c.id.in_(sa.bindparam("ids")), self._readable)
         self._lock = self._get.order_by(records.c.id).with_for_update()
         self._changes = (
-            select(*_COLUMNS, feed.c.id.label("changed"), feed.c.position)
-            .outerjoin_from(feed, records, (feed.c.id == records.c.id) & reach.readable)
-            .where(feed.c.position > bindparam("after"))
+            sa.select(*_COLUMNS, feed.c.id.label("changed"), feed.c.position)
+            .outerjoin_from(feed, records, (feed.c.id == records.c.id) & self._readable)
+            .where(feed.c.position > sa.bindparam("after"))
             .order_by(feed.c.position)
-            .limit(bindparam("limit"))
+            .limit(sa.bindparam("limit"))
         )
 
     @abstractmethod
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
-        """Put changed records on the feed, and the versions that updates replaced in the history."""
+    def _log_changes(self, db: sa.Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
+        """Add changed records to the feed, and replaced versions to the history."""
 
     def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
         with self.backend.read() as db:
@@ -159,7 +127,7 @@ class SqlStore(Store):
         return [stored for batch in batches(records) for stored in self._update(batch)]
 
     def history(self, record_id: str) -> list[Record]:
-        query = select(versions.c.record).where(versions.c.id == record_id, self._reach.past)
+        query = sa.select(versions.c.record).where(versions.c.id == record_id, self._readable_versions)
         with self.backend.read() as db:
             return [from_row(row) for row in db.scalars(query.order_by(versions.c.version))]
 
@@ -167,37 +135,32 @@ class SqlStore(Store):
         return sum(map(self._load, batches(histories)))
 
     def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
-        pieces = list(batches(dict.fromkeys(record_ids)))
-        for ids in pieces:
+        id_batches = list(batches(dict.fromkeys(record_ids)))
+        for ids in id_batches:
             with self.backend.read() as db:
-                if foreign := _among(db, ids, self._reach.readable, ~self._reach.owned):
+                if theirs := _select_ids(db, ids, self._readable, ~self._owned):
                     raise MemdeskError(
-                        f"Record {min(foreign)} belongs to another member, who alone can erase it. Archive it instead."
+                        f"Record {min(theirs)} belongs to another member, who alone can erase it. Archive it instead."
                     )
-        for ids in pieces:
+        for ids in id_batches:
             with self.backend.write() as db:
-                db.execute(records.delete().where(records.c.id.in_(ids), self._reach.owned))
+                db.execute(records.delete().where(records.c.id.in_(ids), self._owned))
                 db.execute(versions.delete().where(versions.c.id.in_(ids), ~_HAS_RECORD))
-                self._log(db, ids)
+                self._log_changes(db, ids)
         if thorough:
             self.backend.erase()
 
     def changes(self, cursor: str, limit: int) -> Changes:
-        birth, _, position = cursor.partition(":")
-        after = int(position) if position.isdecimal() else 0
         with self.backend.read() as db:
             now = db.execute(_CLOCK).one()
-            # A position from the future means that the database was restored from a backup.
-            reset = bool(cursor) and (birth != now.birth or after > now.position)
-            after = 0 if reset else after
-            fetch = after < now.position
-            rows = db.execute(self._changes, {"after": after, "limit": limit}).all() if fetch else []
+            after, reset = read_cursor(cursor, now.birth, now.position)
+            rows = db.execute(self._changes, {"after": after, "limit": limit}).all() if after < now.position else []
         more = len(rows) == limit
-        # Positions become visible in order, so the last page also passes those that are other members' business.
+        # Positions become visible in order, so the last page can skip those of other members' private records.
         reached = max(rows[-1].position if rows else after, after if more else now.position)
         changed = {row[-2]: row for row in rows}
         return Changes(
-            records=tuple(_record(row) for row in changed.values() if row[0] is not None),
+            records=tuple(_to_record(row) for row in changed.values() if row[0] is not None),
             removed=tuple(id for id, row in changed.items() if row[0] is None),
             cursor=f"{now.birth}:{reached}",
             more=more,
@@ -214,15 +177,15 @@ class SqlStore(Store):
     def _update(self, batch: Sequence[Record]) -> list[Record]:
         ids = [record.id for record in batch]
         with self.backend.write() as db:
-            present = _by_id(db.execute(self._lock, {"ids": ids}))
+            current = _by_id(db.execute(self._lock, {"ids": ids}))
             replaced, rows = [], []
             for record in batch:
-                if (old := present.pop(record.id, None)) is None or old.version != record.version:
+                if (old := current.pop(record.id, None)) is None or old.version != record.version:
                     raise conflict(record)
                 replaced.append(old)
                 rows.append(to_row(next_version(old, record)) | {"changed": record.id})
             db.execute(_UPDATE, rows)
-            self._log(db, ids, replaced)
+            self._log_changes(db, ids, replaced)
             stored = _by_id(db.execute(self._get, {"ids": ids}))
         return [stored[id] for id in ids]
 
@@ -230,44 +193,27 @@ class SqlStore(Store):
         given: dict[str, Sequence[Record]] = {}
         for history in histories:
             given.setdefault(history[-1].id, history)
-        rows = [to_row(history[-1]) | times_of(history[-1]) for history in given.values()]
+        rows = [to_row(history[-1]) | initial_times(history[-1]) for history in given.values()]
         with self.backend.write() as db:
             added = set(db.scalars(self._insert_new, rows))
-            if (known := given.keys() - added) and (hidden := known - _among(db, known, self._reach.readable)):
+            if (known := given.keys() - added) and (hidden := known - _select_ids(db, known, self._readable)):
                 raise IdsTakenError(hidden)
-            fresh = [id for id in given if id in added]
-            if earlier := [version_row(old) for id in fresh for old in given[id][:-1]]:
+            new_ids = [id for id in given if id in added]
+            if earlier := [_version_row(old) for id in new_ids for old in given[id][:-1]]:
                 db.execute(versions.insert(), earlier)
-            if fresh:
-                self._log(db, fresh)
-        return len(fresh)
-
-
-def _among(db: Connection, ids: Iterable[str], *conditions: ColumnElement[bool]) -> set[str]:
-    return set(db.scalars(select(records.c.id).where(records.c.id.in_(ids), *conditions)))
-
-
-def _by_id(rows: Iterable[Sequence[Any]]) -> dict[str, Record]:
-    return {record.id: record for record in map(_record, rows)}
-
-
-def _record(row: Sequence[Any]) -> Record:
-    """From a row that begins with `_COLUMNS`. Most lists are empty, and parsing those is a third of the cost."""
-    values = dict(zip(FIELDS, row, strict=False))
-    for name in LISTS:
-        values[name] = () if values[name] == "[]" else tuple(json.loads(values[name]))
-    if values["kind"] not in KINDS:  # The server does not check it, and a teammate can write any word.
-        values["kind"] = "fact"
-    return Record(**values)
+            if new_ids:
+                self._log_changes(db, new_ids)
+        return len(new_ids)
 
 
 class SqliteStore(SqlStore):
     name = identity = "sqlite"
     poll_seconds = 0.0
+    _insert_new = insert(records).on_conflict_do_nothing().returning(records.c.id)
 
-    def _log(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
+    def _log_changes(self, db: sa.Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
         if replaced:
-            db.execute(versions.insert(), [version_row(old) for old in replaced])
+            db.execute(versions.insert(), [_version_row(old) for old in replaced])
         tick = clock.update().values(position=clock.c.position + len(ids)).returning(clock.c.position)
         first = db.execute(tick).scalar_one() - len(ids) + 1
         db.execute(feed.delete().where(feed.c.id.in_(ids)))
@@ -277,4 +223,26 @@ class SqliteStore(SqlStore):
 def open_sqlite(path: Path) -> SqliteStore:
     database = Database(path, durable=True)
     migrate(database, SCHEMA)
-    return SqliteStore(database, insert(records).on_conflict_do_nothing(), Reach())
+    return SqliteStore(database)
+
+
+def _version_row(record: Record) -> dict[str, object]:
+    return {"id": record.id, "version": record.version, "record": to_row(record)}
+
+
+def _select_ids(db: sa.Connection, ids: Iterable[str], *conditions: sa.ColumnElement[bool]) -> set[str]:
+    return set(db.scalars(sa.select(records.c.id).where(records.c.id.in_(ids), *conditions)))
+
+
+def _by_id(rows: Iterable[Sequence[Any]]) -> dict[str, Record]:
+    return {record.id: record for record in map(_to_record, rows)}
+
+
+def _to_record(row: Sequence[Any]) -> Record:
+    """Convert a row that begins with `_COLUMNS`. Empty lists are not parsed, which saves a third of the time."""
+    values = dict(zip(FIELDS, row, strict=False))
+    for name in LISTS:
+        values[name] = () if values[name] == "[]" else tuple(json.loads(values[name]))
+    if values["kind"] not in KINDS:  # The server does not check it, and a teammate can write any word.
+        values["kind"] = "fact"
+    return Record(**values)

@@ -16,7 +16,7 @@ from memdesk.db.migrations import migrate
 from memdesk.db.sqlite import WAIT, Database
 from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.model.records import Changes, Record, digest, from_row
-from memdesk.stores.protocol import Ability, Store, conflict, next_version, times_of
+from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
 from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
 from memdesk.stores.vault.ledger import Ledger, live, problems
 from memdesk.stores.vault.notes import file_name, render
@@ -92,13 +92,10 @@ class Vault(Store):
         state = self._database.data_version()
         if self._idle == (state, cursor):
             return Changes(cursor=cursor, more=behind)
-        birth, _, position = cursor.partition(":")
-        after = int(position) if position.isdecimal() else 0
         with self._database.read() as db:
             db.exec_driver_sql("BEGIN")
             now = db.execute(_CLOCK).one()
-            reset = bool(cursor) and (birth != now.birth or after > now.position)
-            after = 0 if reset else after
+            after, reset = read_cursor(cursor, now.birth, now.position)
             found = db.execute(_FEED, {"after": after, "n": limit}).all()
             # The page ends before a note that has changed again, or `export` would write what it used to say.
             rows = list(takewhile(lambda row: not self._follower.is_waiting(row.path), found))
@@ -155,7 +152,7 @@ class Vault(Store):
         return new
 
     def _add(self, ledger: Ledger, history: Sequence[Record]) -> bool:
-        record = replace(history[-1], **times_of(history[-1]))
+        record = replace(history[-1], **initial_times(history[-1]))
         if ledger.is_taken(record.id):
             return False
         for digits in (6, 12, 64):

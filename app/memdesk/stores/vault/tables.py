@@ -1,85 +1,72 @@
-"""What memdesk keeps about a vault, outside it."""
+"""The tables of the ledger: what memdesk knows about a vault, kept outside it."""
 
 import os
 import secrets
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    Column,
-    Connection,
-    Dialect,
-    Float,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-)
+import sqlalchemy as sa
 
 from memdesk.db.migrations import Schema
 
 
-class _Path(TypeDecorator[str]):
+class _Path(sa.TypeDecorator[str]):
     """A file's name need not be valid Unicode."""
 
-    impl = LargeBinary
+    impl = sa.LargeBinary
     cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
         return None if value is None else os.fsencode(value)
 
-    def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> str | None:
         return None if value is None else os.fsdecode(value)
 
 
-metadata = MetaData()
+metadata = sa.MetaData()
 
-clock = Table(
+clock = sa.Table(
     "clock",
     metadata,
-    Column("birth", Text, nullable=False),
-    Column("position", Integer, nullable=False),
-    Column("folder", Text, comment="The device and inode that the vault's folder last had."),
-    Column("tidied_at", Float, nullable=False),
+    sa.Column("birth", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("folder", sa.Text, comment="The device and inode that the vault's folder last had."),
+    sa.Column("tidied_at", sa.Float, nullable=False),
 )
 
-files = Table(
+files = sa.Table(
     "files",
     metadata,
-    Column("path", _Path, primary_key=True),
-    Column("folded", _Path, nullable=False, index=True, comment="Finds the other spellings of a path."),
-    Column("stamp", Text, nullable=False),
-    Column("digest", Text, nullable=False),
-    Column("id", Text, index=True, comment="The record that it is or, while it is bad, last was."),
-    Column("problem", Text),
+    sa.Column("path", _Path, primary_key=True),
+    sa.Column("folded", _Path, nullable=False, index=True, comment="Finds the other spellings of a path."),
+    sa.Column("stamp", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("id", sa.Text, index=True, comment="Its record's id. Kept while the file is unreadable."),
+    sa.Column("problem", sa.Text),
 )
-Index("files_with_problems", files.c.path, sqlite_where=files.c.problem.is_not(None))
+sa.Index("files_with_problems", files.c.path, sqlite_where=files.c.problem.is_not(None))
 
-records = Table(
+records = sa.Table(
     "records",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("position", Integer, nullable=False, unique=True),
-    Column("path", _Path),
-    Column("digest", Text, index=True, comment="Finds a note that has no id after a rename."),
-    Column("record", JSON(none_as_null=True), comment="Kept a while after its note has gone, in case that returns."),
-    Column("gone_at", Float),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, nullable=False, unique=True),
+    sa.Column("path", _Path),
+    sa.Column("digest", sa.Text, index=True, comment="Finds a note that has no id after a rename."),
+    sa.Column("record", sa.JSON(none_as_null=True), comment="Kept for a while in case its deleted note returns."),
+    sa.Column("gone_at", sa.Float),
 )
-Index("records_gone", records.c.gone_at, sqlite_where=records.c.gone_at.is_not(None))
+sa.Index("records_gone", records.c.gone_at, sqlite_where=records.c.gone_at.is_not(None))
 
-versions = Table(
+versions = sa.Table(
     "versions",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("version", Integer, primary_key=True),
-    Column("record", JSON, nullable=False),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("record", sa.JSON, nullable=False),
 )
 
 
-def _create(db: Connection) -> None:
+def _create(db: sa.Connection) -> None:
     metadata.create_all(db)
     db.execute(clock.insert().values(birth=secrets.token_hex(6), position=0, tidied_at=0))
 
