@@ -20,6 +20,7 @@ from memdesk.threads import in_thread
 
 KEYCHAIN = "the OS keychain"
 
+_PLAIN_FILE = "a plain file that only you can read (weaker than an OS keychain)"
 _WITHOUT_KEYCHAIN = {
     "vectros": "Set VECTROS_API_KEY, or sign in with the Vectros CLI.",
     "postgres": "Put the password in ~/.pgpass, or set PGPASSWORD.",
@@ -51,7 +52,7 @@ _lookups: dict[Hashable, _Lookup] = {}
 
 def load_secret(caller: Caller, name: str, wait: float = 3.0) -> str | None:
     """Return the saved secret, or None. Raises `UnavailableError` if the keychain does not give it within `wait`."""
-    marker, file = _marker_path(caller, name), _secret_path(caller, name)
+    marker, file = _paths(caller, name)
     try:
         account, saved_at = marker.read_text("utf-8"), marker.stat().st_mtime_ns
     except (FileNotFoundError, NotADirectoryError):
@@ -71,38 +72,41 @@ def load_secret(caller: Caller, name: str, wait: float = 3.0) -> str | None:
 
 def save_secret(caller: Caller, name: str, value: str) -> str:
     """Save a secret in the keychain or, failing that, in a file. Returns where, in words for the user."""
+    marker, file = _paths(caller, name)
     account = f"{name} for {caller.home}"
     if _ask(caller, "set", account, _WRITE_SECONDS, value) == value:
-        write_atomically(_marker_path(caller, name), account.encode())
-        _secret_path(caller, name).unlink(missing_ok=True)
+        write_atomically(marker, account.encode())
+        file.unlink(missing_ok=True)
         return KEYCHAIN
     if instead := _WITHOUT_KEYCHAIN.get(name):
         raise MemdeskError(f"No unlocked OS keychain would take this secret, and it is never kept in a file. {instead}")
-    write_atomically(_secret_path(caller, name), value.encode())
-    _marker_path(caller, name).unlink(missing_ok=True)
-    return _describe_file(caller, name)
+    write_atomically(file, value.encode())
+    marker.unlink(missing_ok=True)
+    return f"{file}, {_PLAIN_FILE}"
 
 
 def remove_secret(caller: Caller, name: str) -> str | None:
     """Delete a secret and return where it was. If the keychain is unreachable, its entry stays but is not used."""
+    marker, file = _paths(caller, name)
     place = secret_place(caller, name)
     if place == KEYCHAIN:
-        account = _marker_path(caller, name).read_text("utf-8")
-        _marker_path(caller, name).unlink()
+        account = marker.read_text("utf-8")
+        marker.unlink()
         if _ask(caller, "delete", account, _WRITE_SECONDS) is None:
             raise MemdeskError(
                 f"memdesk no longer uses the {name} secret, but the OS keychain is locked or out of reach. "
                 "Delete the `memdesk` entry there yourself."
             )
-    _secret_path(caller, name).unlink(missing_ok=True)
+    file.unlink(missing_ok=True)
     return place
 
 
 def secret_place(caller: Caller, name: str) -> str | None:
     """Say where a secret is saved, or None, without touching the keychain."""
-    if _marker_path(caller, name).is_file():
+    marker, file = _paths(caller, name)
+    if marker.is_file():
         return KEYCHAIN
-    return _describe_file(caller, name) if _secret_path(caller, name).is_file() else None
+    return f"{file}, {_PLAIN_FILE}" if file.is_file() else None
 
 
 def saving_command(name: str) -> str:
@@ -123,16 +127,9 @@ def fetch_cached(caller: Caller, name: Hashable, fetch: Callable[[], str], wait:
         raise UnavailableError(timeout_message) from None
 
 
-def _marker_path(caller: Caller, name: str) -> Path:
-    return caller.home / "credentials" / f"{name}.keychain"
-
-
-def _secret_path(caller: Caller, name: str) -> Path:
-    return caller.home / "credentials" / f"{name}.secret"
-
-
-def _describe_file(caller: Caller, name: str) -> str:
-    return f"{_secret_path(caller, name)}, a plain file that only you can read (weaker than an OS keychain)"
+def _paths(caller: Caller, name: str) -> tuple[Path, Path]:
+    """Return the marker file that names the keychain entry, and the file that holds the secret if there is none."""
+    return caller.home / "credentials" / f"{name}.keychain", caller.home / "credentials" / f"{name}.secret"
 
 
 def _ask(caller: Caller, action: str, account: str, seconds: float, secret: str = "") -> str | None:

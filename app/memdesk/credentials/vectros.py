@@ -73,9 +73,8 @@ def find_key(caller: Caller, settings: Settings, wait: float = _CLI_SECONDS) -> 
         return _check_key(secret, "VECTROS_API_KEY")
     alias = chosen_alias(caller, settings)
     if secret := key_of_cli(caller, alias, wait):
-        return _check_key(
-            secret, f"the Vectros CLI's identity {alias}" if alias else "the Vectros CLI's active identity"
-        )
+        identity = f"identity {alias}" if alias else "active identity"
+        return _check_key(secret, f"the Vectros CLI's {identity}")
     if saved := load_secret(caller, "vectros", wait):
         return _check_key(saved, KEYCHAIN)
     if alias and caller.which("vectros"):
@@ -93,9 +92,8 @@ def key_of_cli(caller: Caller, alias: str, wait: float = _CLI_SECONDS) -> str:
     failure = "The Vectros CLI did not give its key. Unlock the keychain, or see what `vectros keyring list` says."
 
     def fetch() -> str:
-        status, output = _run_keyring(
-            caller, program, "show", "--format", "raw", *(["--alias", alias] if alias else [])
-        )
+        options = ["--alias", alias] if alias else []
+        status, output = _run_keyring(caller, program, "show", "--format", "raw", *options)
         # Falling back to another key after a temporary failure would send records to the wrong tenant.
         if alias and status not in (0, _NO_SUCH_IDENTITY):
             raise UnavailableError(failure)

@@ -10,6 +10,7 @@ from memdesk.model.records import Changes, Record, Scope
 
 Ability = Literal["history", "purge", "privacy"]
 """Keeping earlier versions; erasing for good; keeping private records from the store's other users."""
+LocalLookup = Callable[[str], Record | None]
 
 
 class Store(Protocol):
@@ -47,6 +48,7 @@ class Store(Protocol):
 
     def history(self, record_id: str) -> list[Record]:
         """Earlier versions, oldest first. Empty without the `history` ability."""
+        return []
 
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
         """Add many records, each given as its versions, oldest first, keeping what it can of versions and times.
@@ -72,9 +74,7 @@ class Store(Protocol):
 class Searchable(Protocol):
     """A store with a search of its own, whose hits join the index's."""
 
-    def search(
-        self, query: str, scope: Scope, limit: int, seconds: float, known: Callable[[str], Record | None]
-    ) -> list[Record]:
+    def search(self, query: str, scope: Scope, limit: int, seconds: float, known: LocalLookup) -> list[Record]:
         """Search once, within `seconds`, with the query redacted. Raises `MemdeskError` if there is no answer.
 
         `known` returns the local copy of a record, which saves fetching it. A hit that is not a record has version 0.

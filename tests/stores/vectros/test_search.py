@@ -10,8 +10,7 @@ from memdesk.config.settings import Settings, Timeouts
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Record, Scope
 from memdesk.stores.vectros import open_vectros
-from memdesk.stores.vectros.rate_limit import SEARCHES_A_MINUTE
-from memdesk.stores.vectros.search import shape
+from memdesk.stores.vectros.search import SEARCHES_A_MINUTE, clean_query
 from tests.stores.contract import note
 from tests.support.user import eventually
 from tests.support.vectros_server import FIREWALL
@@ -37,13 +36,16 @@ AWKWARD = [
 
 @given(st.lists(st.sampled_from([*AWKWARD, "delete", "insert", "into", " ", " ", "\ud800", '"']) | st.text(max_size=5)))
 def test_any_prompt_makes_a_query_that_fits_and_passes_the_firewall(parts):
-    query = shape("".join(parts))
+    query = clean_query("".join(parts))
     assert not FIREWALL.search(query)
     assert len(json.dumps(query, ensure_ascii=False).encode()) < 7500
 
 
 def test_a_query_keeps_its_words_and_loses_its_secrets():
-    assert shape(f"update the user_id table, {SECRET} 数据库 <private>x</private>") == "update the user_id table 数据库"
+    assert (
+        clean_query(f"update the user_id table, {SECRET} 数据库 <private>x</private>")
+        == "update the user_id table 数据库"
+    )
 
 
 def test_only_current_records_of_the_project_are_found_with_documents_and_other_types(store, server):

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psycopg
 from psycopg import ProgrammingError, pq
@@ -126,5 +126,4 @@ def _fail_on_silence(steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
                 raise SilenceError(f"no answer in {SILENCE:.0f} s")
             wanted = steps.send(ready)
     except StopIteration as end:
-        result: T = end.value
-        return result
+        return cast(T, end.value)

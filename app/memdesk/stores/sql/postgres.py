@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib.util import find_spec
 
 import psycopg
 from sqlalchemy import Boolean, Connection, Engine, create_engine, exc, literal_column, text
@@ -14,9 +15,8 @@ from memdesk.config.caller import Caller
 from memdesk.credentials.keychain import load_secret, saving_command
 from memdesk.db.migrations import read_version, upgrade
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
-from memdesk.model.records import Record
 from memdesk.stores.sql.connection import Address, TimedConnection, connect, resolve_address
-from memdesk.stores.sql.store import SCHEMA, SqlStore, records
+from memdesk.stores.sql.store import SCHEMA, Backend, SqlStore, records
 from memdesk.text.strings import one_line
 
 _MIGRATION_LOCK = int.from_bytes(b"memdesk")
@@ -161,12 +161,9 @@ class PostgresStore(SqlStore):
         Boolean,
     )
 
-    def __init__(self, backend: Server, identity: str, role: str) -> None:
+    def __init__(self, backend: Backend, identity: str, role: str) -> None:
         super().__init__(backend)
         self.identity, self._role = identity, role
-
-    def _log_changes(self, db: Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
-        """The server's triggers do it, as members cannot be trusted with the feed or with each other's history."""
 
     def check(self) -> list[str]:
         problems = super().check()
@@ -197,6 +194,8 @@ class PostgresStore(SqlStore):
 
 
 def open_postgres(spec: str, caller: Caller) -> PostgresStore:
+    if not find_spec("psycopg"):
+        raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
     address = resolve_address(spec, caller)
     return PostgresStore(Server(address, caller), str(address), address.options.get("user", ""))
 

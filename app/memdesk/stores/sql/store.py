@@ -2,10 +2,10 @@
 
 import json
 import secrets
-from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
@@ -17,9 +17,6 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import FIELDS, KINDS, LISTS, Changes, Record, from_row, to_row
 from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
 from memdesk.text.strings import one_line
-
-if TYPE_CHECKING:
-    from memdesk.stores.sql.postgres import Server
 
 metadata = sa.MetaData()
 
@@ -94,6 +91,13 @@ class IdsTakenError(MemdeskError):
         self.ids = ids
 
 
+class Backend(Protocol):
+    def read(self) -> AbstractContextManager[sa.Connection]: ...
+    def write(self) -> AbstractContextManager[sa.Connection]: ...
+    def erase(self) -> None: ...
+    def close(self) -> None: ...
+
+
 class SqlStore(Store):
     abilities: frozenset[Ability] = frozenset(("history", "purge", "privacy"))
     # In a database with several users: the records that this one may read and erase, and the versions it may read.
@@ -103,7 +107,7 @@ class SqlStore(Store):
     _insert_new: sa.Executable
     """Inserts into `records` and skips ids that exist. Each dialect has its own syntax for that."""
 
-    def __init__(self, backend: "Database | Server") -> None:
+    def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._get = sa.select(*_COLUMNS).where(records.c.id.in_(sa.bindparam("ids")), self._readable)
         self._lock = self._get.order_by(records.c.id).with_for_update()
@@ -115,9 +119,8 @@ class SqlStore(Store):
             .limit(sa.bindparam("limit"))
         )
 
-    @abstractmethod
     def _log_changes(self, db: sa.Connection, ids: Sequence[str], replaced: Sequence[Record] = ()) -> None:
-        """Add changed records to the feed, and replaced versions to the history."""
+        """Update the feed and the history. On PostgreSQL triggers do it, as members cannot be trusted with either."""
 
     def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
         with self.backend.read() as db:

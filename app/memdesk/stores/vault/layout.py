@@ -1,4 +1,4 @@
-"""YAML front matter: read as text, and changed without touching the rest."""
+"""Splitting a note into front matter, heading, text and footer, and editing the front matter in place."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -34,17 +34,86 @@ class FrontMatter:
     """Where each key and its value stand in the text."""
 
     def with_values(self, values: Mapping[str, object]) -> str:
-        """The text with these keys set. New ones go last."""
+        """Return the text with these keys set. New ones go last."""
         text = self.text
         for key in sorted(values.keys() & self.spans.keys(), key=self.spans.__getitem__, reverse=True):
             start, end = self.spans[key]
-            text = text[:start] + _dump({key: values[key]}).removesuffix("\n") + text[end:]
+            text = text[:start] + _to_yaml({key: values[key]}).removesuffix("\n") + text[end:]
         added = {key: value for key, value in values.items() if key not in self.spans}
-        return text + _dump(added) if added else text
+        return text + _to_yaml(added) if added else text
 
 
-def read_front_matter(text: str) -> FrontMatter | None:
-    """None where the text is prose or a list, as between two horizontal rules."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    newline: str
+    front: FrontMatter
+    heading: str
+    """The title's line, with Cortex's line of tags if that follows it."""
+    text: str
+    footer: str
+    title: str
+    """The heading's text."""
+    labels: dict[str, str]
+    """Cortex's `tags`, `captured` and `updated`."""
+
+
+def split_note(data: bytes) -> Layout:
+    """The first line's ending counts as the file's, so a stray carriage return in a record's text survives."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise MemdeskError("It is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise MemdeskError("It holds a NUL character. Remove that, or save it as UTF-8 if it is UTF-16.")
+    newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
+    text = text.replace(newline, "\n")
+    front = FrontMatter()
+    try:
+        front, content = _split_front_matter(text)
+    finally:  # A merge conflict also breaks the YAML, and is the more useful error.
+        # A record may quote conflict markers on purpose. Its front matter then says how many.
+        markers = count_conflict_markers(text)
+        if markers > 1 and str(markers) != front.values.get("memdesk_conflict_markers"):
+            raise MemdeskError("It has git's conflict markers. Resolve the conflict, or indent them if it is a quote.")
+    verbatim = front.values.get("memdesk_verbatim") == "true"
+    heading = None if verbatim else _HEADING.match(content)
+    start = heading.end() if heading else 0
+    footer = None if verbatim else _FOOTER.match(content, max(content.rfind("\n---"), start))
+    end = footer.start() if footer else len(content)
+    labels: dict[str, str] = {}
+    for name, value in _LABEL.findall(content[:start] + content[end:]):
+        labels[name] = f"{labels.get(name, '')} {value}".strip()
+    return Layout(
+        newline=newline,
+        front=front,
+        heading=content[:start],
+        text=content[start:end],
+        footer=content[end:],
+        title=heading["title"].strip() if heading else "",
+        labels=labels,
+    )
+
+
+def count_conflict_markers(text: str) -> int:
+    return len(_CONFLICT.findall(text))
+
+
+def _split_front_matter(text: str) -> tuple[FrontMatter, str]:
+    if opening := _OPENING.match(text):
+        closing = _CLOSING.search(text, opening.end())
+        if closing and (front := _parse_front_matter(text[opening.end() : closing.start()])):
+            return front, text[closing.end() :]
+        if _KEY.match(text, opening.end()):
+            raise MemdeskError(
+                "Its front matter is not a list of keys. Put a plain space after each key's colon."
+                if closing
+                else "Its front matter has no end. Close it with a line of `---`."
+            )
+    return FrontMatter(), text
+
+
+def _parse_front_matter(text: str) -> FrontMatter | None:
+    """Returns None if the text is prose or a list, as between two horizontal rules."""
     if len(text) > MAX_SIZE:
         raise MemdeskError(f"Its front matter is over the limit of {MAX_SIZE:,} characters. Shorten it.")
     try:
@@ -59,7 +128,7 @@ def read_front_matter(text: str) -> FrontMatter | None:
 
 
 class _Reader:
-    """Works on the parser's events, which give positions and let depth be limited."""
+    """Reads the YAML parser's events, because they give positions and allow a limit on depth."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -89,7 +158,7 @@ class _Reader:
     def _until_end(self) -> Iterator[Any]:
         for event in self._events:
             if isinstance(event, yaml.MappingEndEvent | yaml.SequenceEndEvent):
-                self._reach(event)
+                self._extend_span(event)
                 return
             yield event
 
@@ -98,7 +167,7 @@ class _Reader:
             raise MemdeskError(f"Its front matter is nested over {_MAX_DEPTH} levels deep. Flatten it.")
         value: Any
         if isinstance(event, yaml.AliasEvent):
-            self._reach(event)
+            self._extend_span(event)
             found = self._anchors.get(event.anchor or "")
             return found if isinstance(found, str) or depth == 1 else None
         if isinstance(event, yaml.ScalarEvent):
@@ -115,91 +184,11 @@ class _Reader:
             self._anchors[event.anchor] = value
         return value
 
-    def _reach(self, event: Any) -> None:
+    def _extend_span(self, event: Any) -> None:
         """The end of a block has no width, and lies beyond any comments that follow it."""
         if event.end_mark.index > event.start_mark.index:
             self._end = event.end_mark.index
 
 
-def _dump(values: Mapping[str, object]) -> str:
+def _to_yaml(values: Mapping[str, object]) -> str:
     return yaml.dump(values, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False, width=MAX_SIZE)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Layout:
-    newline: str
-    front: FrontMatter
-    heading: str
-    """The title's line, with Cortex's line of tags if that follows it."""
-    text: str
-    footer: str
-    title: str
-    """The heading's."""
-    labels: dict[str, str]
-    """Cortex's `tags`, `captured` and `updated`."""
-
-    @property
-    def content(self) -> str:
-        return self.heading + self.text + self.footer
-
-
-def split(data: bytes) -> Layout:
-    """The first line's ending is taken for the file's, so a stray carriage return in a record's text survives."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise MemdeskError("It is not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise MemdeskError("It holds a NUL character. Remove that, or save it as UTF-8 if it is UTF-16.")
-    newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
-    text = text.replace(newline, "\n")
-    try:
-        front, content = _front_matter(text)
-    except MemdeskError:
-        _refuse_conflict(text, FrontMatter())
-        raise
-    _refuse_conflict(text, front)
-    verbatim = front.values.get("memdesk_verbatim") == "true"
-    heading = None if verbatim else _HEADING.match(content)
-    start = heading.end() if heading else 0
-    footer = None if verbatim else _FOOTER.match(content, max(content.rfind("\n---"), start))
-    end = footer.start() if footer else len(content)
-    labels: dict[str, str] = {}
-    for name, value in _LABEL.findall(content[:start] + content[end:]):
-        labels[name] = f"{labels.get(name, '')} {value}".strip()
-    return Layout(
-        newline=newline,
-        front=front,
-        heading=content[:start],
-        text=content[start:end],
-        footer=content[end:],
-        title=heading["title"].strip() if heading else "",
-        labels=labels,
-    )
-
-
-def conflict_markers(text: str) -> int:
-    return len(_CONFLICT.findall(text))
-
-
-def _refuse_conflict(text: str, front: FrontMatter) -> None:
-    """A record may be about such markers. Its note then says how many it has."""
-    found = conflict_markers(text)
-    if found > 1 and str(found) != front.values.get("memdesk_conflict_markers"):
-        raise MemdeskError(
-            "It has git's conflict markers. Resolve the conflict, or indent them if they are an example."
-        )
-
-
-def _front_matter(text: str) -> tuple[FrontMatter, str]:
-    if opening := _OPENING.match(text):
-        closing = _CLOSING.search(text, opening.end())
-        if closing and (front := read_front_matter(text[opening.end() : closing.start()])):
-            return front, text[closing.end() :]
-        if _KEY.match(text, opening.end()):
-            raise MemdeskError(
-                "Its front matter is not a list of keys. Put a plain space after each key's colon."
-                if closing
-                else "Its front matter has no end. Close it with a line of `---`."
-            )
-    return FrontMatter(), text

@@ -1,4 +1,4 @@
-"""Turning what the files say into records with lasting ids, version numbers and a change feed."""
+"""The ledger, which gives the notes stable ids, version numbers and a change feed."""
 
 import os
 import time
@@ -11,23 +11,23 @@ from typing import Any
 from sqlalchemy import Column, Connection, bindparam, select
 
 from memdesk.model.records import Record, derived_id, from_row, to_row
-from memdesk.stores.vault.files import NoteFile, folded, read_file, stamp_at
+from memdesk.stores.vault.files import NoteFile, fold_path, read_file, read_stamp
 from memdesk.stores.vault.tables import clock, files, records, versions
 from memdesk.text.strings import one_line
 
 _KEEP_SECONDS = 30 * 86_400
 
 _SPELLINGS = select(files).where(files.c.folded == bindparam("folded"))
-_CLAIMS = select(files.c.path).where(files.c.id == bindparam("id"))
+_PATHS_WITH_ID = select(files.c.path).where(files.c.id == bindparam("id"))
 _RECORD = select(records).where(records.c.id == bindparam("id"))
-_ALIKE = select(records).where(records.c.digest == bindparam("digest")).order_by(records.c.position.desc()).limit(20)
-_PUT_FILE, _PUT_RECORD, _PUT_VERSION = (
-    table.insert().prefix_with("OR REPLACE") for table in (files, records, versions)
-)
+_COPIES = select(records).where(records.c.digest == bindparam("digest")).order_by(records.c.position.desc()).limit(20)
+_PUT_FILE = files.insert().prefix_with("OR REPLACE")
+_PUT_RECORD = records.insert().prefix_with("OR REPLACE")
+_PUT_VERSION = versions.insert().prefix_with("OR REPLACE")
 
 
 class Ledger:
-    """For the length of one write transaction, which `finish` ends."""
+    """Updates the ledger's tables within one write transaction. Call `finish` before the commit."""
 
     def __init__(self, db: Connection, root: Path) -> None:
         self._db, self._root = db, root
@@ -38,57 +38,57 @@ class Ledger:
         self._db.execute(clock.update().values(position=self._position))
 
     def observe(self, path: str, file: NoteFile | None) -> None:
-        """Take in the state of one path. None means that there is no note there."""
-        spellings = {row.path: row for row in self._db.execute(_SPELLINGS, {"folded": folded(path)})}
+        """Record the current state of a path. `file` is None if no note is there."""
+        spellings = {row.path: row for row in self._db.execute(_SPELLINGS, {"folded": fold_path(path)})}
         known = spellings.pop(path, None)
-        if file and spellings:  # On macOS and Windows each of them opens the one file. The listing's is its name.
+        if file and spellings:  # On macOS and Windows every spelling opens the same file. Use the listed one.
             file = file if self._is_listed(path) else None
             for other, row in spellings.items():
                 if file and not self._is_listed(other):
-                    self._change(other, None, row)
-        self._change(path, file, known)
+                    self._update_path(other, None, row)
+        self._update_path(path, file, known)
 
     def observe_all(self, found: Mapping[str, NoteFile | None]) -> None:
-        """Those that exist come first, so that a rename is not seen as a removal."""
-        added = self._add_strangers([file for file in found.values() if file])
+        """Observe the files that exist first, so that a rename is not seen as a removal."""
+        added = self._add_new([file for file in found.values() if file])
         for path in sorted((path for path in found if path not in added), key=lambda path: found[path] is None):
             self.observe(path, found[path])
 
-    def written(self, file: NoteFile, history: Sequence[Record]) -> None:
-        """Take in a note that memdesk has just saved, with the versions that lead up to it."""
+    def add_saved(self, file: NoteFile, history: Sequence[Record]) -> None:
+        """Record a note that memdesk has just saved, with its earlier versions."""
         record = history[-1]
         for old in history[:-1]:
-            self._keep(old)
+            self._put_version(old)
         self._put_file(file, record.id, None)
-        self._announce(record.id, path=file.path, digest=file.digest, record=to_row(record))
+        self._put_record(record.id, path=file.path, digest=file.digest, record=to_row(record))
 
     def is_taken(self, id: str) -> bool:
-        return self._db.execute(_CLAIMS, {"id": id}).first() is not None
+        return self._db.execute(_PATHS_WITH_ID, {"id": id}).first() is not None
 
     def forget(self, id: str) -> None:
         """Drop all that is kept of a record whose note has gone."""
         if (row := self._row(id)) and row.gone_at:
             self._db.execute(versions.delete().where(versions.c.id == id))
-            self._announce(id)
+            self._put_record(id)
 
     def record_at(self, id: str, path: str) -> Record | None:
         row = self._row(id)
-        return live(row) if row and row.path == path else None
+        return live_record(row) if row and row.path == path else None
 
-    def tidy(self, folder: str | None) -> None:
-        """Note which folder was scanned, and drop what was kept of notes that went long ago."""
-        # By the time before as well, so that one look at a clock that is wrong drops nothing.
+    def finish_scan(self, folder: str | None) -> None:
+        """Remember which folder was scanned, and drop the records of notes that were deleted long ago."""
+        # Count from the previous scan, so that a briefly wrong clock drops nothing.
         now = min(time.time(), self._db.execute(select(clock.c.tidied_at)).scalar_one())
         self._db.execute(clock.update().values(folder=folder, tidied_at=time.time()))
         gone = records.c.gone_at < now - _KEEP_SECONDS
         self._db.execute(versions.delete().where(versions.c.id.in_(select(records.c.id).where(gone))))
         self._db.execute(records.update().where(gone).values(record=None, digest=None, path=None, gone_at=None))
 
-    def _change(self, path: str, file: NoteFile | None, known: Any) -> None:
+    def _update_path(self, path: str, file: NoteFile | None, known: Any) -> None:
         if known and file and known.digest == file.digest:
-            self._db.execute(_PUT_FILE, {**known._mapping, "stamp": _trusted(file)})
+            self._db.execute(_PUT_FILE, _file_row(file, known.id, known.problem))
             return
-        id = self._take(file, known) if file else None
+        id = self._add_file(file, known) if file else None
         if file is None:
             self._db.execute(files.delete().where(files.c.path == path))
         if known and known.problem:
@@ -96,74 +96,70 @@ class Ledger:
         if known and known.id and known.id != id:
             self._release(known.id, path)
 
-    def _add_strangers(self, found: Sequence[NoteFile]) -> set[str]:
-        """Sound notes that share no path, id or bytes with anything known, in bulk: most of a first scan."""
-        names = [folded(file.path) for file in found]
-        taken = self._among(files.c.folded, names)
-        digests = self._among(records.c.digest, [file.digest for file in found])
-        sound: dict[str, tuple[NoteFile, Record]] = {}
+    def _add_new(self, found: Sequence[NoteFile]) -> set[str]:
+        """Bulk-insert valid notes whose path, id and bytes are all new: most of a first scan. Returns their paths."""
+        names = [fold_path(file.path) for file in found]
+        taken = self._select_known(files.c.folded, names)
+        digests = self._select_known(records.c.digest, [file.digest for file in found])
+        new: dict[str, tuple[NoteFile, Record]] = {}
         for name, file in zip(names, found, strict=True):
             if name not in taken and file.digest not in digests and not file.reading[1] and file.reading[0]:
                 record = file.reading[0].record
-                sound.setdefault(record.id or _id_of(file.path), (file, record))
+                new.setdefault(record.id or _id_from_path(file.path), (file, record))
             taken.add(name)
-        for id in self._among(records.c.id, list(sound)):
-            del sound[id]
-        file_rows, record_rows = [], []
-        for id, (file, read) in sound.items():
+        for id in self._select_known(records.c.id, list(new)):
+            del new[id]
+        rows = []
+        for id, (file, read) in new.items():
             self._position += 1
             row = to_row(read) | {"id": id} | _times(None, read, file.modified)
-            file_rows.append(_file_row(file, id, None))
-            record_rows.append(
-                {"id": id, "path": file.path, "digest": file.digest, "position": self._position, "record": row}
-            )
-        if sound:
-            self._db.execute(files.insert(), file_rows)
-            self._db.execute(records.insert(), record_rows)
-        return {file.path for file, _ in sound.values()}
+            rows.append({"id": id, "path": file.path, "digest": file.digest, "position": self._position, "record": row})
+        if new:
+            self._db.execute(files.insert(), [_file_row(file, id, None) for id, (file, _) in new.items()])
+            self._db.execute(records.insert(), rows)
+        return {file.path for file, _ in new.values()}
 
     def _row(self, id: str) -> Any:
         return self._db.execute(_RECORD, {"id": id}).first()
 
-    def _among(self, column: Column[str], values: Sequence[str]) -> set[str]:
+    def _select_known(self, column: Column[str], values: Sequence[str]) -> set[str]:
         return set(self._db.scalars(select(column).where(column.in_(values))))
 
-    def _take(self, file: NoteFile, known: Any) -> str | None:
-        """Returns the id of the record that the file now is."""
+    def _add_file(self, file: NoteFile, known: Any) -> str | None:
+        """Record a new or changed file. Returns its record's id, or None if it gives no record."""
         note, problem = file.reading
         if note is None:
             self._put_file(file, known.id if known and problem else None, problem)
             return None
-        id = note.record.id or (known and known.id) or self._id_for(file)
+        id = note.record.id or (known and known.id) or self._choose_id(file)
         row = self._row(id)
-        if row and row.path != file.path and self._holds(row):
+        if row and row.path != file.path and self._file_exists(row):
             advice = "Delete one, or remove the `memdesk_id` or `permalink` from the copy."
-            self._put_file(file, note.record.id or None, f"It has the id of {_shown(row.path)}. {advice}")
+            self._put_file(file, note.record.id or None, f"It has the id of {one_line(row.path, 500)}. {advice}")
             return None
         self._put_file(file, id, problem)
         before = from_row(row.record) if row and row.record else None
-        record = _following(before, replace(note.record, id=id), file.modified)
+        record = _apply_edit(before, replace(note.record, id=id), file.modified)
         if before and before.version != record.version:
-            self._keep(before)
-        self._announce(id, path=file.path, digest=file.digest, record=to_row(record))
+            self._put_version(before)
+        self._put_record(id, path=file.path, digest=file.digest, record=to_row(record))
         return id
 
-    def _id_for(self, file: NoteFile) -> str:
-        """That of a note with the same bytes which has gone; else one from the path, the same on any machine."""
-        for row in self._db.execute(_ALIKE, {"digest": file.digest}).all():
-            if not self._holds(row):
+    def _choose_id(self, file: NoteFile) -> str:
+        """Reuse the id of a renamed note with the same bytes, or derive one from the path, as every machine would."""
+        for row in self._db.execute(_COPIES, {"digest": file.digest}).all():
+            if not self._file_exists(row):
                 return str(row.id)
-        id = _id_of(file.path)
+        id = _id_from_path(file.path)
         while (taken := self._row(id)) and taken.path not in (None, file.path):
             id = derived_id(id)
         return id
 
-    def _holds(self, row: Any) -> bool:
-        """Whether the record's file is still there."""
-        return not row.gone_at and bool(row.path) and stamp_at(self._root / row.path) is not None
+    def _file_exists(self, row: Any) -> bool:
+        return not row.gone_at and bool(row.path) and read_stamp(self._root / row.path) is not None
 
     def _is_listed(self, path: str) -> bool:
-        """Whether its folders list it under that very spelling."""
+        """Whether the folders' listings spell the path exactly this way."""
         folder = self._root
         for name in path.split("/"):
             if name not in self._listings.get(folder, ()):
@@ -177,40 +173,41 @@ class Ledger:
         return True
 
     def _release(self, id: str, path: str) -> None:
-        """The file is no longer that record. A copy that was passed over may now be."""
+        """Mark a record as gone from this path. An ignored copy with the same id may now take its place."""
         row = self._row(id)
         if row is None or row.path != path or row.gone_at:
             return
-        self._announce(id, path=path, digest=row.digest, record=row.record, gone_at=time.time())
-        for other in self._db.scalars(_CLAIMS, {"id": id}).all():
+        self._put_record(id, path=path, digest=row.digest, record=row.record, gone_at=time.time())
+        for other in self._db.scalars(_PATHS_WITH_ID, {"id": id}).all():
             if other != path:
                 self._db.execute(files.update().where(files.c.path == other).values(digest=""))
                 self.observe(other, read_file(self._root, other))
 
     def _put_file(self, file: NoteFile, id: str | None, problem: str | None) -> None:
         self._db.execute(_PUT_FILE, _file_row(file, id, problem))
-        self._position += bool(problem)
+        if problem:
+            self._position += 1
 
-    def _keep(self, record: Record) -> None:
+    def _put_version(self, record: Record) -> None:
         self._db.execute(_PUT_VERSION, {"id": record.id, "version": record.version, "record": to_row(record)})
 
-    def _announce(self, id: str, **columns: object) -> None:
+    def _put_record(self, id: str, **columns: object) -> None:
         self._position += 1
         empty = dict.fromkeys(("path", "digest", "record", "gone_at"))
         self._db.execute(_PUT_RECORD, empty | columns | {"id": id, "position": self._position})
 
 
-def live(row: Any) -> Record | None:
+def live_record(row: Any) -> Record | None:
     return from_row(row.record) if row and row.record and not row.gone_at else None
 
 
-def problems(db: Connection, root: Path) -> list[str]:
+def list_problems(db: Connection, root: Path) -> list[str]:
     rows = db.execute(select(files).where(files.c.problem.is_not(None)).order_by(files.c.path))
-    return [f"{_shown(root / row.path)}: {row.problem}" for row in rows]
+    return [f"{one_line(str(root / row.path), 500)}: {row.problem}" for row in rows]
 
 
-def _following(before: Record | None, read: Record, modified: float) -> Record:
-    """An edit made by hand leaves the note's version and time as they were, so the ledger moves them on."""
+def _apply_edit(before: Record | None, read: Record, modified: float) -> Record:
+    """A manual edit does not change the note's version or time, so advance them here."""
     read = replace(read, **_times(before, read, modified))
     if before is None or read.version > before.version:
         return read
@@ -224,18 +221,11 @@ def _times(before: Record | None, read: Record, modified: float) -> dict[str, An
     return {"created_at": created, "updated_at": read.updated_at or max(modified, created)}
 
 
-def _id_of(path: str) -> str:
+def _id_from_path(path: str) -> str:
     return derived_id("path", unicodedata.normalize("NFC", path))
 
 
 def _file_row(file: NoteFile, id: str | None, problem: str | None) -> dict[str, object]:
-    names = {"path": file.path, "folded": folded(file.path)}
-    return {**names, "stamp": _trusted(file), "digest": file.digest, "id": id, "problem": problem}
-
-
-def _trusted(file: NoteFile) -> str:
-    return file.stamp if file.settled else ""
-
-
-def _shown(path: str | Path) -> str:
-    return one_line(str(path), 500)
+    stamp = file.stamp if file.settled else ""  # An empty stamp makes the next scan read the file again.
+    names = {"path": file.path, "folded": fold_path(file.path)}
+    return {**names, "stamp": stamp, "digest": file.digest, "id": id, "problem": problem}

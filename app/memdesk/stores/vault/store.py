@@ -17,10 +17,10 @@ from memdesk.db.sqlite import WAIT, Database
 from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.model.records import Changes, Record, digest, from_row
 from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
-from memdesk.stores.vault.files import NoteFile, read_file, stamp_at
-from memdesk.stores.vault.ledger import Ledger, live, problems
+from memdesk.stores.vault.files import NoteFile, read_file, read_stamp
+from memdesk.stores.vault.ledger import Ledger, list_problems, live_record
 from memdesk.stores.vault.notes import file_name, render
-from memdesk.stores.vault.sync import Follower
+from memdesk.stores.vault.sync import Syncer
 from memdesk.stores.vault.tables import SCHEMA, clock, records, versions
 
 _BATCH = 100
@@ -28,9 +28,7 @@ _CLOCK = select(clock)
 _LIVE = select(records).where(
     records.c.id.in_(bindparam("ids")), records.c.record.is_not(None), records.c.gone_at.is_(None)
 )
-_FEED = (
-    select(records).where(records.c.position > bindparam("after")).order_by(records.c.position).limit(bindparam("n"))
-)
+_FEED = select(records).where(records.c.position > bindparam("last")).order_by(records.c.position).limit(bindparam("n"))
 
 
 class Vault(Store):
@@ -42,8 +40,8 @@ class Vault(Store):
     def __init__(self, root: Path, database: Database) -> None:
         self.identity = f"vault:{root}"
         self._root, self._database = root, database
-        self._follower = Follower(root, database)
-        self._idle: tuple[int, str] | None = None
+        self._syncer = Syncer(root, database)
+        self._last_read: tuple[int, str] | None = None
         """The ledger's data version and the cursor at its end, when last read."""
 
     def get_all(self, record_ids: Collection[str]) -> dict[str, Record]:
@@ -68,7 +66,7 @@ class Vault(Store):
             return [from_row(row) for row in db.scalars(query)]
 
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
-        self._follower.catch_up()
+        self._syncer.catch_up()
         added = 0
         for batch in batches(histories, _BATCH):
             with self._writing() as ledger:
@@ -88,51 +86,51 @@ class Vault(Store):
             self._database.erase()
 
     def changes(self, cursor: str, limit: int) -> Changes:
-        behind = self._follower.advance(limit, wait=limit / 2000)
+        more_pending = self._syncer.advance(limit, wait=limit / 2000)
         state = self._database.data_version()
-        if self._idle == (state, cursor):
-            return Changes(cursor=cursor, more=behind)
+        if self._last_read == (state, cursor):
+            return Changes(cursor=cursor, more=more_pending)
         with self._database.read() as db:
             db.exec_driver_sql("BEGIN")
             now = db.execute(_CLOCK).one()
             after, reset = read_cursor(cursor, now.birth, now.position)
-            found = db.execute(_FEED, {"after": after, "n": limit}).all()
+            found = db.execute(_FEED, {"last": after, "n": limit}).all()
             # The page ends before a note that has changed again, or `export` would write what it used to say.
-            rows = list(takewhile(lambda row: not self._follower.is_waiting(row.path), found))
+            rows = list(takewhile(lambda row: row.path not in self._syncer.pending, found))
             full = len(rows) == limit or len(rows) < len(found)
             reached = f"{now.birth}:{(rows[-1].position if rows else after) if full else now.position}"
-            wrong = tuple(problems(db, self._root)) if reached != cursor else None
+            problems = tuple(list_problems(db, self._root)) if reached != cursor else None
         if not full:
-            self._idle = state, reached
+            self._last_read = state, reached
         return Changes(
-            records=tuple(filter(None, map(live, rows))),
+            records=tuple(filter(None, map(live_record, rows))),
             removed=tuple(row.id for row in rows if row.gone_at or not row.record),
             cursor=reached,
-            more=full or behind,
+            more=full or more_pending,
             reset=reset,
-            problems=wrong,
+            problems=problems,
         )
 
     def check(self) -> list[str]:
-        self._follower.catch_up(scan=True)
+        self._syncer.catch_up(scan=True)
         with self._database.read() as db:
-            return problems(db, self._root)
+            return list_problems(db, self._root)
 
     def close(self) -> None:
-        self._follower.close()
+        self._syncer.close()
         self._database.close()
 
     def _locate(self, ids: Sequence[str]) -> dict[str, Any]:
-        """The ledger's row for each record that has a note, level with that file."""
+        """Return the ledger's row for each record that has a note, up to date with that file."""
         rows = self._reread(ids)
         if missing := [id for id in ids if id not in rows]:
-            self._follower.catch_up()
+            self._syncer.catch_up()
             rows |= self._reread(missing)
         return rows
 
     def _reread(self, ids: Sequence[str]) -> dict[str, Any]:
         rows = self._rows(ids)
-        return self._rows(ids) if self._follower.reread({row.path: row.digest for row in rows.values()}) else rows
+        return self._rows(ids) if self._syncer.reread({row.path: row.digest for row in rows.values()}) else rows
 
     def _rows(self, ids: Sequence[str]) -> dict[str, Any]:
         with self._database.read() as db:
@@ -146,9 +144,9 @@ class Vault(Store):
             raise conflict(record)
         new = next_version(old, record)
         data = render(new, path, note)
-        if stamp_at(self._root / path) != file.stamp:
+        if read_stamp(self._root / path) != file.stamp:
             raise conflict(record)
-        ledger.written(self._save(path, data, new), [old, new])
+        ledger.add_saved(self._save(path, data, new), [old, new])
         return new
 
     def _add(self, ledger: Ledger, history: Sequence[Record]) -> bool:
@@ -159,7 +157,7 @@ class Vault(Store):
             path = file_name(record, digits=digits)
             if not os.path.lexists(self._root / path):
                 ledger.forget(record.id)
-                ledger.written(self._save(path, render(record, path), record), [*history[:-1], record])
+                ledger.add_saved(self._save(path, render(record, path), record), [*history[:-1], record])
                 return True
             ledger.observe(path, read_file(self._root, path))  # Perhaps this very record, saved just before a crash.
             if ledger.is_taken(record.id):
@@ -167,19 +165,19 @@ class Vault(Store):
         raise MemdeskError(f"{self._root / path} is in the way of a new note. Rename it.")
 
     def _save(self, path: str, data: bytes, record: Record) -> NoteFile:
-        place = self._root / path
-        if place.parent.is_symlink():
-            raise MemdeskError(f"{place.parent} is a link, and memdesk follows none in a vault. Make it a folder.")
-        write_atomically(place, data)
-        # No edit will leave the file with this very time, so its stamp can be trusted at once.
-        os.utime(place, (record.updated_at, record.updated_at))
+        target = self._root / path
+        if target.parent.is_symlink():
+            raise MemdeskError(f"{target.parent} is a link, which memdesk does not follow. Make it a folder.")
+        write_atomically(target, data)
+        # No later edit will leave the file with exactly this time, so its stamp can be trusted at once.
+        os.utime(target, (record.updated_at, record.updated_at))
         file = read_file(self._root, path)
         return NoteFile(path, file.stamp if file and file.data == data else "", data=data)
 
     @contextmanager
     def _writing(self) -> Iterator[Ledger]:
         try:
-            with self._follower.writing(WAIT) as ledger:
+            with self._syncer.writing(WAIT) as ledger:
                 yield ledger
         except OSError as error:
             raise MemdeskError(
@@ -188,7 +186,7 @@ class Vault(Store):
 
 
 def open_vault(folder: Path, home: Path) -> Vault:
-    """The folder is made by the first write."""
+    """Open a vault. Its folder is created by the first write."""
     root = Path(os.path.realpath(folder))
     state = home.resolve() / "vaults" / digest(str(root), 12)
     try:

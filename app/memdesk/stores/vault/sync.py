@@ -1,4 +1,4 @@
-"""Keeping the ledger level with the files."""
+"""Keeping the ledger up to date with the files, by watching for changes and by scanning."""
 
 import os
 import sys
@@ -15,32 +15,32 @@ from watchfiles import watch
 from memdesk.db.files import hold
 from memdesk.db.sqlite import WAIT, Database
 from memdesk.model.errors import BusyError, MemdeskError
-from memdesk.stores.vault.files import NoteFile, is_entered, is_note, read_file, stamp_at, walk
+from memdesk.stores.vault.files import NoteFile, is_note, is_searched, read_file, read_stamp, walk
 from memdesk.stores.vault.ledger import Ledger
 from memdesk.stores.vault.tables import clock, files
 
 WHOLE_TREE = sys.platform != "linux"
 """macOS and Windows watch a tree natively, and macOS starts over for each further folder. Linux would enter `.git`."""
-_BELL = "bell"
-_PATIENCE = 0.5
+_MARKER_NAME = "bell"
+_EVENT_TIMEOUT = 0.5
 """Seconds. watchfiles drops the events that arrive just as it times out, so a timeout has to count as a failure."""
 
 _RESCAN_SECONDS = 600
 """Events are hints: a network drive sends none for what other machines do."""
 _BURST = 20
 """Among more events than this at once, some may have been dropped."""
-_PAGE = 500
+_BATCH = 500
 
 
-class _Bell:
-    """A watched file of our own. Events come in order, so once its touch is heard of, earlier edits are in."""
+class _Marker:
+    """A file that we watch and touch. Events come in order, so once its event arrives, all earlier edits have."""
 
     def __init__(self, path: Path) -> None:
         path.touch(0o600)
         self.path, self.due = str(path), False
 
     def is_set(self) -> bool:
-        """As watchfiles' `stop_event` it is asked while watching, which is the only sign that watching has begun."""
+        """watchfiles polls this as its `stop_event`, which is the only sign that watching has begun."""
         if self.due:
             self.due = False
             os.utime(self.path)
@@ -48,23 +48,21 @@ class _Bell:
 
 
 class Watcher:
-    """Events gather in watchfiles' own thread, which sleeps in the kernel, and are collected when asked for: there is
-    no Python thread to wake, and none to stop at exit.
-    """
+    """Collects events on demand from watchfiles' native thread, so there is no Python thread to wake or stop."""
 
     def __init__(self, root: Path, folders: Collection[str], state: Path) -> None:
         """Raises `OSError` where the system will not watch them all."""
         self.folders = frozenset(folders)
         self._root = os.path.join(root, "")
-        self._bell = _Bell(state / _BELL)
+        self._marker = _Marker(state / _MARKER_NAME)
         self._events = watch(
-            self._bell.path,
+            self._marker.path,
             *(root / folder for folder in ([""] if WHOLE_TREE else folders)),
             watch_filter=None,
             debounce=0,
             step=0,
-            stop_event=self._bell,
-            rust_timeout=int(_PATIENCE * 1000),
+            stop_event=self._marker,
+            rust_timeout=int(_EVENT_TIMEOUT * 1000),
             yield_on_timeout=True,
             debug=False,
             force_polling=False,
@@ -74,18 +72,18 @@ class Watcher:
         self._collect()
 
     def changed(self) -> set[str] | None:
-        """The notes heard of since the last call, or None where folders have changed or watching has failed."""
+        """Return the notes changed since the last call, or None if folders changed or watching failed."""
         try:
-            heard = self._collect()
+            reported = self._collect()
         except OSError:
             self.folders = frozenset()
             return None
-        paths = {place.removeprefix(self._root).replace(os.sep, "/") for place in heard if place.startswith(self._root)}
-        paths = {path for path in paths if all(map(is_entered, path.split("/")[:-1]))}
+        paths = {name.removeprefix(self._root).replace(os.sep, "/") for name in reported if name.startswith(self._root)}
+        paths = {path for path in paths if all(map(is_searched, path.split("/")[:-1]))}
         if any(map(self._is_folder, paths)):
             self.folders = frozenset()
         # The root itself has changed, or the system spells it another way, as macOS may with case and accents.
-        if not all(place.startswith(self._root) or os.path.basename(place) == _BELL for place in heard):
+        if not all(name.startswith(self._root) or os.path.basename(name) == _MARKER_NAME for name in reported):
             return None
         return {path for path in paths if is_note(path.rpartition("/")[2])} if self.folders else None
 
@@ -93,13 +91,13 @@ class Watcher:
         self._events.close()
 
     def _collect(self) -> set[str]:
-        heard: set[str] = set()
-        self._bell.due, deadline = True, time.monotonic() + _PATIENCE
+        reported: set[str] = set()
+        self._marker.due, deadline = True, time.monotonic() + _EVENT_TIMEOUT
         try:
             for events in self._events:
-                heard.update(place for _, place in events)
-                if any(os.path.basename(place) == _BELL for _, place in events):
-                    return heard
+                reported.update(name for _, name in events)
+                if any(os.path.basename(name) == _MARKER_NAME for _, name in events):
+                    return reported
                 if time.monotonic() > deadline:
                     break
         except (RuntimeError, UnicodeError) as error:
@@ -107,61 +105,57 @@ class Watcher:
         raise OSError("The system sends no events.")
 
     def _is_folder(self, path: str) -> bool:
-        return f"{path}/" in self.folders or (is_entered(path.rpartition("/")[2]) and os.path.isdir(self._root + path))
+        return f"{path}/" in self.folders or (is_searched(path.rpartition("/")[2]) and os.path.isdir(self._root + path))
 
 
-class Follower:
-    """Each process has its own, with its own list of paths to look at. The ledger is shared, and writers take turns."""
+class Syncer:
+    """Tracks which paths one process still has to read. The ledger is shared, and writers take turns."""
 
     def __init__(self, root: Path, database: Database) -> None:
         self._root, self._database = root, database
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._watcher: Watcher | None = None
-        self._waiting: dict[str, None] = {}
+        self.pending: dict[str, None] = {}
         self._folder: str | None = None
         self._scan_at = 0.0
         self._scan_now = True
-        self._rest = 0.0
-        """Seconds between scans while events cannot be relied on: long enough to keep their share of time small."""
+        self._scan_interval = 0.0
+        """Seconds between scans while events are unreliable: long enough that scanning takes little of the time."""
 
     def advance(self, limit: int, wait: float) -> bool:
-        """Take in up to `limit` changed notes, unless others are at it for `wait` seconds. True if more may be left."""
-        if not self._turn.acquire(timeout=wait):
+        """Read up to `limit` changed notes, waiting `wait` seconds for other readers. True if more may be left."""
+        if not self._lock.acquire(timeout=wait):
             return True
         try:
-            self._listen()
-            if paths := list(islice(self._waiting, limit)):
-                self._take_in(paths, wait)
-            if not self._waiting and time.monotonic() > self._scan_at:
-                # The scan is left to the next call, which for a prompt is the background's. It watches afresh,
-                # because Windows ends a watch whose buffer overflows, and says nothing.
+            self._find_changes()
+            if paths := list(islice(self.pending, limit)):
+                self._process(paths, wait)
+            if not self.pending and time.monotonic() > self._scan_at:
+                # Leave the scan to the next call, which after a prompt runs in the background. It starts a new
+                # watch, because Windows silently ends one whose buffer overflows.
                 self._unwatch()
-            return bool(self._waiting) or self._scan_now
+            return bool(self.pending) or self._scan_now
         except BusyError:
             return True
         finally:
-            self._turn.release()
-
-    def is_waiting(self, path: str) -> bool:
-        """Whether the file is known to have changed since the ledger took it in."""
-        return path in self._waiting
+            self._lock.release()
 
     def catch_up(self, *, scan: bool = False) -> None:
         self._scan_now |= scan
         deadline = time.monotonic() + 10 * WAIT
-        while self.advance(_PAGE, WAIT):
+        while self.advance(_BATCH, WAIT):
             if time.monotonic() > deadline:
                 raise BusyError(f"The vault at {self._root} is still being read. Run `memdesk index`, then try again.")
 
     def reread(self, digests: Mapping[str, str]) -> bool:
-        """Hold these paths against their bytes, whatever the events and the stamps say. True if any has changed."""
+        """Compare these files with their digests, whatever the events and stamps say. True if any has changed."""
         found = {path: read_file(self._root, path) for path in digests}
         if changed := [path for path, file in found.items() if file and file.digest != digests[path]]:
             with self.writing(WAIT) as ledger:
                 ledger.observe_all({path: read_file(self._root, path) for path in changed})
         if gone := [path for path, file in found.items() if file is None]:
-            with self._turn:
-                self._add(gone)
+            with self._lock:
+                self._add_pending(gone)
             self.catch_up()
         return bool(changed or gone)
 
@@ -174,19 +168,19 @@ class Follower:
             ledger.finish()
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._unwatch()
 
-    def _listen(self) -> None:
-        folder = _identity(self._root)
+    def _find_changes(self) -> None:
+        folder = _folder_id(self._root)
         if folder != self._folder:
             self._unwatch()
         elif self._watcher:
-            heard = self._watcher.changed()
-            self._add(heard or ())
-            self._scan_now |= heard is None
-            if heard and len(heard) > _BURST:
-                self._scan_at = min(self._scan_at, time.monotonic() + self._rest)
+            reported = self._watcher.changed()
+            self._add_pending(reported or ())
+            self._scan_now |= reported is None
+            if reported and len(reported) > _BURST:
+                self._scan_at = min(self._scan_at, time.monotonic() + self._scan_interval)
         if self._scan_now:
             self._scan(folder)
 
@@ -199,28 +193,28 @@ class Follower:
         start = time.monotonic()
         with self._database.read() as db:
             known: dict[str, str] = {row.path: row.stamp for row in db.execute(select(files.c.path, files.c.stamp))}
-            was = db.scalar(select(clock.c.folder))
+            last_folder = db.scalar(select(clock.c.folder))
         try:
-            # What is left where a drive was mounted is another folder, and empty.
-            if known and (folder is None or (folder != was and not os.listdir(self._root))):
+            # An unmounted drive leaves a different, empty folder at its mount point.
+            if known and (folder is None or (folder != last_folder and not os.listdir(self._root))):
                 raise MemdeskError(
                     f"The vault at {self._root} is missing or empty, and it held notes. Mount or restore it, "
                     f"or set `store` to where it is now. To start afresh, run `memdesk service stop` "
                     f"and delete {self._database.path.parent}."
                 )
-            stamps = self._stamps() if folder else {}
+            stamps = self._watch_and_list() if folder else {}
         except OSError as error:
             raise MemdeskError(f"Cannot read the vault at {self._root}: {error.strerror}. Check that folder.") from None
-        self._add(path for path in stamps.keys() | known.keys() if stamps.get(path) != known.get(path))
-        if folder != was or self._folder:
+        self._add_pending(path for path in stamps.keys() | known.keys() if stamps.get(path) != known.get(path))
+        if folder != last_folder or self._folder:
             with suppress(BusyError), self.writing(0) as ledger:
-                ledger.tidy(folder)
+                ledger.finish_scan(folder)
         self._folder, self._scan_now = folder, False
-        self._rest = 1 + 20 * (time.monotonic() - start)
-        self._scan_at = time.monotonic() + (_RESCAN_SECONDS if self._watcher else self._rest)
+        self._scan_interval = 1 + 20 * (time.monotonic() - start)
+        self._scan_at = time.monotonic() + (_RESCAN_SECONDS if self._watcher else self._scan_interval)
 
-    def _stamps(self) -> dict[str, str | None]:
-        """Folders are watched before they are listed for good, so that nothing falls between the two."""
+    def _watch_and_list(self) -> dict[str, str | None]:
+        """Return each note's stamp. The final listing comes after watching starts, so no change is missed."""
         listed = list(walk(self._root))
         for _ in range(3):
             folders = {path for path, entry in listed if entry is None}
@@ -232,13 +226,13 @@ class Follower:
             except OSError:
                 break
             listed = list(walk(self._root))
-        return {path: stamp_at(entry.path) for path, entry in listed if entry}
+        return {path: read_stamp(entry.path) for path, entry in listed if entry}
 
-    def _add(self, paths: Iterable[str]) -> None:
+    def _add_pending(self, paths: Iterable[str]) -> None:
         """Shortest first: of two notes with one id, the copy has the longer name."""
-        self._waiting |= dict.fromkeys(sorted(paths, key=lambda path: (len(path), path)))
+        self.pending |= dict.fromkeys(sorted(paths, key=lambda path: (len(path), path)))
 
-    def _take_in(self, paths: list[str], wait: float) -> None:
+    def _process(self, paths: list[str], wait: float) -> None:
         """Notes are parsed before the lock is taken, and read again only if they have changed by then."""
         with self._database.read() as db:
             known = {row.path: row for row in db.execute(select(files).where(files.c.path.in_(paths)))}
@@ -249,23 +243,22 @@ class Follower:
                 paths = paths[:number]
                 break
             row = known.get(path)
-            if stamp_at(os.path.join(self._root, path)) != (row and row.stamp):
+            if read_stamp(os.path.join(self._root, path)) != (row and row.stamp):
                 found[path] = file = read_file(self._root, path)
                 if file and not (row and row.digest == file.digest):
-                    _ = file.reading
+                    _ = file.reading  # Parse it now; the result is cached.
         if found:
             with self.writing(wait) as ledger:
                 for path, file in found.items():
-                    if not file or file.stamp != stamp_at(os.path.join(self._root, path)):
+                    if not file or file.stamp != read_stamp(os.path.join(self._root, path)):
                         found[path] = read_file(self._root, path)
                 ledger.observe_all(found)
         for path in paths:
-            del self._waiting[path]
+            del self.pending[path]
 
 
-def _identity(folder: Path) -> str | None:
-    try:
-        found = folder.stat()
-    except OSError:
-        return None
-    return f"{found.st_dev}:{found.st_ino}"
+def _folder_id(folder: Path) -> str | None:
+    with suppress(OSError):
+        info = folder.stat()
+        return f"{info.st_dev}:{info.st_ino}"
+    return None

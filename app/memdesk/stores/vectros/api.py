@@ -29,7 +29,7 @@ BACKOFF = (0.3, 1.0)
 """The pause before each further attempt."""
 PAGE = 100
 
-_LONGEST_RATE_WAIT = 65.0
+_MAX_RATE_WAIT = 65.0
 _OUTAGE_SECONDS = 60.0
 _WIRE_VERSION = "2026-08-01"
 
@@ -52,62 +52,18 @@ class RateLimitedError(UnavailableError):
         self.wait = wait
 
 
-def error_for(status: int, body: Mapping[str, Any], headers: Mapping[str, str], path: str, key: Key) -> MemdeskError:
-    """`body` is empty for a reply that is not JSON, as the network's edge gives."""
-    code, request = body.get("errorCode"), body.get("requestId")
-    said = one_line(redact(str(body.get("message") or "no reason given").replace(key.secret, "…")[:2000]))
-    if status == 429:
-        given = headers.get("retry-after", "")
-        wait = float(given) if given.isdecimal() else 2.0
-        return RateLimitedError("Vectros's rate limit is used up for this minute. Try again in the next.", wait)
-    if status >= 500 or status == 408:
-        return UnavailableError(f"Vectros has a fault of its own (HTTP {status}). Try again later.")
-    if status == 409:
-        return ConflictError("The record was changed in Vectros meanwhile. Look at it again.")
-    if status == 404:
-        return NotFoundError("Vectros has no such record within this key's scope. Check the id, the key and the URL.")
-    if status == 413:
-        return MemdeskError("The request was too large for Vectros. Shorten the text.")
-    if status == 402:
-        return MemdeskError(f"The Vectros account is over its plan's limit ({said}). Raise it, or wait for its reset.")
-    if status == 401:
-        return MemdeskError("The request reached Vectros without its key. Check for a proxy that drops Authorization.")
-    if code == "INVALID_KEY":
-        return MemdeskError(f"Vectros does not know the key from {key.source}, or has revoked it. Replace that key.")
-    if status == 403 and path == "/v1/search" and not request and "scope" not in said.lower():
-        return MemdeskError("Vectros's firewall refused the words of this search. The key is fine: try other words.")
-    if status == 403:
-        return ForbiddenError(
-            f"The key from {key.source} lacks a scope that this needs ({said}). Use one that may read, create and "
-            "update records, and search."
-        )
-    if "No schema found for type" in said:
-        return NoSchemaError(f"This Vectros tenant lacks a schema ({said}). {BOOTSTRAP}")
-    if code == "AMBIGUOUS_RECORD_TYPE":
-        return MemdeskError("Several owners in this Vectros tenant define the record type. Use a key scoped to one.")
-    if code == "UNSUPPORTED_WIRE_VERSION":
-        return MemdeskError("Vectros no longer speaks the version of its API that memdesk asks for. Upgrade memdesk.")
-    if status < 400:
-        return UnavailableError(f"What answered is not Vectros's API (HTTP {status}). Check the network and the URL.")
-    reference = one_line(str(request or headers.get("x-amz-cf-id", "none")), 80)
-    return MemdeskError(
-        f"Vectros refused the request as invalid: {said} (HTTP {status}, request {reference}). "
-        "Run `memdesk doctor` to check its schema."
-    )
-
-
 class Api:
     def __init__(self, caller: Caller, settings: Settings) -> None:
         self.base = base_url(caller)
         self._caller, self._settings = caller, settings
         self._client: httpx.Client | None = None
-        self._opening = threading.Lock()
-        self._away_until = 0.0
+        self._client_lock = threading.Lock()
+        self._outage_until = 0.0
 
     def key(self) -> Key:
         return find_key(self._caller, self._settings)
 
-    def once(self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None) -> Json:
+    def send(self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None) -> Json:
         key = self.key()
         import httpx
 
@@ -127,27 +83,27 @@ class Api:
             data = reply.json()
         if reply.is_success and isinstance(data, dict):
             return data
-        raise error_for(reply.status_code, data if isinstance(data, dict) else {}, reply.headers, path, key)
+        raise _to_error(reply.status_code, data if isinstance(data, dict) else {}, reply.headers, path, key)
 
     def call(self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None) -> Json:
-        """With retries, so only for requests that are safe to repeat. Just after an outage, one attempt is made."""
-        self.key()
-        pauses = list(BACKOFF) if time.monotonic() >= self._away_until else []
-        patience = _LONGEST_RATE_WAIT
+        """Send a request that is safe to repeat, with retries. Just after an outage, only one attempt is made."""
+        self.key()  # A locked keychain fails here, without retries.
+        pauses = list(BACKOFF) if time.monotonic() >= self._outage_until else []
+        seconds_left = _MAX_RATE_WAIT
         while True:
             try:
-                reply = self.once(method, path, query, body)
+                reply = self.send(method, path, query, body)
             except RateLimitedError as limited:
-                if (patience := patience - max(limited.wait, 10)) < 0:
+                if (seconds_left := seconds_left - max(limited.wait, 10)) < 0:
                     raise
                 time.sleep(limited.wait)
             except UnavailableError:
                 if not pauses:
-                    self._away_until = time.monotonic() + _OUTAGE_SECONDS
+                    self._outage_until = time.monotonic() + _OUTAGE_SECONDS
                     raise
                 time.sleep(pauses.pop(0))
             else:
-                self._away_until = 0.0
+                self._outage_until = 0.0
                 return reply
 
     def record(self, uuid: str) -> Json | None:
@@ -157,20 +113,20 @@ class Api:
             return None
 
     def page(self, query: Mapping[str, str], start: str = "") -> tuple[list[Json], str]:
-        """Whole records, and where the next page starts, if there is one. A query with a `field` is a lookup."""
+        """Return whole records and the start of the next page, or "". A query with a `field` is a lookup."""
         paging = {"includePayload": "true", "limit": str(PAGE)} | ({"startFrom": start} if start else {})
         reply = self.call("GET", "/v1/records/lookup" if "field" in query else "/v1/records", {**query, **paging})
-        following = reply.get("nextCursor") or ""
-        if not isinstance(reply.get("data"), list) or (following and following == start):
+        next_start = reply.get("nextCursor") or ""
+        if not isinstance(reply.get("data"), list) or (next_start and next_start == start):
             raise UnavailableError("Vectros's list of records came back malformed. Try again later.")
         rows = (self.record(row["id"]) if row.get("payloadPartial") else row for row in reply["data"])
-        return [row for row in rows if row], following
+        return [row for row in rows if row], next_start
 
     def walk(self, query: Mapping[str, str]) -> Iterator[Json]:
-        rows, following = self.page(query)
+        rows, next_start = self.page(query)
         yield from rows
-        while following:
-            rows, following = self.page(query, following)
+        while next_start:
+            rows, next_start = self.page(query, next_start)
             yield from rows
 
     def close(self) -> None:
@@ -178,10 +134,10 @@ class Api:
             self._client.close()
 
     def _connect(self) -> "httpx.Client":
-        """Made on first use, since loading httpx and the certificates takes longer than a hook otherwise does."""
+        """Create the client on first use, because loading httpx and the certificates takes longer than a hook."""
         import httpx
 
-        with self._opening:
+        with self._client_lock:
             if self._client is None:
                 env = self._caller.env
                 try:
@@ -204,3 +160,49 @@ class Api:
 
 def record_path(uuid: str) -> str:
     return f"/v1/records/{quote(uuid, safe='')}"
+
+
+def _to_error(status: int, body: Mapping[str, Any], headers: Mapping[str, str], path: str, key: Key) -> MemdeskError:
+    """Explain a failed reply. `body` is empty if the reply was not JSON, as from a proxy or firewall."""
+    code, request = body.get("errorCode"), body.get("requestId")
+    reason = one_line(redact(str(body.get("message") or "no reason given").replace(key.secret, "…")[:2000]))
+    if status == 429:
+        given = headers.get("retry-after", "")
+        wait = float(given) if given.isdecimal() else 2.0
+        return RateLimitedError("Vectros's rate limit is used up for this minute. Try again in the next.", wait)
+    if status >= 500 or status == 408:
+        return UnavailableError(f"Vectros has a fault of its own (HTTP {status}). Try again later.")
+    if status == 409:
+        return ConflictError("The record was changed in Vectros meanwhile. Look at it again.")
+    if status == 404:
+        return NotFoundError("Vectros has no such record within this key's scope. Check the id, the key and the URL.")
+    if status == 413:
+        return MemdeskError("The request was too large for Vectros. Shorten the text.")
+    if status == 402:
+        return MemdeskError(
+            f"The Vectros account is over its plan's limit ({reason}). Raise it, or wait for its reset."
+        )
+    if status == 401:
+        return MemdeskError("The request reached Vectros without its key. Check for a proxy that drops Authorization.")
+    if code == "INVALID_KEY":
+        return MemdeskError(f"Vectros does not know the key from {key.source}, or has revoked it. Replace that key.")
+    if status == 403 and path == "/v1/search" and not request and "scope" not in reason.lower():
+        return MemdeskError("Vectros's firewall refused the words of this search. The key is fine: try other words.")
+    if status == 403:
+        return ForbiddenError(
+            f"The key from {key.source} lacks a scope that this needs ({reason}). Use one that may read, create and "
+            "update records, and search."
+        )
+    if "No schema found for type" in reason:
+        return NoSchemaError(f"This Vectros tenant lacks a schema ({reason}). {BOOTSTRAP}")
+    if code == "AMBIGUOUS_RECORD_TYPE":
+        return MemdeskError("Several owners in this Vectros tenant define the record type. Use a key scoped to one.")
+    if code == "UNSUPPORTED_WIRE_VERSION":
+        return MemdeskError("Vectros no longer speaks the version of its API that memdesk asks for. Upgrade memdesk.")
+    if status < 400:
+        return UnavailableError(f"What answered is not Vectros's API (HTTP {status}). Check the network and the URL.")
+    reference = one_line(str(request or headers.get("x-amz-cf-id", "none")), 80)
+    return MemdeskError(
+        f"Vectros refused the request as invalid: {reason} (HTTP {status}, request {reference}). "
+        "Run `memdesk doctor` to check its schema."
+    )

@@ -1,7 +1,7 @@
-"""A change feed from listings, since records are indexed by the day of their last change and no finer.
+"""A change feed built from listings, because Vectros indexes records only by the day of their last change.
 
-A small store is listed whole at each poll. Of a large one, a poll reads the records dated since the last; it is
-listed whole less often, to find deletions and the writes of tools that set no date.
+A small store is listed in full at each poll. In a large one, a poll reads only the recently dated records, and a
+less frequent full listing finds deletions and the writes of tools that set no date.
 """
 
 import json
@@ -19,13 +19,13 @@ _MEMORIES = {"type": "memory"}
 _SMALL = 2 * PAGE
 _LISTING_SECONDS = 300
 _SECONDS_PER_RECORD = 0.2
-"""How long the feed rests for each record that it had to read: twenty seconds a page."""
+"""How long the feed pauses for each record that it had to read: twenty seconds a page."""
 _CLOCK_SKEW = 3600
 _LAG_SECONDS = 30
 """How long a listing may lack a write. Vectros's own tests allow ten."""
 
 
-class _Place(NamedTuple):
+class _Cursor(NamedTuple):
     key: str
     """A fingerprint, because another key may see another tenant."""
     since: str = ""
@@ -40,86 +40,86 @@ class _Place(NamedTuple):
 class Feed:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._rest_until = 0.0
-        self._own: dict[str, tuple[float, Json]] = {}
+        self._pause_until = 0.0
+        self._writes: dict[str, tuple[float, Json]] = {}
         """Our writes since about the last poll, by Vectros's id."""
         self._lock = threading.Lock()
 
-    def wake(self) -> None:
-        self._rest_until = 0.0
+    def end_pause(self) -> None:
+        self._pause_until = 0.0
 
-    def wrote(self, row: Json) -> Json:
+    def remember_write(self, row: Json) -> None:
         with self._lock:
-            self._own[row["id"]] = time.monotonic(), row
-        return row
+            self._writes[row["id"]] = time.monotonic(), row
 
     def changes(self, cursor: str, limit: int) -> Changes:
         with self._lock:
-            self._own = {id: own for id, own in self._own.items() if time.monotonic() - own[0] < _LAG_SECONDS}
-        start = _Place(digest(self._api.key().secret, 12), since=day(time.time() - _CLOCK_SKEW))
+            self._writes = {id: own for id, own in self._writes.items() if time.monotonic() - own[0] < _LAG_SECONDS}
+        start = _Cursor(digest(self._api.key().secret, 12), since=utc_day(time.time() - _CLOCK_SKEW))
         try:
-            place = _Place(*json.loads(cursor))
+            state = _Cursor(*json.loads(cursor))
         except (ValueError, TypeError):
-            place = None
-        if place is None or place.key != start.key:
-            return self._first_listing(start, limit, reset=bool(cursor))
-        if place.resume:
+            state = None
+        if state is None or state.key != start.key:
+            return self._list_first(start, limit, reset=bool(cursor))
+        if state.resume:
             try:
-                return self._first_listing(place, limit, reset=False)
+                return self._list_first(state, limit, reset=False)
             except UnavailableError:
                 raise
             except MemdeskError:  # Vectros no longer takes a page's cursor from long ago.
-                return self._first_listing(start, limit, reset=True)
-        rest = max(_LISTING_SECONDS, place.size * _SECONDS_PER_RECORD)
-        if place.size <= _SMALL or abs(time.time() - place.listed_at) >= rest:
-            return self._listing(place, start)
-        return self._recent(place, start.since) if time.monotonic() >= self._rest_until else _changes(place, [])
+                return self._list_first(start, limit, reset=True)
+        interval = max(_LISTING_SECONDS, state.size * _SECONDS_PER_RECORD)
+        if state.size <= _SMALL or abs(time.time() - state.listed_at) >= interval:
+            return self._list_all(state, start)
+        return self._list_recent(state, start.since)
 
-    def _first_listing(self, place: _Place, limit: int, *, reset: bool) -> Changes:
-        rows, resume = self._api.page(_MEMORIES, place.resume)
+    def _list_first(self, state: _Cursor, limit: int, *, reset: bool) -> Changes:
+        rows, resume = self._api.page(_MEMORIES, state.resume)
         while resume and len(rows) < limit:
             more, resume = self._api.page(_MEMORIES, resume)
             rows += more
-        size = place.size + len(rows)
-        rows = rows if resume else self._with_own(rows)
-        versions = "" if place.resume else _versions(rows)
-        return _changes(
-            place._replace(listed_at=int(time.time()), size=size, versions=versions, resume=resume), rows, reset
-        )
+        size = state.size + len(rows)
+        rows = rows if resume else self._add_own_writes(rows)
+        versions = "" if state.resume else _digest_versions(rows)
+        state = state._replace(listed_at=int(time.time()), size=size, versions=versions, resume=resume)
+        return _to_changes(state, rows, reset)
 
-    def _listing(self, place: _Place, start: _Place) -> Changes:
-        """In one piece, so that the reader can tell what has gone without ever holding only a part."""
-        rows = self._with_own(self._api.walk(_MEMORIES))
-        listed = start._replace(listed_at=int(time.time()), size=len(rows), versions=_versions(rows))
-        if listed.versions == place.versions:
-            return _changes(place if place.size <= _SMALL else listed, [])
-        return _changes(listed, rows, reset=True)
+    def _list_all(self, state: _Cursor, start: _Cursor) -> Changes:
+        """Return everything in one page, so that the reader can find deletions and never holds only a part."""
+        rows = self._add_own_writes(self._api.walk(_MEMORIES))
+        listed = start._replace(listed_at=int(time.time()), size=len(rows), versions=_digest_versions(rows))
+        if listed.versions == state.versions:
+            return _to_changes(state if state.size <= _SMALL else listed, [])
+        return _to_changes(listed, rows, reset=True)
 
-    def _recent(self, place: _Place, since: str) -> Changes:
-        dated = {"field": "updatedOn", "from": place.since, "to": "9999-12-31"}
-        rows = self._with_own(self._api.walk(_MEMORIES | dated))
+    def _list_recent(self, state: _Cursor, since: str) -> Changes:
+        if time.monotonic() < self._pause_until:
+            return _to_changes(state, [])
+        dated = {"field": "updatedOn", "from": state.since, "to": "9999-12-31"}
+        rows = self._add_own_writes(self._api.walk(_MEMORIES | dated))
         if len(rows) > _SMALL:
-            self._rest_until = time.monotonic() + len(rows) * _SECONDS_PER_RECORD
-        versions = f"recent {_versions(rows)}"
-        return _changes(place._replace(since=since, versions=versions), [] if versions == place.versions else rows)
+            self._pause_until = time.monotonic() + len(rows) * _SECONDS_PER_RECORD
+        versions = f"recent {_digest_versions(rows)}"
+        return _to_changes(state._replace(since=since, versions=versions), [] if versions == state.versions else rows)
 
-    def _with_own(self, listed: Iterable[Json]) -> list[Json]:
-        """A listing that lags would take a write back."""
+    def _add_own_writes(self, listed: Iterable[Json]) -> list[Json]:
+        """Listings lag, and would otherwise undo a recent write."""
         rows = {row["id"]: row for row in listed}
         with self._lock:
-            for id, (_, own) in self._own.items():
+            for id, (_, own) in self._writes.items():
                 if (rows.get(id, {}).get("version") or 0) < (own.get("version") or 0):
                     rows[id] = own
         return list(rows.values())
 
 
-def day(moment: float) -> str:
+def utc_day(moment: float) -> str:
     return iso(moment)[:10]
 
 
-def _versions(rows: Sequence[Json]) -> str:
+def _digest_versions(rows: Sequence[Json]) -> str:
     return digest(sorted(f"{row.get('id')}:{row.get('version')}" for row in rows), 12)
 
 
-def _changes(place: _Place, rows: Sequence[Json], reset: bool = False) -> Changes:
-    return Changes(records=tuple(map(from_row, rows)), cursor=json.dumps(place), more=bool(place.resume), reset=reset)
+def _to_changes(state: _Cursor, rows: Sequence[Json], reset: bool = False) -> Changes:
+    return Changes(records=tuple(map(from_row, rows)), cursor=json.dumps(state), more=bool(state.resume), reset=reset)

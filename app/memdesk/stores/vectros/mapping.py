@@ -1,4 +1,4 @@
-"""Between a record and the declared fields of the `memory` schema. What has no field rides in `memdesk:` tags."""
+"""Converting records to and from Vectros's `memory` schema. Fields that it lacks are kept in `memdesk:` tags."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from memdesk.text.strings import shorten, storable, title_of
 FIELDS = ("title", "body", "kind", "tags", "agent", "status", "threadId", "updatedOn", "priority", "sourceRef")
 
 _PREFIX = "memdesk:"
-_PINNED = 10
+_PINNED_PRIORITY = 10
 _THEIR_KINDS: dict[Kind, str] = {
     "fact": "reference", "decision": "project", "constraint": "project", "convention": "feedback",
     "preference": "user", "gotcha": "observation", "fix": "observation", "strategy": "feedback",
@@ -41,11 +41,11 @@ def id_of(row: Mapping[str, Any]) -> str:
 
 def is_foreign(payload: Mapping[str, Any]) -> bool:
     """Whether memdesk has never written its tags."""
-    return "kind" not in _unpack(payload)
+    return "kind" not in _parse_tags(payload)
 
 
 def project_of(payload: Mapping[str, Any]) -> str | None:
-    return next(iter(_unpack(payload)["project"]), None)
+    return next(iter(_parse_tags(payload)["project"]), None)
 
 
 def to_payload(record: Record, *, dated: bool) -> dict[str, Any]:
@@ -72,18 +72,18 @@ def to_payload(record: Record, *, dated: bool) -> dict[str, Any]:
         "agent": record.agent,
         "threadId": record.session,
         "sourceRef": record.origin,
-        "priority": _PINNED if record.pinned else None,
+        "priority": _PINNED_PRIORITY if record.pinned else None,
         "status": "superseded" if record.status == "superseded" else "active",
     }
 
 
 def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
-    """Only what differs, so that another tool's finer values, such as a priority of 30, outlive an edit."""
+    """Return only the changed fields, so that another tool's values, such as a priority of 30, survive an edit."""
     old = to_payload(from_row(row), dated=False)
     new = to_payload(record, dated=False)
     patch = {field: value for field, value in new.items() if value != old[field]}
     if "tags" in patch:
-        created = _unpack(mapping(row.get("payload")))["created"]
+        created = _parse_tags(mapping(row.get("payload")))["created"]
         patch |= {"tags": new["tags"] + [f"{_PREFIX}created={time}" for time in created]}
     if "body" in patch or "title" in patch:  # Either may have been standing in for the other.
         patch |= {"title": record.title, "body": record.body}
@@ -92,45 +92,48 @@ def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
 
 
 def from_row(row: Mapping[str, Any]) -> Record:
-    """From a record as the API gives it, whoever wrote it."""
+    """Convert a row from the API, whichever tool wrote it."""
     payload = mapping(row.get("payload"))
-    extras = _unpack(payload)
-    one = {name: values[0] for name, values in extras.items()}
+    extras = _parse_tags(payload)
+    first = {name: values[0] for name, values in extras.items()}
     tags, links = extras["tag"], extras["link"]
-    if "kind" not in one:
+    if "kind" not in first:
         tags = list(dict.fromkeys(filter(None, [*tags, text(payload.get("area"))])))
         links += filter(None, [text(payload.get("relatedTo"))])
     title, body = text(payload.get("title")), text(payload.get("body"))
-    successor = text(payload.get("supersededBy")) or one.get("superseded-by")
+    successor = text(payload.get("supersededBy")) or first.get("superseded-by")
+    status: Status = "superseded" if payload.get("status") == "superseded" else "active"
+    if successor and not payload.get("status"):
+        status = "superseded"
     priority, version = payload.get("priority"), row.get("version") or 1
-    created = moment(one.get("created")) or moment(row.get("createdAt"))
+    created = moment(first.get("created")) or moment(row.get("createdAt"))
     return Record(
         id=id_of(row),
         title=shorten(title, MAX_TITLE) if title.strip() else title_of(body) or "untitled",
         body=body if body.strip() else title or "untitled",
-        kind=_kind(text(payload.get("kind")), one.get("kind")),
+        kind=_read_kind(text(payload.get("kind")), first.get("kind")),
         tags=tuple(tags),
         files=tuple(extras["file"]),
         links=tuple(links),
         cues=tuple(extras["cue"]),
-        project=one.get("project"),
-        visibility=next((name for name in VISIBILITIES if name == one.get("visibility")), "private"),
-        pinned=isinstance(priority, int | float) and priority >= _PINNED,
-        author=one.get("author"),
-        agent=_optional(payload.get("agent")),
-        workflow=one.get("workflow"),
-        session=_optional(payload.get("threadId")),
-        origin=_optional(payload.get("sourceRef")),
-        status=_status(row, payload.get("status") or ("superseded" if successor else "active")),
+        project=first.get("project"),
+        visibility=next((name for name in VISIBILITIES if name == first.get("visibility")), "private"),
+        pinned=isinstance(priority, int | float) and priority >= _PINNED_PRIORITY,
+        author=first.get("author"),
+        agent=_optional_text(payload.get("agent")),
+        workflow=first.get("workflow"),
+        session=_optional_text(payload.get("threadId")),
+        origin=_optional_text(payload.get("sourceRef")),
+        status="archived" if row.get("status") == "ARCHIVED" else status,
         superseded_by=successor,
         version=version,
         created_at=created,
-        updated_at=(version == 1 and moment(one.get("updated"))) or moment(row.get("updatedAt")) or created,
+        updated_at=(version == 1 and moment(first.get("updated"))) or moment(row.get("updatedAt")) or created,
     )
 
 
-def _unpack(payload: Mapping[str, Any]) -> defaultdict[str, list[str]]:
-    """The values of each extra, and the plain tags under `tag`."""
+def _parse_tags(payload: Mapping[str, Any]) -> defaultdict[str, list[str]]:
+    """Group the values of the `memdesk:` tags by name, and the plain tags under `tag`."""
     found = defaultdict(list)
     tags = payload.get("tags")
     for tag in tags if isinstance(tags, list) else [tags]:
@@ -140,15 +143,11 @@ def _unpack(payload: Mapping[str, Any]) -> defaultdict[str, list[str]]:
     return found
 
 
-def _kind(theirs: str, tagged: str | None) -> Kind:
-    """The tag holds only while nobody has changed the field under it."""
+def _read_kind(theirs: str, tagged: str | None) -> Kind:
+    """Trust the `memdesk:kind` tag only while it agrees with Vectros's own `kind` field."""
     fitting = (kind for kind in KINDS if kind == tagged and theirs in (_THEIR_KINDS[kind], ""))
     return next(fitting, _OUR_KINDS.get(theirs, "fact"))
 
 
-def _status(row: Mapping[str, Any], inner: object) -> Status:
-    return "archived" if row.get("status") == "ARCHIVED" else "superseded" if inner == "superseded" else "active"
-
-
-def _optional(value: object) -> str | None:
+def _optional_text(value: object) -> str | None:
     return text(value) if isinstance(value, str) else None
