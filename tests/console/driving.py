@@ -89,7 +89,7 @@ async def console(user, *, size=(150, 40), theme="dark", cwd=None, **env):
         size=size
     ) as pilot:
         driver = Driver(pilot)
-        await driver.until(lambda: driver.app.frame.pulse)
+        await driver.until(lambda: driver.app.main_screen.last_change)
         await driver.rests()
         yield driver
         await driver.until(lambda: driver.app.link.idle)

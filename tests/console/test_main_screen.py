@@ -136,7 +136,7 @@ async def test_the_first_frame_is_in_the_order_of_the_full_list(user):
     with user.queue.read() as db:
         assert sorted(first.headlines) == sorted(candidates.summaries(db))
     async with console(user) as driver:
-        assert list(driver.app.frame.review.list.items()) == first.headlines
+        assert list(driver.app.main_screen.review.list.items()) == first.headlines
 
 
 def test_the_first_frame_imports_nothing_heavy():

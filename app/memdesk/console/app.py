@@ -10,57 +10,13 @@ from textual import events
 from textual.app import App
 from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
-from textual.theme import Theme
 
 import memdesk_styles
 from memdesk.console import workers
 from memdesk.console.main_screen import MainScreen
+from memdesk.console.theme import DARK, LIGHT
 from memdesk.console.workers import Link
 from memdesk.state.first_page import FirstPage
-
-DARK = Theme(
-    name="dark",
-    primary="#7aa2f7",
-    secondary="#5fc9c0",
-    accent="#f2a65a",
-    success="#7fcf8f",
-    warning="#e5c07b",
-    error="#f2748a",
-    foreground="#d9deec",
-    background="#14161f",
-    surface="#1b1e2b",
-    panel="#242939",
-    variables={
-        "text-primary": "#8fb1ff",
-        "text-secondary": "#6fd3ca",
-        "text-accent": "#f7b267",
-        "text-success": "#8fdb9d",
-        "text-warning": "#e9c783",
-        "text-error": "#ff8a9d",
-    },
-)
-LIGHT = Theme(
-    name="light",
-    dark=False,
-    primary="#3563d4",
-    secondary="#0b7f86",
-    accent="#c2570c",
-    success="#1f8a45",
-    warning="#a06a00",
-    error="#cc2f4a",
-    foreground="#161a28",
-    background="#fbfaf7",
-    surface="#f1f0ec",
-    panel="#e6e6e4",
-    variables={
-        "text-primary": "#2a53bd",
-        "text-secondary": "#086d73",
-        "text-accent": "#b04a05",
-        "text-success": "#17703a",
-        "text-warning": "#8a5a00",
-        "text-error": "#b8233d",
-    },
-)
 
 
 class Console(App[None], inherit_bindings=False):
@@ -73,7 +29,7 @@ class Console(App[None], inherit_bindings=False):
     def __init__(self, link: Link, first: FirstPage, theme: str = "dark") -> None:
         super().__init__()
         self.link = link
-        self.frame = MainScreen(link, first)
+        self.main_screen = MainScreen(link, first)
         self.animation_level = "none"
         self._quitting = False
         link.deliver = self._deliver
@@ -84,7 +40,7 @@ class Console(App[None], inherit_bindings=False):
             self.call_later(link.say, f'There is no theme "{theme}". ctrl+p, then "theme", lists them.', "failed")
 
     def get_default_screen(self) -> Screen[None]:
-        return self.frame
+        return self.main_screen
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Under NO_COLOR, Textual would still paint shades of grey."""
@@ -94,7 +50,7 @@ class Console(App[None], inherit_bindings=False):
         """A field takes its keys in a task of its own. Waiting for it keeps text and commands in the order typed."""
         typed = isinstance(event, events.Key) and not event.is_forwarded
         if typed:
-            self.frame.key_pressed()
+            self.main_screen.key_pressed()
         field = self.focused if typed else None
         await super().on_event(event)
         if field and field is self.focused and field.check_consume_key("a", "a"):
@@ -120,7 +76,7 @@ class Console(App[None], inherit_bindings=False):
 
     def _quit_unless_failed(self) -> None:
         self._quitting = False
-        if not self.frame.status.failing:
+        if not self.main_screen.status.failing:
             self.exit()
 
     def _deliver(self, *call: object) -> None:

@@ -14,7 +14,8 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from memdesk.console.bindings import declared, key
-from memdesk.console.styled_text import BAD, GAP, GOOD, MUTED, WARN, Block, ink, joined, line, para, spread
+from memdesk.console.styled_text import GAP, Block, joined, justify, line, para, styled
+from memdesk.console.theme import BAD, GOOD, MUTED, WARN
 from memdesk.console.widgets.bars import KeyBar
 from memdesk.console.widgets.rows import Heading, RowList
 from memdesk.console.widgets.text_pane import Reading
@@ -61,10 +62,10 @@ class Reader(Dialog):
         self._blocks = blocks
 
     def on_mount(self) -> None:
-        self.reading.show(None, ink(), self._blocks)
+        self.reading.show(None, styled(), self._blocks)
 
 
-def faults_sheet(faults: Sequence[Fault], now: float) -> Reader:
+def faults_dialog(faults: Sequence[Fault], now: float) -> Reader:
     blocks = [] if faults else [para("There is no open fault.", lead=("✓ ", GOOD)), GAP]
     for fault in faults:
         often = f"{fault.count:,} times" if fault.count > 1 else ""
@@ -72,7 +73,7 @@ def faults_sheet(faults: Sequence[Fault], now: float) -> Reader:
         blocks += [para(joined([(fault.area, "bold"), (age(now - fault.at), MUTED), (often, MUTED)]), lead=sign)]
         blocks += [para(fault.message, lead="  "), GAP]
     return Reader(
-        ink("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to mend it.", MUTED))]
+        styled("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to mend it.", MUTED))]
     )
 
 
@@ -110,7 +111,7 @@ class Picker(Dialog, Generic[T]):
         self.list: RowList[Option[T]] = RowList(_draw, self._describe)
         self.detail = Reading()
         self.field.cursor_blink = self.list.can_focus = self.detail.can_focus = False
-        self.list.empty = [ink(("Looking…", MUTED))]
+        self.list.empty = [styled(("Looking…", MUTED))]
         self._picked, self._typed = picked, typed
         self._options: Sequence[Option[T]] | None = None
         self._text = ""
@@ -123,7 +124,7 @@ class Picker(Dialog, Generic[T]):
 
     def offer(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
         """At any time, for those that take a while to find. Options of one group come together."""
-        self._options, self.list.empty = options, [ink((empty, MUTED))]
+        self._options, self.list.empty = options, [styled((empty, MUTED))]
         if self.is_attached:
             self._narrow()
 
@@ -158,8 +159,8 @@ class Picker(Dialog, Generic[T]):
 
     def _describe(self) -> None:
         option = self.list.current
-        self.detail.show(option and option.id, ink(), option.detail() if option else ())
+        self.detail.show(option and option.id, styled(), option.detail() if option else ())
 
 
 def _draw(option: Option[T], width: int) -> Content:
-    return spread(width, line(option.label), line(option.aside, MUTED))
+    return justify(width, line(option.label), line(option.aside, MUTED))

@@ -20,7 +20,7 @@ from memdesk.console.bindings import key
 from memdesk.console.dialogs import Dialog
 from memdesk.console.styled_text import line
 from memdesk.console.widgets.bars import Status
-from memdesk.console.workers import Link, hand_over
+from memdesk.console.workers import Link, run_in_terminal
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import KINDS, VISIBILITIES, Record, check
 from memdesk.text.strings import one_line, replace_controls, storable, title_of
@@ -161,7 +161,7 @@ def _edit_outside(app: App[object], link: Link, text: str) -> str:
     with ExitStack() as clearing:
         clearing.callback(shutil.rmtree, path.parent, ignore_errors=True)
         path.write_text(text, "utf-8")
-        if status := hand_over(app, link, [link.caller.which(name) or name, *options, str(path)]):
+        if status := run_in_terminal(app, link, [link.caller.which(name) or name, *options, str(path)]):
             raise MemdeskError(f"{name} ended with status {status}, so its text was not taken.")
         try:
             return path.read_text("utf-8-sig")

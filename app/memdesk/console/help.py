@@ -10,7 +10,8 @@ from textual.screen import Screen
 from memdesk.console.bindings import declared, key_names
 from memdesk.console.dialogs import Option, Picker, Reader
 from memdesk.console.page import Page
-from memdesk.console.styled_text import CODE, KEY, WARN, Block, ink, para, section
+from memdesk.console.styled_text import Block, para, section, styled
+from memdesk.console.theme import CODE, KEY, WARN
 
 Groups = dict[str, list[Binding]]
 """The bindings under each heading."""
@@ -32,7 +33,7 @@ def reference(groups: Groups) -> str:
     return "\n".join(tables)
 
 
-def help_sheet(groups: Groups, page: str) -> Reader:
+def help_dialog(groups: Groups, page: str) -> Reader:
     """That screen's keys first."""
     blocks: list[Block] = []
     for title in dict.fromkeys([page, *groups]):
@@ -40,15 +41,15 @@ def help_sheet(groups: Groups, page: str) -> Reader:
         blocks += (para(one.tooltip, lead=(f"  {' '.join(key_names(one)):<15}", KEY)) for one in groups[title])
         if title == "Review":
             blocks += (para(meaning, lead=(f"  {sign:<15}", style)) for sign, style, meaning in _SIGNS)
-    return Reader(ink("Keys"), blocks[1:])
+    return Reader(styled("Keys"), blocks[1:])
 
 
-def palette(frame: Screen[None], page: Page[Any]) -> Picker[Callable[[], Awaitable[object]]]:
+def palette(screen: Screen[None], page: Page[Any]) -> Picker[Callable[[], Awaitable[object]]]:
     """This screen's actions first, and the themes last."""
-    app = frame.app
+    app = screen.app
     groups = (
         (page.TITLE, page, [*declared(type(page)), *declared(Page)]),
-        ("Everywhere", frame, [one for one in declared(type(frame)) if one.action != "palette"]),
+        ("Everywhere", screen, [one for one in declared(type(screen)) if one.action != "palette"]),
     )
     actions = (
         Option(partial(app.run_action, one.action, owner), one.tooltip, title, " ".join(key_names(one)))

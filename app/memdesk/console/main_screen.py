@@ -73,7 +73,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.header, self.status, self.keys = Header(list(PAGES)), Status(), KeyBar()
         self.review = ReviewPage(link, first)
         self.page: Page[Any] = self.review
-        self.pulse: QueueChanged | None = None
+        self.last_change: QueueChanged | None = None
         self.keys_pressed = 0
         self.header.pending = first.pending
         self._pages: dict[str, Page[Any]] = {"Review": self.review}
@@ -126,21 +126,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 return "That action had failed, so u took nothing back."
             if pressed == self.keys_pressed:
                 self.review.sought = taken[-1].candidate
-                self.review.lay_out()
+                self.review.update_rows()
             what = f"“{one_line(taken[0].title, 60)}” is" if len(taken) == 1 else f"{count(len(taken), 'item')} are"
             return f"Undone: {what} no longer {taken[0].outcome}."
 
         pressed, behind = self.keys_pressed, bool(self.link.acting)
-        take_back, self.link.take_back = self.link.take_back, None
-        if take_back:
-            take_back()
+        undo_last, self.link.undo_last = self.link.undo_last, None
+        if undo_last:
+            undo_last()
         else:
             self.link.act("Undoing", undo, undone)
 
     async def action_help(self) -> None:
-        from memdesk.console.help import help_sheet
+        from memdesk.console.help import help_dialog
 
-        await help_sheet(key_groups(), self.page.TITLE).open(self.app)
+        await help_dialog(key_groups(), self.page.TITLE).open(self.app)
 
     async def action_palette(self) -> None:
         from memdesk.console.help import palette
@@ -149,9 +149,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         await palette(self, self.page).open(self.app)
 
     async def action_faults(self) -> None:
-        from memdesk.console.dialogs import faults_sheet
+        from memdesk.console.dialogs import faults_dialog
 
-        await faults_sheet(self.header.faults, self.link.now()).open(self.app)
+        await faults_dialog(self.header.faults, self.link.now()).open(self.app)
 
     def action_wire(self) -> None:
         def wired(lines: list[str]) -> str:
@@ -187,23 +187,23 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         Watcher(self.link, self._stop).run(self._beat, self._lost)
 
-    def _beat(self, pulse: "QueueChanged") -> None:
+    def _beat(self, change: "QueueChanged") -> None:
         def counted(found: tuple[str, int]) -> None:
             self.header.store, self.header.records = found
             self.header.refresh()
 
-        if self.pulse is None:
+        if self.last_change is None:
             self.review.offer.check()
             self.link.ask("imports", lambda: list(map(page_class, PAGES)), lambda _: gc.freeze())
-        if self.pulse is None or pulse.records != self.pulse.records:
+        if self.last_change is None or change.records != self.last_change.records:
             self.link.ask("count", lambda: self.link.call(requests.CountRecords()), counted)
-        self.pulse = pulse
-        self.header.pending, self.header.spend, self.header.faults = pulse.pending, pulse.spend, pulse.faults
+        self.last_change = change
+        self.header.pending, self.header.spend, self.header.faults = change.pending, change.spend, change.faults
         self.header.refresh()
         for page in self._pages.values():
-            page.names, page.project = pulse.names, pulse.project
-            page.beat(pulse)
-        if pulse.whole:  # Or the collector walks the whole backlog each time that a screen is built.
+            page.names, page.project = change.names, change.project
+            page.apply_change(change)
+        if change.whole:  # Or the collector walks the whole backlog each time that a screen is built.
             gc.freeze()
 
     def _lost(self, cause: str) -> None:

@@ -12,8 +12,9 @@ from textual.widgets import Input
 
 from memdesk.api import requests
 from memdesk.console.bindings import key
-from memdesk.console.styled_text import KEY, MUTED, WARN, Column, Part, hint, ink, joined, tabulate
-from memdesk.console.widgets.rows import Heading, R, RowList, retitle
+from memdesk.console.styled_text import Column, Part, hint, joined, styled, tabulate
+from memdesk.console.theme import KEY, MUTED, WARN
+from memdesk.console.widgets.rows import Heading, R, RowList, set_title
 from memdesk.console.widgets.text_pane import Reading
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback
@@ -50,7 +51,7 @@ class Page(Container, Generic[R]):
         """Of projects, by id and by key."""
         self.project = ""
         """That of the console's folder, if it is a known one."""
-        self.wanted = ""
+        self.filter_text = ""
         """The filter's text."""
         self.limit = _FIRST_ROWS
         """How many rows to read. It grows as the cursor nears the last."""
@@ -82,7 +83,7 @@ class Page(Container, Generic[R]):
         """Read the rows again. Called when it comes into view, and when the queue changes."""
         raise NotImplementedError
 
-    def beat(self, pulse: "QueueChanged") -> None:
+    def apply_change(self, change: "QueueChanged") -> None:
         if self.display:
             self.reload()
 
@@ -106,7 +107,7 @@ class Page(Container, Generic[R]):
 
         def refuse(cause: str) -> None:
             self.present([], [self.TITLE], "")
-            self.list.empty = [ink((cause, WARN))]
+            self.list.empty = [styled((cause, WARN))]
             self.list.redraw()
 
         self._question = question
@@ -114,25 +115,25 @@ class Page(Container, Generic[R]):
 
     def matcher(self) -> Callable[[str], bool]:
         """Tells whether a text holds every word of the filter."""
-        words = self.wanted.casefold().split()
+        words = self.filter_text.casefold().split()
         return lambda text: all(map(text.casefold().__contains__, words))
 
     def present(self, rows: Sequence[R | Heading], title: Iterable[Part], *empty: Part, at: int | None = None) -> None:
         """`empty` is a statement, then what to do about it."""
-        if self.wanted.strip():
+        if self.filter_text.strip():
             empty = ("Nothing matches.", hint("esc", "clears the filter"))
         self.list.empty = [
-            ink(empty[0]).stylize("bold"),
-            ink(),
-            *(ink(part).stylize_before(MUTED) for part in empty[1:]),
+            styled(empty[0]).stylize("bold"),
+            styled(),
+            *(styled(part).stylize_before(MUTED) for part in empty[1:]),
         ]
-        retitle(self.pane, joined(title))
+        set_title(self.pane, joined(title))
         self.set_class(not rows, "-empty")
         self.list.show(rows, at=at)
         if self.list.marked:
             self._show_marks()
 
-    def chosen(self, *, marks: bool = True) -> Sequence[R]:
+    def selected(self, *, marks: bool = True) -> Sequence[R]:
         """The marked rows that are listed or, without marks, the cursor's. When there are none, it says why."""
         if not self._is_current():
             return []
@@ -150,8 +151,8 @@ class Page(Container, Generic[R]):
         self._show_marks()
 
     def filter_by(self, text: str) -> None:
-        if text != self.wanted:
-            self.wanted = self.box.value = text
+        if text != self.filter_text:
+            self.filter_text = self.box.value = text
             self.refilter()
         self.box.display = bool(text) or self.screen.focused is self.box
 
@@ -163,7 +164,7 @@ class Page(Container, Generic[R]):
         """Esc, when there is nothing in it to back out of."""
 
     def action_mark(self) -> None:
-        for row in self.chosen(marks=False):
+        for row in self.selected(marks=False):
             self.list.marked ^= {row.id}
             self.list.action_move(1)
             self._show_marks()
@@ -185,7 +186,7 @@ class Page(Container, Generic[R]):
         self.enter()
         if focused is self.list and self.list.marked:
             self.unmark()
-        elif focused is self.list and not self.wanted:
+        elif focused is self.list and not self.filter_text:
             await self.leave()
         elif focused is not self.detail:
             self.filter_by("")
@@ -214,7 +215,7 @@ class Page(Container, Generic[R]):
         return [row for row in self.list.items() if row.id in self.list.marked]
 
     def _show_marks(self) -> None:
-        self.pane.border_subtitle = ink((f"{len(self._marked()):,} marked", KEY)) if self.list.marked else None
+        self.pane.border_subtitle = styled((f"{len(self._marked()):,} marked", KEY)) if self.list.marked else None
         self.list.refresh()
 
     def moved(self) -> None:
@@ -224,7 +225,7 @@ class Page(Container, Generic[R]):
         if row := self.list.current:
             self.describe(row)
         else:
-            self.detail.show(None, ink(), ())
+            self.detail.show(None, styled(), ())
 
 
 class FilterBox(Input):
@@ -260,9 +261,9 @@ def judge(
         then()
         return f"“{one_line(title, 50)}” {news}"
 
-    def take_back() -> None:
+    def undo_last() -> None:
         link.act("Undoing", lambda: give(*given[0]) if given else None, partial(told, "is marked as it was before."))
 
     given: list[tuple[Feedback | None, int]] = []
     link.act("Marking", partial(give, feedback, serving), partial(told, f"marked {feedback} · u undo"))
-    link.take_back = take_back
+    link.undo_last = undo_last

@@ -13,22 +13,8 @@ from memdesk.console import page
 from memdesk.console.bindings import FEEDBACK, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import (
-    ACCENT,
-    BAD,
-    FAINT,
-    GOOD,
-    MUTED,
-    Column,
-    Part,
-    hint,
-    ink,
-    joined,
-    line,
-    short_number,
-    spread,
-    tabulate,
-)
+from memdesk.console.styled_text import Column, Part, hint, joined, justify, line, short_number, styled, tabulate
+from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback, Served
 from memdesk.state import reports
@@ -55,7 +41,7 @@ _VIEWS: dict[str, tuple[Part, Part]] = {
 
 def sparkline(values: Sequence[int]) -> Content:
     top = max(*values, 3)  # A single serving is no peak.
-    return ink(*((_EIGHTHS[-(-value * 7 // top)], ACCENT) if value else ("·", FAINT) for value in values))
+    return styled(*((_EIGHTHS[-(-value * 7 // top)], ACCENT) if value else ("·", FAINT) for value in values))
 
 
 class Chart(Widget):
@@ -78,7 +64,7 @@ class Chart(Widget):
     def render(self) -> Content:
         height, room = self.size.height - 1, self.size.width - _AXIS
         if not self._days or height < 1 or room < 1:
-            return ink()
+            return styled()
         step = max(room // len(self._days), 1)
         days = self._days[-(room // step) :]
         top = max(day["servings"] for day in days)
@@ -87,10 +73,10 @@ class Chart(Widget):
         for row in reversed(range(height)):
             label = short_number(top) if row == height - 1 else "" if row else "0"
             bars = (_EIGHTHS[max(min(level - row * 8, 8), 0)] * max(step - 1, 1) for level in levels)
-            lines.append(ink((f"{label:>5} ", MUTED), ("".join(bar.ljust(step) for bar in bars), "$primary")))
+            lines.append(styled((f"{label:>5} ", MUTED), ("".join(bar.ljust(step) for bar in bars), "$primary")))
         first = date.fromisoformat(days[0]["day"])
-        dates = spread(step * len(days) - 1, ink((f"{first.day} {first:%b}", MUTED)), ink(("today", MUTED)))
-        return Content("\n").join([*lines, ink(" " * _AXIS, dates)])
+        dates = justify(step * len(days) - 1, styled((f"{first.day} {first:%b}", MUTED)), styled(("today", MUTED)))
+        return Content("\n").join([*lines, styled(" " * _AXIS, dates)])
 
 
 class _Figures(NamedTuple):
@@ -105,10 +91,10 @@ class ServedPage(Page[Served]):
     COLUMNS = (
         Column("Record"),
         Column("Served", 6, right=True),
-        Column("Sessions", 8, right=True, least=90),
+        Column("Sessions", 8, right=True, min_table_width=90),
         Column(f"Last {RECENT_DAYS} days", RECENT_DAYS),
         Column("Last", 10, right=True),
-        Column("Tokens", 6, right=True, least=90),
+        Column("Tokens", 6, right=True, min_table_width=90),
         Column("+", 3, right=True),
         Column("-", 3, right=True),
     )
@@ -129,7 +115,7 @@ class ServedPage(Page[Served]):
         return [self.chart]
 
     def reload(self) -> None:
-        question = (self._view, self._order, self.wanted)
+        question = (self._view, self._order, self.filter_text)
         self.fetch(question, partial(self._read, *question, self.limit), self._show)
 
     def draw(self, row: Served, width: int) -> Content:
@@ -164,7 +150,7 @@ class ServedPage(Page[Served]):
             await record_detail.view(self.app, self.link, row.record, self.names)
 
     def action_judge(self, verdict: Feedback) -> None:
-        for row in self.chosen():
+        for row in self.selected():
             page.judge(self.link, row.title, verdict, row.record, None, self.reload)
 
     def _read(self, view: str, order: str, words: str, limit: int) -> _Figures:

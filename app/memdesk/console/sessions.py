@@ -8,23 +8,8 @@ from textual.content import Content
 from memdesk.api import requests
 from memdesk.console.bindings import key
 from memdesk.console.page import Page
-from memdesk.console.styled_text import (
-    ACCENT,
-    FAINT,
-    GOOD,
-    KEY,
-    MUTED,
-    OUTCOMES,
-    WARN,
-    Column,
-    clock,
-    facts,
-    ink,
-    joined,
-    line,
-    short_path,
-    tabulate,
-)
+from memdesk.console.styled_text import Column, facts, format_time, joined, line, short_path, styled, tabulate
+from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.model.activity import Capture, SessionReport
 from memdesk.state import reports
 from memdesk.text.strings import age, count
@@ -40,13 +25,13 @@ class SessionsPage(Page[SessionReport]):
     COLUMNS = (
         Column("Session", 10),
         Column("Project", 10),
-        Column("Last prompt", least=118),
+        Column("Last prompt", min_table_width=118),
         Column("Prompts", 7, right=True),
-        Column("Injected", 8, right=True, least=100),
+        Column("Injected", 8, right=True, min_table_width=100),
         Column("Hits", 4, right=True),
-        Column("Nudges", 6, right=True, least=100),
+        Column("Nudges", 6, right=True, min_table_width=100),
         Column("Candidates", 13),
-        Column("Undistilled", 11, right=True, least=100),
+        Column("Undistilled", 11, right=True, min_table_width=100),
         Column("Spend", 6, right=True),
         Column("Idle", 10, right=True),
     )
@@ -67,7 +52,7 @@ class SessionsPage(Page[SessionReport]):
                 "Start Claude Code in any project, and it shows here.",
             )
 
-        self.fetch(self.wanted, partial(read, self.wanted, self.limit), show)
+        self.fetch(self.filter_text, partial(read, self.filter_text, self.limit), show)
 
     def draw(self, row: SessionReport, width: int) -> Content:
         session, idle = row.session, self.link.now() - row.session.seen_at
@@ -76,7 +61,7 @@ class SessionsPage(Page[SessionReport]):
             (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STANDINGS.items() if name in row.outcomes
         )
         cells = (
-            ink(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
+            styled(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
             line(row.project_name, ACCENT),
             line(session.last_prompt, MUTED),
             *(
@@ -94,7 +79,7 @@ class SessionsPage(Page[SessionReport]):
         session = row.session
         state = "ended" if session.ended_at else "last heard from"
         since = age(self.link.now() - (session.ended_at or session.seen_at))
-        times = f"started {clock(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
+        times = f"started {format_time(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
         outcomes = [
             (f"{sign} {row.outcomes[name]} {name}", style)
             for name, (sign, style) in _STANDINGS.items()
@@ -120,7 +105,7 @@ class SessionsPage(Page[SessionReport]):
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
             self.link.say(f"Session {session[:8]} is distilled: {found}.", "done")
 
-        for row in self.chosen():
+        for row in self.selected():
             # A model call may take minutes, and must not hold up the dispositions typed after it.
             self.link.say(f"Distilling session {row.id[:8]}…", "busy")
             self.link.ask(

@@ -9,23 +9,8 @@ from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import (
-    BAD,
-    FAINT,
-    MUTED,
-    OUTCOMES,
-    WARN,
-    Column,
-    Part,
-    clock,
-    facts,
-    hint,
-    ink,
-    joined,
-    line,
-    para,
-    tabulate,
-)
+from memdesk.console.styled_text import Column, Part, facts, format_time, hint, joined, line, para, styled, tabulate
+from memdesk.console.theme import BAD, FAINT, MUTED, OUTCOMES, WARN
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Reopen
 from memdesk.state import reports
@@ -42,9 +27,9 @@ class SettledPage(Page[DispositionSummary]):
     COLUMNS = (
         Column("Outcome", 12),
         Column("Title"),
-        Column("Project", 10, least=90),
+        Column("Project", 10, min_table_width=90),
         Column("By", 10),
-        Column("Reason or place", 32, least=120),
+        Column("Reason or place", 32, min_table_width=120),
         Column("When", 10, right=True),
     )
     BINDINGS = [
@@ -61,7 +46,7 @@ class SettledPage(Page[DispositionSummary]):
         self._vanished: set[int] = set()
 
     def reload(self) -> None:
-        question = (self._capped, self.wanted)
+        question = (self._capped, self.filter_text)
         self.fetch(question, partial(self._read, *question, self.limit), self._show)
 
     def draw(self, row: DispositionSummary, width: int) -> Content:
@@ -83,7 +68,7 @@ class SettledPage(Page[DispositionSummary]):
             blocks.append(para((f"It is no longer in {row.target}. r reopens it.", BAD), lead=("✗ ", BAD)))
         later = ", and undone since" if row.undone else ", and reopened since" * _was_overruled(row)
         blocks += facts(
-            ("Outcome", f"{row.outcome} by {row.actor}, {clock(row.at, '%Y-%m-%d %H:%M')}{later}"),
+            ("Outcome", f"{row.outcome} by {row.actor}, {format_time(row.at, '%Y-%m-%d %H:%M')}{later}"),
             ("Reason", row.reason),
             ("Verified", row.verified or ("nothing was written", MUTED)),
         )
@@ -101,7 +86,7 @@ class SettledPage(Page[DispositionSummary]):
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
             return f"{what} pending again · u undo"
 
-        rows = self.chosen()
+        rows = self.selected()
         verdicts = [(row.candidate, Reopen()) for row in rows if row.candidate and row.latest]
         if verdicts:
             self.link.act("Reopening", partial(self.link.call, requests.Dispose(verdicts)), reopened)
@@ -113,7 +98,7 @@ class SettledPage(Page[DispositionSummary]):
         def undone(taken: list[Decision]) -> str:
             return f"Undone: “{one_line(taken[0].title, 60)}” is no longer {taken[0].outcome}."
 
-        for row in self.chosen(marks=False):
+        for row in self.selected(marks=False):
             self.link.act("Undoing", partial(self.link.call, requests.Undo(row.id)), undone)
 
     async def action_view(self) -> None:
@@ -136,7 +121,7 @@ class SettledPage(Page[DispositionSummary]):
     def _show(self, found: tuple[list[DispositionSummary], set[int]]) -> None:
         rows, self._vanished = found
         if self._capped:
-            title: list[Part] = ["Taken by the orphan cap", ink((count(len(rows), "candidate"), MUTED))]
+            title: list[Part] = ["Taken by the orphan cap", styled((count(len(rows), "candidate"), MUTED))]
             self.present(rows, title, "The orphan cap holds nothing.", hint("v", "shows every disposition"))
         else:
             advice = "What you store, document or ignore is listed here, and can be reopened."

@@ -8,27 +8,10 @@ from typing import NamedTuple
 
 from textual.content import Content, Span
 
+from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, WARN
 from memdesk.text.strings import one_line, replace_controls
 
-MUTED = "$foreground 62%"
-FAINT = "$foreground 42%"
-ACCENT = "$text-primary"
-KEY = "bold $text-accent"
-GOOD = "$text-success"
-WARN = "$text-warning"
-BAD = "$text-error"
-CODE = "$text-secondary"
-
-OUTCOMES = {
-    "stored": ("✓", GOOD),
-    "documented": ("¶", ACCENT),
-    "ignored": ("×", MUTED),
-    "reopened": ("↺", WARN),
-    "archived": ("−", WARN),
-    "edited": ("~", CODE),
-    "undone": ("←", MUTED),
-}
-PREVIEWED = 4000
+MAX_PREVIEW = 4000
 """The characters of one text that a side pane shows."""
 
 Part = Content | str | tuple[str, str]
@@ -37,19 +20,19 @@ Part = Content | str | tuple[str, str]
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
 
 
-def ink(*parts: Part) -> Content:
+def styled(*parts: Part) -> Content:
     return Content("").join(map(_content, parts))
 
 
 def joined(parts: Iterable[Part | None], between: str = " · ") -> Content:
     """Leaves out what is empty."""
-    return ink((between, FAINT)).join(content for part in parts if part and (content := _content(part)).plain)
+    return styled((between, FAINT)).join(content for part in parts if part and (content := _content(part)).plain)
 
 
-def spread(width: int, left: Content, right: Content) -> Content:
+def justify(width: int, left: Content, right: Content) -> Content:
     """One line, on which the left gives way."""
     room = max(width - right.cell_length - bool(right.plain), 0)
-    return ink(fit(left, room), " " * bool(right.plain), right)
+    return styled(fit(left, room), " " * bool(right.plain), right)
 
 
 def fit(content: Content, width: int) -> Content:
@@ -57,19 +40,19 @@ def fit(content: Content, width: int) -> Content:
 
 
 def hint(key: str, meaning: str) -> Content:
-    return ink((key, KEY), (f" {meaning}", MUTED))
+    return styled((key, KEY), (f" {meaning}", MUTED))
 
 
 def line(text: str, style: str = "") -> Content:
-    return ink((one_line(text, 400), style))
+    return styled((one_line(text, 400), style))
 
 
-def clipped(text: str, limit: int | None = PREVIEWED) -> str:
+def clip(text: str, limit: int | None = MAX_PREVIEW) -> str:
     rest = len(text) - limit if limit else 0
     return f"{text[:limit]}… ({rest:,} more characters)" if rest > 0 else text
 
 
-def clock(at: float, form: str = "%H:%M:%S") -> str:
+def format_time(at: float, form: str = "%H:%M:%S") -> str:
     return datetime.fromtimestamp(at, UTC).astimezone().strftime(form)
 
 
@@ -86,14 +69,16 @@ class Column(NamedTuple):
     width: int = 0
     """Zero takes what the others leave."""
     right: bool = False
-    least: int = 0
+    min_table_width: int = 0
     """The width of the narrowest table that shows it."""
 
 
 def tabulate(columns: Sequence[Column], width: int, cells: Sequence[Part] | None = None) -> Content:
     """One line of a table: the headings, when there are no cells."""
     given = cells or [(column.title, MUTED) for column in columns]
-    shown = [(column, _content(cell)) for column, cell in zip(columns, given, strict=True) if column.least <= width]
+    shown = [
+        (column, _content(cell)) for column, cell in zip(columns, given, strict=True) if column.min_table_width <= width
+    ]
     spare = width - sum(column.width + 2 for column, _ in shown) + 2
     return Content("  ").join(
         cell.right(column.width) if column.right else fit(cell, column.width or spare) for column, cell in shown
@@ -120,12 +105,12 @@ GAP = Block(Content(""))
 
 
 def para(*parts: Part, lead: Part = "") -> Block:
-    return Block(ink(*parts), ink(lead))
+    return Block(styled(*parts), styled(lead))
 
 
-def barred(content: Content, sign: Part) -> Block:
+def prefixed(content: Content, sign: Part) -> Block:
     """With the sign before every line."""
-    return Block(content, ink(sign), ink(sign))
+    return Block(content, styled(sign), styled(sign))
 
 
 def section(title: str, aside: str = "") -> list[Block]:
@@ -135,27 +120,27 @@ def section(title: str, aside: str = "") -> list[Block]:
 def facts(*pairs: tuple[str, Part | None]) -> Iterator[Block]:
     """Names beside their values. An empty value is left out."""
     for name, value in pairs:
-        if value and ink(value).plain:
+        if value and styled(value).plain:
             yield para(value, lead=(f"{name:<12}", MUTED))
 
 
 def added(text: str) -> Block:
-    return barred(ink((text, GOOD)), ("   + ", GOOD))
+    return prefixed(styled((text, GOOD)), ("   + ", GOOD))
 
 
 def word_diff(old: str, new: str, *, replaces: bool = True) -> list[Block]:
     """Both texts, each with the words picked out that the other lacks. One that stays is not shown as removed."""
     from rapidfuzz.distance import Indel  # difflib takes most of a minute over a page of repeated words.
 
-    before, after = ink(old), ink(new)
+    before, after = styled(old), styled(new)
     lacking, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
     old_words, new_words = (list(_WORD.finditer(text.plain)) for text in (before, after))
     changes = Indel.opcodes(*([word[0].rstrip(",.:;") for word in side] for side in (old_words, new_words)))
     gone = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
     come = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
     return [
-        barred(_picked_out(before.stylize(MUTED), gone, lacking), sign),
-        barred(_picked_out(after, come, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
+        prefixed(_picked_out(before.stylize(MUTED), gone, lacking), sign),
+        prefixed(_picked_out(after, come, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
     ]
 
 

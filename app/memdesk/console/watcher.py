@@ -41,7 +41,7 @@ class Watcher:
         self._revision: int | None = None
         self._pending: set[int] = set()
 
-    def run(self, beat: Callable[[QueueChanged], object], failed: Callable[[str], object]) -> None:
+    def run(self, apply_change: Callable[[QueueChanged], object], failed: Callable[[str], object]) -> None:
         """Until stopped. After a failure, such as a bad config.toml, it tries again at each wake."""
         link, queue, seen, cause = self._link, None, None, ""
         for _ in self._wakes():
@@ -52,7 +52,7 @@ class Watcher:
                     link.call(requests.DrainSpool())
                 files = _stamps(link.caller.home)
                 if (state := (queue.data_version(), files, day_of(link.now()))) != seen:
-                    link.deliver(beat, self._read(queue, files))
+                    link.deliver(apply_change, self._read(queue, files))
                     seen, cause = state, ""
             except Exception as error:
                 queue = None

@@ -35,7 +35,7 @@ class Link:
         self.deliver: Callable[..., object] = lambda *_: None
         """Has the interface's thread call a function with arguments."""
         self.say: Callable[[str, Tone], object] = lambda *_: None
-        self.take_back: Callable[[], object] | None = None
+        self.undo_last: Callable[[], object] | None = None
         """Undoes the last action, where that is not one that the queue's log holds."""
         self.acting: deque[str] = deque()
         """What each action is doing whose outcome has yet to be shown."""
@@ -97,7 +97,7 @@ class Link:
             self._tell_progress()
 
         self.acting.append(doing)
-        self.take_back = None
+        self.undo_last = None
         self._tell_progress()
         self._submit(_ACTIONS, (run, done, not_done), most=None)
 
@@ -140,13 +140,13 @@ def save_theme(link: Link, theme: str) -> None:
 
 def run_command(app: App[object], link: Link, command: str) -> None:
     try:
-        if hand_over(app, link, [*MEMDESK, command], pause=command != "demo"):
+        if run_in_terminal(app, link, [*MEMDESK, command], pause=command != "demo"):
             raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
     except MemdeskError as error:
         link.say(str(error), "failed")
 
 
-def hand_over(app: App[object], link: Link, command: Sequence[str], *, pause: bool = False) -> int:
+def run_in_terminal(app: App[object], link: Link, command: Sequence[str], *, pause: bool = False) -> int:
     """Returns the program's exit status. With `pause`, its output stays in view until the user has read it."""
     status, cause = 130, ""
     try:

@@ -5,26 +5,8 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from memdesk.console.styled_text import (
-    ACCENT,
-    BAD,
-    CODE,
-    FAINT,
-    GAP,
-    GOOD,
-    MUTED,
-    OUTCOMES,
-    WARN,
-    Block,
-    clock,
-    facts,
-    ink,
-    joined,
-    line,
-    para,
-    section,
-    spread,
-)
+from memdesk.console.styled_text import GAP, Block, facts, format_time, joined, justify, line, para, section, styled
+from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, MUTED, OUTCOMES, WARN
 from memdesk.model.activity import Capture, Fault, ModelCall, Recall, Serving
 from memdesk.model.candidates import Disposition
 from memdesk.state.reports import Activity
@@ -36,22 +18,22 @@ _Styled = tuple[str, str]
 
 
 class Entry(NamedTuple):
-    """A happening, or one record that a recall served."""
+    """A activity, or one record that a recall served."""
 
     id: tuple[str, int]
-    happening: Activity
+    activity: Activity
     serving: Serving | None = None
 
 
-def entries(happenings: Iterable[Activity]) -> Iterator[Entry]:
-    for one in happenings:
+def entries(activities: Iterable[Activity]) -> Iterator[Entry]:
+    for one in activities:
         yield Entry((type(one).__name__, one.id), one)
         if isinstance(one, Recall):
             yield from (Entry(("Serving", serving.id), one, serving) for serving in one.served)
 
 
-def session_of(happening: Activity) -> str:
-    return "" if isinstance(happening, Disposition | Fault) else happening.session
+def session_of(activity: Activity) -> str:
+    return "" if isinstance(activity, Disposition | Fault) else activity.session
 
 
 def searchable(one: Activity, places: Mapping[str, str]) -> str:
@@ -63,25 +45,25 @@ def searchable(one: Activity, places: Mapping[str, str]) -> str:
 
 def draw(entry: Entry, width: int, now: float, places: Mapping[str, str] | None) -> Content:
     """Without `places`, the lines are all of one session."""
-    one, serving = entry.happening, entry.serving
-    when = clock(one.at) if abs(now - one.at) < 20 * 3600 else clock(one.at, "%a %d").ljust(8)
+    one, serving = entry.activity, entry.serving
+    when = format_time(one.at) if abs(now - one.at) < 20 * 3600 else format_time(one.at, "%a %d").ljust(8)
     where = ""
     if places is not None:
         where = f"{places.get(session_of(one), '')[:8]:<8} {session_of(one)[:4]:<4} "[: 14 if width > 70 else 9]
     if serving:
         lead = " " * (len(when) + len(where) + 1)
-        said = ink(lead, ("  └ ", FAINT), (f"{serving.score:.2f}".ljust(_WORD - 2), GOOD), line(serving.title, CODE))
-        return spread(width, said, ink(_FEEDBACK[serving.feedback]))
+        said = styled(lead, ("  └ ", FAINT), (f"{serving.score:.2f}".ljust(_WORD - 2), GOOD), line(serving.title, CODE))
+        return justify(width, said, styled(_FEEDBACK[serving.feedback]))
     word, text, aside = (line(*part) for part in _summary(one))
-    return spread(
-        width, ink((f"{when} ", FAINT), (where, MUTED), word.extend_right(_WORD + 2 - len(word)), text), aside
+    return justify(
+        width, styled((f"{when} ", FAINT), (where, MUTED), word.extend_right(_WORD + 2 - len(word)), text), aside
     )
 
 
 def describe(entry: Entry, places: Mapping[str, str]) -> tuple[Content, list[Block]]:
-    one = entry.happening
+    one = entry.activity
     session = session_of(one)
-    where = (places.get(session, ""), session[:8], clock(one.at))
+    where = (places.get(session, ""), session[:8], format_time(one.at))
     title = joined([_summary(one)[0][0][2:], *((part, f"not bold {MUTED}") for part in where)])
     return title, list(_recall(one, entry.serving) if isinstance(one, Recall) else _other(one))
 
@@ -106,10 +88,10 @@ def _summary(one: Activity) -> tuple[_Styled, _Styled, _Styled]:
             return ("✗ fault", BAD), (one.message, BAD), (one.area, FAINT)
 
 
-def _recall(one: Recall, chosen: Serving | None) -> Iterator[Block]:
+def _recall(one: Recall, selected: Serving | None) -> Iterator[Block]:
     def listed(servings: Iterable[Serving], style: str) -> Iterator[Block]:
         for serving in servings:
-            title = line(serving.title, f"bold {CODE}" if serving is chosen else "")
+            title = line(serving.title, f"bold {CODE}" if serving is selected else "")
             yield para(title, "  ", _FEEDBACK[serving.feedback], lead=(f"{serving.score:.2f}  ", style))
             words = f"matched {', '.join(serving.words)}" if serving.words else "by meaning" * bool(serving.similarity)
             yield para(
@@ -125,7 +107,7 @@ def _recall(one: Recall, chosen: Serving | None) -> Iterator[Block]:
 
 
 def _other(one: Capture | ModelCall | Disposition | Fault) -> Iterator[Block]:
-    yield para(ink(one.message) if isinstance(one, Fault) else line(*_summary(one)[1]).stylize("bold"))
+    yield para(styled(one.message) if isinstance(one, Fault) else line(*_summary(one)[1]).stylize("bold"))
     yield GAP
     match one:
         case Capture():

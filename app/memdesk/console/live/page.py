@@ -10,7 +10,7 @@ from memdesk.console.live import feed
 from memdesk.console.live.feed import Entry
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import GOOD, KEY, MUTED, WARN
+from memdesk.console.theme import GOOD, KEY, MUTED, WARN
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback, Recall, Serving
 from memdesk.state import reports
@@ -35,10 +35,10 @@ class LivePage(Page[Entry]):
         """With a session, it is that one's timeline."""
         super().__init__(link)
         self._session = session
-        self._happenings: list[Activity] = []
+        self._activities: list[Activity] = []
         self._places: dict[str, str] = {}
         self._seen: dict[type, int] = {}
-        """The last id of each type of happening, when it last followed."""
+        """The last id of each type of activity, when it last followed."""
         self._new = 0
         self._following, self._paused = True, False
         self._laying_out = self._filtered = False
@@ -49,14 +49,14 @@ class LivePage(Page[Entry]):
             return latest, reports.session_projects(self.link.queue, set(map(feed.session_of, latest)))
 
         # Older lines are kept while they are being read, and a filter looks further back.
-        limit = _KEPT * 10 if self._session or self.wanted else _KEPT + (0 if self._following else self._new + 100)
+        limit = _KEPT * 10 if self._session or self.filter_text else _KEPT + (0 if self._following else self._new + 100)
         self.link.ask(f"live {self._session}", partial(read, limit), self._read)
 
     def refilter(self) -> None:
         """What is at hand answers at once. The first letter also reads further back."""
-        self._lay_out()
-        if self._filtered != bool(self.wanted):
-            self._filtered = bool(self.wanted)
+        self._update_rows()
+        if self._filtered != bool(self.filter_text):
+            self._filtered = bool(self.filter_text)
             self.reload()
 
     def draw(self, row: Entry, width: int) -> Content:
@@ -65,7 +65,7 @@ class LivePage(Page[Entry]):
     def describe(self, row: Entry) -> None:
         if not self._laying_out and self._following != (row is self.list.rows[-1] and not self._paused):
             self._following = not self._following
-            self._lay_out()
+            self._update_rows()
         self.detail.show(row.id, *feed.describe(row, self._places))
 
     def moved(self) -> None:
@@ -79,7 +79,7 @@ class LivePage(Page[Entry]):
 
     def action_follow(self) -> None:
         self._following, self._paused = True, False
-        self._lay_out()
+        self._update_rows()
         self.reload()
 
     def action_pause(self) -> None:
@@ -87,7 +87,7 @@ class LivePage(Page[Entry]):
             self.action_follow()
         else:
             self._following, self._paused = False, True
-            self._lay_out()
+            self._update_rows()
 
     async def action_view(self) -> None:
         if serving := self._serving():
@@ -99,8 +99,8 @@ class LivePage(Page[Entry]):
 
     def _serving(self) -> Serving | None:
         row = self.list.current
-        if row and isinstance(row.happening, Recall) and (row.serving or len(row.happening.served) == 1):
-            return row.serving or row.happening.served[0]
+        if row and isinstance(row.activity, Recall) and (row.serving or len(row.activity.served) == 1):
+            return row.serving or row.activity.served[0]
         self.link.say("Move to a served record first: one of the lines with a score.", "note")
         return None
 
@@ -110,14 +110,14 @@ class LivePage(Page[Entry]):
         latest, places = found
         self._places |= places
         seen = [one for one in latest if one.id <= self._seen.get(type(one), 0)]
-        self._new, self._happenings = len(latest) - len(seen), seen if self._paused else latest
-        self._lay_out()
+        self._new, self._activities = len(latest) - len(seen), seen if self._paused else latest
+        self._update_rows()
 
-    def _lay_out(self) -> None:
-        shown, matches = self._happenings, self.matcher()
+    def _update_rows(self) -> None:
+        shown, matches = self._activities, self.matcher()
         if self._following:
             self._seen, self._new = {type(one): one.id for one in sorted(shown, key=lambda one: one.id)}, 0
-        if self.wanted.strip():
+        if self.filter_text.strip():
             shown = [one for one in shown if matches(feed.searchable(one, self._places))]
         rows = list(feed.entries(shown))
         state = ("paused", WARN) if self._paused else ("following", GOOD) if self._following else ("f follows", MUTED)

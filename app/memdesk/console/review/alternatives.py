@@ -7,7 +7,8 @@ from typing import Literal
 from memdesk.api import requests
 from memdesk.console.dialogs import Option, Picker
 from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import MUTED, Block, added, clipped, para, word_diff
+from memdesk.console.styled_text import Block, added, clip, para, word_diff
+from memdesk.console.theme import MUTED
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Candidate, Choice, Cite, Document, Ignore, Store
 from memdesk.model.kinds import BANK_FOLDER
@@ -43,12 +44,12 @@ def picker_for(
 
 def _records(link: Link, candidate: Candidate) -> Options:
 
-    body, hits = clipped(candidate.draft.body), link.call(requests.ListOtherRecords(candidate))
+    body, hits = clip(candidate.draft.body), link.call(requests.ListOtherRecords(candidate))
     options: Options = [Option(Store(), "A new record", detail=lambda: [added(body)])]
     for group, choice in ((_SUPERSEDE, lambda id: Store(supersedes=id)), (_CITE, Cite)):
         for hit in hits:
             aside = f"{hit.record.id[:7]}  {hit.similarity:.2f} alike"
-            diff = partial(word_diff, clipped(hit.record.body), body)
+            diff = partial(word_diff, clip(hit.record.body), body)
             options.append(Option(choice(hit.record.id), hit.record.title, group, aside, diff))
     return options
 
@@ -56,10 +57,10 @@ def _records(link: Link, candidate: Candidate) -> Options:
 def _places(link: Link, candidate: Candidate) -> Options:
 
     def standing(place: str) -> list[Block]:
-        return [para((clipped(places[place]), MUTED), lead="     ")] if places[place] else []
+        return [para((clip(places[place]), MUTED), lead="     ")] if places[place] else []
 
     def adding(place: str) -> list[Block]:
-        return [added(clipped(as_item(candidate.draft))), *standing(place)]
+        return [added(clip(as_item(candidate.draft))), *standing(place)]
 
     places = link.call(requests.ListOtherPlaces(candidate))
     fitting = [place for place in places if places[place]]

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from memdesk.api import requests
-from memdesk.console.styled_text import WARN, Part, hint, ink, joined
+from memdesk.console.styled_text import Part, hint, joined, styled
+from memdesk.console.theme import WARN
 from memdesk.console.widgets.bars import Bar, Item
 from memdesk.console.workers import Link
 
@@ -25,8 +26,8 @@ class Offer(Bar):
 
     def items(self) -> tuple[Sequence[Item], Sequence[Item]]:
         offers = {"W": "wire them", "B": "backfill", "T": "try the demo"}
-        said = Item(ink((" ▲ The hooks are not installed. ", WARN)))
-        return [said, *(Item(ink(" ", hint(key, what), " "), key) for key, what in offers.items())], []
+        said = Item(styled((" ▲ The hooks are not installed. ", WARN)))
+        return [said, *(Item(styled(" ", hint(key, what), " "), key) for key, what in offers.items())], []
 
     def advice(self) -> list[Part]:
         """For an empty list."""

@@ -10,7 +10,7 @@ from memdesk.console.bindings import MARKING, key
 from memdesk.console.review import preview
 from memdesk.console.review.pending import PendingPage
 from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import ink
+from memdesk.console.styled_text import styled
 from memdesk.model.candidates import Action, Candidate, CandidateSummary, Cite, Document, Ignore, Store
 from memdesk.model.records import Record
 from memdesk.text.strings import count
@@ -46,8 +46,8 @@ class ReviewPage(PendingPage):
         if len(rows) > 1 and what == "record":
             self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
-            read = partial(preview.read_sheet, self.link, rows[0].id)
-            await picker_for(what, self.link, read, lambda wish: self.settle([(row, wish) for row in rows])).open(
+            read = partial(preview.read_detail, self.link, rows[0].id)
+            await picker_for(what, self.link, read, lambda action: self.settle([(row, action) for row in rows])).open(
                 self.app
             )
 
@@ -65,12 +65,12 @@ class ReviewPage(PendingPage):
         if (row := self.list.current) and (sheet := await self._read(row)):
             sheet.plans = self.plans_for(row.id)
             blocks = preview.blocks(sheet, self.link.caller.user_home, None)
-            await Reader(ink(f"c{row.number}"), blocks).open(self.app)
+            await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
     def action_order(self) -> None:
         def weighed(order: list[list[int]]) -> None:
             self.order = order
-            self.lay_out(at=0 if self.list.current == row and not self.doing else None)
+            self.update_rows(at=0 if self.list.current == row and not self.doing else None)
             self.link.say("By worth: repeats and corrections first, look-alikes together.", "note")
 
         row = self.list.current
@@ -79,22 +79,22 @@ class ReviewPage(PendingPage):
             self.link.ask("worth", partial(self.link.call, requests.RankPending()), weighed)
         else:
             self.order = None
-            self.lay_out()
+            self.update_rows()
             self.link.say("By project and session.", "note")
 
-    def settle(self, wishes: Sequence[tuple[CandidateSummary, Action]]) -> None:
+    def settle(self, actions: Sequence[tuple[CandidateSummary, Action]]) -> None:
         """The cursor moves on at once, so the next key is for the next candidate."""
-        if not wishes:
+        if not actions:
             return
-        ids = [row.id for row, _ in wishes]
-        what = f"c{wishes[0][0].number}" if len(ids) == 1 else count(len(ids), "candidate")
-        doing = _doing(wishes[0][1])
+        ids = [row.id for row, _ in actions]
+        what = f"c{actions[0][0].number}" if len(ids) == 1 else count(len(ids), "candidate")
+        doing = _doing(actions[0][1])
 
         def done(settled: list[Decision]) -> str:
             self.backlog.drop(ids)
             for id in ids:
                 self.forget(id)
-            self.lay_out()
+            self.update_rows()
             proof = settled[0].verified if len(ids) == 1 else "all read back" if settled[0].verified else ""
             return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''} · u undo"
 
@@ -104,7 +104,7 @@ class ReviewPage(PendingPage):
             self.causes |= {id: cause for id in ids if id in self.backlog.known}
             self.reload()
 
-        job = partial(self.link.call, requests.Dispose([(row.id, wish) for row, wish in wishes]))
+        job = partial(self.link.call, requests.Dispose([(row.id, action) for row, action in actions]))
         self.link.act(f"{doing.capitalize()} {what}", job, done, failed)
         self.doing |= dict.fromkeys(ids, f"{doing}…")
         self.unmark()
@@ -112,7 +112,7 @@ class ReviewPage(PendingPage):
         self.list.redraw()
 
     def _open_rows(self) -> list[CandidateSummary]:
-        rows = self.chosen()
+        rows = self.selected()
         if len(rows) == 1 and not self._is_open(rows[0]):
             return []
         return [row for row in rows if row.status == "pending" and row.id not in self.doing]
@@ -132,7 +132,7 @@ class ReviewPage(PendingPage):
         return verb if isinstance(plan, str) else plan.choice
 
     async def _read(self, row: CandidateSummary) -> CandidateDetail | None:
-        return await self.link.wait_for(partial(preview.read_sheet, self.link, row.id))
+        return await self.link.wait_for(partial(preview.read_detail, self.link, row.id))
 
     async def _save_edit(self, before: Candidate, draft: Record, finished: Callable[[str], object]) -> None:
         """The next key waits for it, so an `s` typed ahead stores the new text."""
@@ -150,11 +150,11 @@ class ReviewPage(PendingPage):
             self.link.say(told(f"{before.label} edited: s stores it so, and d documents it · u undo"), "done")
             restore = partial(self.link.call, requests.EditDraft(before.id, before.draft, edited=before.edited))
             undone = partial(told, f"The edit of {before.label} is undone.")
-            self.link.take_back = partial(self.link.act, "Undoing", restore, undone)
+            self.link.undo_last = partial(self.link.act, "Undoing", restore, undone)
             finished("")
 
 
-def _doing(wish: Action) -> str:
-    if wish == "store" or isinstance(wish, Store | Cite):
+def _doing(action: Action) -> str:
+    if action == "store" or isinstance(action, Store | Cite):
         return "storing"
-    return "documenting" if wish == "document" or isinstance(wish, Document) else "ignoring"
+    return "documenting" if action == "document" or isinstance(action, Document) else "ignoring"

@@ -13,23 +13,8 @@ from memdesk.console.page import Page
 from memdesk.console.review import preview
 from memdesk.console.review.first_run import Offer
 from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import (
-    ACCENT,
-    BAD,
-    CODE,
-    FAINT,
-    GAP,
-    MUTED,
-    PREVIEWED,
-    WARN,
-    Part,
-    hint,
-    ink,
-    joined,
-    line,
-    para,
-    spread,
-)
+from memdesk.console.styled_text import GAP, MAX_PREVIEW, Part, hint, joined, justify, line, para, styled
+from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, MUTED, WARN
 from memdesk.console.widgets.rows import Heading
 from memdesk.console.workers import Link
 from memdesk.model.candidates import CandidateSummary, Preview
@@ -128,10 +113,10 @@ class PendingPage(Page[CandidateSummary]):
 
     def __init__(self, link: Link, first: FirstPage) -> None:
         super().__init__(link)
-        self.offer = Offer(link, self.lay_out)
+        self.offer = Offer(link, self.update_rows)
         self.backlog = Backlog()
         self.order: list[list[int]] | None = None
-        """By worth, when that is chosen."""
+        """By worth, when that is selected."""
         self.doing: dict[int, str] = {}
         """What is being done to each candidate that a key has been pressed on."""
         self.causes: dict[int, str] = {}
@@ -150,32 +135,32 @@ class PendingPage(Page[CandidateSummary]):
         return [self.offer]
 
     def on_mount(self) -> None:
-        self.lay_out()
+        self.update_rows()
 
-    def beat(self, pulse: "QueueChanged") -> None:
+    def apply_change(self, change: "QueueChanged") -> None:
         backlog, current = self.backlog, self.list.current
-        relabelled = backlog.label(pulse.project, pulse.names, pulse.cap)
+        relabelled = backlog.label(change.project, change.names, change.cap)
         self._live = True
-        pending = [one for one in pulse.changed if one.status == "pending"]
-        left = {one.id: one for one in pulse.changed if one.status != "pending"}
-        if pulse.whole:
+        pending = [one for one in change.changed if one.status == "pending"]
+        left = {one.id: one for one in change.changed if one.status != "pending"}
+        if change.whole:
             left = {
                 id: backlog.known[id]._replace(status="replaced")
                 for id in backlog.known.keys() - {one.id for one in pending}
             }
-        if current and current.id in left and current.id not in self.doing and pulse.pending:
+        if current and current.id in left and current.id not in self.doing and change.pending:
             self._held = current.id
             pending.append(left.pop(current.id))
-        elif self._held is not None and not pulse.pending:
+        elif self._held is not None and not change.pending:
             backlog.drop([self._held])
         backlog.drop(left)
         backlog.put(pending)
         for id in left:
             self.forget(id)
         if not self.doing:  # Or each write of a long batch would have the preview worked out again.
-            self._records = pulse.records
-        if relabelled or pulse.changed or pulse.whole:
-            self.lay_out()
+            self._records = change.records
+        if relabelled or change.changed or change.whole:
+            self.update_rows()
         elif current:
             self.describe(current)
 
@@ -187,10 +172,10 @@ class PendingPage(Page[CandidateSummary]):
         self.preview_again()
 
     def refilter(self) -> None:
-        self.lay_out(at=0 if self.wanted else None)
+        self.update_rows(at=0 if self.filter_text else None)
 
-    def lay_out(self, at: int | None = None) -> None:
-        wanted = self._filter() if self.wanted.strip() else None
+    def update_rows(self, at: int | None = None) -> None:
+        wanted = self._filter() if self.filter_text.strip() else None
         rows = self.backlog.by_session(wanted) if self.order is None else self.backlog.by_worth(self.order, wanted)
         if self.sought in self.backlog.known:
             at, self.sought = next((place for place, row in enumerate(rows) if row.id == self.sought), at), None
@@ -214,21 +199,21 @@ class PendingPage(Page[CandidateSummary]):
             ("≈", CODE) if row.revises else None,
             line(self.names.get(row.project, "")[:12], FAINT) if by_worth else None,
         ]
-        left = ink(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(row.title, FAINT if state else ""))
-        return spread(width, left, ink((state, ACCENT)) if state else joined(signs, " "))
+        left = styled(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(row.title, FAINT if state else ""))
+        return justify(width, left, styled((state, ACCENT)) if state else joined(signs, " "))
 
     def describe(self, row: CandidateSummary) -> None:
         if (held := self._held) is not None and held != row.id:
             self._held = None
             if held in self.backlog.known and self.backlog.known[held].status != "pending":
                 self.backlog.drop([held])
-                self.lay_out()
+                self.update_rows()
                 return
         if not self._live:
             self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
         elif (asked := (row, self._records)) != self._asked:
             self._asked = asked
-            read = partial(preview.read_sheet, self.link, row.id)
+            read = partial(preview.read_detail, self.link, row.id)
             # After the cursor is painted, which would otherwise share the interpreter with this and the side pane.
             self.call_after_refresh(self.link.ask, "sheet", read, self._sheet_read, self._unread)
 
@@ -263,7 +248,7 @@ class PendingPage(Page[CandidateSummary]):
 
     def _unread(self, cause: str) -> None:
         self.sheet = None
-        self.detail.show(None, ink(), [para((cause, BAD))])
+        self.detail.show(None, styled(), [para((cause, BAD))])
 
     def _paint(self, sheet: CandidateDetail) -> None:
         if sheet is not self.sheet or not (row := self.list.current) or row.id != sheet.candidate.id:
@@ -276,7 +261,7 @@ class PendingPage(Page[CandidateSummary]):
             ]
         else:
             blocks = [para((self.causes[row.id], BAD), lead=("✗ ", BAD)), GAP] if row.id in self.causes else []
-            blocks += preview.blocks(sheet, self.link.caller.user_home, PREVIEWED)
+            blocks += preview.blocks(sheet, self.link.caller.user_home, MAX_PREVIEW)
         self.detail.show(row.id, self._title(row), blocks)
 
     def _title(self, row: CandidateSummary) -> Content:

@@ -7,25 +7,20 @@ from pathlib import Path
 from textual.content import Content
 
 from memdesk.console.styled_text import (
-    BAD,
-    CODE,
-    FAINT,
     GAP,
-    KEY,
-    MUTED,
-    WARN,
     Block,
     added,
-    barred,
-    clipped,
-    ink,
+    clip,
     joined,
     line,
     para,
+    prefixed,
     section,
     short_path,
+    styled,
     word_diff,
 )
+from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
 from memdesk.text.strings import count, one_line
@@ -54,7 +49,7 @@ def blocks(sheet: CandidateDetail, user_home: Path, limit: int | None) -> Iterat
         sent = f" Storing sends it to {plans.remote}." if plans.remote else ""
         yield para((f"Personal data: {', '.join(plans.personal)}.{sent} e edits it.", WARN), lead=("▲ ", WARN))
     yield GAP
-    yield from _storing(clipped(candidate.draft.body, limit), plans.storing if plans else sheet.trouble, limit)
+    yield from _storing(clip(candidate.draft.body, limit), plans.storing if plans else sheet.trouble, limit)
     yield GAP
     yield from _documenting(plans.documenting if plans else sheet.trouble, user_home)
     yield from _evidence(candidate, limit)
@@ -91,9 +86,9 @@ def _storing(body: str, plan: Storing | str, limit: int | None) -> Iterator[Bloc
         alike = "" if plan.similarity is None else f" ({plan.similarity:.2f} alike)"
         yield para(f"{verb} ", (f"“{one_line(plan.old.title, 70)}”", "bold"), (alike, MUTED), lead=lead)
         yield from (
-            [barred(ink(body), ("   = ", MUTED))]
+            [prefixed(styled(body), ("   = ", MUTED))]
             if cites
-            else word_diff(clipped(plan.old.body, limit), body, replaces=bool(replaces))
+            else word_diff(clip(plan.old.body, limit), body, replaces=bool(replaces))
         )
         return
     yield added(body)
@@ -108,25 +103,25 @@ def _documenting(plan: Documenting | str, user_home: Path) -> Iterator[Block]:
     yield para("creates " if plan.creates else "adds to ", (plan.choice.target, "bold"), place, lead=lead)
     if plan.above:
         yield para((one_line(plan.above, 140), FAINT), lead="     ")
-    yield added(clipped(plan.added.lstrip("\n"), 1000))
+    yield added(clip(plan.added.lstrip("\n"), 1000))
 
 
 def _evidence(candidate: Candidate, limit: int | None) -> Iterator[Block]:
     yield from section("Evidence", f"proposed by {candidate.source}")
-    quote, talk = ink(clipped(candidate.evidence, limit)), ink(clipped(candidate.context, limit))
+    quote, talk = styled(clip(candidate.evidence, limit)), styled(clip(candidate.context, limit))
     if not quote.plain and not talk.plain:
         yield para(("No quote came with it.", FAINT))
         return
     bar = ("▏ ", FAINT)
     if (start := talk.plain.find(quote.plain)) < 0 or not talk.plain:
-        yield barred(quote.stylize("italic"), bar)
+        yield prefixed(quote.stylize("italic"), bar)
     if talk.plain:
         talk = talk.stylize(MUTED).highlight_regex(r"(?m)^(?:you|agent|[A-Z]\w+):", style=CODE)
         end = start + len(quote.plain)
-        yield barred(talk.stylize("bold $foreground", start, end) if start >= 0 else talk, bar)
+        yield prefixed(talk.stylize("bold $foreground", start, end) if start >= 0 else talk, bar)
 
 
-def read_sheet(link: Link, id: int) -> CandidateDetail:
+def read_detail(link: Link, id: int) -> CandidateDetail:
     from memdesk.state import candidates, projects  # They import SQLAlchemy, which the first frame does without.
 
     candidate, settings = candidates.require(link.queue, id), link.client.workspace().settings

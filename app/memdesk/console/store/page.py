@@ -61,7 +61,7 @@ class StorePage(ShelfPage):
         async def save(after: Record, finished: Finished) -> None:
             self._save("Saving", partial(write, after), finished)
 
-        for row in self._changeable(self.chosen(marks=False)):
+        for row in self._changeable(self.selected(marks=False)):
             seen, here = [row], await self.link.wait_for(self._key)
             await edit(self.app, Editor(self.link, f"Edit {row.id}", row, here or "", save), outside=outside)
 
@@ -75,7 +75,7 @@ class StorePage(ShelfPage):
             over(done)
             return _news(done)
 
-        rows = self._changeable(self.chosen())
+        rows = self._changeable(self.selected())
         if rows and all(row.status != "active" for row in rows):
             self.link.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
         elif rows := [row for row in rows if row.status == "active"]:
@@ -97,7 +97,7 @@ class StorePage(ShelfPage):
                 self.link.act("Moving", partial(self.link.call, requests.EditRecords(changes)), _news)
             self.unmark()
 
-        if rows := self._changeable(self.chosen()):
+        if rows := self._changeable(self.selected()):
             picker = Picker(f"Move {count(len(rows), 'record')} to", "filter", move).add_class("-plain")
             picker.offer(await self.link.wait_for(places) or ())
             await picker.open(self.app)
@@ -117,7 +117,7 @@ class StorePage(ShelfPage):
                 *(Option(record_list.written("is", state), state, "State") for state in record_list.STATES),
             ]
 
-        picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.wanted}"))
+        picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.filter_text}"))
         self.link.ask("facets", choices, picker.offer, partial(picker.offer, ()))
         await picker.add_class("-plain").open(self.app)
 

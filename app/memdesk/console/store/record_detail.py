@@ -12,24 +12,20 @@ from memdesk.api import requests
 from memdesk.api.results import RecordDetail
 from memdesk.console.dialogs import Reader
 from memdesk.console.styled_text import (
-    ACCENT,
-    CODE,
-    FAINT,
     GAP,
-    MUTED,
-    WARN,
     Block,
-    barred,
-    clipped,
-    clock,
+    clip,
     facts,
-    ink,
+    format_time,
     joined,
     line,
     para,
+    prefixed,
     section,
+    styled,
     word_diff,
 )
+from memdesk.console.theme import ACCENT, CODE, FAINT, MUTED, WARN
 from memdesk.console.workers import Link
 from memdesk.model.records import Record
 from memdesk.text.strings import age, count
@@ -64,7 +60,7 @@ def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int
         yield para((f"Stale: the repository no longer has {', '.join(found.gone)}.", WARN), lead=("▲ ", WARN))
     if record.body.removesuffix(".") != record.title:
         yield GAP
-        yield from markdown(clipped(record.body, limit))
+        yield from markdown(clip(record.body, limit))
     yield from section("About")
     often = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
     lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
@@ -87,7 +83,7 @@ def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int
         changed = [name for name in _COMPARED if new.id == old.id and getattr(old, name) != getattr(new, name)]
         yield para(joined([step, (_when(new.updated_at, now), MUTED), (", ".join(changed), CODE)]))
         if old.body != new.body:
-            yield from word_diff(clipped(old.body), clipped(new.body))
+            yield from word_diff(clip(old.body), clip(new.body))
     if len(found.history) > _VERSIONS:
         yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
 
@@ -98,11 +94,11 @@ async def view(app: App[object], link: Link, id: str, names: Mapping[str, str]) 
     def fill(found: RecordDetail) -> None:
         if reader.is_attached:
             reader.box.border_title = title(found.record)
-            reader.reading.show(id, ink(), blocks(found, names, link.now(), None))
+            reader.reading.show(id, styled(), blocks(found, names, link.now(), None))
 
     def fail(cause: str) -> None:
         if reader.is_attached:
-            reader.reading.show(id, ink(), [para(cause)])
+            reader.reading.show(id, styled(), [para(cause)])
 
     reader = Reader(line(id), [para(("Reading…", FAINT))])
     await reader.open(app)
@@ -110,7 +106,7 @@ async def view(app: App[object], link: Link, id: str, names: Mapping[str, str]) 
 
 
 def _when(at: float, now: float) -> str:
-    return f"{clock(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""
+    return f"{format_time(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""
 
 
 def markdown(text: str) -> Iterator[Block]:
@@ -133,12 +129,12 @@ def markdown(text: str) -> Iterator[Block]:
                 style = f"bold {ACCENT}" if token.nesting > 0 else ""
             case "inline":
                 lead = hang[: len(hang) - len(bullet)] + bullet
-                yield Block(_inline(token.children or (), style), ink((lead, MUTED)), ink((hang, MUTED)))
+                yield Block(_inline(token.children or (), style), styled((lead, MUTED)), styled((hang, MUTED)))
                 bullet = ""
             case "fence" | "code_block":
-                yield barred(ink((token.content.rstrip("\n"), CODE)), (f"{hang}▏ ", FAINT))
+                yield prefixed(styled((token.content.rstrip("\n"), CODE)), (f"{hang}▏ ", FAINT))
             case "hr":
-                yield Block(ink(("────────", FAINT)))
+                yield Block(styled(("────────", FAINT)))
 
 
 def _inline(tokens: Sequence[Token], base: str) -> Content:
@@ -159,4 +155,4 @@ def _inline(tokens: Sequence[Token], base: str) -> Content:
             parts.append((f"{token.content} ({token.attrs['src']})", MUTED))
         else:
             parts.append((token.content, CODE if token.type == "code_inline" else style))
-    return ink(*parts)
+    return styled(*parts)

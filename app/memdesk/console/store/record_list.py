@@ -12,7 +12,8 @@ from memdesk.api import requests
 from memdesk.api.results import RecordDetail, RecordPage
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import CODE, FAINT, MUTED, PREVIEWED, WARN, hint, ink, joined, line, spread
+from memdesk.console.styled_text import MAX_PREVIEW, hint, joined, justify, line, styled
+from memdesk.console.theme import CODE, FAINT, MUTED, WARN
 from memdesk.console.watcher import QueueChanged
 from memdesk.console.workers import Link
 from memdesk.model.errors import MemdeskError
@@ -33,14 +34,14 @@ class ShelfPage(Page[Record]):
         super().__init__(link)
         self.leaving: set[str] = set()
         """Records that are being archived."""
-        self._shelf = RecordPage(records=[], total=0, stale={})
+        self._results = RecordPage(records=[], total=0, stale={})
         self._records: object = None
-        self._dossier: RecordDetail | None = None
+        self._described: RecordDetail | None = None
         self._pause: Timer | None = None
 
-    def beat(self, pulse: QueueChanged) -> None:
-        if pulse.records != self._records and self.display:
-            self._records = pulse.records
+    def apply_change(self, change: QueueChanged) -> None:
+        if change.records != self._records and self.display:
+            self._records = change.records
             self.reload()
 
     def reload(self) -> None:
@@ -48,50 +49,50 @@ class ShelfPage(Page[Record]):
 
     def age(self) -> None:
         """Searching again would drop what only the store's own search found."""
-        if not (self._shelf.remote and self.wanted.strip()):
+        if not (self._results.remote and self.filter_text.strip()):
             self.reload()
 
     def refilter(self) -> None:
         super().refilter()
         if self._pause:
             self._pause.stop()
-        if self._shelf.remote and self.wanted.strip():
+        if self._results.remote and self.filter_text.strip():
             self._pause = self.set_timer(_REMOTE_PAUSE, partial(self._search, remote=True))
 
     def draw(self, row: Record, width: int) -> Content:
         signs = [
             ("archiving…", MUTED) if row.id in self.leaving else None,
-            ("stale", WARN) if row.id in self._shelf.stale else None,
+            ("stale", WARN) if row.id in self._results.stale else None,
             ("pinned", CODE) if row.pinned else None,
             line(row.author or "team", CODE) if row.visibility == "team" else None,
             line(record_detail.project_name(row, self.names)[:12], FAINT),
         ]
         title = line(row.title, "" if row.status == "active" and row.id not in self.leaving else FAINT)
-        return spread(width, ink((f"{row.kind:<11}" if width >= 50 else "", MUTED), title), joined(signs, " "))
+        return justify(width, styled((f"{row.kind:<11}" if width >= 50 else "", MUTED), title), joined(signs, " "))
 
     def describe(self, row: Record) -> None:
-        known = self._dossier
+        known = self._described
         self._paint(known if known and known.record == row else RecordDetail(record=row))
         self.link.ask("dossier", partial(self.link.call, requests.DescribeRecord(row.id)), self._paint, str)
 
     def _paint(self, found: RecordDetail) -> None:
         if (row := self.list.current) and row.id == found.record.id:
-            self._dossier = found
-            blocks = record_detail.blocks(found, self.names, self.link.now(), PREVIEWED)
+            self._described = found
+            blocks = record_detail.blocks(found, self.names, self.link.now(), MAX_PREVIEW)
             self.detail.show(row.id, record_detail.title(found.record), blocks)
 
     def _search(self, *, remote: bool) -> None:
         def read() -> RecordPage:
             return self.link.call(requests.BrowseRecords(*parse(text, names), limit, remote=remote))
 
-        text, names, limit = self.wanted, self.names, self.limit
+        text, names, limit = self.filter_text, self.names, self.limit
         self.fetch(text, read, self._found, lane=f"search, remote={remote}")
 
-    def _found(self, shelf: RecordPage) -> None:
-        self._shelf = shelf
+    def _found(self, results: RecordPage) -> None:
+        self._results = results
         self.present(
-            shelf.records,
-            ["Store", (count(shelf.total, "hit" if self.wanted.strip() else "record"), MUTED)],
+            results.records,
+            ["Store", (count(results.total, "hit" if self.filter_text.strip() else "record"), MUTED)],
             "The store is empty.",
             "Candidates that you store on the Review screen are kept here.",
             "",

@@ -9,7 +9,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from memdesk.console.bindings import key_names
-from memdesk.console.styled_text import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, WARN, hint, ink, line
+from memdesk.console.styled_text import hint, line, styled
+from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, WARN
 from memdesk.console.workers import Tone
 from memdesk.model.activity import Fault
 from memdesk.text.strings import count, one_line
@@ -32,7 +33,7 @@ class Bar(Widget):
         raise NotImplementedError
 
     def render(self) -> Content:
-        return ink(*(item.content for item in self._placed()))
+        return styled(*(item.content for item in self._placed()))
 
     def on_click(self, event: events.Click) -> None:
         x = event.x
@@ -79,10 +80,10 @@ class Status(Widget):
     def say(self, text: str, tone: Tone) -> None:
         (sign, style), self._noted = _SIGNS[tone], tone == "note"
         if tone == "failed":
-            self._failure, self._news = ink((f"{sign} {one_line(text, 700)}", style)), Content("")
+            self._failure, self._news = styled((f"{sign} {one_line(text, 700)}", style)), Content("")
         else:
             said, undoable, _ = text.partition(" · u undo")
-            self._news = ink((f"{sign} ", style), line(said), ink("  ", hint("u", "undo")) if undoable else "")
+            self._news = styled((f"{sign} ", style), line(said), styled("  ", hint("u", "undo")) if undoable else "")
         self.refresh(layout=True)
 
     @property
@@ -99,7 +100,7 @@ class Status(Widget):
 
 
 def _item(binding: Binding) -> Item:
-    return Item(ink(" ", hint(key_names(binding)[0], binding.description), " "), binding.key.split(",")[0])
+    return Item(styled(" ", hint(key_names(binding)[0], binding.description), " "), binding.key.split(",")[0])
 
 
 class Header(Bar):
@@ -122,16 +123,16 @@ class Header(Bar):
         return left, right
 
     def _tabs(self, squeeze: int) -> list[Item]:
-        tabs = [Item(ink((" memdesk ", f"bold {ACCENT}"), " "))] if squeeze < 1 else []
+        tabs = [Item(styled((" memdesk ", f"bold {ACCENT}"), " "))] if squeeze < 1 else []
         lit = "reverse" if self.app.no_color else "on $primary 25%"
         for number, title in enumerate(self.titles, 1):
             active = title == self.active
             name = f" {title}" if active or squeeze < 4 else ""
             pending = f" {self.pending:,}" if number == 1 and self.pending else ""
-            tab = ink(
+            tab = styled(
                 " ", (str(number), ACCENT if active else FAINT), (name, "bold" if active else MUTED), (pending, KEY)
             )
-            tab = ink(tab, " " if active or pending or squeeze < 3 else "")
+            tab = styled(tab, " " if active or pending or squeeze < 3 else "")
             tabs.append(Item(tab.stylize_before(lit) if active else tab, str(number)))
         return tabs
 
@@ -139,14 +140,14 @@ class Header(Bar):
         loud = [fault for fault in self.faults if not fault.quiet]
         alone = any(fault.quiet and fault.area in ("search", "store") for fault in self.faults)
         if loud:
-            health = ink((f"✗ {count(len(loud), 'fault')} (!)  ", f"bold {BAD}"))
+            health = styled((f"✗ {count(len(loud), 'fault')} (!)  ", f"bold {BAD}"))
         else:
-            health = ink(("▲ notice (!)  " if self.faults and not alone else "", WARN))
+            health = styled(("▲ notice (!)  " if self.faults and not alone else "", WARN))
         sound = not any(fault.area == "store" for fault in loud) and not alone
-        store = ink(("● " if sound else "○ ", GOOD if sound else WARN), self.store) if self.store else ink()
+        store = styled(("● " if sound else "○ ", GOOD if sound else WARN), self.store) if self.store else styled()
         state = " local copy only" if alone else "" if self.records is None else f" {self.records:,}"
         spend = f"  ${self.spend:.2f}{' today' if squeeze < 2 else ''} "
         return [
-            Item(ink(" ", health, store, (state, WARN if alone else MUTED)), "exclamation_mark"),
-            Item(ink((spend, MUTED))),
+            Item(styled(" ", health, store, (state, WARN if alone else MUTED)), "exclamation_mark"),
+            Item(styled((spend, MUTED))),
         ]

@@ -16,14 +16,15 @@ from textual.visual import Visual
 from textual.widget import Widget
 
 from memdesk.console.bindings import key
-from memdesk.console.styled_text import ACCENT, KEY, MUTED, WARN, fit, ink, line, spread
+from memdesk.console.styled_text import fit, justify, line, styled
+from memdesk.console.theme import ACCENT, KEY, MUTED, WARN
 
 _GUTTER = 2
 _MARGIN = 2
 _ID = attrgetter("id")
 
 
-def retitle(pane: Widget, title: Content) -> None:
+def set_title(pane: Widget, title: Content) -> None:
     """Textual paints the whole pane again for a title, even for the one that it has."""
     if (pane.border_title or "") != title.markup:
         pane.border_title = title if title.plain else None
@@ -211,17 +212,19 @@ class RowList(Lines, Generic[R]):
         if place >= len(self.rows):
             return Content("")
         if place < 0:
-            return ink(" " * _GUTTER, self._headings(width) if self._headings else "")
+            return styled(" " * _GUTTER, self._headings(width) if self._headings else "")
         if isinstance(row := self.rows[place], Heading):
-            title = ink(" ", line(row.title, f"bold {ACCENT}"), (f" · {row.aside}" if row.aside else "", MUTED))
-            return spread(width + _GUTTER, title, ink((row.warning, WARN)))
-        return ink(("▌" if place == self.place else " ", ACCENT), ("●" if marked else " ", KEY), self._draw(row, width))
+            title = styled(" ", line(row.title, f"bold {ACCENT}"), (f" · {row.aside}" if row.aside else "", MUTED))
+            return justify(width + _GUTTER, title, styled((row.warning, WARN)))
+        return styled(
+            ("▌" if place == self.place else " ", ACCENT), ("●" if marked else " ", KEY), self._draw(row, width)
+        )
 
     def _empty_line(self, y: int) -> Content:
         lines = [part.rstrip() for text in self.empty for part in text.wrap(max(min(self.room - 4, 56), 1)) or [text]]
         y -= max(self.size.height - len(lines), 0) * 2 // 5
         indent = " " * ((self.room - max((text.cell_length for text in lines), default=0)) // 2)
-        return ink(indent, lines[y]) if 0 <= y < len(lines) else Content("")
+        return styled(indent, lines[y]) if 0 <= y < len(lines) else Content("")
 
     def _nearest(self, place: int, direction: int) -> int:
         """The closest place that is no heading, looking first in the given direction."""

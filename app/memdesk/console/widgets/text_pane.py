@@ -7,7 +7,7 @@ from textual.style import Style
 
 from memdesk.console.bindings import key
 from memdesk.console.styled_text import Block
-from memdesk.console.widgets.rows import Lines, retitle
+from memdesk.console.widgets.rows import Lines, set_title
 
 
 class Reading(Lines):
@@ -31,7 +31,7 @@ class Reading(Lines):
         if subject != self._subject:
             self.scroll_line_to_top(0)
         self._subject, self._blocks = subject, list(blocks)
-        retitle(self, title)
+        set_title(self, title)
         self.on_resize()
 
     def action_move(self, step: int) -> None:
