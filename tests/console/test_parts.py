@@ -6,9 +6,9 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.console.review.pending import Backlog
+from memdesk.console.review.backlog import Backlog
+from memdesk.console.store.query import format_filter, parse
 from memdesk.console.store.record_detail import markdown
-from memdesk.console.store.record_list import parse, written
 from memdesk.console.styled_text import word_diff
 from memdesk.model.candidates import CandidateSummary, Cite, Reopen, Store
 from memdesk.model.errors import MemdeskError
@@ -118,6 +118,6 @@ def test_a_diff_reaches_the_end_of_a_long_text_of_repeated_words():
 
 @given(st.text(alphabet='kindtagsprojec:" x'), st.from_regex(r"[a-z:]+( [a-z]+)?", fullmatch=True))
 def test_any_search_is_understood_or_refused_with_a_cause(text, tag):
-    assert parse(written("tag", tag), {}).scope.tags == {tag}
+    assert parse(format_filter("tag", tag), {}).scope.tags == {tag}
     with suppress(MemdeskError):
         assert parse(text, {"key": "app"}).scope.owner

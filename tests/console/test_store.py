@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from memdesk.console.store import record_list
+from memdesk.console.store import page
 from tests.console.driving import console, stored
 
 
@@ -117,11 +117,11 @@ async def test_a_stores_own_search_is_asked_once_typing_pauses(user, records, mo
     monkeypatch.setattr(type(store), "poll_seconds", 30)
     monkeypatch.setattr(type(store), "abilities", frozenset({"history"}))
     monkeypatch.setattr(type(store), "search", lambda self, query, *_: asked.append(query) or [], raising=False)
-    monkeypatch.setattr(record_list, "_REMOTE_PAUSE", 3600)
+    monkeypatch.setattr(page, "_REMOTE_PAUSE", 3600)
     async with console(user) as driver:
         await driver.press("3", "slash", *"cert")
         await driver.sees("cannot erase for good")
         assert ("Certificates" in driver.cursor, asked) == (True, [])
-        monkeypatch.setattr(record_list, "_REMOTE_PAUSE", 0.01)
+        monkeypatch.setattr(page, "_REMOTE_PAUSE", 0.01)
         await driver.press("i")
         await driver.until(lambda: asked == ["certi"])

@@ -1,10 +1,10 @@
 """The Textual application: themes, the order of keys, and quitting."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from textual import events
 from textual.app import App
@@ -12,15 +12,16 @@ from textual.filter import LineFilter, NoColor
 from textual.screen import Screen
 
 import memdesk_styles
-from memdesk.console import workers
+from memdesk.config.loading import save_settings
 from memdesk.console.main_screen import MainScreen
 from memdesk.console.theme import DARK, LIGHT
 from memdesk.console.workers import Link
+from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import FirstPage
 
 
 class Console(App[None], inherit_bindings=False):
-    """Without Textual's ctrl+q, which quits from inside the editor, and its palette, which drops keys typed ahead."""
+    """Leaves out Textual's ctrl+q, which would quit from the editor, and its palette, which drops keys typed ahead."""
 
     TITLE = "memdesk"
     ENABLE_COMMAND_PALETTE = False
@@ -32,7 +33,7 @@ class Console(App[None], inherit_bindings=False):
         self.main_screen = MainScreen(link, first)
         self.animation_level = "none"
         self._quitting = False
-        link.deliver = self._deliver
+        link.app, link.say = self, self.main_screen.status.say
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = theme if theme in self.available_themes else "dark"
@@ -47,7 +48,7 @@ class Console(App[None], inherit_bindings=False):
         return [NoColor()] if self.no_color else super().get_line_filters()
 
     async def on_event(self, event: events.Event) -> None:
-        """A field takes its keys in a task of its own. Waiting for it keeps text and commands in the order typed."""
+        """Wait until a text field has handled its key, so that text and commands apply in the order typed."""
         typed = isinstance(event, events.Key) and not event.is_forwarded
         if typed:
             self.main_screen.key_pressed()
@@ -59,29 +60,31 @@ class Console(App[None], inherit_bindings=False):
             with suppress(TimeoutError):
                 await asyncio.wait_for(taken.wait(), 1)
 
+    async def run_action(self, *args: Any, **options: Any) -> bool:
+        """Show an action's error in the status line."""
+        try:
+            return await super().run_action(*args, **options)
+        except MemdeskError as error:
+            self.link.say(str(error), "failed")
+            return True
+
     def action_use_theme(self, theme: str) -> None:
         self.theme = theme
-        self.link.ask("theme", partial(workers.save_theme, self.link, theme), str)
+        self.link.start("theme", lambda: self.link.run(save_settings, self.link.caller, {"theme": theme}))
 
     def action_flip_theme(self) -> None:
         self.action_use_theme("light" if self.current_theme.dark else "dark")
 
     async def action_quit(self) -> None:
-        if self._quitting or not self.link.acting:
+        if self._quitting or not self.link.writes:
             self.exit()
         else:
             self._quitting = True
             self.link.say("Finishing what is under way. q again leaves at once.", "busy")
-            self.link.after_actions(self._quit_unless_failed)
+            self.link.start("quit", self._quit_after_writes)
 
-    def _quit_unless_failed(self) -> None:
+    async def _quit_after_writes(self) -> None:
+        await self.link.writes_done.wait()
         self._quitting = False
         if not self.main_screen.status.failing:
             self.exit()
-
-    def _deliver(self, *call: object) -> None:
-        with suppress(RuntimeError):  # The console has closed.
-            self.call_later(self._receive, *call)
-
-    def _receive(self, then: Callable[[object], object], result: object) -> object:
-        return None if self._exit else then(result)

@@ -9,7 +9,7 @@ _NAMES = {"escape": "esc", "enter": "enter", "delete": "del", "pageup": "pgup", 
 def key(keys: str, action: str, label: str, meaning: str, *, show: bool = False) -> Binding:
     """`label` is for the key bar, and `meaning` for the help, the palette and the manual.
 
-    Priority bindings run as the key is read, so each of several keys typed ahead sees what the one before did.
+    Priority bindings run as the key is read, so keys typed ahead apply in order.
     """
     return Binding(keys, action, label, show=show, priority=True, tooltip=meaning, id=action)
 
@@ -19,7 +19,7 @@ def key_names(binding: Binding) -> list[str]:
 
 
 def declared(owner: type) -> list[Binding]:
-    """Its own bindings, without those that it inherits."""
+    """Return the class's own bindings, without inherited ones."""
     return [binding for binding in vars(owner).get("BINDINGS", ()) if isinstance(binding, Binding)]
 
 
@@ -28,6 +28,6 @@ MARKING = [
     key("a", "mark_all", "mark all", "Mark all that the filter shows, or unmark them"),
 ]
 FEEDBACK = [
-    key("plus,equals_sign", "judge('helpful')", "helpful", "Mark the serving helpful", show=True),
-    key("minus", "judge('noise')", "noise", "Mark the serving as noise, so similar prompts get it less", show=True),
+    key("plus,equals_sign", "feedback('helpful')", "helpful", "Mark the serving helpful", show=True),
+    key("minus", "feedback('noise')", "noise", "Mark the serving as noise, so similar prompts get it less", show=True),
 ]

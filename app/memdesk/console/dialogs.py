@@ -19,7 +19,9 @@ from memdesk.console.theme import BAD, GOOD, MUTED, WARN
 from memdesk.console.widgets.bars import KeyBar
 from memdesk.console.widgets.rows import Heading, RowList
 from memdesk.console.widgets.text_pane import Reading
+from memdesk.console.workers import Link
 from memdesk.model.activity import Fault
+from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import age
 
 T = TypeVar("T", covariant=True)
@@ -29,7 +31,7 @@ class Dialog(ModalScreen[None]):
     AUTO_FOCUS = ""
 
     def __init__(self, title: Content, first: Widget) -> None:
-        """`first` gets the keyboard."""
+        """`first` gets the focus."""
         super().__init__()
         self.box = Container(classes="dialog")
         self.box.border_title = title
@@ -44,7 +46,7 @@ class Dialog(ModalScreen[None]):
             yield KeyBar(declared(type(self)))
 
     async def open(self, app: App[object]) -> None:
-        """When this returns, the next key is the dialog's, even one that was typed ahead."""
+        """Show the dialog. It gets the very next key, even one that was typed ahead."""
         await app.push_screen(self)
         self.set_focus(self._first)
 
@@ -57,23 +59,23 @@ class Reader(Dialog):
     BINDINGS = [key("escape,q,enter,question_mark,ctrl+c", "close", "close", "Close", show=True)]
 
     def __init__(self, title: Content, blocks: Iterable[Block]) -> None:
-        self.reading = Reading()
-        super().__init__(title, self.reading)
+        self.text = Reading()
+        super().__init__(title, self.text)
         self._blocks = blocks
 
     def on_mount(self) -> None:
-        self.reading.show(None, styled(), self._blocks)
+        self.text.show(None, styled(), self._blocks)
 
 
 def faults_dialog(faults: Sequence[Fault], now: float) -> Reader:
     blocks = [] if faults else [para("There is no open fault.", lead=("✓ ", GOOD)), GAP]
     for fault in faults:
-        often = f"{fault.count:,} times" if fault.count > 1 else ""
+        times = f"{fault.count:,} times" if fault.count > 1 else ""
         sign = ("▲ ", WARN) if fault.quiet else ("✗ ", BAD)
-        blocks += [para(joined([(fault.area, "bold"), (age(now - fault.at), MUTED), (often, MUTED)]), lead=sign)]
+        blocks += [para(joined([(fault.area, "bold"), (age(now - fault.at), MUTED), (times, MUTED)]), lead=sign)]
         blocks += [para(fault.message, lead="  "), GAP]
     return Reader(
-        styled("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to mend it.", MUTED))]
+        styled("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to fix it.", MUTED))]
     )
 
 
@@ -105,7 +107,7 @@ class Picker(Dialog, Generic[T]):
         picked: Callable[[T], object],
         typed: Callable[[str], Sequence[Option[T]]] = lambda _: (),
     ) -> None:
-        """`typed` gives the options that the text in the field is, in its own right."""
+        """`picked` is called with the choice, before the next key. `typed` makes extra options from the typed text."""
         self.field = Input(placeholder=prompt, compact=True)
         super().__init__(line(title), self.field)
         self.list: RowList[Option[T]] = RowList(_draw, self._describe)
@@ -120,17 +122,24 @@ class Picker(Dialog, Generic[T]):
         return self.field, self.list, self.detail
 
     def on_mount(self) -> None:
-        self._narrow()
+        self._filter()
 
-    def offer(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
-        """At any time, for those that take a while to find. Options of one group come together."""
+    def set_options(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
+        """Show the options, before or after the dialog opens. Those of one group must be adjacent."""
         self._options, self.list.empty = options, [styled((empty, MUTED))]
         if self.is_attached:
-            self._narrow()
+            self._filter()
+
+    async def load_options(self, link: Link, find: Callable[[], Sequence[Option[T]]]) -> None:
+        """Call `find` in a thread, and show its options or its error."""
+        try:
+            self.set_options(await link.run(find))
+        except MemdeskError as error:
+            self.set_options((), str(error))
 
     def on_input_changed(self) -> None:
         if self.field.value != self._text:
-            self._narrow()
+            self._filter()
 
     def action_move(self, step: int) -> None:
         self.on_input_changed()
@@ -140,19 +149,19 @@ class Picker(Dialog, Generic[T]):
         self.on_input_changed()
         if option := self.list.current:
             self.action_close()
-            if isawaitable(done := self._picked(option.value)):
-                await done
+            if isawaitable(result := self._picked(option.value)):
+                await result
 
-    def _narrow(self) -> None:
-        """Until the options are in, typed text is no answer either: it may be the start of one of them."""
+    def _filter(self) -> None:
+        """List the matching options. Until they are loaded, list nothing: the text may be the start of one."""
         self._text = self.field.value
         if self._options is None:
             return
         words = self._text.casefold().split()
         options = [one for one in self._options if all(word in one.label.casefold() for word in words)]
-        own = self._typed(self._text.strip()) if words else ()
+        extra = self._typed(self._text.strip()) if words else ()
         rows: list[Option[T] | Heading] = []
-        for group, members in groupby([*options, *own], lambda one: one.group):
+        for group, members in groupby([*options, *extra], lambda one: one.group):
             rows += [Heading(group)] if group else []
             rows += members
         self.list.show(rows, at=0)

@@ -6,12 +6,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from textual.app import App
 from textual.containers import Container
 from textual.widget import Widget
 from textual.widgets import Input, Label, Select, TextArea
@@ -26,12 +25,12 @@ from memdesk.model.records import KINDS, VISIBILITIES, Record, check
 from memdesk.text.strings import one_line, replace_controls, storable, title_of
 
 T = TypeVar("T")
-Save = Callable[[Record, Callable[[str], object]], Awaitable[None]]
-"""Saves the record, then calls back with the cause of a failure, or with nothing."""
+Save = Callable[[Record], Awaitable[str]]
+"""Saves the record, and returns a message for the status line."""
 
 
 class Editor(Dialog):
-    """It stays open until the text is safe."""
+    """Stays open until the text is saved, so that a failure loses nothing."""
 
     BINDINGS = [
         key("ctrl+s", "save", "save", "Save", show=True),
@@ -40,23 +39,26 @@ class Editor(Dialog):
         key("escape", "cancel", "cancel", "Cancel; twice when there are changes", show=True),
     ]
 
-    def __init__(self, link: Link, title: str, record: Record, project: str, save: Save) -> None:
-        """`project` is where it belongs unless it is for every project. Empty when there is no such place."""
+    def __init__(self, link: Link, title: str, record: Record, project: str, save: Save, label: str = "") -> None:
+        """`project` is the key that "this project" stands for, or empty.
+
+        With a `label`, `save` joins the queue of writes. Without one it runs at once, and the next key waits for it.
+        """
         self.body = TextArea(replace_controls(record.body), compact=True, highlight_cursor_line=False)
         super().__init__(line(title), self.body)
         self._link, self._record, self._project, self._save = link, record, record.project or project, save
+        self._label = label
         self.heading = _field(one_line(record.title), "its first sentence")
         self.tags = _field(one_line(", ".join(record.tags), 5000), "separated by commas")
-        places = {"this project": self._project} if self._project else {}
+        projects = {"this project": self._project} if self._project else {}
         self.kind = _menu({kind: kind for kind in KINDS}, record.kind)
         self.visibility = _menu({one: one for one in VISIBILITIES if one != "agent" or record.agent}, record.visibility)
-        self.place = _menu(places | {"every project": ""}, record.project or "")
+        self.project = _menu(projects | {"every project": ""}, record.project or "")
         self.pinned = _menu({"when it fits": False, "always (pinned)": True}, record.pinned)
         self.status = Status()
         self.body.cursor_blink = False
         self._shown = (self.heading.value, self.body.text, self.tags.value)
         self._warned: Record | None = None
-        self._saving = False
 
     def parts(self) -> Iterable[Widget]:
         yield Container(Label("Title"), self.heading, classes="field")
@@ -65,37 +67,40 @@ class Editor(Dialog):
         yield Container(
             Label("Kind"), self.kind, Label("Visibility", classes="second"), self.visibility, classes="field"
         )
-        yield Container(Label("For"), self.place, Label("Recalled", classes="second"), self.pinned, classes="field")
+        yield Container(Label("For"), self.project, Label("Recalled", classes="second"), self.pinned, classes="field")
         yield self.status
 
     def on_mount(self) -> None:
         if len(self.body.text) < 1000:
             self.body.move_cursor(self.body.document.end)
 
-    async def action_save(self) -> None:
-        def finished(cause: str) -> None:
-            self._saving = self.body.read_only = False
-            if cause:
-                self.status.say(cause, "failed")
-            else:
-                self.action_close()
+    async def edit(self, *, outside: bool = False) -> None:
+        """Open the editor. With `outside`, go straight to $EDITOR and save its text."""
+        await self.open(self._link.app)
+        if outside and self.action_outside():
+            await self.action_save()
 
+    async def action_save(self) -> None:
         self.status.acknowledge()
         try:
             record = check(self._edited())
         except MemdeskError as error:
-            finished(str(error))
+            self.status.say(str(error), "failed")
             return
         if record == self._record:
             self.action_close()
-        elif not self._saving:
-            self._saving = self.body.read_only = True  # What was typed from here on would go unsaved.
+        elif not self.body.read_only:
+            self.body.read_only = True  # Anything typed while it saves would be lost.
             self.status.say("Saving…", "busy")
-            await self._save(record, finished)
+            if self._label:
+                self._link.write(self._label, self._save_and_close, record)
+            else:
+                with suppress(MemdeskError):  # The editor shows it.
+                    self._link.say(await self._save_and_close(record), "done")
 
     def action_outside(self) -> bool:
         try:
-            text = _edit_outside(self.app, self._link, f"# {self.heading.value}\n\n{self.body.text}\n")
+            text = _edit_outside(self._link, f"# {self.heading.value}\n\n{self.body.text}\n")
         except (MemdeskError, OSError) as error:
             self.status.say(explain(error), "failed")
             return False
@@ -115,30 +120,34 @@ class Editor(Dialog):
             self._warned = self._edited()
             self.status.say("Esc again drops your changes. ctrl+s keeps them.", "note")
 
+    async def _save_and_close(self, record: Record) -> str:
+        try:
+            message = await self._save(record)
+        except MemdeskError as error:
+            self.body.read_only = False
+            self.status.say(str(error), "failed")
+            raise
+        self.action_close()
+        return message
+
     def _edited(self) -> Record:
-        """A field that was left alone keeps what could not be shown in it."""
+        """Return the record as edited. An untouched field keeps its exact value, even if it could not be shown."""
         record, (title, body, tags) = self._record, self._shown
         text = record.body if self.body.text == body else storable(self.body.text).strip()
         named = record.title if self.heading.value == title else storable(self.heading.value).strip()
         typed = tuple(dict.fromkeys(filter(None, (tag.strip() for tag in storable(self.tags.value).split(",")))))
-        # A title that only repeated the first sentence would go on saying what was just corrected.
-        follows = text != record.body and named == record.title == title_of(record.body)
+        # A title that was made from the first sentence changes with the text.
+        derived = text != record.body and named == record.title == title_of(record.body)
         return replace(
             record,
-            title=title_of(text) if follows or not named else named,
+            title=title_of(text) if derived or not named else named,
             body=text,
             tags=record.tags if self.tags.value == tags else typed,
             kind=self.kind.selection or record.kind,
             visibility=self.visibility.selection or record.visibility,
-            project=self.place.selection or None,
+            project=self.project.selection or None,
             pinned=bool(self.pinned.selection),
         )
-
-
-async def edit(app: App[object], editor: Editor, *, outside: bool) -> None:
-    await editor.open(app)
-    if outside and editor.action_outside():
-        await editor.action_save()
 
 
 def _field(value: str, placeholder: str) -> Input:
@@ -151,20 +160,20 @@ def _menu(choices: dict[str, T], value: T) -> Select[T]:
     return Select(choices.items(), value=value, allow_blank=False, compact=True)
 
 
-def _edit_outside(app: App[object], link: Link, text: str) -> str:
+def _edit_outside(link: Link, text: str) -> str:
     env, default = link.caller.env, "notepad" if sys.platform == "win32" else "vi"
     try:
         name, *options = shlex.split((env.get("VISUAL") or env.get("EDITOR") or "").replace(os.sep, "/")) or [default]
     except ValueError as error:
         raise MemdeskError(f"$VISUAL or $EDITOR is not a command: {error}.") from None
     path = Path(tempfile.mkdtemp(prefix="memdesk-"), "record.md")
-    with ExitStack() as clearing:
-        clearing.callback(shutil.rmtree, path.parent, ignore_errors=True)
+    with ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, path.parent, ignore_errors=True)
         path.write_text(text, "utf-8")
-        if status := run_in_terminal(app, link, [link.caller.which(name) or name, *options, str(path)]):
-            raise MemdeskError(f"{name} ended with status {status}, so its text was not taken.")
+        if status := run_in_terminal(link, [link.caller.which(name) or name, *options, str(path)]):
+            raise MemdeskError(f"{name} ended with status {status}, so its changes were discarded.")
         try:
             return path.read_text("utf-8-sig")
         except UnicodeError:
-            clearing.pop_all()
+            cleanup.pop_all()
             raise MemdeskError(f"{name} did not save it as UTF-8. Your text is kept in {path}.") from None

@@ -1,4 +1,4 @@
-"""The help sheet, the palette and the manual's key reference, all made from the bindings themselves."""
+"""The help dialog, the palette and the manual's key reference, all made from the bindings themselves."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -25,7 +25,7 @@ _SIGNS = (
 
 
 def reference(groups: Groups) -> str:
-    """Markdown: a heading and a table for each group of keys."""
+    """Return the manual's key reference: a Markdown heading and table for each group."""
     tables = []
     for title, bindings in groups.items():
         rows = (f"| {' '.join(f'`{name}`' for name in key_names(one))} | {one.tooltip} |\n" for one in bindings)
@@ -34,7 +34,7 @@ def reference(groups: Groups) -> str:
 
 
 def help_dialog(groups: Groups, page: str) -> Reader:
-    """That screen's keys first."""
+    """List every key, starting with those of `page`."""
     blocks: list[Block] = []
     for title in dict.fromkeys([page, *groups]):
         blocks += section(title)
@@ -45,7 +45,7 @@ def help_dialog(groups: Groups, page: str) -> Reader:
 
 
 def palette(screen: Screen[None], page: Page[Any]) -> Picker[Callable[[], Awaitable[object]]]:
-    """This screen's actions first, and the themes last."""
+    """List the page's actions, then the global ones, then the themes."""
     app = screen.app
     groups = (
         (page.TITLE, page, [*declared(type(page)), *declared(Page)]),
@@ -61,5 +61,5 @@ def palette(screen: Screen[None], page: Page[Any]) -> Picker[Callable[[], Awaita
         for name in sorted(app.available_themes)
     )
     picker: Picker[Callable[[], Awaitable[object]]] = Picker("Actions", "find an action by name", lambda run: run())
-    picker.offer([*actions, *themes])
+    picker.set_options([*actions, *themes])
     return picker.add_class("-list")

@@ -1,30 +1,30 @@
-"""The frame around the six screens, and the keys that work on all of them."""
+"""The header, status line and key bar around the six pages, and the keys that work on all of them."""
 
+import asyncio
 import gc
 import importlib
-import threading
 from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
+from textual.worker import get_current_worker
 
 from memdesk.api import requests
-from memdesk.api.results import Decision
-from memdesk.console import workers
 from memdesk.console.bindings import declared, key
 from memdesk.console.page import Page
 from memdesk.console.review.page import ReviewPage
 from memdesk.console.widgets.bars import Header, KeyBar, Status
 from memdesk.console.widgets.rows import RowList
-from memdesk.console.workers import Link
+from memdesk.console.workers import MEMDESK, Link, run_in_terminal
 from memdesk.model.activity import Fault
+from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import FirstPage
 from memdesk.text.strings import count, one_line
 
 if TYPE_CHECKING:
-    from memdesk.console.watcher import QueueChanged
+    from memdesk.console.watcher import QueueChanged, Watcher
 
 PAGES = {
     "Review": "review.page",
@@ -34,7 +34,7 @@ PAGES = {
     "Sessions": "sessions",
     "Settled": "settled",
 }
-"""Each screen's module, which is imported once the first screen is up."""
+"""Each page's module. They are imported after the first paint."""
 _TIMELINE = "Timeline"
 AGEING_SECONDS = 30
 
@@ -54,12 +54,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         key("4", "show('Served')", "Served", "Served: how often each record is recalled"),
         key("5", "show('Sessions')", "Sessions", "Sessions: what each one did and cost"),
         key("6", "show('Settled')", "Settled", "Settled: every disposition"),
-        key("l,right", "turn(1)", "next screen", "Next screen"),
-        key("h,left", "turn(-1)", "previous screen", "Previous screen"),
+        key("l,right", "switch(1)", "next screen", "Next screen"),
+        key("h,left", "switch(-1)", "previous screen", "Previous screen"),
         key("u", "undo", "undo", "Undo the last action, with what it wrote"),
         key("exclamation_mark", "faults", "faults", "Show the open faults"),
         key("t", "app.flip_theme", "theme", "Switch between the light and the dark theme"),
-        key("W", "wire", "wire", "Wire the hooks into Claude Code"),
+        key("W", "install", "wire", "Wire the hooks into Claude Code"),
         key("B", "run('backfill')", "backfill", "Backfill: capture from past transcripts"),
         key("T", "run('demo')", "demo", "Try the demo, in a throwaway home"),
         key("ctrl+p,colon", "palette", "palette", "Find any action by name"),
@@ -78,64 +78,52 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.header.pending = first.pending
         self._pages: dict[str, Page[Any]] = {"Review": self.review}
         self._body = Container(self.review, id="body")
-        self._stop = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
-        link.say = self.status.say
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self._body, self.status, self.keys)
 
     def on_mount(self) -> None:
-        self._offer_keys()
-        self.set_interval(AGEING_SECONDS, lambda: self.page.age())  # noqa: PLW0108 (the page changes)
-        self.call_after_refresh(self._watcher.start)
-
-    def on_unmount(self) -> None:
-        self._stop.set()
-        if self._watcher.is_alive():
-            self._watcher.join(2)  # watchfiles aborts the process when Python exits around it.
+        self._show_keys()
+        self.set_interval(AGEING_SECONDS, lambda: self.page.refresh_ages())  # noqa: PLW0108 (the page changes)
+        self.call_after_refresh(self.run_worker, self._watch)
 
     def key_pressed(self) -> None:
         self.keys_pressed += 1
-        self.review.sought = None
+        self.review.restored = None
         self.status.acknowledge()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The filter keeps its arrow keys."""
-        return action != "turn" or self.focused is not self.page.box
+        """Leave the arrow keys to the filter while it has the focus."""
+        return action != "switch" or self.focused is not self.page.filter_box
 
     async def action_show(self, title: str) -> None:
-        await self._turn_to(title, self._pages.get(title) or page_class(title)(self.link), title)
+        await self._show_page(title, self._pages.get(title) or page_class(title)(self.link), title)
 
     async def action_timeline(self, session: str) -> None:
         from memdesk.console.live.page import LivePage
 
-        await self._turn_to(_TIMELINE, LivePage(self.link, session), "Sessions")
+        await self._show_page(_TIMELINE, LivePage(self.link, session), "Sessions")
 
-    async def action_turn(self, step: int) -> None:
+    async def action_switch(self, step: int) -> None:
         titles = list(PAGES)
         await self.action_show(titles[(titles.index(self.header.active) + step) % len(titles)])
 
     def action_undo(self) -> None:
-        def undo() -> list[Decision]:
-            """Typed behind an action, it is meant for that one and for no earlier."""
-            return [] if behind and self.link.last_failed else self.link.call(requests.Undo())
-
-        def undone(taken: list[Decision]) -> str:
-            if not taken:
+        async def undo(keys_pressed: int, queued: bool) -> str:
+            if queued and self.link.last_write_failed:  # The key was meant for that write, not for an earlier one.
                 return "That action had failed, so u took nothing back."
-            if pressed == self.keys_pressed:
-                self.review.sought = taken[-1].candidate
+            undone = await self.link.request(requests.Undo())
+            if keys_pressed == self.keys_pressed:
+                self.review.restored = undone[-1].candidate
                 self.review.update_rows()
-            what = f"“{one_line(taken[0].title, 60)}” is" if len(taken) == 1 else f"{count(len(taken), 'item')} are"
-            return f"Undone: {what} no longer {taken[0].outcome}."
+            what = f"“{one_line(undone[0].title, 60)}” is" if len(undone) == 1 else f"{count(len(undone), 'item')} are"
+            return f"Undone: {what} no longer {undone[0].outcome}."
 
-        pressed, behind = self.keys_pressed, bool(self.link.acting)
         undo_last, self.link.undo_last = self.link.undo_last, None
         if undo_last:
             undo_last()
         else:
-            self.link.act("Undoing", undo, undone)
+            self.link.write("Undoing", undo, self.keys_pressed, bool(self.link.writes))
 
     async def action_help(self) -> None:
         from memdesk.console.help import help_dialog
@@ -145,7 +133,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     async def action_palette(self) -> None:
         from memdesk.console.help import palette
 
-        self.page.enter()
+        self.page.focus_list()
         await palette(self, self.page).open(self.app)
 
     async def action_faults(self) -> None:
@@ -153,63 +141,83 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         await faults_dialog(self.header.faults, self.link.now()).open(self.app)
 
-    def action_wire(self) -> None:
-        def wired(lines: list[str]) -> str:
-            self.review.offer.check()
+    def action_install(self) -> None:
+        async def install() -> str:
+            lines = await self.link.request(requests.Install())
+            self.link.start("model", lambda: self.link.request(requests.FetchModel()))
+            self.link.start("hooks", self.review.check_hooks)
             return f"{' '.join(lines)} Start a new Claude Code session."
 
-        self.link.act("Wiring the hooks", lambda: self.link.call(requests.Install()), wired)
-        self.link.after_actions(lambda: self.link.ask("model", lambda: self.link.call(requests.FetchModel()), str))
+        self.link.write("Wiring the hooks", install)
 
     def action_run(self, command: str) -> None:
-        workers.run_command(self.app, self.link, command)
+        if run_in_terminal(self.link, [*MEMDESK, command], pause=command != "demo"):
+            raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
 
-    async def _turn_to(self, name: str, page: Page[Any], tab: str) -> None:
+    async def _show_page(self, name: str, page: Page[Any], tab: str) -> None:
         page.names, page.project = self.review.names, self.review.project
-        page.reload()  # First, so that its rows are mostly there to be painted with it.
+        page.reload()  # Start early, so that the rows are usually ready for the first paint.
         if name not in self._pages:
             page.display = False
             await self._body.mount(page)
             self._pages[name] = page
-        left, self.page, self.header.active = self.page, page, tab
-        left.display, page.display = False, True
-        page.enter()
+        previous, self.page, self.header.active = self.page, page, tab
+        previous.display, page.display = False, True
+        page.focus_list()
         self.header.refresh()
-        self._offer_keys()
-        if left is self._pages.get(_TIMELINE):
+        self._show_keys()
+        if previous is self._pages.get(_TIMELINE):
             await self._pages.pop(_TIMELINE).remove()
 
-    def _offer_keys(self) -> None:
-        self.keys.offer([*declared(type(self.page)), *declared(Page)], declared(MainScreen))
+    def _show_keys(self) -> None:
+        self.keys.show([*declared(type(self.page)), *declared(Page)], declared(MainScreen))
 
-    def _watch(self) -> None:
-        from memdesk.console.watcher import Watcher
+    async def _watch(self) -> None:
+        """Apply each change to the queue. After a failure, such as a bad config.toml, keep trying."""
 
-        Watcher(self.link, self._stop).run(self._beat, self._lost)
+        def make_watcher() -> "Watcher":
+            from memdesk.console.watcher import Watcher  # Slow, so it is imported in a thread.
 
-    def _beat(self, change: "QueueChanged") -> None:
-        def counted(found: tuple[str, int]) -> None:
-            self.header.store, self.header.records = found
-            self.header.refresh()
+            return Watcher(self.link)
 
+        watcher, last_error = await self.link.run_now(make_watcher), ""
+        wakeups = watcher.wakeups(get_current_worker().cancelled_event)
+        while True:
+            try:
+                if change := await self.link.run(watcher.poll):
+                    self._apply_change(change)
+                    last_error = ""
+            except MemdeskError as error:
+                if str(error) != last_error:
+                    last_error = str(error)
+                    self.header.faults = [Fault(area="queue", message=last_error, at=self.link.now())]
+                    self.header.refresh()
+                    self.link.say(last_error, "failed")
+            # Not in a daemon thread: watchfiles aborts the process if Python exits while it waits.
+            await asyncio.to_thread(next, wakeups, None)
+
+    def _apply_change(self, change: "QueueChanged") -> None:
         if self.last_change is None:
-            self.review.offer.check()
-            self.link.ask("imports", lambda: list(map(page_class, PAGES)), lambda _: gc.freeze())
-        if self.last_change is None or change.records != self.last_change.records:
-            self.link.ask("count", lambda: self.link.call(requests.CountRecords()), counted)
+            self.link.start("hooks", self.review.check_hooks)
+            self.link.start("imports", self._import_pages)
+        if self.last_change is None or change.store_version != self.last_change.store_version:
+            self.link.start("count", self._count_records)
         self.last_change = change
         self.header.pending, self.header.spend, self.header.faults = change.pending, change.spend, change.faults
         self.header.refresh()
         for page in self._pages.values():
             page.names, page.project = change.names, change.project
             page.apply_change(change)
-        if change.whole:  # Or the collector walks the whole backlog each time that a screen is built.
+        if change.complete:  # Otherwise the collector walks the whole backlog each time a page is built.
             gc.freeze()
 
-    def _lost(self, cause: str) -> None:
-        self.header.faults = [Fault(area="queue", message=cause, at=self.link.now())]
+    async def _import_pages(self) -> None:
+        await self.link.run(lambda: [page_class(title) for title in PAGES])
+        gc.freeze()
+
+    async def _count_records(self) -> None:
+        self.header.store, self.header.records = await self.link.request(requests.CountRecords())
         self.header.refresh()
-        self.link.say(cause, "failed")
 
 
 def key_groups() -> dict[str, list[Binding]]:

@@ -1,8 +1,8 @@
-"""What every screen is made of: a list, a filter, and a pane about the row under the cursor."""
+"""The base of every page: a list, a filter, and a pane that describes the row under the cursor."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -18,6 +18,7 @@ from memdesk.console.widgets.rows import Heading, R, RowList, set_title
 from memdesk.console.widgets.text_pane import Reading
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback
+from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import one_line
 
 if TYPE_CHECKING:
@@ -43,27 +44,26 @@ class Page(Container, Generic[R]):
     def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
-        self.list = RowList(self.draw, self.moved, self.headings if self.COLUMNS else None)
+        self.list = RowList(self.draw, self.cursor_moved, self.headings if self.COLUMNS else None)
         self.detail = Reading()
         self.pane = Container(classes="list pane")
-        self.box = FilterBox(self)
+        self.filter_box = FilterBox(self)
         self.names: dict[str, str] = {}
-        """Of projects, by id and by key."""
+        """Project names, by id and by key."""
         self.project = ""
-        """That of the console's folder, if it is a known one."""
+        """The project of the console's folder, or empty."""
         self.filter_text = ""
-        """The filter's text."""
         self.limit = _FIRST_ROWS
         """How many rows to read. It grows as the cursor nears the last."""
-        self._question: object = None
-        self._answered: object = None
+        self._requested: object = None
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield from self.above()
         with Container(classes="panes"):
             with self.pane:
                 yield self.list
-                yield self.box
+                yield self.filter_box
             yield self.detail.add_class("pane")
 
     def above(self) -> Iterable[Widget]:
@@ -76,8 +76,7 @@ class Page(Container, Generic[R]):
         return tabulate(self.COLUMNS, width)
 
     def describe(self, row: R) -> None:
-        """Fill the side pane."""
-        raise NotImplementedError
+        """Fill the side pane, if the page has one."""
 
     def reload(self) -> None:
         """Read the rows again. Called when it comes into view, and when the queue changes."""
@@ -87,7 +86,7 @@ class Page(Container, Generic[R]):
         if self.display:
             self.reload()
 
-    def age(self) -> None:
+    def refresh_ages(self) -> None:
         """Called as time passes, for the ages shown and for what changes outside the queue."""
         self.reload()
 
@@ -95,31 +94,30 @@ class Page(Container, Generic[R]):
         self.limit = _FIRST_ROWS
         self.reload()
 
-    def fetch(self, question: object, job: Callable[[], T], show: Callable[[T], object], lane: str = "") -> None:
-        """Read the rows that answer `question`: the filter and the view. For another one, the cursor starts anew."""
+    def fetch(self, query: object, read: Callable[[], T], show: Callable[[T], None], group: str = "") -> None:
+        """Call `read` in a thread and `show` its result, unless the `query` (the filter and the view) has changed."""
 
-        def answer(then: Callable[[Any], object], found: object) -> None:
-            if question == self._question:
-                if question != self._answered:
-                    self.list.rewind()
-                self._answered = question
-                then(found)
+        async def load() -> None:
+            try:
+                update = partial(show, await self.link.run(read))
+            except MemdeskError as error:
+                update = partial(self._show_error, str(error))
+            if query == self._requested:
+                if query != self._shown:
+                    self.list.reset()
+                self._shown = query
+                update()
 
-        def refuse(cause: str) -> None:
-            self.present([], [self.TITLE], "")
-            self.list.empty = [styled((cause, WARN))]
-            self.list.redraw()
-
-        self._question = question
-        self.link.ask(lane or self.TITLE, job, partial(answer, show), partial(answer, refuse))
+        self._requested = query
+        self.link.start(group or self.TITLE, load)
 
     def matcher(self) -> Callable[[str], bool]:
-        """Tells whether a text holds every word of the filter."""
+        """Return a test of whether a text contains every word of the filter."""
         words = self.filter_text.casefold().split()
         return lambda text: all(map(text.casefold().__contains__, words))
 
     def present(self, rows: Sequence[R | Heading], title: Iterable[Part], *empty: Part, at: int | None = None) -> None:
-        """`empty` is a statement, then what to do about it."""
+        """Show the rows. `empty` is the text for a list without any: a statement, then what to do about it."""
         if self.filter_text.strip():
             empty = ("Nothing matches.", hint("esc", "clears the filter"))
         self.list.empty = [
@@ -134,7 +132,7 @@ class Page(Container, Generic[R]):
             self._show_marks()
 
     def selected(self, *, marks: bool = True) -> Sequence[R]:
-        """The marked rows that are listed or, without marks, the cursor's. When there are none, it says why."""
+        """Return the listed rows that are marked, or else the cursor's row. If there is none, tell the user why."""
         if not self._is_current():
             return []
         if marks and self.list.marked:
@@ -152,16 +150,45 @@ class Page(Container, Generic[R]):
 
     def filter_by(self, text: str) -> None:
         if text != self.filter_text:
-            self.filter_text = self.box.value = text
+            self.filter_text = self.filter_box.value = text
             self.refilter()
-        self.box.display = bool(text) or self.screen.focused is self.box
+        self.filter_box.display = bool(text) or self.screen.focused is self.filter_box
 
-    def enter(self) -> None:
-        """Give the list the keyboard, at once."""
+    def focus_list(self) -> None:
+        """Focus the list now. `Widget.focus` would do so only after the keys typed ahead."""
         self.screen.set_focus(self.list, scroll_visible=False)
 
     async def leave(self) -> None:
-        """Esc, when there is nothing in it to back out of."""
+        """Handle Esc when the page has no filter or marks to clear."""
+
+    def cursor_moved(self) -> None:
+        if self.list.cursor + 50 > self.limit:
+            self.limit *= 8
+            self.reload()
+        if row := self.list.current:
+            self.describe(row)
+        else:
+            self.detail.show(None, styled(), ())
+
+    def give_feedback(self, feedback: Feedback, title: str, record: str, serving: int | None = None) -> None:
+        """Mark a serving as helpful or as noise. By default it is the record's latest serving."""
+        undo: requests.MarkServing | None = None
+
+        async def mark() -> str:
+            nonlocal undo
+            marked, before = await self.link.request(requests.MarkServing(record, serving, feedback))
+            undo = requests.MarkServing(record, marked, before)
+            self.reload()
+            return f"“{one_line(title, 50)}” marked {feedback} · u undo"
+
+        async def restore() -> str:
+            if undo:
+                await self.link.request(undo)
+            self.reload()
+            return f"“{one_line(title, 50)}” is marked as it was before."
+
+        self.link.write("Marking", mark)
+        self.link.undo_last = partial(self.link.write, "Undoing", restore)
 
     def action_mark(self) -> None:
         for row in self.selected(marks=False):
@@ -174,16 +201,16 @@ class Page(Container, Generic[R]):
             shown = {row.id for row in self.list.items()}
             self.list.marked = set() if shown <= self.list.marked else shown
             self._show_marks()
-            if self._answered is not None and len(self.list.marked) == self.limit:
+            if self._shown is not None and len(self.list.marked) == self.limit:
                 self.link.say(f"Only the {self.limit:,} that are listed so far are marked. G lists more.", "note")
 
     def action_filter(self) -> None:
-        self.box.display = True
-        self.screen.set_focus(self.box, scroll_visible=False)
+        self.filter_box.display = True
+        self.screen.set_focus(self.filter_box, scroll_visible=False)
 
     async def action_back(self) -> None:
         focused = self.screen.focused
-        self.enter()
+        self.focus_list()
         if focused is self.list and self.list.marked:
             self.unmark()
         elif focused is self.list and not self.filter_text:
@@ -199,17 +226,17 @@ class Page(Container, Generic[R]):
         self.detail.action_move(step)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While the filter has the keyboard, enter and delete are its own."""
-        return self.screen.focused is not self.box or action in ("back", "other_pane")
+        """Leave keys such as enter and delete to the filter while it has the focus."""
+        return self.screen.focused is not self.filter_box or action in ("back", "other_pane")
 
     def on_input_changed(self) -> None:
-        self.filter_by(self.box.value)
+        self.filter_by(self.filter_box.value)
 
     def _is_current(self) -> bool:
-        """A key typed ahead of a search's answer would fall on rows that the user never asked for."""
-        if self._question != self._answered:
+        """Check that the list answers the latest query. Otherwise a key typed ahead would act on the wrong rows."""
+        if self._requested != self._shown:
             self.link.say("The list was still being read, so that key did nothing.", "note")
-        return self._question == self._answered
+        return self._requested == self._shown
 
     def _marked(self) -> list[R]:
         return [row for row in self.list.items() if row.id in self.list.marked]
@@ -218,14 +245,10 @@ class Page(Container, Generic[R]):
         self.pane.border_subtitle = styled((f"{len(self._marked()):,} marked", KEY)) if self.list.marked else None
         self.list.refresh()
 
-    def moved(self) -> None:
-        if self.list.place + 50 > self.limit:
-            self.limit *= 8
-            self.reload()
-        if row := self.list.current:
-            self.describe(row)
-        else:
-            self.detail.show(None, styled(), ())
+    def _show_error(self, cause: str) -> None:
+        self.present([], [self.TITLE], "")
+        self.list.empty = [styled((cause, WARN))]
+        self.list.redraw()
 
 
 class FilterBox(Input):
@@ -241,29 +264,8 @@ class FilterBox(Input):
         self.cursor_blink = self.display = False
 
     def action_keep(self) -> None:
-        self.page.enter()
+        self.page.focus_list()
         self.page.filter_by(self.value)
 
     def action_move(self, step: int) -> None:
         self.page.list.action_move(step)
-
-
-def judge(
-    link: Link, title: str, feedback: Feedback, record: str, serving: int | None, then: Callable[[], object]
-) -> None:
-    """Without a `serving`, it is the record's latest. `then` is called after the change, and after its undo."""
-
-    def give(feedback: Feedback | None, serving: int | None) -> None:
-        serving, before = link.call(requests.MarkServing(record, serving, feedback))
-        given.append((before, serving))
-
-    def told(news: str, _: object) -> str:
-        then()
-        return f"“{one_line(title, 50)}” {news}"
-
-    def undo_last() -> None:
-        link.act("Undoing", lambda: give(*given[0]) if given else None, partial(told, "is marked as it was before."))
-
-    given: list[tuple[Feedback | None, int]] = []
-    link.act("Marking", partial(give, feedback, serving), partial(told, f"marked {feedback} · u undo"))
-    link.undo_last = undo_last

@@ -1,19 +1,17 @@
-"""How often each record is recalled, what that costs, and what people made of it."""
+"""How often each record is recalled, what that costs, and the feedback on it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from textual.content import Content
 from textual.widget import Widget
 
 from memdesk.api import requests
-from memdesk.console import page
 from memdesk.console.bindings import FEEDBACK, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import Column, Part, hint, joined, justify, line, short_number, styled, tabulate
+from memdesk.console.styled_text import Column, Part, hint, justify, line, pane_title, short_number, styled, tabulate
 from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback, Served
@@ -37,6 +35,7 @@ _VIEWS: dict[str, tuple[Part, Part]] = {
     "Never served": ("Every record has been served.", hint("v", "shows the next view")),
     "Most often noise": ("Nothing is marked as noise.", hint("-", "marks a serving that did not help")),
 }
+_Report = tuple[list[Served], int, dict[str, list[int]], list[dict[str, Any]]]
 
 
 def sparkline(values: Sequence[int]) -> Content:
@@ -52,13 +51,13 @@ class Chart(Widget):
         self._days: Sequence[Mapping[str, Any]] = ()
 
     def show(self, days: Sequence[Mapping[str, Any]]) -> None:
-        """From `reports.daily`."""
+        """Show the result of `reports.daily`."""
         if days == self._days:
             return
         self._days = days
         servings, prompts, tokens = (sum(day[name] for day in days) for name in ("servings", "prompts", "tokens"))
         figures = (f"{servings:,} in {len(days)} days", count(prompts, "prompt"), f"{short_number(tokens)} tokens")
-        self.border_title = joined(["Servings a day", *((figure, f"not bold {MUTED}") for figure in figures)])
+        self.border_title = pane_title("Servings a day", *figures)
         self.refresh()
 
     def render(self) -> Content:
@@ -79,22 +78,15 @@ class Chart(Widget):
         return Content("\n").join([*lines, styled(" " * _AXIS, dates)])
 
 
-class _Figures(NamedTuple):
-    rows: list[Served]
-    total: int
-    recent: dict[str, list[int]]
-    days: list[dict[str, Any]]
-
-
 class ServedPage(Page[Served]):
     TITLE = "Served"
     COLUMNS = (
         Column("Record"),
         Column("Served", 6, right=True),
-        Column("Sessions", 8, right=True, min_table_width=90),
+        Column("Sessions", 8, right=True, shown_from=90),
         Column(f"Last {RECENT_DAYS} days", RECENT_DAYS),
         Column("Last", 10, right=True),
-        Column("Tokens", 6, right=True, min_table_width=90),
+        Column("Tokens", 6, right=True, shown_from=90),
         Column("+", 3, right=True),
         Column("-", 3, right=True),
     )
@@ -115,8 +107,23 @@ class ServedPage(Page[Served]):
         return [self.chart]
 
     def reload(self) -> None:
-        question = (self._view, self._order, self.filter_text)
-        self.fetch(question, partial(self._read, *question, self.limit), self._show)
+        def read() -> _Report:
+            queue, now = self.link.queue, self.link.now()
+            if view == "Never served":
+                rows, total = self.link.client.call(requests.ListNeverServed(words, limit))
+            else:
+                rows, total = reports.most_served(queue, _ORDERS[order] if view == "Served" else "noise", words, limit)
+            recent = reports.recent_servings(queue, [one.record for one in rows[:30_000]], now)
+            return rows, total, recent, reports.daily(queue, now, _CHARTED_DAYS)
+
+        def show(found: _Report) -> None:
+            rows, total, self._recent, days = found
+            self.chart.show(days)
+            title = [(count(total, "record"), MUTED), (f"by {order}" if view == "Served" else "", MUTED)]
+            self.present(rows, [view, *title], *_VIEWS[view])
+
+        view, order, words, limit = self._view, self._order, self.filter_text, self.limit
+        self.fetch((view, order, words), read, show)
 
     def draw(self, row: Served, width: int) -> Content:
         cells = (
@@ -131,48 +138,26 @@ class ServedPage(Page[Served]):
         )
         return tabulate(self.COLUMNS, width, cells)
 
-    def describe(self, row: Served) -> None:
-        """It has no side pane: the row says it all."""
-
     def action_other_pane(self) -> None:
-        self.enter()
+        self.focus_list()  # This page has no side pane.
 
     def action_order(self) -> None:
-        self._order = _after(self._order, _ORDERS)
+        self._order = _next_choice(self._order, _ORDERS)
         self.reload()
 
     def action_narrow(self) -> None:
-        self._view = _after(self._view, _VIEWS)
+        self._view = _next_choice(self._view, _VIEWS)
         self.reload()
 
     async def action_view(self) -> None:
         if row := self.list.current:
-            await record_detail.view(self.app, self.link, row.record, self.names)
+            await record_detail.view(self.link, row.record, self.names)
 
-    def action_judge(self, verdict: Feedback) -> None:
+    def action_feedback(self, feedback: Feedback) -> None:
         for row in self.selected():
-            page.judge(self.link, row.title, verdict, row.record, None, self.reload)
-
-    def _read(self, view: str, order: str, words: str, limit: int) -> _Figures:
-        now = self.link.now()
-        if view == "Never served":
-            rows, total = self.link.call(requests.ListNeverServed(words, limit))
-        else:
-            rows, total = reports.most_served(
-                self.link.queue, _ORDERS[order] if view == "Served" else "noise", words, limit
-            )
-        recent = reports.recent_servings(self.link.queue, [one.record for one in rows[:30_000]], now)
-        return _Figures(rows, total, recent, reports.daily(self.link.queue, now, _CHARTED_DAYS))
-
-    def _show(self, found: _Figures) -> None:
-        self._recent = found.recent
-        self.chart.show(found.days)
-        order = f"by {self._order}" if self._view == "Served" else ""
-        self.present(
-            found.rows, [self._view, (count(found.total, "record"), MUTED), (order, MUTED)], *_VIEWS[self._view]
-        )
+            self.give_feedback(feedback, row.title, row.record)
 
 
-def _after(present: str, choices: Iterable[str]) -> str:
+def _next_choice(current: str, choices: Iterable[str]) -> str:
     names = list(choices)
-    return names[(names.index(present) + 1) % len(names)]
+    return names[(names.index(current) + 1) % len(names)]

@@ -1,20 +1,28 @@
 """What each Claude Code session asked, was given, proposed and cost."""
 
-from functools import partial
-
 from rich.filesize import decimal
 from textual.content import Content
 
 from memdesk.api import requests
 from memdesk.console.bindings import key
 from memdesk.console.page import Page
-from memdesk.console.styled_text import Column, facts, format_time, joined, line, short_path, styled, tabulate
+from memdesk.console.styled_text import (
+    Column,
+    facts,
+    format_time,
+    joined,
+    line,
+    pane_title,
+    short_path,
+    styled,
+    tabulate,
+)
 from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
-from memdesk.model.activity import Capture, SessionReport
+from memdesk.model.activity import SessionReport
 from memdesk.state import reports
 from memdesk.text.strings import age, count
 
-_STANDINGS = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
+_STATUSES = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
 _ACTIVE_SECONDS = 600
 
 
@@ -25,13 +33,13 @@ class SessionsPage(Page[SessionReport]):
     COLUMNS = (
         Column("Session", 10),
         Column("Project", 10),
-        Column("Last prompt", min_table_width=118),
+        Column("Last prompt", shown_from=118),
         Column("Prompts", 7, right=True),
-        Column("Injected", 8, right=True, min_table_width=100),
+        Column("Injected", 8, right=True, shown_from=100),
         Column("Hits", 4, right=True),
-        Column("Nudges", 6, right=True, min_table_width=100),
+        Column("Nudges", 6, right=True, shown_from=100),
         Column("Candidates", 13),
-        Column("Undistilled", 11, right=True, min_table_width=100),
+        Column("Undistilled", 11, right=True, shown_from=100),
         Column("Spend", 6, right=True),
         Column("Idle", 10, right=True),
     )
@@ -41,24 +49,18 @@ class SessionsPage(Page[SessionReport]):
     ]
 
     def reload(self) -> None:
-        def read(words: str, limit: int) -> list[SessionReport]:
-            return reports.session_reports(self.link.queue, limit=limit, words=words)
-
         def show(rows: list[SessionReport]) -> None:
-            self.present(
-                rows,
-                ["Sessions", ("the most recently active first", MUTED)],
-                "No session is known yet.",
-                "Start Claude Code in any project, and it shows here.",
-            )
+            empty = "No session is known yet.", "Start Claude Code in any project, and it shows here."
+            self.present(rows, ["Sessions", ("the most recently active first", MUTED)], *empty)
 
-        self.fetch(self.filter_text, partial(read, self.filter_text, self.limit), show)
+        words, limit = self.filter_text, self.limit
+        self.fetch(words, lambda: reports.session_reports(self.link.queue, limit=limit, words=words), show)
 
     def draw(self, row: SessionReport, width: int) -> Content:
         session, idle = row.session, self.link.now() - row.session.seen_at
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         outcomes = (
-            (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STANDINGS.items() if name in row.outcomes
+            (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STATUSES.items() if name in row.outcomes
         )
         cells = (
             styled(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
@@ -82,7 +84,7 @@ class SessionsPage(Page[SessionReport]):
         times = f"started {format_time(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
         outcomes = [
             (f"{sign} {row.outcomes[name]} {name}", style)
-            for name, (sign, style) in _STANDINGS.items()
+            for name, (sign, style) in _STATUSES.items()
             if name in row.outcomes
         ]
         waiting = (f"{decimal(row.undistilled)} undistilled: c distils it now", WARN) if row.undistilled else None
@@ -94,20 +96,19 @@ class SessionsPage(Page[SessionReport]):
             ("Time", times),
             ("Folder", short_path(session.folder, self.link.caller.user_home)),
         )
-        self.detail.show(row.id, joined([line(row.project_name), line(session.id, f"not bold {MUTED}")]), blocks)
+        self.detail.show(row.id, pane_title(line(row.project_name), session.id), blocks)
 
     async def action_view(self) -> None:
         if row := self.list.current:
             await self.app.run_action(("screen", "timeline", (row.id,)))
 
     def action_capture(self) -> None:
-        def captured(session: str, done: list[Capture]) -> None:
+        async def distill(session: str) -> None:
+            done = await self.link.request(requests.Distill(session))
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
             self.link.say(f"Session {session[:8]} is distilled: {found}.", "done")
 
         for row in self.selected():
-            # A model call may take minutes, and must not hold up the dispositions typed after it.
             self.link.say(f"Distilling session {row.id[:8]}…", "busy")
-            self.link.ask(
-                f"distil {row.id}", partial(self.link.call, requests.Distill(row.id)), partial(captured, row.id)
-            )
+            # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
+            self.link.start(f"distill {row.id}", distill, row.id)

@@ -5,11 +5,22 @@ from functools import partial
 from textual.content import Content
 
 from memdesk.api import requests
-from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import Column, Part, facts, format_time, hint, joined, line, para, styled, tabulate
+from memdesk.console.styled_text import (
+    Column,
+    Part,
+    facts,
+    format_time,
+    hint,
+    joined,
+    line,
+    pane_title,
+    para,
+    styled,
+    tabulate,
+)
 from memdesk.console.theme import BAD, FAINT, MUTED, OUTCOMES, WARN
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Reopen
@@ -17,7 +28,7 @@ from memdesk.state import reports
 from memdesk.state.reports import DispositionSummary
 from memdesk.text.strings import age, count, one_line
 
-_CHECKED = 1000
+_MAX_CHECKED = 1000
 
 
 class SettledPage(Page[DispositionSummary]):
@@ -27,9 +38,9 @@ class SettledPage(Page[DispositionSummary]):
     COLUMNS = (
         Column("Outcome", 12),
         Column("Title"),
-        Column("Project", 10, min_table_width=90),
+        Column("Project", 10, shown_from=90),
         Column("By", 10),
-        Column("Reason or place", 32, min_table_width=120),
+        Column("Reason or place", 32, shown_from=120),
         Column("When", 10, right=True),
     )
     BINDINGS = [
@@ -46,8 +57,8 @@ class SettledPage(Page[DispositionSummary]):
         self._vanished: set[int] = set()
 
     def reload(self) -> None:
-        question = (self._capped, self.filter_text)
-        self.fetch(question, partial(self._read, *question, self.limit), self._show)
+        query = (self._capped, self.filter_text)
+        self.fetch(query, partial(self._read, *query, self.limit), self._show)
 
     def draw(self, row: DispositionSummary, width: int) -> Content:
         sign, style = OUTCOMES[row.outcome]
@@ -66,15 +77,15 @@ class SettledPage(Page[DispositionSummary]):
         blocks = [para(line(row.title, "bold"))]
         if row.id in self._vanished:
             blocks.append(para((f"It is no longer in {row.target}. r reopens it.", BAD), lead=("✗ ", BAD)))
-        later = ", and undone since" if row.undone else ", and reopened since" * _was_overruled(row)
+        reopened = row.candidate is not None and row.outcome != "reopened" and not row.latest
+        later = ", and undone since" if row.undone else ", and reopened since" if reopened else ""
         blocks += facts(
             ("Outcome", f"{row.outcome} by {row.actor}, {format_time(row.at, '%Y-%m-%d %H:%M')}{later}"),
             ("Reason", row.reason),
             ("Verified", row.verified or ("nothing was written", MUTED)),
         )
         where = (self.names.get(row.project or "", ""), (row.session or "")[:8])
-        title = joined([f"c{row.number}" if row.number else row.target, *((one, f"not bold {MUTED}") for one in where)])
-        self.detail.show(row.id, title, blocks)
+        self.detail.show(row.id, pane_title(f"c{row.number}" if row.number else row.target, *where), blocks)
 
     def action_narrow(self) -> None:
         self._capped = not self._capped
@@ -82,41 +93,44 @@ class SettledPage(Page[DispositionSummary]):
         self.reload()
 
     def action_reopen(self) -> None:
-        def reopened(done: list[Decision]) -> str:
+        async def reopen() -> str:
+            done = await self.link.request(requests.Dispose(verdicts))
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
             return f"{what} pending again · u undo"
 
         rows = self.selected()
         verdicts = [(row.candidate, Reopen()) for row in rows if row.candidate and row.latest]
         if verdicts:
-            self.link.act("Reopening", partial(self.link.call, requests.Dispose(verdicts)), reopened)
+            self.link.write("Reopening", reopen)
             self.unmark()
         elif rows:
-            self.link.say("Only what settled a candidate, and still stands, can be reopened.", "note")
+            self.link.say("Only a candidate's latest disposition can be reopened.", "note")
 
     def action_undo(self) -> None:
-        def undone(taken: list[Decision]) -> str:
-            return f"Undone: “{one_line(taken[0].title, 60)}” is no longer {taken[0].outcome}."
+        async def undo(id: int) -> str:
+            undone = await self.link.request(requests.Undo(id))
+            return f"Undone: “{one_line(undone[0].title, 60)}” is no longer {undone[0].outcome}."
 
         for row in self.selected(marks=False):
-            self.link.act("Undoing", partial(self.link.call, requests.Undo(row.id)), undone)
+            self.link.write("Undoing", undo, row.id)
 
     async def action_view(self) -> None:
         if (row := self.list.current) and row.outcome in ("stored", "edited", "archived"):
-            await record_detail.view(self.app, self.link, row.target, self.names)
+            await record_detail.view(self.link, row.target, self.names)
         else:
-            self.link.say("That wrote no record to open.", "note")
+            self.link.say("That disposition has no record to open.", "note")
 
     def _read(self, capped: bool, words: str, limit: int) -> tuple[list[DispositionSummary], set[int]]:
-        """All that the cap took is listed, so that `a` marks all of it."""
-        sought = words.lower()
-        only_gone = "vanished" in sought.split()
-        most = None if capped else _CHECKED if only_gone else limit
-        sought = sought.replace("vanished", "documented") if only_gone else sought
-        rows = reports.settled(self.link.queue, capped=capped, words=sought, limit=most)
-        documented = [row.id for row in rows if row.outcome == "documented" and row.latest][:_CHECKED]
-        gone = self.link.call(requests.FindVanished(documented)) if documented else set()
-        return [row for row in rows if row.id in gone or not only_gone], gone
+        """Return the rows, and the ids of those whose text has vanished from its document."""
+        words = words.lower()
+        only_vanished = "vanished" in words.split()
+        if only_vanished:
+            words, limit = words.replace("vanished", "documented"), _MAX_CHECKED
+        # List all that the cap took, so that `a` marks all of it.
+        rows = reports.settled(self.link.queue, capped=capped, words=words, limit=None if capped else limit)
+        documented = [row.id for row in rows if row.outcome == "documented" and row.latest][:_MAX_CHECKED]
+        vanished = self.link.client.call(requests.FindVanished(documented)) if documented else set()
+        return [row for row in rows if row.id in vanished or not only_vanished], vanished
 
     def _show(self, found: tuple[list[DispositionSummary], set[int]]) -> None:
         rows, self._vanished = found
@@ -126,7 +140,3 @@ class SettledPage(Page[DispositionSummary]):
         else:
             advice = "What you store, document or ignore is listed here, and can be reopened."
             self.present(rows, ["Settled", ("newest first", MUTED)], "Nothing is settled yet.", advice)
-
-
-def _was_overruled(row: DispositionSummary) -> bool:
-    return row.candidate is not None and row.outcome != "reopened" and not row.latest

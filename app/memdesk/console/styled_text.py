@@ -1,4 +1,4 @@
-"""The console's palette, and the only way from text to something on screen: nothing here reads markup."""
+"""Building styled text. All text reaches the screen through here, so markup and control codes in it do nothing."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, WARN
 from memdesk.text.strings import one_line, replace_controls
 
 MAX_PREVIEW = 4000
-"""The characters of one text that a side pane shows."""
+"""How many characters of one text a side pane shows."""
 
 Part = Content | str | tuple[str, str]
 """A text, perhaps with its style."""
@@ -25,14 +25,18 @@ def styled(*parts: Part) -> Content:
 
 
 def joined(parts: Iterable[Part | None], between: str = " · ") -> Content:
-    """Leaves out what is empty."""
+    """Join the parts that are not empty."""
     return styled((between, FAINT)).join(content for part in parts if part and (content := _content(part)).plain)
 
 
+def pane_title(title: Part, *details: str) -> Content:
+    return joined([title, *(line(detail, f"not bold {MUTED}") for detail in details)])
+
+
 def justify(width: int, left: Content, right: Content) -> Content:
-    """One line, on which the left gives way."""
-    room = max(width - right.cell_length - bool(right.plain), 0)
-    return styled(fit(left, room), " " * bool(right.plain), right)
+    """Put `left` and `right` at the two ends of a line, and shorten `left` if they do not fit."""
+    gap = " " if right.plain else ""
+    return styled(fit(left, width - right.cell_length - len(gap)), gap, right)
 
 
 def fit(content: Content, width: int) -> Content:
@@ -69,15 +73,15 @@ class Column(NamedTuple):
     width: int = 0
     """Zero takes what the others leave."""
     right: bool = False
-    min_table_width: int = 0
+    shown_from: int = 0
     """The width of the narrowest table that shows it."""
 
 
 def tabulate(columns: Sequence[Column], width: int, cells: Sequence[Part] | None = None) -> Content:
-    """One line of a table: the headings, when there are no cells."""
+    """Draw one row of a table or, without `cells`, its headings."""
     given = cells or [(column.title, MUTED) for column in columns]
     shown = [
-        (column, _content(cell)) for column, cell in zip(columns, given, strict=True) if column.min_table_width <= width
+        (column, _content(cell)) for column, cell in zip(columns, given, strict=True) if column.shown_from <= width
     ]
     spare = width - sum(column.width + 2 for column, _ in shown) + 2
     return Content("  ").join(
@@ -85,20 +89,12 @@ def tabulate(columns: Sequence[Column], width: int, cells: Sequence[Part] | None
     )
 
 
-def _content(part: Part) -> Content:
-    if isinstance(part, Content):
-        return part
-    text, style = (part, "") if isinstance(part, str) else part
-    text = replace_controls(text).expandtabs(4)
-    return Content.styled(text, style) if style else Content(text)
-
-
 class Block(NamedTuple):
     content: Content
     lead: Content = Content("")
-    """Stands before the first line."""
+    """Goes before the first line."""
     hang: Content | None = None
-    """Stands before the other lines. By default, spaces."""
+    """Goes before the other lines. By default, spaces."""
 
 
 GAP = Block(Content(""))
@@ -109,7 +105,7 @@ def para(*parts: Part, lead: Part = "") -> Block:
 
 
 def prefixed(content: Content, sign: Part) -> Block:
-    """With the sign before every line."""
+    """Put the sign before every line."""
     return Block(content, styled(sign), styled(sign))
 
 
@@ -118,7 +114,7 @@ def section(title: str, aside: str = "") -> list[Block]:
 
 
 def facts(*pairs: tuple[str, Part | None]) -> Iterator[Block]:
-    """Names beside their values. An empty value is left out."""
+    """List names beside their values, leaving out empty values."""
     for name, value in pairs:
         if value and styled(value).plain:
             yield para(value, lead=(f"{name:<12}", MUTED))
@@ -129,20 +125,28 @@ def added(text: str) -> Block:
 
 
 def word_diff(old: str, new: str, *, replaces: bool = True) -> list[Block]:
-    """Both texts, each with the words picked out that the other lacks. One that stays is not shown as removed."""
+    """Show both texts with the differing words highlighted. `old` is shown as removed only if `new` replaces it."""
     from rapidfuzz.distance import Indel  # difflib takes most of a minute over a page of repeated words.
 
     before, after = styled(old), styled(new)
-    lacking, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
+    removed_style, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
     old_words, new_words = (list(_WORD.finditer(text.plain)) for text in (before, after))
     changes = Indel.opcodes(*([word[0].rstrip(",.:;") for word in side] for side in (old_words, new_words)))
-    gone = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
-    come = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
+    removed = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
+    inserted = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
     return [
-        prefixed(_picked_out(before.stylize(MUTED), gone, lacking), sign),
-        prefixed(_picked_out(after, come, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
+        prefixed(_highlight(before.stylize(MUTED), removed, removed_style), sign),
+        prefixed(_highlight(after, inserted, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
     ]
 
 
-def _picked_out(text: Content, runs: list[list[re.Match[str]]], style: str) -> Content:
+def _content(part: Part) -> Content:
+    if isinstance(part, Content):
+        return part
+    text, style = (part, "") if isinstance(part, str) else part
+    text = replace_controls(text).expandtabs(4)
+    return Content.styled(text, style) if style else Content(text)
+
+
+def _highlight(text: Content, runs: list[list[re.Match[str]]], style: str) -> Content:
     return text.add_spans([Span(words[0].start(), words[-1].end(), style) for words in runs])

@@ -1,7 +1,7 @@
-"""Watching the queue, and telling the console what changed."""
+"""Watching the queue for changes."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from memdesk.api import requests
 from memdesk.console.workers import Link
 from memdesk.model.activity import Fault
 from memdesk.model.candidates import CandidateSummary
-from memdesk.model.errors import explain
+from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import day_of
 from memdesk.state import candidates, faults, projects, reports, spend
 from memdesk.state.database import Queue
@@ -21,48 +21,45 @@ from memdesk.state.database import Queue
 @dataclass(frozen=True, slots=True, kw_only=True)
 class QueueChanged:
     changed: list[CandidateSummary]
-    whole: bool
-    """`changed` is every pending candidate, in place of all that were sent before."""
+    complete: bool
+    """Whether `changed` lists every pending candidate, and so replaces all earlier ones."""
     pending: int
     project: str
-    """That of the console's folder, if it is a known one."""
+    """The project of the console's folder, or empty."""
     names: dict[str, str]
-    cap: int | None
-    """The orphan cap's days."""
+    cap_days: int | None
     spend: float
     faults: list[Fault]
-    records: object
+    store_version: object
     """Differs whenever the store's records may have changed."""
 
 
 class Watcher:
-    def __init__(self, link: Link, stop: threading.Event) -> None:
-        self._link, self._stop = link, stop
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._queue: Queue | None = None
+        self._state: object = None
         self._revision: int | None = None
         self._pending: set[int] = set()
 
-    def run(self, apply_change: Callable[[QueueChanged], object], failed: Callable[[str], object]) -> None:
-        """Until stopped. After a failure, such as a bad config.toml, it tries again at each wake."""
-        link, queue, seen, cause = self._link, None, None, ""
-        for _ in self._wakes():
-            try:
-                if queue is None or queue.replaced():
-                    queue, seen, self._revision = link.queue, None, None
-                if any((link.caller.home / "spool").glob("*.json")):
-                    link.call(requests.DrainSpool())
-                files = _stamps(link.caller.home)
-                if (state := (queue.data_version(), files, day_of(link.now()))) != seen:
-                    link.deliver(apply_change, self._read(queue, files))
-                    seen, cause = state, ""
-            except Exception as error:
-                queue = None
-                if cause != (cause := explain(error)):
-                    self._link.deliver(failed, cause)
+    def poll(self) -> QueueChanged | None:
+        """Return what changed since the last call, if anything. After a failure, the next call reads everything."""
+        link = self._link
+        try:
+            if self._queue is None or self._queue.replaced():
+                self._queue, self._state, self._revision = link.queue, None, None
+            if any((link.caller.home / "spool").glob("*.json")):
+                link.client.call(requests.DrainSpool())
+            files = _modified_times(link.caller.home)
+            previous, self._state = self._state, (self._queue.data_version(), files, day_of(link.now()))
+            return None if self._state == previous else self._read(self._queue, files)
+        except Exception as error:
+            self._queue = None
+            raise MemdeskError(explain(error)) from error  # So it is not logged again every second.
 
-    def _wakes(self) -> Iterator[object]:
-        """File events are hints, so there is also a wake each second. Where there are none to be had, only those."""
-        yield None
-        while not self._stop.is_set():
+    def wakeups(self, stop: threading.Event) -> Iterator[object]:
+        """Yield when a file in the home changes, and at least once a second, since file events can be missed."""
+        while not stop.is_set():
             with suppress(OSError, RuntimeError):
                 yield from watch(
                     self._link.caller.home,
@@ -72,9 +69,9 @@ class Watcher:
                     debounce=60,
                     rust_timeout=1000,
                     yield_on_timeout=True,
-                    stop_event=self._stop,
+                    stop_event=stop,
                 )
-            if not self._stop.wait(1):
+            if not stop.wait(1):
                 yield None
 
     def _read(self, queue: Queue, files: object) -> QueueChanged:
@@ -84,30 +81,30 @@ class Watcher:
             changed = candidates.summaries(snapshot, after=self._revision) if self._revision else []
             self._pending -= {one.id for one in changed}
             self._pending |= {one.id for one in changed if one.status == "pending"}
-            # A candidate that is erased leaves no revision behind.
-            if whole := self._revision is None or len(self._pending) != candidates.count_pending(snapshot):
+            # An erased candidate leaves no revision, so only the count shows that it is gone.
+            if complete := self._revision is None or len(self._pending) != candidates.count_pending(snapshot):
                 changed = candidates.summaries(snapshot, statuses=["pending"])
                 self._pending = {one.id for one in changed}
             self._revision, settled = reports.latest_changes(snapshot)
             project = projects.get(snapshot, checkout.key) if checkout.key else projects.find(snapshot, checkout)
             return QueueChanged(
                 changed=changed,
-                whole=whole,
+                complete=complete,
                 pending=len(self._pending),
                 project=project.id if project else "",
                 names=projects.names(snapshot),
-                cap=settings.orphan_cap_days if settings.orphan_cap else None,
+                cap_days=settings.orphan_cap_days if settings.orphan_cap else None,
                 spend=spend.spent_today(snapshot, self._link.now()),
                 faults=faults.uncleared(snapshot),
-                records=(settled, files),
+                store_version=(settled, files),
             )
 
 
-def _stamps(home: Path) -> list[tuple[str, int]]:
+def _modified_times(home: Path) -> list[tuple[str, int]]:
     """When the settings, the embedded store and the index were last written."""
-    stamps = []
+    times = []
     for path in (home / "config.toml", *home.glob("*.db-wal"), *home.glob("index/*.db-wal")):
         with suppress(OSError):
             if path.name != "queue.db-wal" and (found := path.stat()).st_size:
-                stamps.append((path.name, found.st_mtime_ns))
-    return stamps
+                times.append((path.name, found.st_mtime_ns))
+    return times

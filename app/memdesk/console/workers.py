@@ -1,157 +1,141 @@
-"""The console's way to the desk. Every job runs off the interface's thread, and its result comes back to that."""
+"""Running requests in Textual workers, so that the console never waits for the service or a store."""
 
 import asyncio
 import subprocess
 import sys
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, TypeVarTuple
 
 from textual.app import App, SuspendNotSupported
 
 from memdesk.api.client import Client
+from memdesk.api.requests import Request
 from memdesk.model.errors import MemdeskError, explain
+from memdesk.threads import in_thread
 
 if TYPE_CHECKING:
     from memdesk.state.database import Queue
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 Tone = Literal["busy", "done", "note", "failed"]
-Job = tuple[Callable[[], Any], Callable[[Any], object], Callable[[str], object]]
-
-_ACTIONS = "actions"
 
 MEMDESK = [sys.executable, "-P", "-c", "from memdesk.cli.entry import main; main()"]
 
 
 class Link:
-    """Jobs run in named lanes, each a thread that lives while it has work and does not hold up an exit."""
+    """Connects the screens to the API. Reads run in workers (`start`), and writes through one queue (`write`)."""
+
+    app: App[Any]
+    say: Callable[[str, Tone], None]
+    """Shows a message in the status line. The app sets both."""
 
     def __init__(self, client: Client, clock: Callable[[], float] = time.time) -> None:
-        self.client, self.caller, self.call, self.now = client, client.caller, client.call, clock
-        self.deliver: Callable[..., object] = lambda *_: None
-        """Has the interface's thread call a function with arguments."""
-        self.say: Callable[[str, Tone], object] = lambda *_: None
+        self.client, self.caller, self.now = client, client.caller, clock
+        self.writes: deque[tuple[str, Callable[[], Awaitable[str]]]] = deque()
+        """The running write and those behind it, each with its label."""
+        self.writes_done = asyncio.Event()
+        self.last_write_failed = False
         self.undo_last: Callable[[], object] | None = None
-        """Undoes the last action, where that is not one that the queue's log holds."""
-        self.acting: deque[str] = deque()
-        """What each action is doing whose outcome has yet to be shown."""
-        self.last_failed = False
-        """Whether the action that ended last did. For the next action's job to read."""
-        self._lanes: dict[str, deque[Job]] = {}
-        self._lock = threading.Lock()
+        """Undoes the last write, if it is of a kind that the `Undo` request does not cover."""
+        self._next_work: dict[str, Callable[[], Awaitable[object]] | None] = {}
+        """For each group whose worker is running, what it runs next."""
 
     @property
     def idle(self) -> bool:
-        return not self._lanes and not self.acting
+        return not self._next_work or not self.app.is_running
 
     @property
     def queue(self) -> "Queue":
-        """For reading only. Every change, and whatever needs the store or the index, goes through `call`."""
+        """For reading only. Every change, and whatever needs the store or the index, is a request."""
         return self.client.runtime.queue
 
-    def ask(
-        self,
-        lane: str,
-        job: Callable[[], T],
-        then: Callable[[T], object],
-        failed: Callable[[str], object] | None = None,
-    ) -> None:
-        """Read something. A job that has not begun gives way to the lane's next."""
-        self._submit(lane, (job, then, failed or self._fail), most=1)
+    def start(self, group: str, work: Callable[[*Args], Awaitable[object]], *args: *Args) -> None:
+        """Run `work` in the group's worker, and show its error if it fails. It replaces work that has not begun.
 
-    async def wait_for(self, job: Callable[[], T], failed: Callable[[str], object] | None = None) -> T | None:
-        """A quick job that the next key has to wait for. None when it fails."""
-        try:
-            return await asyncio.to_thread(job)
-        except Exception as error:
-            (failed or self._fail)(self.client.explain(error))
-            return None
+        An exclusive worker would cancel running work but not its thread, so a held key would pile up threads.
+        """
 
-    def act(
-        self, doing: str, job: Callable[[], T], then: Callable[[T], str], failed: Callable[[str], object] = str
-    ) -> None:
-        """Change something, after every action before it. `then` returns what to tell the user."""
+        async def run_group() -> None:
+            while work := self._next_work[group]:
+                self._next_work[group] = None
+                try:
+                    await work()
+                except MemdeskError as error:
+                    self.say(str(error), "failed")
+            del self._next_work[group]
 
-        def run() -> T:
-            try:
-                result = job()
-            except Exception:
-                self.last_failed = True
-                raise
-            self.last_failed = False
-            return result
+        running = group in self._next_work
+        self._next_work[group] = partial(work, *args)
+        if not running:
+            self.app.run_worker(run_group(), group=group)
 
-        def done(result: T) -> None:
-            self.acting.popleft()
-            self.say(then(result), "done")
-            self._tell_progress()
-
-        def not_done(cause: str) -> None:
-            self.acting.popleft()
-            failed(cause)
-            self._fail(cause)
-            self._tell_progress()
-
-        self.acting.append(doing)
+    def write(self, label: str, work: Callable[[*Args], Awaitable[str]], *args: *Args) -> None:
+        """Run `work` after all earlier writes. The status line shows `label`, then the message that `work` returns."""
+        self.writes.append((label, partial(work, *args)))
+        self.writes_done.clear()
         self.undo_last = None
-        self._tell_progress()
-        self._submit(_ACTIONS, (run, done, not_done), most=None)
+        self._show_progress()
+        self.start("writes", self._run_writes)
 
-    def after_actions(self, then: Callable[[], object]) -> None:
-        self._submit(_ACTIONS, (int, lambda _: then(), str), most=None)
+    async def request(self, request: Request[T]) -> T:
+        return await self.run(self.client.call, request)
 
-    def _fail(self, cause: str) -> None:
-        self.say(cause, "failed")
+    async def run(self, job: Callable[[*Args], T], *args: *Args) -> T:
+        """Call `job` in a thread, and resume once the keys typed meanwhile have been handled.
 
-    def _tell_progress(self) -> None:
-        if self.acting:
-            behind = len(self.acting) - 1
-            self.say(f"{self.acting[0]}…{f' {behind:,} more waiting' if behind else ''}", "busy")
+        Only a worker may await it. A key's action would wait for itself, so it uses `run_now`.
+        """
+        result, keys_handled = self.run_now(job, *args), asyncio.Event()
+        with suppress(MemdeskError):
+            await result
+        self.app.call_later(keys_handled.set)
+        await keys_handled.wait()
+        return result.result()
 
-    def _submit(self, lane: str, job: Job, most: int | None) -> None:
-        with self._lock:
-            if lane not in self._lanes:
-                self._lanes[lane] = deque(maxlen=most)
-                threading.Thread(target=self._work, args=(lane,), name=lane, daemon=True).start()
-            self._lanes[lane].append(job)
+    def run_now(self, job: Callable[[*Args], T], *args: *Args) -> asyncio.Future[T]:
+        """Call `job` in a thread. Any failure becomes a `MemdeskError`. Later keys wait while an action awaits it.
 
-    def _work(self, lane: str) -> None:
-        while True:
-            with self._lock:
-                if not self._lanes[lane]:
-                    del self._lanes[lane]
-                    return
-                job, then, failed = self._lanes[lane].popleft()
+        It is a daemon thread, since a thread worker would delay the exit for as long as a request takes.
+        """
+
+        def call() -> T:
             try:
-                self.deliver(then, job())
+                return job(*args)
             except Exception as error:
-                self.deliver(failed, self.client.explain(error))
+                raise MemdeskError(self.client.explain(error)) from error
+
+        return asyncio.wrap_future(in_thread(call))
+
+    async def _run_writes(self) -> None:
+        while self.writes:
+            _, work = self.writes[0]
+            try:
+                self.say(await work(), "done")
+                self.last_write_failed = False
+            except MemdeskError as error:
+                self.say(str(error), "failed")
+                self.last_write_failed = True
+            self.writes.popleft()
+            self._show_progress()
+        self.writes_done.set()
+
+    def _show_progress(self) -> None:
+        if self.writes:
+            (label, _), waiting = self.writes[0], len(self.writes) - 1
+            self.say(f"{label}… {waiting:,} more waiting" if waiting else f"{label}…", "busy")
 
 
-def save_theme(link: Link, theme: str) -> None:
-    from memdesk.config.loading import save_settings
-
-    save_settings(link.caller, {"theme": theme})
-
-
-def run_command(app: App[object], link: Link, command: str) -> None:
-    try:
-        if run_in_terminal(app, link, [*MEMDESK, command], pause=command != "demo"):
-            raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
-    except MemdeskError as error:
-        link.say(str(error), "failed")
-
-
-def run_in_terminal(app: App[object], link: Link, command: Sequence[str], *, pause: bool = False) -> int:
-    """Returns the program's exit status. With `pause`, its output stays in view until the user has read it."""
+def run_in_terminal(link: Link, command: Sequence[str], *, pause: bool = False) -> int:
+    """Give the terminal to a program, and return its exit status. With `pause`, wait for Enter afterwards."""
     status, cause = 130, ""
     try:
         # An exception that left this block would leave the console suspended.
-        with app.suspend(), suppress(KeyboardInterrupt, EOFError):
+        with link.app.suspend(), suppress(KeyboardInterrupt, EOFError):
             try:
                 status = subprocess.call(command, env=link.caller.env, cwd=link.caller.cwd)
             except OSError as error:
@@ -159,7 +143,7 @@ def run_in_terminal(app: App[object], link: Link, command: Sequence[str], *, pau
             if pause:
                 input("\nPress Enter to go back to the console. ")
     except SuspendNotSupported:
-        cause = "This terminal cannot be handed to another program."
+        cause = "The console cannot run another program in this terminal. Quit, and run it yourself."
     if cause:
         raise MemdeskError(cause)
     return status

@@ -1,10 +1,7 @@
 """Recall as it happens, with captures, dispositions and faults."""
 
-from functools import partial
-
 from textual.content import Content
 
-from memdesk.console import page
 from memdesk.console.bindings import FEEDBACK, key
 from memdesk.console.live import feed
 from memdesk.console.live.feed import Entry
@@ -16,11 +13,11 @@ from memdesk.model.activity import Feedback, Recall, Serving
 from memdesk.state import reports
 from memdesk.state.reports import Activity
 
-_KEPT = 200
+_MAX_ACTIVITIES = 200
 
 
 class LivePage(Page[Entry]):
-    """It follows the newest line while the cursor is on the last, and otherwise counts what is new."""
+    """Follows new activity while the cursor is on the last row, and otherwise only counts it."""
 
     TITLE = "Live"
     PROMPT = "filter by prompt, record, project, session or type"
@@ -32,44 +29,43 @@ class LivePage(Page[Entry]):
     ]
 
     def __init__(self, link: Link, session: str | None = None) -> None:
-        """With a session, it is that one's timeline."""
+        """Given a `session`, show only its timeline."""
         super().__init__(link)
         self._session = session
         self._activities: list[Activity] = []
-        self._places: dict[str, str] = {}
+        self._projects: dict[str, str] = {}
         self._seen: dict[type, int] = {}
-        """The last id of each type of activity, when it last followed."""
+        """The newest id of each type of activity, as of when the page last followed."""
         self._new = 0
         self._following, self._paused = True, False
-        self._laying_out = self._filtered = False
+        self._updating = self._filtered = False
 
     def reload(self) -> None:
-        def read(limit: int) -> tuple[list[Activity], dict[str, str]]:
-            latest = reports.timeline(self.link.queue, self.link.now(), self._session, limit)
-            return latest, reports.session_projects(self.link.queue, set(map(feed.session_of, latest)))
-
-        # Older lines are kept while they are being read, and a filter looks further back.
-        limit = _KEPT * 10 if self._session or self.filter_text else _KEPT + (0 if self._following else self._new + 100)
-        self.link.ask(f"live {self._session}", partial(read, limit), self._read)
+        limit = _MAX_ACTIVITIES
+        if self._session or self.filter_text:
+            limit *= 10
+        elif not self._following:
+            limit += self._new + 100  # Keep the older rows that the user is reading.
+        self.link.start(f"live {self._session}", self._load, limit)
 
     def refilter(self) -> None:
-        """What is at hand answers at once. The first letter also reads further back."""
+        """Filter the loaded rows at once. The filter's first letter also loads older ones."""
         self._update_rows()
         if self._filtered != bool(self.filter_text):
             self._filtered = bool(self.filter_text)
             self.reload()
 
     def draw(self, row: Entry, width: int) -> Content:
-        return feed.draw(row, width, self.link.now(), None if self._session else self._places)
+        return feed.draw(row, width, self.link.now(), None if self._session else self._projects)
 
     def describe(self, row: Entry) -> None:
-        if not self._laying_out and self._following != (row is self.list.rows[-1] and not self._paused):
+        if not self._updating and self._following != (row is self.list.rows[-1] and not self._paused):
             self._following = not self._following
             self._update_rows()
-        self.detail.show(row.id, *feed.describe(row, self._places))
+        self.detail.show(row.id, *feed.describe(row, self._projects))
 
-    def moved(self) -> None:
-        """The feed grows at its end, so nearing that asks for no more."""
+    def cursor_moved(self) -> None:
+        """Unlike other pages, load nothing more near the end: that is where the newest rows are."""
         if row := self.list.current:
             self.describe(row)
 
@@ -91,11 +87,11 @@ class LivePage(Page[Entry]):
 
     async def action_view(self) -> None:
         if serving := self._serving():
-            await record_detail.view(self.app, self.link, serving.record, self.names)
+            await record_detail.view(self.link, serving.record, self.names)
 
-    def action_judge(self, verdict: Feedback) -> None:
+    def action_feedback(self, feedback: Feedback) -> None:
         if serving := self._serving():
-            page.judge(self.link, serving.title, verdict, serving.record, serving.id, self.reload)
+            self.give_feedback(feedback, serving.title, serving.record, serving.id)
 
     def _serving(self) -> Serving | None:
         row = self.list.current
@@ -104,11 +100,15 @@ class LivePage(Page[Entry]):
         self.link.say("Move to a served record first: one of the lines with a score.", "note")
         return None
 
-    def _read(self, found: tuple[list[Activity], dict[str, str]]) -> None:
-        if not self.is_attached:
+    async def _load(self, limit: int) -> None:
+        def read() -> tuple[list[Activity], dict[str, str]]:
+            latest = reports.timeline(self.link.queue, self.link.now(), self._session, limit)
+            return latest, reports.session_projects(self.link.queue, set(map(feed.session_of, latest)))
+
+        latest, projects = await self.link.run(read)
+        if not self.is_attached:  # The timeline was closed meanwhile.
             return
-        latest, places = found
-        self._places |= places
+        self._projects |= projects
         seen = [one for one in latest if one.id <= self._seen.get(type(one), 0)]
         self._new, self._activities = len(latest) - len(seen), seen if self._paused else latest
         self._update_rows()
@@ -118,19 +118,16 @@ class LivePage(Page[Entry]):
         if self._following:
             self._seen, self._new = {type(one): one.id for one in sorted(shown, key=lambda one: one.id)}, 0
         if self.filter_text.strip():
-            shown = [one for one in shown if matches(feed.searchable(one, self._places))]
+            shown = [one for one in shown if matches(feed.searchable(one, self._projects))]
         rows = list(feed.entries(shown))
         state = ("paused", WARN) if self._paused else ("following", GOOD) if self._following else ("f follows", MUTED)
-        self._laying_out = True
+        title = f"Timeline of {self._session[:8]}" if self._session else "Live"
+        self._updating = True
         self.present(
             rows,
-            [
-                f"Timeline of {self._session[:8]}" if self._session else "Live",
-                state,
-                (f"{self._new:,} new" if self._new else "", KEY),
-            ],
+            [title, state, (f"{self._new:,} new" if self._new else "", KEY)],
             "Nothing has happened yet.",
             "Each prompt in Claude Code shows here, with what was recalled for it and why.",
             at=len(rows) if self._following else None,
         )
-        self._laying_out = False
+        self._updating = False

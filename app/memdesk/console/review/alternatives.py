@@ -1,4 +1,4 @@
-"""The choices behind Review's capital letters."""
+"""The pickers that S, D and I open on Review."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Literal
 
 from memdesk.api import requests
 from memdesk.console.dialogs import Option, Picker
-from memdesk.console.review.preview import CandidateDetail
+from memdesk.console.review.preview import read_detail
 from memdesk.console.styled_text import Block, added, clip, para, word_diff
 from memdesk.console.theme import MUTED
 from memdesk.console.workers import Link
@@ -22,29 +22,25 @@ Options = list[Option[Choice]]
 
 
 def picker_for(
-    what: Literal["record", "place", "reason"],
-    link: Link,
-    read: Callable[[], CandidateDetail],
-    picked: Callable[[Choice], object],
+    what: Literal["record", "place", "reason"], link: Link, id: int, picked: Callable[[Choice], object]
 ) -> Picker[Choice]:
     picker: Picker[Choice]
     if what == "reason":
         picker = Picker(
             "Ignore because", "choose a reason, or type one", picked, lambda text: [Option(Ignore(text), f"“{text}”")]
         )
-        picker.offer([Option(Ignore(reason), reason) for reason in _REASONS])
+        picker.set_options([Option(Ignore(reason), reason) for reason in _REASONS])
         return picker.add_class("-brief")
     if what == "record":
         picker, find = Picker("Store", "filter, or type a record's id or title", picked, _typed_record), _records
     else:
         picker, find = Picker("Document", "filter, or type PATH#HEADING", picked, _typed_place), _places
-    link.ask("alternatives", lambda: find(link, read().candidate), picker.offer, partial(picker.offer, ()))
+    link.start("options", picker.load_options, link, lambda: find(link, read_detail(link, id).candidate))
     return picker
 
 
 def _records(link: Link, candidate: Candidate) -> Options:
-
-    body, hits = clip(candidate.draft.body), link.call(requests.ListOtherRecords(candidate))
+    body, hits = clip(candidate.draft.body), link.client.call(requests.ListOtherRecords(candidate))
     options: Options = [Option(Store(), "A new record", detail=lambda: [added(body)])]
     for group, choice in ((_SUPERSEDE, lambda id: Store(supersedes=id)), (_CITE, Cite)):
         for hit in hits:
@@ -55,23 +51,27 @@ def _records(link: Link, candidate: Candidate) -> Options:
 
 
 def _places(link: Link, candidate: Candidate) -> Options:
-
-    def standing(place: str) -> list[Block]:
+    def current_text(place: str) -> list[Block]:
         return [para((clip(places[place]), MUTED), lead="     ")] if places[place] else []
 
-    def adding(place: str) -> list[Block]:
-        return [added(clip(as_item(candidate.draft))), *standing(place)]
+    def with_addition(place: str) -> list[Block]:
+        return [added(clip(as_item(candidate.draft))), *current_text(place)]
 
-    places = link.call(requests.ListOtherPlaces(candidate))
+    places = link.client.call(requests.ListOtherPlaces(candidate))
     fitting = [place for place in places if places[place]]
     return [
-        *(Option(Document(place, write=True), place, _ADD, _role(place), partial(adding, place)) for place in places),
-        *(Option(Document(place), place, _SAID, "", partial(standing, place)) for place in fitting),
+        *(
+            Option(Document(place, write=True), place, _ADD, _role(place), partial(with_addition, place))
+            for place in places
+        ),
+        *(Option(Document(place), place, _SAID, "", partial(current_text, place)) for place in fitting),
     ]
 
 
 def _role(place: str) -> str:
-    return "read in every session" if place == "CLAUDE.md" else "the bank" * place.startswith(BANK_FOLDER)
+    if place == "CLAUDE.md":
+        return "read in every session"
+    return "the bank" if place.startswith(BANK_FOLDER) else ""
 
 
 def _typed_record(text: str) -> Options:

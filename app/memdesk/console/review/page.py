@@ -1,22 +1,37 @@
-"""Review's keys."""
+"""The pending candidates, a preview of the one under the cursor, and the keys that settle them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+from textual.content import Content
 
 from memdesk.api import requests
-from memdesk.api.results import Decision
 from memdesk.console.bindings import MARKING, key
+from memdesk.console.page import Page
 from memdesk.console.review import preview
-from memdesk.console.review.pending import PendingPage
+from memdesk.console.review.backlog import Backlog
+from memdesk.console.review.first_run import Offer
 from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import styled
-from memdesk.model.candidates import Action, Candidate, CandidateSummary, Cite, Document, Ignore, Store
+from memdesk.console.styled_text import GAP, MAX_PREVIEW, Part, hint, joined, justify, line, pane_title, para, styled
+from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, MUTED, WARN
+from memdesk.console.workers import Link
+from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.text.strings import count
+from memdesk.state.first_page import FirstPage
+from memdesk.text.strings import age, count
+
+if TYPE_CHECKING:
+    from memdesk.console.watcher import QueueChanged
 
 
-class ReviewPage(PendingPage):
+class ReviewPage(Page[CandidateSummary]):
+    """If the candidate under the cursor is settled elsewhere, its row is held until the cursor leaves it.
+
+    Otherwise a key that was meant for it would act on its neighbour.
+    """
+
     TITLE = "Review"
     PROMPT = "filter by title, kind, project or session"
     BINDINGS = [
@@ -33,11 +48,118 @@ class ReviewPage(PendingPage):
         key("enter", "view", "view", "Read all of it"),
     ]
 
+    def __init__(self, link: Link, first: FirstPage) -> None:
+        super().__init__(link)
+        self.offer = Offer()
+        self.backlog = Backlog()
+        self.order: list[list[int]] | None = None
+        """The ids by worth, in groups of similar candidates. None while ordered by session."""
+        self.settling: dict[int, str] = {}
+        """The progress label of each candidate whose disposition is queued."""
+        self.errors: dict[int, str] = {}
+        self.previewed: CandidateDetail | None = None
+        self.restored: int | None = None
+        """A candidate that an undo is bringing back, for the cursor to go to."""
+        self._held: int | None = None
+        self._preview_key: object = None
+        self._store_version: object = None
+        self._watching = False
+        self.names, self.project = first.names, first.project
+        self.backlog.label(first.project, first.names, None)
+        self.backlog.put(first.headlines)
+
+    def above(self) -> Iterable[Offer]:
+        return [self.offer]
+
+    def on_mount(self) -> None:
+        self.update_rows()
+
+    async def check_hooks(self) -> None:
+        """Show the first-run offer only while the hooks are not installed."""
+        installed = await self.link.request(requests.CheckInstalled())
+        if self.offer.display == installed:
+            self.offer.display = not installed
+            self.update_rows()
+
+    def apply_change(self, change: "QueueChanged") -> None:
+        backlog, current = self.backlog, self.list.current
+        relabelled = backlog.label(change.project, change.names, change.cap_days)
+        self._watching = True
+        pending = [one for one in change.changed if one.status == "pending"]
+        gone = {one.id: one for one in change.changed if one.status != "pending"}
+        if change.complete:
+            missing = backlog.known.keys() - {one.id for one in pending}
+            gone = {id: backlog.known[id]._replace(status="replaced") for id in missing}
+        if current and current.id in gone and current.id not in self.settling and change.pending:
+            self._held = current.id
+            pending.append(gone.pop(current.id))
+        elif self._held is not None and not change.pending:
+            backlog.drop([self._held])
+        backlog.drop(gone)
+        backlog.put(pending)
+        self._clear_state(gone)
+        if not self.settling:  # Otherwise each write of a long batch would reload the preview.
+            self._store_version = change.store_version
+        if relabelled or change.changed or change.complete:
+            self.update_rows()
+        elif current:
+            self.describe(current)
+
+    def reload(self) -> None:
+        self.list.redraw()
+        self.refresh_ages()
+
+    def refresh_ages(self) -> None:
+        self._preview_key = None
+        if row := self.list.current:
+            self.describe(row)
+
+    def refilter(self) -> None:
+        self.update_rows(at=0 if self.filter_text else None)
+
+    def update_rows(self, at: int | None = None) -> None:
+        matches = self._filter() if self.filter_text.strip() else None
+        rows = self.backlog.by_session(matches) if self.order is None else self.backlog.by_worth(self.order, matches)
+        if self.restored in self.backlog.known:
+            at, self.restored = next((place for place, row in enumerate(rows) if row.id == self.restored), at), None
+        shown = f"{sum(row.id is not None for row in rows):,} of {len(self.backlog.known):,}" if matches else ""
+        title: list[Part] = ["Pending", ("by worth" if self.order is not None else "", MUTED), (shown, MUTED)]
+        self.present(rows, title, *(self.offer.advice() if self._watching else [""]), at=at)
+
+    def draw(self, row: CandidateSummary, width: int) -> Content:
+        by_worth = self.order is not None
+        bracket = (self.backlog.brackets.get(row.id, " "), ACCENT) if by_worth else ""
+        state = self.settling.get(row.id) or (f"{row.status} elsewhere" if row.status != "pending" else "")
+        signs = [
+            ("✗ failed", BAD) if row.id in self.errors else None,
+            ("edited", CODE) if row.edited else None,
+            (f"×{row.repeats}", WARN) if row.repeats > 1 else None,
+            ("↻", WARN) if row.relapse else ("!", WARN) if row.correction else None,
+            ("≈", CODE) if row.revises else None,
+            line(self.names.get(row.project, "")[:12], FAINT) if by_worth else None,
+        ]
+        left = styled(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(row.title, FAINT if state else ""))
+        return justify(width, left, styled((state, ACCENT)) if state else joined(signs, " "))
+
+    def describe(self, row: CandidateSummary) -> None:
+        if (held := self._held) is not None and held != row.id:
+            self._held = None
+            if held in self.backlog.known and self.backlog.known[held].status != "pending":
+                self.backlog.drop([held])
+                self.update_rows()
+                return
+        if not self._watching:
+            self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
+        elif (preview_key := (row, self._store_version)) != self._preview_key:
+            self._preview_key = preview_key
+            # Wait until the cursor is painted, so that loading the preview does not slow that down.
+            self.call_after_refresh(self.link.start, "preview", self._load_preview, row.id)
+
     def action_settle(self, verb: Literal["store", "document"]) -> None:
-        self.settle([(row, self._as_shown(row, verb)) for row in self._open_rows()])
+        self.settle(self._open_rows(), partial(self._previewed_action, verb))
 
     def action_ignore(self) -> None:
-        self.settle([(row, Ignore()) for row in self._open_rows()])
+        self.settle(self._open_rows(), lambda _: Ignore())
 
     async def action_choose(self, what: Literal["record", "place", "reason"]) -> None:
         from memdesk.console.review.alternatives import picker_for
@@ -46,115 +168,157 @@ class ReviewPage(PendingPage):
         if len(rows) > 1 and what == "record":
             self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
-            read = partial(preview.read_detail, self.link, rows[0].id)
-            await picker_for(what, self.link, read, lambda action: self.settle([(row, action) for row in rows])).open(
-                self.app
-            )
+            picker = picker_for(what, self.link, rows[0].id, lambda choice: self.settle(rows, lambda _: choice))
+            await picker.open(self.app)
 
     async def action_edit(self, outside: bool) -> None:
-        from memdesk.console.editor import Editor, edit
+        from memdesk.console.editor import Editor
 
-        if (row := self.list.current) and self._is_open(row) and (sheet := await self._read(row)):
-            save = partial(self._save_edit, sheet.candidate)
-            editor = Editor(self.link, f"Edit c{row.number}", sheet.candidate.draft, sheet.project_key, save)
-            await edit(self.app, editor, outside=outside)
+        async def save(draft: Record) -> str:
+            """The next key waits for it, so an `s` typed ahead stores the new text."""
+            await self.link.run_now(self.link.client.call, requests.EditDraft(before.id, draft))
+            self.link.undo_last = partial(self.link.write, "Undoing", restore)
+            self.previewed = None
+            self.reload()
+            return f"{before.label} edited: s stores it so, and d documents it · u undo"
+
+        async def restore() -> str:
+            await self.link.request(requests.EditDraft(before.id, before.draft, edited=before.edited))
+            self.previewed = None
+            self.reload()
+            return f"The edit of {before.label} is undone."
+
+        if (row := self.list.current) and self._check_open(row):
+            detail = await self.link.run_now(preview.read_detail, self.link, row.id)
+            before = detail.candidate
+            await Editor(self.link, f"Edit c{row.number}", before.draft, detail.project_key, save).edit(outside=outside)
 
     async def action_view(self) -> None:
         from memdesk.console.dialogs import Reader
 
-        if (row := self.list.current) and (sheet := await self._read(row)):
-            sheet.plans = self.plans_for(row.id)
-            blocks = preview.blocks(sheet, self.link.caller.user_home, None)
+        if row := self.list.current:
+            detail = await self.link.run_now(preview.read_detail, self.link, row.id)
+            detail.plans = self._plans_for(row.id)
+            blocks = preview.blocks(detail, self.link.caller.user_home, None)
             await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
     def action_order(self) -> None:
-        def weighed(order: list[list[int]]) -> None:
-            self.order = order
-            self.update_rows(at=0 if self.list.current == row and not self.doing else None)
+        async def rank(row: CandidateSummary | None) -> None:
+            self.order = await self.link.request(requests.RankPending())
+            self.update_rows(at=0 if self.list.current == row and not self.settling else None)
             self.link.say("By worth: repeats and corrections first, look-alikes together.", "note")
 
-        row = self.list.current
         if self.order is None:
             self.link.say("Weighing the candidates…", "busy")
-            self.link.ask("worth", partial(self.link.call, requests.RankPending()), weighed)
+            self.link.start("rank", rank, self.list.current)
         else:
             self.order = None
             self.update_rows()
             self.link.say("By project and session.", "note")
 
-    def settle(self, actions: Sequence[tuple[CandidateSummary, Action]]) -> None:
-        """The cursor moves on at once, so the next key is for the next candidate."""
-        if not actions:
-            return
-        ids = [row.id for row, _ in actions]
-        what = f"c{actions[0][0].number}" if len(ids) == 1 else count(len(ids), "candidate")
-        doing = _doing(actions[0][1])
+    def settle(self, rows: Sequence[CandidateSummary], action_for: Callable[[int], Action]) -> None:
+        """Queue the dispositions and move the cursor at once, so that the next key is for the next candidate."""
 
-        def done(settled: list[Decision]) -> str:
-            self.backlog.drop(ids)
-            for id in ids:
-                self.forget(id)
+        async def dispose() -> str:
+            try:
+                settled = await self.link.request(requests.Dispose(list(actions.items())))
+            except MemdeskError as error:
+                self._clear_state(actions)
+                self.errors |= {id: str(error) for id in actions if id in self.backlog.known}
+                self.reload()
+                raise
+            self._clear_state(actions)
+            self.backlog.drop(actions)
             self.update_rows()
-            proof = settled[0].verified if len(ids) == 1 else "all read back" if settled[0].verified else ""
+            proof = settled[0].verified if len(rows) == 1 else "all read back" if settled[0].verified else ""
             return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''} · u undo"
 
-        def failed(cause: str) -> None:
-            for id in ids:
-                self.forget(id)
-            self.causes |= {id: cause for id in ids if id in self.backlog.known}
-            self.reload()
-
-        job = partial(self.link.call, requests.Dispose([(row.id, action) for row, action in actions]))
-        self.link.act(f"{doing.capitalize()} {what}", job, done, failed)
-        self.doing |= dict.fromkeys(ids, f"{doing}…")
+        if not rows:
+            return
+        actions = {row.id: action_for(row.id) for row in rows}
+        what = f"c{rows[0].number}" if len(rows) == 1 else count(len(rows), "candidate")
+        label = _progress_label(actions[rows[0].id])
+        self.link.write(f"{label.capitalize()} {what}", dispose)
+        self.settling |= dict.fromkeys(actions, f"{label}…")
         self.unmark()
-        self._move_on()
+        self.list.advance(self._is_open)
         self.list.redraw()
 
     def _open_rows(self) -> list[CandidateSummary]:
         rows = self.selected()
-        if len(rows) == 1 and not self._is_open(rows[0]):
+        if len(rows) == 1 and not self._check_open(rows[0]):
             return []
-        return [row for row in rows if row.status == "pending" and row.id not in self.doing]
+        return [row for row in rows if self._is_open(row)]
 
     def _is_open(self, row: CandidateSummary) -> bool:
+        return row.status == "pending" and row.id not in self.settling
+
+    def _check_open(self, row: CandidateSummary) -> bool:
+        """As `_is_open`, but if the candidate was settled elsewhere, say so and move on."""
         if row.status != "pending":
             self.link.say(f"c{row.number} was {row.status} elsewhere, so that key did nothing.", "note")
-            self._move_on()
-        return row.status == "pending" and row.id not in self.doing
+            self.list.advance(self._is_open)
+        return self._is_open(row)
 
-    def _move_on(self) -> None:
-        self.list.advance(lambda row: row.status == "pending" and row.id not in self.doing)
+    def _clear_state(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            self.settling.pop(id, None)
+            self.errors.pop(id, None)
 
-    def _as_shown(self, row: CandidateSummary, verb: Literal["store", "document"]) -> Action:
-        plans = self.plans_for(row.id)
+    def _previewed_action(self, verb: Literal["store", "document"], id: int) -> Action:
+        """Return the choice that the preview shows or, if it shows none yet, the verb alone."""
+        plans = self._plans_for(id)
         plan = "" if plans is None else plans.storing if verb == "store" else plans.documenting
         return verb if isinstance(plan, str) else plan.choice
 
-    async def _read(self, row: CandidateSummary) -> CandidateDetail | None:
-        return await self.link.wait_for(partial(preview.read_detail, self.link, row.id))
+    def _plans_for(self, id: int) -> Preview | None:
+        return self.previewed.plans if self.previewed and self.previewed.candidate.id == id else None
 
-    async def _save_edit(self, before: Candidate, draft: Record, finished: Callable[[str], object]) -> None:
-        """The next key waits for it, so an `s` typed ahead stores the new text."""
+    async def _load_preview(self, id: int) -> None:
+        """Show the candidate first. What `s` and `d` would do takes longer, so another worker adds it."""
+        try:
+            detail = await self.link.run(preview.read_detail, self.link, id)
+        except MemdeskError as error:
+            self.previewed = None
+            self.detail.show(None, styled(), [para((str(error), BAD))])
+            return
+        if not (row := self.list.current) or row.id != id:
+            return
+        if self.previewed and self.previewed.candidate == detail.candidate:
+            detail.plans = self.previewed.plans
+        self.previewed = detail
+        self._show_preview(detail)
+        if detail.candidate.status == "pending":
+            self.link.start("plans", self._load_plans, detail)
 
-        def told(news: str, _: object = None) -> str:
-            self.sheet = None
-            self.reload()
-            return news
+    async def _load_plans(self, detail: CandidateDetail) -> None:
+        try:
+            detail.plans = await self.link.request(requests.PreviewCandidate(detail.candidate))
+        except MemdeskError as error:
+            detail.plans, detail.error = None, str(error)
+        self._show_preview(detail)
 
-        def save() -> bool:
-            self.link.call(requests.EditDraft(before.id, draft))
-            return True
+    def _show_preview(self, detail: CandidateDetail) -> None:
+        if detail is not self.previewed or not (row := self.list.current) or row.id != detail.candidate.id:
+            return
+        if row.status != "pending":
+            advice = para(f"It was {row.status} elsewhere. ", hint("j", "moves on"))
+            blocks = [para(line(row.title, "bold")), GAP, advice]
+        else:
+            blocks = [para((self.errors[row.id], BAD), lead=("✗ ", BAD)), GAP] if row.id in self.errors else []
+            blocks += preview.blocks(detail, self.link.caller.user_home, MAX_PREVIEW)
+        self.detail.show(row.id, self._title(row), blocks)
 
-        if await self.link.wait_for(save, finished):
-            self.link.say(told(f"{before.label} edited: s stores it so, and d documents it · u undo"), "done")
-            restore = partial(self.link.call, requests.EditDraft(before.id, before.draft, edited=before.edited))
-            undone = partial(told, f"The edit of {before.label} is undone.")
-            self.link.undo_last = partial(self.link.act, "Undoing", restore, undone)
-            finished("")
+    def _title(self, row: CandidateSummary) -> Content:
+        where = [self.names.get(row.project, ""), row.session[:8], age(self.link.now() - row.created_at)]
+        return pane_title(joined([f"c{row.number}", row.kind]), *where)
+
+    def _filter(self) -> Callable[[CandidateSummary], bool]:
+        matches, names = self.matcher(), self.names
+        return lambda one: matches(f"{one.title} {one.kind} {names.get(one.project, '')} {one.session[:8]}")
 
 
-def _doing(action: Action) -> str:
+def _progress_label(action: Action) -> str:
     if action == "store" or isinstance(action, Store | Cite):
         return "storing"
     return "documenting" if action == "document" or isinstance(action, Document) else "ignoring"

@@ -28,35 +28,43 @@ from memdesk.text.strings import count, one_line
 
 @dataclass(slots=True, kw_only=True)
 class CandidateDetail:
-    """What is known so far of the candidate under the cursor."""
+    """What has been loaded so far about the candidate under the cursor."""
 
     candidate: Candidate
     project_key: str
-    """What a record of its project carries."""
     days_left: int | None
     plans: Preview | None = None
-    trouble: str = ""
+    error: str = ""
     """Why there are no plans."""
 
 
-def blocks(sheet: CandidateDetail, user_home: Path, limit: int | None) -> Iterator[Block]:
-    candidate, plans = sheet.candidate, sheet.plans
+def read_detail(link: Link, id: int) -> CandidateDetail:
+    from memdesk.state import candidates, projects  # They import SQLAlchemy, which would slow the start.
+
+    candidate, settings = candidates.require(link.queue, id), link.client.workspace().settings
+    project = projects.get(link.queue, candidate.project)
+    days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if settings.orphan_cap else None
+    return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
+
+
+def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Iterator[Block]:
+    candidate, plans = detail.candidate, detail.plans
     yield para(line(candidate.draft.title, "bold"))
-    yield para(_traits(sheet))
+    yield para(_traits(detail))
     if candidate.relapse:
         yield para(("Said again although its record had been recalled: CLAUDE.md is surer.", WARN), lead=("↻ ", WARN))
     if plans and plans.personal:
         sent = f" Storing sends it to {plans.remote}." if plans.remote else ""
         yield para((f"Personal data: {', '.join(plans.personal)}.{sent} e edits it.", WARN), lead=("▲ ", WARN))
     yield GAP
-    yield from _storing(clip(candidate.draft.body, limit), plans.storing if plans else sheet.trouble, limit)
+    yield from _storing(clip(candidate.draft.body, limit), plans.storing if plans else detail.error, limit)
     yield GAP
-    yield from _documenting(plans.documenting if plans else sheet.trouble, user_home)
+    yield from _documenting(plans.documenting if plans else detail.error, user_home)
     yield from _evidence(candidate, limit)
 
 
-def _traits(sheet: CandidateDetail) -> Content:
-    candidate, draft, left = sheet.candidate, sheet.candidate.draft, sheet.days_left
+def _traits(detail: CandidateDetail) -> Content:
+    candidate, draft, left = detail.candidate, detail.candidate.draft, detail.days_left
     return joined(
         [
             ("a correction", WARN) if candidate.correction else None,
@@ -85,11 +93,10 @@ def _storing(body: str, plan: Storing | str, limit: int | None) -> Iterator[Bloc
         )
         alike = "" if plan.similarity is None else f" ({plan.similarity:.2f} alike)"
         yield para(f"{verb} ", (f"“{one_line(plan.old.title, 70)}”", "bold"), (alike, MUTED), lead=lead)
-        yield from (
-            [prefixed(styled(body), ("   = ", MUTED))]
-            if cites
-            else word_diff(clip(plan.old.body, limit), body, replaces=bool(replaces))
-        )
+        if cites:
+            yield prefixed(styled(body), ("   = ", MUTED))
+        else:
+            yield from word_diff(clip(plan.old.body, limit), body, replaces=bool(replaces))
         return
     yield added(body)
 
@@ -108,23 +115,14 @@ def _documenting(plan: Documenting | str, user_home: Path) -> Iterator[Block]:
 
 def _evidence(candidate: Candidate, limit: int | None) -> Iterator[Block]:
     yield from section("Evidence", f"proposed by {candidate.source}")
-    quote, talk = styled(clip(candidate.evidence, limit)), styled(clip(candidate.context, limit))
-    if not quote.plain and not talk.plain:
+    quote, context = styled(clip(candidate.evidence, limit)), styled(clip(candidate.context, limit))
+    if not quote.plain and not context.plain:
         yield para(("No quote came with it.", FAINT))
         return
     bar = ("▏ ", FAINT)
-    if (start := talk.plain.find(quote.plain)) < 0 or not talk.plain:
+    if (start := context.plain.find(quote.plain)) < 0 or not context.plain:
         yield prefixed(quote.stylize("italic"), bar)
-    if talk.plain:
-        talk = talk.stylize(MUTED).highlight_regex(r"(?m)^(?:you|agent|[A-Z]\w+):", style=CODE)
+    if context.plain:
+        context = context.stylize(MUTED).highlight_regex(r"(?m)^(?:you|agent|[A-Z]\w+):", style=CODE)
         end = start + len(quote.plain)
-        yield prefixed(talk.stylize("bold $foreground", start, end) if start >= 0 else talk, bar)
-
-
-def read_detail(link: Link, id: int) -> CandidateDetail:
-    from memdesk.state import candidates, projects  # They import SQLAlchemy, which the first frame does without.
-
-    candidate, settings = candidates.require(link.queue, id), link.client.workspace().settings
-    project = projects.get(link.queue, candidate.project)
-    days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if settings.orphan_cap else None
-    return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
+        yield prefixed(context.stylize("bold $foreground", start, end) if start >= 0 else context, bar)

@@ -1,25 +1,35 @@
-"""The Store's keys."""
+"""The stored records, searched as you type, and the keys that change them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from textual.content import Content
+from textual.timer import Timer
+
 from memdesk.api import requests
-from memdesk.api.results import Decision
+from memdesk.api.results import Decision, RecordDetail, RecordPage
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.dialogs import Option, Picker
-from memdesk.console.editor import Editor, edit
-from memdesk.console.store import record_detail, record_list
-from memdesk.console.store.record_list import ShelfPage
+from memdesk.console.editor import Editor
+from memdesk.console.page import Page
+from memdesk.console.store import record_detail
+from memdesk.console.store.query import EVERYWHERE, STATES, format_filter, parse
+from memdesk.console.styled_text import MAX_PREVIEW, hint, joined, justify, line, styled
+from memdesk.console.theme import CODE, FAINT, MUTED, WARN
+from memdesk.console.watcher import QueueChanged
+from memdesk.console.workers import Link
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
 from memdesk.state import projects
 from memdesk.text.strings import count, one_line
 
-Finished = Callable[[str], object]
+_REMOTE_PAUSE = 1.5
+"""Each key searches the local copy. A store's own search waits for this pause, so it gets at most 40 a minute."""
 
 
-class StorePage(ShelfPage):
+class StorePage(Page[Record]):
     TITLE = "Store"
     PROMPT = "search, or kind: tag: project: is:"
     BINDINGS = [
@@ -33,92 +43,135 @@ class StorePage(ShelfPage):
         *MARKING,
     ]
 
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self.archiving: set[str] = set()
+        self._results = RecordPage(records=[], total=0, stale={})
+        self._store_version: object = None
+        self._described: RecordDetail | None = None
+        self._remote_timer: Timer | None = None
+
+    def apply_change(self, change: QueueChanged) -> None:
+        if change.store_version != self._store_version and self.display:
+            self._store_version = change.store_version
+            self.reload()
+
+    def reload(self) -> None:
+        self._search(remote=False)
+
+    def refresh_ages(self) -> None:
+        """Reload, unless that would drop hits that only the store's own search found."""
+        if not (self._results.remote and self.filter_text.strip()):
+            self.reload()
+
+    def refilter(self) -> None:
+        super().refilter()
+        if self._remote_timer:
+            self._remote_timer.stop()
+        if self._results.remote and self.filter_text.strip():
+            self._remote_timer = self.set_timer(_REMOTE_PAUSE, partial(self._search, remote=True))
+
+    def draw(self, row: Record, width: int) -> Content:
+        signs = [
+            ("archiving…", MUTED) if row.id in self.archiving else None,
+            ("stale", WARN) if row.id in self._results.stale else None,
+            ("pinned", CODE) if row.pinned else None,
+            line(row.author or "team", CODE) if row.visibility == "team" else None,
+            line(record_detail.project_name(row, self.names)[:12], FAINT),
+        ]
+        title = line(row.title, "" if row.status == "active" and row.id not in self.archiving else FAINT)
+        return justify(width, styled((f"{row.kind:<11}" if width >= 50 else "", MUTED), title), joined(signs, " "))
+
+    def describe(self, row: Record) -> None:
+        known = self._described
+        self._show_detail(known if known and known.record == row else RecordDetail(record=row))
+        self.link.start("record", self._load_detail, row.id)
+
     async def action_view(self) -> None:
         if row := self.list.current:
-            await record_detail.view(self.app, self.link, row.id, self.names)
+            await record_detail.view(self.link, row.id, self.names)
 
     async def action_new(self) -> None:
-        def blank() -> Record:
-            workspace = self.link.client.workspace()
-            return Record(
-                title="", body="", project=self._key(), visibility=workspace.settings.visibility, origin="console"
-            )
+        async def save(note: Record) -> str:
+            return await self._write(requests.CreateRecord(note))
 
-        async def save(note: Record, finished: Finished) -> None:
-            self._save("Storing the note", partial(self.link.call, requests.CreateRecord(note)), finished)
-
-        if note := await self.link.wait_for(blank):
-            await Editor(self.link, "New note", note, "", save).open(self.app)
+        settings = (await self.link.run_now(self.link.client.workspace)).settings
+        project = await self.link.run_now(self._project_key)
+        note = Record(title="", body="", project=project, visibility=settings.visibility, origin="console")
+        await Editor(self.link, "New note", note, "", save, "Storing the note").edit()
 
     async def action_edit(self, outside: bool) -> None:
         def write(after: Record) -> list[Decision]:
             try:
-                return self.link.call(requests.EditRecords([(seen[-1], after)]))
+                return self.link.client.call(requests.EditRecords([(versions[-1], after)]))
             except ConflictError:
-                seen.append(self.link.call(requests.GetRecord(after.id)))
+                versions.append(self.link.client.call(requests.GetRecord(after.id)))
                 raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
 
-        async def save(after: Record, finished: Finished) -> None:
-            self._save("Saving", partial(write, after), finished)
+        async def save(after: Record) -> str:
+            return _summarize(await self.link.run(write, after))
 
         for row in self._changeable(self.selected(marks=False)):
-            seen, here = [row], await self.link.wait_for(self._key)
-            await edit(self.app, Editor(self.link, f"Edit {row.id}", row, here or "", save), outside=outside)
+            versions, project = [row], await self.link.run_now(self._project_key)
+            await Editor(self.link, f"Edit {row.id}", row, project or "", save, "Saving").edit(outside=outside)
 
     def action_archive(self) -> None:
-        def over(_: object) -> None:
-            self.leaving -= ids
-            self.reload()
-
-        def archived(done: list[Decision]) -> str:
+        async def archive() -> str:
+            try:
+                message = await self._write(requests.ArchiveRecords(rows))
+            except MemdeskError:
+                self.archiving -= ids
+                self.reload()
+                raise
+            self.archiving -= ids
             self.list.show([row for row in self.list.rows if row.id not in ids])
-            over(done)
-            return _news(done)
+            self.reload()
+            return message
 
         rows = self._changeable(self.selected())
         if rows and all(row.status != "active" for row in rows):
             self.link.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
         elif rows := [row for row in rows if row.status == "active"]:
             ids = {row.id for row in rows}
-            self.leaving |= ids
-            self.link.act("Archiving", partial(self.link.call, requests.ArchiveRecords(rows)), archived, over)
+            self.archiving |= ids
+            self.link.write("Archiving", archive)
             self.unmark()
-            self.list.advance(lambda row: row.id not in self.leaving)
+            self.list.advance(lambda row: row.id not in self.archiving)
             self.list.redraw()
 
     async def action_move(self) -> None:
-        def places() -> list[Option[str | None]]:
+        def destinations() -> list[Option[str | None]]:
             known = projects.every(self.link.queue)
             return [*(Option(one.key, one.name, aside=one.key) for one in known), Option(None, "every project")]
 
         def move(project: str | None) -> None:
             changes = [(row, replace(row, project=project)) for row in rows if row.project != project]
             if changes:
-                self.link.act("Moving", partial(self.link.call, requests.EditRecords(changes)), _news)
+                self.link.write("Moving", self._write, requests.EditRecords(changes))
             self.unmark()
 
         if rows := self._changeable(self.selected()):
             picker = Picker(f"Move {count(len(rows), 'record')} to", "filter", move).add_class("-plain")
-            picker.offer(await self.link.wait_for(places) or ())
+            picker.set_options(await self.link.run_now(destinations))
             await picker.open(self.app)
 
     async def action_narrow(self) -> None:
         def choices() -> list[Option[str]]:
-            found = self.link.call(requests.CountFacets())
-            places = [(self.names.get(key, "") if key else record_list.NOWHERE, n) for key, n in found.projects]
-            groups = {"project": places, "kind": found.kinds, "tag": found.tags}
+            found = self.link.client.call(requests.CountFacets())
+            by_project = [(self.names.get(key, "") if key else EVERYWHERE, n) for key, n in found.projects]
+            groups = {"project": by_project, "kind": found.kinds, "tag": found.tags}
             return [
                 *(
-                    Option(record_list.written(name, value), value, name.capitalize(), f"{number:,}")
+                    Option(format_filter(name, value), value, name.capitalize(), f"{number:,}")
                     for name, counted in groups.items()
                     for value, number in counted
                     if value
                 ),
-                *(Option(record_list.written("is", state), state, "State") for state in record_list.STATES),
+                *(Option(format_filter("is", state), state, "State") for state in STATES),
             ]
 
         picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.filter_text}"))
-        self.link.ask("facets", choices, picker.offer, partial(picker.offer, ()))
+        self.link.start("options", picker.load_options, self.link, choices)
         await picker.add_class("-plain").open(self.app)
 
     def _changeable(self, rows: Sequence[Record]) -> list[Record]:
@@ -126,21 +179,45 @@ class StorePage(ShelfPage):
             self.link.say(
                 "That is a passage of a document, not a record. Change it where the document is kept.", "note"
             )
-        return [row for row in rows if row.version and row.id not in self.leaving]
+        return [row for row in rows if row.version and row.id not in self.archiving]
 
-    def _key(self) -> str | None:
-        """What records of the console's project carry."""
+    def _project_key(self) -> str | None:
+        """Return the key of the console's project, or None outside any."""
         workspace = self.link.client.workspace()
         return workspace.project.key if not workspace.rule.off and (self.project or workspace.checkout.is_git) else None
 
-    def _save(self, doing: str, job: Callable[[], list[Decision]], finished: Finished) -> None:
-        def saved(done: list[Decision]) -> str:
-            finished("")
-            return _news(done)
+    async def _write(self, request: requests.Request[list[Decision]]) -> str:
+        return _summarize(await self.link.request(request))
 
-        self.link.act(doing, job, saved, finished)
+    async def _load_detail(self, id: str) -> None:
+        with suppress(MemdeskError):  # The pane already shows the record itself.
+            self._show_detail(await self.link.request(requests.DescribeRecord(id)))
+
+    def _show_detail(self, found: RecordDetail) -> None:
+        if (row := self.list.current) and row.id == found.record.id:
+            self._described = found
+            blocks = record_detail.blocks(found, self.names, self.link.now(), MAX_PREVIEW)
+            self.detail.show(row.id, record_detail.title(found.record), blocks)
+
+    def _search(self, *, remote: bool) -> None:
+        def read() -> RecordPage:
+            return self.link.client.call(requests.BrowseRecords(*parse(text, names), limit, remote=remote))
+
+        text, names, limit = self.filter_text, self.names, self.limit
+        self.fetch(text, read, self._show_results, group=f"search, remote={remote}")
+
+    def _show_results(self, results: RecordPage) -> None:
+        self._results = results
+        self.present(
+            results.records,
+            ["Store", (count(results.total, "hit" if self.filter_text.strip() else "record"), MUTED)],
+            "The store is empty.",
+            "Candidates that you store on the Review screen are kept here.",
+            "",
+            hint("n", "writes a note now"),
+        )
 
 
-def _news(done: Sequence[Decision]) -> str:
+def _summarize(done: Sequence[Decision]) -> str:
     what = f"“{one_line(done[0].title, 40)}”" if len(done) == 1 else count(len(done), "record")
     return f"{what} {done[0].outcome} and read back · u undo"

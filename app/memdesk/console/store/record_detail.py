@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from textual.app import App
 from textual.content import Content
 
 from memdesk.api import requests
@@ -19,6 +18,7 @@ from memdesk.console.styled_text import (
     format_time,
     joined,
     line,
+    pane_title,
     para,
     prefixed,
     section,
@@ -27,10 +27,11 @@ from memdesk.console.styled_text import (
 )
 from memdesk.console.theme import ACCENT, CODE, FAINT, MUTED, WARN
 from memdesk.console.workers import Link
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.text.strings import age, count
 
-_VERSIONS = 10
+_MAX_VERSIONS = 10
 _LACKS = {
     "history": "keeps no earlier versions",
     "purge": "cannot erase for good",
@@ -43,7 +44,7 @@ _STYLES = {"strong": "bold", "em": "italic", "link": "underline"}
 
 
 def title(record: Record) -> Content:
-    return joined([record.kind, (record.id, f"not bold {MUTED}"), (f"version {record.version}", f"not bold {MUTED}")])
+    return pane_title(record.kind, record.id, f"version {record.version}")
 
 
 def project_name(record: Record, names: Mapping[str, str]) -> str:
@@ -62,51 +63,48 @@ def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int
         yield GAP
         yield from markdown(clip(record.body, limit))
     yield from section("About")
-    often = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
+    usage = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
     lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
     yield from facts(
         ("Project", project_name(record, names)),
-        ("Visibility", joined([record.visibility, record.agent, "pinned" * record.pinned])),
+        ("Visibility", joined([record.visibility, record.agent, "pinned" if record.pinned else ""])),
         ("Tags", (" ".join(f"#{tag}" for tag in record.tags), CODE)),
         ("Files", ", ".join(record.files)),
         ("Links", ", ".join(record.links)),
         ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
         ("Origin", record.origin),
         ("Workflow", record.workflow),
-        ("Served", served and joined([often, age(now - served.last_at)])),
+        ("Served", served and joined([usage, age(now - served.last_at)])),
         ("Store", lacks and (f"{found.store} {lacks}", MUTED)),
     )
     if found.history:
         yield from section("History", "newest first")
-    for old, new in reversed(list(pairwise([*found.history, record]))[-_VERSIONS:]):
+    for old, new in reversed(list(pairwise([*found.history, record]))[-_MAX_VERSIONS:]):
         step = f"version {new.version}" if new.id == old.id else f"in place of {old.id}"
         changed = [name for name in _COMPARED if new.id == old.id and getattr(old, name) != getattr(new, name)]
         yield para(joined([step, (_when(new.updated_at, now), MUTED), (", ".join(changed), CODE)]))
         if old.body != new.body:
             yield from word_diff(clip(old.body), clip(new.body))
-    if len(found.history) > _VERSIONS:
+    if len(found.history) > _MAX_VERSIONS:
         yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
 
 
-async def view(app: App[object], link: Link, id: str, names: Mapping[str, str]) -> None:
-    """Open the whole of a record, over the screen."""
+async def view(link: Link, id: str, names: Mapping[str, str]) -> None:
+    """Open a dialog with the whole record."""
 
-    def fill(found: RecordDetail) -> None:
-        if reader.is_attached:
+    async def load() -> None:
+        try:
+            found = await link.request(requests.DescribeRecord(id))
             reader.box.border_title = title(found.record)
-            reader.reading.show(id, styled(), blocks(found, names, link.now(), None))
-
-    def fail(cause: str) -> None:
+            text = list(blocks(found, names, link.now(), None))
+        except MemdeskError as error:
+            text = [para(str(error))]
         if reader.is_attached:
-            reader.reading.show(id, styled(), [para(cause)])
+            reader.text.show(id, styled(), text)
 
     reader = Reader(line(id), [para(("Reading…", FAINT))])
-    await reader.open(app)
-    link.ask("view", lambda: link.call(requests.DescribeRecord(id)), fill, fail)
-
-
-def _when(at: float, now: float) -> str:
-    return f"{format_time(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""
+    await reader.open(link.app)
+    link.start("view", load)
 
 
 def markdown(text: str) -> Iterator[Block]:
@@ -135,6 +133,10 @@ def markdown(text: str) -> Iterator[Block]:
                 yield prefixed(styled((token.content.rstrip("\n"), CODE)), (f"{hang}▏ ", FAINT))
             case "hr":
                 yield Block(styled(("────────", FAINT)))
+
+
+def _when(at: float, now: float) -> str:
+    return f"{format_time(at, '%Y-%m-%d')}, {age(now - at)}" if at else ""
 
 
 def _inline(tokens: Sequence[Token], base: str) -> Content:

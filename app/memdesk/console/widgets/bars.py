@@ -21,7 +21,7 @@ _SIGNS = {"busy": ("◌", ACCENT), "done": ("✓", GOOD), "note": ("·", MUTED),
 class Item(NamedTuple):
     content: Content
     key: str = ""
-    """What a click on it presses."""
+    """The key that a click on it presses."""
 
 
 class Bar(Widget):
@@ -59,9 +59,9 @@ class KeyBar(Bar):
 
     def __init__(self, left: Sequence[Binding] = (), right: Sequence[Binding] = ()) -> None:
         super().__init__()
-        self.offer(left, right)
+        self.show(left, right)
 
-    def offer(self, left: Sequence[Binding], right: Sequence[Binding]) -> None:
+    def show(self, left: Sequence[Binding], right: Sequence[Binding]) -> None:
         self._items = [_item(one) for one in left if one.show], [_item(one) for one in right if one.show]
         self.refresh()
 
@@ -70,20 +70,20 @@ class KeyBar(Bar):
 
 
 class Status(Widget):
-    """What the last action came to. A note stays until the next key, as does a failure, above any later news."""
+    """The result of the last action. The next key clears a note or a failure. A failure stays above later messages."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._failure = self._news = Content("")
-        self._noted = False
+        self._failure = self._message = Content("")
+        self._is_note = False
 
     def say(self, text: str, tone: Tone) -> None:
-        (sign, style), self._noted = _SIGNS[tone], tone == "note"
+        (sign, style), self._is_note = _SIGNS[tone], tone == "note"
         if tone == "failed":
-            self._failure, self._news = styled((f"{sign} {one_line(text, 700)}", style)), Content("")
+            self._failure, self._message = styled((f"{sign} {one_line(text, 700)}", style)), Content("")
         else:
             said, undoable, _ = text.partition(" · u undo")
-            self._news = styled((f"{sign} ", style), line(said), styled("  ", hint("u", "undo")) if undoable else "")
+            self._message = styled((f"{sign} ", style), line(said), styled("  ", hint("u", "undo")) if undoable else "")
         self.refresh(layout=True)
 
     @property
@@ -91,16 +91,14 @@ class Status(Widget):
         return bool(self._failure.plain)
 
     def acknowledge(self) -> None:
-        if self.failing or self._noted:
-            self._failure, self._news, self._noted = Content(""), Content("") if self._noted else self._news, False
+        if self.failing or self._is_note:
+            if self._is_note:
+                self._message = Content("")
+            self._failure, self._is_note = Content(""), False
             self.refresh(layout=True)
 
     def render(self) -> Content:
-        return Content("\n").join(part for part in (self._failure, self._news) if part.plain)
-
-
-def _item(binding: Binding) -> Item:
-    return Item(styled(" ", hint(key_names(binding)[0], binding.description), " "), binding.key.split(",")[0])
+        return Content("\n").join(part for part in (self._failure, self._message) if part.plain)
 
 
 class Header(Bar):
@@ -115,39 +113,44 @@ class Header(Bar):
         self.faults: Sequence[Fault] = ()
 
     def items(self) -> tuple[Sequence[Item], Sequence[Item]]:
-        """The fullest form that fits."""
-        for squeeze in range(5):
-            left, right = self._tabs(squeeze), self._figures(squeeze)
+        """Return the least compact form that fits."""
+        for level in range(5):
+            left, right = self._tabs(level), self._figures(level)
             if sum(item.content.cell_length for item in (*left, *right)) <= self.size.width:
                 break
         return left, right
 
-    def _tabs(self, squeeze: int) -> list[Item]:
-        tabs = [Item(styled((" memdesk ", f"bold {ACCENT}"), " "))] if squeeze < 1 else []
-        lit = "reverse" if self.app.no_color else "on $primary 25%"
+    def _tabs(self, level: int) -> list[Item]:
+        """A higher `level` leaves out more."""
+        tabs = [Item(styled((" memdesk ", f"bold {ACCENT}"), " "))] if level < 1 else []
+        highlight = "reverse" if self.app.no_color else "on $primary 25%"
         for number, title in enumerate(self.titles, 1):
             active = title == self.active
-            name = f" {title}" if active or squeeze < 4 else ""
+            name = f" {title}" if active or level < 4 else ""
             pending = f" {self.pending:,}" if number == 1 and self.pending else ""
             tab = styled(
                 " ", (str(number), ACCENT if active else FAINT), (name, "bold" if active else MUTED), (pending, KEY)
             )
-            tab = styled(tab, " " if active or pending or squeeze < 3 else "")
-            tabs.append(Item(tab.stylize_before(lit) if active else tab, str(number)))
+            tab = styled(tab, " " if active or pending or level < 3 else "")
+            tabs.append(Item(tab.stylize_before(highlight) if active else tab, str(number)))
         return tabs
 
-    def _figures(self, squeeze: int) -> list[Item]:
-        loud = [fault for fault in self.faults if not fault.quiet]
-        alone = any(fault.quiet and fault.area in ("search", "store") for fault in self.faults)
-        if loud:
-            health = styled((f"✗ {count(len(loud), 'fault')} (!)  ", f"bold {BAD}"))
+    def _figures(self, level: int) -> list[Item]:
+        errors = [fault for fault in self.faults if not fault.quiet]
+        local_only = any(fault.quiet and fault.area in ("search", "store") for fault in self.faults)
+        if errors:
+            health = styled((f"✗ {count(len(errors), 'fault')} (!)  ", f"bold {BAD}"))
         else:
-            health = styled(("▲ notice (!)  " if self.faults and not alone else "", WARN))
-        sound = not any(fault.area == "store" for fault in loud) and not alone
-        store = styled(("● " if sound else "○ ", GOOD if sound else WARN), self.store) if self.store else styled()
-        state = " local copy only" if alone else "" if self.records is None else f" {self.records:,}"
-        spend = f"  ${self.spend:.2f}{' today' if squeeze < 2 else ''} "
+            health = styled(("▲ notice (!)  " if self.faults and not local_only else "", WARN))
+        healthy = not any(fault.area == "store" for fault in errors) and not local_only
+        store = styled(("● " if healthy else "○ ", GOOD if healthy else WARN), self.store) if self.store else styled()
+        state = " local copy only" if local_only else "" if self.records is None else f" {self.records:,}"
+        spend = f"  ${self.spend:.2f}{' today' if level < 2 else ''} "
         return [
-            Item(styled(" ", health, store, (state, WARN if alone else MUTED)), "exclamation_mark"),
+            Item(styled(" ", health, store, (state, WARN if local_only else MUTED)), "exclamation_mark"),
             Item(styled((spend, MUTED))),
         ]
+
+
+def _item(binding: Binding) -> Item:
+    return Item(styled(" ", hint(key_names(binding)[0], binding.description), " "), binding.key.split(",")[0])

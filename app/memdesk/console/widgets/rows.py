@@ -25,7 +25,7 @@ _ID = attrgetter("id")
 
 
 def set_title(pane: Widget, title: Content) -> None:
-    """Textual paints the whole pane again for a title, even for the one that it has."""
+    """Set the title only if it differs, because Textual repaints the whole pane either way."""
     if (pane.border_title or "") != title.markup:
         pane.border_title = title if title.plain else None
 
@@ -47,7 +47,7 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         return self.scrollable_content_region.width
 
     def line(self, y: int, room: int) -> tuple[Content, Style]:
-        """What stands so far from the top of the view."""
+        """Return the line `y` rows from the top of the view."""
         raise NotImplementedError
 
     def redraw(self) -> None:
@@ -55,19 +55,19 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
             self.refresh()
             return
         for y in range(self.size.height):
-            if self._painted.get(y) != self._look(*self.line(y, room), room):
+            if self._painted.get(y) != self._cache_key(*self.line(y, room), room):
                 self.refresh_line(y + self.scroll_offset.y)
 
     def render_line(self, y: int) -> Strip:
         content, style = self.line(y, room := self.room)
-        look = self._painted[y] = self._look(content, style, room)
-        if (strip := self._strips.get(look)) is None:
+        cache_key = self._painted[y] = self._cache_key(content, style, room)
+        if (strip := self._strips.get(cache_key)) is None:
             strips = Visual.to_strips(self, fit(content, room), room, 1, style, pad=True)
-            strip = self._strips[look] = strips[0] if strips else Strip.blank(room, self.rich_style)
+            strip = self._strips[cache_key] = strips[0] if strips else Strip.blank(room, self.rich_style)
         return strip
 
     def watch_show_vertical_scrollbar(self, shown: bool) -> None:
-        """Textual tells a scrollbar of no scrolling that happened before it appeared."""
+        """Position a new scrollbar. Textual does not tell it about earlier scrolling."""
         if shown:
             self.vertical_scrollbar.position = self.scroll_y
 
@@ -77,8 +77,8 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
     def scroll_line_to_top(self, line: int) -> None:
         self.scroll_to(y=line, animate=False, force=True)
 
-    def _look(self, content: Content, style: Style, room: int) -> Hashable:
-        """Contents are equal when their texts are, whatever their styles."""
+    def _cache_key(self, content: Content, style: Style, room: int) -> Hashable:
+        """Include the spans, because `Content` compares only its text."""
         return content.plain, tuple(content.spans), style, room, self.app.theme
 
 
@@ -119,39 +119,39 @@ class RowList(Lines, Generic[R]):
         """`draw` and `headings` are given the width. `moved` is called whenever the cursor's row may have changed."""
         super().__init__()
         self.rows: Sequence[R | Heading] = ()
-        self.place = 0
+        self.cursor = 0
         self.marked: set[Hashable] = set()
         self.empty: Sequence[Content] = ()
-        """What it says while it has no rows."""
+        """The text to show while there are no rows."""
         self._draw, self._moved, self._headings = draw, moved, headings
-        self._fixed = int(headings is not None)
+        self._header = int(headings is not None)
         self._drawn: LRUCache[Hashable, Content] = LRUCache(500)
 
     @property
     def current(self) -> R | None:
-        row = self.rows[self.place] if self.rows else None
+        row = self.rows[self.cursor] if self.rows else None
         return None if isinstance(row, Heading) else row
 
     def items(self) -> Iterator[R]:
         return (row for row in self.rows if not isinstance(row, Heading))
 
     def show(self, rows: Sequence[R | Heading], *, at: int | None = None) -> None:
-        """The cursor goes to `at`. By default it keeps its row or, if that is gone, takes the next that is left."""
-        old, was, top = self.rows, self.place, self.scroll_offset.y
+        """Show the rows with the cursor `at` an index. By default it stays on its row, or the next if that is gone."""
+        old, previous, top = self.rows, self.cursor, self.scroll_offset.y
         self.rows = rows
         if at is None:
-            following = (row.id for row in old[was : was + 4] if row.id is not None)
-            at = next((place for place in map(self.find, following) if place is not None), was)
-        self.place = self._nearest(at, 1)
-        self.set_length(len(rows) + self._fixed)
-        self.scroll_line_to_top(top + self.place - was if top else 0)
-        self._reveal()
+            following = (row.id for row in old[previous : previous + 4] if row.id is not None)
+            at = next((index for index in map(self.find, following) if index is not None), previous)
+        self.cursor = self._nearest(at, 1)
+        self.set_length(len(rows) + self._header)
+        self.scroll_line_to_top(top + self.cursor - previous if top else 0)
+        self._scroll_to_cursor()
         self.redraw()
         self._moved()
 
-    def rewind(self) -> None:
-        """The rows that are shown next have nothing to do with these."""
-        self.rows, self.place = (), 0
+    def reset(self) -> None:
+        """Forget the rows, so that the next `show` starts at the top."""
+        self.rows, self.cursor = (), 0
 
     def find(self, id: Hashable) -> int | None:
         try:
@@ -159,39 +159,41 @@ class RowList(Lines, Generic[R]):
         except ValueError:
             return None
 
-    def go(self, place: int, direction: int = 1) -> None:
-        was, self.place = self.place, self._nearest(place, direction)
-        self._reveal()
-        for changed in (was, self.place):
-            self.refresh_line(changed + self._fixed)
+    def move_to(self, index: int, direction: int = 1) -> None:
+        previous, self.cursor = self.cursor, self._nearest(index, direction)
+        self._scroll_to_cursor()
+        for changed in (previous, self.cursor):
+            self.refresh_line(changed + self._header)
         self._moved()
 
-    def advance(self, wanted: Callable[[R], bool]) -> None:
-        """To the first wanted row from the cursor on or, failing that, the last one before it."""
-        for place in chain(range(self.place, len(self.rows)), range(self.place - 1, -1, -1)):
-            if not isinstance(row := self.rows[place], Heading) and wanted(row):
-                return self.go(place)
-        return None
+    def advance(self, matches: Callable[[R], bool]) -> None:
+        """Move to the first matching row from the cursor on, or else to the last one before it."""
+        for index in chain(range(self.cursor, len(self.rows)), range(self.cursor - 1, -1, -1)):
+            if not isinstance(row := self.rows[index], Heading) and matches(row):
+                self.move_to(index)
+                return
 
     def action_move(self, step: int) -> None:
-        self.go(self.place + step, step)
+        self.move_to(self.cursor + step, step)
 
     def action_page(self, direction: int) -> None:
-        self.go(self.place + direction * max(self.size.height - 2, 1), direction)
+        self.move_to(self.cursor + direction * max(self.size.height - 2, 1), direction)
 
     def action_edge(self, direction: int) -> None:
-        self.go(len(self.rows) if direction > 0 else 0, -direction)
+        self.move_to(len(self.rows) if direction > 0 else 0, -direction)
 
     async def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        place = offset.y - self._fixed + self.scroll_offset.y if offset and offset.y >= self._fixed else len(self.rows)
-        if place < len(self.rows):
-            self.go(place)
+        index = (
+            offset.y - self._header + self.scroll_offset.y if offset and offset.y >= self._header else len(self.rows)
+        )
+        if index < len(self.rows):
+            self.move_to(index)
             if event.chain == 2:
                 self.app.simulate_key("enter")
 
     def on_resize(self) -> None:
-        self._reveal()
+        self._scroll_to_cursor()
         self.redraw()
 
     def redraw(self) -> None:
@@ -201,24 +203,23 @@ class RowList(Lines, Generic[R]):
     def line(self, y: int, room: int) -> tuple[Content, Style]:
         if not self.rows:
             return self._empty_line(y), self.visual_style
-        place = -1 if y < self._fixed else y - self._fixed + self.scroll_offset.y
-        marked = 0 <= place < len(self.rows) and self.rows[place].id in self.marked
-        state = (min(place, len(self.rows)), place == self.place, marked, room)
+        index = -1 if y < self._header else y - self._header + self.scroll_offset.y
+        marked = 0 <= index < len(self.rows) and self.rows[index].id in self.marked
+        state = (min(index, len(self.rows)), index == self.cursor, marked, room)
         if (content := self._drawn.get(state)) is None:
-            content = self._drawn[state] = self._content(place, marked, room - _GUTTER - 1)
-        return content, self.get_visual_style("rows--cursor") if place == self.place else self.visual_style
+            content = self._drawn[state] = self._content(index, marked, room - _GUTTER - 1)
+        return content, self.get_visual_style("rows--cursor") if index == self.cursor else self.visual_style
 
-    def _content(self, place: int, marked: bool, width: int) -> Content:
-        if place >= len(self.rows):
+    def _content(self, index: int, marked: bool, width: int) -> Content:
+        if index >= len(self.rows):
             return Content("")
-        if place < 0:
+        if index < 0:
             return styled(" " * _GUTTER, self._headings(width) if self._headings else "")
-        if isinstance(row := self.rows[place], Heading):
+        if isinstance(row := self.rows[index], Heading):
             title = styled(" ", line(row.title, f"bold {ACCENT}"), (f" · {row.aside}" if row.aside else "", MUTED))
             return justify(width + _GUTTER, title, styled((row.warning, WARN)))
-        return styled(
-            ("▌" if place == self.place else " ", ACCENT), ("●" if marked else " ", KEY), self._draw(row, width)
-        )
+        bar, mark = "▌" if index == self.cursor else " ", "●" if marked else " "
+        return styled((bar, ACCENT), (mark, KEY), self._draw(row, width))
 
     def _empty_line(self, y: int) -> Content:
         lines = [part.rstrip() for text in self.empty for part in text.wrap(max(min(self.room - 4, 56), 1)) or [text]]
@@ -226,15 +227,15 @@ class RowList(Lines, Generic[R]):
         indent = " " * ((self.room - max((text.cell_length for text in lines), default=0)) // 2)
         return styled(indent, lines[y]) if 0 <= y < len(lines) else Content("")
 
-    def _nearest(self, place: int, direction: int) -> int:
-        """The closest place that is no heading, looking first in the given direction."""
-        place = max(min(place, len(self.rows) - 1), 0)
-        down, up = range(place, len(self.rows)), range(min(place, len(self.rows) - 1), -1, -1)
+    def _nearest(self, index: int, direction: int) -> int:
+        """Return the closest index that is not a heading, looking first in the given direction."""
+        index = max(min(index, len(self.rows) - 1), 0)
+        down, up = range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)
         places = chain(down, up) if direction > 0 else chain(up, down)
-        return next((place for place in places if not isinstance(self.rows[place], Heading)), 0)
+        return next((index for index in places if not isinstance(self.rows[index], Heading)), 0)
 
-    def _reveal(self) -> None:
-        if (height := self.size.height - self._fixed) > 0:
+    def _scroll_to_cursor(self) -> None:
+        if (height := self.size.height - self._header) > 0:
             margin = min(_MARGIN, (height - 1) // 2)
-            top = max(min(self.scroll_offset.y, self.place - margin), self.place + margin + 1 - height)
+            top = max(min(self.scroll_offset.y, self.cursor - margin), self.cursor + margin + 1 - height)
             self.scroll_line_to_top(top)

@@ -27,7 +27,7 @@ class Reading(Lines):
         self._subject: Hashable = None
 
     def show(self, subject: Hashable, title: Content, blocks: Iterable[Block]) -> None:
-        """It goes back to the top for another subject."""
+        """Show the blocks. If the subject has changed, scroll to the top."""
         if subject != self._subject:
             self.scroll_line_to_top(0)
         self._subject, self._blocks = subject, list(blocks)
@@ -46,8 +46,8 @@ class Reading(Lines):
         self.redraw()
 
     def line(self, y: int, room: int) -> tuple[Content, Style]:
-        place = y + self.scroll_offset.y
-        return self._lines[place] if place < len(self._lines) else Content(""), self.visual_style
+        index = y + self.scroll_offset.y
+        return self._lines[index] if index < len(self._lines) else Content(""), self.visual_style
 
 
 def _wrap(block: Block, width: int) -> list[Content]:
