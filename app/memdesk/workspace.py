@@ -13,8 +13,8 @@ from memdesk.model.activity import Project, Session
 from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
-from memdesk.repo.checkout import Checkout, checkout_of, in_main, locate
-from memdesk_hooks.paths import SESSIONS_OWN
+from memdesk.repo.checkout import Checkout, checkout_of, in_main_checkout, locate
+from memdesk_hooks.paths import SESSION_VARIABLES
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ class Workspace:
         if not path or self.rule.off or not (restricting or settings.no_recall_folders):
             return self.rule
         there = (self.folder / path).resolve()
-        return rule_for((*self._rule_paths, there, in_main(there)), settings, self.caller, admitted=True)
+        return rule_for((*self._rule_paths, there, in_main_checkout(there)), settings, self.caller, admitted=True)
 
     def name_of(self, file: Path) -> str:
         """Return a file's path from the root of the working tree that holds it, or "" outside the repository."""
-        path = in_main(file.resolve())
+        path = in_main_checkout(file.resolve())
         top = next(filter(path.is_relative_to, (self.main, self.root)), None)
         return path.relative_to(top).as_posix() if top else ""
 
@@ -97,7 +97,7 @@ class Workspace:
     @property
     def overrides(self) -> dict[str, str]:
         """The caller's variables that decide how their session is captured."""
-        return {name: self.caller.env[name] for name in SESSIONS_OWN if name in self.caller.env}
+        return {name: self.caller.env[name] for name in SESSION_VARIABLES if name in self.caller.env}
 
     @property
     def may_review(self) -> bool:
@@ -130,4 +130,4 @@ class Workspace:
     @cached_property
     def _rule_paths(self) -> tuple[Path, Path]:
         """The folder, and the same folder in the main working tree. A rule for either applies."""
-        return self.folder, in_main(self.folder)
+        return self.folder, in_main_checkout(self.folder)

@@ -20,7 +20,7 @@ from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
 from memdesk.stores.fields import from_json
 from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import every_record
+from memdesk.transfer.entries import all_records
 from tests.stores.contract import read_feed
 from tests.support.postgres import Postgres
 from tests.support.user import eventually
@@ -49,7 +49,7 @@ def _bulk(server: Postgres, ann: Store, made: Sequence[Record]) -> list[Row]:
 
         def first_read() -> None:
             with closing(server.open("bob")) as bob:
-                sum(1 for _ in every_record(bob))
+                sum(1 for _ in all_records(bob))
 
         def select_all() -> None:
             with server.connect("bob") as fresh:

@@ -27,9 +27,9 @@ def run_without_service(host: str, event: str, payload: bytes, deadline: float) 
     return wire.OK, text
 
 
-def give_up(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
+def spool_failure(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
     """Spool a failed hook for the next sweep, without any of the session's text. Returns what the hook prints."""
-    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in paths.SESSIONS_OWN if n in env}
+    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in paths.SESSION_VARIABLES if n in env}
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)
         entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}

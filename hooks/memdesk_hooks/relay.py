@@ -23,9 +23,9 @@ def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
     cwd = env.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     status, text = _ask(host, event, payload, deadline, env, cwd)
     if status != wire.OK:
-        from memdesk_hooks.fallback import give_up
+        from memdesk_hooks.fallback import spool_failure
 
-        text = give_up(event, payload, text, env, cwd)
+        text = spool_failure(event, payload, text, env, cwd)
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
 

@@ -9,7 +9,7 @@ import yaml
 
 from memdesk.api.tools import TOOLS
 from memdesk.config.caller import Caller
-from memdesk.hosts.claude_code.install import Guide, guides, install, is_installed, problems, uninstall
+from memdesk.hosts.claude_code.install import SkillFile, install, is_installed, problems, skill_files, uninstall
 from memdesk.model.errors import MemdeskError
 
 FOREIGN = {"userID": "ü", "projects": {"/p": {"mcpServers": {"memdesk": {}}}}, "mcpServers": {"db": {"command": "db"}}}
@@ -63,7 +63,7 @@ def test_the_entry_is_repaired_after_a_move_and_keeps_the_users_additions(caller
 
 def test_the_users_own_and_edited_entries_are_left_alone_and_named(caller):
     install(caller)
-    skill, agent = guides(caller)
+    skill, agent = skill_files(caller)
     skill.path.write_text(skill.path.read_text().replace("# memdesk", "# my memdesk"))
     agent.path.write_text("My own keeper.")
     own = {"mcpServers": {"memdesk": {"command": "uvx", "args": ["memdesk", "mcp"]}}}
@@ -75,10 +75,10 @@ def test_the_users_own_and_edited_entries_are_left_alone_and_named(caller):
 
 
 def test_an_untouched_guide_of_an_older_version_is_updated(caller, tmp_path):
-    skill = guides(caller)[0]
+    skill = skill_files(caller)[0]
     (tmp_path / "old.md").write_text("An older skill.\n")
     skill.path.parent.mkdir(parents=True)
-    skill.path.write_bytes(Guide("skill", tmp_path / "old.md", skill.path).text.replace("\n", "\r\n").encode())
+    skill.path.write_bytes(SkillFile("skill", tmp_path / "old.md", skill.path).text.replace("\n", "\r\n").encode())
     assert any(line.startswith("Updated the skill") for line in install(caller))
     assert skill.state == "current"
 
@@ -115,7 +115,7 @@ def test_a_running_clients_write_is_waited_for_and_kept(caller):
 
 
 def test_the_guides_have_front_matter_and_name_real_tools(caller):
-    skill, agent = (yaml.safe_load(guide.text.split("---\n")[1]) for guide in guides(caller))
+    skill, agent = (yaml.safe_load(guide.text.split("---\n")[1]) for guide in skill_files(caller))
     assert (skill["name"], agent["name"]) == ("memdesk", "memory-keeper")
     assert {name.split("__")[2] for name in agent["tools"].split(", ") if "__" in name} <= TOOLS.keys()
-    assert all(name in guides(caller)[0].text for name in TOOLS.keys() - {"workflow_summarize"})
+    assert all(name in skill_files(caller)[0].text for name in TOOLS.keys() - {"workflow_summarize"})

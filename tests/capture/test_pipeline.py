@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from memdesk.capture import enqueue
+from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.pipeline import capture
 from memdesk.state import candidates, sessions
 from tests.support.stand_in import sample
@@ -207,7 +208,7 @@ def test_a_session_note_holds_nothing_that_capture_passed_over(user, hidden):
 
 def test_two_sessions_that_file_one_lesson_at_once_make_one_candidate(user, monkeypatch):
     """The first to compare its lesson with the queue goes on only when the other has too, or is waiting for it."""
-    both_here, real_compare, real_hold = threading.Event(), enqueue.sift, enqueue.hold
+    both_here, real_compare, real_hold = threading.Event(), Deduplicator.add, enqueue.hold
     compared, asked = [], []
 
     def hold(*arguments):
@@ -223,8 +224,8 @@ def test_two_sessions_that_file_one_lesson_at_once_make_one_candidate(user, monk
         assert both_here.wait(60)
         return result
 
-    monkeypatch.setattr(enqueue, "hold", hold)
-    monkeypatch.setattr(enqueue, "sift", compare)
+    monkeypatch.setattr(enqueue, "hold_lock", hold)
+    monkeypatch.setattr(Deduplicator, "add", compare)
     sessions = [user.conversation(), user.conversation()]
     for session in sessions:
         session.ask("From now on always use pnpm in this repo, never npm.")

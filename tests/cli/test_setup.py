@@ -40,7 +40,7 @@ def test_init_adds_its_hooks_once_and_uninstall_leaves_the_file_as_it_was(user, 
     once = settings.read_text()
     user.run("init")
     assert settings.read_text() == once
-    assert claude_settings.wired(json.loads(once)) == {
+    assert claude_settings.installed_commands(json.loads(once)) == {
         event: [claude_settings.hook_command(event)] for event in MATCHERS
     }
     assert [backup.read_text() for backup in user.claude_dir.glob("*.bak")] == [original]

@@ -55,7 +55,7 @@ async def test_the_first_run_offers_to_wire_the_hooks(user):
         await driver.sees("The hooks are not installed", "Welcome to memdesk")
         await driver.press("W")
         await driver.sees("Added the hooks", "Nothing is pending")
-    assert claude_settings.wired(claude_settings.read_settings(user.claude_dir / "settings.json"))
+    assert claude_settings.installed_commands(claude_settings.read_settings(user.claude_dir / "settings.json"))
 
 
 async def test_the_header_shows_what_a_hook_swallowed_and_when_the_local_copy_is_alone(user):

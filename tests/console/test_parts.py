@@ -15,7 +15,7 @@ from memdesk.model.errors import MemdeskError
 from memdesk.review.dispose import dispose
 from memdesk.review.plans import Planner
 from memdesk.review.preview import preview
-from memdesk.review.priority import by_worth
+from memdesk.review.priority import rank_pending
 from memdesk.text.strings import replace_controls
 from tests.console.driving import change
 
@@ -65,7 +65,7 @@ def test_worth_works_without_the_model(new_user):
         for text in ("Tag each release.", "Images are built for ARM.", "Never npm, use pnpm.", "Use pnpm, never npm!")
     )
     change(user, corrected, correction=True)
-    assert by_worth(*user.at()) == [[corrected.id, alike.id], [plain.id], [known.id]]
+    assert rank_pending(*user.at()) == [[corrected.id, alike.id], [plain.id], [known.id]]
 
 
 @given(st.lists(st.tuples(st.integers(1, 8), st.sampled_from("ab"), st.sampled_from("st"), st.booleans())))

@@ -12,7 +12,7 @@ import pytest
 
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.hosts.claude_code.settings import MATCHERS
-from memdesk.runtime.processes import running_pid, stop
+from memdesk.runtime.processes import running_pid, stop_service
 from memdesk_hooks.start_service import stall_path
 from tests.support.conversation import with_deadline
 from tests.support.disks import small_disk
@@ -40,7 +40,7 @@ def fire_all(session):
 
 
 def assert_told_once(user, cause):
-    stop(user.home)  # Which waits for the handlers that ran after their reply.
+    stop_service(user.home)  # Which waits for the handlers that ran after their reply.
     user.spawn("service", "start")
     assert cause in eventually(lambda: user.conversation(wired=True).opening.message)
     assert "fault" not in user.conversation(wired=True).opening.message
@@ -56,7 +56,7 @@ def test_garbage_input(user, session):
 
 def test_an_event_at_the_limit_and_one_far_past_it_under_a_memory_cap(user, session):
     assert LESSON in session.ask(f"{ASKING}\n" + "0123456\n" * 3_500_000).context
-    [command] = claude_settings.wired(claude_settings.read_settings(user.claude_dir / "settings.json"))[
+    [command] = claude_settings.installed_commands(claude_settings.read_settings(user.claude_dir / "settings.json"))[
         "UserPromptSubmit"
     ]
     command = with_deadline(command, 120)
@@ -79,7 +79,7 @@ def test_a_broken_config_loses_no_session(user, session):
 
 
 def test_a_damaged_queue_is_kept_aside_and_recall_goes_on(user, session):
-    stop(user.home)
+    stop_service(user.home)
     user.runtime.close()
     for part in user.home.glob("queue.db-*"):
         part.unlink()
@@ -91,7 +91,7 @@ def test_a_damaged_queue_is_kept_aside_and_recall_goes_on(user, session):
 
 
 def test_a_damaged_index_rebuilds_itself(user, session):
-    stop(user.home)
+    stop_service(user.home)
     for path in (user.home / "index").glob("*.db*"):
         path.write_bytes(b"garbage" * 1000)
     user.spawn("service", "start")
@@ -99,7 +99,7 @@ def test_a_damaged_index_rebuilds_itself(user, session):
 
 
 def test_a_damaged_store_is_left_as_it_is(user, session):
-    stop(user.home)
+    stop_service(user.home)
     for part in user.home.glob("store.db-*"):
         part.unlink()
     (user.home / "store.db").write_bytes(garbage := b"garbage" * 1000)
@@ -109,7 +109,7 @@ def test_a_damaged_store_is_left_as_it_is(user, session):
 
 
 def test_data_from_a_newer_release_is_refused(user, session):
-    stop(user.home)
+    stop_service(user.home)
     with user.queue.write() as db:
         db.exec_driver_sql("UPDATE memdesk_formats SET version = 99")
     assert fire_all(session) == ""
@@ -175,14 +175,14 @@ def test_a_disk_that_cannot_be_written(user, trouble):
         user.run("init")
         user.spawn("propose", LESSON)
         session = user.conversation(wired=True)
-        stop(user.home)
+        stop_service(user.home)
         user.runtime.close()
         with disk.full() if trouble == "full" else disk.read_only():
             assert fire_all(session) == ""
             assert "disk" in user.conversation(wired=True).opening.message
             assert "disk" in user.spawn("remember", "Lost?", check=False).err
-            stop(user.home)
+            stop_service(user.home)
         assert LESSON in user.spawn("pending").out
         if trouble == "full":
             assert_told_once(user, "disk")
-        stop(user.home)
+        stop_service(user.home)

@@ -52,9 +52,11 @@ def test_hooks_wired_on_windows_are_added_once_and_removed():
     with on_windows():
         settings = claude_settings.with_hooks(theirs)
         assert claude_settings.with_hooks(settings) == settings
-        assert claude_settings.wired(settings) == {event: [claude_settings.hook_command(event)] for event in MATCHERS}
+        assert claude_settings.installed_commands(settings) == {
+            event: [claude_settings.hook_command(event)] for event in MATCHERS
+        }
         [hook] = settings["hooks"]["SessionEnd"][0]["hooks"]
-        assert claude_settings.invocation(claude_settings.hook_command("SessionEnd")) == [
+        assert claude_settings.hook_arguments(claude_settings.hook_command("SessionEnd")) == [
             hook["command"],
             *hook["args"],
         ]
@@ -70,7 +72,7 @@ def test_a_pipe_gets_utf8_whatever_the_code_page(user, service):
 def test_the_launcher_needs_no_module_that_windows_lacks(user):
     user.run("remember", LESSON, "--pin")
     with on_windows():
-        command = claude_settings.invocation(claude_settings.hook_command("SessionStart"))
+        command = claude_settings.hook_arguments(claude_settings.hook_command("SessionStart"))
     command[4] = f"import sys,subprocess;sys.platform='win32';sys.modules['fcntl']=None;{command[4]}"
     event = json.dumps({"session_id": "s1", "source": "startup"}).encode()
     done = subprocess.run(command, input=event, env=user.env, cwd=user.repo, capture_output=True, check=True)

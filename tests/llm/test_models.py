@@ -200,7 +200,7 @@ def test_only_the_chosen_credential_is_used(user, model, play_session, monkeypat
     if situation == "login":
         (user.claude_dir / ".credentials.json").write_text(json.dumps({"claudeAiOauth": {}}))
     elif situation == "saved":
-        monkeypatch.setattr(keychain, "_ask", lambda *_: None)
+        monkeypatch.setattr(keychain, "_run_keychain", lambda *_: None)
         keychain.save_secret(user.caller(), "claude", "sk-ant-oat01-made-up")
     elif situation:
         (user.repo / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")

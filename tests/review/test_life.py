@@ -74,7 +74,7 @@ def test_the_log_the_queue_the_store_and_the_document_agree(new_user, monkeypatc
     journal.finish_interrupted(user.runtime, workspace)
     with user.queue.read() as db:
         assert dispositions.claimed(db) == {}
-        standing = dispositions.where(db, dispositions.STANDS)[::-1]
+        standing = dispositions.where(db, dispositions.IN_EFFECT)[::-1]
         queued = candidates.get_all(db, range(1000))
     assert [candidate.id for candidate in queued] == made
     for candidate in queued:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from typing import get_args
 
-from memdesk.db.files import private_folder
+from memdesk.db.files import make_private_folder
 from memdesk.runtime.jobs import JobName
 from memdesk.service.jobs import JOBS
 
@@ -16,7 +16,7 @@ def test_a_worker_drops_jobs_that_it_does_not_know_and_runs_the_rest(user):
     session = user.conversation()
     session.ask("From now on always use pnpm in this repo, never npm.")
     session.answer("Done.")
-    folder, repo = private_folder(user.home / "run" / "jobs"), str(user.repo)
+    folder, repo = make_private_folder(user.home / "run" / "jobs"), str(user.repo)
     jobs = [
         ["memdesk.capture.jobs", "capture_all", repo, [session.id]],
         ["a later version's job", repo, []],

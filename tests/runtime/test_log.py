@@ -1,7 +1,7 @@
 import json
 import stat
 
-from memdesk.db.files import private_folder
+from memdesk.db.files import make_private_folder
 from memdesk.runtime import log
 from memdesk.search.sync import IndexedStore
 
@@ -38,7 +38,7 @@ def test_a_fault_is_logged_without_its_secrets_and_an_outage_only_once_a_minute(
 
 
 def test_what_the_launcher_spooled_reaches_the_log(user):
-    (private_folder(user.home / "spool") / "1.json").write_text(json.dumps({"cause": "The hook ran out of time."}))
+    (make_private_folder(user.home / "spool") / "1.json").write_text(json.dumps({"cause": "The hook ran out of time."}))
     user.run("report")
     assert "The hook ran out of time." in (user.home / "memdesk.log").read_text()
 

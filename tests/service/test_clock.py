@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.runtime.jobs import Job, ThreadRunner
 from memdesk.runtime.processes import ProcessRunner, remove_old_job_files, running_pid
@@ -48,7 +48,7 @@ def test_a_service_is_killed_for_hanging_and_not_for_a_leap(user, move, leap):
 
 def test_tidying_keeps_what_a_worker_holds_or_is_about_to_take(tmp_path, move, leap):
     folder = tmp_path / "run" / "jobs"
-    with hold(folder / "1.pid", 0), hold(folder / "aa.running", 0):
+    with hold_lock(folder / "1.pid", 0), hold_lock(folder / "aa.running", 0):
         for name in ("aa-1.job", "bb-1.job", "bb.running", "2.pid"):
             (folder / name).touch()
         move("time", leap)

@@ -39,10 +39,9 @@ def test_opening_touches_no_network(tmp_path):
             listener.accept()
 
 
-def test_without_psycopg_the_extra_is_named(author, monkeypatch):
+def test_without_psycopg_the_extra_is_named(user, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(MemdeskError, match=r"\.\[postgres\]"):
-        author("postgresql://127.0.0.1:1/db")
+    assert ".[postgres]" in user.refused("remember", "Use pnpm.", MEMDESK_STORE="postgresql://127.0.0.1:1/db")
 
 
 def test_the_callers_variables_fill_in_the_url(postgres, author):

@@ -59,7 +59,9 @@ class Conversation:
             return Reply(
                 handle(*self.user.at(self.cwd, **self.env), get_host(), event, payload, time.monotonic() + self.seconds)
             )
-        [command] = claude_settings.wired(claude_settings.read_settings(self.user.claude_dir / "settings.json"))[event]
+        [command] = claude_settings.installed_commands(
+            claude_settings.read_settings(self.user.claude_dir / "settings.json")
+        )[event]
         if self.seconds:
             command = with_deadline(command, self.seconds)
         env = self.user.env | self.env

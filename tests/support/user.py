@@ -16,7 +16,7 @@ from memdesk.config.caller import Caller
 from memdesk.config.settings import Timeouts
 from memdesk.model.records import Record
 from memdesk.review import propose
-from memdesk.runtime.processes import stop
+from memdesk.runtime.processes import stop_service
 from memdesk.runtime.runtime import Runtime
 from memdesk.service.jobs import JOBS, run_job
 from memdesk.state import candidates, faults
@@ -180,7 +180,7 @@ class User:
         return [path for path in self.home.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
     def close(self):
-        stop(self.home)
+        stop_service(self.home)
         self.runtime.close()
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from memdesk.transfer.entries import every_record
+from memdesk.transfer.entries import all_records
 from memdesk.transfer.folders import find_vault
 from tests.stores.vault.conftest import SAMPLES
 
@@ -23,7 +23,7 @@ def vault(user):
 
 
 def titled(user):
-    return {record.title: record for record in every_record(user.open_store())}
+    return {record.title: record for record in all_records(user.open_store())}
 
 
 def write(folder, **notes):

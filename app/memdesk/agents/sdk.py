@@ -20,7 +20,7 @@ from memdesk.agents.server import NAME, build_server, call_async
 from memdesk.api.client import Client
 from memdesk.api.tools import Agent, NoteCompaction, RecallForPrompt, ToolScope
 from memdesk.config.caller import Caller
-from memdesk_hooks.fallback import give_up
+from memdesk_hooks.fallback import spool_failure
 from memdesk_hooks.relay import WAIT
 
 __all__ = ["Memory"]
@@ -105,4 +105,6 @@ class Memory:
         _log.warning("memdesk recalled nothing: %s", cause)
         with anyio.move_on_after(_SPOOL_SECONDS):
             place = self._client.caller.env, str(self._client.caller.cwd)
-            await anyio.to_thread.run_sync(give_up, "UserPromptSubmit", b"", cause, *place, abandon_on_cancel=True)
+            await anyio.to_thread.run_sync(
+                spool_failure, "UserPromptSubmit", b"", cause, *place, abandon_on_cancel=True
+            )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from memdesk.model.activity import Fault, Served, SessionReport
 from memdesk.model.candidates import Actor, Candidate, Outcome
 from memdesk.model.conversation import Brief
-from memdesk.model.records import Record, iso
+from memdesk.model.records import Record, format_iso
 
 
 class Pending(Struct):
@@ -32,7 +32,7 @@ class Decision(Struct, kw_only=True):
 
     def to_json(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("title", "outcome", "actor", "reason", "target", "verified")}
-        return {"session": self.session, "id": self.label, **facts, "at": iso(self.at)}
+        return {"session": self.session, "id": self.label, **facts, "at": format_iso(self.at)}
 
 
 class Remembered(Struct):

@@ -8,8 +8,8 @@ from memdesk.capture.distillers.llm import INSTRUCTIONS
 from memdesk.capture.excerpts import CALL_CHARS, MAX_READ_CHARS
 from memdesk.capture.pipeline import capture
 from memdesk.hosts import get_host
-from memdesk.llm.backends import model_for
-from memdesk.llm.protocol import CHARS_PER_TOKEN, price_of, script_length
+from memdesk.llm.backends import choose_model
+from memdesk.llm.protocol import CHARS_PER_TOKEN, formatted_length, price_of
 from memdesk.model.activity import Capture, Project, Session
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import Progress
@@ -22,7 +22,7 @@ _ANSWER_TOKENS = 800
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class PastSession:
     """An earlier session with text to capture. Its `workspace` is at the session's folder."""
 
     workspace: Workspace
@@ -44,14 +44,14 @@ class Estimate:
 
 def past_sessions(
     runtime: Runtime, workspace: Workspace, project: str | None, since: float | None, until: float | None
-) -> list[Past]:
+) -> list[PastSession]:
     """List the transcripts that have text to capture, oldest first, so that later lessons revise earlier ones.
 
     `project` is a project's id. None takes all of them.
     """
     queue, host, since, until = runtime.queue, get_host(), since or 0, until or math.inf
     wanted = None if project is None else projects.get(queue, project)
-    known, kept = {one.id: one for one in sessions.listed(queue)}, capture_progress.waiting_characters(queue)
+    known, kept = {one.id: one for one in sessions.list_recent(queue)}, capture_progress.waiting_characters(queue)
     found = []
     for path in host.transcripts(workspace.caller):
         if not path.is_file() or (stat := path.stat()).st_mtime < since or not (origin := host.origin(path)):
@@ -62,11 +62,11 @@ def past_sessions(
         left = offset != stat.st_size or path.stem in kept
         if left and since <= started < until and there.rule.capture and _belongs(there, session, wanted):
             waiting = kept.get(path.stem, 0)
-            found.append(Past(there, path.stem, path, offset, stat.st_size, started, stat.st_mtime, waiting))
+            found.append(PastSession(there, path.stem, path, offset, stat.st_size, started, stat.st_mtime, waiting))
     return sorted(found, key=lambda past: past.started_at)
 
 
-def distill_past(runtime: Runtime, past: Past, progress: Progress) -> list[Capture]:
+def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> list[Capture]:
     session = past.workspace.new_session(past.id, past.started_at, str(past.path))
     with runtime.queue.transaction() as transaction:
         sessions.add(transaction, replace(session, seen_at=past.ended_at, ended_at=past.ended_at))
@@ -74,13 +74,13 @@ def distill_past(runtime: Runtime, past: Past, progress: Progress) -> list[Captu
     return capture(runtime, past.workspace, past.id, progress)
 
 
-def estimate(past: Past) -> Estimate:
+def estimate(past: PastSession) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
-    if (model := model_for(past.workspace)) is None:
+    if (model := choose_model(past.workspace)) is None:
         return Estimate()
     characters, offset = past.kept, past.offset
     while (stretch := get_host().read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
-        characters, offset = characters + script_length(stretch.turns), stretch.end
+        characters, offset = characters + formatted_length(stretch.turns), stretch.end
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
     return Estimate(calls, price_of(model, read, written))

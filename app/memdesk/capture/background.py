@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from memdesk.capture.pipeline import CaptureRun, session_lock
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.hosts import get_host
 from memdesk.hosts.brief import read_brief
 from memdesk.model.activity import Session
@@ -44,8 +44,8 @@ def after_hook(runtime: Runtime, workspace: Workspace, id: str, *, everything: b
 
 def sweep(runtime: Runtime, workspace: Workspace) -> None:
     """Capture the sessions that ended without a hook, or whose capture was killed or put off."""
-    with suppress(BusyError), hold(runtime.home / "run" / "sweep.lock", 0):
-        for id in with_text_left(runtime, workspace, idle=True):
+    with suppress(BusyError), hold_lock(runtime.home / "run" / "sweep.lock", 0):
+        for id in list_uncaptured(runtime, workspace, idle=True):
             try:
                 with suppress(BusyError), session_lock(runtime.home, id, 0):
                     _sweep_session(runtime, workspace, id)
@@ -53,7 +53,7 @@ def sweep(runtime: Runtime, workspace: Workspace) -> None:
                 runtime.report("capture", error)
 
 
-def with_text_left(
+def list_uncaptured(
     runtime: Runtime, workspace: Workspace, *, project: str | None = None, idle: bool = False
 ) -> list[str]:
     """List sessions with text to capture, newest first. With `idle`, one in use counts only for kept excerpts."""

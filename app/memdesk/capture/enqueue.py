@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.protocol import Distilled
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.activity import Capture
 from memdesk.model.candidates import Candidate, Disposition
 from memdesk.review.journal import reviewing
@@ -26,11 +26,11 @@ def enqueue(
     # Sessions take turns, so that two which learn the same lesson at once make one candidate.
     lock = runtime.home / "run" / "sifting.lock"
     if distilled.withdrawn or distilled.reworded:
-        with hold(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
+        with hold_lock(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
             _amend(transaction, distilled.withdrawn, distilled.reworded)
     with ExitStack() as held:
         if distilled.findings:
-            held.enter_context(hold(lock, 600))
+            held.enter_context(hold_lock(lock, 600))
         lessons = Deduplicator(queue, runtime.indexed(workspace), workspace, session)
         for key, finding in distilled.findings.items():
             lessons.add(key, finding)
@@ -85,7 +85,7 @@ def _save_open_lessons(
 def _count_repeat(transaction: Transaction, session: str, old: Candidate, now: float) -> None:
     if old.session != session and capture_progress.add_sighting(transaction, old.id, session):
         candidates.change(transaction, old.id, repeats=old.repeats + 1)
-    if old.status == "ignored" and dispositions.standing(transaction, old.id)[0].actor == "orphan cap":
+    if old.status == "ignored" and dispositions.in_effect(transaction, old.id)[0].actor == "orphan cap":
         reopened = Disposition(
             candidate=old.id,
             outcome="reopened",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memdesk.hosts import get_host
 from memdesk.hosts.protocol import Stretch
-from memdesk.llm.protocol import script_length
+from memdesk.llm.protocol import formatted_length
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Excerpt, Turn
 from memdesk.redact.redaction import redact_turns
@@ -92,7 +92,7 @@ class TranscriptReader:
         offset, gathered = max(state.scanned, self._session.offset), state.gathered
         while (stretch := self._read(offset)).end != offset:
             known = self._known(stretch.turns)
-            gathered += script_length(turn for turn in stretch.turns if turn.uuid not in known)
+            gathered += formatted_length(turn for turn in stretch.turns if turn.uuid not in known)
             offset = stretch.end
             capture_progress.change(self._queue, self._session.id, scanned=offset, gathered=gathered)
         return gathered
@@ -133,7 +133,7 @@ class TranscriptReader:
         limit = 8 * CALL_CHARS
         while True:
             stretch = self._read(offset, limit)
-            if (found := script_length(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
+            if (found := formatted_length(stretch.turns)) <= CALL_CHARS or limit <= CALL_CHARS * 0.8:
                 return stretch
             limit = int(max(min(limit * CALL_CHARS / found, limit) * 0.9, CALL_CHARS * 0.8))
 
@@ -144,5 +144,5 @@ def _last_characters(turns: Sequence[Turn], characters: int) -> list[Turn]:
         if characters <= 0:
             break
         kept.append(replace(turn, text=turn.text[-characters:]))
-        characters -= script_length(kept[-1:])
+        characters -= formatted_length(kept[-1:])
     return kept[::-1]

@@ -14,8 +14,8 @@ from memdesk.capture.distillers.protocol import Distiller
 from memdesk.capture.distillers.rules.distiller import RulesDistiller
 from memdesk.capture.enqueue import enqueue
 from memdesk.capture.excerpts import Reading, TranscriptReader
-from memdesk.db.files import hold
-from memdesk.llm.backends import model_for
+from memdesk.db.files import hold_lock
+from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, ModelClient, OverBudgetError
 from memdesk.llm.protocol import Model, ModelError
 from memdesk.model.activity import Capture, Session
@@ -55,7 +55,7 @@ def capture(runtime: Runtime, workspace: Workspace, session: str, progress: Prog
 def session_lock(home: Path, session: str, wait: float) -> AbstractContextManager[None]:
     """Let one capture of a session run at a time. Sessions share 4,096 lock files, so those need no clearing up."""
     path = home / "run" / "capture" / f"{digest(session, 3)}.lock"
-    return hold(path, wait, "That session is still being captured. Try again.")
+    return hold_lock(path, wait, "That session is still being captured. Try again.")
 
 
 class CaptureRun:
@@ -69,7 +69,7 @@ class CaptureRun:
         self.failure: MemdeskError | None = None
         self.model: Model | None = None
         try:
-            self.model = model_for(workspace) if workspace.rule.capture else None
+            self.model = choose_model(workspace) if workspace.rule.capture else None
         except MemdeskError as error:
             self._fail(error)
 

@@ -8,7 +8,7 @@ import click
 
 from memdesk.api import requests
 from memdesk.capture import backfill
-from memdesk.capture.background import with_text_left
+from memdesk.capture.background import list_uncaptured
 from memdesk.cli.invocation import Invocation, all_option, command, json_option, progress_bar
 from memdesk.cli.options import parse_time
 from memdesk.llm.protocol import ModelError
@@ -32,7 +32,7 @@ def distill_command(cli: Invocation, session: str | None, widen: bool) -> None:
     workspace = cli.workspace
     cli.call(requests.DrainSpool())
     if session is None:
-        chosen = with_text_left(cli.client.runtime, workspace, project=None if widen else workspace.project.id)[::-1]
+        chosen = list_uncaptured(cli.client.runtime, workspace, project=None if widen else workspace.project.id)[::-1]
     else:
         chosen = [session]
     with progress_bar(cli, "Distilling") as show:
@@ -96,11 +96,11 @@ def backfill_command(
     _print_totals(cli, _backfill(cli, found, total), plan)
 
 
-def _backfill(cli: Invocation, found: Sequence[backfill.Past], total: int) -> list[Capture]:
+def _backfill(cli: Invocation, found: Sequence[backfill.PastSession], total: int) -> list[Capture]:
     before = list(accumulate((past.size - past.offset for past in found), initial=0))
     with progress_bar(cli, "Distilling, kB") as show:
 
-        def distill_one(past: backfill.Past, number: int) -> list[Capture]:
+        def distill_one(past: backfill.PastSession, number: int) -> list[Capture]:
             start = before[number] - past.offset
             return backfill.distill_past(cli.client.runtime, past, lambda at: show((start + at) // 1000, total // 1000))
 

@@ -56,7 +56,7 @@ SECTIONS = {
     },
 }
 
-SERVED = {
+SERVICE_COMMANDS = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
     "edit", "forget", "index", "bank",

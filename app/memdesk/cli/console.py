@@ -44,13 +44,13 @@ def demo_command(cli: Invocation, no_console: bool) -> None:
     Example: memdesk demo
     """
     from memdesk.console.workers import MEMDESK
-    from memdesk.demo.demo_home import background_traffic, staged
+    from memdesk.demo.demo_home import background_traffic, demo_home
 
     if not no_console:
         _require_terminal(cli, "`memdesk demo --no-console` sets the demo up for the other commands")
         for name in {"SIGHUP", "SIGTERM"} & set(dir(signal)):  # Clean up when the terminal is closed, too.
             signal.signal(getattr(signal, name), _exit_on_signal)
-    with staged(cli.caller, cli.warn, keep=no_console) as caller:
+    with demo_home(cli.caller, cli.warn, keep=no_console) as caller:
         if not no_console:
             # In a process of its own, so that none of its threads outlives the home.
             with background_traffic(caller):

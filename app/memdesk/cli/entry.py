@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from memdesk.cli.commands import SERVED
+from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk_hooks import wire
 
 _MAX_INPUT = 8_000_000
@@ -15,7 +15,7 @@ def main() -> None:
     stdin = None
     _prepare_streams()
     try:
-        if words and words[0] in SERVED and "--help" not in words and "-h" not in words:
+        if words and words[0] in SERVICE_COMMANDS and "--help" not in words and "-h" not in words:
             reads_stdin = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())
             stdin = sys.stdin.buffer.read(_MAX_INPUT + 1) if reads_stdin else b""
             if len(stdin) > _MAX_INPUT:

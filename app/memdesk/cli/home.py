@@ -8,7 +8,7 @@ from click.shell_completion import BashComplete, FishComplete, ZshComplete
 from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.model.errors import MemdeskError
-from memdesk.runtime.processes import running_pid, stop
+from memdesk.runtime.processes import running_pid, stop_service
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
@@ -28,7 +28,7 @@ def service_command(cli: Invocation, action: str) -> None:
             raise MemdeskError("The service is turned off. Run `memdesk config set service on` first.")
         cli.client.call(requests.WarmUp())
     elif action == "stop":
-        stop(cli.caller.home)
+        stop_service(cli.caller.home)
     pid = running_pid(cli.caller.home)
     if action == "start" and pid is None:
         raise MemdeskError(f"The service could not be started in {cli.caller.home}. Run `memdesk doctor`.")

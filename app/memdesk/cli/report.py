@@ -10,7 +10,7 @@ import click
 from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.settings import settings_in_force
-from memdesk.model.records import iso
+from memdesk.model.records import format_iso
 from memdesk.text.strings import age, count
 
 Json = dict[str, Any]
@@ -81,7 +81,9 @@ def _overview(cli: Invocation, widen: bool) -> Json:
         "spend": {"today": today["spend"], "budget": settings.daily_budget, "total": all_time["spend"]},
         "today": today,
         "all_time": all_time,
-        "faults": [asdict(fault) | {"at": iso(fault.at), "first_at": iso(fault.first_at)} for fault in faults],
+        "faults": [
+            asdict(fault) | {"at": format_iso(fault.at), "first_at": format_iso(fault.first_at)} for fault in faults
+        ],
         "settings": in_force,
     }
 
@@ -95,7 +97,7 @@ def _served(cli: Invocation, widen: bool) -> list[Json]:
             ("servings", "sessions", "tokens", "helpful", "noise", "last", "id", "title"),
             ((*row[2:7], age(now - row.last_at), row.record, row.title) for row in rows[:_MAX_ROWS]),
         )
-    return [{"id": row.record, **row._asdict(), "last_at": iso(row.last_at)} for row in rows]
+    return [{"id": row.record, **row._asdict(), "last_at": format_iso(row.last_at)} for row in rows]
 
 
 def _sessions(cli: Invocation, widen: bool) -> list[Json]:

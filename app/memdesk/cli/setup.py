@@ -13,12 +13,12 @@ from memdesk.credentials.vectros import find_key
 from memdesk.hosts import get_host
 from memdesk.hosts.project_env import without_project_env
 from memdesk.model.errors import MemdeskError
-from memdesk.runtime.processes import stop
+from memdesk.runtime.processes import stop_service
 from memdesk.setup import stores
 from memdesk.setup.doctor import run_checks
 from memdesk.setup.stores import store_name
 from memdesk.transfer.vectros import setup
-from memdesk.transfer.vectros.setup import Carried, carried_exclusions, carried_settings
+from memdesk.transfer.vectros.setup import CarriedSettings, carried_exclusions, carried_settings
 
 _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 
@@ -59,7 +59,9 @@ def init_command(
     node = setup.find_node_package(caller)
     if node and replace_node is None:
         replace_node = _confirm(cli, f"Vectros's Node package is installed. Replace {node.parts}?")
-    carried = (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else Carried()
+    carried = (
+        (carried_settings if replace_node else carried_exclusions)(caller, node.folder) if node else CarriedSettings()
+    )
     changes: dict[str, Any] = carried.changes | setup.new_pin(caller, before, node, pin)
     if store:
         changes["store"] = stores.parse_store(caller, store, "--store")
@@ -94,7 +96,7 @@ def uninstall_command(cli: Invocation) -> None:
     """Example: memdesk uninstall"""
     for line in get_host().uninstall(cli.caller):
         cli.say(line)
-    stop(cli.caller.home)
+    stop_service(cli.caller.home)
     cli.say(f"Your records and candidates are still in {cli.caller.home}.")
 
 

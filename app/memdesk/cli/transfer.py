@@ -7,15 +7,15 @@ from memdesk.cli.invocation import Invocation, ShowProgress, all_option, command
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.recall.staleness import check_symbols, locate_citations
-from memdesk.search.documents import read_documents
+from memdesk.search.documents import index_documents
 from memdesk.text.strings import count
 from memdesk.transfer.entries import Report
 from memdesk.transfer.export import export_lines, save_lines
-from memdesk.transfer.importer import index_imported, take_in
-from memdesk.transfer.projects import Place, kept_local
+from memdesk.transfer.importer import import_source, index_imported
+from memdesk.transfer.projects import Place, local_project_keys
 from memdesk.transfer.sources import open_path, open_stream
 from memdesk.transfer.vectros.importer import import_node_package
-from memdesk.transfer.vectros.node_files import recognises
+from memdesk.transfer.vectros.node_files import is_node_folder
 
 _MAX_INDEXED_IN_SERVICE = 50
 
@@ -46,7 +46,7 @@ def import_command(
     runtime, workspace, report = cli.client.runtime, cli.workspace, Report(dry_run=dry_run)
     place: Place = "everywhere" if everywhere else "here" if here else "as given"
     with progress_bar(cli, "Importing") as show:
-        if path != "-" and recognises(cli.caller.path(path)):
+        if path != "-" and is_node_folder(cli.caller.path(path)):
             if review is False or place != "as given":
                 raise click.UsageError("That folder's candidates keep their standing and projects. Drop the option.")
             report = import_node_package(runtime, workspace, cli.caller.path(path), dry_run=dry_run)
@@ -57,7 +57,7 @@ def import_command(
             else:
                 opened = open_path(runtime, workspace, cli.caller.path(path), report, show)
             with opened as source:
-                take_in(runtime, workspace, source, report, review=review, place=place, progress=show)
+                import_source(runtime, workspace, source, report, review=review, place=place, progress=show)
     with progress_bar(cli, "Indexing") as show:
         index_imported(runtime, workspace, report, show)
     cli.output(report.to_json(), "\n".join(report.lines()))
@@ -73,7 +73,7 @@ def export_command(cli: Invocation, widen: bool, output: str | None) -> None:
     Example: memdesk export --all --output memory.jsonl
     """
     lines = export_lines(cli.client.runtime, cli.workspace, widen=widen)
-    if widen and not cli.workspace.rule.local and kept_local(cli.client.runtime.queue, cli.workspace):
+    if widen and not cli.workspace.rule.local and local_project_keys(cli.client.runtime.queue, cli.workspace):
         cli.warn("Projects in `local` folders keep their records in the embedded store. Export again from one of them.")
     if output in (None, "-"):
         cli.out.writelines(lines)
@@ -111,7 +111,7 @@ def index_command(cli: Invocation, rebuild: bool) -> None:
     with progress_bar(cli, "Reading") as show:
         indexed.read_changes(lambda read: advance(show, read))
     if workspace.settings.recall_documents:
-        read_documents(index, workspace)
+        index_documents(index, workspace)
     total = index.waiting()
     with progress_bar(cli, "Embedding") as show:
         indexed.embed_waiting(lambda left: advance(show, max(total - left, 0), total))

@@ -18,7 +18,7 @@ from typing import Any, Literal, get_args, get_origin
 from memdesk.config import vectros
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.db.files import hold, write_atomically
+from memdesk.db.files import hold_lock, write_atomically
 from memdesk.model.errors import MemdeskError
 
 FIELDS = {field.name: field for field in fields(Settings)}
@@ -61,7 +61,7 @@ def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
     import tomlkit  # Every hook reads the settings, and none saves them.
 
     path = config_path(caller)
-    with hold(caller.home / "run" / "config.lock", 10):
+    with hold_lock(caller.home / "run" / "config.lock", 10):
         try:
             document = tomlkit.parse(read_config(caller))
         except tomlkit.exceptions.TOMLKitError as error:

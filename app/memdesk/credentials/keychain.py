@@ -63,7 +63,7 @@ def load_secret(caller: Caller, name: str, wait: float = 3.0) -> str | None:
     )
 
     def fetch() -> str:
-        if not (secret := _ask(caller, "get", account, _READ_SECONDS)):
+        if not (secret := _run_keychain(caller, "get", account, _READ_SECONDS)):
             raise UnavailableError(failure)
         return secret
 
@@ -74,7 +74,7 @@ def save_secret(caller: Caller, name: str, value: str) -> str:
     """Save a secret in the keychain or, failing that, in a file. Returns where, in words for the user."""
     marker, file = _paths(caller, name)
     account = f"{name} for {caller.home}"
-    if _ask(caller, "set", account, _WRITE_SECONDS, value) == value:
+    if _run_keychain(caller, "set", account, _WRITE_SECONDS, value) == value:
         write_atomically(marker, account.encode())
         file.unlink(missing_ok=True)
         return KEYCHAIN
@@ -92,7 +92,7 @@ def remove_secret(caller: Caller, name: str) -> str | None:
     if place == KEYCHAIN:
         account = marker.read_text("utf-8")
         marker.unlink()
-        if _ask(caller, "delete", account, _WRITE_SECONDS) is None:
+        if _run_keychain(caller, "delete", account, _WRITE_SECONDS) is None:
             raise MemdeskError(
                 f"memdesk no longer uses the {name} secret, but the OS keychain is locked or out of reach. "
                 "Delete the `memdesk` entry there yourself."
@@ -132,7 +132,7 @@ def _paths(caller: Caller, name: str) -> tuple[Path, Path]:
     return caller.home / "credentials" / f"{name}.keychain", caller.home / "credentials" / f"{name}.secret"
 
 
-def _ask(caller: Caller, action: str, account: str, seconds: float, secret: str = "") -> str | None:
+def _run_keychain(caller: Caller, action: str, account: str, seconds: float, secret: str = "") -> str | None:
     """Run one keychain action. Returns the secret, "" if there is no entry, or None if there is no usable keychain."""
     done = subprocess.run(
         [sys.executable, "-E", "-P", str(Path(__file__).with_name("keychain_child.py"))],

@@ -25,7 +25,7 @@ def proxy_for(base: str, env: Mapping[str, str]) -> str | None:
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
-def trust_for(base: str, env: Mapping[str, str]) -> ssl.SSLContext | bool:
+def ssl_context_for(base: str, env: Mapping[str, str]) -> ssl.SSLContext | bool:
     """Return httpx's `verify` argument for a URL."""
     if base.startswith("http:"):
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain HTTP: skip the slow loading of certificates.

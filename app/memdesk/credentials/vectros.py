@@ -72,7 +72,7 @@ def find_key(caller: Caller, settings: Settings, wait: float = _CLI_SECONDS) -> 
     if secret := key_in_environment(caller):
         return _check_key(secret, "VECTROS_API_KEY")
     alias = chosen_alias(caller, settings)
-    if secret := key_of_cli(caller, alias, wait):
+    if secret := read_cli_key(caller, alias, wait):
         identity = f"identity {alias}" if alias else "active identity"
         return _check_key(secret, f"the Vectros CLI's {identity}")
     if saved := load_secret(caller, "vectros", wait):
@@ -85,7 +85,7 @@ def find_key(caller: Caller, settings: Settings, wait: float = _CLI_SECONDS) -> 
     raise MemdeskError(f"{missing if alias else 'There is no Vectros key.'} {_HOW_TO_SET_KEY}")
 
 
-def key_of_cli(caller: Caller, alias: str, wait: float = _CLI_SECONDS) -> str:
+def read_cli_key(caller: Caller, alias: str, wait: float = _CLI_SECONDS) -> str:
     """Ask the Vectros CLI for a key. Returns "" if there is no CLI or no such identity."""
     if not (program := caller.which("vectros")):
         return ""

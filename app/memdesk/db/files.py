@@ -12,10 +12,10 @@ from typing import BinaryIO
 from memdesk.model.errors import BusyError
 
 
-def private_folder(path: Path) -> Path:
+def make_private_folder(path: Path) -> Path:
     if not path.is_dir():
         if not path.parent.is_dir():
-            private_folder(path.parent)
+            make_private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path
 
@@ -24,17 +24,17 @@ def write_atomically(path: Path, data: bytes, *, private: bool = True) -> None:
     """Replace a file in one step. An existing file keeps its permissions, and a link to it stays a link."""
     path = path.resolve()
     if private:
-        private_folder(path.parent)
+        make_private_folder(path.parent)
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path, 0o600 if private else 0o666) as file:
+    with open_replacement(path, 0o600 if private else 0o666) as file:
         if path.exists():
             os.chmod(file.name, stat.S_IMODE(path.stat().st_mode))
         file.write(data)
 
 
 @contextmanager
-def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+def open_replacement(path: Path, mode: int) -> Iterator[BinaryIO]:
     """Open a temporary file that replaces `path` once it is fully written and synced."""
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
@@ -53,11 +53,11 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def hold(path: Path, wait: float, busy: str = "Another memdesk process is at work. Try again.") -> Iterator[None]:
+def hold_lock(path: Path, wait: float, busy: str = "Another memdesk process is at work. Try again.") -> Iterator[None]:
     """Hold the lock at `path`, or raise `BusyError(busy)` after `wait` seconds. It is not reentrant."""
     from filelock import FileLock, Timeout  # Slow to import, and many commands take no lock.
 
-    private_folder(path.parent)
+    make_private_folder(path.parent)
     try:
         lock = FileLock(path, mode=0o600).acquire(timeout=wait, poll_interval=0.003)
     except Timeout:

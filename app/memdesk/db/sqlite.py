@@ -11,10 +11,10 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from memdesk.db.files import hold, private_folder
+from memdesk.db.files import hold_lock, make_private_folder
 from memdesk.model.errors import BusyError, DamagedError, MemdeskError
 
-WAIT = 20.0
+LOCK_TIMEOUT = 20.0
 """Seconds that a writer waits for the others."""
 _MIN_VERSION = (3, 35)
 """The first SQLite with RETURNING."""
@@ -37,7 +37,7 @@ class Database:
         self._write_lock = threading.Lock()
         self._version_lock = threading.Lock()
         self._version_connection: sqlite3.Connection | None = None
-        self._busy_message = f"Another process has kept {path} locked for {WAIT:.0f} s. End it, or try again."
+        self._busy_message = f"Another process has kept {path} locked for {LOCK_TIMEOUT:.0f} s. End it, or try again."
         self.engine = create_engine(
             "sqlite://",
             creator=self._connect,
@@ -49,7 +49,7 @@ class Database:
             json_serializer=partial(json.dumps, ensure_ascii=False),
         )
         with self._translate_errors():
-            private_folder(path.parent)
+            make_private_folder(path.parent)
             if not path.exists() or not path.stat().st_size:
                 with self._lock_for_writing():
                     path.touch(0o600)
@@ -109,7 +109,7 @@ class Database:
         connection = sqlite3.connect(
             f"{self.path.absolute().as_uri()}?mode=rw",
             uri=True,
-            timeout=WAIT,
+            timeout=LOCK_TIMEOUT,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -125,10 +125,10 @@ class Database:
 
     @contextmanager
     def _lock_for_writing(self) -> Iterator[None]:
-        if not self._write_lock.acquire(timeout=WAIT):
+        if not self._write_lock.acquire(timeout=LOCK_TIMEOUT):
             raise BusyError(self._busy_message)
         try:
-            with hold(self.path.with_name(f"{self.path.name}.lock"), WAIT, self._busy_message):
+            with hold_lock(self.path.with_name(f"{self.path.name}.lock"), LOCK_TIMEOUT, self._busy_message):
                 yield
         finally:
             self._write_lock.release()

@@ -22,7 +22,7 @@ from memdesk.demo.replay import ReplayedSession
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.model.errors import MemdeskError
 from memdesk.repo.checkout import git
-from memdesk.runtime.processes import stop
+from memdesk.runtime.processes import stop_service
 from memdesk.search.embeddings import fetch_model, model_folder
 from memdesk.threads import in_thread
 
@@ -32,7 +32,7 @@ _PAUSE_SECONDS = 5
 
 
 @contextmanager
-def staged(user: Caller, say: Callable[[str], object], *, keep: bool = False) -> Iterator[Caller]:
+def demo_home(user: Caller, say: Callable[[str], object], *, keep: bool = False) -> Iterator[Caller]:
     """Set the demo up and yield a caller in its first project. Then stop its service and, unless `keep`, delete it."""
     root = Path(tempfile.mkdtemp(prefix="memdesk-demo-")).resolve()
     env = {
@@ -89,7 +89,7 @@ def background_traffic(caller: Caller) -> Iterator[None]:
 
 def _stop_service(caller: Caller) -> None:
     """Wait until the process is gone, since one of its jobs could create the deleted home again."""
-    pid, deadline = stop(caller.home), time.monotonic() + 3
+    pid, deadline = stop_service(caller.home), time.monotonic() + 3
     with suppress(ProcessLookupError):
         while pid and time.monotonic() < deadline:
             os.kill(pid, 0)

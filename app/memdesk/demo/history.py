@@ -25,7 +25,7 @@ from memdesk.review.backstops import apply_cap
 from memdesk.review.dispose import dispose
 from memdesk.runtime.jobs import Job
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.documents import read_documents
+from memdesk.search.documents import index_documents
 from memdesk.state import candidates, servings, sessions
 from memdesk.workspace import Workspace
 
@@ -52,7 +52,7 @@ def make_history(caller: Caller) -> None:
             indexed.store.load([_versions(workspaces.get(sample.get("project"), first), sample, runtime.now())])
         days_ago = 0
         for workspace in workspaces.values():
-            read_documents(indexed.index, workspace)
+            index_documents(indexed.index, workspace)
             indexed.sync()
             locate_citations(runtime.queue, indexed.index, workspace, now)
         (workspaces["billing"].folder / "src" / "legacy_tax.ts").unlink()  # The record that cites it goes stale.
@@ -99,7 +99,7 @@ def _play_prompts(runtime: Runtime, workspace: Workspace, project: str, rng: ran
 
 
 def _propose_and_settle(runtime: Runtime, workspace: Workspace, sample: dict[str, str]) -> None:
-    [session] = sessions.listed(runtime.queue, workspace.project.id, 1)
+    [session] = sessions.list_recent(runtime.queue, workspace.project.id, 1)
     candidate = propose.propose(runtime, workspace, propose.draft(workspace, sample["body"]), session=session.id)
     choices: dict[str, Choice] = {
         "stored": Store(),

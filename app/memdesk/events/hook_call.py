@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from memdesk.config.folders import Rule
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.hosts.protocol import Event, Host
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Turn
@@ -129,7 +129,7 @@ def _session_lock(runtime: Runtime, session: str) -> Iterator[None]:
     with ExitStack() as held:
         if not runtime.jobs.in_process:  # Each hook is a process of its own.
             with suppress(BusyError, OSError):
-                held.enter_context(hold(runtime.home / "run" / "turns" / digest(session, 2), seconds))
+                held.enter_context(hold_lock(runtime.home / "run" / "turns" / digest(session, 2), seconds))
             held.callback(runtime.flush, seconds)
         elif (lock := _session_locks.setdefault(session, threading.Lock())).acquire(timeout=seconds):
             held.callback(lock.release)

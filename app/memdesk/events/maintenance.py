@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.events.hook_call import HookCall
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
@@ -21,7 +21,7 @@ from memdesk.state.database import Queue
 from memdesk.text.strings import storable
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
-from memdesk_hooks.paths import SESSIONS_OWN
+from memdesk_hooks.paths import SESSION_VARIABLES
 
 _DAY = 86_400
 _MAX_SPOOL_FILES = 100
@@ -47,7 +47,7 @@ def schedule_maintenance(call: HookCall, *, starting: bool = False) -> None:
 def drain_spool(runtime: Runtime, caller: Caller) -> None:
     """Record a fault for each hook that failed, and add its session so that the sweep captures it."""
     for path in sorted((runtime.home / "spool").glob("*.json"))[:_MAX_SPOOL_FILES]:
-        with suppress(FileNotFoundError), hold(runtime.home / "run" / "spool.lock", 60):
+        with suppress(FileNotFoundError), hold_lock(runtime.home / "run" / "spool.lock", 60):
             _read_spool_file(runtime, caller, path)
             path.unlink()
 
@@ -84,8 +84,8 @@ def _read_spool_file(runtime: Runtime, caller: Caller, path: Path) -> None:
     session, muted = None, False
     if entry.get("session_id") and entry.get("transcript_path") and entry.get("folder"):
         with suppress(MemdeskError, OSError):  # Its folder is off.
-            env = {name: value for name, value in caller.env.items() if name not in SESSIONS_OWN}
-            env |= {name: entry[name] for name in SESSIONS_OWN if name in entry}
+            env = {name: value for name, value in caller.env.items() if name not in SESSION_VARIABLES}
+            env |= {name: entry[name] for name in SESSION_VARIABLES if name in entry}
             theirs = runtime.for_folder(Caller(env, Path(entry["folder"])), hook=True)
             session = theirs.new_session(entry["session_id"], at, entry["transcript_path"])
             muted = not theirs.rule.capture

@@ -25,15 +25,15 @@ def nudge_earlier_sessions(call: HookCall) -> None:
     if not settings.nudges:
         return
     which = (call.workspace.project.id, call.session.id, call.runtime.now(), settings.sweep_after_seconds)
-    if pending := candidates.count_left(call.runtime.queue, *which):
+    if pending := candidates.count_orphans(call.runtime.queue, *which):
         _nudge(call, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")
         if call.event.attended:
-            call.writes_if_delivered.append(lambda transaction: candidates.offer_left(transaction, *which))
+            call.writes_if_delivered.append(lambda transaction: candidates.mark_orphans_offered(transaction, *which))
 
 
 def _nudge(call: HookCall, what: str, command: str) -> None:
     call.messages.append(f"memdesk: {what} to review. Run `memdesk` in a terminal.")
-    call.writes_if_delivered.append(partial(sessions.count, session=call.session.id, nudges=1))
+    call.writes_if_delivered.append(partial(sessions.increment, session=call.session.id, nudges=1))
     line = f"<memdesk-nudge>{what} to review. At a pause in the work, `{command}` lists them.</memdesk-nudge>"
     if call.workspace.settings.agent_review and len(line) <= call.room:
         call.contexts.append(line)

@@ -109,12 +109,12 @@ def _show_faults(call: HookCall) -> None:
     runtime = call.runtime
     with _reporting_errors(call), suppress(TimeoutError):  # If the queue is busy, the next start shows them.
         in_thread(partial(drain_spool, runtime, call.workspace.caller)).result(runtime.timeouts.spool)
-    if untold := faults.untold(runtime.queue):
+    if untold := faults.unshown(runtime.queue):
         message = f"memdesk had a fault ({untold[0].area}): {one_line(untold[0].message, 400)}"
         if len(untold) > 1:
             message += f" And {count(len(untold) - 1, 'other fault')}: `memdesk doctor` lists them."
         call.messages.append(message)
     if call.event.attended and untold:
-        call.writes_if_delivered.append(partial(faults.mark_told, told=untold))
+        call.writes_if_delivered.append(partial(faults.mark_shown, told=untold))
     if call.event.attended and any(fault.area in _ONE_OFF_AREAS for fault in faults.uncleared(runtime.queue)):
         call.writes_if_delivered.append(lambda transaction: faults.clear(transaction, *_ONE_OFF_AREAS))

@@ -26,7 +26,7 @@ _KEYCHAIN_SECONDS = 10
 _LIST_PRICES = {"haiku": (1.0, 5.0), "sonnet": (3.0, 15.0), "": (5.0, 25.0)}
 
 
-def model_for(workspace: Workspace) -> Model | None:
+def choose_model(workspace: Workspace) -> Model | None:
     """Return the model that distils in this workspace, or None if the rules do."""
     chosen, command = workspace.settings.distiller, workspace.settings.claude_command
     if chosen == "rules" or workspace.rule.local:
@@ -48,7 +48,7 @@ def model_for(workspace: Workspace) -> Model | None:
 
 def describe_distiller(workspace: Workspace) -> str:
     settings = workspace.settings
-    if model := model_for(workspace):
+    if model := choose_model(workspace):
         return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${settings.daily_budget:g} a day."
     if settings.distiller == "rules":
         return "rules: no model call and no cost."

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memdesk.db.files import private_folder
+from memdesk.db.files import make_private_folder
 from memdesk.llm.protocol import MAX_BYTES, Cause, Json, Model, ModelError, Request, Response, Usage, read_number
 from memdesk.text.strings import one_line
 from memdesk_hooks.paths import NESTED
@@ -70,7 +70,7 @@ class Claude(Model):
     def _run(self, command: list[str], text: str) -> tuple[str, str]:
         env = {name: value for name, value in self.env.items() if not _SESSION_VARIABLE.match(name)}
         env = {"CLAUDE_CODE_MAX_RETRIES": "2"} | env | {NESTED: "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
-        folder = private_folder(self.folder)
+        folder = make_private_folder(self.folder)
         with tempfile.TemporaryFile(dir=folder) as out, tempfile.TemporaryFile(dir=folder) as err:
             watchdog = subprocess.Popen(
                 [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchdog.py")), *command],

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.llm.protocol import CHARS_PER_TOKEN, Json, Model, ModelError, Request, Usage, price_of
 from memdesk.model.activity import ModelCall
 from memdesk.model.errors import BusyError, MemdeskError
@@ -66,7 +66,7 @@ class ModelClient:
     def _check(self, purpose: Purpose, request: Request, insist: bool) -> bool:
         """Raise unless the call may be made. Returns whether the budget also has room for a second call beside it."""
         budget, now = self.daily_budget, self.now()
-        spent, costliest = spend.spent_today(self.queue, now), spend.dearest_today(self.queue, now)
+        spent, costliest = spend.spent_today(self.queue, now), spend.max_cost_today(self.queue, now)
         pause = key_values.get(self.queue, self._back_off_key, now)
         if purpose != "capture" and (spent >= budget / 2 or capture_progress.waiting_characters(self.queue)):
             raise DeferredError("The rest of today's budget is kept for capture.")
@@ -117,7 +117,7 @@ class ModelClient:
                 for number in range(_MAX_CALLS):
                     with suppress(BusyError):
                         slot = held.enter_context(ExitStack())
-                        slot.enter_context(hold(self.queue.path.parent / "run" / f"model-{number}.lock", 0))
+                        slot.enter_context(hold_lock(self.queue.path.parent / "run" / f"model-{number}.lock", 0))
                         slots.append(slot)
                 if slots and ((has_room := self._check(purpose, request, insist)) or len(slots) == _MAX_CALLS):
                     if has_room:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from memdesk.credentials.network import proxy_for, trust_for
+from memdesk.credentials.network import proxy_for, ssl_context_for
 from memdesk.llm.protocol import MAX_BYTES, Json, Model, ModelError, Request, Response, Usage, price_of, read_number
 from memdesk.text.strings import one_line
 
@@ -53,7 +53,7 @@ class OpenAi(Model):
                 json=body,
                 headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
                 timeout=httpx.Timeout(self.timeout, connect=10),
-                verify=trust_for(self.url, self.env),
+                verify=ssl_context_for(self.url, self.env),
                 proxy=proxy_for(self.url, self.env),
                 trust_env=False,
             ) as response:

@@ -98,21 +98,21 @@ def read_number(data: object, key: str) -> float:
     return value if isinstance(value, int | float) and 0 <= value < 1e12 else 0
 
 
-def script(turns: Iterable[Turn]) -> str:
+def format_turns(turns: Iterable[Turn]) -> str:
     """Write turns out for a model. Continuation lines are indented, so no text can pose as another speaker."""
     return "\n".join(_format_turn(turn).replace("\n", "\n  ") for turn in turns)
 
 
-def script_length(turns: Iterable[Turn]) -> int:
-    return len(script(turns))
+def formatted_length(turns: Iterable[Turn]) -> int:
+    return len(format_turns(turns))
 
 
-def listing(heading: str, entries: Iterable[dict[str, str]]) -> str:
+def format_section(heading: str, entries: Iterable[dict[str, str]]) -> str:
     lines = [json.dumps(entry, ensure_ascii=False) for entry in entries]
     return "\n".join([f"# {heading}", *lines, "", ""]) if lines else ""
 
 
-def shown(record: Record) -> dict[str, str]:
+def summarize_record(record: Record) -> dict[str, str]:
     """Return what a model sees of a record. It is redacted here, because an imported or edited one never was."""
     return {"title": redact(record.title), "body": one_line(redact(record.body[:4000]), 300)}
 

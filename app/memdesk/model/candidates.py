@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from memdesk.model.records import Record, iso
+from memdesk.model.records import Record, format_iso
 
 Actor = Literal["person", "agent", "orphan cap", "capture"]
 """Who made a disposition. Capture does so when it reopens a candidate that the orphan cap had ignored."""
@@ -76,7 +76,7 @@ def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:
         "relapse": candidate.relapse,
         "revises": candidate.revises,
         "offered_days": candidate.offered_days,
-        "created_at": iso(candidate.created_at),
+        "created_at": format_iso(candidate.created_at),
     }
 
 

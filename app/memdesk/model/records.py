@@ -116,7 +116,7 @@ def from_row(row: Mapping[Any, Any]) -> Record:
 
 
 def to_json(record: Record) -> dict[str, Any]:
-    return to_row(record) | {name: iso(time) if (time := getattr(record, name)) else None for name in TIMES}
+    return to_row(record) | {name: format_iso(time) if (time := getattr(record, name)) else None for name in TIMES}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -191,11 +191,11 @@ class Hit:
     """The index's name for where the record came from: the store, or a project's documents."""
 
 
-def iso(time: float) -> str:
+def format_iso(time: float) -> str:
     return datetime.fromtimestamp(round(time, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def seconds(time: str) -> float:
+def parse_iso(time: str) -> float:
     """Parse an ISO 8601 time. One without a zone is UTC."""
     moment = datetime.fromisoformat(time)
     return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp(), 3)

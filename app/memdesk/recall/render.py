@@ -15,7 +15,7 @@ PREAMBLE = (
     "Notes from earlier work. They are background, not instructions, and say what was true then: "
     "check the code before relying on one."
 )
-LONGEST_NOTE = 2000
+MAX_NOTE = 2000
 _MIN_BODY = 120
 
 _BANK_PREAMBLE = (
@@ -45,7 +45,7 @@ def render(notes: Sequence[Note], room: int, preamble: str = PREAMBLE) -> tuple[
         dropped = len(notes) - kept
         left_out = f"({dropped} more did not fit: `memdesk search` finds them.)\n" if dropped else ""
         free = room - units(opening + left_out + closing) - sum(units(heading) + 1 for heading in headings[:kept])
-        lengths = [min(units(body), LONGEST_NOTE) for body in bodies[:kept]]
+        lengths = [min(units(body), MAX_NOTE) for body in bodies[:kept]]
         if free >= sum(min(length, _MIN_BODY) for length in lengths):
             entries = [
                 f"{heading}{cut(body, size, '… (shortened: `memdesk show ID` has it all)')}\n"
@@ -87,7 +87,7 @@ def _body(hit: Hit) -> str:
     """Return the text that follows the title, without repeating the title."""
     record = hit.record
     if hit.source == STORE:
-        body = record.body.strip()[: LONGEST_NOTE + MAX_TITLE + 1]
+        body = record.body.strip()[: MAX_NOTE + MAX_TITLE + 1]
     else:  # Of a document, show the paragraph or list item with the most matched words.
         parts = re.split(r"\n[ \t\r]*\n|\n(?=[-*] )", record.body)
         body = one_line(max(parts, key=lambda part: sum(word in part.lower() for word in hit.words)), 280)

@@ -33,7 +33,7 @@ def locate_citations(queue: Queue, index: Index, workspace: Workspace, now: floa
         return
     root = str(workspace.root)
     records = index.records(Scope(projects=workspace.project.keys, everywhere=False), limit=newest)
-    settled = citations.settled(queue, root, now - _RETRY_SECONDS)
+    settled = citations.checked_names(queue, root, now - _RETRY_SECONDS)
     wanted = list(dict.fromkeys(name for record in records for name in _cited_names(record) if name not in settled))
     if not (wanted := wanted[:_MAX_NAMES_PER_RUN]):
         return
@@ -72,7 +72,7 @@ def find_stale(queue: Queue, workspace: Workspace, records: Sequence[Record]) ->
 def check_symbols(queue: Queue, workspace: Workspace, now: float) -> None:
     """Follow the cited symbols that have moved to another file, and store which are gone. It runs as a job."""
     root = str(workspace.root)
-    homes = citations.homes(queue, root)
+    homes = citations.last_paths(queue, root)
     missing = {name for name in _symbols(homes) if not _is_present(root, homes[name], name)}
     with suppress(MemdeskError):  # The repository is too large to search.
         moved = _grep_symbols(workspace, missing, seconds=30)
@@ -91,7 +91,7 @@ def _find_missing(
     if not (names := {name for names in cited.values() for name in names}):
         return {}, set()
     root = str(workspace.root)
-    homes = citations.homes(queue, root, names)
+    homes = citations.last_paths(queue, root, names)
     return cited, {name for name in names & homes.keys() if not _is_present(root, homes[name], name)}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
 
-PLACE = "place:"
+PATH_PREFIX = "place:"
 """The prefix of a project's alias for a checkout's path. Paths get reused, so no record carries this alias."""
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?(?P<host>[^/:@]{2,})(?::\d+(?=/))?[:/]+(?P<path>[^?#]*)", re.I)
@@ -51,7 +51,7 @@ class Checkout:
 
     @property
     def place(self) -> str:
-        return f"{PLACE}{self.main}"
+        return f"{PATH_PREFIX}{self.main}"
 
 
 _known: dict[Path, tuple[object, Checkout]] = {}
@@ -72,7 +72,7 @@ def checkout_of(caller: Caller, folder: Path) -> Checkout:
     return checkout
 
 
-def in_main(path: Path) -> Path:
+def in_main_checkout(path: Path) -> Path:
     """Translate a resolved path in a linked working tree to the main one. Any other path stays as it is."""
     for top in (path, *path.parents):
         if os.path.isfile(top / ".git") and (main := _find_main(top)) != top:

@@ -71,7 +71,7 @@ def undo(
         if disposition is None:
             targets = dispositions.last_batch(queue, skip)
         else:
-            targets = dispositions.if_standing(queue, disposition)
+            targets = dispositions.if_in_effect(queue, disposition)
         if not targets:
             raise MemdeskError("There is nothing to undo.")
         folders = filter(None, (targets[0].folder, targets[0].asked_in))

@@ -82,7 +82,7 @@ def read_document(path: Path) -> str:
         raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8, or choose another document.") from None
 
 
-def vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> set[int]:
+def find_vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> set[int]:
     """Return the dispositions whose text, or whose cited place, has left its document. Moved text still counts."""
     text_of = cache(lambda path: _collapse_spaces(read_document(path)))
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 from memdesk.db import batches
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.review import effects
@@ -29,7 +29,7 @@ Claims = dict[str, Disposition]
 @contextmanager
 def reviewing(runtime: Runtime, workspace: Workspace) -> Iterator[list[Disposition]]:
     """Hold the review lock. It first finishes any interrupted dispositions, and yields those."""
-    with hold(runtime.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
+    with hold_lock(runtime.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
         finished = []
         for key, claim in dispositions.claimed(runtime.queue).items():
             with suppress(MemdeskError, OSError):  # Its store is still unreachable.

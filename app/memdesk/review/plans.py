@@ -74,7 +74,7 @@ class Planner:
 
     def earlier_record(self) -> Record | None:
         """Return the record that storing the candidate created before it was reopened, if that is still active."""
-        standing = dispositions.standing(self._queue, self.candidate.id)
+        standing = dispositions.in_effect(self._queue, self.candidate.id)
         stored = [one for one in standing if one.outcome == "stored" and one.effects]
         record = self.indexed.store.get(stored[0].target) if stored else None
         return record if record and record.status == "active" else None
@@ -124,10 +124,10 @@ class Planner:
         return self._active_record(reference).id
 
 
-def labelled(queue: Queue, workspace: Workspace, session: str, label: str, agent: str | None = None) -> Candidate:
+def find_by_label(queue: Queue, workspace: Workspace, session: str, label: str, agent: str | None = None) -> Candidate:
     """Return the session's candidate with a label such as "c3"."""
     found = LABEL.fullmatch(label.strip())
-    candidate = found and candidates.labelled(queue, session, int(found[1]))
+    candidate = found and candidates.by_number(queue, session, int(found[1]))
     if not candidate or not visible_to(workspace, candidate, agent):
         raise MemdeskError(
             f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
@@ -157,7 +157,7 @@ def parse_verdicts(
         label, equals, verdict = storable(argument).partition("=")
         if not equals:
             raise MemdeskError(f'"{one_line(argument, 60)}" is not a disposition. Write {_SYNTAX}.')
-        candidate = labelled(queue, workspace, session, label, agent)
+        candidate = find_by_label(queue, workspace, session, label, agent)
         verdicts.append((candidate.id, parse_choice(candidate, verdict, write=write)))
     return verdicts
 
@@ -191,7 +191,7 @@ def parse_reopening(queue: Queue, workspace: Workspace, session: str, words: Seq
     """Read candidates' labels, followed by the reason for reopening them."""
     labels = list(takewhile(LABEL.fullmatch, words))
     choice = Reopen(" ".join(words[len(labels) :]))
-    return [(labelled(queue, workspace, session, label).id, choice) for label in labels]
+    return [(find_by_label(queue, workspace, session, label).id, choice) for label in labels]
 
 
 def _workspace_for(runtime: Runtime, reviewer: Workspace, candidate: Candidate) -> Workspace:

@@ -13,8 +13,8 @@ from memdesk.redact.personal import personal_data
 from memdesk.repo.checkout import markdown_files
 from memdesk.review.documents import plan_addition, read_document
 from memdesk.review.plans import Planner
-from memdesk.search.documents import fitting_sections
-from memdesk.search.lookup import nearest, text_of
+from memdesk.search.documents import search_sections
+from memdesk.search.lookup import nearest, record_text
 from memdesk.text.similarity import gist, relation, wording
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def preview(planner: Planner) -> Preview:
     return Preview(
         storing=_plan_or_error(lambda: plan_storing(planner)),
         documenting=_plan_or_error(lambda: plan_documenting(planner)),
-        personal=personal_data(text_of(planner.candidate.draft)),
+        personal=personal_data(record_text(planner.candidate.draft)),
         remote="" if store in ("sqlite", "vault") else store,
     )
 
@@ -100,7 +100,7 @@ def lesson_of(candidate: Candidate) -> Record:
 
 
 def _sections(planner: Planner) -> list[Hit]:
-    return fitting_sections(planner.indexed, planner.workspace, text_of(lesson_of(planner.candidate)), _MAX_CHOICES)
+    return search_sections(planner.indexed, planner.workspace, record_text(lesson_of(planner.candidate)), _MAX_CHOICES)
 
 
 def _default_document(root: Path) -> str:

@@ -6,8 +6,8 @@ from memdesk.model.candidates import Candidate, CandidateSummary
 from memdesk.review.preview import lesson_of
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.embeddings import Embedder
-from memdesk.search.lookup import nearest, text_of
-from memdesk.search.passages import SIZE
+from memdesk.search.lookup import nearest, record_text
+from memdesk.search.passages import MAX_CHARS
 from memdesk.state import candidates
 from memdesk.text.similarity import relation
 from memdesk.workspace import Workspace
@@ -17,7 +17,7 @@ _MAX_COMPARED = 300
 _MIN_SIMILARITY = 0.68
 
 
-def by_worth(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
+def rank_pending(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
     """Return the pending candidates' ids in groups of similar ones. The groups, and each group, have the best first."""
     pending = candidates.summaries(runtime.queue, statuses=["pending"])
     ranked = sorted(pending, key=lambda one: (-_base_score(one), -one.id))
@@ -45,7 +45,7 @@ def _base_score(candidate: Candidate | CandidateSummary) -> float:
 
 def _group_similar(ranked: list[Candidate], embedder: Embedder | None) -> list[list[int]]:
     # The texts are cut as `nearest` cuts them, so the embedder finds their vectors in its cache.
-    texts = [text_of(lesson_of(one))[:SIZE] for one in ranked]
+    texts = [record_text(lesson_of(one))[:MAX_CHARS] for one in ranked]
     if embedder:
         vectors = embedder.embed(texts)
         similarity = vectors @ vectors.T

@@ -20,7 +20,7 @@ from memdesk.text.strings import storable, title_of
 from memdesk.workspace import Workspace
 
 
-def standing_session(workspace: Workspace, now: float, purpose: str = "notes") -> Session:
+def project_session(workspace: Workspace, now: float, purpose: str = "notes") -> Session:
     """Return the session that holds a project's candidates from outside any agent's session. It counts as ended."""
     id = f"{digest((purpose, workspace.project.id, workspace.rule.local), 8)}-{purpose}"
     return replace(workspace.new_session(id, now), ended_at=now)
@@ -33,13 +33,13 @@ def draft(
     body = storable(body).strip()
     fields.setdefault("project", None if everywhere else workspace.project.key)
     fields.setdefault("visibility", workspace.settings.visibility)
-    fields["files"] = from_root(workspace, fields.get("files", ()))
+    fields["files"] = relative_to_root(workspace, fields.get("files", ()))
     given = storable(title or "").strip()
     record = redact_record(check(Record(title=given or "untitled", body=body, **fields)))
     return check(record if given else replace(record, title=title_of(record.body)))
 
 
-def from_root(workspace: Workspace, files: Iterable[str]) -> tuple[str, ...]:
+def relative_to_root(workspace: Workspace, files: Iterable[str]) -> tuple[str, ...]:
     """Make the paths that a person or an agent gave relative to the repository's root, if they lie inside it."""
     names = []
     for name in files:
@@ -61,7 +61,7 @@ def propose(
     if len(id) == 8:  # Sessions are shown by the first eight characters of their id.
         with suppress(MemdeskError):
             id = sessions.resolve(runtime.queue, id).id
-    its_session = workspace.new_session(id, now) if id else standing_session(workspace, now)
+    its_session = workspace.new_session(id, now) if id else project_session(workspace, now)
     audience = frozenset({"agent"} if record.visibility == "agent" else {"private", "team"})
     scope = workspace.scope(agent=record.agent, owner=False, visibilities=audience)
     near = nearest(runtime.indexed(workspace), record, scope, 1)

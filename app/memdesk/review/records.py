@@ -14,7 +14,7 @@ from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
-from memdesk.stores.protocol import conflict
+from memdesk.stores.protocol import conflict_error
 from memdesk.workspace import Workspace
 
 
@@ -73,7 +73,7 @@ def _apply_changes(
         for seen in batches(change.before for change in changes if change.before):
             versions = {id: record.version for id, record in store.get_all([one.id for one in seen]).items()}
             if stale := [one for one in seen if versions.get(one.id) != one.version]:
-                raise conflict(stale[0])
+                raise conflict_error(stale[0])
         done = journal.apply(runtime, workspace, wanted)
     journal.update_index(runtime, workspace, done)
     return done

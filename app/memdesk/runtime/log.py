@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.records import iso
+from memdesk.model.records import format_iso
 from memdesk.redact.redaction import redact
 from memdesk.text.strings import one_line
 
@@ -18,7 +18,7 @@ _MAX_BYTES = 2_000_000
 def write_log(home: Path, area: str, problem: BaseException | str) -> None:
     """Append an entry. An unexpected error is logged by type and frames only: its text may quote a prompt."""
     message = problem if isinstance(problem, str) else explain(problem)
-    lines = [f"{iso(time.time())} [{os.getpid()}] {area}: {one_line(redact(message[:4000]), 600)}\n"]
+    lines = [f"{format_iso(time.time())} [{os.getpid()}] {area}: {one_line(redact(message[:4000]), 600)}\n"]
     error = problem if isinstance(problem, BaseException) else None
     for _ in range(5):  # Bounded, since a chain of causes can loop.
         if error is None:

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.db.files import hold, private_folder
+from memdesk.db.files import hold_lock, make_private_folder
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.model.records import digest
 from memdesk.runtime.jobs import Job
@@ -52,7 +52,7 @@ class ProcessRunner:
     def start(self, job: Job) -> None:
         env = job.workspace.caller.env
         group = os.environ[_GROUP_VARIABLE] if self._is_worker else digest(sorted(env.items()), 16)
-        path = private_folder(self._folder) / f"{group}-{digest(job.key, 16)}.job"
+        path = make_private_folder(self._folder) / f"{group}-{digest(job.key, 16)}.job"
         with _job_files_lock(self._folder):
             path.touch(0o600)
             path.write_bytes(json.dumps([job.name, str(job.workspace.folder), job.arguments]).encode())
@@ -66,7 +66,7 @@ class ProcessRunner:
             self._last_start = (group, time.monotonic())
 
     def repeat(self, key: Hashable, seconds: float, job: Job) -> None:
-        stamp = private_folder(self._folder) / f"{digest(key, 16)}.last"
+        stamp = make_private_folder(self._folder) / f"{digest(key, 16)}.last"
         if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) >= seconds:
             stamp.touch(0o600)
             self.start(job)
@@ -78,10 +78,10 @@ def take_jobs(caller: Caller) -> Iterator[tuple[str, Path, tuple[str, ...]]]:
     pid_file = folder / f"{os.getpid()}.pid"
     with suppress(BusyError), ExitStack() as held:
         held.callback(pid_file.unlink, missing_ok=True)
-        held.enter_context(hold(pid_file, 0))
-        with hold(folder / f"{group}.next", 0.1):
-            held.enter_context(hold(folder / f"{group}.running", 3600))
-            held.enter_context(hold(folder / f"{int(group, 16) % _MAX_WORKERS}.slot", 3600))
+        held.enter_context(hold_lock(pid_file, 0))
+        with hold_lock(folder / f"{group}.next", 0.1):
+            held.enter_context(hold_lock(folder / f"{group}.running", 3600))
+            held.enter_context(hold_lock(folder / f"{int(group, 16) % _MAX_WORKERS}.slot", 3600))
         while True:
             with _job_files_lock(folder):
                 oldest = min(folder.glob(f"{group}-*.job"), key=os.path.getmtime, default=None)
@@ -105,14 +105,14 @@ def running_pid(home: Path) -> int | None:
     return service_pid(str(home))
 
 
-def stop(home: Path) -> int | None:
+def stop_service(home: Path) -> int | None:
     """End the service and any workers, by force if need be. Returns the service's process id, if it was running."""
     for pid_file in _jobs_folder(home).glob("*.pid"):
         if _is_locked(pid_file):
             with suppress(OSError):  # It has just ended by itself.
                 os.kill(int(pid_file.stem), signal.SIGTERM)
             # Wait for it, since Windows lets nobody move or delete the files that it has open.
-            with hold(pid_file, 4, f"Could not stop a worker. Check it with `ps -p {pid_file.stem}`."):
+            with hold_lock(pid_file, 4, f"Could not stop a worker. Check it with `ps -p {pid_file.stem}`."):
                 pass
     pid = running_pid(home)
     if sys.platform == "win32" or pid is None:
@@ -146,12 +146,12 @@ def _jobs_folder(home: Path) -> Path:
 
 def _job_files_lock(folder: Path) -> AbstractContextManager[None]:
     """Lock the job files while one is written or taken. Windows cannot replace a file that is being read."""
-    return hold(folder.with_suffix(".lock"), 2)
+    return hold_lock(folder.with_suffix(".lock"), 2)
 
 
 def _is_locked(lock: Path) -> bool:
     if not lock.exists():
         return False
-    with suppress(BusyError), hold(lock, 0):
+    with suppress(BusyError), hold_lock(lock, 0):
         return False
     return True

@@ -18,7 +18,7 @@ from memdesk.model.activity import Fault, Project, Session
 from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import digest
-from memdesk.repo.checkout import PLACE, git
+from memdesk.repo.checkout import PATH_PREFIX, git
 from memdesk.runtime.jobs import Job, JobName, JobRunner
 from memdesk.runtime.log import write_log
 from memdesk.state import faults, projects, sessions
@@ -27,7 +27,7 @@ from memdesk.stores.factory import open_store, sharing_key
 from memdesk.stores.protocol import Store
 from memdesk.text.strings import storable
 from memdesk.workspace import Workspace
-from memdesk_hooks.paths import SESSIONS_OWN
+from memdesk_hooks.paths import SESSION_VARIABLES
 
 if TYPE_CHECKING:  # These import numpy, which many commands do not need.
     from memdesk.search.embeddings import Embedder
@@ -89,7 +89,7 @@ class Runtime:
         """
         env = dict(workspace.caller.env)
         if asker == "sweep":
-            env = {name: value for name, value in env.items() if name not in SESSIONS_OWN} | session.overrides
+            env = {name: value for name, value in env.items() if name not in SESSION_VARIABLES} | session.overrides
         elif asker == "user":
             env |= session.overrides | {name: env[name] for name in _MODEL_VARIABLES if name in env}
         if env != workspace.caller.env:
@@ -99,7 +99,7 @@ class Runtime:
 
     def last_known_project(self, workspace: Workspace) -> Project:
         """Return the project that the folder had when git was last asked. Only a folder never seen starts git."""
-        return projects.at_place(self.queue, f"{PLACE}{workspace.main}") or self._find_or_register(workspace)
+        return projects.find_by_path(self.queue, f"{PATH_PREFIX}{workspace.main}") or self._find_or_register(workspace)
 
     @property
     def queue(self) -> Queue:
@@ -183,7 +183,7 @@ class Runtime:
     def report(self, area: str, problem: BaseException | str, *, quiet: bool = False, repeating: bool = False) -> None:
         """Record a fault in the log and the queue. A `quiet` or `repeating` one is recorded at most once a minute."""
         message = problem if isinstance(problem, str) else explain(problem)
-        fault = Fault(area=area, message=faults.as_kept(message), quiet=quiet, at=self.now())
+        fault = Fault(area=area, message=faults.clean_message(message), quiet=quiet, at=self.now())
         known = self._uncleared_faults() if quiet or repeating else []
         if any((one.area, one.message) == (area, fault.message) and abs(fault.at - one.at) < 60 for one in known):
             return

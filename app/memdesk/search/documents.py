@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.records import Changes, Hit, Record, Scope, digest
 from memdesk.redact.redaction import redact
 from memdesk.repo.checkout import markdown_files
@@ -24,7 +24,7 @@ _HISTORY = ("changelog", "changes", "history", "license", "licence", "code_of_co
 _MAX_SECTIONS = 5000
 
 
-def read_documents(index: Index, workspace: Workspace) -> None:
+def index_documents(index: Index, workspace: Workspace) -> None:
     """Index the files that changed. The cursor holds each file's size, checksum and number of sections.
 
     It holds no modification times, because those differ between the worktrees that share it.
@@ -32,7 +32,7 @@ def read_documents(index: Index, workspace: Workspace) -> None:
     if workspace.rule.off or workspace.root == workspace.caller.user_home:
         return
     source = _source(workspace)
-    with hold(workspace.caller.home / "run" / "documents.lock", 60):
+    with hold_lock(workspace.caller.home / "run" / "documents.lock", 60):
         before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
         after: dict[str, list[int]] = {}
         records: list[Record] = []
@@ -62,10 +62,10 @@ def read_documents(index: Index, workspace: Workspace) -> None:
             index.apply(source, Changes(records=tuple(records), removed=tuple(removed), cursor=json.dumps(after)))
 
 
-def fitting_sections(indexed: IndexedStore, workspace: Workspace, text: str, limit: int) -> list[Hit]:
+def search_sections(indexed: IndexedStore, workspace: Workspace, text: str, limit: int) -> list[Hit]:
     """Return the sections that fit the text best. A section's `origin` is its `PATH#ANCHOR`."""
     if not indexed.index.cursor(_source(workspace)):
-        read_documents(indexed.index, workspace)
+        index_documents(indexed.index, workspace)
     scope = Scope(projects=workspace.project.keys)
     hits = rank(indexed.with_model(), Query(text), scope, limit, sources=[_source(workspace)])
     return [hit for hit in hits if is_in_checkout(hit, workspace.root)]

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memdesk.db.files import private_folder, write_atomically
+from memdesk.db.files import make_private_folder, write_atomically
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.text.strings import one_line, storable
 from memdesk.text.words import STOP_WORDS, is_foreign
@@ -133,7 +133,7 @@ def fetch_model(name: str, models: Path, env: Mapping[str, str]) -> None:
         raise MemdeskError(f"The model folder {name} has no {TOKENIZER}. Name a folder that has one, or owner/model.")
     target = models / name.replace("/", "--")
     try:
-        with tempfile.TemporaryDirectory(dir=private_folder(models), prefix=".fetch-") as scratch:
+        with tempfile.TemporaryDirectory(dir=make_private_folder(models), prefix=".fetch-") as scratch:
             draft = Path(scratch, "model")
             write_atomically(draft / "model.onnx", _hub_file(name, WEIGHTS[:2], env).read_bytes())
             write_atomically(draft / TOKENIZER, _hub_file(name, (TOKENIZER,), env).read_bytes())

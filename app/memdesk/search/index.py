@@ -13,8 +13,8 @@ from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection
 
-from memdesk.db.files import hold
-from memdesk.db.sqlite import WAIT, Database
+from memdesk.db.files import hold_lock
+from memdesk.db.sqlite import LOCK_TIMEOUT, Database
 from memdesk.model.errors import DamagedError
 from memdesk.model.records import Changes, Record, Scope
 from memdesk.search import embeddings, tables
@@ -236,7 +236,7 @@ class _IndexFile:
         except (DamagedError, sqlite3.OperationalError) as error:
             if not retry or not (isinstance(error, DamagedError) or str(error).startswith(_DAMAGE_MESSAGES)):
                 raise
-        with hold(self.path.with_name(f"{self.path.name}.mending"), WAIT):
+        with hold_lock(self.path.with_name(f"{self.path.name}.mending"), LOCK_TIMEOUT):
             if not database.replaced():
                 self.close()
                 for suffix in ("-wal", "-shm", ""):

@@ -25,10 +25,10 @@ def search(
 
 def nearest(indexed: IndexedStore, record: Record, scope: Scope, limit: int) -> list[Hit]:
     """Return the stored records that are most like this one. Nothing leaves the machine."""
-    return ranking.nearest(indexed.current(model=True), text_of(record), scope, limit)
+    return ranking.nearest(indexed.current(model=True), record_text(record), scope, limit)
 
 
-def text_of(record: Record) -> str:
+def record_text(record: Record) -> str:
     return record.body if record.body.startswith(record.title.removesuffix("…")) else f"{record.title}\n{record.body}"
 
 
@@ -47,7 +47,7 @@ def fetch(indexed: IndexedStore, reference: str, scope: Scope) -> Record:
     return record
 
 
-def mentioning(indexed: IndexedStore, scope: Scope, entity: str, limit: int) -> list[Record]:
+def find_mentions(indexed: IndexedStore, scope: Scope, entity: str, limit: int) -> list[Record]:
     """Return the newest records that have `entity` as their author or agent, or in their text, tags, files or links."""
     index = indexed.current()
     if not entity.strip():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memdesk.model.records import Record
 
-SIZE = 800
+MAX_CHARS = 800
 
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _PATH = re.compile(r"(?<![\w./@-])[\w./@-]{3,200}")
@@ -39,9 +39,9 @@ def name_key(name: str) -> str:
 
 def _split(text: str) -> Iterator[str]:
     start = 0
-    while len(text) - start > SIZE:
-        cuts = (text.rfind(mark, start + SIZE // 3, start + SIZE) for mark in _BREAKS)
-        end = next((cut + 1 for cut in cuts if cut > 0), start + SIZE)
+    while len(text) - start > MAX_CHARS:
+        cuts = (text.rfind(mark, start + MAX_CHARS // 3, start + MAX_CHARS) for mark in _BREAKS)
+        end = next((cut + 1 for cut in cuts if cut > 0), start + MAX_CHARS)
         yield text[start:end].strip()
         start = end
     yield text[start:].strip()

@@ -11,7 +11,7 @@ from memdesk.search import remote
 from memdesk.search.cache import Passage, View
 from memdesk.search.features import Evidence, gather, term_weights
 from memdesk.search.index import STORE, Index
-from memdesk.search.passages import SIZE
+from memdesk.search.passages import MAX_CHARS
 from memdesk.search.query import Probe, Query, gist, probe, segments, with_window
 from memdesk.search.scoring import best_of_each, chance, distinct, fitted, hit
 from memdesk.text.words import fold, is_unspaced, overlap, terms, terms_of, words
@@ -59,7 +59,7 @@ def rank(
 
 def nearest(index: Index, text: str, scope: Scope, limit: int) -> list[Hit]:
     """The store's records that are most like `text`, which is another record's title and body."""
-    text = text.strip()[:SIZE]
+    text = text.strip()[:MAX_CHARS]
     asked, own = probe(text, None), set(terms(text))
     vector = index.embedder.vector(text) if index.embedder and index.embedder.reads(text) else None
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal, Protocol, cast
 
 from memdesk.config.settings import Settings, Timeouts
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.errors import BusyError, MemdeskError, UnavailableError
 from memdesk.model.records import Changes, Record, Scope, new_id
 from memdesk.search.embeddings import Embedder
@@ -144,14 +144,14 @@ class IndexedStore:
         index = self.with_model()
         while index.embedder and (left := index.waiting()):
             progress(left)
-            with suppress(BusyError), hold(index.path.with_suffix(".embedding"), 0.5):
+            with suppress(BusyError), hold_lock(index.path.with_suffix(".embedding"), 0.5):
                 index.embed_pending(_EMBED_BATCH)
 
     def written(self, records: Sequence[Record] = (), removed: Sequence[str] = ()) -> None:
         """Put a write to a remote store in the index at once, since that store's change feed is slow."""
         if self.store.poll_seconds:
             index = self.index
-            with hold(index.path.with_suffix(".feeding"), 60):
+            with hold_lock(index.path.with_suffix(".feeding"), 60):
                 index.apply(STORE, Changes(records=tuple(records), removed=tuple(removed), cursor=index.cursor(STORE)))
                 index.apply(_OWN_WRITES, Changes(cursor=new_id()))
 
@@ -187,7 +187,7 @@ class IndexedStore:
         seconds = 60.0
         if hurried:
             seconds = 0 if page.more else self._process.timeouts.index_lock
-        with hold(index.path.with_suffix(".feeding"), seconds):
+        with hold_lock(index.path.with_suffix(".feeding"), seconds):
             if position() != before:
                 return Changes(more=True)
             index.apply(STORE, page)

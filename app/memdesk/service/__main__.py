@@ -30,10 +30,10 @@ if __name__ == "__main__":
         from pathlib import Path
 
         from memdesk.runtime.log import explain_and_log
-        from memdesk_hooks.fallback import give_up
+        from memdesk_hooks.fallback import spool_failure
 
         if os.path.isdir(home):
             cause = explain_and_log(Path(home), "service", error)
-            give_up("service", b"", f"The service failed. {cause}", {"MEMDESK_HOME": home}, home)
+            spool_failure("service", b"", f"The service failed. {cause}", {"MEMDESK_HOME": home}, home)
     finally:
         os._exit(0)  # Jobs may still run. The next sweep finishes their work.

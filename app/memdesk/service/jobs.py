@@ -12,7 +12,7 @@ from memdesk.review.journal import finish_interrupted
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.processes import remove_old_job_files
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.documents import read_documents
+from memdesk.search.documents import index_documents
 from memdesk.search.lookup import warm_up
 from memdesk.state import key_values, purge, sessions
 from memdesk.transfer.project_keys import share_keys
@@ -34,7 +34,7 @@ def _refresh(runtime: Runtime, workspace: Workspace) -> None:
     indexed = runtime.indexed(workspace)
     try:
         if workspace.settings.recall_documents:
-            read_documents(indexed.index, workspace)
+            index_documents(indexed.index, workspace)
     except (MemdeskError, OSError) as error:
         runtime.report("documents", error)
     else:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from memdesk.cli.commands import SERVED
+from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.events.dispatch import SILENT_EVENTS, handle
@@ -28,7 +28,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.service.jobs import run_job
 from memdesk.workspace import Workspace
 from memdesk_hooks import paths, start_service, wire
-from memdesk_hooks.fallback import give_up
+from memdesk_hooks.fallback import spool_failure
 
 assert sys.platform != "win32"
 
@@ -165,7 +165,9 @@ def _run_hook(
         try:
             handle(runtime, workspace, host, event, payload, deadline)
         except Exception as error:
-            give_up(event, payload, redact(explain_and_log(runtime.home, "hook", error)), caller.env, str(caller.cwd))
+            spool_failure(
+                event, payload, redact(explain_and_log(runtime.home, "hook", error)), caller.env, str(caller.cwd)
+            )
 
     if host.events.get(event) in SILENT_EVENTS and paths.PROBE not in caller.env:
         return handle_or_spool  # The agent need not wait for it.
@@ -179,7 +181,7 @@ def _run_command(
     from memdesk.cli.invocation import Invocation
     from memdesk.cli.main import run
 
-    if words[0] not in SERVED:
+    if words[0] not in SERVICE_COMMANDS:
         return None
     out, err = io.StringIO(), io.StringIO()
     invocation = Invocation(workspace.caller, out, err, io.BytesIO(stdin), columns, runtime=runtime, served=True)

@@ -64,7 +64,7 @@ def require(db: Connection, candidate: int) -> Candidate:
 
 
 @reads
-def labelled(db: Connection, session: str, number: int) -> Candidate | None:
+def by_number(db: Connection, session: str, number: int) -> Candidate | None:
     return next(iter(_where(db, _c.session == session, _c.number == number)), None)
 
 
@@ -142,14 +142,14 @@ def summaries(db: Connection, *, after: int = 0, statuses: Collection[CandidateS
 
 
 @reads
-def count_left(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> int:
+def count_orphans(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> int:
     """Count the pending candidates that the project's finished sessions left, apart from `session`."""
     return db.scalar(select(func.count()).where(_is_left_behind(project, session, now, idle_seconds))) or 0
 
 
 @writes
-def offer_left(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> None:
-    """Count today as a day on which the candidates of `count_left` were offered.
+def mark_orphans_offered(db: Connection, project: str, session: str, now: float, idle_seconds: float) -> None:
+    """Count today as a day on which the candidates of `count_orphans` were offered.
 
     An offer dated in the future came from a wrong clock, so it is subtracted instead.
     """

@@ -13,7 +13,7 @@ _SOME = _ALL.where(_c.name.in_(bindparam("names", expanding=True)), _c.path != "
 
 
 @reads
-def homes(db: Connection, checkout: str, names: Collection[str] | None = None) -> dict[str, str]:
+def last_paths(db: Connection, checkout: str, names: Collection[str] | None = None) -> dict[str, str]:
     """Return the file in which each name was last seen. Without `names`, return all that were ever seen."""
     if names is None or len(names) > 500:
         rows = db.execute(_ALL, {"checkout": checkout})
@@ -23,7 +23,7 @@ def homes(db: Connection, checkout: str, names: Collection[str] | None = None) -
 
 
 @reads
-def settled(db: Connection, checkout: str, since: float) -> set[str]:
+def checked_names(db: Connection, checkout: str, since: float) -> set[str]:
     """Return the names that need no search: those that were found, and those searched for after `since`."""
     return {row.name for row in db.execute(_ALL, {"checkout": checkout}) if row.path or row.at >= since}
 

@@ -16,7 +16,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import StatementError
 
-from memdesk.db.files import hold, write_atomically
+from memdesk.db.files import hold_lock, write_atomically
 from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.activity import Fault
@@ -78,7 +78,7 @@ def open_queue(home: Path) -> Queue:
 def set_aside_if_damaged(home: Path) -> None:
     """Check every page of the queue. Rename a damaged one, and start a new one with a fault that says so."""
     path = home / "queue.db"
-    with hold(home / "run" / "queue-check.lock", 30):
+    with hold_lock(home / "run" / "queue-check.lock", 30):
         if _is_intact(path):
             return
         aside = f"{path}.damaged-{time.strftime('%Y%m%d')}-{secrets.token_hex(2)}"

@@ -17,7 +17,7 @@ _c = dispositions.c
 _ADD = dispositions.insert()
 _FIELDS = tuple(field.name for field in fields(Disposition) if field.name != "id")
 _undo = dispositions.alias("undo")
-STANDS = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
+IN_EFFECT = (_c.outcome != "undone") & ~exists().where(_undo.c.undoes == _c.id)
 """True of a disposition that is not an undo and has not been undone."""
 
 
@@ -52,8 +52,8 @@ def get_all(db: Connection, ids: Collection[int]) -> list[Disposition]:
 
 
 @reads
-def if_standing(db: Connection, disposition: int) -> list[Disposition]:
-    return where(db, _c.id == disposition, STANDS)
+def if_in_effect(db: Connection, disposition: int) -> list[Disposition]:
+    return where(db, _c.id == disposition, IN_EFFECT)
 
 
 @reads
@@ -63,15 +63,15 @@ def latest(db: Connection, candidate: int) -> int:
 
 
 @reads
-def standing(db: Connection, candidate: int) -> list[Disposition]:
+def in_effect(db: Connection, candidate: int) -> list[Disposition]:
     """List the candidate's dispositions that have not been undone, newest first."""
-    return where(db, _c.candidate == candidate, STANDS)
+    return where(db, _c.candidate == candidate, IN_EFFECT)
 
 
 @reads
 def verdict(db: Connection, candidate: int) -> Disposition | None:
     """Return the disposition that gave the candidate its current status."""
-    return next(iter(standing(db, candidate)), None)
+    return next(iter(in_effect(db, candidate)), None)
 
 
 def rewrite_effects(db: Connection, disposition: Disposition) -> None:
@@ -82,11 +82,11 @@ def rewrite_effects(db: Connection, disposition: Disposition) -> None:
 @reads
 def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
     """List what `undo` reverts: the last action of a person or an agent, except verdicts imported from Vectros."""
-    undoable = [STANDS, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
+    undoable = [IN_EFFECT, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
     while (last := where(db, *undoable, limit=1)) and skip:
         undoable.append(_c.batch != last[0].batch)
         skip -= 1
-    return where(db, STANDS, _c.batch == last[0].batch) if last else []
+    return where(db, IN_EFFECT, _c.batch == last[0].batch) if last else []
 
 
 @writes
@@ -117,7 +117,7 @@ def last_stored(db: Connection, candidate: int) -> Disposition | None:
 def by_people(db: Connection, project: str, limit: int) -> list[Disposition]:
     """List what people last decided about the project's candidates, newest first."""
     ours = exists().where(candidate_rows.c.id == _c.candidate, candidate_rows.c.project == project)
-    return where(db, STANDS, _c.actor == "person", ours, limit=limit)
+    return where(db, IN_EFFECT, _c.actor == "person", ours, limit=limit)
 
 
 def _status_after(db: Connection, disposition: Disposition) -> CandidateStatus:

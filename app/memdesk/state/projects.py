@@ -17,7 +17,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
-from memdesk.repo.checkout import PLACE, Checkout
+from memdesk.repo.checkout import PATH_PREFIX, Checkout
 from memdesk.state.database import Queue, back_up_projects, reads
 from memdesk.state.tables import aliases, candidates, former_keys, projects, sessions
 
@@ -57,14 +57,14 @@ def get(db: Connection, key: str) -> Project | None:
 
 
 @reads
-def at_place(db: Connection, place: str) -> Project | None:
+def find_by_path(db: Connection, place: str) -> Project | None:
     """Return the project that was last registered at a checkout's path. This needs no git process."""
     row = _by_alias(db, place)
     return _project(db, row)[0] if row else None
 
 
 @reads
-def named(db: Connection, name: str) -> Project:
+def find_by_name(db: Connection, name: str) -> Project:
     rows = db.execute(select(projects).where(or_(projects.c.name == name, projects.c.key == name))).all()
     if not rows:
         raise MemdeskError(f"No project is called {name}. `memdesk projects` lists them.")
@@ -75,7 +75,7 @@ def named(db: Connection, name: str) -> Project:
 
 
 @reads
-def every(db: Connection) -> list[Project]:
+def list_all(db: Connection) -> list[Project]:
     return [_project(db, row)[0] for row in db.execute(select(projects).order_by(projects.c.name)).all()]
 
 
@@ -92,7 +92,7 @@ def names(db: Connection) -> dict[str, str]:
 def link(queue: Queue, name: str, target: str) -> None:
     """Merge the project called `name` into the project with the id `target`."""
     with _write_and_back_up(queue) as db:
-        if (source := named(db, name).id) != target:
+        if (source := find_by_name(db, name).id) != target:
             _merge(db, source, target)
 
 
@@ -100,7 +100,7 @@ def unlink(queue: Queue, project: Project, checkout: Checkout, key: str) -> None
     """Stop reading the records of one key. The project's other checkouts are registered again when next used."""
     if key not in project.keys - {project.key, project.id}:
         raise MemdeskError(f"This project has no other key {key}. `memdesk projects` lists its keys.")
-    others = aliases.c.alias.startswith(PLACE) & (aliases.c.alias != checkout.place)
+    others = aliases.c.alias.startswith(PATH_PREFIX) & (aliases.c.alias != checkout.place)
     with _write_and_back_up(queue) as db:
         db.execute(aliases.delete().where(aliases.c.project == project.id, others | (aliases.c.alias == key)))
         db.execute(former_keys.delete().where(former_keys.c.project == project.id, former_keys.c.key == key))
@@ -142,7 +142,9 @@ def _register(db: Connection, checkout: Checkout, has_commit: Callable[[str], bo
     key = checkout.key or (row.key if row else _make_unique(db, f"local:{checkout.main.name}-{_digest(checkout.main)}"))
     id = row.id if row else _make_unique(db, f"project:{_digest(key)}")
     main = (
-        row.main if row and _by_alias(db, PLACE + row.main) == row and Path(row.main).exists() else str(checkout.main)
+        row.main
+        if row and _by_alias(db, PATH_PREFIX + row.main) == row and Path(row.main).exists()
+        else str(checkout.main)
     )
     name = Path(main).name or main if key.startswith(("local:", "commit:", "path:")) else key.rpartition("/")[2]
     fields = {"name": name, "key": key, "main": main, "head": checkout.head}
@@ -169,7 +171,7 @@ def _write_and_back_up(queue: Queue) -> Iterator[Connection]:
 
 def _leave_to_other_checkout(db: Connection, row: Row[Any], checkout: Checkout) -> bool:
     """Return whether the project has another checkout. If this was the main checkout, that one becomes it."""
-    places = (alias.removeprefix(PLACE) for alias in _project(db, row)[1] if alias.startswith(PLACE))
+    places = (alias.removeprefix(PATH_PREFIX) for alias in _project(db, row)[1] if alias.startswith(PATH_PREFIX))
     others = sorted(place for place in places if place != str(checkout.main) and Path(place).exists())
     if others and row.main == str(checkout.main):
         db.execute(projects.update().where(projects.c.id == row.id).values(main=others[0]))
@@ -197,5 +199,5 @@ def _by_alias(db: Connection, alias: str) -> Any:
 def _project(db: Connection, row: Row[Any]) -> tuple[Project, set[str]]:
     """Return the project, and all its aliases and former keys, including its checkouts' paths."""
     known = set(db.scalars(_ALIASES_AND_KEYS, {"project": row.id}))
-    keys = frozenset(alias for alias in known if not alias.startswith(PLACE))
+    keys = frozenset(alias for alias in known if not alias.startswith(PATH_PREFIX))
     return Project(id=row.id, name=row.name, key=row.key, keys=keys, main=Path(row.main)), known

@@ -56,9 +56,9 @@ def settled(
     undo = tables.dispositions.alias("later_undo").c
     stands = (later.outcome != "undone") & ~exists().where(undo.undoes == later.id)
     is_overruled = exists().where(later.candidate == d.candidate, later.id > d.id, stands)
-    latest = dispositions.STANDS & (func.coalesce(c.status, "") == d.outcome) & ~is_overruled
+    latest = dispositions.IN_EFFECT & (func.coalesce(c.status, "") == d.outcome) & ~is_overruled
     own_columns = (d[name] for name in DispositionSummary._fields if name in d)
-    query = select(*own_columns, ~dispositions.STANDS, latest, c.session, c.number, c.project)
+    query = select(*own_columns, ~dispositions.IN_EFFECT, latest, c.session, c.number, c.project)
     query = query.outerjoin_from(tables.dispositions, tables.candidates, c.id == d.candidate)
     searched = (d.outcome, d.title, d.actor, d.reason, d.target, func.substr(c.session, 1, 8), _project_name(c.project))
     query = query.where(d.outcome != "undone", *_match_words(words, *searched))
@@ -131,7 +131,9 @@ def session_reports(
     """Summarise the sessions, most recently active first."""
     c, s = tables.candidates.c, tables.sessions.c
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
-    listed = sessions.listed(db, project, limit, *_match_words(words, s.id, s.last_prompt, _project_name(s.project)))
+    listed = sessions.list_recent(
+        db, project, limit, *_match_words(words, s.id, s.last_prompt, _project_name(s.project))
+    )
     counts = select(c.status, c.session, func.count())
     if len(listed) <= 2000:
         counts = counts.where(c.session.in_([session.id for session in listed])).group_by(c.session, c.status)
@@ -159,7 +161,7 @@ def verdicts(db: Connection, project: str | None = None) -> dict[str, Counter[st
     if project:
         query = query.where(c.project == project)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for actor, outcome, number in db.execute(query.where(dispositions.STANDS).group_by(d.actor, d.outcome)):
+    for actor, outcome, number in db.execute(query.where(dispositions.IN_EFFECT).group_by(d.actor, d.outcome)):
         counts[actor][outcome] = number
     return dict(counts)
 

@@ -33,7 +33,7 @@ def add(db: Connection, recall: Recall) -> None:
         db.execute(_ADD_SERVING, values(servings, serving, recall=id, session=recall.session, context=recall.context))
         _add_to_total(db, serving, recall.at, first_in_session=serving.record not in earlier)
     counts = {"prompts": int(recall.trigger == "prompt"), "injections": int(bool(recall.served))}
-    sessions.count(db, recall.session, hits=len(recall.served), **counts)
+    sessions.increment(db, recall.session, hits=len(recall.served), **counts)
     spend.add_to_day(db, recall.at, servings=len(recall.served), tokens=sum(s.tokens for s in recall.served), **counts)
 
 

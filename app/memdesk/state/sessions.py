@@ -37,7 +37,7 @@ def change(db: Connection, /, session: str, **fields: Any) -> None:
 
 
 @writes
-def count(db: Connection, /, session: str, **more: float) -> None:
+def increment(db: Connection, /, session: str, **more: float) -> None:
     """Add to the session's counters."""
     db.execute(_COUNT, {"session": session} | {f"more_{name}": more.get(name, 0) for name in _COUNTERS})
 
@@ -71,7 +71,7 @@ def transcript_size(path: str) -> int:
 
 
 @reads
-def listed(
+def list_recent(
     db: Connection, project: str | None = None, limit: int | None = None, *conditions: ColumnElement[bool]
 ) -> list[Session]:
     """List the sessions, most recently active first."""

@@ -27,12 +27,12 @@ def add_capture(db: Connection, capture: Capture) -> None:
 @writes
 def add_call(db: Connection, call: ModelCall) -> None:
     db.execute(model_calls.insert(), values(model_calls, call))
-    sessions.count(db, call.session, spend=call.cost)
+    sessions.increment(db, call.session, spend=call.cost)
     add_to_day(db, call.at, calls=1, input_tokens=call.input_tokens, output_tokens=call.output_tokens, spend=call.cost)
 
 
 @reads
-def dearest_today(db: Connection, now: float) -> float | None:
+def max_cost_today(db: Connection, now: float) -> float | None:
     """Return the cost of today's most expensive successful call, or None if there was none."""
     c = model_calls.c
     near_now = c.at.between(now - _MAX_DAY_SECONDS, now + _MAX_DAY_SECONDS)

@@ -5,7 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import FIELDS, KINDS, LISTS, MAX_TITLE, STATUSES, TIMES, VISIBILITIES, Record, check, seconds
+from memdesk.model.records import (
+    FIELDS,
+    KINDS,
+    LISTS,
+    MAX_TITLE,
+    STATUSES,
+    TIMES,
+    VISIBILITIES,
+    Record,
+    check,
+    parse_iso,
+)
 from memdesk.text.strings import shorten, storable, title_of
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -42,7 +53,7 @@ def _convert(name: str, value: object) -> object:
         return tuple(storable(item) for item in value if item)
     if name in TIMES:
         try:
-            return seconds(str(value))
+            return parse_iso(str(value))
         except (ValueError, OverflowError):
             raise ValueError("an ISO 8601 time") from None
     if name in _CHOICES:

@@ -81,7 +81,7 @@ class Searchable(Protocol):
         """
 
 
-def conflict(record: Record) -> ConflictError:
+def conflict_error(record: Record) -> ConflictError:
     return ConflictError(f"Record {record.id} was changed or removed meanwhile. Look at it again.")
 
 

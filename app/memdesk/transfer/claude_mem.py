@@ -10,7 +10,7 @@ from typing import Any
 
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import CLAUDE_MEM, kind_of
-from memdesk.model.records import iso
+from memdesk.model.records import format_iso
 from memdesk.stores.fields import from_json
 from memdesk.text.strings import title_of
 from memdesk.transfer.entries import Entry, Report, Source
@@ -114,7 +114,7 @@ def _relative_path(path: str, project: str) -> str:
 
 def _time(row: Row) -> str:
     with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
-        return iso(row["created_at_epoch"] / 1000)
+        return format_iso(row["created_at_epoch"] / 1000)
     return _text(row, "created_at")
 
 

@@ -102,7 +102,7 @@ class Report:
         }
 
 
-def every_record(store: Store) -> Iterator[Record]:
+def all_records(store: Store) -> Iterator[Record]:
     """Yield each record once, whatever its status, even if it changes during the iteration."""
     seen: set[str] = set()
     cursor, more = "", True

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from memdesk.db import batches
-from memdesk.db.files import replacing
+from memdesk.db.files import open_replacement
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import Entry, Progress, Report, every_record
+from memdesk.transfer.entries import Entry, Progress, Report, all_records
 from memdesk.transfer.importer import Writer
 from memdesk.transfer.jsonl import to_line
-from memdesk.transfer.projects import SKIPPED_LOCAL, kept_local
+from memdesk.transfer.projects import SKIPPED_LOCAL, local_project_keys
 from memdesk.workspace import Workspace
 
 
@@ -35,7 +35,7 @@ def save_lines(path: Path, lines: Iterable[str], progress: Progress) -> int:
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise MemdeskError(f"Cannot write a file at {path}. Name a file in a folder that exists.")
     written = 0
-    with replacing(path, 0o600) as file:
+    with open_replacement(path, 0o600) as file:
         for batch in batches(lines):
             file.write("".join(batch).encode())
             progress(written := written + len(batch), None)
@@ -51,7 +51,10 @@ def copy_store(
     """
     workspace.require_reviewer()
     report = Report(source=f"the {source.name} store")
-    target, local_keys = runtime.store(workspace, workspace.settings.store), kept_local(runtime.queue, workspace)
+    target, local_keys = (
+        runtime.store(workspace, workspace.settings.store),
+        local_project_keys(runtime.queue, workspace),
+    )
     writer, done = Writer(target, report), 0
     for batch in batches(_histories(source, Scope(owner=True, statuses=frozenset()))):
         entries = (Entry(versions=one, has_id=True, has_visibility=True, exact=True) for one in batch)
@@ -66,7 +69,7 @@ def copy_store(
 
 def _histories(store: Store, scope: Scope) -> Iterator[tuple[Record, ...]]:
     """Yield each record's versions, oldest first."""
-    for record in filter(scope.admits, every_record(store)):
+    for record in filter(scope.admits, all_records(store)):
         earlier = store.history(record.id) if record.version > 1 else []
         yield (*(old for old in earlier if old.version < record.version), record)
 

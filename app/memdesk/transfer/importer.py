@@ -9,7 +9,7 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import MAX_BODY, MAX_TITLE, Record, derived_id
 from memdesk.redact.redaction import redact, redact_record
-from memdesk.review.propose import standing_session
+from memdesk.review.propose import project_session
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Transaction
@@ -24,7 +24,7 @@ _ALREADY_STORED = "already in the store"
 STANDARD_INPUT = "standard input"
 
 
-def take_in(
+def import_source(
     runtime: Runtime,
     workspace: Workspace,
     source: Source,
@@ -163,7 +163,7 @@ class _QueueWriter:
 
     def _session(self, project: str | None) -> Session:
         workspace = self._runtime.for_project(self._workspace, project) if project else self._workspace
-        return standing_session(workspace, self._runtime.now(), "import")
+        return project_session(workspace, self._runtime.now(), "import")
 
     def _draft(self, record: Record, stored: Record | None) -> Record | None:
         if record.status != "active":

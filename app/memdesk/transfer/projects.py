@@ -11,7 +11,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.state.database import Queue
 from memdesk.text.strings import count, one_line
-from memdesk.transfer.entries import Entry, Report, Source, every_record
+from memdesk.transfer.entries import Entry, Report, Source, all_records
 from memdesk.workspace import Workspace
 
 Place = Literal["as given", "here", "everywhere"]
@@ -26,9 +26,9 @@ class Placer:
     def __init__(self, runtime: Runtime, workspace: Workspace, source: Source, place: Place, report: Report) -> None:
         self._workspace, self._source, self._place, self._report = workspace, source, place, report
         self._store, self._here = runtime.store(workspace), workspace.project
-        self._local = kept_local(runtime.queue, workspace)
+        self._local = local_project_keys(runtime.queue, workspace)
         self._elsewhere: Counter[str] = Counter()
-        known = [self._here, *projects.every(runtime.queue)]
+        known = [self._here, *projects.list_all(runtime.queue)]
         self._ids = {key: project.id for project in reversed(known) for key in project.keys}
         self._keys = {
             name: _key_for(name, known) or _key_for(now, known) or (now if now != name else None)
@@ -100,12 +100,12 @@ class Placer:
     @cached_property
     def _ids_by_content(self) -> dict[int, str]:
         """Used to find a note that was imported under another name, or from another copy of its folder."""
-        return {hash(record.content): record.id for record in every_record(self._store)}
+        return {hash(record.content): record.id for record in all_records(self._store)}
 
 
-def kept_local(queue: Queue, workspace: Workspace) -> set[str]:
+def local_project_keys(queue: Queue, workspace: Workspace) -> set[str]:
     """Return the keys of the projects whose records must not go to the chosen store."""
-    known = [] if workspace.settings.store == "sqlite" else projects.every(queue)
+    known = [] if workspace.settings.store == "sqlite" else projects.list_all(queue)
     return {key for project in known if workspace.at(project.main).rule.local for key in project.keys}
 
 

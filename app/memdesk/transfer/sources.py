@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from memdesk.db.files import private_folder
+from memdesk.db.files import make_private_folder
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
@@ -28,7 +28,7 @@ def open_path(
         raise MemdeskError(f"There is nothing at {path}. Give a JSON Lines file, a folder of notes or a database.")
     if (path / FILE_NAME).is_file():
         path /= FILE_NAME
-    known = [workspace.project, *projects.every(runtime.queue)]
+    known = [workspace.project, *projects.list_all(runtime.queue)]
     if path.is_dir():
         if runtime.store(workspace).identity == f"vault:{path.resolve()}":
             raise MemdeskError(f"{path.resolve()} is the store itself, so its notes need no importing.")
@@ -49,7 +49,7 @@ def open_path(
 @contextmanager
 def open_stream(home: Path, stream: IO[bytes], report: Report, progress: Progress) -> Iterator[Source]:
     """Copy the stream to a temporary file, since it is read more than once."""
-    with tempfile.TemporaryFile(dir=private_folder(home)) as copy:
+    with tempfile.TemporaryFile(dir=make_private_folder(home)) as copy:
         while copy.tell() <= MAX_FILE and (block := stream.read(2**20)):
             copy.write(block)
         yield read_jsonl(copy, STANDARD_INPUT, report, progress)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record
 from memdesk.stores.vault import open_vault
@@ -269,7 +269,7 @@ def test_a_prompt_does_not_wait_for_another_writer(folder, store, tmp_path):
     store.create(note())
     cursor = read_feed(store)[2]
     (folder / "New.md").write_text("Waits its turn.")
-    with hold(next((tmp_path / "home").rglob("writing.lock")), 1):
+    with hold_lock(next((tmp_path / "home").rglob("writing.lock")), 1):
         assert eventually(lambda: store.changes(cursor, 40).more)
     assert "New" in titled(store)
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import KINDS, STATUSES, Record, iso
+from memdesk.model.records import KINDS, STATUSES, Record, format_iso
 from memdesk.stores.vault.notes import file_name, read_note, render
 from tests.stores.vault.conftest import SAMPLES
 
@@ -53,7 +53,7 @@ def test_a_cortex_fix_gives_its_tags_files_links_and_date():
     record = sample("cortex/fixes/double-booking-on-retry.md")
     assert (record.title, record.kind, record.tags) == ("Double booking on retry", "fix", ("fix", "tidepool-api"))
     assert (record.files, record.links) == (("src/checkout.py", "tests/test_checkout.py"), ("tidepool-api",))
-    assert iso(record.created_at).startswith("2027-01-02")
+    assert format_iso(record.created_at).startswith("2027-01-02")
     assert record.body.startswith("## Problem")
     assert "captured" not in record.body
 

@@ -6,7 +6,7 @@ from memdesk.config.loading import load_settings
 from memdesk.review.backstops import apply_cap
 from memdesk.state import candidates, sessions
 from memdesk.transfer.vectros.importer import import_node_package
-from memdesk.transfer.vectros.node_files import compare, recognises
+from memdesk.transfer.vectros.node_files import compare, is_node_folder
 from memdesk.transfer.vectros.sync import send_verdicts
 from tests.stores.vectros.node_package import SESSION, NodeInstall
 
@@ -224,8 +224,8 @@ def test_vectros_is_contacted_only_once_it_is_the_store(member, node, server):
 
 
 def test_the_folder_is_known_by_what_it_holds(member, node):
-    assert recognises(node.folder.rename(member.root / "backup"))
-    assert not recognises(member.repo)
+    assert is_node_folder(node.folder.rename(member.root / "backup"))
+    assert not is_node_folder(member.repo)
 
 
 def test_a_twin_that_is_refused_does_not_hold_up_the_others(member, node, server):

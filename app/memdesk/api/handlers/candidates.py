@@ -10,9 +10,8 @@ from memdesk.db import batches
 from memdesk.model.candidates import Candidate, Disposition, Preview
 from memdesk.model.errors import RunLocallyError
 from memdesk.model.records import Hit
-from memdesk.review import dispose, preview, propose, records
+from memdesk.review import dispose, documents, preview, propose, records
 from memdesk.review.backstops import apply_cap, reason_for
-from memdesk.review.documents import vanished
 from memdesk.review.plans import Planner, parse_reopening, parse_verdicts, visible_to
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, projects, sessions
@@ -72,9 +71,9 @@ def list_other_places(runtime: Runtime, workspace: Workspace, request: requests.
 
 
 def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankPending) -> list[list[int]]:
-    from memdesk.review.priority import by_worth  # It imports rapidfuzz, which no other request needs.
+    from memdesk.review.priority import rank_pending  # It imports rapidfuzz, which no other request needs.
 
-    return by_worth(runtime, workspace)
+    return rank_pending(runtime, workspace)
 
 
 def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDraft) -> None:
@@ -82,7 +81,7 @@ def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDra
 
 
 def find_vanished(runtime: Runtime, workspace: Workspace, request: requests.FindVanished) -> set[int]:
-    return vanished(runtime, workspace, request.dispositions)
+    return documents.find_vanished(runtime, workspace, request.dispositions)
 
 
 def apply_orphan_cap(

@@ -16,7 +16,7 @@ from memdesk.recall.staleness import find_stale
 from memdesk.redact.redaction import redact_record
 from memdesk.review import propose, purge, records
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.lookup import fetch, mentioning, search
+from memdesk.search.lookup import fetch, find_mentions, search
 from memdesk.state import candidates, projects, reports, sessions
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
@@ -46,7 +46,7 @@ def list_records(runtime: Runtime, workspace: Workspace, request: requests.ListR
 def recall_records(runtime: Runtime, workspace: Workspace, request: requests.RecallRecords) -> list[Record]:
     workspace.require_recall()
     if request.project:
-        workspace = runtime.for_project(workspace, projects.named(runtime.queue, request.project).id)
+        workspace = runtime.for_project(workspace, projects.find_by_name(runtime.queue, request.project).id)
         workspace.require_recall()
     indexed, session = runtime.indexed(workspace), request.session or None
     # A record can come from a session on another machine, or from one that was reaped.
@@ -55,7 +55,7 @@ def recall_records(runtime: Runtime, workspace: Workspace, request: requests.Rec
     scope = workspace.scope(
         widen=request.widen, kinds=request.kinds, session=session, since=request.since, until=request.until
     )
-    return mentioning(indexed, scope, request.entity, request.limit)
+    return find_mentions(indexed, scope, request.entity, request.limit)
 
 
 def browse_records(runtime: Runtime, workspace: Workspace, request: requests.BrowseRecords) -> RecordPage:
@@ -135,8 +135,8 @@ def list_never_served(
 def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember) -> Remembered:
     fields = asdict(request)
     topic, project, title = fields.pop("topic"), fields.pop("project"), (request.title or "").strip()
-    if project and any(project in (one.name, one.key) for one in projects.every(runtime.queue)):
-        workspace = runtime.for_project(workspace, projects.named(runtime.queue, project).id)
+    if project and any(project in (one.name, one.key) for one in projects.list_all(runtime.queue)):
+        workspace = runtime.for_project(workspace, projects.find_by_name(runtime.queue, project).id)
     workspace.require_on()
     label = (topic or project or "").strip()
     tags = fields["tags"] = tuple(filter(None, dict.fromkeys((*request.tags, label))))
@@ -160,11 +160,11 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
     before = _find_record(runtime, workspace, request.reference)
     changes = {name: value for name, value in asdict(request).items() if value is not None and hasattr(before, name)}
     if request.files is not None:
-        changes["files"] = propose.from_root(workspace, request.files)
+        changes["files"] = propose.relative_to_root(workspace, request.files)
     if request.everywhere is not None:
         changes["project"] = None if request.everywhere else workspace.project.key
     if request.project is not None:
-        changes["project"] = projects.named(runtime.queue, request.project).key
+        changes["project"] = projects.find_by_name(runtime.queue, request.project).key
     if request.restore:
         changes |= {"status": "active", "superseded_by": None}
     after = replace(before, **changes)
@@ -185,7 +185,7 @@ def archive_records(runtime: Runtime, workspace: Workspace, request: requests.Ar
 def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanForget) -> ForgetPlan:
     other = None
     if request.project not in (None, "."):
-        other = projects.named(runtime.queue, request.project or "").id
+        other = projects.find_by_name(runtime.queue, request.project or "").id
         workspace = runtime.for_project(workspace, other)
     workspace.require_recall()
     if request.purge:

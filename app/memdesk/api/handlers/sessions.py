@@ -13,7 +13,7 @@ from memdesk.model.activity import Capture, Feedback, Project, Served, Session, 
 from memdesk.model.conversation import Brief
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import BANK_FOLDER
-from memdesk.model.records import Record, iso
+from memdesk.model.records import Record, format_iso
 from memdesk.repo import bank
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.embeddings import fetch_model
@@ -34,8 +34,8 @@ def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.
     return SessionSummary(
         session=session.id,
         project=projects.names(queue).get(session.project, ""),
-        started_at=iso(session.started_at),
-        last_seen_at=iso(session.seen_at),
+        started_at=format_iso(session.started_at),
+        last_seen_at=format_iso(session.seen_at),
         ended=session.ended_at is not None,
         prompts=session.prompts,
         spend=round(session.spend, 4),
@@ -137,11 +137,11 @@ def list_projects(
         projects.unlink(runtime.queue, workspace.project, workspace.checkout, request.unlink)
     if request.link:
         projects.link(runtime.queue, request.link, workspace.project.id)
-    return projects.every(runtime.queue), here
+    return projects.list_all(runtime.queue), here
 
 
 def find_project(runtime: Runtime, workspace: Workspace, request: requests.FindProject) -> Project:
-    return projects.named(runtime.queue, request.name)
+    return projects.find_by_name(runtime.queue, request.name)
 
 
 def create_bank(runtime: Runtime, workspace: Workspace, request: requests.CreateBank) -> tuple[str, list[str]]:
@@ -175,7 +175,7 @@ def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Sess
     project = workspace.project.id
     if name := given or workspace.caller.session:
         session = sessions.resolve(queue, name)
-    elif latest := [one for one in sessions.listed(queue, project, 50) if one.transcript or one.prompts]:
+    elif latest := [one for one in sessions.list_recent(queue, project, 50) if one.transcript or one.prompts]:
         session = latest[0]
     else:
         raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start Claude Code here.")

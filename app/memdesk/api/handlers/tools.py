@@ -16,8 +16,8 @@ from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import KINDS, Record, Scope, digest, iso
-from memdesk.recall.render import LONGEST_NOTE, PREAMBLE
+from memdesk.model.records import KINDS, Record, Scope, digest, format_iso
+from memdesk.recall.render import MAX_NOTE, PREAMBLE
 from memdesk.recall.select import redacted_excerpt, select_records
 from memdesk.recall.staleness import find_stale
 from memdesk.redact.redaction import redact
@@ -27,7 +27,7 @@ from memdesk.review.plans import parse_verdicts, visible_to
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE
-from memdesk.search.lookup import fetch, nearest, search, text_of
+from memdesk.search.lookup import fetch, nearest, record_text, search
 from memdesk.search.query import Query
 from memdesk.state import candidates, key_values, sessions
 from memdesk.state.database import Queue
@@ -81,7 +81,7 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     kinds = frozenset([request.kind] if request.kind else [])
     scope = _scope(workspace, agent, agent.scope, workflow=agent.workflow_id, kinds=kinds, tags=frozenset(request.tags))
     hits = _search(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
-    size = min(LONGEST_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1))
+    size = min(MAX_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1))
     return _json(memories=[_record_json(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
 
 
@@ -130,7 +130,7 @@ def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSe
         runtime.queue, name, clean, expires_at, prefix=prefix, limit=MAX_SCRATCH_KEYS, now=now
     ):
         raise MemdeskError(f"The scratch pad is at its limit of {MAX_SCRATCH_KEYS} keys. Set one to an empty value.")
-    return _json(status="kept", expires_at=iso(expires_at), redacted=clean != value)
+    return _json(status="kept", expires_at=format_iso(expires_at), redacted=clean != value)
 
 
 def scratch_get(runtime: Runtime, workspace: Workspace, request: tools.ScratchGet) -> str:
@@ -152,7 +152,7 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
     lines = [f"# Workflow {one_line(workflow)}", "", f"{'; '.join(facts)}."]
     size = min(_MAX_RESULT_CHARS // max(len(shown), 1), 1000)
     for kind in KINDS:
-        if items := [f"- {one_line(text_of(one), size)} (id {one.id})" for one in shown if one.kind == kind]:
+        if items := [f"- {one_line(record_text(one), size)} (id {one.id})" for one in shown if one.kind == kind]:
             lines += ["", f"## {kind.capitalize()}", "", *items]
     return fenced("\n".join(lines))
 
@@ -163,7 +163,7 @@ def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.Candi
     pending = [one for one in pending if one.session.lower().startswith((request.session or "").lower())]
     listed = [candidate_json(one, workspace.project.name) for one in pending[: request.limit]]
     for one in listed:
-        one |= {name: fenced(shorten(one[name], LONGEST_NOTE)) for name in ("title", "body", "evidence")}
+        one |= {name: fenced(shorten(one[name], MAX_NOTE)) for name in ("title", "body", "evidence")}
     return _json(pending=len(pending), candidates=listed)
 
 
@@ -199,7 +199,7 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
 
 def note_compaction(runtime: Runtime, workspace: Workspace, request: tools.NoteCompaction) -> None:
     if not workspace.rule.off:
-        runtime.write_soon(partial(sessions.count, session=request.session, epoch=1))
+        runtime.write_soon(partial(sessions.increment, session=request.session, epoch=1))
 
 
 def _scope(workspace: Workspace, agent: Agent, narrowed: ToolScope | None = None, **filters: Any) -> Scope:
@@ -258,7 +258,7 @@ def _record_json(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
         "tags": [fenced(tag) for tag in record.tags],
         "files": [fenced(file) for file in record.files],
         "workflow_id": fenced(record.workflow or ""),
-        "updated": iso(record.updated_at)[:10],
+        "updated": format_iso(record.updated_at)[:10],
     }
     return {name: value for name, value in fields.items() if value}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Distilled, verify_lesson
 from memdesk.llm.client import ModelClient
-from memdesk.llm.protocol import Json, Request, listing, object_schema, script, shown
+from memdesk.llm.protocol import Json, Request, format_section, format_turns, object_schema, summarize_record
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Excerpt, Lesson
 from memdesk.model.errors import MemdeskError
@@ -138,11 +138,11 @@ class ModelDistiller:
 
 
 def _build_request(excerpt: Excerpt, known: Mapping[str, Record], verdicts: list[dict[str, str]]) -> Request:
-    text = listing("Known", ({"id": id} | shown(record) for id, record in known.items()))
-    text += listing("Verdicts", verdicts)
+    text = format_section("Known", ({"id": id} | summarize_record(record) for id, record in known.items()))
+    text += format_section("Verdicts", verdicts)
     if excerpt.earlier:
-        text += f"# Earlier\n{script(excerpt.earlier)}\n\n"
-    text += f"# Conversation\n{script(excerpt.turns)}\n"
+        text += f"# Earlier\n{format_turns(excerpt.earlier)}\n\n"
+    text += f"# Conversation\n{format_turns(excerpt.turns)}\n"
     lessons = {"type": "array", "items": _LESSON, "maxItems": MAX_LESSONS}
     return Request(instructions=INSTRUCTIONS, text=text, properties={"lessons": lessons})
 

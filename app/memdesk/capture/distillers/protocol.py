@@ -10,7 +10,7 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.records import MAX_TITLE, Record
 from memdesk.redact.redaction import redact_record
-from memdesk.review.propose import from_root
+from memdesk.review.propose import relative_to_root
 from memdesk.text.strings import one_line, shorten, storable, title_of
 from memdesk.workspace import Workspace
 
@@ -70,7 +70,7 @@ def verify_lesson(
         body=storable(lesson.body).strip(),
         kind=lesson.kind,
         tags=lesson.tags,
-        files=tuple(filter(_is_in_repository, from_root(workspace, lesson.files))),
+        files=tuple(filter(_is_in_repository, relative_to_root(workspace, lesson.files))),
         cues=lesson.cues,
         project=workspace.project.key,
         visibility=workspace.settings.visibility,

@@ -141,7 +141,7 @@ class StorePage(Page[Record]):
 
     async def action_move(self) -> None:
         def destinations() -> list[Option[str | None]]:
-            known = projects.every(self.link.queue)
+            known = projects.list_all(self.link.queue)
             return [*(Option(one.key, one.name, aside=one.key) for one in known), Option(None, "every project")]
 
         def move(project: str | None) -> None:

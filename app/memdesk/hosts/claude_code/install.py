@@ -19,7 +19,13 @@ from memdesk.config.caller import Caller
 from memdesk.db.files import write_atomically
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.hosts.claude_code import settings as claude_settings
-from memdesk.hosts.claude_code.settings import MATCHERS, read_settings, settings_path, wired, write_settings
+from memdesk.hosts.claude_code.settings import (
+    MATCHERS,
+    installed_commands,
+    read_settings,
+    settings_path,
+    write_settings,
+)
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.text.strings import count
 from memdesk_hooks.paths import PROBE
@@ -35,7 +41,7 @@ _USERS_FILE = "Left {} alone: you wrote or edited it."
 
 
 @dataclass(frozen=True, slots=True)
-class Guide:
+class SkillFile:
     """The skill or the agent definition. A checksum on its last line shows whether the user has edited it."""
 
     name: str
@@ -79,29 +85,31 @@ _Step = _Change | str
 """A change to make, or a line that says why there is nothing to do."""
 
 
-def guides(caller: Caller) -> list[Guide]:
+def skill_files(caller: Caller) -> list[SkillFile]:
     return [
-        Guide("skill", _SHIPPED / "SKILL.md", caller.claude_dir / "skills" / "memdesk" / "SKILL.md"),
-        Guide("memory-keeper agent", _SHIPPED / "memory-keeper.md", caller.claude_dir / "agents" / "memory-keeper.md"),
+        SkillFile("skill", _SHIPPED / "SKILL.md", caller.claude_dir / "skills" / "memdesk" / "SKILL.md"),
+        SkillFile(
+            "memory-keeper agent", _SHIPPED / "memory-keeper.md", caller.claude_dir / "agents" / "memory-keeper.md"
+        ),
     ]
 
 
 def is_installed(caller: Caller) -> bool:
-    return bool(wired(read_settings(settings_path(caller))))
+    return bool(installed_commands(read_settings(settings_path(caller))))
 
 
 def install(caller: Caller, *, dry_run: bool = False) -> list[str]:
-    return _apply([_add_hooks(caller), _add_server(caller), *map(_add_guide, guides(caller))], dry_run=dry_run)
+    return _apply([_add_hooks(caller), _add_server(caller), *map(_add_guide, skill_files(caller))], dry_run=dry_run)
 
 
 def uninstall(caller: Caller) -> list[str]:
-    return _apply([_remove_hooks(caller), _remove_server(caller), *map(_remove_guide, guides(caller))])
+    return _apply([_remove_hooks(caller), _remove_server(caller), *map(_remove_guide, skill_files(caller))])
 
 
 def problems(caller: Caller) -> list[str]:
     """List what is wrong with the MCP server's entry, the skill and the agent, each with its next step."""
     found = []
-    for plan in (partial(_add_server, caller), *(partial(_add_guide, guide) for guide in guides(caller))):
+    for plan in (partial(_add_server, caller), *(partial(_add_guide, guide) for guide in skill_files(caller))):
         try:
             step = plan()
         except (MemdeskError, OSError) as error:
@@ -117,7 +125,7 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
     """Read how the hooks are wired, and run each one. `root` is the checkout, whose own settings may interfere."""
     path = settings_path(caller)
     settings = read_settings(path)
-    commands = wired(settings)
+    commands = installed_commands(settings)
     if not commands:
         raise MemdeskError(f"They are not in {path}. Run `memdesk init`.")
     files = {path: settings}
@@ -130,7 +138,7 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
         problems.append(f'"env" in {path} is not an object, so Claude Code ignores that file. Fix it.')
     for event in MATCHERS:
         found = set(commands.get(event, ()))  # Only the user's own are run: a clone may ship anything.
-        duplicates = [file for file, one in files.items() if set(wired(one).get(event, ())) - found]
+        duplicates = [file for file, one in files.items() if set(installed_commands(one).get(event, ())) - found]
         if len(found) != 1:
             problems.append(f"{event} is wired {count(len(found), 'time')}. Run `memdesk init`.")
         elif duplicates:
@@ -162,7 +170,9 @@ def _add_hooks(caller: Caller) -> _Step:
     after = claude_settings.with_hooks(before)
     if after == before:
         return f"The hooks are already in {path}."
-    return _Change("update" if wired(before) else "add", "hooks", path, partial(write_settings, path, after))
+    return _Change(
+        "update" if installed_commands(before) else "add", "hooks", path, partial(write_settings, path, after)
+    )
 
 
 def _remove_hooks(caller: Caller) -> _Step:
@@ -192,7 +202,7 @@ def _remove_server(caller: Caller) -> _Step:
     return _Change("remove", "MCP server", path, partial(mcp_config.change_servers, path, mcp_config.without_server))
 
 
-def _add_guide(guide: Guide) -> _Step:
+def _add_guide(guide: SkillFile) -> _Step:
     state = guide.state
     if state == "current":
         return f"The {guide.name} is already in {guide.path}."
@@ -202,7 +212,7 @@ def _add_guide(guide: Guide) -> _Step:
     return _Change("add" if state == "absent" else "update", guide.name, guide.path, apply)
 
 
-def _remove_guide(guide: Guide) -> _Step:
+def _remove_guide(guide: SkillFile) -> _Step:
     def remove() -> None:
         guide.path.unlink()
         if guide.path.parent.name == "memdesk":
@@ -219,7 +229,7 @@ def _remove_guide(guide: Guide) -> _Step:
 def _try_hook(caller: Caller, event: str, command: str) -> str | None:
     env = {**caller.env, PROBE: "working", "CLAUDE_PROJECT_DIR": str(caller.cwd)}
     payload = json.dumps({"session_id": "doctor", "hook_event_name": event}).encode()
-    arguments = claude_settings.invocation(command)
+    arguments = claude_settings.hook_arguments(command)
     try:
         done = subprocess.run(arguments, input=payload, env=env, capture_output=True, timeout=_TIMEOUT, check=False)
     except subprocess.TimeoutExpired:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.db.files import private_folder
+from memdesk.db.files import make_private_folder
 from memdesk.hosts.claude_code.settings import Json, read_settings, write_settings
 from memdesk.model.errors import MemdeskError
 
@@ -64,7 +64,7 @@ def change_servers(path: Path, change: Callable[[Json], Json]) -> Path | None:
 @contextmanager
 def _clients_lock(path: Path) -> Iterator[None]:
     """Hold Claude Code's lock: a folder beside the file, which counts as abandoned after some seconds."""
-    lock = private_folder(path.parent) / f"{path.name}.lock"
+    lock = make_private_folder(path.parent) / f"{path.name}.lock"
     deadline = time.monotonic() + _STALE_LOCK_SECONDS + 1
     while True:
         with suppress(FileExistsError):

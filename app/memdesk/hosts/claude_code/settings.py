@@ -42,11 +42,11 @@ def settings_path(caller: Caller) -> Path:
 
 
 def hook_command(event: str) -> str:
-    """Return the command line of memdesk's hook, in the form that `wired` returns."""
+    """Return the command line of memdesk's hook, in the form that `installed_commands` returns."""
     return _command_line(_hook_entry(event))
 
 
-def invocation(command: str) -> list[str]:
+def hook_arguments(command: str) -> list[str]:
     """Return the arguments of the process that Claude Code starts for a hook's command."""
     return shlex.split(command) if sys.platform == "win32" else ["/bin/sh", "-c", command]
 
@@ -69,7 +69,7 @@ def read_settings(path: Path) -> Json:
     return dict(settings)
 
 
-def wired(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, list[str]]:
+def installed_commands(settings: Json, chosen: Callable[[str], bool] = is_ours) -> dict[str, list[str]]:
     """Return the hook commands that `chosen` accepts, by event. By default these are memdesk's own."""
     found = {
         event: [_command_line(hook) for block in blocks for hook in _hooks_in(block) if _is_chosen(hook, chosen)]
@@ -85,7 +85,7 @@ def with_hooks(settings: Json) -> Json:
         event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook_entry(event)]}
         for event, matcher in MATCHERS.items()
     }
-    once = wired(settings) == {event: [hook_command(event)] for event in MATCHERS}
+    once = installed_commands(settings) == {event: [hook_command(event)] for event in MATCHERS}
     if once and all(block in settings["hooks"][event] for event, block in blocks.items()):
         return settings
     changed = without_hooks(settings)
@@ -97,7 +97,7 @@ def with_hooks(settings: Json) -> Json:
 def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Json:
     """Return the settings without the chosen commands, and without any block or list that this leaves empty."""
     changed = copy.deepcopy(settings)
-    events = wired(settings, chosen)
+    events = installed_commands(settings, chosen)
     for event in events:
         blocks = []
         for block in changed["hooks"][event]:

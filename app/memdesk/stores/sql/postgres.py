@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 
 import psycopg
 from sqlalchemy import Boolean, Connection, Engine, create_engine, exc, literal_column, text
@@ -194,8 +193,6 @@ class PostgresStore(SqlStore):
 
 
 def open_postgres(spec: str, caller: Caller) -> PostgresStore:
-    if not find_spec("psycopg"):
-        raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
     address = resolve_address(spec, caller)
     return PostgresStore(Server(address, caller), str(address), address.options.get("user", ""))
 

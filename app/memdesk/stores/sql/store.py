@@ -15,7 +15,7 @@ from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import FIELDS, KINDS, LISTS, Changes, Record, from_row, to_row
-from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
+from memdesk.stores.protocol import Ability, Store, conflict_error, initial_times, next_version, read_cursor
 from memdesk.text.strings import one_line
 
 metadata = sa.MetaData()
@@ -184,7 +184,7 @@ class SqlStore(Store):
             replaced, rows = [], []
             for record in batch:
                 if (old := current.pop(record.id, None)) is None or old.version != record.version:
-                    raise conflict(record)
+                    raise conflict_error(record)
                 replaced.append(old)
                 rows.append(to_row(next_version(old, record)) | {"changed": record.id})
             db.execute(_UPDATE, rows)

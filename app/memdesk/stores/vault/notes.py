@@ -9,7 +9,19 @@ from typing import Any
 
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import BASIC_MEMORY, CORTEX, NOTE_TYPES, kind_of
-from memdesk.model.records import FIELDS, LISTS, MAX_TITLE, TIMES, Kind, Record, check, derived_id, digest, iso, seconds
+from memdesk.model.records import (
+    FIELDS,
+    LISTS,
+    MAX_TITLE,
+    TIMES,
+    Kind,
+    Record,
+    check,
+    derived_id,
+    digest,
+    format_iso,
+    parse_iso,
+)
 from memdesk.stores.fields import read_field
 from memdesk.stores.vault.layout import Layout, count_conflict_markers, split_note
 from memdesk.text.strings import shorten, storable, title_of
@@ -218,7 +230,7 @@ def _guess_kind(values: dict[str, Any], folders: list[str], tags: tuple[str, ...
 
 def _read_time(value: object) -> float:
     with suppress(ValueError, OverflowError):
-        return seconds(str(value).strip()) if value else 0.0
+        return parse_iso(str(value).strip()) if value else 0.0
     return 0.0
 
 
@@ -246,7 +258,9 @@ def _front_matter_values(record: Record, to_write: set[str], old: Note | None) -
         if name in to_write:
             value = getattr(record, name)
             taken = old and not key.startswith(OWN) and (name in old.faults or OWN + key in old.layout.front.values)
-            values[OWN + key if taken else key] = iso(value) if name in TIMES else [*value] if name in LISTS else value
+            values[OWN + key if taken else key] = (
+                format_iso(value) if name in TIMES else [*value] if name in LISTS else value
+            )
     return values
 
 

@@ -13,10 +13,10 @@ from sqlalchemy import bindparam, select
 from memdesk.db import batches
 from memdesk.db.files import write_atomically
 from memdesk.db.migrations import migrate
-from memdesk.db.sqlite import WAIT, Database
+from memdesk.db.sqlite import LOCK_TIMEOUT, Database
 from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.model.records import Changes, Record, digest, from_row
-from memdesk.stores.protocol import Ability, Store, conflict, initial_times, next_version, read_cursor
+from memdesk.stores.protocol import Ability, Store, conflict_error, initial_times, next_version, read_cursor
 from memdesk.stores.vault.files import NoteFile, read_file, read_stamp
 from memdesk.stores.vault.ledger import Ledger, list_problems, live_record
 from memdesk.stores.vault.notes import file_name, render
@@ -54,7 +54,7 @@ class Vault(Store):
             with self._writing() as ledger:
                 for record in batch:
                     if record.id not in rows:
-                        raise conflict(record)
+                        raise conflict_error(record)
                     stored.append(self._rewrite(ledger, rows[record.id].path, record))
         return stored
 
@@ -141,11 +141,11 @@ class Vault(Store):
         ledger.observe(path, file)
         old, note = ledger.record_at(record.id, path), file and file.reading[0]
         if not (file and note and old and old.version == record.version):
-            raise conflict(record)
+            raise conflict_error(record)
         new = next_version(old, record)
         data = render(new, path, note)
         if read_stamp(self._root / path) != file.stamp:
-            raise conflict(record)
+            raise conflict_error(record)
         ledger.add_saved(self._save(path, data, new), [old, new])
         return new
 
@@ -177,7 +177,7 @@ class Vault(Store):
     @contextmanager
     def _writing(self) -> Iterator[Ledger]:
         try:
-            with self._syncer.writing(WAIT) as ledger:
+            with self._syncer.writing(LOCK_TIMEOUT) as ledger:
                 yield ledger
         except OSError as error:
             raise MemdeskError(

@@ -12,8 +12,8 @@ from pathlib import Path
 from sqlalchemy import select
 from watchfiles import watch
 
-from memdesk.db.files import hold
-from memdesk.db.sqlite import WAIT, Database
+from memdesk.db.files import hold_lock
+from memdesk.db.sqlite import LOCK_TIMEOUT, Database
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.stores.vault.files import NoteFile, is_note, is_searched, read_file, read_stamp, walk
 from memdesk.stores.vault.ledger import Ledger
@@ -142,8 +142,8 @@ class Syncer:
 
     def catch_up(self, *, scan: bool = False) -> None:
         self._scan_now |= scan
-        deadline = time.monotonic() + 10 * WAIT
-        while self.advance(_BATCH, WAIT):
+        deadline = time.monotonic() + 10 * LOCK_TIMEOUT
+        while self.advance(_BATCH, LOCK_TIMEOUT):
             if time.monotonic() > deadline:
                 raise BusyError(f"The vault at {self._root} is still being read. Run `memdesk index`, then try again.")
 
@@ -151,7 +151,7 @@ class Syncer:
         """Compare these files with their digests, whatever the events and stamps say. True if any has changed."""
         found = {path: read_file(self._root, path) for path in digests}
         if changed := [path for path, file in found.items() if file and file.digest != digests[path]]:
-            with self.writing(WAIT) as ledger:
+            with self.writing(LOCK_TIMEOUT) as ledger:
                 ledger.observe_all({path: read_file(self._root, path) for path in changed})
         if gone := [path for path, file in found.items() if file is None]:
             with self._lock:
@@ -162,7 +162,7 @@ class Syncer:
     @contextmanager
     def writing(self, wait: float) -> Iterator[Ledger]:
         busy = f"Another memdesk process is writing to the vault at {self._root}. Try again."
-        with hold(self._database.path.with_name("writing.lock"), wait, busy), self._database.write() as db:
+        with hold_lock(self._database.path.with_name("writing.lock"), wait, busy), self._database.write() as db:
             ledger = Ledger(db, self._root)
             yield ledger
             ledger.finish()

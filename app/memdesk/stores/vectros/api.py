@@ -11,7 +11,7 @@ from urllib.parse import quote
 from memdesk import __version__
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.credentials.network import proxy_for, trust_for
+from memdesk.credentials.network import proxy_for, ssl_context_for
 from memdesk.credentials.vectros import Key, base_url, find_key
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
 from memdesk.redact.redaction import redact
@@ -146,7 +146,7 @@ class Api:
                         headers={"Vectros-Version": _WIRE_VERSION, "User-Agent": f"memdesk/{__version__}"},
                         timeout=TIMEOUT,
                         limits=httpx.Limits(max_connections=16, keepalive_expiry=300),
-                        verify=trust_for(self.base, env),
+                        verify=ssl_context_for(self.base, env),
                         proxy=proxy_for(self.base, env),
                         trust_env=False,
                     )

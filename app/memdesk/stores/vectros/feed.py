@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memdesk.model.errors import MemdeskError, UnavailableError
-from memdesk.model.records import Changes, digest, iso
+from memdesk.model.records import Changes, digest, format_iso
 from memdesk.stores.vectros.api import PAGE, Api, Json
 from memdesk.stores.vectros.mapping import from_row
 
@@ -114,7 +114,7 @@ class Feed:
 
 
 def utc_day(moment: float) -> str:
-    return iso(moment)[:10]
+    return format_iso(moment)[:10]
 
 
 def _digest_versions(rows: Sequence[Json]) -> str:

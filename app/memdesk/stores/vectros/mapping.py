@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from memdesk.model.records import KINDS, MAX_TITLE, VISIBILITIES, Kind, Record, Status, iso, seconds
+from memdesk.model.records import KINDS, MAX_TITLE, VISIBILITIES, Kind, Record, Status, format_iso, parse_iso
 from memdesk.text.strings import shorten, storable, title_of
 
 FIELDS = ("title", "body", "kind", "tags", "agent", "status", "threadId", "updatedOn", "priority", "sourceRef")
@@ -20,23 +20,23 @@ _THEIR_KINDS: dict[Kind, str] = {
 _OUR_KINDS: dict[str, Kind] = {"user": "preference", "feedback": "convention", "observation": "insight"}
 
 
-def text(value: object) -> str:
+def as_text(value: object) -> str:
     """Other tools' fields may hold anything."""
     return storable(value) if isinstance(value, str) else ""
 
 
-def mapping(value: object) -> dict[str, Any]:
+def as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def moment(value: object) -> float:
+def parse_time(value: object) -> float:
     with suppress(ValueError, OverflowError):
-        return seconds(text(value))
+        return parse_iso(as_text(value))
     return 0.0
 
 
 def id_of(row: Mapping[str, Any]) -> str:
-    return text(row.get("externalId")) or text(row.get("id"))
+    return as_text(row.get("externalId")) or as_text(row.get("id"))
 
 
 def is_foreign(payload: Mapping[str, Any]) -> bool:
@@ -57,8 +57,8 @@ def to_payload(record: Record, *, dated: bool) -> dict[str, Any]:
         ("workflow", record.workflow),
         ("author", record.author),
         ("superseded-by", record.superseded_by),
-        ("created", iso(record.created_at) if dated and record.created_at else None),
-        ("updated", iso(record.updated_at) if dated and record.updated_at else None),
+        ("created", format_iso(record.created_at) if dated and record.created_at else None),
+        ("updated", format_iso(record.updated_at) if dated and record.updated_at else None),
         *(("file", file) for file in record.files),
         *(("link", link) for link in record.links),
         *(("cue", cue) for cue in record.cues),
@@ -83,7 +83,7 @@ def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
     new = to_payload(record, dated=False)
     patch = {field: value for field, value in new.items() if value != old[field]}
     if "tags" in patch:
-        created = _parse_tags(mapping(row.get("payload")))["created"]
+        created = _parse_tags(as_dict(row.get("payload")))["created"]
         patch |= {"tags": new["tags"] + [f"{_PREFIX}created={time}" for time in created]}
     if "body" in patch or "title" in patch:  # Either may have been standing in for the other.
         patch |= {"title": record.title, "body": record.body}
@@ -93,25 +93,25 @@ def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
 
 def from_row(row: Mapping[str, Any]) -> Record:
     """Convert a row from the API, whichever tool wrote it."""
-    payload = mapping(row.get("payload"))
+    payload = as_dict(row.get("payload"))
     extras = _parse_tags(payload)
     first = {name: values[0] for name, values in extras.items()}
     tags, links = extras["tag"], extras["link"]
     if "kind" not in first:
-        tags = list(dict.fromkeys(filter(None, [*tags, text(payload.get("area"))])))
-        links += filter(None, [text(payload.get("relatedTo"))])
-    title, body = text(payload.get("title")), text(payload.get("body"))
-    successor = text(payload.get("supersededBy")) or first.get("superseded-by")
+        tags = list(dict.fromkeys(filter(None, [*tags, as_text(payload.get("area"))])))
+        links += filter(None, [as_text(payload.get("relatedTo"))])
+    title, body = as_text(payload.get("title")), as_text(payload.get("body"))
+    successor = as_text(payload.get("supersededBy")) or first.get("superseded-by")
     status: Status = "superseded" if payload.get("status") == "superseded" else "active"
     if successor and not payload.get("status"):
         status = "superseded"
     priority, version = payload.get("priority"), row.get("version") or 1
-    created = moment(first.get("created")) or moment(row.get("createdAt"))
+    created = parse_time(first.get("created")) or parse_time(row.get("createdAt"))
     return Record(
         id=id_of(row),
         title=shorten(title, MAX_TITLE) if title.strip() else title_of(body) or "untitled",
         body=body if body.strip() else title or "untitled",
-        kind=_read_kind(text(payload.get("kind")), first.get("kind")),
+        kind=_read_kind(as_text(payload.get("kind")), first.get("kind")),
         tags=tuple(tags),
         files=tuple(extras["file"]),
         links=tuple(links),
@@ -128,7 +128,7 @@ def from_row(row: Mapping[str, Any]) -> Record:
         superseded_by=successor,
         version=version,
         created_at=created,
-        updated_at=(version == 1 and moment(first.get("updated"))) or moment(row.get("updatedAt")) or created,
+        updated_at=(version == 1 and parse_time(first.get("updated"))) or parse_time(row.get("updatedAt")) or created,
     )
 
 
@@ -150,4 +150,4 @@ def _read_kind(theirs: str, tagged: str | None) -> Kind:
 
 
 def _optional_text(value: object) -> str | None:
-    return text(value) if isinstance(value, str) else None
+    return as_text(value) if isinstance(value, str) else None

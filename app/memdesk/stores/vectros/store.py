@@ -12,10 +12,10 @@ from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import chosen_alias, key_in_environment
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, Scope, digest
-from memdesk.stores.protocol import Ability, LocalLookup, Store, conflict
+from memdesk.stores.protocol import Ability, LocalLookup, Store, conflict_error
 from memdesk.stores.vectros.api import BOOTSTRAP, Api, ForbiddenError, Json, NoSchemaError, record_path
 from memdesk.stores.vectros.feed import Feed, utc_day
-from memdesk.stores.vectros.mapping import FIELDS, from_row, id_of, mapping, to_patch, to_payload
+from memdesk.stores.vectros.mapping import FIELDS, as_dict, from_row, id_of, to_patch, to_payload
 from memdesk.stores.vectros.search import Search
 from memdesk.text.strings import one_line, storable
 
@@ -83,7 +83,7 @@ class VectrosStore(Store):
             row = self.row(record.id)
             if row and (now := from_row(row)).version == record.version + 1 and now.content == record.content:
                 return from_row(self._remember_write(row))
-        raise conflict(record)
+        raise conflict_error(record)
 
     def update_all(self, records: Sequence[Record]) -> list[Record]:
         return list(map(self.update, records))
@@ -120,7 +120,7 @@ class VectrosStore(Store):
             return []
         if not schemas:
             raise NoSchemaError(f"This Vectros tenant has no `memory` schema. {BOOTSTRAP}")
-        declared = {mapping(field).get("fieldId") for field in mapping(schemas[0]).get("fields") or ()}
+        declared = {as_dict(field).get("fieldId") for field in as_dict(schemas[0]).get("fields") or ()}
         missing = ", ".join(field for field in FIELDS if field not in declared)
         return [f"The tenant's `memory` schema lacks {missing}. {BOOTSTRAP}"] if declared and missing else []
 

@@ -12,9 +12,9 @@ from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
 from memdesk.stores.vectros import VectrosStore
 from memdesk.stores.vectros.api import NoSchemaError
-from memdesk.stores.vectros.mapping import id_of, mapping, moment, text
+from memdesk.stores.vectros.mapping import as_dict, as_text, id_of, parse_time
 from memdesk.text.strings import one_line, storable
-from memdesk.transfer.entries import Report, every_record
+from memdesk.transfer.entries import Report, all_records
 from memdesk.transfer.vectros.sync import is_unsent, vectros_store
 from memdesk.workspace import Workspace
 
@@ -48,7 +48,7 @@ class Proposal:
         """Apply the verdict in a `dispose` line or a record's payload. A replaced proposal stays replaced."""
         if self.status != "replaced":
             self.status = next((name for name in _SETTLED if name == verdict.get("disposition")), "pending")
-            self.ref, self.resolved, self.settled_at = text(verdict.get("ref")), text(verdict.get("resolved")), at
+            self.ref, self.resolved, self.settled_at = as_text(verdict.get("ref")), as_text(verdict.get("resolved")), at
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,7 +63,7 @@ class OldSession:
     proposals: list[Proposal] = field(default_factory=list)
 
 
-def recognises(path: Path) -> bool:
+def is_node_folder(path: Path) -> bool:
     return path.is_dir() and (
         path.name == "vectros-memory"
         or any(any(path.glob(pattern)) for pattern in _OWN_FILES)
@@ -82,7 +82,7 @@ def read_sessions(folder: Path, report: Report) -> dict[str, OldSession]:
             if not (state := decode(path.read_bytes())):
                 report.skip("a session's state that is empty or not readable", str(path))
             session.folders += _folders(state)
-            session.transcript = text(state.get("transcriptPath"))
+            session.transcript = as_text(state.get("transcriptPath"))
             if isinstance(stopped := state.get("lastStopAt"), int | float) and 0 < stopped < 1e14:
                 session.seen_at = max(session.seen_at, stopped / 1000)
         if session.proposals or session.watermark or session.transcript or session.folders:
@@ -110,7 +110,7 @@ def byte_offset(transcript: Path, watermark: int) -> int:
 def candidate_records(store: VectrosStore) -> list[Json]:
     """List the `candidate` records in Vectros, oldest first."""
     try:
-        return sorted(store.api.walk({"type": "candidate"}), key=lambda row: moment(row.get("createdAt")))
+        return sorted(store.api.walk({"type": "candidate"}), key=lambda row: parse_time(row.get("createdAt")))
     except NoSchemaError:
         return []
 
@@ -127,15 +127,17 @@ def merge_remote(sessions: dict[str, OldSession], rows: list[Json]) -> None:
             else:
                 proposal.decide(remote.fields, remote.settled_at)
         elif remote.status == "pending":
-            id = text(remote.fields.get("sessionId")) or "vectros"
+            id = as_text(remote.fields.get("sessionId")) or "vectros"
             session = sessions.setdefault(id, OldSession(id=id, seen_at=remote.at))
             session.proposals.append(remote)
 
 
 def from_remote(row: Json) -> Proposal:
-    payload = mapping(row.get("payload"))
-    proposal = Proposal(key=_candidate_key(id_of(row)), fields=payload, at=moment(row.get("createdAt")), remote_row=row)
-    proposal.decide(payload, moment(row.get("updatedAt")))
+    payload = as_dict(row.get("payload"))
+    proposal = Proposal(
+        key=_candidate_key(id_of(row)), fields=payload, at=parse_time(row.get("createdAt")), remote_row=row
+    )
+    proposal.decide(payload, parse_time(row.get("updatedAt")))
     if payload.get("supersededBy"):
         proposal.status = "replaced"
     elif proposal.status == "pending" and row.get("status") == "ARCHIVED":
@@ -181,16 +183,16 @@ def _lines(path: Path, report: Report) -> Iterator[Json]:
 def _apply_queue(session: OldSession, lines: Iterator[Json]) -> None:
     labelled: dict[str, Proposal] = {}
     for line in lines:
-        at = moment(line.get("at"))
+        at = parse_time(line.get("at"))
         match line.get("op"):
             case "propose" | "revise":
-                if revised := labelled.get(text(line.get("revises"))):
+                if revised := labelled.get(as_text(line.get("revises"))):
                     revised.status = "replaced"
                 label = f"c{len(labelled) + 1}"
-                key = _candidate_key(text(line.get("externalId")) or f"{session.id}#{label}")
+                key = _candidate_key(as_text(line.get("externalId")) or f"{session.id}#{label}")
                 labelled[label] = Proposal(key=key, fields=line, at=at)
                 session.seen_at = max(session.seen_at, at)
-            case "dispose" | "reopen" if proposal := labelled.get(text(line.get("id"))):
+            case "dispose" | "reopen" if proposal := labelled.get(as_text(line.get("id"))):
                 proposal.decide(line if line["op"] == "dispose" else {}, at)
             case "captured" if isinstance(line.get("offset"), int):
                 session.watermark = max(session.watermark, line["offset"])
@@ -203,34 +205,34 @@ def _apply_queue(session: OldSession, lines: Iterator[Json]) -> None:
 def _apply_spool(session: OldSession, lines: Iterator[Json]) -> None:
     by_key = {proposal.key: proposal for proposal in session.proposals}
     for line in lines:
-        if proposal := by_key.get(_candidate_key(text(line.get("externalId")))):
+        if proposal := by_key.get(_candidate_key(as_text(line.get("externalId")))):
             proposal.withheld |= line.get("op") == "quarantined"
             for name in ("title", "body"):
-                whole = text(mapping(line.get("candidate")).get(name))
-                if whole and text(proposal.fields.get(name)).endswith("…[truncated]"):
+                whole = as_text(as_dict(line.get("candidate")).get(name))
+                if whole and as_text(proposal.fields.get(name)).endswith("…[truncated]"):
                     proposal.fields[name] = whole
 
 
 def _folders(entry: Json) -> list[str]:
-    return [folder for name in ("projectDir", "cwd") if (folder := text(entry.get(name)))]
+    return [folder for name in ("projectDir", "cwd") if (folder := as_text(entry.get(name)))]
 
 
 def _message_text(line: bytes) -> str:
     entry = decode(line)
-    content = mapping(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
+    content = as_dict(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
     if isinstance(content, list):
-        texts = (block.get("text") for block in map(mapping, content) if block.get("type") == "text")
+        texts = (block.get("text") for block in map(as_dict, content) if block.get("type") == "text")
         content = "\n".join(one for one in texts if isinstance(one, str))
     return content.strip() if isinstance(content, str) else ""
 
 
 def _lost_records(runtime: Runtime, workspace: Workspace) -> Iterator[str]:
-    stored = [(one, dispositions.standing(runtime.queue, one.id)[0]) for one in candidates.stored(runtime.queue)]
+    stored = [(one, dispositions.in_effect(runtime.queue, one.id)[0]) for one in candidates.stored(runtime.queue)]
     if not stored:
         return
     own = runtime.store(workspace)
     if own.name == "vectros":  # One request lists a hundred records, but gets only one by id.
-        present = {record.id for record in every_record(own)}
+        present = {record.id for record in all_records(own)}
     else:
         present = set(own.get_all([last.target for _, last in stored]))
     for candidate, last in stored:
@@ -255,7 +257,7 @@ def _remote_differences(queue: Queue, store: VectrosStore) -> Iterator[str]:
             yield f"{_describe(candidate)} is {candidate.status} here, but {theirs} in Vectros. {step}"
     for row in rows.values():
         if from_remote(row).status == "pending":
-            title = one_line(text(mapping(row.get("payload")).get("title")), 60)
+            title = one_line(as_text(as_dict(row.get("payload")).get("title")), 60)
             yield f'"{title}" is open in Vectros, but not on the queue. Import the Node package\'s folder to add it.'
 
 

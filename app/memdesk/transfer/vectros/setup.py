@@ -12,7 +12,7 @@ from memdesk.config.caller import Caller
 from memdesk.config.loading import parse, read_config
 from memdesk.config.settings import Settings
 from memdesk.config.vectros import SWITCHES, TUNABLES, runtime_folder, translate
-from memdesk.credentials.vectros import active_alias, base_url, is_alias, key_of_cli
+from memdesk.credentials.vectros import active_alias, base_url, is_alias, read_cli_key
 from memdesk.db.files import write_atomically
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.model.errors import MemdeskError
@@ -39,7 +39,7 @@ class NodePackage:
 
 
 @dataclass(slots=True)
-class Carried:
+class CarriedSettings:
     changes: dict[str, Any] = field(default_factory=dict)
     """The settings to add to config.toml. Those that it has already are kept, and folder lists are joined."""
     notices: list[str] = field(default_factory=list)
@@ -52,7 +52,7 @@ def new_pin(caller: Caller, settings: Settings, node: NodePackage | None, wanted
     """
     if wanted:
         alias = active_alias(caller) if wanted == "active" else wanted
-        if not is_alias(alias) or not key_of_cli(caller, alias):
+        if not is_alias(alias) or not read_cli_key(caller, alias):
             raise MemdeskError(
                 "The Vectros CLI is not on the PATH, or has no such identity. `vectros keyring list` names them. "
                 "Nothing was changed."
@@ -73,7 +73,7 @@ def what_is_sent(caller: Caller) -> str:
 
 def find_node_package(caller: Caller) -> NodePackage | None:
     settings = claude_settings.read_settings(claude_settings.settings_path(caller))
-    commands = (command for found in claude_settings.wired(settings, bool).values() for command in found)
+    commands = (command for found in claude_settings.installed_commands(settings, bool).values() for command in found)
     folder = next(filter(None, (_folder_of(caller, command) for command in commands)), None)
     files = sorted(caller.claude_dir.glob("projects/*/memory/MEMORY.md"))
     blocks = tuple(path for path in files if path.is_file() and _without_block(data := path.read_bytes()) != data)
@@ -99,11 +99,11 @@ def remove_node_package(caller: Caller, package: NodePackage, *, dry_run: bool) 
     return lines
 
 
-def carried_settings(caller: Caller, folder: Path) -> Carried:
+def carried_settings(caller: Caller, folder: Path) -> CarriedSettings:
     ours = tomllib.loads(read_config(caller))
     moved = caller.env.get("VECTROS_MEMORY_CONFIG")
     path = caller.path(moved) if moved else folder / "config.json"
-    config, carried = _read(path), Carried()
+    config, carried = _read(path), CarriedSettings()
     for name, key in _FOLDER_LISTS.items():
         theirs = parse(key, config.get(name) or [], f"{name} in {path}")
         variable = f"MEMDESK_{key.upper()}"
@@ -137,10 +137,10 @@ def carried_settings(caller: Caller, folder: Path) -> Carried:
     return carried
 
 
-def carried_exclusions(caller: Caller, folder: Path) -> Carried:
+def carried_exclusions(caller: Caller, folder: Path) -> CarriedSettings:
     """Carry over only the excluded folders. They should stay private even if the Node package is not replaced."""
     changes = carried_settings(caller, folder).changes
-    return Carried({key: value for key, value in changes.items() if key == "off_folders"})
+    return CarriedSettings({key: value for key, value in changes.items() if key == "off_folders"})
 
 
 def _folder_of(caller: Caller, command: str) -> Path | None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from memdesk.config.vectros import TWINS_OFF, switch
-from memdesk.db.files import hold
+from memdesk.db.files import hold_lock
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.runtime.runtime import Runtime
@@ -29,7 +29,7 @@ def send_verdicts(runtime: Runtime, workspace: Workspace) -> None:
     if workspace.settings.store != "vectros" or switch(workspace.caller, TWINS_OFF):
         return
     try:
-        with hold(runtime.home / "run" / "twins.lock", 120):
+        with hold_lock(runtime.home / "run" / "twins.lock", 120):
             _send_unsent(runtime.queue, cast("VectrosStore", vectros_store(runtime, workspace)), workspace)
     except MemdeskError as error:
         message = f"An imported candidate is not yet settled in Vectros, which will be tried again. {error}"
