@@ -208,7 +208,7 @@ def test_a_session_note_holds_nothing_that_capture_passed_over(user, hidden):
 
 def test_two_sessions_that_file_one_lesson_at_once_make_one_candidate(user, monkeypatch):
     """The first to compare its lesson with the queue goes on only when the other has too, or is waiting for it."""
-    both_here, real_compare, real_hold = threading.Event(), Deduplicator.add, enqueue.hold
+    both_here, real_compare, real_hold = threading.Event(), Deduplicator.add, enqueue.hold_lock
     compared, asked = [], []
 
     def hold(*arguments):

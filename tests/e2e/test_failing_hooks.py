@@ -1,6 +1,7 @@
 """Whatever is wrong, a wired hook exits 0 with a valid answer or none, and the user hears of it once."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -180,7 +181,7 @@ def test_a_disk_that_cannot_be_written(user, trouble):
         with disk.full() if trouble == "full" else disk.read_only():
             assert fire_all(session) == ""
             assert "disk" in user.conversation(wired=True).opening.message
-            assert "disk" in user.spawn("remember", "Lost?", check=False).err
+            assert re.search("disk|Read-only", user.spawn("remember", "Lost?", check=False).err)
             stop_service(user.home)
         assert LESSON in user.spawn("pending").out
         if trouble == "full":

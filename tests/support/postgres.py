@@ -1,5 +1,6 @@
 """A real, throwaway PostgreSQL server on loopback, with the team that docs/postgres.md sets up."""
 
+import itertools
 import os
 import re
 import shutil
@@ -36,6 +37,14 @@ def password_of(role):
     return f"{role.removeprefix('memdesk_')}-password"
 
 
+def free_port():
+    """Below the ports that the system hands out, so that nothing else takes it while the server is stopped."""
+    for port in itertools.count(10_000 + os.getpid() % 20_000, 97):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    return None
+
+
 class Postgres:
     def __init__(self):
         self.programs = programs()
@@ -47,8 +56,7 @@ class Postgres:
             self._as |= {"user": "nobody", "group": 65534, "extra_groups": []}
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, "nobody")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         options = ["-D", "data", "-U", "postgres", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "-N"]
         subprocess.run([self.programs / "initdb", *options], check=True, capture_output=True, **self._as)
 
@@ -128,7 +136,7 @@ class Postgres:
 
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
-        with suppress(psycopg.OperationalError), self.connect("postgres", "postgres"):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres", "postgres"), connect_timeout=2):
             return True
         return False
 
