@@ -1,5 +1,6 @@
 """When the service decides to exit. Each test calls its tick, with a clock of its own."""
 
+import math
 import socket
 import time
 from pathlib import Path
@@ -22,7 +23,7 @@ def service(user, monkeypatch):
     home = str(user.home)
     paths.make_folder(home, "run")
     Path(start_service.lock_path(home)).touch()
-    monkeypatch.setattr(server, "_peak_memory", lambda: 200_000_000)
+    monkeypatch.setattr(server, "_MAX_MEMORY_BYTES", math.inf)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(paths.socket_path(home))
         yield server.Server(home, listener, Clock())
@@ -34,20 +35,20 @@ def test_it_exits_when_idle_and_no_sooner_whatever_the_wall_clock_does(service, 
     monkeypatch.setattr(time, "time", lambda: wall)
     service.clock.now += service.idle_seconds - 1
     service.tick()
-    assert not service.leaving
+    assert not service.stopping
 
     service.clock.now += 1
     service.tick()
-    assert service.leaving
+    assert service.stopping
 
 
 def test_it_exits_past_its_memory_cap_once_no_request_is_open(service, monkeypatch):
     service.tick()
-    monkeypatch.setattr(server, "_peak_memory", lambda: 2_000_000_000)
+    monkeypatch.setattr(server, "_MAX_MEMORY_BYTES", 10_000_000)
     service.requests.add("an open request")
     service.tick()
-    assert not service.leaving
+    assert not service.stopping
 
     service.requests.clear()
     service.tick()
-    assert service.leaving
+    assert service.stopping
