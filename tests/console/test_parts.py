@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.console.review.backlog import Backlog
-from memdesk.console.store.query import format_filter, parse
+from memdesk.console.store.page import format_filter, parse
 from memdesk.console.store.record_detail import markdown
-from memdesk.console.styled_text import word_diff
+from memdesk.console.widgets.text_pane import word_diff
 from memdesk.model.candidates import CandidateSummary, Cite, Reopen, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.review.dispose import dispose
@@ -118,6 +118,6 @@ def test_a_diff_reaches_the_end_of_a_long_text_of_repeated_words():
 
 @given(st.text(alphabet='kindtagsprojec:" x'), st.from_regex(r"[a-z:]+( [a-z]+)?", fullmatch=True))
 def test_any_search_is_understood_or_refused_with_a_cause(text, tag):
-    assert parse(format_filter("tag", tag), {}).scope.tags == {tag}
+    assert parse(format_filter("tag", tag), {})[1].tags == {tag}
     with suppress(MemdeskError):
-        assert parse(text, {"key": "app"}).scope.owner
+        assert parse(text, {"key": "app"})[1].owner

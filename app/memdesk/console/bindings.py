@@ -23,6 +23,14 @@ def declared(owner: type) -> list[Binding]:
     return [binding for binding in vars(owner).get("BINDINGS", ()) if isinstance(binding, Binding)]
 
 
+MOVING = [
+    key("j,down", "move(1)", "down", "Next row"),
+    key("k,up", "move(-1)", "up", "Previous row"),
+    key("pagedown,ctrl+d", "page(1)", "page down", "A page down"),
+    key("pageup,ctrl+u", "page(-1)", "page up", "A page up"),
+    key("g,home", "move(-1_000_000_000)", "first", "First row"),
+    key("G,end", "move(1_000_000_000)", "last", "Last row"),
+]
 MARKING = [
     key("space", "mark", "mark", "Mark or unmark, to act on several at once", show=True),
     key("a", "mark_all", "mark all", "Mark all that the filter shows, or unmark them"),

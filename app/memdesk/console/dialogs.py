@@ -14,11 +14,11 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from memdesk.console.bindings import declared, key
-from memdesk.console.styled_text import GAP, Block, joined, justify, line, para, styled
+from memdesk.console.styled_text import joined, justify, line, styled
 from memdesk.console.theme import BAD, GOOD, MUTED, WARN
 from memdesk.console.widgets.bars import KeyBar
 from memdesk.console.widgets.rows import Heading, RowList
-from memdesk.console.widgets.text_pane import Reading
+from memdesk.console.widgets.text_pane import GAP, Block, Reading, para
 from memdesk.console.workers import Link
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
@@ -74,9 +74,8 @@ def faults_dialog(faults: Sequence[Fault], now: float) -> Reader:
         sign = ("▲ ", WARN) if fault.quiet else ("✗ ", BAD)
         blocks += [para(joined([(fault.area, "bold"), (age(now - fault.at), MUTED), (times, MUTED)]), lead=sign)]
         blocks += [para(fault.message, lead="  "), GAP]
-    return Reader(
-        styled("Faults"), [*blocks, para(("`memdesk doctor` checks everything, and says how to fix it.", MUTED))]
-    )
+    blocks += [para(("`memdesk doctor` checks everything, and says how to fix it.", MUTED))]
+    return Reader(styled("Faults"), blocks)
 
 
 @dataclass(frozen=True, slots=True)

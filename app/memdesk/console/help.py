@@ -10,11 +10,9 @@ from textual.screen import Screen
 from memdesk.console.bindings import declared, key_names
 from memdesk.console.dialogs import Option, Picker, Reader
 from memdesk.console.page import Page
-from memdesk.console.styled_text import Block, para, section, styled
+from memdesk.console.styled_text import styled
 from memdesk.console.theme import CODE, KEY, WARN
-
-Groups = dict[str, list[Binding]]
-"""The bindings under each heading."""
+from memdesk.console.widgets.text_pane import Block, para, section
 
 _SIGNS = (
     ("≈", CODE, "It revises a stored record"),
@@ -24,7 +22,7 @@ _SIGNS = (
 )
 
 
-def reference(groups: Groups) -> str:
+def reference(groups: dict[str, list[Binding]]) -> str:
     """Return the manual's key reference: a Markdown heading and table for each group."""
     tables = []
     for title, bindings in groups.items():
@@ -33,7 +31,7 @@ def reference(groups: Groups) -> str:
     return "\n".join(tables)
 
 
-def help_dialog(groups: Groups, page: str) -> Reader:
+def help_dialog(groups: dict[str, list[Binding]], page: str) -> Reader:
     """List every key, starting with those of `page`."""
     blocks: list[Block] = []
     for title in dict.fromkeys([page, *groups]):

@@ -12,7 +12,7 @@ from textual.widgets import Input
 
 from memdesk.api import requests
 from memdesk.console.bindings import key
-from memdesk.console.styled_text import Column, Part, hint, joined, styled, tabulate
+from memdesk.console.styled_text import Column, Part, hint, joined, styled
 from memdesk.console.theme import KEY, MUTED, WARN
 from memdesk.console.widgets.rows import Heading, R, RowList, set_title
 from memdesk.console.widgets.text_pane import Reading
@@ -44,7 +44,7 @@ class Page(Container, Generic[R]):
     def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
-        self.list = RowList(self.draw, self.cursor_moved, self.headings if self.COLUMNS else None)
+        self.list = RowList(self.draw, self.cursor_moved, self.COLUMNS)
         self.detail = Reading()
         self.pane = Container(classes="list pane")
         self.filter_box = FilterBox(self)
@@ -71,9 +71,6 @@ class Page(Container, Generic[R]):
 
     def draw(self, row: R, width: int) -> Content:
         raise NotImplementedError
-
-    def headings(self, width: int) -> Content:
-        return tabulate(self.COLUMNS, width)
 
     def describe(self, row: R) -> None:
         """Fill the side pane, if the page has one."""
@@ -120,11 +117,8 @@ class Page(Container, Generic[R]):
         """Show the rows. `empty` is the text for a list without any: a statement, then what to do about it."""
         if self.filter_text.strip():
             empty = ("Nothing matches.", hint("esc", "clears the filter"))
-        self.list.empty = [
-            styled(empty[0]).stylize("bold"),
-            styled(),
-            *(styled(part).stylize_before(MUTED) for part in empty[1:]),
-        ]
+        advice = [styled(part).stylize_before(MUTED) for part in empty[1:]]
+        self.list.empty = [styled(empty[0]).stylize("bold"), styled(), *advice]
         set_title(self.pane, joined(title))
         self.set_class(not rows, "-empty")
         self.list.show(rows, at=at)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from itertools import cycle
 from typing import Any
 
 from textual.content import Content
@@ -100,7 +101,8 @@ class ServedPage(Page[Served]):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self.chart = Chart()
-        self._order, self._view = "servings", "Served"
+        self._orders, self._views = cycle(_ORDERS), cycle(_VIEWS)
+        self._order, self._view = next(self._orders), next(self._views)
         self._recent: dict[str, list[int]] = {}
 
     def above(self) -> Iterable[Chart]:
@@ -142,11 +144,11 @@ class ServedPage(Page[Served]):
         self.focus_list()  # This page has no side pane.
 
     def action_order(self) -> None:
-        self._order = _next_choice(self._order, _ORDERS)
+        self._order = next(self._orders)
         self.reload()
 
     def action_narrow(self) -> None:
-        self._view = _next_choice(self._view, _VIEWS)
+        self._view = next(self._views)
         self.reload()
 
     async def action_view(self) -> None:
@@ -156,8 +158,3 @@ class ServedPage(Page[Served]):
     def action_feedback(self, feedback: Feedback) -> None:
         for row in self.selected():
             self.give_feedback(feedback, row.title, row.record)
-
-
-def _next_choice(current: str, choices: Iterable[str]) -> str:
-    names = list(choices)
-    return names[(names.index(current) + 1) % len(names)]

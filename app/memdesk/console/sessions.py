@@ -6,18 +6,9 @@ from textual.content import Content
 from memdesk.api import requests
 from memdesk.console.bindings import key
 from memdesk.console.page import Page
-from memdesk.console.styled_text import (
-    Column,
-    facts,
-    format_time,
-    joined,
-    line,
-    pane_title,
-    short_path,
-    styled,
-    tabulate,
-)
+from memdesk.console.styled_text import Column, format_time, joined, line, pane_title, short_path, styled, tabulate
 from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
+from memdesk.console.widgets.text_pane import facts
 from memdesk.model.activity import SessionReport
 from memdesk.state import reports
 from memdesk.text.strings import age, count
@@ -59,18 +50,13 @@ class SessionsPage(Page[SessionReport]):
     def draw(self, row: SessionReport, width: int) -> Content:
         session, idle = row.session, self.link.now() - row.session.seen_at
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
-        outcomes = (
-            (f"{sign}{row.outcomes[name]}", style) for name, (sign, style) in _STATUSES.items() if name in row.outcomes
-        )
+        counts = (session.prompts, session.injections, session.hits, session.nudges)
         cells = (
             styled(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
             line(row.project_name, ACCENT),
             line(session.last_prompt, MUTED),
-            *(
-                f"{number:,}" if number else ("0", FAINT)
-                for number in (session.prompts, session.injections, session.hits, session.nudges)
-            ),
-            joined(outcomes, " "),
+            *(f"{number:,}" if number else ("0", FAINT) for number in counts),
+            joined(((f"{sign}{row.outcomes[name]}", style) for name, sign, style in _statuses(row)), " "),
             (decimal(row.undistilled).replace("bytes", "B"), WARN) if row.undistilled else "",
             (f"${session.spend:.2f}", "" if session.spend else FAINT),
             (age(idle).removesuffix(" ago"), MUTED),
@@ -82,11 +68,7 @@ class SessionsPage(Page[SessionReport]):
         state = "ended" if session.ended_at else "last heard from"
         since = age(self.link.now() - (session.ended_at or session.seen_at))
         times = f"started {format_time(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
-        outcomes = [
-            (f"{sign} {row.outcomes[name]} {name}", style)
-            for name, (sign, style) in _STATUSES.items()
-            if name in row.outcomes
-        ]
+        outcomes = [(f"{sign} {row.outcomes[name]} {name}", style) for name, sign, style in _statuses(row)]
         waiting = (f"{decimal(row.undistilled)} undistilled: c distils it now", WARN) if row.undistilled else None
         given = f"{count(session.hits, 'record')} in {count(session.injections, 'injection')}"
         blocks = facts(
@@ -112,3 +94,7 @@ class SessionsPage(Page[SessionReport]):
             self.link.say(f"Distilling session {row.id[:8]}…", "busy")
             # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
             self.link.start(f"distill {row.id}", distill, row.id)
+
+
+def _statuses(row: SessionReport) -> list[tuple[str, str, str]]:
+    return [(name, sign, style) for name, (sign, style) in _STATUSES.items() if name in row.outcomes]

@@ -8,20 +8,9 @@ from memdesk.api import requests
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.styled_text import (
-    Column,
-    Part,
-    facts,
-    format_time,
-    hint,
-    joined,
-    line,
-    pane_title,
-    para,
-    styled,
-    tabulate,
-)
+from memdesk.console.styled_text import Column, Part, format_time, hint, joined, line, pane_title, styled, tabulate
 from memdesk.console.theme import BAD, FAINT, MUTED, OUTCOMES, WARN
+from memdesk.console.widgets.text_pane import facts, para
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Reopen
 from memdesk.state import reports

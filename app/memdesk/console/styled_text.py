@@ -1,23 +1,17 @@
 """Building styled text. All text reaches the screen through here, so markup and control codes in it do nothing."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from textual.content import Content, Span
+from textual.content import Content
 
-from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, WARN
+from memdesk.console.theme import FAINT, KEY, MUTED
 from memdesk.text.strings import one_line, replace_controls
-
-MAX_PREVIEW = 4000
-"""How many characters of one text a side pane shows."""
 
 Part = Content | str | tuple[str, str]
 """A text, perhaps with its style."""
-
-_WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
 
 
 def styled(*parts: Part) -> Content:
@@ -51,11 +45,6 @@ def line(text: str, style: str = "") -> Content:
     return styled((one_line(text, 400), style))
 
 
-def clip(text: str, limit: int | None = MAX_PREVIEW) -> str:
-    rest = len(text) - limit if limit else 0
-    return f"{text[:limit]}… ({rest:,} more characters)" if rest > 0 else text
-
-
 def format_time(at: float, form: str = "%H:%M:%S") -> str:
     return datetime.fromtimestamp(at, UTC).astimezone().strftime(form)
 
@@ -79,65 +68,12 @@ class Column(NamedTuple):
 
 def tabulate(columns: Sequence[Column], width: int, cells: Sequence[Part] | None = None) -> Content:
     """Draw one row of a table or, without `cells`, its headings."""
-    given = cells or [(column.title, MUTED) for column in columns]
-    shown = [
-        (column, _content(cell)) for column, cell in zip(columns, given, strict=True) if column.shown_from <= width
-    ]
+    contents = map(_content, cells or [(column.title, MUTED) for column in columns])
+    shown = [(column, cell) for column, cell in zip(columns, contents, strict=True) if column.shown_from <= width]
     spare = width - sum(column.width + 2 for column, _ in shown) + 2
     return Content("  ").join(
         cell.right(column.width) if column.right else fit(cell, column.width or spare) for column, cell in shown
     )
-
-
-class Block(NamedTuple):
-    content: Content
-    lead: Content = Content("")
-    """Goes before the first line."""
-    hang: Content | None = None
-    """Goes before the other lines. By default, spaces."""
-
-
-GAP = Block(Content(""))
-
-
-def para(*parts: Part, lead: Part = "") -> Block:
-    return Block(styled(*parts), styled(lead))
-
-
-def prefixed(content: Content, sign: Part) -> Block:
-    """Put the sign before every line."""
-    return Block(content, styled(sign), styled(sign))
-
-
-def section(title: str, aside: str = "") -> list[Block]:
-    return [GAP, para((title, f"bold {ACCENT}"), (f"  {aside}", FAINT))]
-
-
-def facts(*pairs: tuple[str, Part | None]) -> Iterator[Block]:
-    """List names beside their values, leaving out empty values."""
-    for name, value in pairs:
-        if value and styled(value).plain:
-            yield para(value, lead=(f"{name:<12}", MUTED))
-
-
-def added(text: str) -> Block:
-    return prefixed(styled((text, GOOD)), ("   + ", GOOD))
-
-
-def word_diff(old: str, new: str, *, replaces: bool = True) -> list[Block]:
-    """Show both texts with the differing words highlighted. `old` is shown as removed only if `new` replaces it."""
-    from rapidfuzz.distance import Indel  # difflib takes most of a minute over a page of repeated words.
-
-    before, after = styled(old), styled(new)
-    removed_style, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
-    old_words, new_words = (list(_WORD.finditer(text.plain)) for text in (before, after))
-    changes = Indel.opcodes(*([word[0].rstrip(",.:;") for word in side] for side in (old_words, new_words)))
-    removed = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
-    inserted = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
-    return [
-        prefixed(_highlight(before.stylize(MUTED), removed, removed_style), sign),
-        prefixed(_highlight(after, inserted, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
-    ]
 
 
 def _content(part: Part) -> Content:
@@ -146,7 +82,3 @@ def _content(part: Part) -> Content:
     text, style = (part, "") if isinstance(part, str) else part
     text = replace_controls(text).expandtabs(4)
     return Content.styled(text, style) if style else Content(text)
-
-
-def _highlight(text: Content, runs: list[list[re.Match[str]]], style: str) -> Content:
-    return text.add_spans([Span(words[0].start(), words[-1].end(), style) for words in runs])

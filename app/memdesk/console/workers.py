@@ -72,7 +72,7 @@ class Link:
         running = group in self._next_work
         self._next_work[group] = partial(work, *args)
         if not running:
-            self.app.run_worker(run_group(), group=group)
+            self.app.run_worker(run_group, group=group)  # type: ignore[arg-type]
 
     def write(self, label: str, work: Callable[[*Args], Awaitable[str]], *args: *Args) -> None:
         """Run `work` after all earlier writes. The status line shows `label`, then the message that `work` returns."""

@@ -7,8 +7,8 @@ from typing import Literal
 from memdesk.api import requests
 from memdesk.console.dialogs import Option, Picker
 from memdesk.console.review.preview import read_detail
-from memdesk.console.styled_text import Block, added, clip, para, word_diff
 from memdesk.console.theme import MUTED
+from memdesk.console.widgets.text_pane import Block, added, clip, para, word_diff
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Candidate, Choice, Cite, Document, Ignore, Store
 from memdesk.model.kinds import BANK_FOLDER

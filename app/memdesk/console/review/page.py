@@ -11,10 +11,11 @@ from memdesk.console.bindings import MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.review import preview
 from memdesk.console.review.backlog import Backlog
-from memdesk.console.review.first_run import Offer
 from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import GAP, MAX_PREVIEW, Part, hint, joined, justify, line, pane_title, para, styled
+from memdesk.console.styled_text import Part, hint, joined, justify, line, pane_title, styled
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, MUTED, WARN
+from memdesk.console.widgets.bars import Bar, Item
+from memdesk.console.widgets.text_pane import GAP, MAX_PREVIEW, para
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
 from memdesk.model.errors import MemdeskError
@@ -24,6 +25,32 @@ from memdesk.text.strings import age, count
 
 if TYPE_CHECKING:
     from memdesk.console.watcher import QueueChanged
+
+
+class Offer(Bar):
+    """On a first run, offers to install the hooks, to backfill, or to try the demo."""
+
+    def items(self) -> tuple[Sequence[Item], Sequence[Item]]:
+        offers = {"W": "wire them", "B": "backfill", "T": "try the demo"}
+        warning = Item(styled((" ▲ The hooks are not installed. ", WARN)))
+        return [warning, *(Item(styled(" ", hint(key, what), " "), key) for key, what in offers.items())], []
+
+    def advice(self) -> list[Part]:
+        """Return the text for an empty Review list."""
+        if not self.display:
+            return [
+                "Nothing is pending.",
+                "Lessons arrive here while you work in Claude Code.",
+                "",
+                joined([hint("B", "backfill from past sessions"), hint("3", "browse the store")], "    "),
+            ]
+        steps = {
+            "W": "wire the hooks into Claude Code",
+            "B": "backfill from past sessions",
+            "T": "try the demo, in a throwaway home",
+        }
+        intro = "It proposes lessons from your Claude Code sessions, and recalls those that you keep."
+        return ["Welcome to memdesk.", intro, "", *(hint(key, f" {step}") for key, step in steps.items())]
 
 
 class ReviewPage(Page[CandidateSummary]):
@@ -51,6 +78,7 @@ class ReviewPage(Page[CandidateSummary]):
     def __init__(self, link: Link, first: FirstPage) -> None:
         super().__init__(link)
         self.offer = Offer()
+        self.offer.display = False
         self.backlog = Backlog()
         self.order: list[list[int]] | None = None
         """The ids by worth, in groups of similar candidates. None while ordered by session."""
@@ -121,7 +149,7 @@ class ReviewPage(Page[CandidateSummary]):
         matches = self._filter() if self.filter_text.strip() else None
         rows = self.backlog.by_session(matches) if self.order is None else self.backlog.by_worth(self.order, matches)
         if self.restored in self.backlog.known:
-            at, self.restored = next((place for place, row in enumerate(rows) if row.id == self.restored), at), None
+            at, self.restored = next((index for index, row in enumerate(rows) if row.id == self.restored), at), None
         shown = f"{sum(row.id is not None for row in rows):,} of {len(self.backlog.known):,}" if matches else ""
         title: list[Part] = ["Pending", ("by worth" if self.order is not None else "", MUTED), (shown, MUTED)]
         self.present(rows, title, *(self.offer.advice() if self._watching else [""]), at=at)

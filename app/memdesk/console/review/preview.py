@@ -6,21 +6,9 @@ from pathlib import Path
 
 from textual.content import Content
 
-from memdesk.console.styled_text import (
-    GAP,
-    Block,
-    added,
-    clip,
-    joined,
-    line,
-    para,
-    prefixed,
-    section,
-    short_path,
-    styled,
-    word_diff,
-)
+from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
+from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
 from memdesk.console.workers import Link
 from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
 from memdesk.text.strings import count, one_line

@@ -1,6 +1,7 @@
 """The stored records, searched as you type, and the keys that change them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,18 +16,22 @@ from memdesk.console.dialogs import Option, Picker
 from memdesk.console.editor import Editor
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.store.query import EVERYWHERE, STATES, format_filter, parse
-from memdesk.console.styled_text import MAX_PREVIEW, hint, joined, justify, line, styled
+from memdesk.console.styled_text import hint, joined, justify, line, styled
 from memdesk.console.theme import CODE, FAINT, MUTED, WARN
 from memdesk.console.watcher import QueueChanged
+from memdesk.console.widgets.text_pane import MAX_PREVIEW
 from memdesk.console.workers import Link
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import Record
+from memdesk.model.records import KINDS, STATUSES, VISIBILITIES, Record, Scope
 from memdesk.state import projects
 from memdesk.text.strings import count, one_line
 
 _REMOTE_PAUSE = 1.5
 """Each key searches the local copy. A store's own search waits for this pause, so it gets at most 40 a minute."""
+_EVERYWHERE = "everywhere"
+"""The project name of the records that have no project."""
+_STATES = (*STATUSES, *VISIBILITIES, "pinned")
+_FILTER = re.compile(r'(?<!\S)(kind|tag|project|is):(?:"([^"]*)"?|(\S*))')
 
 
 class StorePage(Page[Record]):
@@ -92,13 +97,11 @@ class StorePage(Page[Record]):
             await record_detail.view(self.link, row.id, self.names)
 
     async def action_new(self) -> None:
-        async def save(note: Record) -> str:
-            return await self._write(requests.CreateRecord(note))
-
         settings = (await self.link.run_now(self.link.client.workspace)).settings
         project = await self.link.run_now(self._project_key)
         note = Record(title="", body="", project=project, visibility=settings.visibility, origin="console")
-        await Editor(self.link, "New note", note, "", save, "Storing the note").edit()
+        editor = Editor(self.link, "New note", note, "", lambda new: self._write(requests.CreateRecord(new)), "Storing")
+        await editor.edit()
 
     async def action_edit(self, outside: bool) -> None:
         def write(after: Record) -> list[Decision]:
@@ -119,14 +122,11 @@ class StorePage(Page[Record]):
         async def archive() -> str:
             try:
                 message = await self._write(requests.ArchiveRecords(rows))
-            except MemdeskError:
+                self.list.show([row for row in self.list.rows if row.id not in ids])
+                return message
+            finally:
                 self.archiving -= ids
                 self.reload()
-                raise
-            self.archiving -= ids
-            self.list.show([row for row in self.list.rows if row.id not in ids])
-            self.reload()
-            return message
 
         rows = self._changeable(self.selected())
         if rows and all(row.status != "active" for row in rows):
@@ -158,7 +158,7 @@ class StorePage(Page[Record]):
     async def action_narrow(self) -> None:
         def choices() -> list[Option[str]]:
             found = self.link.client.call(requests.CountFacets())
-            by_project = [(self.names.get(key, "") if key else EVERYWHERE, n) for key, n in found.projects]
+            by_project = [(self.names.get(key, "") if key else _EVERYWHERE, n) for key, n in found.projects]
             groups = {"project": by_project, "kind": found.kinds, "tag": found.tags}
             return [
                 *(
@@ -167,7 +167,7 @@ class StorePage(Page[Record]):
                     for value, number in counted
                     if value
                 ),
-                *(Option(format_filter("is", state), state, "State") for state in STATES),
+                *(Option(format_filter("is", state), state, "State") for state in _STATES),
             ]
 
         picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.filter_text}"))
@@ -176,9 +176,7 @@ class StorePage(Page[Record]):
 
     def _changeable(self, rows: Sequence[Record]) -> list[Record]:
         if rows and not any(row.version for row in rows):
-            self.link.say(
-                "That is a passage of a document, not a record. Change it where the document is kept.", "note"
-            )
+            self.link.say("That is a passage of a document, not a record. Change it in the document.", "note")
         return [row for row in rows if row.version and row.id not in self.archiving]
 
     def _project_key(self) -> str | None:
@@ -216,6 +214,41 @@ class StorePage(Page[Record]):
             "",
             hint("n", "writes a note now"),
         )
+
+
+def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope]:
+    """Return the words and the filters. A prefix of a kind, project or state is enough, so it works while typing."""
+    given: dict[str, list[str]] = {"kind": [], "tag": [], "project": [], "is": []}
+    for name, quoted, plain in _FILTER.findall(text):
+        given[name] += filter(None, [quoted or plain])
+    kinds = _complete(given["kind"], KINDS, "kind")
+    states = _complete(given["is"], _STATES, "state")
+    projects = _complete(given["project"], (_EVERYWHERE, *sorted(set(names.values()))), "project")
+    scope = Scope(
+        owner=True,
+        projects=frozenset(key for key, name in names.items() if name in projects) if projects else None,
+        everywhere=not projects or _EVERYWHERE in projects,
+        kinds=frozenset(kind for kind in KINDS if kind in kinds),
+        tags=frozenset(given["tag"]),
+        statuses=frozenset(status for status in STATUSES if status in states) or frozenset({"active"}),
+        visibilities=frozenset(visibility for visibility in VISIBILITIES if visibility in states),
+        pinned="pinned" in states,
+    )
+    return " ".join(_FILTER.sub("", text).split()), scope
+
+
+def format_filter(name: str, value: str) -> str:
+    return f'{name}:"{value}"' if len(value.split()) > 1 else f"{name}:{value}"
+
+
+def _complete(starts: list[str], choices: tuple[str, ...], what: str) -> set[str]:
+    found: set[str] = set()
+    for start in starts:
+        matches = [choice for choice in choices if choice.casefold().startswith(start.casefold())]
+        if not matches:
+            raise MemdeskError(f'No {what} starts with "{start}". There are: {", ".join(choices[:15])}.')
+        found.update([start] if start in matches else matches)
+    return found
 
 
 def _summarize(done: Sequence[Decision]) -> str:

@@ -10,22 +10,9 @@ from textual.content import Content
 from memdesk.api import requests
 from memdesk.api.results import RecordDetail
 from memdesk.console.dialogs import Reader
-from memdesk.console.styled_text import (
-    GAP,
-    Block,
-    clip,
-    facts,
-    format_time,
-    joined,
-    line,
-    pane_title,
-    para,
-    prefixed,
-    section,
-    styled,
-    word_diff,
-)
+from memdesk.console.styled_text import format_time, joined, line, pane_title, styled
 from memdesk.console.theme import ACCENT, CODE, FAINT, MUTED, WARN
+from memdesk.console.widgets.text_pane import GAP, Block, clip, facts, para, prefixed, section, word_diff
 from memdesk.console.workers import Link
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record

@@ -128,10 +128,8 @@ class Header(Bar):
             active = title == self.active
             name = f" {title}" if active or level < 4 else ""
             pending = f" {self.pending:,}" if number == 1 and self.pending else ""
-            tab = styled(
-                " ", (str(number), ACCENT if active else FAINT), (name, "bold" if active else MUTED), (pending, KEY)
-            )
-            tab = styled(tab, " " if active or pending or level < 3 else "")
+            label = styled((str(number), ACCENT if active else FAINT), (name, "bold" if active else MUTED))
+            tab = styled(" ", label, (pending, KEY), " " if active or pending or level < 3 else "")
             tabs.append(Item(tab.stylize_before(highlight) if active else tab, str(number)))
         return tabs
 

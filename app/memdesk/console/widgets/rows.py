@@ -15,8 +15,8 @@ from textual.style import Style
 from textual.visual import Visual
 from textual.widget import Widget
 
-from memdesk.console.bindings import key
-from memdesk.console.styled_text import fit, justify, line, styled
+from memdesk.console.bindings import MOVING
+from memdesk.console.styled_text import Column, fit, justify, line, styled, tabulate
 from memdesk.console.theme import ACCENT, KEY, MUTED, WARN
 
 _GUTTER = 2
@@ -34,7 +34,6 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
     """Draws only the lines in view, and of those only the ones that have changed."""
 
     ALLOW_SELECT = False
-    ALLOW_MAXIMIZE = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,8 +70,11 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         if shown:
             self.vertical_scrollbar.position = self.scroll_y
 
-    def set_length(self, lines: int) -> None:
-        self.virtual_size = Size(0, lines)
+    def action_move(self, step: int) -> None:
+        raise NotImplementedError
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.size.height - 2, 1))
 
     def scroll_line_to_top(self, line: int) -> None:
         self.scroll_to(y=line, animate=False, force=True)
@@ -101,30 +103,18 @@ class Heading(NamedTuple):
 
 class RowList(Lines, Generic[R]):
     COMPONENT_CLASSES = {"rows--cursor"}
-    BINDINGS = [
-        key("j,down", "move(1)", "down", "Next row"),
-        key("k,up", "move(-1)", "up", "Previous row"),
-        key("pagedown,ctrl+d", "page(1)", "page down", "A page down"),
-        key("pageup,ctrl+u", "page(-1)", "page up", "A page up"),
-        key("g,home", "edge(-1)", "first", "First row"),
-        key("G,end", "edge(1)", "last", "Last row"),
-    ]
+    BINDINGS = [*MOVING]
 
-    def __init__(
-        self,
-        draw: Callable[[R, int], Content],
-        moved: Callable[[], object],
-        headings: Callable[[int], Content] | None = None,
-    ) -> None:
-        """`draw` and `headings` are given the width. `moved` is called whenever the cursor's row may have changed."""
+    def __init__(self, draw: Callable[[R, int], Content], moved: Callable[[], object], columns: Sequence[Column] = ()):
+        """`draw` is given a row and the width. `moved` is called whenever the cursor's row may have changed."""
         super().__init__()
         self.rows: Sequence[R | Heading] = ()
         self.cursor = 0
         self.marked: set[Hashable] = set()
         self.empty: Sequence[Content] = ()
         """The text to show while there are no rows."""
-        self._draw, self._moved, self._headings = draw, moved, headings
-        self._header = int(headings is not None)
+        self._draw, self._moved, self._columns = draw, moved, columns
+        self._header = 1 if columns else 0
         self._drawn: LRUCache[Hashable, Content] = LRUCache(500)
 
     @property
@@ -143,7 +133,7 @@ class RowList(Lines, Generic[R]):
             following = (row.id for row in old[previous : previous + 4] if row.id is not None)
             at = next((index for index in map(self.find, following) if index is not None), previous)
         self.cursor = self._nearest(at, 1)
-        self.set_length(len(rows) + self._header)
+        self.virtual_size = Size(0, len(rows) + self._header)
         self.scroll_line_to_top(top + self.cursor - previous if top else 0)
         self._scroll_to_cursor()
         self.redraw()
@@ -176,18 +166,10 @@ class RowList(Lines, Generic[R]):
     def action_move(self, step: int) -> None:
         self.move_to(self.cursor + step, step)
 
-    def action_page(self, direction: int) -> None:
-        self.move_to(self.cursor + direction * max(self.size.height - 2, 1), direction)
-
-    def action_edge(self, direction: int) -> None:
-        self.move_to(len(self.rows) if direction > 0 else 0, -direction)
-
     async def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        index = (
-            offset.y - self._header + self.scroll_offset.y if offset and offset.y >= self._header else len(self.rows)
-        )
-        if index < len(self.rows):
+        y = offset.y - self._header if offset else -1
+        if y >= 0 and (index := y + self.scroll_offset.y) < len(self.rows):
             self.move_to(index)
             if event.chain == 2:
                 self.app.simulate_key("enter")
@@ -214,7 +196,7 @@ class RowList(Lines, Generic[R]):
         if index >= len(self.rows):
             return Content("")
         if index < 0:
-            return styled(" " * _GUTTER, self._headings(width) if self._headings else "")
+            return styled(" " * _GUTTER, tabulate(self._columns, width))
         if isinstance(row := self.rows[index], Heading):
             title = styled(" ", line(row.title, f"bold {ACCENT}"), (f" · {row.aside}" if row.aside else "", MUTED))
             return justify(width + _GUTTER, title, styled((row.warning, WARN)))

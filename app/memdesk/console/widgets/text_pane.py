@@ -1,24 +1,37 @@
-"""A pane of wrapped text."""
+"""A pane of wrapped text, and the blocks that it shows."""
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
-from textual.content import Content
+from textual.content import Content, Span
+from textual.geometry import Size
 from textual.style import Style
 
-from memdesk.console.bindings import key
-from memdesk.console.styled_text import Block
+from memdesk.console.bindings import MOVING
+from memdesk.console.styled_text import Part, styled
+from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARN
 from memdesk.console.widgets.rows import Lines, set_title
+
+MAX_PREVIEW = 4000
+"""How many characters of one text a side pane shows."""
+
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
+
+
+class Block(NamedTuple):
+    content: Content
+    lead: Content = Content("")
+    """Goes before the first line."""
+    hang: Content | None = None
+    """Goes before the other lines. By default, spaces."""
+
+
+GAP = Block(Content(""))
 
 
 class Reading(Lines):
-    BINDINGS = [
-        key("j,down", "move(1)", "down", "Scroll down"),
-        key("k,up", "move(-1)", "up", "Scroll up"),
-        key("pagedown,ctrl+d", "page(1)", "page down", "A page down"),
-        key("pageup,ctrl+u", "page(-1)", "page up", "A page up"),
-        key("g,home", "move(-1000000)", "top", "To the top"),
-        key("G,end", "move(1000000)", "bottom", "To the bottom"),
-    ]
+    BINDINGS = [*MOVING]
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,17 +50,63 @@ class Reading(Lines):
     def action_move(self, step: int) -> None:
         self.scroll_line_to_top(self.scroll_offset.y + step)
 
-    def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(self.size.height - 2, 1))
-
     def on_resize(self) -> None:
         self._lines = [line for block in self._blocks for line in _wrap(block, self.room - 1)] if self.room else []
-        self.set_length(len(self._lines))
+        self.virtual_size = Size(0, len(self._lines))
         self.redraw()
 
     def line(self, y: int, room: int) -> tuple[Content, Style]:
         index = y + self.scroll_offset.y
         return self._lines[index] if index < len(self._lines) else Content(""), self.visual_style
+
+
+def clip(text: str, limit: int | None = MAX_PREVIEW) -> str:
+    rest = len(text) - limit if limit else 0
+    return f"{text[:limit]}… ({rest:,} more characters)" if rest > 0 else text
+
+
+def para(*parts: Part, lead: Part = "") -> Block:
+    return Block(styled(*parts), styled(lead))
+
+
+def prefixed(content: Content, sign: Part) -> Block:
+    """Put the sign before every line."""
+    return Block(content, styled(sign), styled(sign))
+
+
+def section(title: str, aside: str = "") -> list[Block]:
+    return [GAP, para((title, f"bold {ACCENT}"), (f"  {aside}", FAINT))]
+
+
+def facts(*pairs: tuple[str, Part | None]) -> Iterator[Block]:
+    """List names beside their values, leaving out empty values."""
+    for name, value in pairs:
+        if value and styled(value).plain:
+            yield para(value, lead=(f"{name:<12}", MUTED))
+
+
+def added(text: str) -> Block:
+    return prefixed(styled((text, GOOD)), ("   + ", GOOD))
+
+
+def word_diff(old: str, new: str, *, replaces: bool = True) -> list[Block]:
+    """Show both texts with the differing words highlighted. `old` is shown as removed only if `new` replaces it."""
+    from rapidfuzz.distance import Indel  # difflib takes most of a minute over a page of repeated words.
+
+    before, after = styled(old), styled(new)
+    removed_style, sign = (f"bold {BAD} on $error 18%", ("   - ", BAD)) if replaces else (WARN, ("   ~ ", WARN))
+    old_words, new_words = (list(_WORD.finditer(text.plain)) for text in (before, after))
+    changes = Indel.opcodes(*([word[0].rstrip(",.:;") for word in side] for side in (old_words, new_words)))
+    removed = [old_words[one.src_start : one.src_end] for one in changes if one.tag == "delete"]
+    inserted = [new_words[one.dest_start : one.dest_end] for one in changes if one.tag == "insert"]
+    return [
+        prefixed(_highlight(before.stylize(MUTED), removed, removed_style), sign),
+        prefixed(_highlight(after, inserted, f"bold {GOOD} on $success 18%"), ("   + ", GOOD)),
+    ]
+
+
+def _highlight(text: Content, runs: list[list[re.Match[str]]], style: str) -> Content:
+    return text.add_spans([Span(words[0].start(), words[-1].end(), style) for words in runs])
 
 
 def _wrap(block: Block, width: int) -> list[Content]:
