@@ -58,7 +58,9 @@ async def test_the_first_run_offers_to_wire_the_hooks(user):
     assert claude_settings.installed_commands(claude_settings.read_settings(user.claude_dir / "settings.json"))
 
 
-async def test_the_header_shows_what_a_hook_swallowed_and_when_the_local_copy_is_alone(user):
+async def test_the_header_shows_what_a_hook_swallowed_and_when_the_local_copy_is_alone(user, monkeypatch):
+    # Each count of the records reads this local store, which would clear the made-up fault.
+    monkeypatch.setattr(user.runtime, "clear_faults", lambda area: None)
     async with console(user) as driver:
         (user.home / "spool").mkdir(exist_ok=True)
         (user.home / "spool" / "1.json").write_text(json.dumps({"cause": "The service did not answer."}))

@@ -73,9 +73,8 @@ class LivePage(Page[Entry]):
 
     def draw(self, row: Entry, width: int) -> Content:
         one, serving = row.activity, row.serving
-        when = (
-            format_time(one.at) if abs(self.link.now() - one.at) < 20 * 3600 else format_time(one.at, "%a %d").ljust(8)
-        )
+        recent = abs(self.link.now() - one.at) < 20 * 3600
+        when = format_time(one.at) if recent else format_time(one.at, "%a %d").ljust(8)
         where = ""
         if not self._session:  # A timeline needs no column for the project and the session.
             session = _session_of(one)

@@ -97,11 +97,13 @@ class StorePage(Page[Record]):
             await record_detail.view(self.link, row.id, self.names)
 
     async def action_new(self) -> None:
+        async def save(note: Record) -> str:
+            return await self._write(requests.CreateRecord(note))
+
         settings = (await self.link.run_now(self.link.client.workspace)).settings
         project = await self.link.run_now(self._project_key)
         note = Record(title="", body="", project=project, visibility=settings.visibility, origin="console")
-        editor = Editor(self.link, "New note", note, "", lambda new: self._write(requests.CreateRecord(new)), "Storing")
-        await editor.edit()
+        await Editor(self.link, "New note", note, "", save, "Storing the note").edit()
 
     async def action_edit(self, outside: bool) -> None:
         def write(after: Record) -> list[Decision]:
