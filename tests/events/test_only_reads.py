@@ -61,13 +61,11 @@ def test_a_symbol_is_called_gone_only_once_a_job_has_searched_the_repository(use
     assert "stale" not in sessions[2].ask(PROMPT).context
 
 
-def test_a_write_is_in_the_index_when_it_returns_and_a_prompt_leaves_the_store_alone(user, model_path, monkeypatch):
-    user.set(embedding_model=model_path)
+def test_a_write_is_in_the_index_when_it_returns_and_a_prompt_leaves_the_store_alone(user, monkeypatch):
     session = user.conversation()
     session.ask("good morning")
 
     user.run("remember", LESSON)
-    assert user.indexed().with_model().waiting() == 0
     monkeypatch.setattr(user.open_store(), "changes", None)
 
     assert "dedupe" in session.ask(PROMPT).context

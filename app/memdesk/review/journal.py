@@ -74,15 +74,13 @@ def effects_of(planned: Iterable[Disposition]) -> list[Effect]:
 
 
 def update_index(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> None:
-    """Put what the dispositions wrote in the index, so that the next prompt finds it. Jobs do the slow parts."""
+    """Put what the dispositions wrote in the index, so that the next prompt finds it. A job embeds it."""
     changes = effects_of(done)
     if any(isinstance(effect, FileChange) for effect in changes):
         runtime.enqueue(workspace, "refresh")
     if any(isinstance(effect, RecordChange) for effect in changes):
         with suppress(MemdeskError, OSError):  # The write stands. The job meets the same failure, and reports it.
-            indexed = runtime.indexed(workspace)
-            indexed.sync_briefly()
-            indexed.embed_briefly()
+            runtime.indexed(workspace).sync_briefly()
         runtime.enqueue(workspace, "after write")
 
 
