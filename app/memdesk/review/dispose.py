@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
+from memdesk.db.files import require_writable
 from memdesk.model.candidates import Action, Choice, Cite, Disposition, FileChange, RecordChange
-from memdesk.model.errors import ConflictError, MemdeskError
+from memdesk.model.errors import ConflictError, MemdeskError, explain
 from memdesk.review import effects, journal
 from memdesk.review.journal import effects_of, reviewing
 from memdesk.review.plans import Planner
@@ -106,8 +108,8 @@ def _plan(runtime: Runtime, workspace: Workspace, id: int, choice: Choice) -> tu
         return planner.workspace, planner.plan(choice)
     except ConflictError:
         raise
-    except MemdeskError as error:
-        raise MemdeskError(f"{planner.candidate.label}: {error}") from error
+    except (MemdeskError, OSError) as error:
+        raise MemdeskError(f"{planner.candidate.label}: {explain(error)}") from error
 
 
 def _content_key(disposition: Disposition) -> Hashable:
@@ -143,4 +145,6 @@ def _check_undoable(queue: Queue, groups: Sequence[tuple[IndexedStore, Sequence[
                     raise ConflictError(
                         f'Cannot undo "{title}": {name} has changed since. Change it by hand, or reopen the candidate.'
                     )
+                if isinstance(effect, FileChange) and state == "after":
+                    require_writable(Path(effect.path))
                 seen.add(name)

@@ -7,19 +7,20 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from memdesk.db.files import require_writable
 from memdesk.model.candidates import Disposition, FileChange
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.repo.checkout import MAX_SIZE, SUFFIXES, is_in_tree
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
-from memdesk.text.markdown import Section, anchor_of, as_item, sections
+from memdesk.text.enclosures import enclosure_at
+from memdesk.text.markdown import Section, anchor_of, as_item, decode_document, final_list_marker, sections
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
 _FILE_AND_ANCHOR = re.compile(r"(.*?\.\w+)(?:#(.*))?")
 """A path may hold a #, as in C#/notes.md, so an anchor begins after the file's suffix where it has one."""
-_ITEM = re.compile(r"^([-*+]) ", re.M)
 _ADDED_PREFIX = re.compile(r"\A\s*(?:## .*\s+)?[-*+] ")
 """The heading and the list marker that were added with a lesson."""
 
@@ -44,21 +45,22 @@ def plan_addition(workspace: Workspace, target: str, lesson: Record) -> tuple[st
     path, name, anchor = _resolve_target(workspace, target)
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         raise MemdeskError(f"{name} is not a Markdown file. Name one that ends in .md.")
+    require_writable(path)
     old = read_document(path) if path.exists() else None
     text = old or ""
     section = _find_section(text, anchor) if anchor else None
-    offset = len(text[: section.end if section else len(text)].rstrip())
-    last_block = re.split(r"\n[ \t\r]*\n", text[:offset])[-1]
-    items = _ITEM.findall(last_block) if not last_block.endswith("```") else []
+    offset = _find_offset(name, text, section)
+    marker = final_list_marker(text[:offset])
     if anchor and not section:
         heading = anchor if " " in anchor else anchor.replace("-", " ").capitalize()
-        separator, items, anchor = f"\n\n## {heading}\n\n", [], anchor_of(heading)
+        separator, marker, anchor = f"\n\n## {heading}\n\n", None, anchor_of(heading)
     else:
-        separator, anchor = "\n" if items else "\n\n", section.anchor if section else ""
+        separator, anchor = "\n" if marker else "\n\n", section.anchor if section else ""
     # Trailing spaces stay with the line that they end.
     offset += len(text[offset:]) - len(text[offset:].lstrip(" \t"))
-    addition = (separator if offset else separator.lstrip()) + as_item(lesson, items[-1] if items else "-")
-    if not text[offset:].startswith(("\n", "\r")):
+    addition = (separator if offset else separator.lstrip()) + as_item(lesson, marker or "-")
+    # Text on the very next line would become part of the item, unless it is a # heading.
+    if not text[offset:].startswith(("\n", "\r")) or re.match(r"\r?\n[ \t]*[^\s#]", text[offset:]):
         addition += "\n"
     if "\r\n" in text:
         addition = addition.replace("\n", "\r\n")
@@ -76,10 +78,12 @@ def read_document(path: Path) -> str:
     """Read a document with its line ends and any byte order mark, so that an edit changes nothing else."""
     if path.stat().st_size > MAX_SIZE:
         raise MemdeskError(f"{path} is over {MAX_SIZE // 1_000_000} MB. Choose a smaller document.")
-    try:
-        return path.read_bytes().decode()
-    except UnicodeDecodeError:
-        raise MemdeskError(f"{path} is not UTF-8 text. Save it as UTF-8, or choose another document.") from None
+    if (text := decode_document(path.read_bytes())) is None:
+        raise MemdeskError(
+            f"{path} is not UTF-8 text: its encoding may be UTF-16 or Windows-1252. "
+            "Save it as UTF-8, or choose another document."
+        )
+    return text
 
 
 def find_vanished(runtime: Runtime, workspace: Workspace, ids: Collection[int]) -> set[int]:
@@ -117,6 +121,21 @@ def _resolve_target(workspace: Workspace, target: str) -> tuple[Path, str, str]:
     if not is_in_tree(root, path) or any(map(Path.exists, nested_repositories)):
         raise MemdeskError(f"{one_line(name)} is outside the project at {root}. Name a file inside it.")
     return path, path.relative_to(root).as_posix(), one_line(unquote(anchor))
+
+
+def _find_offset(name: str, text: str, section: Section | None) -> int:
+    """Return the end of the section's or the file's text, or the place before a block that runs on past that end."""
+    offset = len(text[: section.end if section else len(text)].rstrip())
+    while block := enclosure_at(text, offset):
+        line_start = text.rfind("\n", 0, block.start) + 1
+        if section is None or block.end is None or line_start < section.start:
+            line = text.count("\n", 0, block.start) + 1
+            raise MemdeskError(
+                f"That place is inside {block.name} at line {line} of {name}, where the lesson would be lost. "
+                "Name a heading outside it, or another document."
+            )
+        offset = len(text[:line_start].rstrip())
+    return offset
 
 
 def _find_section(text: str, anchor: str) -> Section | None:

@@ -1,6 +1,8 @@
 """What storing or documenting a candidate would do, and the other ways to do either. Nothing is written here."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +17,7 @@ from memdesk.review.documents import plan_addition, read_document
 from memdesk.review.plans import Planner
 from memdesk.search.documents import search_sections
 from memdesk.search.lookup import nearest, record_text
+from memdesk.text.markdown import FRONT_MATTER, file_of
 from memdesk.text.similarity import gist, relation, wording
 
 T = TypeVar("T")
@@ -22,13 +25,20 @@ T = TypeVar("T")
 _MIN_SECTION_SIMILARITY = 0.33
 """A section that is less similar than this is not about the lesson's subject."""
 _MAX_CHOICES = 5
+_AGENT_PATH = re.compile(
+    r"(^|/)\.[^/]+/"  # A tool's own folder, such as .opencode or .github.
+    r"|^(?!docs?/)(.*/)?(?i:(sub)?agents?|skills|commands|prompts|personas)/"
+    r"|(^|/)(AGENTS?|CLAUDE|GEMINI|QWEN|WARP|SKILL|SOUL|IDENTITY)\.[^/]*$"
+    r"|[.-](agent|prompt|chatmode|instructions)\.md$"
+)
+_AGENT_FIELD = re.compile(r"^(name|tools|allowed-tools|model|mode|argument-hint|applyTo|alwaysApply) *[:=]", re.M)
 
 
 def preview(planner: Planner) -> Preview:
     store = planner.indexed.store.name
     return Preview(
-        storing=_plan_or_error(lambda: plan_storing(planner)),
-        documenting=_plan_or_error(lambda: plan_documenting(planner)),
+        storing=plan_or_error(lambda: plan_storing(planner)),
+        documenting=plan_or_error(lambda: plan_documenting(planner)),
         personal=personal_data(record_text(planner.candidate.draft)),
         remote="" if store in ("sqlite", "vault") else store,
     )
@@ -59,16 +69,36 @@ def plan_storing(planner: Planner) -> Storing:
 
 
 def plan_documenting(planner: Planner) -> Documenting:
-    """Choose the best place for the lesson. One that was recalled and still had to be repeated goes in CLAUDE.md."""
-    workspace, candidate = planner.workspace, planner.candidate
-    workspace.require_on()
-    if candidate.relapse:
-        wanted = "CLAUDE.md"
-    elif fitting := [hit for hit in _sections(planner) if hit.similarity >= _MIN_SECTION_SIMILARITY]:
-        wanted = str(fitting[0].record.origin)
-    else:
-        wanted = _default_document(workspace.root)
-    target, change = plan_addition(workspace, wanted, candidate.draft)
+    """Choose the best place that can take the lesson. One that was recalled and still repeated goes in CLAUDE.md."""
+    planner.workspace.require_on()
+    if planner.candidate.relapse:
+        return _plan_at(planner, "CLAUDE.md")
+    for place in _fitting_places(planner):
+        with suppress(MemdeskError, OSError):  # It is generated or read-only, for example.
+            return _plan_at(planner, place)
+    return _plan_at(planner, _default_document(planner.workspace.root))
+
+
+def _fitting_places(planner: Planner) -> Iterator[str]:
+    root = planner.workspace.root
+    for hit in _sections(planner):
+        place = str(hit.record.origin)
+        if hit.similarity >= _MIN_SECTION_SIMILARITY and not _defines_an_agent(root, file_of(place)):
+            yield place
+
+
+def _defines_an_agent(root: Path, name: str) -> bool:
+    """Whether the file is an agent's definition, skill or prompt, where a lesson would change what that agent does."""
+    path = (root / name).resolve()
+    if not path.is_relative_to(root) or any(map(_AGENT_PATH.search, (name, path.relative_to(root).as_posix()))):
+        return True
+    front_matter = FRONT_MATTER.match(path.read_text("utf-8", "replace"))
+    return bool(front_matter and _AGENT_FIELD.search(front_matter[0]))
+
+
+def _plan_at(planner: Planner, place: str) -> Documenting:
+    workspace = planner.workspace
+    target, change = plan_addition(workspace, place, planner.candidate.draft)
     before = "" if change.before is None else read_document(Path(change.path))[: change.offset]
     return Documenting(
         choice=Document(target, write=True),
@@ -107,7 +137,7 @@ def _default_document(root: Path) -> str:
     return "docs/lessons.md" if (root / "docs").is_dir() else "LESSONS.md"
 
 
-def _plan_or_error(plan: Callable[[], T]) -> T | str:
+def plan_or_error(plan: Callable[[], T]) -> T | str:
     try:
         return plan()
     except (MemdeskError, OSError) as error:

@@ -1,7 +1,6 @@
 """Indexes and searches the repository's Markdown files, as one record for each section."""
 
 import json
-import re
 import zlib
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +14,7 @@ from memdesk.search.index import Index
 from memdesk.search.query import Query
 from memdesk.search.ranking import rank
 from memdesk.search.sync import IndexedStore
-from memdesk.text.markdown import sections
+from memdesk.text.markdown import decode_document, file_of, sections
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
 
@@ -44,11 +43,13 @@ def index_documents(index: Index, workspace: Workspace) -> None:
                 content = (workspace.root / name).read_bytes()
             except (FileNotFoundError, PermissionError):
                 continue
+            if (document := decode_document(content)) is None:
+                continue
             stamp = [len(content), zlib.crc32(content)]
             if before.get(name, [])[:2] == stamp:
                 after[name] = before[name]
             else:
-                read = list(islice(_sections(workspace, name, content), _MAX_SECTIONS))
+                read = list(islice(_sections(workspace, name, document), _MAX_SECTIONS))
                 records += read
                 after[name] = [*stamp, len(read)]
             if (total := total + after[name][2]) >= _MAX_SECTIONS:
@@ -73,7 +74,7 @@ def search_sections(indexed: IndexedStore, workspace: Workspace, text: str, limi
 
 def is_in_checkout(section: Hit, root: Path) -> bool:
     """Say whether a section's file is in this checkout. The index may have read it from another worktree."""
-    return (root / re.sub(r"#[\w-]*$", "", section.record.origin or "")).is_file()
+    return (root / file_of(section.record.origin or "")).is_file()
 
 
 def _source(workspace: Workspace) -> str:
@@ -89,8 +90,8 @@ def _id(workspace: Workspace, name: str, number: int) -> str:
     return "d" + digest((workspace.project.id, name, number), 14)
 
 
-def _sections(workspace: Workspace, name: str, content: bytes) -> Iterator[Record]:
-    document = storable(content.decode("utf-8-sig", "replace"))
+def _sections(workspace: Workspace, name: str, document: str) -> Iterator[Record]:
+    document = storable(document.removeprefix("\ufeff"))
     for number, section in enumerate(section for section in sections(document) if section.text):
         yield Record(
             id=_id(workspace, name, number),

@@ -12,8 +12,9 @@ from memdesk.text.strings import one_line, replace_controls
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.S)
+FRONT_MATTER = re.compile(r"\A\ufeff?(---|\+\+\+)\r?\n.*?\n\1\r?\n", re.S)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,8 +24,17 @@ class Section:
     title: str
     anchor: str
     text: str
+    start: int
     end: int
-    """The offset in the document at which it ends."""
+    """The offsets in the document between which its text stands."""
+
+
+def decode_document(data: bytes) -> str | None:
+    """Return the text, with any byte order mark, or None unless it is UTF-8. Unmarked UTF-16 shows by its NULs."""
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
 
 
 def anchor_of(title: str) -> str:
@@ -33,23 +43,42 @@ def anchor_of(title: str) -> str:
     return re.sub(r"[^\w\- ]", "", words.strip().lower()).replace(" ", "-")
 
 
+def file_of(place: str) -> str:
+    """Return the path in `PATH#ANCHOR`. A path may itself hold a #."""
+    return re.sub(r"#[\w-]*$", "", place)
+
+
 def sections(document: str) -> list[Section]:
-    starts = [0, *(found.end() for found in re.finditer(r"\r\n|\r|\n", document)), len(document)]
-    blanked = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), document.removeprefix("\ufeff"))
-    tokens = _parser().parse(blanked)
+    starts = line_starts(document)
     found = []
     seen: Counter[str] = Counter()
     title, anchor, start = "", "", 0
-    for token, following in pairwise(tokens):
+    for token, following in pairwise(parse(document)):
         if token.type == "heading_open" and token.level == 0 and token.map:
             end = starts[token.map[0]]
-            found.append(Section(title=title, anchor=anchor, text=document[start:end].strip(), end=end))
+            found.append(Section(title=title, anchor=anchor, text=document[start:end].strip(), start=start, end=end))
             title, start = following.content, starts[token.map[1]]
             plain = anchor_of(title)
             anchor = f"{plain}-{seen[plain]}" if seen[plain] else plain
             seen[plain] += 1
-    found.append(Section(title=title, anchor=anchor, text=document[start:].strip(), end=len(document)))
+    found.append(Section(title=title, anchor=anchor, text=document[start:].strip(), start=start, end=len(document)))
     return [section for section in found if section.title or section.text]
+
+
+def final_list_marker(document: str) -> str | None:
+    """Return the marker of the bullet list with which the document ends, if it ends with one."""
+    tokens = parse(document)
+    return tokens[-1].markup if tokens and tokens[-1].type == "bullet_list_close" else None
+
+
+def parse(document: str) -> list["Token"]:
+    """Return the blocks, without any front matter. `line_starts` turns their line numbers into offsets."""
+    blanked = FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), document)
+    return _parser().parse(blanked.removeprefix("\ufeff"))
+
+
+def line_starts(document: str) -> list[int]:
+    return [0, *(found.end() for found in re.finditer(r"\r\n|\r|\n", document)), len(document)]
 
 
 @cache
