@@ -30,6 +30,11 @@ class Driver:
         return "\n".join(self.lines)
 
     @property
+    def panes(self):
+        """The screen without the footer, which names the last action whatever is listed."""
+        return "\n".join(line for line in self.lines if not line.startswith(" u undoes"))
+
+    @property
     def cursor(self):
         """The row that the cursor is on."""
         return next((line.partition("▌")[2].partition("│")[0].strip() for line in self.lines if "▌" in line), "")

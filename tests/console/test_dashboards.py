@@ -104,7 +104,7 @@ async def test_what_the_orphan_cap_took_is_reopened_together(user):
     async with console(user) as driver:
         await driver.press("6")
         await driver.sees("One thing", "wrong", "orphan cap")
-        await driver.press("v", "a", "r")
+        await driver.press("v", "a", "r", "y")
         await driver.sees("2 candidates are pending again", "The orphan cap holds nothing", "Review 2")
     assert statuses(user) == ["ignored", "pending", "pending"]
 
@@ -138,7 +138,7 @@ async def test_a_filter_takes_any_case_and_no_wildcard(user, screen):
         )
         await driver.sees("A[0]*")
         await driver.rests()
-        assert ("ÜBER" in driver.screen, "Uber" in driver.screen) == (True, False)
+        assert ("ÜBER" in driver.panes, "Uber" in driver.panes) == (True, False)
 
 
 async def test_live_follows_the_newest_after_the_clock_is_put_right(user):

@@ -89,7 +89,7 @@ async def test_an_undo_typed_behind_a_failure_takes_nothing_earlier_back(user, f
     monkeypatch.setattr(user.open_store(), "create", refuse)
     async with console(user) as driver:
         await driver.press("i", "space", "space")
-        driver.type_ahead("s", "u")
+        driver.type_ahead("s", "y", "u")
         await driver.sees("1 more waiting")
         go.set()
         await driver.sees("The store is away", "u took nothing back")
@@ -108,7 +108,7 @@ async def test_what_is_settled_elsewhere_never_redirects_a_key(user, five):
     async with console(user) as driver:
         dispose(*user.at(), [(five[0].id, Ignore()), (five[2].id, Ignore())])
         await driver.sees("ignored elsewhere")
-        assert "staging database" not in driver.screen
+        assert "staging database" not in driver.panes
         await driver.press("s")
         await driver.sees("that key did nothing")
         assert "Use pnpm" in driver.cursor
@@ -254,12 +254,12 @@ async def test_undo_after_an_edit_takes_back_the_edit_alone(user, five):
 
 async def test_all_in_the_filter_are_settled_and_undone_as_one(user, five):
     async with console(user) as driver:
-        driver.type_ahead("slash", *"are", "enter", "a", "i")
+        driver.type_ahead("slash", *"are", "enter", "a", "i", "y")
         await driver.sees("2 candidates ignored", "Nothing matches")
         assert statuses(user) == ["ignored", "pending", "pending", "ignored", "pending"]
         await driver.press("escape", "u")
         await driver.sees("Review 5", "Releases")
-        await driver.press("g", "space", "space", "s")
+        await driver.press("g", "space", "space", "s", "y")
     assert statuses(user) == ["stored", "stored", "pending", "pending", "pending"]
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from memdesk.api import results
 from memdesk.model.activity import Capture, Feedback, Project, Served, SessionReport
-from memdesk.model.candidates import Action, Candidate, Preview
+from memdesk.model.candidates import Action, Candidate, Documenting, Preview
 from memdesk.model.conversation import Brief
 from memdesk.model.records import Hit, Kind, Record, Scope, Visibility
 
@@ -68,6 +68,12 @@ class Undo(Request[list[results.Decision]]):
 
 class PreviewCandidate(Request[Preview]):
     candidate: Candidate
+
+
+class PlanDocumenting(Request[list[Documenting | str]]):
+    """Returns where each candidate would be documented, or why it cannot be."""
+
+    candidates: Sequence[int]
 
 
 class ListOtherRecords(Request[list[Hit]]):

@@ -67,6 +67,35 @@ class Reader(Dialog):
         self.text.show(None, styled(), self._blocks)
 
 
+class Question(Dialog):
+    """Shows what an action would do, and asks. Until `ask` has been called, it can only be cancelled."""
+
+    BINDINGS = [
+        key("y,enter", "agree", "yes", "Go ahead", show=True),
+        key("n,escape,q,ctrl+c", "close", "no", "Change nothing", show=True),
+    ]
+
+    def __init__(self, title: str) -> None:
+        self.text = Reading()
+        super().__init__(line(title), self.text)
+        self._blocks: Sequence[Block] = [para(("Looking…", MUTED))]
+        self._act: Callable[[], object] | None = None
+
+    def on_mount(self) -> None:
+        self.text.show(None, styled(), self._blocks)
+
+    def ask(self, blocks: Sequence[Block], act: Callable[[], object] | None) -> None:
+        """Show the blocks, before or after the dialog opens. A yes calls `act`, before the next key."""
+        self._blocks, self._act = blocks, act
+        if self.is_attached:
+            self.text.show(None, styled(), blocks)
+
+    def action_agree(self) -> None:
+        if self._act:
+            self.action_close()
+            self._act()
+
+
 def faults_dialog(faults: Sequence[Fault], now: float) -> Reader:
     blocks = [] if faults else [para("There is no open fault.", lead=("✓ ", GOOD)), GAP]
     for fault in faults:

@@ -88,6 +88,7 @@ class Editor(Dialog):
             self.status.say(str(error), "failed")
             return
         if record == self._record:
+            self._link.say("Nothing changed.", "note")
             self.action_close()
         elif not self.body.read_only:
             self.body.read_only = True  # Anything typed while it saves would be lost.

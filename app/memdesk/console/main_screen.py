@@ -70,7 +70,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def __init__(self, link: Link, first: FirstPage) -> None:
         super().__init__()
         self.link = link
-        self.header, self.status, self.keys = Header(list(PAGES)), Status(), KeyBar()
+        self.header, self.status, self.keys = Header(list(PAGES)), Status(lambda: link.undoable), KeyBar()
         self.review = ReviewPage(link, first)
         self.page: Page[Any] = self.review
         self.last_change: QueueChanged | None = None
@@ -119,9 +119,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             what = f"“{one_line(undone[0].title, 60)}” is" if len(undone) == 1 else f"{count(len(undone), 'item')} are"
             return f"Undone: {what} no longer {undone[0].outcome}."
 
-        undo_last, self.link.undo_last = self.link.undo_last, None
-        if undo_last:
-            undo_last()
+        if self.link.undo_last:
+            self.link.write("Undoing", self.link.undo_last[1])
         else:
             self.link.write("Undoing", undo, self.keys_pressed, bool(self.link.writes))
 
@@ -203,6 +202,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self.last_change is None or change.store_version != self.last_change.store_version:
             self.link.start("count", self._count_records)
         self.last_change = change
+        if change.last_action != self.link.last_action:
+            self.link.last_action = change.last_action
+            self.status.refresh(layout=True)
         self.header.pending, self.header.spend, self.header.faults = change.pending, change.spend, change.faults
         self.header.refresh()
         for page in self._pages.values():

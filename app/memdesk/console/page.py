@@ -15,11 +15,11 @@ from memdesk.console.bindings import key
 from memdesk.console.styled_text import Column, Part, hint, joined, styled
 from memdesk.console.theme import KEY, MUTED, WARN
 from memdesk.console.widgets.rows import Heading, R, RowList, set_title
-from memdesk.console.widgets.text_pane import Reading
+from memdesk.console.widgets.text_pane import Reading, para
 from memdesk.console.workers import Link
 from memdesk.model.activity import Feedback
 from memdesk.model.errors import MemdeskError
-from memdesk.text.strings import one_line
+from memdesk.text.strings import count, one_line
 
 if TYPE_CHECKING:
     from memdesk.console.watcher import QueueChanged
@@ -138,6 +138,17 @@ class Page(Container, Generic[R]):
             self.link.say("There is nothing to act on.", "note")
         return [self.list.current] if self.list.current else []
 
+    async def confirm(self, verb: str, noun: str, titles: Sequence[str], act: Callable[[], object]) -> None:
+        """Call `act`: at once for one row, and for several only when the user has seen how many and agreed."""
+        from memdesk.console.dialogs import Question
+
+        if len(titles) > 1:
+            question = Question(f"{verb} {count(len(titles), noun)}?")
+            question.ask([para(one_line(title, 200), lead="· ") for title in titles], act)
+            await question.open(self.app)
+        elif titles:
+            act()
+
     def unmark(self) -> None:
         self.list.marked.clear()
         self._show_marks()
@@ -173,7 +184,7 @@ class Page(Container, Generic[R]):
             marked, before = await self.link.request(requests.MarkServing(record, serving, feedback))
             undo = requests.MarkServing(record, marked, before)
             self.reload()
-            return f"“{one_line(title, 50)}” marked {feedback} · u undo"
+            return f"“{one_line(title, 50)}” marked {feedback}."
 
         async def restore() -> str:
             if undo:
@@ -182,7 +193,7 @@ class Page(Container, Generic[R]):
             return f"“{one_line(title, 50)}” is marked as it was before."
 
         self.link.write("Marking", mark)
-        self.link.undo_last = partial(self.link.write, "Undoing", restore)
+        self.link.undo_last = f"marking “{one_line(title, 50)}” {feedback}", restore
 
     def action_mark(self) -> None:
         for row in self.selected(marks=False):

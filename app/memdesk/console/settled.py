@@ -81,17 +81,20 @@ class SettledPage(Page[DispositionSummary]):
         self.unmark()
         self.reload()
 
-    def action_reopen(self) -> None:
+    async def action_reopen(self) -> None:
         async def reopen() -> str:
             done = await self.link.request(requests.Dispose(verdicts))
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
-            return f"{what} pending again · u undo"
+            return f"{what} pending again."
 
-        rows = self.selected()
-        verdicts = [(row.candidate, Reopen()) for row in rows if row.candidate and row.latest]
-        if verdicts:
+        def start() -> None:
             self.link.write("Reopening", reopen)
             self.unmark()
+
+        rows = self.selected()
+        titles = {row.candidate: row.title for row in rows if row.candidate and row.latest}
+        if verdicts := [(id, Reopen()) for id in titles]:
+            await self.confirm("Reopen", "candidate", list(titles.values()), start)
         elif rows:
             self.link.say("Only a candidate's latest disposition can be reopened.", "note")
 

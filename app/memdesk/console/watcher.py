@@ -11,11 +11,21 @@ from watchfiles import watch
 from memdesk.api import requests
 from memdesk.console.workers import Link
 from memdesk.model.activity import Fault
-from memdesk.model.candidates import CandidateSummary
+from memdesk.model.candidates import CandidateSummary, Disposition, RecordChange
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import day_of
-from memdesk.state import candidates, faults, projects, reports, spend
+from memdesk.state import candidates, dispositions, faults, projects, reports, spend
 from memdesk.state.database import Queue
+from memdesk.text.strings import count, one_line
+
+_ACTIONS = {
+    "stored": "storing",
+    "documented": "documenting",
+    "ignored": "ignoring",
+    "reopened": "reopening",
+    "edited": "editing",
+    "archived": "archiving",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +40,8 @@ class QueueChanged:
     cap_days: int | None
     spend: float
     faults: list[Fault]
+    last_action: str
+    """What the `Undo` request would take back, or empty."""
     store_version: object
     """Differs whenever the store's records may have changed."""
 
@@ -87,6 +99,7 @@ class Watcher:
                 self._pending = {one.id for one in changed}
             self._revision, settled = reports.latest_changes(snapshot)
             project = projects.get(snapshot, checkout.key) if checkout.key else projects.find(snapshot, checkout)
+            last = dispositions.last_action(snapshot)
             return QueueChanged(
                 changed=changed,
                 complete=complete,
@@ -96,8 +109,18 @@ class Watcher:
                 cap_days=settings.orphan_cap_days if settings.orphan_cap else None,
                 spend=spend.spent_today(snapshot, self._link.now()),
                 faults=faults.uncleared(snapshot),
+                last_action=_name_action(*last) if last else "",
                 store_version=(settled, files),
             )
+
+
+def _name_action(last: Disposition, size: int) -> str:
+    changes = [one for one in last.effects if isinstance(one, RecordChange)]
+    moved = any(one.before and one.before.project != one.after.project for one in changes)
+    noun = "record" if last.candidate is None else "candidate"
+    what = f"“{one_line(last.title, 200)}”" if size == 1 else count(size, noun)
+    whose = "an agent's " if last.actor == "agent" else ""
+    return f"{whose}{'moving' if moved else _ACTIONS[last.outcome]} {what}"
 
 
 def _modified_times(home: Path) -> list[tuple[str, int]]:

@@ -40,14 +40,21 @@ class Link:
         """The running write and those behind it, each with its label."""
         self.writes_done = asyncio.Event()
         self.last_write_failed = False
-        self.undo_last: Callable[[], object] | None = None
-        """Undoes the last write, if it is of a kind that the `Undo` request does not cover."""
+        self.undo_last: tuple[str, Callable[[], Awaitable[str]]] | None = None
+        """The last write's name and how to undo it, if it is of a kind that the `Undo` request does not cover."""
+        self.last_action = ""
+        """What the `Undo` request would take back."""
         self._next_work: dict[str, Callable[[], Awaitable[object]] | None] = {}
         """For each group whose worker is running, what it runs next."""
 
     @property
     def idle(self) -> bool:
         return not self._next_work or not self.app.is_running
+
+    @property
+    def undoable(self) -> str:
+        """What `u` would undo, or empty."""
+        return self.undo_last[0] if self.undo_last else self.last_action
 
     @property
     def queue(self) -> "Queue":

@@ -81,12 +81,26 @@ def rewrite_effects(db: Connection, disposition: Disposition) -> None:
 
 @reads
 def last_batch(db: Connection, skip: int = 0) -> list[Disposition]:
-    """List what `undo` reverts: the last action of a person or an agent, except verdicts imported from Vectros."""
+    """List what `undo` reverts."""
+    last = _last_undoable(db, skip)
+    return where(db, IN_EFFECT, _c.batch == last.batch) if last else []
+
+
+@reads
+def last_action(db: Connection) -> tuple[Disposition, int] | None:
+    """Return the first of `last_batch` and how many it has, without reading the others."""
+    if last := _last_undoable(db, 0):
+        return last, db.scalar(select(func.count(_c.id)).where(IN_EFFECT, _c.batch == last.batch)) or 0
+    return None
+
+
+def _last_undoable(db: Connection, skip: int) -> Disposition | None:
+    """Find the last disposition by a person or an agent, except verdicts imported from Vectros."""
     undoable = [IN_EFFECT, _c.actor.in_(("person", "agent")), ~_c.batch.startswith("vectros:")]
     while (last := where(db, *undoable, limit=1)) and skip:
         undoable.append(_c.batch != last[0].batch)
         skip -= 1
-    return where(db, IN_EFFECT, _c.batch == last[0].batch) if last else []
+    return last[0] if last else None
 
 
 @writes

@@ -1,13 +1,14 @@
 """Requests about candidates."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import asdict
 
 from memdesk.api import requests
 from memdesk.api.results import Decision, Pending
 from memdesk.db import batches
-from memdesk.model.candidates import Candidate, Disposition, Preview
+from memdesk.model.candidates import Candidate, Disposition, Documenting, Preview
 from memdesk.model.errors import RunLocallyError
 from memdesk.model.records import Hit
 from memdesk.review import dispose, documents, preview, propose, records
@@ -60,6 +61,15 @@ def undo(runtime: Runtime, workspace: Workspace, request: requests.Undo) -> list
 
 def preview_candidate(runtime: Runtime, workspace: Workspace, request: requests.PreviewCandidate) -> Preview:
     return preview.preview(Planner(runtime, workspace, request.candidate))
+
+
+def plan_documenting(
+    runtime: Runtime, workspace: Workspace, request: requests.PlanDocumenting
+) -> list[Documenting | str]:
+    def plan(id: int) -> Documenting:
+        return preview.plan_documenting(Planner(runtime, workspace, candidates.require(runtime.queue, id)))
+
+    return [preview.plan_or_error(partial(plan, id)) for id in request.candidates]
 
 
 def list_other_records(runtime: Runtime, workspace: Workspace, request: requests.ListOtherRecords) -> list[Hit]:

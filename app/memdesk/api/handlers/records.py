@@ -1,8 +1,10 @@
 """Requests about stored records."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 from msgspec.structs import asdict
 
@@ -19,9 +21,11 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import fetch, find_mentions, search
 from memdesk.state import candidates, projects, reports, sessions
 from memdesk.text.strings import one_line, storable
+from memdesk.text.words import fold, is_unspaced, terms, terms_of, words
 from memdesk.workspace import Workspace
 
-_MAX_HITS = 100
+_MIN_SIMILARITY = 0.35
+"""Below this, a record that lacks the words of a search is about something else."""
 _MAX_STALE_CHECKS = 500
 """How many records of a page are checked for missing files and symbols."""
 _ALL_PROJECTS = Scope(owner=True)
@@ -61,8 +65,9 @@ def recall_records(runtime: Runtime, workspace: Workspace, request: requests.Rec
 def browse_records(runtime: Runtime, workspace: Workspace, request: requests.BrowseRecords) -> RecordPage:
     indexed, scope = runtime.indexed(workspace), request.scope
     if request.words:
-        hits = search(indexed, request.words, scope, _MAX_HITS, prefix=True, remote=request.remote)
-        found, total = [hit.record for hit in hits], len(hits)
+        hits = search(indexed, request.words, scope, request.limit, prefix=True, remote=request.remote)
+        found = _real_matches(request.words, hits)
+        total = len(found)
     else:
         index = indexed.current()
         found, total = index.records(scope, limit=request.limit), index.count(scope)
@@ -223,6 +228,27 @@ def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> 
         purge.erase(runtime, workspace, plan.records, whole_project=plan.whole_project)
     else:
         records.archive(runtime, workspace, plan.records)
+
+
+def _real_matches(query: str, hits: Sequence[Hit]) -> list[Record]:
+    """Keep the hits that hold the most of the query, and over half of it, and those that are as close in meaning.
+
+    A ranking lists every record that it was asked for, however weak, and the reviewer may act on all that is listed.
+    """
+    shares = [_share_held(query, hit.record) for hit in hits]
+    best = max(shares, default=0)
+    holding = {hit.record.id: hit.similarity for hit, share in zip(hits, shares, strict=True) if share == best > 0.5}
+    close = max(_MIN_SIMILARITY, median(holding.values()) if holding else 0)
+    return [hit.record for hit in hits if hit.record.id in holding or hit.similarity > close]
+
+
+def _share_held(query: str, record: Record) -> float:
+    """Return the share of the query's terms that the record holds. The query's last word may be unfinished."""
+    text, last = "\n".join((record.title, record.body, *record.tags, *record.files)), words(query)[-1]
+    wanted, held = set(terms(query)) or {last}, set(terms(text))
+    if re.search(("" if is_unspaced(last) else r"(?<![^\W_])") + re.escape(fold(last)), fold(text)):
+        held.update(terms_of(last) or [last])
+    return len(wanted & held) / len(wanted)
 
 
 def _find_record(runtime: Runtime, workspace: Workspace, reference: str) -> Record:

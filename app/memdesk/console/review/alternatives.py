@@ -1,6 +1,6 @@
 """The pickers that S, D and I open on Review."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -22,20 +22,25 @@ Options = list[Option[Choice]]
 
 
 def picker_for(
-    what: Literal["record", "place", "reason"], link: Link, id: int, picked: Callable[[Choice], object]
+    what: Literal["record", "place", "reason"], link: Link, ids: Sequence[int], picked: Callable[[Choice], object]
 ) -> Picker[Choice]:
+    """The options are those of the first candidate. The title says how many the choice is for."""
     picker: Picker[Choice]
+    many = f" {len(ids):,} candidates" if len(ids) > 1 else ""
     if what == "reason":
         picker = Picker(
-            "Ignore because", "choose a reason, or type one", picked, lambda text: [Option(Ignore(text), f"“{text}”")]
+            f"Ignore{many} because",
+            "choose a reason, or type one",
+            picked,
+            lambda text: [Option(Ignore(text), f"“{text}”")],
         )
         picker.set_options([Option(Ignore(reason), reason) for reason in _REASONS])
         return picker.add_class("-brief")
     if what == "record":
         picker, find = Picker("Store", "filter, or type a record's id or title", picked, _typed_record), _records
     else:
-        picker, find = Picker("Document", "filter, or type PATH#HEADING", picked, _typed_place), _places
-    link.start("options", picker.load_options, link, lambda: find(link, read_detail(link, id).candidate))
+        picker, find = Picker(f"Document{many}", "filter, or type PATH#HEADING", picked, _typed_place), _places
+    link.start("options", picker.load_options, link, lambda: find(link, read_detail(link, ids[0]).candidate))
     return picker
 
 

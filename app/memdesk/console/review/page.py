@@ -64,7 +64,7 @@ class ReviewPage(Page[CandidateSummary]):
     BINDINGS = [
         key("s", "settle('store')", "store", "Store it, as the preview shows", show=True),
         key("d", "settle('document')", "document", "Add it to the document that the preview shows", show=True),
-        key("i", "ignore", "ignore", "Ignore it", show=True),
+        key("i", "settle('ignore')", "ignore", "Ignore it", show=True),
         key("e", "edit(False)", "edit", "Edit its text, kind, tags, visibility or reach first", show=True),
         key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
         key("S", "choose('record')", "store as", "Store it as new, in place of another record, or as already stored"),
@@ -183,11 +183,19 @@ class ReviewPage(Page[CandidateSummary]):
             # Wait until the cursor is painted, so that loading the preview does not slow that down.
             self.call_after_refresh(self.link.start, "preview", self._load_preview, row.id)
 
-    def action_settle(self, verb: Literal["store", "document"]) -> None:
-        self.settle(self._open_rows(), partial(self._previewed_action, verb))
+    async def action_settle(self, verb: Literal["store", "document", "ignore"]) -> None:
+        from memdesk.console.review.documenting import ask_to_document
 
-    def action_ignore(self) -> None:
-        self.settle(self._open_rows(), lambda _: Ignore())
+        def settle_in(places: dict[int, Document]) -> None:
+            self.settle([row for row in rows if row.id in places], places.__getitem__)
+
+        rows = self._open_rows()
+        # The preview shows where `d` writes only for the row under the cursor.
+        if verb == "document" and rows and rows != [self.list.current]:
+            await ask_to_document(self.link, rows, settle_in)
+        else:
+            act = partial(self.settle, rows, partial(self._previewed_action, verb))
+            await self.confirm(verb.capitalize(), "candidate", [row.title for row in rows], act)
 
     async def action_choose(self, what: Literal["record", "place", "reason"]) -> None:
         from memdesk.console.review.alternatives import picker_for
@@ -196,7 +204,9 @@ class ReviewPage(Page[CandidateSummary]):
         if len(rows) > 1 and what == "record":
             self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
-            picker = picker_for(what, self.link, rows[0].id, lambda choice: self.settle(rows, lambda _: choice))
+            picker = picker_for(
+                what, self.link, [row.id for row in rows], lambda choice: self.settle(rows, lambda _: choice)
+            )
             await picker.open(self.app)
 
     async def action_edit(self, outside: bool) -> None:
@@ -205,10 +215,10 @@ class ReviewPage(Page[CandidateSummary]):
         async def save(draft: Record) -> str:
             """The next key waits for it, so an `s` typed ahead stores the new text."""
             await self.link.run_now(self.link.client.call, requests.EditDraft(before.id, draft))
-            self.link.undo_last = partial(self.link.write, "Undoing", restore)
+            self.link.undo_last = f"editing {before.label}", restore
             self.previewed = None
             self.reload()
-            return f"{before.label} edited: s stores it so, and d documents it · u undo"
+            return f"{before.label} edited: s stores it so, and d documents it."
 
         async def restore() -> str:
             await self.link.request(requests.EditDraft(before.id, before.draft, edited=before.edited))
@@ -259,7 +269,7 @@ class ReviewPage(Page[CandidateSummary]):
             self.backlog.drop(actions)
             self.update_rows()
             proof = settled[0].verified if len(rows) == 1 else "all read back" if settled[0].verified else ""
-            return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''} · u undo"
+            return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''}."
 
         if not rows:
             return
@@ -293,8 +303,10 @@ class ReviewPage(Page[CandidateSummary]):
             self.settling.pop(id, None)
             self.errors.pop(id, None)
 
-    def _previewed_action(self, verb: Literal["store", "document"], id: int) -> Action:
+    def _previewed_action(self, verb: Literal["store", "document", "ignore"], id: int) -> Action:
         """Return the choice that the preview shows or, if it shows none yet, the verb alone."""
+        if verb == "ignore":
+            return Ignore()
         plans = self._plans_for(id)
         plan = "" if plans is None else plans.storing if verb == "store" else plans.documenting
         return verb if isinstance(plan, str) else plan.choice

@@ -120,7 +120,7 @@ class StorePage(Page[Record]):
             versions, project = [row], await self.link.run_now(self._project_key)
             await Editor(self.link, f"Edit {row.id}", row, project or "", save, "Saving").edit(outside=outside)
 
-    def action_archive(self) -> None:
+    async def action_archive(self) -> None:
         async def archive() -> str:
             try:
                 message = await self._write(requests.ArchiveRecords(rows))
@@ -130,16 +130,19 @@ class StorePage(Page[Record]):
                 self.archiving -= ids
                 self.reload()
 
-        rows = self._changeable(self.selected())
-        if rows and all(row.status != "active" for row in rows):
-            self.link.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
-        elif rows := [row for row in rows if row.status == "active"]:
-            ids = {row.id for row in rows}
+        def start() -> None:
             self.archiving |= ids
             self.link.write("Archiving", archive)
             self.unmark()
             self.list.advance(lambda row: row.id not in self.archiving)
             self.list.redraw()
+
+        rows = self._changeable(self.selected())
+        if rows and all(row.status != "active" for row in rows):
+            self.link.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
+        elif rows := [row for row in rows if row.status == "active"]:
+            ids = {row.id for row in rows}
+            await self.confirm("Archive", "record", [row.title for row in rows], start)
 
     async def action_move(self) -> None:
         def destinations() -> list[Option[str | None]]:
@@ -149,7 +152,9 @@ class StorePage(Page[Record]):
         def move(project: str | None) -> None:
             changes = [(row, replace(row, project=project)) for row in rows if row.project != project]
             if changes:
-                self.link.write("Moving", self._write, requests.EditRecords(changes))
+                self.link.write("Moving", self._write, requests.EditRecords(changes), "moved")
+            else:
+                self.link.say(f"Nothing changed: {'it is' if len(rows) == 1 else 'they are'} there already.", "note")
             self.unmark()
 
         if rows := self._changeable(self.selected()):
@@ -186,8 +191,8 @@ class StorePage(Page[Record]):
         workspace = self.link.client.workspace()
         return workspace.project.key if not workspace.rule.off and (self.project or workspace.checkout.is_git) else None
 
-    async def _write(self, request: requests.Request[list[Decision]]) -> str:
-        return _summarize(await self.link.request(request))
+    async def _write(self, request: requests.Request[list[Decision]], verb: str = "") -> str:
+        return _summarize(await self.link.request(request), verb)
 
     async def _load_detail(self, id: str) -> None:
         with suppress(MemdeskError):  # The pane already shows the record itself.
@@ -253,6 +258,6 @@ def _complete(starts: list[str], choices: tuple[str, ...], what: str) -> set[str
     return found
 
 
-def _summarize(done: Sequence[Decision]) -> str:
+def _summarize(done: Sequence[Decision], verb: str = "") -> str:
     what = f"“{one_line(done[0].title, 40)}”" if len(done) == 1 else count(len(done), "record")
-    return f"{what} {done[0].outcome} and read back · u undo"
+    return f"{what} {verb or done[0].outcome} and read back."

@@ -1,6 +1,6 @@
 """The lines above and below every screen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual import events
@@ -70,10 +70,14 @@ class KeyBar(Bar):
 
 
 class Status(Widget):
-    """The result of the last action. The next key clears a note or a failure. A failure stays above later messages."""
+    """The result of the last action. The next key clears a note or a failure. A failure stays above later messages.
 
-    def __init__(self) -> None:
+    Its last line names what `u` would undo, which may be an earlier action or someone else's.
+    """
+
+    def __init__(self, undoable: Callable[[], str] = str) -> None:
         super().__init__()
+        self._undoable = undoable
         self._failure = self._message = Content("")
         self._is_note = False
 
@@ -82,8 +86,7 @@ class Status(Widget):
         if tone == "failed":
             self._failure, self._message = styled((f"{sign} {one_line(text, 700)}", style)), Content("")
         else:
-            said, undoable, _ = text.partition(" · u undo")
-            self._message = styled((f"{sign} ", style), line(said), styled("  ", hint("u", "undo")) if undoable else "")
+            self._message = styled((f"{sign} ", style), line(text))
         self.refresh(layout=True)
 
     @property
@@ -98,7 +101,9 @@ class Status(Widget):
             self.refresh(layout=True)
 
     def render(self) -> Content:
-        return Content("\n").join(part for part in (self._failure, self._message) if part.plain)
+        action = self._undoable()
+        undo = styled(hint("u", f"undoes {action}") if action else "").truncate(self.size.width, ellipsis=True)
+        return Content("\n").join(part for part in (self._failure, self._message, undo) if part.plain)
 
 
 class Header(Bar):
