@@ -170,7 +170,10 @@ class Vault(Store):
             raise MemdeskError(f"{target.parent} is a link, which memdesk does not follow. Make it a folder.")
         write_atomically(target, data)
         # No later edit will leave the file with exactly this time, so its stamp can be trusted at once.
-        os.utime(target, (record.updated_at, record.updated_at))
+        try:
+            os.utime(target, (record.updated_at, record.updated_at))
+        except PermissionError:  # Only its owner may set the time.
+            return NoteFile(path, "", data=data)
         file = read_file(self._root, path)
         return NoteFile(path, file.stamp if file and file.data == data else "", data=data)
 
