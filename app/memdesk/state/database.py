@@ -6,6 +6,7 @@ Each query is a function marked with `reads` or `writes`. Called with the `Queue
 
 import json
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -16,6 +17,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import StatementError
 
+from memdesk.db.disk import sync_to_disk
 from memdesk.db.files import hold_lock, write_atomically
 from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
@@ -28,6 +30,7 @@ T = TypeVar("T")
 
 SCHEMA = Schema("queue", metadata.create_all)
 _PROJECT_TABLES = (projects, aliases, former_keys)
+_this_thread = threading.local()
 
 
 class Transaction:
@@ -41,6 +44,12 @@ class Transaction:
 
 
 class Queue(Database):
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with super().write() as db:
+            yield db
+        _this_thread.unsynced = self.path
+
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Make several writes at once, with no other writer in between."""
@@ -65,6 +74,16 @@ def reads(query: Query[P, T]) -> PublicQuery[P, T]:
 
 def writes(query: Query[P, T]) -> PublicQuery[P, T]:
     return _wrap(query, Queue.write)
+
+
+def sync_writes() -> None:
+    """Wait until what this thread has committed is on the disk. Call it before telling anyone that it is done.
+
+    Commits do not wait by themselves, and this holds no lock, so that no hook waits for the disk.
+    """
+    if path := getattr(_this_thread, "unsynced", None):
+        _this_thread.unsynced = None
+        sync_to_disk(Path(f"{path}-wal"))
 
 
 def open_queue(home: Path) -> Queue:
