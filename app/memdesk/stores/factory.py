@@ -1,5 +1,6 @@
 """Opening the store that the `store` setting names."""
 
+import re
 from importlib.util import find_spec
 
 from memdesk.config.caller import Caller
@@ -22,6 +23,11 @@ def sharing_key(spec: str, caller: Caller, settings: Settings) -> object:
     return spec, settings.vectros_alias, variables, spec == "vectros" and caller.which("vectros")
 
 
+def without_password(spec: str) -> str:
+    """Return a PostgreSQL URL that is fit to be kept."""
+    return re.sub(r"(?<=[?&])\w*password=[^&]*&?", "", re.sub(r"(://[^:/@]*):[^/]*@", r"\1@", spec)).rstrip("?&")
+
+
 def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
     if spec == "sqlite":
         from memdesk.stores.sql.store import open_sqlite
@@ -34,7 +40,7 @@ def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
     if spec.startswith("vault:"):
         from memdesk.stores.vault import open_vault
 
-        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home)
+        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home, caller)
     if not find_spec("psycopg"):
         raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
     from memdesk.stores.sql.postgres import open_postgres

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from memdesk.model.errors import MemdeskError
@@ -36,15 +37,22 @@ def from_json(data: Mapping[str, Any]) -> Record:
     return check(Record(**given))
 
 
-def read_field(name: str, value: object) -> Any:
+def read_time(text: str, *, local: bool) -> float:
+    """Parse an ISO 8601 time. A date alone is that day here. A time without a zone is UTC or, with `local`, local."""
+    text = text.strip()
+    is_date = len(text) <= len("2027-01-31")
+    return round(datetime.fromisoformat(text).timestamp(), 3) if local or is_date else parse_iso(text)
+
+
+def read_field(name: str, value: object, *, local_times: bool = False) -> Any:
     """Convert and check one field's value."""
     try:
-        return _convert(name, value)
+        return _convert(name, value, local_times)
     except ValueError as wanted:
         raise MemdeskError(f'"{name}" must be {wanted}, not {shorten(ascii(value), 60)}.') from None
 
 
-def _convert(name: str, value: object) -> object:
+def _convert(name: str, value: object, local_times: bool) -> object:
     if name in LISTS:
         if isinstance(value, str):
             value = [value] if name == "cues" else [item.strip() for item in value.split(",")]
@@ -53,8 +61,8 @@ def _convert(name: str, value: object) -> object:
         return tuple(storable(item) for item in value if item)
     if name in TIMES:
         try:
-            return parse_iso(str(value))
-        except (ValueError, OverflowError):
+            return read_time(str(value), local=local_times)
+        except (ValueError, OverflowError, OSError):
             raise ValueError("an ISO 8601 time") from None
     if name in _CHOICES:
         if (word := str(value).strip().lower()) not in _CHOICES[name]:

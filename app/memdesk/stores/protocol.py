@@ -1,16 +1,30 @@
 """The interface of every store. tests/stores/contract.py tests each one against it."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Protocol
 
-from memdesk.model.errors import ConflictError
+from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, Scope
+from memdesk.text.strings import one_line
 
 Ability = Literal["history", "purge", "privacy"]
 """Keeping earlier versions; erasing for good; keeping private records from the store's other users."""
 LocalLookup = Callable[[str], Record | None]
+
+_PAGE_SIZE = 1000
+
+
+class IdsTakenError(MemdeskError):
+    """Records that the writer cannot see have these ids. Nothing of that batch was written."""
+
+    def __init__(self, ids: set[str]) -> None:
+        super().__init__(
+            f"The id {one_line(min(ids), 60)} is taken by a record that another member keeps private, "
+            "so yours was not written. Give it another id."
+        )
+        self.ids = ids
 
 
 class Store(Protocol):
@@ -25,6 +39,10 @@ class Store(Protocol):
     """How often to read `changes` in the background. Zero for a local store, which is read before each search."""
     edited_outside: bool = False
     """Whether other programs change this local store, so that a job has to watch it."""
+
+    def next_poll(self) -> float:
+        """Return the seconds until the next background read. A store that bills for reads waits longer when idle."""
+        return self.poll_seconds
 
     def create(self, record: Record) -> Record:
         """Write a new record. Where its id exists, nothing is written, so a retry is safe. Returns what is stored."""
@@ -79,6 +97,19 @@ class Searchable(Protocol):
 
         `known` returns the local copy of a record, which saves fetching it. A hit that is not a record has version 0.
         """
+
+
+def all_records(store: Store) -> Iterator[Record]:
+    """Yield each record once, whatever its status, even if it changes during the iteration."""
+    seen: set[str] = set()
+    cursor, more = "", True
+    while more:
+        page = store.changes(cursor, _PAGE_SIZE)
+        cursor, more = page.cursor, page.more
+        for record in page.records:
+            if record.id not in seen:
+                seen.add(record.id)
+                yield record
 
 
 def conflict_error(record: Record) -> ConflictError:

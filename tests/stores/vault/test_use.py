@@ -34,3 +34,26 @@ def test_a_bad_note_is_a_fault_until_it_is_mended(new_user, folder):
     eventually(lambda: any("bad.md" in fault.message for fault in user.faults()))
     (folder / "bad.md").write_text("Quince")
     eventually(lambda: found(user, "quince") == ["bad"] and not user.faults())
+
+
+def test_undo_restores_the_bytes_of_every_note(new_user, samples):
+    user = new_user(store=f"vault:{samples}", embedding_model="off")
+    (samples / "windows.md").write_bytes(b"\xef\xbb\xbf# Title\r\n\r\nText.  \r\n")
+    user.run("remember", "Releases are cut from main.")
+    before = {path: path.read_bytes() for path in samples.rglob("*.md")}
+    ids = [record["id"] for record in user.json("list")]
+    user.run("edit", ids[-1], "--body", "Something else.")
+    user.run("forget", *ids)
+    user.run("undo")
+    user.run("undo")
+    assert {path: path.read_bytes() for path in samples.rglob("*.md")} == before
+    assert {record["id"] for record in user.json("list")} == set(ids)
+
+
+def test_undo_keeps_a_comment_that_was_added_meanwhile(new_user, folder):
+    user = new_user(store=f"vault:{folder}", embedding_model="off")
+    (note := folder / "quince.md").write_text("Quince.")
+    user.run("forget", "quince")
+    note.write_text(note.read_text().replace("---\n", "---\n# Ask Ann.\n", 1))
+    user.run("undo")
+    assert "# Ask Ann." in note.read_text() and found(user, "quince") == ["quince"]

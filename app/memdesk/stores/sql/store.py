@@ -15,8 +15,15 @@ from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import FIELDS, KINDS, LISTS, Changes, Record, from_row, to_row
-from memdesk.stores.protocol import Ability, Store, conflict_error, initial_times, next_version, read_cursor
-from memdesk.text.strings import one_line
+from memdesk.stores.protocol import (
+    Ability,
+    IdsTakenError,
+    Store,
+    conflict_error,
+    initial_times,
+    next_version,
+    read_cursor,
+)
 
 metadata = sa.MetaData()
 
@@ -78,17 +85,6 @@ def _create_tables(connection: sa.Connection) -> None:
 
 
 SCHEMA = Schema("store", _create_tables)
-
-
-class IdsTakenError(MemdeskError):
-    """Records that the writer cannot see have these ids. Nothing of that batch was written."""
-
-    def __init__(self, ids: set[str]) -> None:
-        super().__init__(
-            f"The id {one_line(min(ids), 60)} is taken by a record that another member keeps private, "
-            "so yours was not written. Give it another id."
-        )
-        self.ids = ids
 
 
 class Backend(Protocol):

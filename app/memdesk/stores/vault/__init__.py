@@ -1,5 +1,5 @@
 """A folder of Markdown notes as a store. The files are the truth."""
 
-from memdesk.stores.vault.store import open_vault
+from memdesk.stores.vault.store import erase_from_ledgers, open_vault, used_vaults
 
-__all__ = ["open_vault"]
+__all__ = ["erase_from_ledgers", "open_vault", "used_vaults"]

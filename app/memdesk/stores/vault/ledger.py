@@ -3,7 +3,7 @@
 import os
 import time
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,32 @@ class Ledger:
             self._put_version(old)
         self._put_file(file, record.id, None)
         self._put_record(record.id, path=file.path, digest=file.digest, record=to_row(record))
+
+    def keep_file(self, old: Record, file: NoteFile, replaced_by: NoteFile) -> None:
+        """Keep the bytes of the version that memdesk has just replaced, for `file_before`."""
+        saved = {"path": file.path, "text": file.data.decode(), "replaced_by": replaced_by.digest}
+        self._db.execute(_PUT_VERSION, {"id": old.id, "version": old.version, "record": to_row(old) | {"file": saved}})
+
+    def file_before(self, record: Record, now: NoteFile) -> bytes | None:
+        """Return the bytes that this very version had, if the file is still as memdesk left it when replacing them."""
+        for row in self._db.scalars(select(versions.c.record).where(versions.c.id == record.id)):
+            saved = row.get("file")
+            is_same = replace(from_row(row), version=record.version) == record
+            if is_same and saved and (saved["path"], saved["replaced_by"]) == (now.path, now.digest):
+                return str(saved["text"]).encode()
+        return None
+
+    def erase(self, is_erased: Callable[[Record], bool]) -> dict[str, Record]:
+        """Drop all that is kept of these records. Return those whose notes were there when last seen, by path."""
+        left = {}
+        for row in self._db.execute(select(records).where(records.c.record.is_not(None))).all():
+            if is_erased(from_row(row.record)):
+                if live := live_record(row):
+                    left[row.path] = live
+                self._db.execute(files.delete().where(files.c.id == row.id))
+                self._db.execute(versions.delete().where(versions.c.id == row.id))
+                self._put_record(row.id)
+        return left
 
     def is_taken(self, id: str) -> bool:
         return self._db.execute(_PATHS_WITH_ID, {"id": id}).first() is not None
@@ -217,8 +243,9 @@ def _apply_edit(before: Record | None, read: Record, modified: float) -> Record:
 
 
 def _times(before: Record | None, read: Record, modified: float) -> dict[str, Any]:
+    """Prefer the note's own dates: a file's time is that of the last clone or copy."""
     created = read.created_at or (before.created_at if before else read.updated_at or modified)
-    return {"created_at": created, "updated_at": read.updated_at or max(modified, created)}
+    return {"created_at": created, "updated_at": read.updated_at or (max(modified, created) if before else created)}
 
 
 def _id_from_path(path: str) -> str:

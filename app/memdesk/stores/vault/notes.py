@@ -20,9 +20,8 @@ from memdesk.model.records import (
     derived_id,
     digest,
     format_iso,
-    parse_iso,
 )
-from memdesk.stores.fields import read_field
+from memdesk.stores.fields import read_field, read_time
 from memdesk.stores.vault.layout import Layout, count_conflict_markers, split_note
 from memdesk.text.strings import shorten, storable, title_of
 
@@ -160,7 +159,7 @@ def _read_fields(layout: Layout) -> tuple[dict[str, Any], dict[str, str]]:
         elif name == "tags" and isinstance(value, str):
             value = _unique(tag for part in value.split(",") for tag in _split_tags(part))
         try:
-            given[name] = read_field(name, value)
+            given[name] = read_field(name, value, local_times=True)
         except MemdeskError as error:
             faults[name] = str(error)
     if not given.get("title", "?").strip():
@@ -229,8 +228,8 @@ def _guess_kind(values: dict[str, Any], folders: list[str], tags: tuple[str, ...
 
 
 def _read_time(value: object) -> float:
-    with suppress(ValueError, OverflowError):
-        return parse_iso(str(value).strip()) if value else 0.0
+    with suppress(ValueError, OverflowError, OSError):
+        return read_time(str(value), local=True) if value else 0.0
     return 0.0
 
 

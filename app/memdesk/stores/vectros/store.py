@@ -24,6 +24,7 @@ _MAX_ID = 256
 _MAX_REMEMBERED = 10_000
 _UPDATE_ATTEMPTS = 3
 _READERS = 4
+_MAX_POLL_SECONDS = 900.0
 
 
 def open_vectros(caller: Caller, settings: Settings) -> "VectrosStore":
@@ -43,6 +44,12 @@ class VectrosStore(Store):
         self.api, self.identity = api, identity
         self._feed, self._search = Feed(api), Search(api, pause_file)
         self._uuids: dict[str, str] = {}
+        self._active_at = time.monotonic()
+        """When this process last searched, wrote or found a change."""
+
+    def next_poll(self) -> float:
+        """Wait for as long as nothing has happened, which doubles the pause each time. Vectros bills for reads."""
+        return min(max(time.monotonic() - self._active_at, self.poll_seconds), _MAX_POLL_SECONDS)
 
     def create(self, record: Record) -> Record:
         return from_row((_UUID.fullmatch(record.id) and self.row(record.id)) or self._post(record))
@@ -104,11 +111,15 @@ class VectrosStore(Store):
         raise MemdeskError("memdesk cannot erase records in Vectros. Archive them, or use Vectros's own tools.")
 
     def changes(self, cursor: str, limit: int) -> Changes:
-        return self._feed.changes(cursor, limit)
+        page = self._feed.changes(cursor, limit)
+        if page.records:
+            self._active_at = time.monotonic()
+        return page
 
     def search(
         self, query: str, scope: Scope, limit: int, seconds: float, known: LocalLookup = lambda _: None
     ) -> list[Record]:
+        self._active_at = time.monotonic()
         return self._search.run(query, scope, limit, seconds, known)
 
     def check(self) -> list[str]:
@@ -143,6 +154,7 @@ class VectrosStore(Store):
         return record_id if record_id and (self.row(record_id) or {}).get("externalId") == record_id else None
 
     def _remember_write(self, row: Json) -> Json:
+        self._active_at = time.monotonic()
         self._feed.remember_write(self._remember(row))
         return row
 
