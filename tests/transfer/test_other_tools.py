@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from memdesk.transfer.entries import all_records
+from memdesk.stores.protocol import all_records
 from memdesk.transfer.folders import find_vault
 from tests.stores.vault.conftest import SAMPLES
 

@@ -44,7 +44,8 @@ def init_command(
     replace_node: bool | None,
 ) -> None:
     """Safe to repeat. It backs settings.json up, and leaves everything in it that is not memdesk's as it was.
-    It asks only on a terminal, and only what no option has answered.
+    It asks only on a terminal, and only what no option has answered, or before private
+    records are copied to where others can read them.
 
     Example: memdesk init --store vectros --copy --dry-run
     """
@@ -70,14 +71,22 @@ def init_command(
     if (store or pin) and (after.store == "vectros" or (store and not dry_run)):
         _try_store(cli, after)
 
-    reminders = []
+    reminders, asked = [], False
     if not source and after.store != before.store and stores.may_hold_records(caller, before, may_open=not dry_run):
         old = store_name(before.store)
-        if _confirm(cli, f"Copy the records from {old} to {store_name(after.store)}?") if copy is None else copy:
+        if copy is None and cli.interactive:
+            _warn_of_private_records(cli, before.store, after.store)
+            copy = asked = _confirm(cli, f"Copy the records from {old} to {store_name(after.store)}?")
+        if copy:
             source = before.store
         else:
             reminders.append(f"Your records stay in {old}. To copy them over: `memdesk init --copy-from {old}`.")
     if source and source != after.store:
+        # A dry run contacts no store and creates no file.
+        may_count = not dry_run or (source == "sqlite" and (caller.home / "store.db").exists())
+        warned = may_count and not asked and _warn_of_private_records(cli, source, after.store)
+        if warned and cli.interactive and not _confirm(cli, "Copy them?"):
+            raise MemdeskError("Nothing was changed. To change the store without copying, give --no-copy.")
         _copy(cli, source, after, dry_run)
     _save(cli, changes, before, dry_run)
     if after.store != before.store and not dry_run:
@@ -125,6 +134,15 @@ def _confirm(cli: Invocation, question: str) -> bool:
     cli.out.write(f"{question} [y/N] ")
     cli.out.flush()
     return cli.stdin.readline().strip().lower() in (b"y", b"yes")
+
+
+def _warn_of_private_records(cli: Invocation, source: str, target: str) -> bool:
+    """Return whether there were any to warn of."""
+    if not stores.shows_private_records(target):
+        return False
+    if warning := stores.private_records_warning(cli.client.runtime, cli.client.workspace(), source, target):
+        cli.say(warning)
+    return bool(warning)
 
 
 def _try_store(cli: Invocation, settings: Settings) -> None:

@@ -12,7 +12,7 @@ from memdesk.text.strings import count
 from memdesk.transfer.entries import Report
 from memdesk.transfer.export import export_lines, save_lines
 from memdesk.transfer.importer import import_source, index_imported
-from memdesk.transfer.projects import Place, local_project_keys
+from memdesk.transfer.projects import Place
 from memdesk.transfer.sources import open_path, open_stream
 from memdesk.transfer.vectros.importer import import_node_package
 from memdesk.transfer.vectros.node_files import is_node_folder
@@ -73,8 +73,9 @@ def export_command(cli: Invocation, widen: bool, output: str | None) -> None:
     Example: memdesk export --all --output memory.jsonl
     """
     lines = export_lines(cli.client.runtime, cli.workspace, widen=widen)
-    if widen and not cli.workspace.rule.local and local_project_keys(cli.client.runtime.queue, cli.workspace):
-        cli.warn("Projects in `local` folders keep their records in the embedded store. Export again from one of them.")
+    settings = cli.workspace.settings
+    if widen and settings.store != "sqlite" and settings.local_folders and not cli.workspace.rule.local:
+        cli.warn("`local` folders keep their records in the embedded store. Export again from one of them.")
     if output in (None, "-"):
         cli.out.writelines(lines)
         return

@@ -9,17 +9,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from memdesk.db import batches
+from memdesk.db.disk import sync_to_disk
 from memdesk.db.files import hold_lock
 from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.review import effects
+from memdesk.review.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import IndexedStore
 from memdesk.state import dispositions
-from memdesk.state.database import Queue
-from memdesk.text.strings import count
+from memdesk.state.database import Queue, sync_writes
+from memdesk.text.strings import count, one_line
 from memdesk.workspace import Workspace
 
 Claims = dict[str, Disposition]
@@ -28,14 +31,20 @@ Claims = dict[str, Disposition]
 
 @contextmanager
 def reviewing(runtime: Runtime, workspace: Workspace) -> Iterator[list[Disposition]]:
-    """Hold the review lock. It first finishes any interrupted dispositions, and yields those."""
+    """Hold the review lock. It first finishes any interrupted dispositions, and yields those.
+
+    What was settled is on the disk when the block ends.
+    """
     with hold_lock(runtime.home / "run" / "review.lock", 90, "Another review is still being written. Try again."):
         finished = []
         for key, claim in dispositions.claimed(runtime.queue).items():
             with suppress(MemdeskError, OSError):  # Its store is still unreachable.
                 indexed = runtime.indexed(workspace_of(runtime, workspace, claim))
                 finished += _settle_or_roll_back(runtime.queue, indexed, {key: claim})
-        yield finished
+        try:
+            yield finished
+        finally:
+            sync_writes()
 
 
 def finish_interrupted(runtime: Runtime, workspace: Workspace) -> None:
@@ -47,6 +56,8 @@ def finish_interrupted(runtime: Runtime, workspace: Workspace) -> None:
 def apply(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition]) -> list[Disposition]:
     """Write, read back and settle dispositions, all of the workspace's folder. Call it inside `reviewing`."""
     indexed, done = runtime.indexed(workspace), list[Disposition]()
+    if indexed.store.name != "sqlite":
+        _check_no_local_files(LocalRecords(runtime.queue, workspace), wanted)
     for batch in batches(wanted):
         _check_earlier_claims(runtime, workspace, {one.candidate for one in batch})
         claims = {secrets.token_hex(8): replace(one, at=runtime.now()) for one in batch}
@@ -89,6 +100,7 @@ def _try_to_apply(queue: Queue, indexed: IndexedStore, claims: Claims) -> tuple[
     if not effects_of(claims.values()):
         return _settle(queue, claims, claims), ""
     dispositions.claim(queue, claims)
+    sync_writes()  # Or a power cut could leave the effects, with no claim by which to settle or undo them.
     cause = "What was written did not read back the same. Run `memdesk doctor`, then try again."
     try:
         if any(claim.outcome != "undone" for claim in claims.values()):  # An undo is made in the next step.
@@ -111,6 +123,8 @@ def _settle_or_roll_back(queue: Queue, indexed: IndexedStore, claims: Claims) ->
         succeeded = {key for key, states in _states(indexed, claims) if states <= {"after"}}
         if failed := effects_of(claim for key, claim in claims.items() if key not in succeeded):
             effects.revert(indexed, failed)
+    for folder in {Path(one.path).parent for one in effects_of(claims.values()) if isinstance(one, FileChange)}:
+        sync_to_disk(folder)
     return _settle(queue, claims, succeeded)
 
 
@@ -123,6 +137,18 @@ def _settle(queue: Queue, claims: Claims, succeeded: Collection[str]) -> list[Di
     with queue.transaction() as transaction:
         dispositions.release(transaction, claims)
         return [dispositions.settle(transaction, claim) for key, claim in claims.items() if key in succeeded]
+
+
+def _check_no_local_files(local: LocalRecords, wanted: Sequence[Disposition]) -> None:
+    """Refuse to send a record about a file of a `local` or `off` folder. One that is there already may be changed."""
+    for effect in effects_of(one for one in wanted if one.outcome != "undone"):
+        if isinstance(effect, RecordChange):
+            known = effect.before.files if effect.before else ()
+            if added := [name for name in local.files_of(effect.after) if name not in known]:
+                raise MemdeskError(
+                    f"{one_line(added[0])} is in a folder that is local or off, whose records stay in the embedded "
+                    "store. Write the record from that local folder, or take the file out of it."
+                )
 
 
 def _check_earlier_claims(runtime: Runtime, workspace: Workspace, candidates: Collection[int | None]) -> None:

@@ -13,9 +13,11 @@ from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import faults
 from memdesk.stores.factory import open_store
+from memdesk.text.strings import count
 from memdesk.transfer.entries import Report
-from memdesk.transfer.export import copy_store
+from memdesk.transfer.export import copy_store, count_private
 from memdesk.transfer.folders import find_vault
+from memdesk.transfer.importer import note_store
 from memdesk.transfer.vectros.setup import NodePackage, what_is_sent
 from memdesk.workspace import Workspace
 
@@ -46,11 +48,28 @@ def copy_records(
     """Call it before the setting changes, so that after a failure the same command can be run again."""
     new = replace(workspace, settings=after)
     try:
+        note_store(runtime, workspace, source)
+        note_store(runtime, new, after.store)
         report = copy_store(runtime, new, runtime.store(workspace, source), progress)
         runtime.indexed(new).read_changes()
     except MemdeskError as error:
         raise MemdeskError(f"{error} No setting was changed, and running this again goes on with the copy.") from error
     return report
+
+
+def shows_private_records(spec: str) -> bool:
+    """Whether all who have access to the store can read its private records. This does not open it."""
+    return spec == "vectros" or spec.startswith("vault:")
+
+
+def private_records_warning(runtime: Runtime, workspace: Workspace, source: str, target: str) -> str:
+    """Say how many private records a copy would put where others may read them, or nothing if it is none."""
+    number = count_private(runtime, workspace, runtime.store(workspace, source))
+    place = "tenant" if target == "vectros" else "folder"
+    warning = (
+        f"{target} would hold {count(number, 'private record')}, which anyone with access to that {place} can read."
+    )
+    return warning if number else ""
 
 
 def clear_store_faults(runtime: Runtime) -> None:

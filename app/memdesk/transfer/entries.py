@@ -1,18 +1,17 @@
 """What an import reads, and the report of what it did."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from memdesk.model.records import Record
-from memdesk.stores.protocol import Store
 from memdesk.text.strings import count, one_line
 
 Progress = Callable[[float, float | None], object]
 """Called with the number of items done, and the total if it is known."""
 
-_PAGE_SIZE = 1000
 _MAX_EXAMPLES = 20
 
 
@@ -27,6 +26,10 @@ class Entry:
     has_visibility: bool = False
     exact: bool = False
     """Whether it came from a memdesk store. If so, a record with the same id and creation time is the same record."""
+    path: Path | None = None
+    """The file that it was read from."""
+    modified: float = 0.0
+    """When a note's file last changed. Editors leave the dates in a note as they are."""
 
     @property
     def record(self) -> Record:
@@ -100,16 +103,3 @@ class Report:
             "reasons": reasons,
             "notices": self.notices,
         }
-
-
-def all_records(store: Store) -> Iterator[Record]:
-    """Yield each record once, whatever its status, even if it changes during the iteration."""
-    seen: set[str] = set()
-    cursor, more = "", True
-    while more:
-        page = store.changes(cursor, _PAGE_SIZE)
-        cursor, more = page.cursor, page.more
-        for record in page.records:
-            if record.id not in seen:
-                seen.add(record.id)
-                yield record

@@ -102,8 +102,8 @@ def _source(
                     record,
                     project=record.project or project,
                     origin=record.origin if ours else storable(f"{root.name}/{path}"),
-                    created_at=record.created_at or file.modified,
-                    updated_at=max(record.updated_at, file.modified),
+                    created_at=record.created_at or record.updated_at or file.modified,
+                    updated_at=record.updated_at or record.created_at or file.modified,
                 )
                 yield Entry(
                     versions=(record,),
@@ -112,6 +112,8 @@ def _source(
                     has_project=ours or record.project is not None,
                     has_visibility=ours or (adapt is _as_written and "visibility" in note.given),
                     exact=ours,
+                    path=root / path,
+                    modified=file.modified,
                 )
 
     with_id = (path for path in paths if (file := read_file(root, path)) and KEYS["id"].encode() in file.data)

@@ -1,7 +1,9 @@
 """Importing a source, either into the store or onto the queue."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from memdesk.db import batches
 from memdesk.model.activity import Session
@@ -9,13 +11,14 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import MAX_BODY, MAX_TITLE, Record, derived_id
 from memdesk.redact.redaction import redact, redact_record
+from memdesk.review.local_records import LocalRecords
 from memdesk.review.propose import project_session
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import candidates, dispositions, sessions
-from memdesk.state.database import Transaction
-from memdesk.stores.protocol import Store
-from memdesk.stores.sql.store import IdsTakenError
-from memdesk.text.strings import shorten, title_of
+from memdesk.state import candidates, dispositions, origins, sessions
+from memdesk.state.database import Transaction, sync_writes
+from memdesk.stores.factory import without_password
+from memdesk.stores.protocol import IdsTakenError, Store
+from memdesk.text.strings import shorten, storable, title_of
 from memdesk.transfer.entries import Entry, Progress, Report, Source
 from memdesk.transfer.projects import Place, Placer
 from memdesk.workspace import Workspace
@@ -43,7 +46,11 @@ def import_source(
     entries = source.entries
     if source.unreviewed and not queued:
         entries = (replace(one, versions=(clean,)) for one in entries if (clean := _without_secrets(one.record)))
-    writer = _QueueWriter(runtime, workspace, report) if queued else Writer(runtime.store(workspace), report)
+    writer: _QueueWriter | Writer
+    if queued:
+        writer = _QueueWriter(runtime, workspace, report)
+    else:
+        writer = Writer(runtime.store(workspace), report, partial(_note_origins, runtime, workspace))
     done = 0
     writer.prepare(filter(None, map(Placer(runtime, workspace, source, place, Report()).place, source.referenced)))
     for batch in batches(filter(None, map(placer.place, entries))):
@@ -56,16 +63,33 @@ def import_source(
 
 def index_imported(runtime: Runtime, workspace: Workspace, report: Report, progress: Progress) -> None:
     """Index the keywords now, so that no prompt waits for it. Embedding follows in the background."""
+    sync_writes()  # Every import ends here.
     if not report.dry_run and (total := report.stored + report.updated):
         runtime.indexed(workspace).read_changes(lambda read: progress(read, max(read, total)))
         runtime.enqueue(workspace, "sync")
 
 
+def note_store(runtime: Runtime, workspace: Workspace, spec: str | None = None) -> None:
+    """Note that records are copied to or from a store, by default the folder's, so that a purge looks there too."""
+    if (store := runtime.store(workspace, spec)).name == "postgresql":  # The others leave their traces in the home.
+        origins.add_store(runtime.queue, store.identity, without_password(spec or workspace.settings.store))
+
+
+def _note_origins(runtime: Runtime, workspace: Workspace, entries: Sequence[Entry]) -> None:
+    """Note where the records come from, since a rule for that place also holds when they are copied onwards."""
+    ids = defaultdict(list)
+    for entry in entries:
+        for path in filter(None, (workspace.folder, entry.path and entry.path.parent)):
+            ids[storable(str(path))].append(entry.record.id)
+    origins.add_import(runtime.queue, dict(ids))
+    note_store(runtime, workspace)
+
+
 class Writer:
     """Writes one import to a store. A record whose id is taken gets a new one, and links to it are updated."""
 
-    def __init__(self, store: Store, report: Report) -> None:
-        self._store, self._report = store, report
+    def __init__(self, store: Store, report: Report, before_write: Callable[[Sequence[Entry]], object] = bool) -> None:
+        self._store, self._report, self._before_write = store, report, before_write
         self._renamed: dict[str, str] = {}
 
     def prepare(self, referenced: Iterable[Entry]) -> None:
@@ -83,6 +107,8 @@ class Writer:
         _report_store_limits(store, entries, report)
         if self._renamed:
             entries = [replace(entry, versions=tuple(map(self._with_ids, entry.versions))) for entry in entries]
+        if not report.dry_run:
+            self._before_write(entries)
         try:
             added = 0 if report.dry_run else store.load([entry.versions for entry in entries])
         except IdsTakenError as taken:
@@ -140,6 +166,7 @@ class _QueueWriter:
     def __init__(self, runtime: Runtime, workspace: Workspace, report: Report) -> None:
         self._runtime, self._workspace, self._report = runtime, workspace, report
         self._store = runtime.store(workspace)
+        self._local = LocalRecords(runtime.queue, workspace)
         self._titles: dict[str, str] = {}
 
     def prepare(self, referenced: Iterable[Entry]) -> None:
@@ -157,9 +184,14 @@ class _QueueWriter:
                 sessions.add(transaction, session_of[project])
             for entry, draft in drafts:
                 linked = replace(draft, links=tuple(self._titles.get(link, link) for link in draft.links))
-                _enqueue(transaction, _candidate_key(entry, draft), linked, session_of[draft.project], self._report)
+                key, session = _candidate_key(entry, draft), session_of[draft.project]
+                _enqueue(transaction, key, linked, session, self._local_folder(entry), self._report)
             if self._report.dry_run:
                 transaction.rollback()
+
+    def _local_folder(self, entry: Entry) -> str:
+        """Return the `local` folder that the entry was read from, if any, so that storing it follows that rule."""
+        return str(entry.path.parent) if entry.path and self._local.is_local_path(entry.path) else ""
 
     def _session(self, project: str | None) -> Session:
         workspace = self._runtime.for_project(self._workspace, project) if project else self._workspace
@@ -229,7 +261,7 @@ def _reconcile(store: Store, entry: Entry, stored: Record, report: Report) -> Re
         updates = entry.versions[len(contents) - contents[::-1].index(stored.content) :]
     elif not (entry.has_id or entry.key) or record.content in (old.content for old in store.history(record.id)):
         report.skip("changed here since, and kept as it is here", record.title)
-    elif 0 < record.updated_at < stored.updated_at and (entry.exact or stored.version > 1):
+    elif 0 < max(record.updated_at, entry.modified) < stored.updated_at and (entry.exact or stored.version > 1):
         report.skip("changed in the source, but changed here later, and kept as it is here", record.title)
     else:
         updates = [_merged(entry, stored)]
@@ -245,6 +277,8 @@ def _report_store_limits(store: Store, entries: Sequence[Entry], report: Report)
         report.notice(f"The {store.name} store cannot hold earlier versions, so only the latest was imported.")
     if store.name == "postgresql" and any(version.author for entry in entries for version in entry.versions):
         report.notice("The postgresql store records your role as the author of every version.")
+    if store.name == "vault" and any(one.record.author and one.record.visibility != "team" for one in entries):
+        report.notice("The vault records your git address as the author of every private record.")
     if "privacy" not in store.abilities and any(entry.record.visibility != "team" for entry in entries):
         report.notice(f"The {store.name} store cannot hide private records from others who have access to it.")
 
@@ -265,7 +299,7 @@ def _candidate_key(entry: Entry, draft: Record) -> str:
     return f"import:{identity}:{derived_id(content)}"
 
 
-def _enqueue(transaction: Transaction, key: str, draft: Record, session: Session, report: Report) -> None:
+def _enqueue(transaction: Transaction, key: str, draft: Record, session: Session, folder: str, report: Report) -> None:
     earlier = candidates.with_key_prefix(transaction, key.rpartition(":")[0] + ":")
     if same := next((one for one in earlier if one.key == key), None):
         report.skip("already on the queue" if same.status == "pending" else "already reviewed")
@@ -279,6 +313,7 @@ def _enqueue(transaction: Transaction, key: str, draft: Record, session: Session
     candidate = Candidate(
         session=session.id,
         project=session.project,
+        folder=folder,
         draft=draft,
         source="import",
         revises=revises,

@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Literal
 
 from memdesk.model.activity import Project
-from memdesk.model.records import Visibility, derived_id
+from memdesk.model.records import Record, Visibility, derived_id
+from memdesk.review.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
-from memdesk.state.database import Queue
+from memdesk.stores.protocol import all_records
 from memdesk.text.strings import count, one_line
-from memdesk.transfer.entries import Entry, Report, Source, all_records
+from memdesk.transfer.entries import Entry, Report, Source
 from memdesk.workspace import Workspace
 
 Place = Literal["as given", "here", "everywhere"]
 
-SKIPPED_LOCAL = "of a project whose folder is local or off, and whose records stay in the embedded store"
+SKIPPED_LOCAL = "from a folder that is local or off, whose records stay in the embedded store"
 _UNKNOWN_PROJECT = "of a project in which memdesk has not been used; import again there, or add --here or --global"
 _NOT_LOCAL = "of a project that does not use the embedded store; import again from a folder that is not local"
 _MAX_LISTED = 5
@@ -26,7 +27,7 @@ class Placer:
     def __init__(self, runtime: Runtime, workspace: Workspace, source: Source, place: Place, report: Report) -> None:
         self._workspace, self._source, self._place, self._report = workspace, source, place, report
         self._store, self._here = runtime.store(workspace), workspace.project
-        self._local = local_project_keys(runtime.queue, workspace)
+        self._local = LocalRecords(runtime.queue, workspace)
         self._elsewhere: Counter[str] = Counter()
         known = [self._here, *projects.list_all(runtime.queue)]
         self._ids = {key: project.id for project in reversed(known) for key in project.keys}
@@ -50,7 +51,7 @@ class Placer:
             self._report.skip(_UNKNOWN_PROJECT, str(project))
             return None
         given = record.project and (self._keys.get(record.project) or record.project)
-        if reason := self._wrong_store_reason(given, project):
+        if reason := self._wrong_store_reason(entry, replace(record, project=given), project):
             self._report.skip(reason, record.title)
             return None
         if project and project not in self._here.keys:
@@ -71,13 +72,19 @@ class Placer:
                 "`memdesk list --all` shows them. To use them in this project, import with --here."
             )
 
-    def _wrong_store_reason(self, given: str | None, placed: str | None) -> str | None:
+    def _wrong_store_reason(self, entry: Entry, given: Record, placed: str | None) -> str | None:
         """Say why the record must not go to this folder's store, if so. `local` folders use the embedded store."""
         if self._workspace.settings.store == "sqlite":
             return None
         if self._workspace.rule.local:
-            return _NOT_LOCAL if placed and placed not in self._local and placed not in self._here.keys else None
-        return SKIPPED_LOCAL if given in self._local or placed in self._local else None
+            return (
+                _NOT_LOCAL
+                if placed and placed not in self._local.project_keys and placed not in self._here.keys
+                else None
+            )
+        if entry.path and self._local.is_local_path(entry.path):
+            return SKIPPED_LOCAL
+        return SKIPPED_LOCAL if given in self._local or replace(given, project=placed) in self._local else None
 
     def _project(self, entry: Entry) -> str | None:
         given = entry.record.project
@@ -101,12 +108,6 @@ class Placer:
     def _ids_by_content(self) -> dict[int, str]:
         """Used to find a note that was imported under another name, or from another copy of its folder."""
         return {hash(record.content): record.id for record in all_records(self._store)}
-
-
-def local_project_keys(queue: Queue, workspace: Workspace) -> set[str]:
-    """Return the keys of the projects whose records must not go to the chosen store."""
-    known = [] if workspace.settings.store == "sqlite" else projects.list_all(queue)
-    return {key for project in known if workspace.at(project.main).rule.local for key in project.keys}
 
 
 def _key_for(name: str, known: list[Project]) -> str | None:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -10,10 +11,11 @@ from memdesk.db.files import make_private_folder
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
+from memdesk.stores.vault.authors import may_read, own_addresses
 from memdesk.stores.vault.files import is_note
 from memdesk.text.strings import storable
 from memdesk.transfer.claude_mem import FILE_NAME, is_database, open_claude_mem
-from memdesk.transfer.entries import Progress, Report, Source
+from memdesk.transfer.entries import Entry, Progress, Report, Source
 from memdesk.transfer.folders import read_folder, read_one_note
 from memdesk.transfer.importer import STANDARD_INPUT
 from memdesk.transfer.jsonl import MAX_FILE, read_jsonl
@@ -32,18 +34,18 @@ def open_path(
     if path.is_dir():
         if runtime.store(workspace).identity == f"vault:{path.resolve()}":
             raise MemdeskError(f"{path.resolve()} is the store itself, so its notes need no importing.")
-        yield read_folder(known, path, report)
+        yield _without_private(read_folder(known, path, report), own_addresses(workspace.caller, path), report)
     elif not path.is_file():
         with path.open("rb") as pipe, open_stream(runtime.home, pipe, report, progress) as source:
             yield source
     elif is_note(path.name):
-        yield read_one_note(known, path, report)
+        yield _without_private(read_one_note(known, path, report), own_addresses(workspace.caller, path.parent), report)
     elif is_database(path):
         with open_claude_mem(path, report) as source:
-            yield source
+            yield _from_file(source, path.resolve())
     else:
         with path.open("rb") as file:
-            yield read_jsonl(file, storable(path.name), report, progress)
+            yield _from_file(read_jsonl(file, storable(path.name), report, progress), path.resolve())
 
 
 @contextmanager
@@ -53,3 +55,20 @@ def open_stream(home: Path, stream: IO[bytes], report: Report, progress: Progres
         while copy.tell() <= MAX_FILE and (block := stream.read(2**20)):
             copy.write(block)
         yield read_jsonl(copy, STANDARD_INPUT, report, progress)
+
+
+def _from_file(source: Source, path: Path) -> Source:
+    return replace(source, entries=(replace(entry, path=path) for entry in source.entries))
+
+
+def _without_private(source: Source, addresses: frozenset[str], report: Report) -> Source:
+    """Leave out other people's private notes, as the folder would if it were the store."""
+
+    def entries() -> Iterator[Entry]:
+        for entry in source.entries:
+            if may_read(entry.record, addresses):
+                yield entry
+            else:
+                report.skip("private to its author, who is not you by git's user.email")
+
+    return replace(source, entries=entries())

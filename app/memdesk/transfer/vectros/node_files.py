@@ -10,11 +10,12 @@ from memdesk.model.candidates import Candidate, CandidateStatus
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
+from memdesk.stores.protocol import all_records
 from memdesk.stores.vectros import VectrosStore
 from memdesk.stores.vectros.api import NoSchemaError
 from memdesk.stores.vectros.mapping import as_dict, as_text, id_of, parse_time
 from memdesk.text.strings import one_line, storable
-from memdesk.transfer.entries import Report, all_records
+from memdesk.transfer.entries import Report
 from memdesk.transfer.vectros.sync import is_unsent, vectros_store
 from memdesk.workspace import Workspace
 
