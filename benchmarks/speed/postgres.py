@@ -19,8 +19,7 @@ from benchmarks.speed.harness import Row, medians, user
 from memdesk.model.errors import ConflictError
 from memdesk.model.records import Record
 from memdesk.stores.fields import from_json
-from memdesk.stores.protocol import Store
-from memdesk.transfer.entries import all_records
+from memdesk.stores.protocol import Store, all_records
 from tests.stores.contract import read_feed
 from tests.support.postgres import Postgres
 from tests.support.user import eventually

@@ -18,6 +18,7 @@ from typing import Any, Literal, get_args, get_origin
 from memdesk.config import vectros
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
+from memdesk.db.disk import sync_to_disk
 from memdesk.db.files import hold_lock, write_atomically
 from memdesk.model.errors import MemdeskError
 
@@ -73,6 +74,7 @@ def save_settings(caller: Caller, changes: Mapping[str, object]) -> None:
             elif document.pop(key, None) is None:
                 field_of(key, "Nothing was saved")
         write_atomically(path, tomlkit.dumps(document).encode())
+        sync_to_disk(path.parent)
 
 
 def _explicit_settings(caller: Caller) -> Iterator[tuple[str, Any, str]]:

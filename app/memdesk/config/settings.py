@@ -17,6 +17,7 @@ Folders = tuple[str, ...]
 class Settings:
     store: str = _setting("sqlite", "Where records live: `sqlite`, `vectros`, `vault:FOLDER` or `postgresql://…`.")
     vectros_alias: str = _setting("", "The Vectros CLI identity to use. `init` pins the active one here.")
+    vectros_search: bool = _setting(True, "Also ask Vectros's own search, which it bills for. Off uses the local copy.")
     visibility: Literal["private", "team"] = _setting("private", "The visibility that new candidates and notes get.")
     agent_review: bool = _setting(False, "Let agents store records and dispose of candidates themselves.")
 

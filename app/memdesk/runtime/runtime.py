@@ -130,7 +130,7 @@ class Runtime:
         path = self.home / "index" / name
         index = self._open_once(self._indexes, path, lambda: Index(path, None))
         if store.poll_seconds:
-            self.jobs.repeat(path, store.poll_seconds, Job("sync", workspace))
+            self.jobs.repeat(path, store.next_poll(), Job("sync", workspace))
         elif store.edited_outside and self.jobs.in_process:
             self.jobs.repeat(path, 0, Job("poll", workspace))
         return index

@@ -30,7 +30,8 @@ def index_documents(index: Index, workspace: Workspace) -> None:
     """
     if workspace.rule.off or workspace.root == workspace.caller.user_home:
         return
-    source = _source(workspace)
+    source, store = _source(workspace), workspace.settings.store
+    vault = workspace.caller.path(store.removeprefix("vault:")).resolve() if store.startswith("vault:") else None
     with hold_lock(workspace.caller.home / "run" / "documents.lock", 60):
         before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
         after: dict[str, list[int]] = {}
@@ -39,6 +40,8 @@ def index_documents(index: Index, workspace: Workspace) -> None:
         for name in filter(_is_wanted, markdown_files(workspace.caller, workspace.checkout)):
             if (rule := workspace.rule_inside(workspace.root / name)).off or rule.recall < workspace.rule.recall:
                 continue
+            if vault and (workspace.root / name).is_relative_to(vault):
+                continue  # Its notes are recalled as records, which leaves out other people's private ones.
             try:
                 content = (workspace.root / name).read_bytes()
             except (FileNotFoundError, PermissionError):

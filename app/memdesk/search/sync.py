@@ -65,8 +65,9 @@ class IndexedStore:
 
     @property
     def has_own_search(self) -> bool:
-        """Whether the store has a search of its own, and the folder rule allows using it."""
-        return hasattr(self.store, "search") and not self._workspace.rule.local
+        """Whether the store has a search of its own, and the settings and the folder rule allow using it."""
+        workspace = self._workspace
+        return hasattr(self.store, "search") and workspace.settings.vectros_search and not workspace.rule.local
 
     def embedder(self) -> Embedder | None:
         """Return the embedding model, or None where keywords work alone. The first call waits for it to load."""

@@ -13,6 +13,7 @@ from memdesk.api.handlers import candidates, records, sessions, tools
 from memdesk.api.requests import Request, decode, encode, result_type
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
+from memdesk.state.database import sync_writes
 from memdesk.workspace import Workspace
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ _BY_NAME = {kind.__name__: kind for kind in HANDLERS if not kind.in_process}
 
 def answer(runtime: Runtime, workspace: Workspace, request: Request[T]) -> T:
     result: T = HANDLERS[type(request)](runtime, workspace, request)
+    sync_writes()
     return result
 
 
