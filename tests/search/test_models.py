@@ -1,9 +1,14 @@
 import shutil
 import socket
+import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
+from memdesk.config.settings import Settings
 from memdesk.model.errors import MemdeskError
 from memdesk.search.embeddings import Embedder, fetch_model, model_folder
 
@@ -21,6 +26,48 @@ def test_a_model_is_copied_from_the_local_cache_for_its_owner_alone(tmp_path):
     fetch_model(NAME, models, {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
     assert (model_folder(NAME, models) / "model.onnx").read_text() == "weights"
     assert {path.stat().st_mode & 0o077 for path in models.rglob("*")} == {0}
+
+
+def test_the_default_model_is_not_taken_from_a_later_commit(tmp_path):
+    name, commit = Settings().embedding_model, "a" * 40
+    cached = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
+    for file in ("refs/main", f"snapshots/{commit}/tokenizer.json", f"snapshots/{commit}/onnx/model_quantized.onnx"):
+        (cached / file).parent.mkdir(parents=True, exist_ok=True)
+        (cached / file).write_text(commit)
+    with pytest.raises(MemdeskError, match="HF_HUB_OFFLINE"):
+        fetch_model(name, tmp_path / "models", {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "release", "python", "required"),
+    [
+        ("linux", "x86_64", "6.8.0-22.generic", "3.14", True),
+        ("linux", "armv7l", "6.1.0", "3.12", False),
+        ("win32", "AMD64", "11", "3.14", True),
+        ("darwin", "arm64", "23.1.0", "3.14", True),
+        ("darwin", "arm64", "22.6.0", "3.14", False),
+        ("darwin", "arm64", "22.6.0", "3.13", True),
+        ("darwin", "x86_64", "24.0.0", "3.14", False),
+        ("darwin", "x86_64", "24.0.0", "3.13", True),
+        ("darwin", "x86_64", "21.6.0", "3.13", False),
+    ],
+)
+def test_onnxruntime_is_required_only_where_it_has_a_build(system, machine, release, python, required):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    there = {"sys_platform": system, "platform_machine": machine, "platform_release": release, "python_version": python}
+    wanted = [one for one in map(Requirement, project["dependencies"]) if one.name == "onnxruntime"]
+    assert any(one.marker.evaluate(there) for one in wanted) == required
+
+
+def test_without_onnxruntime_everything_works_by_keywords(user, monkeypatch, play_session):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    user.run("remember", "Helm upgrades in staging need --atomic.")
+    assert user.json("index") == {"records": 1, "embeddings": False}
+    assert "--atomic" in user.run("search", "helm").out
+    play_session("Add lodash", "Always use pnpm in this repo, never npm.")
+    assert (len(user.pending()), user.faults()) == (1, [])
+    [check] = [one for one in user.json("doctor", check=False)["checks"] if one["check"] == "model"]
+    assert (check["state"], "onnxruntime" in check["detail"]) == ("warning", True)
 
 
 def test_a_model_that_cannot_be_had_says_why_and_leaves_nothing(tmp_path):

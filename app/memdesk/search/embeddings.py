@@ -1,5 +1,6 @@
 """Text to vectors, with a local ONNX model."""
 
+import importlib.util
 import math
 import os
 import re
@@ -8,6 +9,7 @@ import tempfile
 import unicodedata
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +36,8 @@ _FIRST_WORD = 1900
 """Below this id, BERT's vocabulary has only marks and single characters."""
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_TIMEOUT = 5
+_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+"""Recall and the rules were fitted to the vectors of this commit of the default model."""
 _ONE_THREAD = 250_000
 """OpenBLAS does a product of up to this many multiplications on the calling thread."""
 
@@ -52,7 +56,12 @@ class Embedder:
 
     def __init__(self, folder: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or the runtime makes a device id and reports its use to Microsoft.
-        import onnxruntime
+        try:
+            import onnxruntime
+        except ImportError as error:
+            raise UnavailableError(
+                f"Cannot load onnxruntime, so recall uses keywords alone: {one_line(str(error))}. Reinstall memdesk."
+            ) from error
         import tokenizers
 
         self.vector = lru_cache(1024)(lambda text: self.encode(text).vector)
@@ -119,15 +128,22 @@ def unit(rows: Floats | Bytes) -> Floats:
     return np.asarray(rows / np.sqrt(np.einsum("...k,...k->...", rows, rows) + np.float32(1e-12))[..., None])
 
 
+def has_runtime() -> bool:
+    """Say whether onnxruntime is installed. It has no build for some systems, and there no model is used."""
+    with suppress(ImportError):
+        return importlib.util.find_spec("onnxruntime") is not None
+    return False
+
+
 def model_folder(name: str, models: Path) -> Path | None:
     """Return the folder of a model, if it is ready to load. `name` is a Hugging Face `owner/model`, or a folder."""
     folder = models / name.replace("/", "--") if _HUB_NAME.fullmatch(name) else Path(name).expanduser()
-    return folder if (folder / TOKENIZER).is_file() else None
+    return folder if (folder / TOKENIZER).is_file() and has_runtime() else None
 
 
 def fetch_model(name: str, models: Path, env: Mapping[str, str]) -> None:
     """Copy a model from the hub's local cache, or else from the hub, to `models`. It arrives whole or not at all."""
-    if model_folder(name, models):
+    if model_folder(name, models) or not has_runtime():
         return
     if not _HUB_NAME.fullmatch(name):
         raise MemdeskError(f"The model folder {name} has no {TOKENIZER}. Name a folder that has one, or owner/model.")
@@ -200,9 +216,9 @@ def _hub_file(name: str, choices: tuple[str, ...], env: Mapping[str, str]) -> Pa
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError
 
-    cache = _hub_cache(env)
+    cache, revision = _hub_cache(env), _REVISIONS.get(name)
     for file in choices:
-        if isinstance(found := hub.try_to_load_from_cache(name, file, cache_dir=cache), str):
+        if isinstance(found := hub.try_to_load_from_cache(name, file, cache_dir=cache, revision=revision), str):
             return Path(found)
     if env.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
         raise UnavailableError(f"The model {name} is not in {cache} and HF_HUB_OFFLINE is set. Unset it to fetch it.")
@@ -210,9 +226,11 @@ def _hub_file(name: str, choices: tuple[str, ...], env: Mapping[str, str]) -> Pa
     for file in choices:
         try:
             # A download retries a dead connection for a long time; this one request fails at once.
-            url = hub.hf_hub_url(name, file, endpoint=endpoint)
+            url = hub.hf_hub_url(name, file, revision=revision, endpoint=endpoint)
             hub.get_hf_file_metadata(url, token=token, timeout=_HUB_TIMEOUT)
-            return Path(hub.hf_hub_download(name, file, cache_dir=cache, endpoint=endpoint, token=token))
+            return Path(
+                hub.hf_hub_download(name, file, revision=revision, cache_dir=cache, endpoint=endpoint, token=token)
+            )
         except EntryNotFoundError:
             continue
         except Exception as error:  # The hub passes on the errors of whichever HTTP library its version uses.
