@@ -102,7 +102,6 @@ def test_the_token_is_found_in_what_the_client_prints(bare, piped):
         ((), "\n", "empty"),
         ((), "Login failed hunter2", "secret alone"),
         ((), "ssk_test_invalid_hunter2", "--vectros"),
-        ((), "sk-ant-api03-hunter2", "API key"),
         (("hunter2",), "", "Pipe it in"),
         (("--openai", "--vectros"), "hunter2", "Choose one"),
     ],

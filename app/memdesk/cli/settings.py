@@ -122,8 +122,8 @@ def resume_command(cli: Invocation, part: str | None, here: bool) -> None:
 @click.option("--postgres", is_flag=True, help="The PostgreSQL store's password. It is never written to a file.")
 @click.option("--remove", is_flag=True, help="Delete the saved secret instead.")
 def set_token_command(cli: Invocation, /, remove: bool, **flags: bool) -> None:
-    """With no option, it is the token of the `claude` distiller. Where there is no keychain, a distiller's secret goes
-    to a file that only you can read, which is weaker.
+    """With no option, it is the token or the API key of the `claude` distiller. Where there is no keychain, a
+    distiller's secret goes to a file that only you can read, which is weaker.
 
     Example: claude setup-token | memdesk set-token
     """
@@ -138,7 +138,10 @@ def set_token_command(cli: Invocation, /, remove: bool, **flags: bool) -> None:
         cli.say(f"Removed the {what} from {place}." if place else f"No {what} is saved.")
         return
     given = click.prompt(f"Paste the {what}", hide_input=True, err=True) if cli.stdin.isatty() else cli.read_text("-")
-    cli.say(f"Saved the {what} in {save_secret(caller, name, _parse_secret(name, given))}.")
+    secret = _parse_secret(name, given)
+    if name == "claude" and secret.startswith("sk-ant-api"):
+        what = "API key, which pays for distilling unless `claude_account` is `subscription`,"
+    cli.say(f"Saved the {what} in {save_secret(caller, name, secret)}.")
 
 
 def settings_in_force(cli: Invocation) -> dict[str, dict[str, object]]:
@@ -213,6 +216,4 @@ def _parse_secret(name: str, given: str) -> str:
         raise MemdeskError(f"Standard input holds more than a {_SECRET_NAMES[name]}. Pipe in the secret alone.")
     if name in ("claude", "openai") and _VECTROS_KEY.match(secret):
         raise MemdeskError(f"That is a Vectros key. Pipe it to `{saving_command('vectros')}`.")
-    if name == "claude" and secret.startswith("sk-ant-api"):
-        raise MemdeskError("That is an API key. Set ANTHROPIC_API_KEY to it, or pipe in `claude setup-token`.")
     return secret
