@@ -10,6 +10,8 @@ SAMPLES = Path(__file__).parents[1] / "samples" / "claude-code"
 _PROGRAM = """#!{python} -IS
 import json, os, subprocess, sys, time
 here = os.path.dirname(__file__)
+if sys.argv[1:] == ["--version"]:
+    sys.exit(print("2.1.358 (Claude Code)"))
 call = dict(argv=sys.argv[1:], env=dict(os.environ), cwd=os.getcwd(), text=sys.stdin.read(), pids=[os.getpid()])
 plan = json.load(open(here + "/plan.json"))
 if plan is None:

@@ -22,6 +22,8 @@ def proxy_for(base: str, env: Mapping[str, str]) -> str | None:
     if is_loopback(url.hostname or "") or request.proxy_bypass_environment(url.netloc, proxies):  # type: ignore[attr-defined]
         return None
     proxy = proxies.get(url.scheme) or proxies.get("all")
+    if proxy and proxy.startswith("socks://"):  # GNOME's name for it.
+        return proxy.replace("socks", "socks5", 1)
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 

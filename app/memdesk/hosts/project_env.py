@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +13,9 @@ from memdesk.model.errors import MemdeskError
 
 _SENSITIVE = ("MEMDESK_", "VECTROS_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR", "PG", "HF_")
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "SSL_")
-_REROUTING = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_")
+PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_PLUGINS|CCR_)\w+")
+"""The variables that choose a provider. The client gains new ones, so it is the others that are listed."""
+_REROUTING = re.compile(rf"ANTHROPIC_\w*BASE_URL|{PROVIDER.pattern}")
 """A project that uses another provider must not have its conversations distilled by the usual one."""
 _MAX_FILE_BYTES = 4_000_000
 _OFF = ("off", "false", "no", "0")
@@ -42,12 +46,18 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
     if not dropped:
         return caller
     env = {name: value for name, value in caller.env.items() if name not in dropped}
-    if any(name.startswith(_REROUTING) for name in dropped):
+    if any(_REROUTING.fullmatch(name) for name in dropped):
         env["MEMDESK_DISTILLER"] = "rules"
     trusted = Caller(env, caller.cwd)
     if trusted.home != caller.home:
         raise MemdeskError("This project's .claude settings move memdesk's home. Set that in your own settings only.")
     return trusted
+
+
+def rerouting_variable(caller: Caller, folders: Iterable[Path]) -> str | None:
+    """Return a variable by which the settings of one of these folders choose an endpoint or a provider."""
+    given = {name for folder in folders for name in _variables_set_in(caller, str(folder))}
+    return min(filter(_REROUTING.fullmatch, given), default=None)
 
 
 def _variables_set_in(caller: Caller, folder: str) -> set[str]:

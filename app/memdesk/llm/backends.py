@@ -1,5 +1,6 @@
 """Chooses the model that distils, and the account that pays for it."""
 
+import json
 import os
 import re
 import sys
@@ -10,20 +11,32 @@ from urllib.parse import urlsplit
 
 from memdesk.credentials.keychain import load_secret
 from memdesk.hosts.claude_code.mcp_config import servers_path
+from memdesk.hosts.claude_code.settings import read_settings, settings_path
+from memdesk.hosts.project_env import PROVIDER, rerouting_variable
 from memdesk.llm.claude import Claude
 from memdesk.llm.openai import OpenAi
-from memdesk.llm.protocol import Model
+from memdesk.llm.protocol import Json, Model
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
 from memdesk.workspace import Workspace
 
 _KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
 _URL = "ANTHROPIC_BASE_URL"
-_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_OFF = ("", "0", "false", "no", "off")
+_EXPORTED_URL = re.compile(rb"^\s*export\s+ANTHROPIC_BASE_URL=", re.MULTILINE)
 _ENV_FILES = (".env", ".env.local", ".envrc")
 _ACCOUNT = re.compile(rb'"oauthAccount":\s*\{')
 _KEYCHAIN_SECONDS = 10
-_LIST_PRICES = {"haiku": (1.0, 5.0), "sonnet": (3.0, 15.0), "": (5.0, 25.0)}
+_LIST_PRICES = {
+    "haiku-[34]|3-5-haiku": (1.0, 5.0),
+    "haiku": (0.1, 0.5),
+    "sonnet-4|3-[57]-sonnet": (3.0, 15.0),
+    "sonnet": (2.0, 10.0),
+    r"opus(-5-[6-9]|(?!-))": (4.0, 20.0),
+    "fable": (8.0, 40.0),
+    "": (5.0, 25.0),
+}
+"""By the first pattern found in the model's name. They are what Claude Code 2.1.358 charges its calls with."""
 
 
 def choose_model(workspace: Workspace) -> Model | None:
@@ -33,7 +46,7 @@ def choose_model(workspace: Workspace) -> Model | None:
         return None
     if chosen == "openai":
         return _make_openai(workspace)
-    if _is_rerouted(workspace):
+    if _rerouted_by(workspace):
         return None
     if sys.platform == "win32" and not command.lower().endswith(".exe"):
         command += ".exe"  # npm's batch file would cut an argument at its first line break.
@@ -54,9 +67,15 @@ def describe_distiller(workspace: Workspace) -> str:
         return "rules: no model call and no cost."
     if workspace.rule.local:
         return "rules, as this folder is `local`: no model call and no cost."
-    if _is_rerouted(workspace):
-        return f"rules, as this project's own files set {_URL}: no model call and no cost."
+    if variable := _rerouted_by(workspace):
+        return f"rules, as this project's own files set {variable}: no model call and no cost."
     return "rules, as Claude Code was not found: no model call and no cost."
+
+
+def check_distiller(workspace: Workspace) -> None:
+    """Raise if the distiller is set up in a way that cannot work. It makes no model call."""
+    if isinstance(model := choose_model(workspace), Claude):
+        model.check_version()
 
 
 def _make_openai(workspace: Workspace) -> OpenAi:
@@ -85,17 +104,21 @@ def _make_openai(workspace: Workspace) -> OpenAi:
 
 
 def _make_claude(workspace: Workspace, program: str) -> Claude:
-    env = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN])
-    payer, credential, subscription = _choose_credential(workspace, env)
-    env = {name: value for name, value in env.items() if name not in (_KEY, _BEARER, _TOKEN, *_CLOUDS)} | credential
-    endpoint = env.get(_URL), [name for name in _CLOUDS if name in env]
+    own = read_settings(settings_path(workspace.caller))
+    env = _client_environment(workspace, own)
+    payer, credential, subscription = _choose_credential(workspace, env, has_key_helper=bool(own.get("apiKeyHelper")))
+    env = {name: env[name] for name in env if name not in (_KEY, _BEARER, _TOKEN) and not PROVIDER.fullmatch(name)}
+    env |= credential
+    endpoint = env.get(_URL), sorted(filter(PROVIDER.fullmatch, env))
+    name = workspace.settings.claude_model
+    name_in_full = env.get(f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or name
     account = sorted(credential.items()), workspace.caller.claude_dir
     return Claude(
         distiller="claude",
-        name=workspace.settings.claude_model,
+        name=name,
         payer=payer,
         route=f"{digest(endpoint, 8)}/{digest(account, 8)}",
-        prices=next(prices for family, prices in _LIST_PRICES.items() if family in workspace.settings.claude_model),
+        prices=next(prices for pattern, prices in _LIST_PRICES.items() if re.search(pattern, name_in_full.lower())),
         program=program,
         env=env,
         own_settings=not subscription and _KEY not in credential,
@@ -104,18 +127,40 @@ def _make_claude(workspace: Workspace, program: str) -> Claude:
     )
 
 
-def _choose_credential(workspace: Workspace, env: Mapping[str, str]) -> tuple[str, dict[str, str], bool]:
+def _client_environment(workspace: Workspace, own_settings: Json) -> dict[str, str]:
+    """Return the environment that a hook would have: the caller's, with the `env` of the user's settings.json.
+
+    A terminal lacks those variables, and without them a call would skip the user's gateway, provider or proxy.
+    """
+    env, given = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN]), own_settings.get("env")
+    if not isinstance(given, dict):
+        return env
+    own = {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in given.items()
+        if value is not None
+    }
+    # The client puts its settings above the shell's. In its own children, it has done so already.
+    return own | env if workspace.caller.env.get("CLAUDECODE") else env | own
+
+
+def _choose_credential(
+    workspace: Workspace, env: Mapping[str, str], *, has_key_helper: bool
+) -> tuple[str, dict[str, str], bool]:
     """Return who pays, the one credential to give the client, and whether that is a subscription."""
     wanted = workspace.settings.claude_account
     saved = load_secret(workspace.caller, "claude", _KEYCHAIN_SECONDS) or ""
-    is_key = saved.startswith("sk-ant-api")
+    is_key = saved.startswith("sk-ant-api") or (wanted == "api-key" and bool(saved) and not saved.startswith("sk-ant-"))
     if is_key and wanted != "subscription":
         return "your saved API key", {_KEY: saved}, False
     if saved and not is_key and wanted != "api-key":
         return "your subscription (saved token)", {_TOKEN: saved}, True
-    provider = {name: env[name] for name in (_BEARER, *_CLOUDS) if env.get(name, "").lower() not in ("", "0", "false")}
+    names = (*sorted(filter(PROVIDER.fullmatch, env)), _BEARER)
+    provider = {name: env[name] for name in names if env.get(name, "").lower() not in _OFF}
     if provider and wanted != "subscription":
         return f"the provider that {next(iter(provider))} names", provider, False
+    if has_key_helper and env.get(_URL) and wanted != "subscription":
+        return "the key that `apiKeyHelper` gives for your gateway", {}, False
     if wanted == "subscription" or (wanted == "auto" and (env.get(_TOKEN) or _is_logged_in(workspace))):
         return "your Claude subscription", {_TOKEN: env[_TOKEN]} if env.get(_TOKEN) else {}, True
     if env.get(_KEY):
@@ -134,9 +179,18 @@ def _is_logged_in(workspace: Workspace) -> bool:
     return b'"claudeAiOauth"' in _read(credentials) or bool(_ACCOUNT.search(_read(servers_path(workspace.caller))))
 
 
-def _is_rerouted(workspace: Workspace) -> bool:
-    """Say whether the project sets its own endpoint. If so, neither a credential nor its text may be sent."""
-    return bool(workspace.caller.env.get(_URL)) and _URL not in _without_project_files(workspace, [_URL])
+def _rerouted_by(workspace: Workspace) -> str | None:
+    """Return the variable by which the project sets its own endpoint. Then neither a credential nor its text is sent.
+
+    The files are read, because the caller may be a terminal or a session elsewhere, which lacks the variable.
+    """
+    caller = workspace.caller
+    if caller.env.get(_URL) and _URL not in _without_project_files(workspace, [_URL]):
+        return _URL
+    folders = {workspace.folder, workspace.root, workspace.main} - {caller.user_home}
+    if any(_EXPORTED_URL.search(_read(folder / ".envrc")) for folder in folders):
+        return _URL
+    return rerouting_variable(caller, folders)
 
 
 def _without_project_files(workspace: Workspace, names: list[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Calls a model through a nested Claude Code that has no tools, hooks or project."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -10,11 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memdesk.db.files import make_private_folder
+from memdesk.llm.answers import read_answer
 from memdesk.llm.protocol import MAX_BYTES, Cause, Json, Model, ModelError, Request, Response, Usage, read_number
 from memdesk.text.strings import one_line
 from memdesk_hooks.paths import NESTED
 
-_MAX_DOLLARS = "0.50"
+_LEAST_VERSION = (2, 1, 169)
+"""The first with `--safe-mode`."""
+_UPGRADE = f"memdesk needs Claude Code {'.'.join(map(str, _LEAST_VERSION))} or later. Upgrade it with `claude update`."
+_VERSION = re.compile(r"^\D{0,20}(\d+)\.(\d+)\.(\d+)", re.MULTILINE)
+_VERSION_SECONDS = 10
 _SESSION_VARIABLE = re.compile(r"CLAUDE_(PROJECT_DIR|ENV_FILE|CODE_(SESSION_|MESSAGING_|SSE_PORT))|(OLD)?PWD$")
 _LOGIN = re.compile(r"(?i)/login|not logged in|invalid api key|authenticat|token (has )?(expired|revoked)")
 _LIMIT = re.compile(r"(?i)(usage|rate|weekly|session|your|hour).limit|limit reached|credit balance|quota")
@@ -30,20 +36,32 @@ class Claude(Model):
     """Whether to load the user's settings.json. An API key in it would override a subscription."""
     folder: Path
 
+    def check_version(self) -> None:
+        """Raise if the program says that it is too old for `ask`."""
+        try:
+            out, _ = self._run([self.program, "--version"], "", _VERSION_SECONDS)
+        except ModelError:  # A slow start says nothing of its age.
+            return
+        if (found := _VERSION.search(out)) and tuple(map(int, found.groups())) < _LEAST_VERSION:
+            raise ModelError(f"{self.program} is version {'.'.join(found.groups())}, too old to distil. {_UPGRADE}")
+
     def ask(self, request: Request) -> Response:
+        dollars = max(math.floor(request.max_cost * 1e6), 1) / 1e6
         command = [
             self.program, "-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence",
             "--setting-sources", "user" if self.own_settings else "", "--model", self.name,
-            "--max-budget-usd", _MAX_DOLLARS, "--system-prompt", request.instructions,
+            "--max-budget-usd", f"{dollars:f}", "--system-prompt", request.instructions,
             "--output-format", "json", "--json-schema", json.dumps(request.schema),
         ]  # fmt: skip
-        out, err = self._run(command, request.text)
+        out, err = self._run(command, request.text, self.timeout)
         result = _parse_result(out)
         tokens = result.get("usage")
         input_keys = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
         input_tokens = int(sum(read_number(tokens, key) for key in input_keys))
         usage = Usage(input_tokens, int(read_number(tokens, "output_tokens")), read_number(result, "total_cost_usd"))
-        if not result.get("is_error") and isinstance(value := result.get("structured_output"), dict):
+        # Behind a gateway, another model may write its answer as text.
+        value = result.get("structured_output") or read_answer(result.get("result"), request.properties)
+        if not result.get("is_error") and value:
             return Response(value, usage)
         cause, message = self._explain(result, f"{err}\n{out}")
         raise ModelError(message, cause, usage)
@@ -52,6 +70,12 @@ class Claude(Model):
         text, status = str(result.get("result", "")) if result else printed, result.get("api_error_status")
         # A model's own answer may mention logins or limits, so only an error's text is matched.
         refused = result.get("is_error") or not read_number(result.get("usage"), "output_tokens")
+        if not result and "unknown option" in text:
+            return "other", f"`claude` is too old to distil ({one_line(text, 120)}). {_UPGRADE}"
+        if result.get("subtype") == "error_max_budget_usd":
+            return "too dear", "Claude was stopped at the call's budget."
+        if result.get("is_error") and (status == 413 or "prompt is too long" in text.lower()):
+            return "too long", f"The text does not fit the context of {self.name}. Choose another `claude_model`."
         if status in (401, 403) or (refused and _LOGIN.search(text)):
             return "login", (
                 f"Claude Code is not logged in, or its credential was refused ({self.payer}). "
@@ -67,7 +91,7 @@ class Claude(Model):
         summary = one_line(text, 200) or "it printed nothing"
         return "other", f"`claude` failed: {summary}. Check that `claude -p hi` works."
 
-    def _run(self, command: list[str], text: str) -> tuple[str, str]:
+    def _run(self, command: list[str], text: str, timeout: float) -> tuple[str, str]:
         env = {name: value for name, value in self.env.items() if not _SESSION_VARIABLE.match(name)}
         env = {"CLAUDE_CODE_MAX_RETRIES": "2"} | env | {NESTED: "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
         folder = make_private_folder(self.folder)
@@ -87,11 +111,12 @@ class Claude(Model):
                 watchdog.stdin.write(json.dumps(text).encode() + b"\n")
                 watchdog.stdin.flush()
                 try:
-                    watchdog.wait(self.timeout)
+                    watchdog.wait(timeout)
                 except subprocess.TimeoutExpired:
                     raise ModelError(
-                        f"`claude` gave no answer in {self.timeout:g} s and was stopped. "
-                        "Check that `claude -p hi` works, or raise `model_timeout_seconds`."
+                        f"`claude` gave no answer in {timeout:g} s and was stopped. "
+                        "Check that `claude -p hi` works, or raise `model_timeout_seconds`.",
+                        "timeout",
                     ) from None
             out.seek(0)
             err.seek(0)

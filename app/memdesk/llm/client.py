@@ -4,12 +4,13 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Literal
 
 from memdesk.db.files import hold_lock
-from memdesk.llm.protocol import CHARS_PER_TOKEN, Json, Model, ModelError, Request, Usage, price_of
+from memdesk.llm.answers import read_answer
+from memdesk.llm.protocol import CHARS_PER_TOKEN, MAX_COST, Json, Model, ModelError, Request, Usage, price_of
 from memdesk.model.activity import ModelCall
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.state import capture_progress, key_values, spend
@@ -21,6 +22,9 @@ _MAX_CALLS = 2
 _OVERHEAD = (3000, 2000)
 """Input and output tokens that a call may add to its request: the client's prompt, the schema and the response."""
 _MAX_REQUEST_CHARS = 80_000
+_SMALLEST_CONTEXT_CHARS = 4000
+_CONTEXT_SECONDS = 3600
+"""How long a request that did not fit limits later ones. The user may enlarge the context meanwhile."""
 _FIRST_PAUSE = {"login": 600, "limit": 900}
 _MAX_PAUSE = {"offline": 600}
 _LAST_SUCCESS = "model last answered"
@@ -47,17 +51,28 @@ class ModelClient:
 
     def ask(self, purpose: Purpose, request: Request, *, insist: bool = False) -> Json:
         """Return the model's answer. With `insist`, a recent failure does not defer the call; the budget still does."""
-        with self._slot(purpose, request, insist):
+        longest = key_values.get(self.queue, self._context_key, self.now())
+        if longest and request.characters > longest:
+            raise ModelError(f"The text does not fit the context of {self.model.name}. Enlarge that.", "too long")
+        with self._slot(purpose, request, insist) as max_cost:
+            request = replace(request, max_cost=max_cost)
             try:
                 response = self.model.ask(request)
-                if not request.accepts(response.value):
-                    message = f"{self.model.name} gave no usable answer. It is tried again later."
+                if (answer := read_answer(response.value, request.properties)) is None:
+                    message = f"{self.model.name} gave no usable answer. If this lasts, try a larger model."
                     raise ModelError(message, "answer", response.usage)
             except ModelError as error:
-                self._record(purpose, error.usage, ok=False)
-                raise self._back_off(error) from None
+                usage = error.usage
+                if error.cause == "timeout":  # No cost was reported, but the text was probably read and billed.
+                    usage = Usage(cost=min(price_of(self.model, request.characters / CHARS_PER_TOKEN, 0), max_cost))
+                self._record(purpose, usage, ok=False)
+                raise self._after_failure(error, request) from None
             self._record(purpose, response.usage, ok=True)
-        return response.value
+        return answer
+
+    @property
+    def _context_key(self) -> str:
+        return f"longest request {self.model.route} {self.model.name}"
 
     @property
     def _back_off_key(self) -> str:
@@ -76,14 +91,14 @@ class ModelClient:
             return max(price_of(self.model, input_tokens, _OVERHEAD[1]), costliest or 0)
 
         # The day's first call is always made, or a small budget would keep its text waiting for ever.
-        if spent >= budget or (spent and spent + cost(len(request.instructions + request.text)) > budget):
+        if spent >= budget or (spent and spent + cost(request.characters) > budget):
             raise OverBudgetError(
                 f"The daily budget of ${budget:g} is spent. "
                 "The text waits for tomorrow, or for a higher `daily_budget`."
             )
         if pause and not insist and 0 < pause["until"] - now <= pause["seconds"]:
             raise DeferredError("The model failed a short while ago.")
-        return costliest is not None and spent + _MAX_CALLS * cost(_MAX_REQUEST_CHARS) <= budget
+        return costliest is not None and spent + MAX_COST + _MAX_CALLS * cost(_MAX_REQUEST_CHARS) <= budget
 
     def _record(self, purpose: Purpose, usage: Usage, *, ok: bool) -> None:
         call = ModelCall(
@@ -94,6 +109,19 @@ class ModelClient:
             if ok:
                 key_values.put(transaction, _LAST_SUCCESS, call.at)
                 key_values.remove(transaction, self._back_off_key)
+
+    def _after_failure(self, error: ModelError, request: Request) -> MemdeskError:
+        """Return the error for the caller. One that is about this request alone pauses no other call."""
+        if error.cause == "too dear":
+            message = f"A call was stopped at ${request.max_cost:.2g}, the most that it could have of the daily budget."
+            if request.max_cost < min(MAX_COST, self.daily_budget):
+                return OverBudgetError(f"{message} The text waits for tomorrow, or for a higher `daily_budget`.")
+            # No day has more room than this call had.
+            error = ModelError(f"{message} Raise `daily_budget`, or choose a cheaper model.", "answer", error.usage)
+        if error.cause == "too long":
+            longest = max(int(request.characters * 0.7), _SMALLEST_CONTEXT_CHARS)
+            key_values.put(self.queue, self._context_key, longest, self.now() + _CONTEXT_SECONDS)
+        return error if error.cause in ("too long", "flagged") else self._back_off(error)
 
     def _back_off(self, error: ModelError) -> ModelError:
         """Pause further calls, twice as long for each failure in a row. Returns the error for the user."""
@@ -107,8 +135,11 @@ class ModelClient:
         return ModelError(f"{error} Nothing is lost. Last success: {when}.", error.cause, error.usage)
 
     @contextmanager
-    def _slot(self, purpose: Purpose, request: Request, insist: bool) -> Iterator[None]:
-        """Hold one of the slots for model calls, or all of them if the budget has no room for a second call."""
+    def _slot(self, purpose: Purpose, request: Request, insist: bool) -> Iterator[float]:
+        """Hold one of the slots for model calls, or all of them if the budget has no room for a second call.
+
+        Yields the most that the call may cost: what is left of the day, less the most that a running call may cost.
+        """
         deadline = time.monotonic() + _SLOT_WAIT_SECONDS[purpose]
         self._check(purpose, request, insist)
         while True:
@@ -123,7 +154,8 @@ class ModelClient:
                     if has_room:
                         for spare in slots[1:]:
                             spare.close()
-                    yield
+                    left = self.daily_budget - spend.spent_today(self.queue, self.now())
+                    yield min(MAX_COST, left - MAX_COST * (_MAX_CALLS - len(slots)))
                     return
             if time.monotonic() > deadline:
                 raise DeferredError("Other model calls are still running. Try again.")

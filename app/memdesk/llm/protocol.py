@@ -13,11 +13,15 @@ from memdesk.redact.redaction import redact
 from memdesk.text.strings import one_line, shorten
 
 Json = dict[str, Any]
-Cause = Literal["login", "limit", "offline", "answer", "other"]
+Cause = Literal["login", "limit", "offline", "timeout", "answer", "too long", "too dear", "flagged", "other"]
+"""The model was reached but gave nothing usable ("answer"), the request does not fit its context ("too long"), the call
+was stopped at `Request.max_cost` ("too dear"), or a content filter refused this text ("flagged")."""
 
 CHARS_PER_TOKEN = 3.5
 MAX_BYTES = 8 * 2**20
 """The most that is read of a response."""
+MAX_COST = 0.5
+"""The most dollars that one call may cost."""
 
 _MAX_COMMAND = 400
 _MAX_ERROR = 700
@@ -31,15 +35,15 @@ class Request:
     """Must start with a heading, because Claude Code would run a leading slash as a command."""
     properties: Json
     """The JSON schema of each field of the answer."""
+    max_cost: float = MAX_COST
+
+    @property
+    def characters(self) -> int:
+        return len(self.instructions) + len(self.text)
 
     @property
     def schema(self) -> Json:
         return object_schema(self.properties)
-
-    def accepts(self, answer: Json) -> bool:
-        """Check the types of the answer's fields, because not every endpoint enforces the schema."""
-        kinds = {"array": list, "string": str}
-        return all(isinstance(answer.get(name), kinds[schema["type"]]) for name, schema in self.properties.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +55,13 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    value: Json
+    value: object
+    """A JSON value, or a text that holds one."""
     usage: Usage = Usage()
 
 
 class ModelError(MemdeskError):
-    """A failed model call. The cause "answer" means that the model was reached but gave nothing usable."""
+    """A failed model call."""
 
     def __init__(self, message: str, cause: Cause = "other", usage: Usage | None = None) -> None:
         super().__init__(message)

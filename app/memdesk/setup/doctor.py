@@ -11,12 +11,12 @@ from memdesk.config.loading import FIELDS, config_path
 from memdesk.credentials.vectros import find_key
 from memdesk.events.maintenance import drain_spool
 from memdesk.hosts import get_host
-from memdesk.model.errors import DamagedError, MemdeskError
+from memdesk.model.errors import DamagedError, MemdeskError, UnavailableError
 from memdesk.model.records import Scope
 from memdesk.runtime.log import explain_and_log
 from memdesk.runtime.processes import running_pid
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.embeddings import Embedder, model_folder
+from memdesk.search.embeddings import Embedder, has_runtime, model_folder
 from memdesk.state import candidates, faults
 from memdesk.text.strings import age, count
 from memdesk.workspace import Workspace
@@ -102,9 +102,21 @@ def _model(runtime: Runtime, workspace: Workspace) -> Results:
     name = workspace.settings.embedding_model
     if name == "off":
         yield "ok", "`embedding_model` is off, so recall uses keywords alone."
+    elif not has_runtime():
+        yield (
+            "warning",
+            (
+                "onnxruntime is not installed, so recall uses keywords alone. "
+                "On macOS 13 or an Intel Mac, install memdesk with `--python 3.13` to get it."
+            ),
+        )
     elif folder := model_folder(name, runtime.home / "models"):
-        Embedder(folder)
-        yield "ok", name
+        try:
+            Embedder(folder)
+        except UnavailableError as error:
+            yield "warning", str(error)
+        else:
+            yield "ok", name
     else:
         why = next((fault.message for fault in faults.uncleared(runtime.queue) if fault.area == "index"), None)
         remedy = why or "Run `memdesk index` to fetch it."
@@ -139,8 +151,9 @@ def _service(runtime: Runtime, workspace: Workspace) -> Results:
 
 
 def _distiller(runtime: Runtime, workspace: Workspace) -> Results:
-    from memdesk.llm.backends import describe_distiller
+    from memdesk.llm.backends import check_distiller, describe_distiller
 
+    check_distiller(workspace)
     yield "ok", describe_distiller(workspace)
 
 

@@ -33,10 +33,10 @@ def add_call(db: Connection, call: ModelCall) -> None:
 
 @reads
 def max_cost_today(db: Connection, now: float) -> float | None:
-    """Return the cost of today's most expensive successful call, or None if there was none."""
+    """Return the cost of today's most expensive call, or None if none has succeeded or cost anything."""
     c = model_calls.c
     near_now = c.at.between(now - _MAX_DAY_SECONDS, now + _MAX_DAY_SECONDS)
-    costs = db.execute(select(c.at, c.cost).where(c.ok, near_now).order_by(c.cost.desc()))
+    costs = db.execute(select(c.at, c.cost).where(c.ok | (c.cost > 0), near_now).order_by(c.cost.desc()))
     return next((cost for at, cost in costs.all() if day_of(at) == day_of(now)), None)
 
 

@@ -1,14 +1,24 @@
 """The distiller that asks a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Distilled, verify_lesson
+from memdesk.llm.answers import as_list
 from memdesk.llm.client import ModelClient
-from memdesk.llm.protocol import Json, Request, format_section, format_turns, object_schema, summarize_record
+from memdesk.llm.protocol import (
+    Json,
+    ModelError,
+    Request,
+    format_section,
+    format_turns,
+    formatted_length,
+    object_schema,
+    summarize_record,
+)
 from memdesk.model.candidates import Candidate
-from memdesk.model.conversation import Excerpt, Lesson
+from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Kind, Record
 from memdesk.redact.redaction import redact
@@ -25,6 +35,8 @@ MAX_LESSONS = 8
 _MAX_SHOWN = 10
 _MAX_CHARS = 2000
 _RELEVANT = 0.45
+_SMALLEST_PART = 1000
+"""Characters of conversation below which it is not divided further for a model with a small context."""
 
 INSTRUCTIONS = f"""\
 You read part of a conversation between a developer (USER) and a coding agent (AGENT, TOOL), and pick out the lessons \
@@ -87,9 +99,8 @@ class ModelDistiller:
     def distill(self, excerpt: Excerpt) -> Distilled | None:
         """Returns None when the model found lessons but gave none in the shape that was asked for."""
         name, known = self.client.model.distiller, self._known(excerpt)
-        request = _build_request(excerpt, known, self._verdicts())
-        given = self.client.ask("capture", request, insist=self.insist)["lessons"]
-        lessons = [_parse_lesson(one, known) for one in given[: 2 * MAX_LESSONS] if isinstance(one, dict)]
+        given = self._ask(excerpt, known, self._verdicts())
+        lessons = [_parse_lesson(one, known) for one in given if isinstance(one, dict)]
         if given and not any(lesson.body and lesson.quote for lesson in lessons):
             return None
         turns, among = [*excerpt.earlier, *excerpt.turns], {turn.uuid for turn in excerpt.turns}
@@ -98,6 +109,24 @@ class ModelDistiller:
             if finding := verify_lesson(self.workspace, self.client.session, name, lesson, turns, among):
                 findings[str(index)] = finding
         return Distilled(distiller=name, findings=findings, dropped=len(given) - len(findings))
+
+    def _ask(self, excerpt: Excerpt, known: Mapping[str, Record], verdicts: list[dict[str, str]]) -> list[object]:
+        """Return the model's lessons. What does not fit its context is sent with less around it, or in halves."""
+        request = _build_request(excerpt, known, verdicts)
+        try:
+            return list(self.client.ask("capture", request, insist=self.insist)["lessons"][: 2 * MAX_LESSONS])
+        except ModelError as error:
+            if error.cause != "too long":
+                raise
+            said = formatted_length(excerpt.turns)
+            if (excerpt.earlier or known or verdicts) and said < max(len(request.text) / 2, _SMALLEST_PART):
+                return self._ask(replace(excerpt, earlier=[]), dict(list(known.items())[: len(known) // 2]), [])
+            if said < _SMALLEST_PART or not (halves := _halve(excerpt.turns)):
+                raise ModelError(str(error), "answer") from None
+        first, second = halves
+        last_words = [replace(first[-1], text=first[-1].text[-_SMALLEST_PART // 2 :])]
+        parts = replace(excerpt, turns=first), replace(excerpt, earlier=last_words, turns=second)
+        return [lesson for part in parts for lesson in self._ask(part, known, verdicts)]
 
     def _known(self, excerpt: Excerpt) -> dict[str, Record]:
         """Return the records and candidates that the model should not propose again, by the ids that it is shown."""
@@ -147,23 +176,42 @@ def _build_request(excerpt: Excerpt, known: Mapping[str, Record], verdicts: list
     return Request(instructions=INSTRUCTIONS, text=text, properties={"lessons": lessons})
 
 
+def _halve(turns: Sequence[Turn]) -> tuple[Sequence[Turn], Sequence[Turn]] | None:
+    """Divide turns in two. The halves of a single turn overlap, so that a sentence at the cut is whole in one."""
+    if len(turns) > 1:
+        return turns[: len(turns) // 2], turns[len(turns) // 2 :]
+    [turn] = turns
+    if turn.role == "tool":
+        return None
+    middle = len(turn.text) // 2
+    overlap = min(middle // 4, 200)
+    return [replace(turn, text=turn.text[: middle + overlap])], [replace(turn, text=turn.text[middle - overlap :])]
+
+
 def _parse_lesson(given: Json, known: Mapping[str, Record]) -> Lesson:
-    kind: Kind = next((kind for kind in KINDS if kind == given.get("kind")), "fact")
-    revises = string(given.get("revises"))
-    said = Record(title=string(given.get("title")), body=shorten(string(given.get("body")), _MAX_CHARS))
-    if (repeated := known.get(string(given.get("repeats")))) and not revises and not may_contradict(said, repeated):
+    """Read a lesson as loosely as models write one: any field may be null, a string for a list, or the reverse."""
+    given = {name.lower(): value for name, value in given.items()}
+
+    def text(name: str, separator: str = " ") -> str:
+        value = given.get(name)
+        return (separator.join(map(string, value)) if isinstance(value, list) else string(value)).strip()
+
+    revises = text("revises") if text("revises") in known else None
+    said = Record(title=text("title"), body=shorten(text("body") or text("title"), _MAX_CHARS))
+    if (repeated := known.get(text("repeats"))) and not revises and not may_contradict(said, repeated):
         said = repeated  # With the known wording, `dedupe` is sure to see the repeat.
     return Lesson(
         title=said.title,
         body=said.body,
-        quote=string(given.get("quote"))[:_MAX_CHARS].strip(),
-        kind=kind,
-        files=_parse_strings(given.get("files")),
+        quote=text("quote", " … ")[:_MAX_CHARS].strip(),
+        kind=next((kind for kind in KINDS if kind == text("kind").lower()), "fact"),
+        files=tuple(name for names in _parse_strings(given.get("files")) for name in names.split(", "))[:5],
         cues=_parse_strings(given.get("cues")),
-        correction=given.get("correction") is True,
-        revises=revises if revises in known else None,
+        correction=str(given.get("correction")).lower() in ("true", "yes", "1"),
+        revises=revises,
     )
 
 
 def _parse_strings(given: object) -> tuple[str, ...]:
-    return tuple(filter(None, (one_line(string(one)) for one in given[:5]))) if isinstance(given, list) else ()
+    strings = (one_line(string(one)) for one in as_list(given)[:5])
+    return tuple(one for one in strings if one.lower() not in ("", "none", "null", "n/a"))
