@@ -119,7 +119,7 @@ def test_the_hook_works_from_paths_with_spaces_and_quotes(user, monkeypatch):
 
 def test_uninstall_ends_a_worker_and_the_model_that_it_runs(user):
     model = user.root / "claude"
-    model.write_text(f"#!/bin/sh\necho $$ > {user.root}/model.pid\nexec sleep 600\n")
+    model.write_text(f"#!/bin/sh\n[ $1 = --version ] && exit\necho $$ > {user.root}/model.pid\nexec sleep 600\n")
     model.chmod(0o700)
     user.set(service="off", distiller="claude", claude_command=model)
     user.run("init")

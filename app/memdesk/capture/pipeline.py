@@ -67,6 +67,7 @@ class CaptureRun:
         self._reader = TranscriptReader(self._queue, workspace, session)
         self.captures: list[Capture] = []
         self.failure: MemdeskError | None = None
+        self._was_flagged = False
         self.model: Model | None = None
         try:
             self.model = choose_model(workspace) if workspace.rule.capture else None
@@ -93,7 +94,8 @@ class CaptureRun:
             if not self._distill(reading.excerpt, reading):
                 self._keep(reading)
             progress(offset := reading.end)
-        if self.captures and not self.failure and (self.model or not capture_progress.waiting_characters(self._queue)):
+        went_well = self.captures and not self.failure and not self._was_flagged
+        if went_well and (self.model or not capture_progress.waiting_characters(self._queue)):
             self._runtime.clear_faults("capture")
 
     def _distill(self, excerpt: Excerpt, reading: Reading | None) -> bool:
@@ -110,8 +112,11 @@ class CaptureRun:
             try:
                 distilled = self._model_distiller(self.model).distill(excerpt)
             except (ModelError, DeferredError) as error:
-                self._fail(error)
-                return False
+                if not (isinstance(error, ModelError) and error.cause == "flagged"):
+                    self._fail(error)
+                    return False
+                self._was_flagged = True
+                self._runtime.report("capture", error, quiet=True)
         if distilled is None:
             embedder = self._runtime.embedder(self.workspace.settings)
             # For a model, the earlier turns were cut short.

@@ -12,6 +12,7 @@ from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import find_key
 from memdesk.hosts import get_host
 from memdesk.hosts.project_env import without_project_env
+from memdesk.llm.backends import check_distiller
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import stop_service
 from memdesk.setup import stores
@@ -97,6 +98,10 @@ def init_command(
     cli.say("\n".join([*lines, *reminders, *stores.migration_hints(caller, after, node, replaced=bool(replace_node))]))
     if not dry_run:
         fetch_model(cli)
+        try:
+            check_distiller(cli.workspace)
+        except MemdeskError as error:
+            cli.warn(str(error))
         cli.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
 
 

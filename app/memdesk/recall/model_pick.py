@@ -49,7 +49,7 @@ def pick_records(runtime: Runtime, workspace: Workspace, session: Session, turns
     except DeferredError:
         return
     except ModelError as error:
-        runtime.report("capture", error, quiet=error.cause == "offline")
+        runtime.report("capture", error, quiet=error.cause in ("offline", "flagged", "too long"))
         return
     if chosen := [record.id for record in fresh if record.id in picked][:_MAX_PICKED]:
         servings.stage(runtime.queue, session.id, chosen, query)

@@ -66,6 +66,7 @@ class Api:
     def send(self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None) -> Json:
         key = self.key()
         import httpx
+        from socksio import SOCKSError
 
         headers = {"Authorization": f"Bearer {key.secret}"} | ({"Content-Type": "application/json"} if body else {})
         content = body and json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
@@ -73,7 +74,7 @@ class Api:
             reply = self._connect().request(method, path, params=query, content=content or None, headers=headers)
         except httpx.TimeoutException:
             raise UnavailableError("Vectros did not answer in time. Try again later.") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, SOCKSError) as error:
             advice = "the network"
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 advice = "SSL_CERT_FILE: its certificate is not trusted"
