@@ -23,11 +23,18 @@ def _stem(word: str) -> str:
 
 _NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 
-_TOKEN = re.compile(r"-{0,2}\w(?:[\w./@+-]*[\w+#])?|[,;:.()—<>=≤≥%$€£]")
-_EXACT = re.compile(r"[\d_./@<>=≤≥%$€£]|^-|[a-z][A-Z]")
+_TOKEN = re.compile(r"-{0,2}\w(?:[\w./@+-]*[\w+#])?|!=|&&|\|\||[,;:.()—<>=≤≥%$€£^~]")
+_EXACT = re.compile(r"[\d_./@<>=≤≥%$€£^~&|]|^-|[a-z][A-Z]")
 _PHRASES = {
     r"\bcan(?:not|['’]t)\b|\bwon['’]t\b": "must not",
     r"n['’]t\b|\bdont\b": " not",
+    r"\bnot (?:always|all|every)\b": "sometimes",
+    r"\b(?:(?<!is )(?<!are )(?<!be )used(?: to)?|was|were|had|did)\b": "formerly",
+    r"\?(?= |$)": " perhaps",
+    r"\bjust\b": "only",
+    r"\b(?:will|would|going to)\b|['’]ll\b": " later",
+    r"^I (?!(?:always |never )?(?:prefer|want|like|use|need)\b)": "myself ",
+    r"\b(?:(?:in|for|across) (?:this|the|our)|(?<!from )(?<!to )this) (?:repo(?:sitory)?|project|codebase)\b": "",
     r"\b(?:do(?:es)? +not (?:need|have) to|no need to|need not|can|may)\b": "optionally",
     r"\b(?:is|are) +(?:not (?:allowed|permitted)|forbidden|banned|prohibited)\b": "must not",
     r"\b(?:stay|keep) away from\b": "avoid",
@@ -46,6 +53,12 @@ _PREPOSITIONS = {word: word for word in ("from", "to", "in", "on", "at", "for", 
     "into": "to",
     "via": "with",
 }
+_PLACES = frozenset({"repo", "repository", "project", "codebase"})
+"""Filler in "in this repo", but a term in "from the repo to Crowdin"."""
+_LINKS = frozenset({"because", "since", "so", "if", "when", "whenever", "need", "needs", "use", "uses"})
+"""Not terms, but what stands on each side of them matters."""
+_PAST = re.compile(r"\w+[^e]ed|ran|went|wrote|kept")
+_PASSIVE = re.compile(r"(?i)\b(?:is|are|be|been|gets?)\b")
 _SYNONYM_GROUPS = """
 - require prefer ensure manage put place go goes belong live contain include
 run ran execute apply
@@ -56,6 +69,7 @@ delete remove
 directly straight
 folder directory dir
 database db
+repo repository project codebase
 production prod
 config configuration
 package dependency
@@ -84,6 +98,10 @@ class _Claim:
     names: frozenset[str]
     """Terms written with a capital inside a sentence."""
     denied: frozenset[str]
+    past: frozenset[str]
+    """Terms in the past tense."""
+    order: tuple[str, ...]
+    """The terms, and the words that link them."""
 
 
 @lru_cache(256)
@@ -94,9 +112,13 @@ def _parse_claim(text: str) -> _Claim:
     negations = _NEGATIONS | ({"over"} if "prefer" in text.lower() else set())
     terms: dict[str, str] = {}
     exact, denied, clause = set(), set(), set[str]()
+    order: list[str] = []
+    past, passive = set(), _PASSIVE.search(text)
     negated = preposition = previous = ""
     for token in _TOKEN.findall(text):
-        word = token.casefold()
+        word = token if token.startswith("-") else token.casefold()
+        if word in _LINKS:
+            order.append("(because)" if word in _CLAUSE_BREAKS else "(needs)")
         if word in _CLAUSE_BREAKS:
             negated, preposition, clause = "", "", set()
             if word == "unless":
@@ -111,26 +133,31 @@ def _parse_claim(text: str) -> _Claim:
             preposition = _PREPOSITIONS[word]
             if negated in ("instead", "rather") and previous not in ("of", "than"):
                 negated = ""  # In "ruff rather than black for formatting", only black is denied.
-        elif word not in FILLER_WORDS:
+        elif word not in FILLER_WORDS or word in _PLACES:
             if word in _NUMBERS or _EXACT.search(token):
                 exact.add(term := _NUMBERS.get(word, word))
             else:
                 term = _stem(word) if token in names else _SYNONYMS.get(_stem(word), _stem(word))
+            order.append(term or "(needs)")
             if term:
                 terms.setdefault(term, preposition)
                 clause.add(term)
+                if not passive and _PAST.fullmatch(word):
+                    past.add(term)
                 if negated:
                     denied.add(term)
                 preposition = ""
         previous = word
-    return _Claim(terms, frozenset(exact), frozenset(_stem(name.casefold()) for name in names), frozenset(denied))
+    stems = frozenset(_stem(name.casefold()) for name in names)
+    return _Claim(terms, frozenset(exact), stems, frozenset(denied), frozenset(past), tuple(dict.fromkeys(order)))
 
 
 _MAX_BODY = 1500
 _CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
 _CHANGE = re.compile(
-    r"(?i)\b(?:no longer|any ?more|used to(?= be| use| have)|now|switched|replace[sd]|instead of|dropped|retired"
-    r"|deprecated|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"
+    r"(?i)\b(?:no longer|any ?more|(?<=we )used to|used to(?= be| use| have)|now|switched|replace[sd]|instead of"
+    r"|dropped|retired|deprecated|stopped(?= \w+ing)"
+    r"|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"
 )
 _GIVEN_UP = re.compile(
     r"(?i)\b(?:no longer|used to|instead of|replace[sd]|dropped|retired|off|away from|not|from(?= \S+ to ))"
@@ -147,8 +174,8 @@ _SEQUENCE = frozenset({"before", "after"})
 
 
 def wording(text: str) -> str:
-    """Normalize a text for comparison, by dropping case, spacing and closing punctuation."""
-    return " ".join(text.casefold().split()).rstrip(".!")
+    """Normalize a text for comparison, by dropping case, spacing and closing punctuation. Options keep their case."""
+    return " ".join(word if word.lstrip("`'\"")[:1] == "-" else word.casefold() for word in text.split()).rstrip(".!")
 
 
 def gist(record: Record) -> str:
@@ -188,6 +215,8 @@ def may_contradict(new: Record, old: Record) -> bool:
         or len(gained - _OPTIONAL_TERMS) == len(lost - _OPTIONAL_TERMS) == 1
         or len((ours.denied ^ theirs.denied) & shared) > len(shared) / 2
         or _swaps_terms(ours, theirs, shared)
+        or _stem("formerly") in gained | lost
+        or (ours.past ^ theirs.past) & shared
     )
 
 
@@ -196,7 +225,9 @@ def _restates(said: str, before: str) -> bool:
     whole, known = _parse_claim(said), _parse_claim(before)
     if not whole.exact | whole.names <= known.terms.keys():
         return False
-    ours = [whole, _parse_claim(_REASON.split(said)[0])] if _INSTRUCTION.search(said) else [whole]
+    ours, rule = [whole], _REASON.split(said)[0]
+    if _INSTRUCTION.search(said) and not _EXCEPTION.search(said, len(rule)):
+        ours.append(_parse_claim(rule))
     ends = [end.start() for end in _CLAUSE_END.finditer(before)][:3]
     theirs = [known, *(_parse_claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
     return any(_agree(new, old) for new in ours for old in theirs)
@@ -211,9 +242,17 @@ def _agree(new: _Claim, old: _Claim) -> bool:
         and one_sided
         and extra <= _OPTIONAL_TERMS
         and new.denied == old.denied
+        and new.past == old.past
         and _first_step(new, shared) == _first_step(old, shared)
         and not _swaps_terms(new, old, shared)
+        and all(_same_role(new.terms[term], old.terms[term]) for term in shared)
     )
+
+
+def _same_role(ours: str, theirs: str) -> bool:
+    """Say whether a term's prepositions agree. "From" and "by" reverse a claim, so they cannot be left out."""
+    both = {ours, theirs}
+    return len(both) == 1 or both <= {"", "in", "on", "at"} or ("" in both and both.isdisjoint({"from", "by"}))
 
 
 def _first_step(said: _Claim, shared: set[str]) -> set[str]:
@@ -225,12 +264,14 @@ def _first_step(said: _Claim, shared: set[str]) -> set[str]:
 def _swaps_terms(new: _Claim, old: _Claim, shared: set[str]) -> bool:
     """Say whether two terms change places, as in "from staging to production" or "tabs in Go, spaces in Python"."""
     pairs = {(new.terms[term], old.terms[term]) for term in shared}
-    if any(ours != theirs and (theirs, ours) in pairs for ours, theirs in pairs):
+    if any(ours != theirs and ((theirs, ours) in pairs or {ours, theirs} == {"from", "to"}) for ours, theirs in pairs):
         return True
-    for side in (shared & new.denied, shared - new.denied):
-        first, second = ([term for term in said.terms if term in side] for said in (new, old))
-        moved = [place for place, term in enumerate(first) if term != second[place]]
-        if len(moved) == 2 and moved[1] - moved[0] > 1:
+    links = set(new.order).intersection(old.order) - shared
+    by_place = {term for term in shared if new.terms[term] == old.terms[term]}  # No preposition explains their move.
+    for side in (by_place & new.denied, by_place - new.denied):
+        places = [old.order.index(term) for term in new.order if term in side or term in links]
+        # Something has crossed a term in each direction. Moving one phrase to the front or the end does not do that.
+        if any(max(places[:at]) > places[at] > min(places[at + 1 :]) for at in range(1, len(places) - 1)):
             return True
     return False
 

@@ -14,10 +14,11 @@ from memdesk.capture.distillers.rules.recoveries import recoveries
 from memdesk.capture.distillers.rules.statements import is_symptom, statements
 from memdesk.capture.distillers.rules.wording import REACH, Draft, overlap
 from memdesk.model.conversation import Excerpt, Lesson, Turn
-from memdesk.model.records import digest
+from memdesk.model.records import Record, digest
 from memdesk.search.embeddings import Embedder
 from memdesk.state import candidates, capture_progress
 from memdesk.state.database import Queue
+from memdesk.text.similarity import may_contradict
 from memdesk.workspace import Workspace
 
 _COMPARED = 40
@@ -43,6 +44,8 @@ def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
     for draft, rank in drafts:
         recent = range(max(len(kept) - _COMPARED, 0), len(kept))
         twin = next((place for place in recent if _same(kept[place][0], draft, alike=kept[place][1] == rank)), None)
+        if twin is not None and rank == kept[twin][1] == 0 and _conflict(kept[twin][0], draft):
+            twin = None
         if twin is None:
             kept.append((draft, rank))
         elif rank < kept[twin][1]:
@@ -52,6 +55,11 @@ def distill(turns: Sequence[Turn], embed: Embed | None) -> list[Lesson]:
 
 def _prompt_before(turns: Sequence[Turn], index: int) -> int | None:
     return next((place for place in range(index, max(index - REACH, -1), -1) if turns[place].role == "user"), None)
+
+
+def _conflict(old: Draft, new: Draft) -> bool:
+    """Two statements with the same words may say opposite things. Then both go on to the queue."""
+    return may_contradict(Record(title="", body=new.lesson.body), Record(title="", body=old.lesson.body))
 
 
 def _same(old: Draft, new: Draft, *, alike: bool) -> bool:
