@@ -1,6 +1,6 @@
 """Who is calling and from which folder, which every use case needs to know."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +9,10 @@ from typing import Any, Self
 from memdesk.config.caller import Caller
 from memdesk.config.folders import Rule, rule_for
 from memdesk.config.settings import Settings
+from memdesk.config.tool_paths import ToolPaths
 from memdesk.model.activity import Project, Session
 from memdesk.model.candidates import Actor
+from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.repo.checkout import Checkout, checkout_of, in_main_checkout, locate
@@ -66,12 +68,45 @@ class Workspace:
 
     def rule_inside(self, path: Path | str) -> Rule:
         """Return the rule for a folder or file that the session touches. It is never looser than the session's own."""
+        if not path or not self.has_stricter_folders:
+            return self.rule
+        return self._rule_with([(self.folder / path).resolve()])
+
+    def rule_of(self, turn: Turn) -> Rule:
+        """Return the strictest rule of everything that a turn touches: its folder, and a tool call's paths."""
+        if turn.role != "tool" or not self.has_stricter_folders:
+            return self.rule_inside(turn.cwd)
+        paths = ToolPaths(turn, self.folder, self.caller)
+        return self._rule_with({(self.folder / turn.cwd).resolve(), *paths.named}, paths.searched)
+
+    def withheld(self, turns: Sequence[Turn]) -> set[str]:
+        """Return the uuids of the turns that must be neither kept nor sent. Whatever reads a transcript asks here.
+
+        They are those under a stricter rule than the session's, and the agent's words from such a tool call until the
+        next prompt, which are likely to repeat its output.
+        """
+        found, after_stricter_call = set(), False
+        for turn in turns if self.has_stricter_folders else ():
+            stricter = self.rule_of(turn).withholds_more(self.rule)
+            if turn.role == "tool":
+                after_stricter_call |= stricter
+            elif turn.role == "user" and not turn.interrupted:
+                after_stricter_call = False
+            if stricter or (after_stricter_call and turn.role == "assistant"):
+                found.add(turn.uuid)
+        return found
+
+    def allowed(self, turns: Sequence[Turn]) -> list[Turn]:
+        """Return the turns that are not `withheld`."""
+        withheld = self.withheld(turns)
+        return [turn for turn in turns if turn.uuid not in withheld]
+
+    @property
+    def has_stricter_folders(self) -> bool:
+        """Whether any other folder may have a stricter rule. For most users none has, and no path is looked at."""
         settings = self.settings
         restricting = settings.off_folders + settings.local_folders + settings.no_capture_folders
-        if not path or self.rule.off or not (restricting or settings.no_recall_folders):
-            return self.rule
-        there = (self.folder / path).resolve()
-        return rule_for((*self._rule_paths, there, in_main_checkout(there)), settings, self.caller, admitted=True)
+        return bool(restricting or settings.no_recall_folders) and not self.rule.off
 
     def name_of(self, file: Path) -> str:
         """Return a file's path from the root of the working tree that holds it, or "" outside the repository."""
@@ -122,6 +157,11 @@ class Workspace:
             raise MemdeskError(
                 "The user has paused recall here. Go on without it; `memdesk resume` is for them to run."
             )
+
+    def _rule_with(self, named: Collection[Path], searched: Collection[Path] = ()) -> Rule:
+        places = {*self._rule_paths, *named, *map(in_main_checkout, named)}
+        trees = {*searched, *map(in_main_checkout, searched)}
+        return rule_for(places, self.settings, self.caller, admitted=True, searched=trees)
 
     @cached_property
     def _trees(self) -> tuple[Path, Path]:

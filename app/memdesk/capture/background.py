@@ -107,7 +107,7 @@ def _propose_note(queue: Queue, workspace: Workspace, session: Session, now: flo
     minutes = (last - session.started_at) / 60
     if minutes < settings.auto_note_minutes:
         return
-    brief = read_brief(get_host(), path, workspace.root)
+    brief = read_brief(get_host(), path, workspace.root, workspace.allowed)
     if not brief.goal or any(words.casefold() in brief.goal.casefold() for words in settings.auto_note_excludes):
         return
     parts = {

@@ -1,11 +1,14 @@
 """The one entry point of every hook, in the service or out of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from memdesk.events import prompt, session_start, stop, tool
 from memdesk.events.hook_call import HookCall, Write, hook_call
 from memdesk.hosts.protocol import Event, EventKind, Host
+from memdesk.model.conversation import Turn
 from memdesk.model.errors import DamagedError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import sessions
@@ -14,6 +17,8 @@ from memdesk_hooks.paths import PROBE
 
 SILENT_EVENTS: tuple[EventKind, ...] = ("stop", "compaction", "session_end")
 """Their handlers never print."""
+
+_EXCHANGE_BYTES = 2**20
 
 _HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
     "session_start": session_start.on_session_start,
@@ -41,15 +46,42 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             if writes := _track_pause(workspace, event):
                 runtime.write_soon(*writes)
             return ""
+        if event.kind == "stop" and _is_reply_withheld(workspace, host, event):
+            event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
             call.writes += _track_pause(workspace, event)
             # A silent event only starts capture, which applies the folder rule to each turn itself.
-            if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
+            if event.kind in (*SILENT_EVENTS, "session_start") or not _touches_off_folder(call):
                 _HANDLERS[event.kind](call)
         return host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
     except DamagedError:
         runtime.check_queue()
         raise
+
+
+def _touches_off_folder(call: HookCall) -> bool:
+    event = call.event
+    if event.kind != "tool" or call.rule.off:
+        return call.rule.off
+    turn = Turn(
+        role="tool",
+        text=event.error[-2000:],
+        cwd=event.cwd,
+        tool_kind=event.tool_kind,
+        command=event.command,
+        file=event.file,
+    )
+    return call.workspace.rule_of(turn).off
+
+
+def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:
+    """A Stop keeps the reply for the next prompt's search, so it is asked about as capture would."""
+    if not workspace.has_stricter_folders:
+        return False
+    turns = host.tail_turns(Path(event.transcript), _EXCHANGE_BYTES)
+    start = max((place for place, turn in enumerate(turns) if turn.role == "user" and not turn.interrupted), default=0)
+    reply = Turn(role="assistant", text=event.reply, uuid="reply", cwd=event.cwd)
+    return reply.uuid in workspace.withheld([*turns[start:], reply])
 
 
 def _track_pause(workspace: Workspace, event: Event) -> list[Write]:

@@ -1,12 +1,12 @@
 """A session's working state, read from its transcript with no model call."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from memdesk.hosts.protocol import FIRST_PROMPTS, LAST_PROMPTS, Host
-from memdesk.model.conversation import Brief, Failure, Turn
+from memdesk.model.conversation import Brief, Failure, Turn, without_rewound
 from memdesk.redact.redaction import redact_turns
 from memdesk.text.strings import fenced, one_line
 
@@ -23,11 +23,14 @@ class Part:
     """The line that replaces items that do not fit."""
 
 
-def read_brief(host: Host, transcript: Path, root: Path) -> Brief:
-    """Read a brief, naming files relative to `root`. A missing transcript gives an empty brief."""
+def read_brief(
+    host: Host, transcript: Path, root: Path, allowed: Callable[[Sequence[Turn]], list[Turn]] = list
+) -> Brief:
+    """Read a brief from the `allowed` turns, naming files relative to `root`. It is empty without a transcript."""
     if not transcript.is_file():
         return Brief()
     turns, partial = host.skim(transcript)
+    turns = allowed(without_rewound(turns))
     prompts = [turn for turn in turns if turn.role == "user"]
     start = next((index for index, turn in enumerate(prompts[:FIRST_PROMPTS]) if len(turn.text) > 12), 0)
     said = prompts[start : start + 1] + prompts[start + 1 :][-LAST_PROMPTS:]

@@ -29,6 +29,32 @@ class Turn:
     failed: bool = False
     interrupted: bool = False
     """The user stopped this tool call, or said this while the agent was still working."""
+    scripted: bool = False
+    """The prompt came through a program, such as `claude -p`. A person may still have typed it."""
+    parent: str = ""
+    """The id of the line that a prompt follows in the conversation. After a rewind, that is not the line before."""
+    called_in: str = ""
+    """The folder in which a tool call began. A `cd` makes it differ from `cwd`."""
+    arguments: tuple[str, ...] = ()
+    """The parts of a tool's input that may name paths, for the folder rules. They are whole and never redacted."""
+
+
+def without_rewound(turns: Sequence[Turn]) -> list[Turn]:
+    """Leave out what the user took back by rewinding or by editing a prompt. A transcript keeps those lines."""
+    kept: list[Turn] = []
+    next_prompt: dict[str, int] = {}
+    """For the id of a line, the place in `kept` of the first prompt after it."""
+    since_prompt: list[str] = []
+    for turn in {turn.uuid: turn for turn in turns}.values():  # A resumed session may repeat lines.
+        if turn.parent:
+            if (place := next_prompt.get(turn.parent)) is not None:
+                del kept[place:]
+                next_prompt, since_prompt = {id: at for id, at in next_prompt.items() if at <= place}, []
+            next_prompt.update(dict.fromkeys([*since_prompt, turn.parent], len(kept)))
+            since_prompt = []
+        kept.append(turn)
+        since_prompt.append(turn.uuid)
+    return kept
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,7 @@ _MAX_COMMAND = 2_000
 _MAX_OUTPUT = 1_500
 _MAX_FILE_TEXT = 400
 _MAX_OPEN_CALLS = 256
+_MAX_NESTING = 4
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
@@ -40,6 +41,8 @@ _INJECTED = re.compile(
     r"|<(memdesk-[a-z-]{1,30})(?: [^<>\n]{0,200})?>\n.*?(?:</\2>|\Z)",
     re.DOTALL,
 )
+_PLACEHOLDER = re.compile(r"[ \t]?\[(?:Image #\d+|Image: [^\]\n]{1,500}|Pasted text #\d+(?: \+\d+ lines)?)\]")
+"""What the client writes into a prompt in place of an attachment."""
 _REJECTED = "The user doesn't want to proceed"
 _FEEDBACK = "the user said:\n"
 
@@ -110,7 +113,8 @@ class LineReader:
     def read(self, line: bytes) -> list[Turn]:
         if _BOOKKEEPING.match(line) or not (b'"user"' in line or b'"assistant"' in line or b"queued_command" in line):
             return []
-        entry = decode(line)
+        # After a crash, the client appends its next line to the one that was cut short.
+        entry = decode(line) or decode(line[line.rfind(b'{"parentUuid":') :])
         if any(entry.get(flag) for flag in _NOT_SPOKEN):
             return []
         if not (turns := list(self._turns(entry))):
@@ -126,7 +130,7 @@ class LineReader:
                 if text := _text(content):
                     yield Turn(role="assistant", text=excerpt(text, _MAX_MESSAGE))
                 for block in _blocks(content, "tool_use"):
-                    self.calls[string(block.get("id"))] = _tool_call(block)
+                    self.calls[string(block.get("id"))] = _tool_call(block, string(entry.get("cwd"))[:4096])
                     if len(self.calls) > _MAX_OPEN_CALLS:
                         del self.calls[next(iter(self.calls))]
             case "user":
@@ -157,12 +161,18 @@ class LineReader:
 def _prompt(source: Json, content: object, *, interrupted: bool) -> Iterator[Turn]:
     if as_object(source.get("origin")).get("kind", "human") != "human" or source.get("isMeta"):
         return
-    text = _text(content)
+    text = _PLACEHOLDER.sub("", _text(content)).strip()
     if text and not text.startswith(_CLIENT_TEXT):
-        yield Turn(role="user", text=excerpt(text, _MAX_MESSAGE), interrupted=interrupted)
+        yield Turn(
+            role="user",
+            text=excerpt(text, _MAX_MESSAGE),
+            interrupted=interrupted,
+            scripted=source.get("promptSource") == "sdk" and not source.get("origin"),
+            parent=string(source.get("parentUuid"))[:80],
+        )
 
 
-def _tool_call(block: Json) -> Turn:
+def _tool_call(block: Json, cwd: str) -> Turn:
     tool, given = string(block.get("name"))[:200], as_object(block.get("input"))
     if tool in TASK_TOOLS:
         command = excerpt(storable(json.dumps(given, ensure_ascii=False, separators=(",", ":"))), _MAX_MESSAGE)
@@ -171,7 +181,36 @@ def _tool_call(block: Json) -> Turn:
     file = string(given.get("file_path") or given.get("notebook_path"))[:1024]
     if tool == "PowerShell":
         tool = "Bash"
-    return Turn(role="tool", text="", tool=tool, tool_kind=tool_kind(tool), command=command, file=file)
+    return Turn(
+        role="tool",
+        text="",
+        tool=tool,
+        tool_kind=tool_kind(tool),
+        command=command,
+        file=file,
+        called_in=cwd,
+        arguments=(file,) if file else _path_arguments(tool, given),
+    )
+
+
+def _path_arguments(tool: str, given: Json) -> tuple[str, ...]:
+    folder = string(given.get("path")) or "."
+    match tool:
+        case "Bash":
+            return (string(given.get("command")),)
+        case "Grep":
+            return (folder,)
+        case "Glob":
+            return (os.path.join(folder, pattern) if (pattern := string(given.get("pattern")))[:1] != "~" else pattern,)
+    return tuple(_strings(given, _MAX_NESTING))
+
+
+def _strings(value: object, depth: int) -> Iterator[str]:
+    if isinstance(value, str):
+        yield string(value)
+    elif depth and isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item, depth - 1)
 
 
 def _text(content: object) -> str:
@@ -218,18 +257,21 @@ def _read_before(file: BinaryIO, end: int, size: int, reader: LineReader) -> lis
 
 
 def _lines(file: BinaryIO, start: int) -> Iterator[tuple[bytes, int]]:
-    """Yield each finished line with the offset after it. A line that is too long comes back empty."""
+    """Yield each finished line with the offset after it. A line that is too long comes back empty.
+
+    The last line is finished once it is whole JSON, with or without a newline.
+    """
     file.seek(start)
     while chunk := file.readline(_CHUNK):
         length = len(chunk)
         while chunk and not chunk.endswith(b"\n"):
             chunk = file.readline(_CHUNK)
             length += len(chunk)
-        if not chunk:
-            return
         if len(chunk) < length <= MAX_LINE:
             file.seek(start)
             chunk = file.read(length)
+        if not chunk.endswith(b"\n") and not decode(chunk):
+            return
         start += length
         yield chunk if length <= MAX_LINE else b"", start
 
