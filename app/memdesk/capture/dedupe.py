@@ -42,6 +42,8 @@ class Deduplicator:
         """The pending candidate that a new lesson replaces, by the same keys."""
         self.repeated: list[int] = []
         """The candidates that came up again."""
+        self.said_by_user: set[int] = set()
+        """Those of them that the user has now said in person."""
         self.dropped = 0
 
     def add(self, key: str, finding: Finding) -> None:
@@ -61,6 +63,8 @@ class Deduplicator:
             duplicates = [old for old in duplicates if old.status != "stored"]
         if duplicates:
             self._count_repeat(duplicates)
+            if finding.turn.role == "user" and not new.scripted:
+                self.said_by_user.update(old.id for old in duplicates)
         elif not self._repeats_new_lesson(new):
             self.new[key] = new if new.relapse else self._resolve_revision(key, new, queued, stored)
             self._new_lines[key] = _first_line(new.draft.body)
@@ -152,6 +156,7 @@ class Deduplicator:
                 older = [named]
         elif new.revises and (record := self._indexed.index.get(new.revises)) and self._may_revise(new, record):
             records = [record]
+        older = [old for old in older if old.scripted or not new.scripted]  # A script does not overrule a person.
         revises = None
         if replaced := next((old for old in older if old.status == "pending" and not old.edited), None):
             self.replaced[key], revises = replaced.id, replaced.revises

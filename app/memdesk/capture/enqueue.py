@@ -1,7 +1,7 @@
 """Adds new lessons to the queue, in the same transaction that marks their text as captured."""
 
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -9,7 +9,8 @@ from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.protocol import Distilled
 from memdesk.db.files import hold_lock
 from memdesk.model.activity import Capture
-from memdesk.model.candidates import Candidate, Disposition
+from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, Disposition
+from memdesk.model.conversation import Excerpt, Turn
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, capture_progress, dispositions, spend
@@ -41,6 +42,8 @@ def enqueue(
             candidates.change(transaction, old.id, status="replaced")
         for old in _unclaimed(transaction, lessons.repeated):
             _count_repeat(transaction, session, old, now)
+            if old.scripted and old.id in lessons.said_by_user:
+                candidates.change(transaction, old.id, source=old.source.removesuffix(SCRIPT_SUFFIX))
         added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in lessons.new.items()}
         capture = Capture(
             session=session,
@@ -56,6 +59,25 @@ def enqueue(
         if distilled.open_turns is not None:
             _save_open_lessons(transaction, session, distilled, added, lessons.replaced)
         yield transaction, capture
+
+
+def withdraw_rewound(
+    runtime: Runtime, workspace: Workspace, session: str, rewound: Sequence[Turn], excerpt: Excerpt
+) -> None:
+    """Withdraw the session's candidates that quote a rewound turn, unless the excerpt has the same words."""
+
+    def quotes(candidate: Candidate, turns: Sequence[Turn]) -> bool:
+        return any(candidate.evidence in text for turn in turns for text in (turn.text, turn.command))
+
+    queue, standing = runtime.queue, [*excerpt.earlier, *excerpt.turns]
+    pending = candidates.pending(queue, session=session) if rewound else []
+    distilled = [one for one in pending if one.evidence and one.source not in ("person", "agent")]
+    if ids := [one.id for one in distilled if quotes(one, rewound) and not quotes(one, standing)]:
+        state = capture_progress.get(queue, session)
+        displaced = {id: state.displaced.get(key) for key, (_, id) in state.made.items()}
+        lock = runtime.home / "run" / "sifting.lock"
+        with hold_lock(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
+            _amend(transaction, {id: displaced.get(id) for id in ids}, {})
 
 
 def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reworded: Mapping[int, Candidate]) -> None:

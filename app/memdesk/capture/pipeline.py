@@ -12,7 +12,7 @@ from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.llm import ModelDistiller
 from memdesk.capture.distillers.protocol import Distiller
 from memdesk.capture.distillers.rules.distiller import RulesDistiller
-from memdesk.capture.enqueue import enqueue
+from memdesk.capture.enqueue import enqueue, withdraw_rewound
 from memdesk.capture.excerpts import Reading, TranscriptReader
 from memdesk.db.files import hold_lock
 from memdesk.llm.backends import choose_model
@@ -80,7 +80,7 @@ class CaptureRun:
 
     def capture(self, *, only_if_enough: bool = False, progress: Progress = bool) -> None:
         """Distil the excerpts that were kept earlier, then the unread text."""
-        self._reader.mark_pauses()
+        offset = self._reader.begin()
         if not self.workspace.rule.capture:
             return
         enough = self.workspace.settings.capture_after_chars
@@ -89,8 +89,8 @@ class CaptureRun:
         while not self.failure and (kept := self._reader.oldest_kept()):
             if not self._distill(kept, None) and self._got_unusable_answer():
                 capture_progress.count_attempt(self._queue, kept.id)
-        offset = self._session.offset
         while reading := self._reader.read(offset, for_model=self.needs_model):
+            withdraw_rewound(self._runtime, self.workspace, self._session.id, reading.rewound, reading.excerpt)
             if not self._distill(reading.excerpt, reading):
                 self._keep(reading)
             progress(offset := reading.end)

@@ -16,6 +16,8 @@ CandidateStatus = Literal["pending", "stored", "documented", "ignored", "replace
 Outcome = Literal["stored", "documented", "ignored", "reopened", "archived", "edited", "undone"]
 """What a disposition did. "archived" and "edited" apply to a record, and involve no candidate."""
 LABEL = re.compile(r"[cC]([0-9]{1,9})")
+SCRIPT_SUFFIX = " (script)"
+"""Ends the source of a candidate that quotes a prompt which a program sent."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,7 +36,7 @@ class Candidate:
     context: str = ""
     """The conversation around the quote, kept because the host deletes old transcripts."""
     source: str = "person"
-    """What proposed it: a distiller's name, `person`, `agent`, `notes` or an importer's."""
+    """What proposed it: a distiller's name (see `SCRIPT_SUFFIX`), `person`, `agent`, `notes` or an importer's."""
     status: CandidateStatus = "pending"
     repeats: int = 1
     """The number of sessions in which it came up."""
@@ -55,6 +57,10 @@ class Candidate:
     @property
     def label(self) -> str:
         return f"c{self.number}"
+
+    @property
+    def scripted(self) -> bool:
+        return self.source.endswith(SCRIPT_SUFFIX)
 
 
 def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:

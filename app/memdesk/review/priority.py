@@ -18,9 +18,13 @@ _MIN_SIMILARITY = 0.68
 
 
 def rank_pending(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
-    """Return the pending candidates' ids in groups of similar ones. The groups, and each group, have the best first."""
+    """Return the pending candidates' ids in groups of similar ones. The groups, and each group, have the best first.
+
+    Those from a script's prompt come last, however often the script has run.
+    """
     pending = candidates.summaries(runtime.queue, statuses=["pending"])
-    ranked = sorted(pending, key=lambda one: (-_base_score(one), -one.id))
+    scripted = candidates.pending_from_scripts(runtime.queue)
+    ranked = sorted((one for one in pending if one.id not in scripted), key=lambda one: (-_base_score(one), -one.id))
     compared = candidates.get_all(runtime.queue, [one.id for one in ranked[:_MAX_COMPARED]])
     workspaces = {project: runtime.for_project(workspace, project) for project in {one.project for one in compared}}
 
@@ -35,7 +39,7 @@ def rank_pending(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
 
     compared.sort(key=lambda one: -worth(one))
     groups = _group_similar(compared, runtime.embedder(workspace.settings)) if compared else []
-    return groups + [[one.id] for one in ranked[_MAX_COMPARED:]]
+    return groups + [[one.id] for one in ranked[_MAX_COMPARED:]] + [[id] for id in sorted(scripted, reverse=True)]
 
 
 def _base_score(candidate: Candidate | CandidateSummary) -> float:

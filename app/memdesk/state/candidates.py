@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, case, func, select
 
-from memdesk.model.candidates import Candidate, CandidateStatus, CandidateSummary
+from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, CandidateStatus, CandidateSummary
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, day_of, from_row, to_row
 from memdesk.state.database import reads, writes
@@ -16,6 +16,7 @@ from memdesk.state.tables import build, candidates, claims, sessions, values
 
 _c = candidates.c
 _PENDING = _c.status == "pending"
+_SCRIPTED = _c.source.endswith(SCRIPT_SUFFIX)
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
 _NEXT_NUMBER = (
@@ -83,11 +84,17 @@ def pending(
     workflow: str | None = None,
     newest: int | None = None,
 ) -> list[Candidate]:
-    """List the pending candidates, oldest first. With `newest`, list only that many, newest first."""
+    """List the pending candidates, oldest first and scripts' last. With `newest`, only that many, newest first."""
     conditions = [_c[name] == value for name, value in _given(project=project, session=session, title=title).items()]
     if workflow is not None:
         conditions.append(_c.draft["workflow"].as_string() == workflow)
-    return _where(db, _PENDING, *conditions, newest=newest)
+    found = _where(db, _PENDING, *conditions, newest=newest)
+    return found if newest else sorted(found, key=lambda candidate: candidate.scripted)
+
+
+@reads
+def pending_from_scripts(db: Connection) -> set[int]:
+    return set(db.scalars(select(_c.id).where(_PENDING, _SCRIPTED)))
 
 
 @reads

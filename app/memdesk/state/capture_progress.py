@@ -31,6 +31,9 @@ class Progress:
     """Whether part of the session was skipped, because of a pause or a folder rule."""
     route: str = ""
     """Names the endpoint and the credential that the session itself would use."""
+    size: int = 0
+    ending: str = ""
+    """The transcript's size when capture last looked, and a hash of its last bytes then. They show a rewrite."""
 
 
 @reads
@@ -55,10 +58,10 @@ def known_lines(db: Connection, uuids: Sequence[str]) -> dict[str, bool]:
 
 
 @writes
-def add_lines(db: Connection, session: str, uuids: Iterable[str], *, skipped: bool) -> None:
+def add_lines(db: Connection, session: str | None, uuids: Iterable[str], *, skipped: bool) -> None:
     if rows := [{"line": _hash_uuid(uuid), "skipped": skipped} for uuid in uuids]:
         db.execute(lines.insert().prefix_with("OR IGNORE"), rows)
-        if skipped:
+        if skipped and session:
             change(db, session, was_paused=True)
 
 
@@ -76,6 +79,9 @@ def keep_excerpt(db: Connection, session: str, excerpt: Excerpt) -> None:
     del row["from_start"]
     for turn in (*row["earlier"], *row["turns"]):
         del turn["tool_kind"]  # It follows from the tool's name.
+        del turn["arguments"], turn["called_in"], turn["parent"]  # They have been used, and are not redacted.
+        if not turn["scripted"]:
+            del turn["scripted"]
     db.execute(excerpts.insert(), row)
 
 

@@ -147,7 +147,7 @@ def session_reports(
             session=one,
             project_name=names.get(one.project, ""),
             outcomes=outcomes[one.id],
-            undistilled=max(sessions.transcript_size(one.transcript) - one.offset, 0) + waiting.get(one.id, 0),
+            undistilled=sessions.unread_bytes(one) + waiting.get(one.id, 0),
         )
         for one in listed
     ]

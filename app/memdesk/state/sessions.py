@@ -1,14 +1,20 @@
 """Sessions, and the parts of their transcripts that were written while capture was paused."""
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
+from memdesk.model.records import digest
+from memdesk.state import key_values
 from memdesk.state.database import reads, writes
-from memdesk.state.tables import build, pauses, sessions, values
+from memdesk.state.tables import build, marks, pauses, sessions, values
 
 _s, _p = sessions.c, pauses.c
 _GET = select(sessions).where(_s.id == bindparam("session"))
@@ -17,6 +23,8 @@ _COUNTERS = ("epoch", "prompts", "injections", "hits", "nudges", "spend")
 _COUNT = _CHANGE.values({name: sessions.c[name] + bindparam(f"more_{name}") for name in _COUNTERS})
 _ADD = sessions.insert().prefix_with("OR IGNORE")
 _SET_HEARD = _CHANGE.where(~_s.muted).values(heard=bindparam("size"))
+_BEGUN_OFF = "begun off "
+"""A session in an `off` folder has no row, only a key with a hash of its id. The value is its `heard`."""
 
 
 @reads
@@ -27,7 +35,10 @@ def get(db: Connection, session: str) -> Session | None:
 
 @writes
 def add(db: Connection, session: Session) -> None:
-    """Insert the session, unless it exists already."""
+    """Insert the session, unless it exists already. One that began while its folder was off starts in a pause."""
+    if key_values.get(db, _off_key(session.id), 0) is not None:
+        key_values.remove(db, _off_key(session.id))
+        session = replace(session, muted=True)
     db.execute(_ADD, values(sessions, session, id=session.id))
 
 
@@ -70,6 +81,17 @@ def transcript_size(path: str) -> int:
         return 0
 
 
+def unread_bytes(session: Session) -> int:
+    """Return how much of the transcript capture has yet to read. A last line that was cut short never will be."""
+    if (size := transcript_size(session.transcript)) <= session.offset:
+        return 0 if size == session.offset else size
+    with suppress(OSError), open(session.transcript, "rb") as file:
+        file.seek(session.offset)
+        if any(b"\n" in chunk for chunk in iter(partial(file.read, 2**16), b"")):
+            return size - session.offset
+    return 0
+
+
 @reads
 def list_recent(
     db: Connection, project: str | None = None, limit: int | None = None, *conditions: ColumnElement[bool]
@@ -88,7 +110,8 @@ def track_pause(db: Connection, session: str, size: int, *, capturing: bool, pro
     A pause ends only at a prompt, so a turn that was partly paused is skipped whole.
     """
     if not capturing:
-        change(db, session, muted=True)
+        if not db.execute(_CHANGE, {"session": session, "muted": True}).rowcount:
+            key_values.put(db, _off_key(session), 0)
     elif not db.execute(_SET_HEARD, {"session": session, "size": size}).rowcount and prompt:
         for start in db.scalars(select(_s.heard).where(_s.id == session)).all():
             db.execute(pauses.insert().prefix_with("OR REPLACE"), {"session": session, "start": start, "end": size})
@@ -100,6 +123,8 @@ def unmarked_pauses(db: Connection, session: str, size: int) -> list[tuple[int, 
     """List the byte ranges of the pauses whose lines capture has yet to mark. An ongoing pause ends at `size`."""
     # In this order, a pause that ends between the two queries is seen twice, rather than missed.
     ongoing = db.scalars(select(_s.heard).where(_s.id == session, _s.muted, _s.heard < size)).all()
+    if (heard := key_values.get(db, _off_key(session), 0)) is not None and heard < size:
+        return [(heard, size)]
     ended = db.execute(select(_p.start, _p.end).where(_p.session == session).order_by(_p.start))
     return [*((start, end) for start, end in ended), *((start, size) for start in ongoing)]
 
@@ -111,6 +136,26 @@ def pause_marked(db: Connection, session: str, start: int, end: int) -> None:
     db.execute(pauses.delete().where(_p.session == session, _p.start == start, _p.end <= end))
     db.execute(update.where(_s.muted, _s.heard == start).values(heard=end))
     db.execute(update.where(_s.offset.between(start, end)).values(offset=end))
+    if key_values.get(db, _off_key(session), 0) is not None:
+        key_values.put(db, _off_key(session), end)
+
+
+@reads
+def paused_among(db: Connection, ids: Collection[str]) -> list[str]:
+    """List those of the sessions that may have paused lines which capture has yet to mark."""
+    paused = {*db.scalars(select(_s.id).where(_s.muted)), *db.scalars(select(_p.session))}
+    begun_off = set(db.scalars(select(marks.c.key).where(marks.c.key.between(_BEGUN_OFF, f"{_BEGUN_OFF}~"))))
+    return [id for id in ids if id in paused or (begun_off and _off_key(id) in begun_off)]
+
+
+@writes
+def start_over(db: Connection, session: str, size: int) -> None:
+    """Read a rewritten transcript from its start. Unmarked pauses can no longer be placed, so they cover all of it."""
+    if db.execute(pauses.delete().where(_p.session == session)).rowcount:
+        db.execute(pauses.insert(), {"session": session, "start": 0, "end": size})
+    db.execute(sessions.update().where(_s.id == session, _s.muted).values(heard=0))
+    db.execute(sessions.update().where(_s.id == session, _s.heard > size).values(heard=size))
+    change(db, session, offset=0)
 
 
 @reads
@@ -120,3 +165,7 @@ def offsets(db: Connection, project: str | None, now: float, idle_seconds: float
     if project is not None:
         query = query.where(_s.project == project)
     return [(id, path, offset, over) for id, path, offset, over in db.execute(query)]
+
+
+def _off_key(session: str) -> str:
+    return _BEGUN_OFF + digest(session, 16)

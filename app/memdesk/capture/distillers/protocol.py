@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Protocol
 
-from memdesk.model.candidates import Candidate
+from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate
 from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.records import MAX_TITLE, Record
 from memdesk.redact.redaction import redact_record
@@ -86,7 +86,7 @@ def verify_lesson(
         draft=replace(draft, title=one_line(draft.title, MAX_TITLE) or title_of(draft.body)),
         evidence=quote,
         context="\n".join(_context_line(turn, quote) for turn in around),
-        source=source,
+        source=source + SCRIPT_SUFFIX if turns[index].scripted else source,
         correction=lesson.correction,
         revises=lesson.revises,
     )
