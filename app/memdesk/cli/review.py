@@ -149,6 +149,8 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
             heading = candidate.session
             cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
         facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
+        if candidate.scripted:
+            facts.append("from a script's prompt")
         if candidate.repeats > 1:
             facts.append(f"in {candidate.repeats} sessions")
         if candidate.revises:

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from memdesk.cli.invocation import Invocation, command, json_option
-from memdesk.config.folders import rule_for
+from memdesk.config.folders import names_a_folder, rule_for
 from memdesk.config.loading import config_path, field_of, load_settings, save_settings, saved_settings, sources
 from memdesk.credentials.keychain import remove_secret, save_secret, saving_command
 from memdesk.hosts.project_env import without_project_env
@@ -170,7 +170,7 @@ def _set(cli: Invocation, key: str, values: Sequence[str]) -> None:
         folders = [cli.caller.path(value) for value in values if value]
         _save(cli, key, list(map(str, folders)))
         for folder in folders:
-            if not folder.exists():
+            if not names_a_folder(folder):
                 cli.warn(f"{folder} does not exist. Check its spelling; several folders are separated by spaces.")
     else:
         _save(cli, key, [value for value in values if value])

@@ -102,7 +102,8 @@ def _read_bank(call: HookCall) -> Source:
 
 
 def _read_brief(call: HookCall) -> Source:
-    return partial(brief_text, read_brief(call.host, Path(call.event.transcript), call.workspace.root))
+    workspace = call.workspace
+    return partial(brief_text, read_brief(call.host, Path(call.event.transcript), workspace.root, workspace.allowed))
 
 
 def _show_faults(call: HookCall) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from memdesk.config.caller import Caller
+from memdesk.config.folders import names_a_folder
 from memdesk.config.loading import FIELDS, config_path
 from memdesk.credentials.vectros import find_key
 from memdesk.events.maintenance import drain_spool
@@ -54,7 +55,7 @@ def _settings(runtime: Runtime, workspace: Workspace) -> Results:
     path, rule = config_path(workspace.caller), workspace.rule
     yield "ok", str(path) if path.exists() else "There is no config.toml, so the defaults apply."
     named = (folder for key in FIELDS if key.endswith("_folders") for folder in getattr(workspace.settings, key))
-    if absent := [folder for folder in named if not workspace.caller.path(folder).exists()]:
+    if absent := [folder for folder in named if not names_a_folder(workspace.caller.path(folder))]:
         yield "warning", f"A folder rule names {absent[0]}, which does not exist. Check its spelling."
     if not workspace.checkout.is_git and (workspace.root / ".git").exists():
         has_git = workspace.caller.which("git")

@@ -1,6 +1,7 @@
 """Requests about sessions and about the home as a whole: reports, feedback, projects, upkeep and set-up."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,7 @@ def count_for_status_line(
 def report_overview(runtime: Runtime, workspace: Workspace, request: requests.ReportOverview) -> Overview:
     queue, project = runtime.queue, None if request.widen else workspace.project.id
     return Overview(
-        sessions=reports.session_reports(queue, project),
+        sessions=_session_reports(runtime, workspace, project, None),
         pending=candidates.count_pending(queue, project=project),
         verdicts=reports.verdicts(queue, project),
         today=spend.day_totals(queue, runtime.now()),
@@ -109,7 +110,7 @@ def report_served(runtime: Runtime, workspace: Workspace, request: requests.Repo
 
 
 def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.ReportSessions) -> list[SessionReport]:
-    return reports.session_reports(runtime.queue, None if request.widen else workspace.project.id, request.limit)
+    return _session_reports(runtime, workspace, None if request.widen else workspace.project.id, request.limit)
 
 
 def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
@@ -185,8 +186,21 @@ def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Sess
     return session
 
 
+def _session_reports(
+    runtime: Runtime, workspace: Workspace, project: str | None, limit: int | None
+) -> list[SessionReport]:
+    """Text that a pause or a folder rule keeps from `distill` does not count as undistilled."""
+    return [
+        replace(one, undistilled=0)
+        if one.undistilled and not runtime.for_session(workspace, one.session, asker="user").rule.capture
+        else one
+        for one in reports.session_reports(runtime.queue, project, limit)
+    ]
+
+
 def _read_brief(workspace: Workspace, session: Session) -> Brief:
-    return read_brief(get_host(), Path(session.transcript), workspace.at(session.folder).root)
+    there = workspace.at(session.folder)
+    return read_brief(get_host(), Path(session.transcript), there.root, there.allowed)
 
 
 def _hidden_from_agent(workspace: Workspace, session: Session) -> bool:
