@@ -134,3 +134,76 @@ def test_a_remote_has_one_name_and_no_credentials(url):
 @pytest.mark.parametrize("path", ["/srv/git/app.git", "../app", "file:///srv/app", "C:/git/app"])
 def test_a_path_is_not_a_remote_name(path):
     assert normalize_remote(path) is None
+
+
+@pytest.mark.parametrize("how", ["cloned", "cloned into it", "copied", "moved", "made anew"])
+def test_a_repository_does_not_inherit_from_a_plain_folder_that_was_at_its_path(user, how):
+    (folder := user.root / "plain").mkdir()
+    user.run("remember", "The old one's.", cwd=folder)
+    user.propose("Pending.", cwd=folder)
+    if how != "cloned into it":
+        folder.rmdir()
+    if how == "copied":
+        shutil.copytree(user.repo, folder)
+    elif how == "moved":
+        user.repo.rename(folder)
+    elif how == "made anew":
+        user.new_repo("plain")
+    else:
+        user.git(user.root, "clone", user.repo, folder)
+    assert (remembers(user, folder), user.json("pending", cwd=folder)) == ([], [])
+
+
+def test_a_plain_folder_keeps_its_memory_when_it_is_restored_and_then_fetches_a_remote(user):
+    (folder := user.root / "plain").mkdir()
+    user.run("remember", "Kept.", cwd=folder)
+    shutil.copytree(folder.rename(user.root / "backup"), folder)
+    assert remembers(user, folder) == ["Kept."]
+    for step in ("init", f"remote add origin {user.repo}", "pull origin main"):
+        user.git(folder, *step.split())
+    assert remembers(user, folder) == ["Kept."]
+
+
+@pytest.mark.parametrize(("remote", "kept"), [("acme", ["Acme's."]), ("fork", [])])
+def test_a_new_clone_at_the_same_path_has_the_memory_of_its_own_remote(user, remote, kept):
+    user.git(user.repo, "remote", "add", "origin", "https://example.com/acme/app")
+    user.run("remember", "Acme's.")
+    user.git(user.root, "clone", user.repo.rename(user.root / "old"), user.repo)
+    user.git(user.repo, "remote", "set-url", "origin", f"https://example.com/{remote}/app")
+    assert remembers(user, user.repo) == kept
+
+
+def test_a_submodule_is_one_project_with_its_worktrees_and_its_source(user):
+    source, module, tree = user.new_repo("source"), user.repo / "lib", user.root / "tree"
+    user.git(user.repo, "-c", "protocol.file.allow=always", "submodule", "add", source, "lib")
+    user.run("remember", "The library's.", cwd=module)
+    user.git(module, "worktree", "add", "-b", "fix", tree)
+    assert [remembers(user, one) for one in (source, module, tree, user.repo)] == [["The library's."]] * 3 + [[]]
+    assert user.workspace(tree).main == user.workspace(module).main == module
+    user.set(off_folders=module / "keys")
+    assert user.workspace().rule_inside(tree / "keys").off
+
+
+@pytest.mark.parametrize("bare", ["shop.git", "shop/.bare", "shop/.git"])
+def test_the_worktrees_of_a_bare_repository_are_one_project(user, bare):
+    user.git(user.root, "clone", "--bare", user.repo, bare)
+    user.git(user.root / bare, "remote", "remove", "origin")
+    for name in ("one", "two"):
+        user.git(user.root / bare, "worktree", "add", user.root / name)
+    user.run("remember", "Shared.", cwd=user.root / "one")
+    assert [remembers(user, user.root / name) for name in ("two", bare, "one")] == [["Shared."]] * 3
+
+
+def test_a_checkout_whose_git_folder_is_elsewhere_stays_the_main_one(user):
+    user.git(user.repo, "init", "--separate-git-dir", user.root / "elsewhere")
+    user.git(user.repo, "worktree", "add", user.root / "tree")
+    user.run("remember", "Shared.")
+    assert (user.workspace().main, remembers(user, user.root / "tree")) == (user.repo, ["Shared."])
+
+
+def test_neither_an_empty_git_folder_nor_a_repository_above_the_home_joins_folders(user):
+    home = user.repo / "home"
+    for folder in (user.root / "code/.git", user.root / "code/plain", home / "plain"):
+        folder.mkdir(parents=True)
+    for folder in (user.root / "code/plain", home / "plain"):
+        assert user.workspace(folder, HOME=str(home)).root == folder

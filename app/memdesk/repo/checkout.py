@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.model.errors import MemdeskError
+from memdesk.repo.folders import folder_id
 
 PATH_PREFIX = "place:"
 """The prefix of a project's alias for a checkout's path. Paths get reused, so no record carries this alias."""
@@ -53,6 +54,19 @@ class Checkout:
     def place(self) -> str:
         return f"{PATH_PREFIX}{self.main}"
 
+    @property
+    def is_clone(self) -> bool:
+        """Whether `git clone` made the repository, as far as its log still says."""
+        with suppress(OSError):
+            return "\tclone: from " in _first_line(self.main / ".git" / "logs" / "HEAD")
+        return False
+
+
+def exact_place(main: Path) -> str:
+    """Return a project's alias for the very folder that is at a checkout's path now."""
+    id = folder_id(main)
+    return f"{PATH_PREFIX}{main}#{id}" if id else f"{PATH_PREFIX}{main}"
+
 
 _known: dict[Path, tuple[object, Checkout]] = {}
 """Git's last answer for each working tree, with its `_change_stamp`."""
@@ -61,7 +75,7 @@ _known: dict[Path, tuple[object, Checkout]] = {}
 def checkout_of(caller: Caller, folder: Path) -> Checkout:
     """Identify a resolved folder's repository. Git is asked again only when the answer may have changed."""
     root, main = locate(caller, folder)
-    if not (root / ".git").exists():
+    if not is_working_tree(root):
         return Checkout(root=root, main=main)
     stamp, checkout = _known.get(root, (None, None))
     if checkout is None or not checkout.is_git or stamp != _change_stamp(checkout):
@@ -90,10 +104,16 @@ def normalize_remote(url: str) -> str | None:
 
 def locate(caller: Caller, folder: Path) -> tuple[Path, Path]:
     """Return the root of a resolved folder's working tree, and of the repository's main one. It only reads files."""
-    root = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
-    if root is None or (root != folder and root == caller.user_home.resolve()):  # A repository of dotfiles.
+    root = next(filter(is_working_tree, (folder, *folder.parents)), None)
+    home = caller.user_home.resolve()
+    if root is None or (home in folder.parents and home.is_relative_to(root)):  # A repository of dotfiles.
         return folder, folder
     return root, _find_main(root)
+
+
+def is_working_tree(folder: Path) -> bool:
+    """Whether the folder is the top of one. As for git, an empty `.git` folder does not count."""
+    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git" / "HEAD")
 
 
 def markdown_files(caller: Caller, checkout: Checkout) -> list[str]:
@@ -123,13 +143,17 @@ def _find_main(root: Path) -> Path:
     with suppress(OSError, ValueError):
         if shared.is_file():
             shared = root / _first_line(shared).removeprefix("gitdir: ")
-        if (shared / "commondir").is_file():
+        if linked := (shared / "commondir").is_file():
             shared /= _first_line(shared / "commondir")
         shared = shared.resolve(strict=True)
         if shared.name == ".git":
             return shared.parent
-        if (shared / "worktrees").is_dir():  # A bare repository.
-            return shared
+        if (shared / "worktrees").is_dir():
+            config = os.fsdecode((shared / "config").read_bytes())
+            if found := re.search(r'^\s*worktree = "?(.*?)"?\s*$', config, re.MULTILINE):  # A submodule.
+                return (shared / found[1]).resolve()
+            if linked or re.search(r"^\s*bare = true", config, re.MULTILINE):
+                return shared
     return root
 
 

@@ -18,7 +18,7 @@ from memdesk.model.activity import Fault, Project, Session
 from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import digest
-from memdesk.repo.checkout import PATH_PREFIX, git
+from memdesk.repo.checkout import exact_place, git
 from memdesk.runtime.jobs import Job, JobName, JobRunner
 from memdesk.runtime.log import write_log
 from memdesk.state import faults, projects, sessions
@@ -99,7 +99,7 @@ class Runtime:
 
     def last_known_project(self, workspace: Workspace) -> Project:
         """Return the project that the folder had when git was last asked. Only a folder never seen starts git."""
-        return projects.find_by_path(self.queue, f"{PATH_PREFIX}{workspace.main}") or self._find_or_register(workspace)
+        return projects.find_by_path(self.queue, exact_place(workspace.main)) or self._find_or_register(workspace)
 
     @property
     def queue(self) -> Queue:

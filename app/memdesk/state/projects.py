@@ -1,7 +1,8 @@
 """Projects and the aliases by which they are known.
 
-An alias maps a checkout to one project: it is a remote, a root commit, a path or the project's id. A former key is not
-an alias, since another repository may have it by now, but the records stored under it still belong to the project.
+An alias maps a checkout to one project: it is a remote, a root commit, a path, one folder at a path, or the project's
+id. A former key is not an alias, since another repository may have it by now, but the records stored under it still
+belong to the project.
 """
 
 import hashlib
@@ -17,7 +18,8 @@ from sqlalchemy.dialects.sqlite import insert
 
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
-from memdesk.repo.checkout import PATH_PREFIX, Checkout
+from memdesk.repo.checkout import PATH_PREFIX, Checkout, exact_place
+from memdesk.repo.folders import is_mounted
 from memdesk.state.database import Queue, back_up_projects, reads
 from memdesk.state.tables import aliases, candidates, former_keys, projects, sessions
 
@@ -34,11 +36,12 @@ _ALIASES_AND_KEYS = (
 @reads
 def find(db: Connection, checkout: Checkout) -> Project | None:
     """Return the checkout's project, or None if the checkout is new or has changed and needs `register`."""
-    row = _by_alias(db, checkout.key or checkout.place)
+    place = exact_place(checkout.main)
+    row = _by_alias(db, checkout.key or place)
     if row is None or (checkout.head is None) != (row.head is None):
         return None
     project, known = _project(db, row)
-    return replace(project, key=checkout.key or row.key) if checkout.place in known and project.main.exists() else None
+    return replace(project, key=checkout.key or row.key) if place in known and project.main.exists() else None
 
 
 def register(queue: Queue, checkout: Checkout, has_commit: Callable[[str], bool]) -> Project:
@@ -100,7 +103,8 @@ def unlink(queue: Queue, project: Project, checkout: Checkout, key: str) -> None
     """Stop reading the records of one key. The project's other checkouts are registered again when next used."""
     if key not in project.keys - {project.key, project.id}:
         raise MemdeskError(f"This project has no other key {key}. `memdesk projects` lists its keys.")
-    others = aliases.c.alias.startswith(PATH_PREFIX) & (aliases.c.alias != checkout.place)
+    own = (checkout.place, exact_place(checkout.main))
+    others = aliases.c.alias.startswith(PATH_PREFIX) & aliases.c.alias.not_in(own)
     with _write_and_back_up(queue) as db:
         db.execute(aliases.delete().where(aliases.c.project == project.id, others | (aliases.c.alias == key)))
         db.execute(former_keys.delete().where(former_keys.c.project == project.id, former_keys.c.key == key))
@@ -124,10 +128,7 @@ def current_keys(db: Connection) -> dict[str, str]:
 def _register(db: Connection, checkout: Checkout, has_commit: Callable[[str], bool]) -> Project:
     """When a checkout's remote changes, its records follow it, unless another checkout still has the old remote."""
     by_key = _by_alias(db, checkout.key) if checkout.key else None
-    by_path = _by_alias(db, checkout.place)
-    git_failed = not checkout.is_git and (checkout.root / ".git").exists()
-    if by_path and by_path.head and not has_commit(by_path.head) and not git_failed:
-        by_path = None  # Another repository is now at that path.
+    by_path = _earlier_project(db, checkout, has_commit)
     inherited: set[str] = set()
     if by_path and checkout.key and (by_key is None or by_key.id != by_path.id):
         if _leave_to_other_checkout(db, by_path, checkout):
@@ -149,10 +150,28 @@ def _register(db: Connection, checkout: Checkout, has_commit: Callable[[str], bo
     name = Path(main).name or main if key.startswith(("local:", "commit:", "path:")) else key.rpartition("/")[2]
     fields = {"name": name, "key": key, "main": main, "head": checkout.head}
     db.execute(insert(projects).values(id=id, **fields).on_conflict_do_update(set_=fields))
-    for alias in {id, key, checkout.place}:
+    for alias in {id, key, checkout.place, exact_place(checkout.main)}:
         db.execute(insert(aliases).values(alias=alias, project=id).on_conflict_do_update(set_={"project": id}))
     _insert_former_keys(db, id, inherited)
     return _project(db, _by_alias(db, id))[0]
+
+
+def _earlier_project(db: Connection, checkout: Checkout, has_commit: Callable[[str], bool]) -> Any:
+    """Return the project that was at the checkout's path, unless something unrelated is there now."""
+    same_folder = _by_alias(db, exact_place(checkout.main))
+    row = same_folder or _by_alias(db, checkout.place)
+    if row is None:
+        return None
+    replaced = not same_folder and any(alias.startswith(f"{checkout.place}#") for alias in _project(db, row)[1])
+    if replaced and is_mounted(checkout.main):
+        return None  # Another container has that project at this path.
+    if row.key.startswith("local:"):
+        # A plain folder may have been restored from a backup. A repository must have been made in the folder itself.
+        return None if checkout.key and (replaced or checkout.is_clone) else row
+    if replaced and checkout.key not in (None, row.key) and not row.key.startswith("commit:"):
+        return None  # A clone of another remote, which may share commits with the earlier one.
+    git_failed = not checkout.is_git and (checkout.root / ".git").exists()
+    return row if git_failed or not row.head or has_commit(row.head) else None
 
 
 def _merge(db: Connection, source: str, target: str) -> None:
