@@ -46,27 +46,50 @@ def home(env: "Mapping[str, str]", cwd: str) -> str:
     return absolute(env.get("MEMDESK_HOME") or os.path.join(claude_dir(env, cwd), "memdesk"), env, cwd)
 
 
-def make_folder(home: str, name: str) -> str:
-    """Create a folder in the home, and the home itself, both private to the user."""
-    os.makedirs(home, 0o700, exist_ok=True)
-    path = os.path.join(home, name)
-    os.makedirs(path, 0o700, exist_ok=True)
+def make_folder(home: str, *names: str) -> str:
+    """Create a folder in the home, and the home itself, all private to the user."""
+    path = home
+    for name in ("", *names):
+        path = os.path.join(path, name)
+        os.makedirs(path, 0o700, exist_ok=True)
     return path
 
 
+def namespace() -> str:
+    """Return a name that processes share only if a path and a process id mean the same to them.
+
+    Containers can share a home, so each has its own service and workers, in `run_folder`.
+    """
+    seen = ("/", "/proc/self/ns/mnt", "/proc/self/ns/pid") if sys.platform == "linux" else ()
+    numbers = tuple((found.st_dev, found.st_ino) for found in map(os.stat, filter(os.path.exists, seen)))
+    return f"ns-{hash(numbers) & 0xFFFFFFFF:08x}"  # Unlike that of text, the hash of numbers is the same in every run.
+
+
+def run_folder(home: str) -> str:
+    return os.path.join(home, "run", namespace())
+
+
 def socket_path(home: str) -> str:
-    """Return a path in the home or, if that is too long for a socket, in a private folder under /tmp.
+    """Return a path in the home or, if that is too long for a socket, outside it."""
+    path = os.path.join(run_folder(os.path.realpath(home)), "socket")
+    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
+        return path
+    return outside_home(path)
+
+
+def outside_home(path: str, *, create: bool = True) -> str:
+    """Return a short stand-in for a path, in a private folder under /tmp. Raises `OSError` if there is none.
 
     TMPDIR would not do: it differs between callers, and on macOS is long itself.
     """
-    path = os.path.join(os.path.realpath(home), "run", "socket")
-    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
-        return path
     import hashlib
 
-    user = os.getuid()  # type: ignore[attr-defined,unused-ignore]
+    if sys.platform == "win32":
+        raise FileNotFoundError("/tmp")
+    user = os.getuid()
     folder = f"/tmp/memdesk-{user}"
-    os.makedirs(folder, 0o700, exist_ok=True)
+    if create:
+        os.makedirs(folder, 0o700, exist_ok=True)
     found = os.lstat(folder)
     if found.st_uid != user or found.st_mode & 0o077:
         raise PermissionError(f"{folder} belongs to another user or is open to others")

@@ -25,7 +25,7 @@ _INHERITED = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_
 
 def start_service(home: str, env: Mapping[str, str]) -> bool:
     """Start the service, or return False while another one holds the lock. Raises `OSError` when it cannot start."""
-    paths.make_folder(home, "run")
+    paths.make_folder(home, "run", paths.namespace())
     with open(os.open(lock_path(home), os.O_RDWR | os.O_CREAT, 0o600), "rb+") as lock:
         if not _try_lock(lock.fileno(), fcntl.LOCK_EX):
             return False
@@ -49,12 +49,12 @@ def start_service(home: str, env: Mapping[str, str]) -> bool:
 
 
 def lock_path(home: str) -> str:
-    return os.path.join(home, "run", "service.lock")
+    return os.path.join(paths.run_folder(home), "service.lock")
 
 
 def stall_path(home: str) -> str:
     """Return the file that a caller leaves when it gets no reply. A service that is only slow soon removes it."""
-    return os.path.join(home, "run", "stalled")
+    return os.path.join(paths.run_folder(home), "stalled")
 
 
 def service_pid(home: str) -> int | None:

@@ -10,7 +10,7 @@ import pytest
 from memdesk.db.files import hold_lock
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.runtime.jobs import Job, ThreadRunner
-from memdesk.runtime.processes import ProcessRunner, remove_old_job_files, running_pid
+from memdesk.runtime.processes import ProcessRunner, jobs_folder, remove_old_job_files, running_pid
 from memdesk_hooks import start_service
 from tests.support.user import eventually, is_alive
 
@@ -47,7 +47,7 @@ def test_a_service_is_killed_for_hanging_and_not_for_a_leap(user, move, leap):
 
 
 def test_tidying_keeps_what_a_worker_holds_or_is_about_to_take(tmp_path, move, leap):
-    folder = tmp_path / "run" / "jobs"
+    folder = jobs_folder(tmp_path)
     with hold_lock(folder / "1.pid", 0), hold_lock(folder / "aa.running", 0):
         for name in ("aa-1.job", "bb-1.job", "bb.running", "2.pid"):
             (folder / name).touch()

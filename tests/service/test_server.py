@@ -21,7 +21,7 @@ class Clock:
 @pytest.fixture
 def service(user, monkeypatch):
     home = str(user.home)
-    paths.make_folder(home, "run")
+    paths.make_folder(home, "run", paths.namespace())
     Path(start_service.lock_path(home)).touch()
     monkeypatch.setattr(server, "_MAX_MEMORY_BYTES", math.inf)
     with socket.socket(socket.AF_UNIX) as listener:

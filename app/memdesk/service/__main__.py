@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 assert sys.platform != "win32"
@@ -13,7 +14,11 @@ if __name__ == "__main__":
         # A plain fork will not do: after one, macOS's own libraries crash, as when httpx asks for the proxy settings.
         os.environ["MALLOC_ARENA_MAX"] = "1"  # Or glibc gives each thread its own heap, and they fragment.
         child = os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:], "detached"], os.environ)
-        os.write(lock, str(child).encode())
+        try:
+            os.write(lock, str(child).encode())
+        except OSError:  # The disk is full, and nobody could stop a service whose id is not on it.
+            os.kill(child, signal.SIGKILL)
+            raise
         os._exit(0)
     os.set_inheritable(lock, False)
     os.set_inheritable(listener, False)
