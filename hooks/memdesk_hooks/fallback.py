@@ -6,10 +6,9 @@ import os
 import subprocess
 import sys
 import time
-import zlib
 from collections.abc import Mapping
 
-from memdesk_hooks import paths, wire
+from memdesk_hooks import paths, spool, wire
 
 
 def run_without_service(host: str, event: str, payload: bytes, deadline: float) -> tuple[str, str]:
@@ -33,12 +32,11 @@ def spool_failure(event: str, payload: bytes, cause: str, env: Mapping[str, str]
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)
         entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}
-    data = json.dumps(entry).encode()
-    with contextlib.suppress(OSError):
-        # Named for its content, so that a hundred equal failures leave one file.
-        path = os.path.join(paths.make_folder(paths.home(env, cwd), "spool"), f"{zlib.crc32(data):08x}.json")
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(data)
+    with contextlib.suppress(OSError):  # By these, another container knows that the folder is not its own.
+        entry |= {"namespace": paths.namespace(), "inode": str(os.stat(cwd).st_ino)}
+    if event == "SessionEnd":
+        entry["ended"] = "yes"
+    spool.write(paths.home(env, cwd), entry)
     if event == "SessionStart":
         return json.dumps({"systemMessage": f"memdesk is not working: {cause}"})
     return ""
