@@ -12,5 +12,7 @@ if __name__ == "__main__":
         from memdesk_hooks.relay import relay
 
         relay(*sys.argv[1:3])
+    except ImportError:
+        os._exit(1)  # Part of the install is gone. The hook's command says so at a session's start.
     finally:
         os._exit(0)

@@ -1,5 +1,7 @@
 """Whatever is wrong, a wired hook exits 0 with a valid answer or none, and the user hears of it once."""
 
+import copy
+import json
 import os
 import re
 import shutil
@@ -14,8 +16,9 @@ import pytest
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.hosts.claude_code.settings import MATCHERS
 from memdesk.runtime.processes import running_pid, stop_service
+from memdesk_hooks import spool
 from memdesk_hooks.start_service import stall_path
-from tests.support.conversation import with_deadline
+from tests.support.conversation import Reply, with_deadline
 from tests.support.disks import small_disk
 from tests.support.user import eventually
 
@@ -158,9 +161,26 @@ def test_input_that_is_never_closed(user):
         assert hook.wait(60) == 0
 
 
-def test_a_launcher_that_is_gone_does_not_erase_the_prompt(user):
-    command = claude_settings.hook_command("UserPromptSubmit").replace("launch.py", "gone.py")
-    assert subprocess.run(command, shell=True, env=user.env, capture_output=True, check=False).returncode == 0
+@pytest.mark.parametrize("gone", ["bin/python", "**/launch.py", "**/relay.py"])
+def test_an_install_that_is_gone_is_named_at_the_start_and_erases_no_prompt(user, install, gone):
+    install.run("init")
+    next((user.root / "environment").glob(gone)).unlink()
+    printed = {}
+    for event, [command] in claude_settings.installed_commands(
+        claude_settings.read_settings(user.claude_dir / "settings.json")
+    ).items():
+        done = subprocess.run(command, shell=True, env=user.env, input=b"{}", capture_output=True, check=True)
+        printed[event] = done.stdout.decode()
+    assert "memdesk init" in Reply(printed.pop("SessionStart")).message
+    assert set(printed.values()) == {""}
+
+
+def test_init_replaces_a_hook_that_would_be_silent():
+    wanted = claude_settings.with_hooks({})
+    earlier = copy.deepcopy(wanted)
+    [hook] = earlier["hooks"]["SessionStart"][0]["hooks"]
+    hook["command"] = hook["command"].partition(" || ")[0] + " || true"
+    assert claude_settings.with_hooks(earlier) == wanted != earlier
 
 
 def test_hooks_do_nothing_inside_a_nested_call(user):
@@ -186,4 +206,26 @@ def test_a_disk_that_cannot_be_written(user, trouble):
         assert LESSON in user.spawn("pending").out
         if trouble == "full":
             assert_told_once(user, "disk")
+        stop_service(user.home)
+
+
+@pytest.mark.parametrize(("trouble", "service"), [("full", "on"), ("full", "off"), ("read_only", "off")])
+def test_a_session_that_met_such_a_disk_is_captured_afterwards(user, trouble, service):
+    user.set(service=service)
+    with small_disk(user.home) as disk:
+        user.run("init")
+        user.runtime.close()
+        if service == "on":
+            user.spawn("service", "start")
+        with getattr(disk, trouble)():
+            missed = user.conversation(wired=True)
+            missed.ask(RULE)
+            paused = user.conversation(wired=True, MEMDESK_CAPTURE="off")
+            paused.write("user", "From now on always deploy with Kamal, never by hand.")
+            stop_service(user.home)
+        user.spawn("distill", "--all")
+        assert [(one["session"], "pnpm" in one["body"]) for one in json.loads(user.spawn("pending", "--json").out)] == [
+            (missed.id, True)
+        ]
+        assert spool.list_notes(str(user.home)) == []
         stop_service(user.home)

@@ -22,6 +22,10 @@ Json = dict[str, Any]
 _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
 _RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
+_GONE = (
+    "memdesk is not working: its Python or its install is gone. "
+    "Install it again and run `memdesk init`, or remove its hooks from settings.json."
+)
 
 EVENTS: dict[str, EventKind] = {
     "SessionStart": "session_start",
@@ -132,14 +136,15 @@ def write_settings(path: Path, settings: Json) -> Path | None:
 def _hook_entry(event: str) -> Json:
     """Build the settings entry for one event.
 
-    Python exits with 2 when its script is gone, and 2 would erase the user's prompt. Hence `|| true`, and `_RUN`.
+    Python exits with 2 when its script is gone, and 2 would erase the user's prompt. Hence `||`, and `_RUN`.
     On Windows the client's shell is Git Bash or PowerShell, and no quoting suits both. With `args` it uses neither.
     """
     python, launcher = sys.executable, str(Path(memdesk_hooks.__file__).with_name("launch.py"))
     if sys.platform == "win32":
         how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
     else:
-        how = {"command": f"{shlex.join([python, '-I', '-S', launcher, event])} || true"}
+        otherwise = ["echo", json.dumps({"systemMessage": _GONE})] if event == "SessionStart" else ["true"]
+        how = {"command": f"{shlex.join([python, '-I', '-S', launcher, event])} || {shlex.join(otherwise)}"}
     return {"type": "command", **how, "timeout": _TIMEOUT}
 
 
