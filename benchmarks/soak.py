@@ -77,7 +77,7 @@ class Soak:
         command = ["ps", "-axww", "-o", "pid=,stat=,args="]
         rows = [line.split(None, 2) for line in subprocess.check_output(command, text=True).splitlines()]
         living = {pid: arguments for pid, state, arguments in rows if not state.startswith("Z")}
-        badges = {path.stem for path in (self.user.home / "run" / "jobs").glob("*.pid")}
+        badges = {path.stem for path in self.user.home.glob("run/*/jobs/*.pid")}
         return {
             "service": [int(pid) for pid, line in living.items() if f"memdesk.service {self.user.home}" in line],
             "worker": [int(pid) for pid in badges if "memdesk.service.worker" in living.get(pid, "")],

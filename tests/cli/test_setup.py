@@ -127,7 +127,7 @@ def test_uninstall_ends_a_worker_and_the_model_that_it_runs(user):
     session.ask("From now on always use pnpm in this repo, never npm.")
     session.end()
     eventually(lambda: (user.root / "model.pid").exists() and (user.root / "model.pid").read_text())
-    pids = [(user.root / "model.pid").read_text(), *(path.stem for path in user.home.glob("run/jobs/*.pid"))]
+    pids = [(user.root / "model.pid").read_text(), *(path.stem for path in user.home.glob("run/*/jobs/*.pid"))]
     assert len(pids) > 1
     user.run("uninstall")
     assert eventually(lambda: not any(is_alive(int(pid)) for pid in pids))

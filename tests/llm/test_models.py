@@ -279,7 +279,7 @@ def test_a_killed_worker_leaves_no_orphan_and_the_next_session_finishes(user, mo
     session.wired = True
     session.end()
     eventually(lambda: len(model.alive) == 2)
-    for badge in (user.home / "run" / "jobs").glob("*.pid"):
+    for badge in user.home.glob("run/*/jobs/*.pid"):
         os.kill(int(badge.stem), signal.SIGKILL)
     eventually(lambda: not model.alive)
     model.finds(lesson(RULE))

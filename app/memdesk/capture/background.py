@@ -58,12 +58,23 @@ def list_uncaptured(
 ) -> list[str]:
     """List sessions with text to capture, newest first. With `idle`, one in use counts only for kept excerpts."""
     kept = capture_progress.waiting_characters(runtime.queue)
-    offsets = sessions.offsets(runtime.queue, project, runtime.now(), workspace.settings.sweep_after_seconds)
+    when = runtime.now(), workspace.settings.sweep_after_seconds
+    own = {id for id, *_ in sessions.offsets(runtime.queue, project, *when)} if project else set()
     return [
         id
-        for id, path, offset, over in offsets
+        for id, path, offset, over in sessions.offsets(runtime.queue, None, *when)
         if id in kept or ((over or not idle) and sessions.transcript_size(path) not in (0, offset))
+        if project is None or id in own or _worked_in(runtime.queue, workspace, id)
     ]
+
+
+def _worked_in(queue: Queue, workspace: Workspace, id: str) -> bool:
+    """Whether a session that began elsewhere has lately been in the workspace's repository."""
+    session = sessions.get(queue, id)
+    if not session or not workspace.checkout.is_git or workspace.at(session.folder).main == workspace.main:
+        return False
+    folders = {turn.cwd for turn in get_host().tail_turns(Path(session.transcript), _TAIL_BYTES)}
+    return any(workspace.at(folder).main == workspace.main for folder in folders if folder)
 
 
 def _sweep_session(runtime: Runtime, workspace: Workspace, id: str) -> None:

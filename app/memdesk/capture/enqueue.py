@@ -32,32 +32,38 @@ def enqueue(
     with ExitStack() as held:
         if distilled.findings:
             held.enter_context(hold_lock(lock, 600))
-        lessons = Deduplicator(queue, runtime.indexed(workspace), workspace, session)
+        by_project: dict[str, Deduplicator] = {}
         for key, finding in distilled.findings.items():
-            lessons.add(key, finding)
-        if lessons.repeated or lessons.replaced:
+            if (project := finding.candidate.project) not in by_project:
+                there = workspace.at(finding.candidate.folder or workspace.folder)
+                by_project[project] = Deduplicator(queue, runtime.indexed(there), there, session)
+            by_project[project].add(key, finding)
+        fresh = {key: new for lessons in by_project.values() for key, new in lessons.new.items()}
+        replaced = {key: id for lessons in by_project.values() for key, id in lessons.replaced.items()}
+        repeated = [id for lessons in by_project.values() for id in lessons.repeated]
+        if repeated or replaced:
             held.enter_context(reviewing(runtime, workspace))
         transaction = held.enter_context(queue.transaction())
-        for old in _untouched(transaction, lessons.replaced.values()):
+        for old in _untouched(transaction, replaced.values()):
             candidates.change(transaction, old.id, status="replaced")
-        for old in _unclaimed(transaction, lessons.repeated):
+        for old in _unclaimed(transaction, repeated):
             _count_repeat(transaction, session, old, now)
-            if old.scripted and old.id in lessons.said_by_user:
+            if old.scripted and any(old.id in lessons.said_by_user for lessons in by_project.values()):
                 candidates.change(transaction, old.id, source=old.source.removesuffix(SCRIPT_SUFFIX))
-        added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in lessons.new.items()}
+        added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in fresh.items()}
         capture = Capture(
             session=session,
             distiller=distilled.distiller,
             characters=characters,
             proposed=len(added),
-            folded=len(lessons.repeated),
-            dropped=distilled.dropped + lessons.dropped,
+            folded=len(repeated),
+            dropped=distilled.dropped + sum(lessons.dropped for lessons in by_project.values()),
             at=now,
         )
         if characters:
             spend.add_capture(transaction, capture)
         if distilled.open_turns is not None:
-            _save_open_lessons(transaction, session, distilled, added, lessons.replaced)
+            _save_open_lessons(transaction, session, distilled, added, replaced)
         yield transaction, capture
 
 

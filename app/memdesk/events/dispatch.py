@@ -53,6 +53,8 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             # A silent event only starts capture, which applies the folder rule to each turn itself.
             if event.kind in (*SILENT_EVENTS, "session_start") or not _touches_off_folder(call):
                 _HANDLERS[event.kind](call)
+            if event.kind in ("prompt", "tool") and call.rule.recall and call.working is not call.workspace:
+                session_start.on_other_repository(call)
         return host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
     except DamagedError:
         runtime.check_queue()

@@ -19,6 +19,7 @@ from memdesk.model.errors import BusyError
 from memdesk.model.records import digest
 from memdesk.recall.select import Injection, Recaller
 from memdesk.runtime.jobs import Job, JobName
+from memdesk.runtime.repositories import for_recall
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import servings, sessions
 from memdesk.state.database import Transaction
@@ -49,6 +50,8 @@ class HookCall:
     """Made in one transaction once the handler is done, even if it failed or was late."""
     writes_if_delivered: list[Write] = field(default_factory=list)
     """Made only if the reply is in time. They record what the agent or the user was shown."""
+    served: set[str] = field(default_factory=set)
+    """The ids of the records in `contexts`."""
     jobs: list[Job] = field(default_factory=list)
     """Started after the writes."""
 
@@ -56,6 +59,13 @@ class HookCall:
     def rule(self) -> Rule:
         """The rule of the folder that the agent is working in, which can be stricter than the session's."""
         return self.workspace.rule_inside(self.event.cwd)
+
+    @cached_property
+    def working(self) -> Workspace:
+        """Where to recall from: the repository of the file that the agent touched, or of the folder that it is in."""
+        file = self.workspace.folder / self.event.cwd / self.event.file
+        inside = self.event.file and file.resolve().is_relative_to(self.workspace.root)
+        return for_recall(self.workspace, file.parent if inside else self.event.cwd)
 
     @property
     def room(self) -> int:
@@ -65,7 +75,7 @@ class HookCall:
 
     @property
     def recaller(self) -> Recaller:
-        return Recaller(self.runtime, self.workspace, self.session, self.event.subagent)
+        return Recaller(self.runtime, self.working, self.session, self.event.subagent)
 
     def recent_turns(self) -> list[Turn]:
         """Read the end of the transcript, unredacted. It may show that a word in the next text is a secret."""
@@ -75,6 +85,7 @@ class HookCall:
         """Add recalled records to the reply. An empty recall is recorded only for prompts and failed commands."""
         if injection.text:
             self.contexts.append(injection.text)
+            self.served.update(serving.record for serving in injection.recall.served)
         if injection.takes_staged:
             self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
         if injection.text or injection.recall.trigger in ("prompt", "failure"):

@@ -22,6 +22,6 @@ def on_prompt(call: HookCall) -> None:
     if call.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         remote_deadline = None if call.rule.local else call.deadline
-        recaller = Recaller(call.runtime, call.workspace, call.session)
+        recaller = Recaller(call.runtime, call.working, call.session)
         call.inject(recaller.for_prompt(query, redacted, call.room, remote_deadline, earlier))
     nudge_this_session(call)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -46,6 +47,13 @@ def on_session_start(call: HookCall) -> None:
 def on_subagent_start(call: HookCall) -> None:
     if call.workspace.rule.recall and call.event.subagent:
         call.inject(call.recaller.serve("subagent", call.recaller.pinned(), "pinned", call.room))
+
+
+def on_other_repository(call: HookCall) -> None:
+    """Give the pinned records of a repository that the agent has moved to, which the session's start did not."""
+    pinned = call.recaller.pinned()
+    unserved = replace(pinned, served=tuple(hit for hit in pinned.served if hit.record.id not in call.served))
+    call.inject(call.recaller.serve("start", unserved, "pinned", call.room))
 
 
 @contextmanager

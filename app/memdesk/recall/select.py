@@ -115,7 +115,9 @@ class Recaller:
         """Serve the records that name the file, and those that the second pass has left."""
         ids, query = ([], "") if self.subagent else servings.staged_for(self.runtime.queue, self.session.id)
         staged, name = self._hits_by_id(ids), self.workspace.name_of(file) if file else ""
-        naming = self._index().for_file(name, self._scope)[:_MAX_PER_FILE] if name else []
+        # A file of a nested repository has another name in the session's own.
+        names = dict.fromkeys((name, self.workspace.at(self.session.folder).name_of(file))) if file and name else {}
+        naming = [record for one in names if one for record in self._index().for_file(one, self._scope)][:_MAX_PER_FILE]
         verdict = Verdict(served=_distinct([*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in naming)]))
         trigger: Trigger = "second pass" if staged else "file"
         injection = self.serve(trigger, verdict, query or name, room, limit=_MAX_PER_TOOL + len(staged))

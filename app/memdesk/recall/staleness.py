@@ -13,6 +13,7 @@ from functools import lru_cache
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
 from memdesk.repo.checkout import git
+from memdesk.repo.folders import is_mounted
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.index import Index
 from memdesk.state import citations, key_values
@@ -33,7 +34,7 @@ def locate_citations(queue: Queue, index: Index, workspace: Workspace, now: floa
         return
     root = str(workspace.root)
     records = index.records(Scope(projects=workspace.project.keys, everywhere=False), limit=newest)
-    settled = citations.checked_names(queue, root, now - _RETRY_SECONDS)
+    settled = citations.checked_names(queue, _checkout_key(workspace), now - _RETRY_SECONDS)
     wanted = list(dict.fromkeys(name for record in records for name in _cited_names(record) if name not in settled))
     if not (wanted := wanted[:_MAX_NAMES_PER_RUN]):
         return
@@ -42,7 +43,7 @@ def locate_citations(queue: Queue, index: Index, workspace: Workspace, now: floa
     with suppress(MemdeskError):  # In a repository too large to search, the names count as never seen.
         found |= _grep_symbols(workspace, _symbols(wanted), seconds=30)
         deleted = _find_deleted(workspace, set(wanted) - found.keys())
-    citations.put(queue, root, dict.fromkeys(wanted, "") | found | deleted, now)
+    citations.put(queue, _checkout_key(workspace), dict.fromkeys(wanted, "") | found | deleted, now)
     if _symbols(deleted):
         check_symbols(queue, workspace, now)
 
@@ -72,13 +73,13 @@ def find_stale(queue: Queue, workspace: Workspace, records: Sequence[Record]) ->
 def check_symbols(queue: Queue, workspace: Workspace, now: float) -> None:
     """Follow the cited symbols that have moved to another file, and store which are gone. It runs as a job."""
     root = str(workspace.root)
-    homes = citations.last_paths(queue, root)
+    homes = citations.last_paths(queue, _checkout_key(workspace))
     missing = {name for name in _symbols(homes) if not _is_present(root, homes[name], name)}
     with suppress(MemdeskError):  # The repository is too large to search.
         moved = _grep_symbols(workspace, missing, seconds=30)
         gone = sorted(missing - moved.keys())
         if moved:
-            citations.put(queue, root, moved, now)
+            citations.put(queue, _checkout_key(workspace), moved, now)
         if gone != (key_values.get(queue, _gone_key(workspace), 0) or []):
             key_values.put(queue, _gone_key(workspace), gone)
 
@@ -91,7 +92,7 @@ def _find_missing(
     if not (names := {name for names in cited.values() for name in names}):
         return {}, set()
     root = str(workspace.root)
-    homes = citations.last_paths(queue, root, names)
+    homes = citations.last_paths(queue, _checkout_key(workspace), names)
     return cited, {name for name in names & homes.keys() if not _is_present(root, homes[name], name)}
 
 
@@ -100,7 +101,12 @@ def _group_by_record(cited: Mapping[str, Sequence[str]], gone: set[str]) -> dict
 
 
 def _gone_key(workspace: Workspace) -> str:
-    return f"gone symbols {workspace.root}"
+    return f"gone symbols {_checkout_key(workspace)}"
+
+
+def _checkout_key(workspace: Workspace) -> str:
+    """Containers can mount different repositories at one path."""
+    return f"{workspace.root} {workspace.project.id}" if is_mounted(workspace.root) else str(workspace.root)
 
 
 def _cited_names(record: Record) -> tuple[str, ...]:

@@ -182,9 +182,7 @@ def _draft_columns(draft: Record) -> dict[str, Any]:
 
 
 def _is_left_behind(project: str, session: str, now: float, idle_seconds: float) -> ColumnElement[bool]:
-    ended = select(sessions.c.id).where(
-        sessions.c.project == project, sessions.c.id != session, is_over(now, idle_seconds)
-    )
+    ended = select(sessions.c.id).where(sessions.c.id != session, is_over(now, idle_seconds))
     return _PENDING & (_c.project == project) & _c.session.in_(ended)
 
 

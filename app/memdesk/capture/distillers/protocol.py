@@ -11,6 +11,7 @@ from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.records import MAX_TITLE, Record
 from memdesk.redact.redaction import redact_record
 from memdesk.review.propose import relative_to_root
+from memdesk.runtime.repositories import working_in
 from memdesk.text.strings import one_line, shorten, storable, title_of
 from memdesk.workspace import Workspace
 
@@ -65,6 +66,7 @@ def verify_lesson(
     if found is None:
         return None
     index, quote = found
+    began, workspace = workspace, working_in(workspace, turns[index].cwd)
     record = Record(
         title=storable(lesson.title),
         body=storable(lesson.body).strip(),
@@ -83,6 +85,7 @@ def verify_lesson(
     candidate = Candidate(
         session=session,
         project=workspace.project.id,
+        folder="" if workspace is began else str(workspace.folder),
         draft=replace(draft, title=one_line(draft.title, MAX_TITLE) or title_of(draft.body)),
         evidence=quote,
         context="\n".join(_context_line(turn, quote) for turn in around),
