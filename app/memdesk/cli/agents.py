@@ -14,10 +14,11 @@ from memdesk.api.tools import DEFAULT_AGENT, Agent
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import parse_time
 from memdesk.config.caller import Caller
+from memdesk.config.zones import local_day
 from memdesk.hosts.brief import brief_parts
 from memdesk.model.conversation import Brief
 from memdesk.model.kinds import NAMED_PAIRS, kinds_of, pair_of
-from memdesk.model.records import to_json
+from memdesk.model.records import parse_iso, to_json
 from memdesk.text.strings import count, one_line
 
 
@@ -59,7 +60,8 @@ def summary_command(cli: Invocation, session: str | None) -> None:
     if cli.as_json:
         cli.json(to_builtins(summary))
         return
-    facts = [summary.project, f"began {summary.started_at[:10]}", count(summary.prompts, "prompt")]
+    began = local_day(cli.caller, parse_iso(summary.started_at))
+    facts = [summary.project, f"began {began}", count(summary.prompts, "prompt")]
     if summary.spend:
         facts.append(f"${summary.spend:.2f} spent")
     if summary.ended:

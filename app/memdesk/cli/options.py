@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from memdesk.config.zones import zone_of
 from memdesk.model.kinds import NOTE_TYPES
 from memdesk.model.records import KINDS, Kind
 from memdesk.text.strings import storable
@@ -44,12 +45,13 @@ def parse_kinds(context: click.Context, option: click.Parameter, text: str | Non
 
 
 def parse_time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    """Parse an ISO 8601 date or time, local unless it names a zone, or an age such as 3d."""
+    """Parse an ISO 8601 date or time, in the caller's zone unless it names one, or an age such as 3d."""
     if text is None:
         return None
     if ago := re.fullmatch(r"([0-9]{1,6})([hdw])", text.strip()):
         return time.time() - int(ago[1]) * _SECONDS_IN[ago[2]]
     try:
-        return datetime.fromisoformat(text.strip()).timestamp()
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or zone_of(context.obj.caller)).timestamp()
     except (ValueError, OverflowError):
         raise click.BadParameter("write a date such as 2027-01-31, or an age such as 12h, 3d or 2w.") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from memdesk.api import requests
 from memdesk.api.results import Overview, SessionSummary
+from memdesk.config.zones import zone_of
 from memdesk.events.maintenance import drain_spool
 from memdesk.hosts import get_host
 from memdesk.hosts.brief import read_brief
@@ -94,7 +95,7 @@ def report_overview(runtime: Runtime, workspace: Workspace, request: requests.Re
         sessions=_session_reports(runtime, workspace, project, None),
         pending=candidates.count_pending(queue, project=project),
         verdicts=reports.verdicts(queue, project),
-        today=spend.day_totals(queue, runtime.now()),
+        today=spend.day_totals(queue, runtime.now(), zone_of(workspace.caller)),
         all_time=reports.all_time(queue),
         faults=faults.uncleared(queue),
     )
@@ -114,7 +115,7 @@ def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.Re
 
 
 def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
-    return spend.day_totals(runtime.queue, runtime.now())
+    return spend.day_totals(runtime.queue, runtime.now(), zone_of(workspace.caller))
 
 
 def reap(runtime: Runtime, workspace: Workspace, request: requests.Reap) -> dict[str, int]:
