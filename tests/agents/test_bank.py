@@ -181,3 +181,41 @@ def test_codegraph_starts_once_and_only_when_asked(user, status):
     assert eventually(log.read_text) == f"{user.repo} init -i\n"
     with user.queue.read() as db:
         assert len(db.exec_driver_sql("SELECT 1 FROM faults WHERE message LIKE '%codegraph%'").all()) == status
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_file_in_another_encoding_is_neither_read_nor_written_and_the_cause_is_named(user, bank, bot, encoding):
+    data = ("The café menu is done." if encoding == "cp1252" else "The menu is done.").encode(encoding)
+    (bank / "progress.md").write_bytes(data)
+    (bank / "decisions.md").write_text("We chose Zürich.", "utf-8")
+    context = user.conversation().opening.context
+    assert "not UTF-8" in context and "Zürich" in context and "menu" not in context and "\ufffd" not in context
+    assert "not UTF-8" in bot.refused("bank_write", file="progress.md", content="Login works.", append=True)
+    assert (bank / "progress.md").read_bytes() == data
+
+
+def test_the_tool_writes_every_file_and_the_next_session_is_given_them(user, bank, bot):
+    (bank / "decisions.md").unlink()
+    for name in FILES:
+        assert bot("bank_write", file=name, content=f"News for {name}")["status"] == "written"
+    context = user.conversation().opening.context
+    assert all(f"News for {name}" in context for name in FILES) and user.pending() == []
+
+
+def test_the_tool_keeps_the_files_form_and_redacts_only_new_lines(bank, bot):
+    old, new = ("ghp_" + part * 3 + "f6G7h8" for part in ("a1B2c3D4e5", "z9Y8x7W6v5"))
+    path = bank / "progress.md"
+    path.write_bytes(f"\ufeffSample: {old}\r\n".encode())
+    assert bot("bank_write", file="progress.md", content=f"Sample: {old}\nUse {new}")["redacted"]
+    assert not bot("bank_write", file="progress.md", content="Login works.", append=True)["redacted"]
+    assert path.read_bytes() == f"\ufeffSample: {old}\r\nUse [REDACTED]\r\n\r\nLogin works.\r\n".encode()
+
+
+def test_the_tool_creates_no_bank_and_writes_to_no_disabled_one_or_through_a_link(user, bot):
+    call, folder = {"file": "progress.md", "content": "Login works."}, user.repo / ".claude" / "memory"
+    assert "no memory bank" in bot.refused("bank_write", **call) and not folder.parent.exists()
+    folder.mkdir(parents=True)
+    (folder / "progress.md").symlink_to(user.repo / "CLAUDE.md")
+    assert "is a link" in bot.refused("bank_write", **call) and not (user.repo / "CLAUDE.md").exists()
+    (folder / ".disabled").touch()
+    assert "turned off" in bot.refused("bank_write", **call)

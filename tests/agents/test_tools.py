@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.api.tools import TOOLS, Agent, parse_call, schema_of
+from memdesk.api.arguments import parse_call
+from memdesk.api.tools import TOOLS, Agent, schema_of
 from memdesk.model.errors import MemdeskError
 from memdesk.state import dispositions
 from memdesk.text.similarity import differences
@@ -232,6 +233,7 @@ CALLS = {
     "memory_write": {"content": RULE, "scope": "global"},
     "scratch_set": {"key": "k", "value": "v"},
     "scratch_get": {"key": "k"},
+    "bank_write": {"file": "progress.md", "content": "Login works."},
     "candidates_list": {},
     "candidates_dispose": {"session": "s1", "verdicts": ["c1=stored"]},
 }
@@ -257,10 +259,14 @@ def test_a_pause_stops_every_tool_that_reads_records(user, bot):
         ("memory_write", {"content": "  "}, "content: Expected `str` of length >= 1"),
         ("memory_write", {"content": "x" * 20_001}, "length <= 20000"),
         ("memory_write", {"content": "x", "scope": TOKEN}, "one of global, private, team"),
-        ("memory_write", {"content": "x", "agent_id": "bob"}, "agent_id: there is no such"),
+        ("memory_write", {"content": None}, "content: it is required"),
+        ("memory_delete", {"id": "m1", "dry_run": True}, "dry_run: there is no such"),
+        ("bank_write", {"file": "progress.md", "content": "x", "mode": "append"}, "mode: there is no such"),
+        ("bank_write", {"file": "../progress.md", "content": "x"}, "one of activeContext.md"),
         ("memory_search", {"query": "x", "top_k": 0}, "top_k: Expected `int` >= 1"),
         ("memory_search", {"query": "x", "min_score": float("nan")}, "min_score"),
-        ("scratch_set", {"key": "k", "value": {"a": 1}}, "value: Expected `str`"),
+        ("memory_write", {"content": {"a": 1}}, "content: Expected `str`"),
+        ("memory_write", {"content": "x", "tags": [["a"]]}, "Expected `str`"),
         ("scratch_set", {"key": "k", "value": "v", "ttl_seconds": -1}, "ttl_seconds"),
     ],
 )
@@ -268,6 +274,40 @@ def test_bad_arguments_are_named_and_not_quoted(name, arguments, cause):
     with pytest.raises(MemdeskError, match=cause) as error:
         parse_call(TOOLS[name], Agent(id="ada"), arguments)
     assert TOKEN not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "loose", "exact"),
+    [
+        (
+            "memory_search",
+            {"top_k": "3", "min_score": "0.5", "rerank": "True"},
+            {"top_k": 3, "min_score": 0.5, "rerank": True},
+        ),
+        ("memory_search", {"topK": 3.0, "Rerank": "no", "page": 2}, {"top_k": 3, "rerank": False}),
+        ("memory_search", {"top_k": "", "kind": "None", "tags": "null", "workflow_id": " ", "scope": None}, {}),
+        ("memory_write", dict.fromkeys(["title", "kind", "tags", "files", "evidence", "workflow_id"]), {}),
+        ("memory_write", {"kind": " Decision", "scope": "PRIVATE"}, {"kind": "decision", "scope": "private"}),
+        (
+            "memory_write",
+            {"tags": '["a", "b"]', "files": "x.py, y z.py"},
+            {"tags": ["a", "b"], "files": ["x.py", "y z.py"]},
+        ),
+        ("memory_write", {"tags": [2027, None, ""], "files": "[id].tsx"}, {"tags": ["2027"], "files": ["[id].tsx"]}),
+        ("memory_write", {"workflow_id": 4711, "agent": {"id": "bob"}}, {"workflow_id": "4711"}),
+        ("memory_get", {"offset": None}, {}),
+        ("scratch_set", {"value": {"a": [1]}, "ttl_seconds": "60"}, {"value": '{"a": [1]}', "ttl_seconds": 60}),
+        ("bank_write", {"file": ".claude/memory/activecontext"}, {"file": "activeContext.md"}),
+        (
+            "candidates_dispose",
+            {"verdicts": "c1=ignored:old, wrong, c2=stored"},
+            {"verdicts": ["c1=ignored:old, wrong", "c2=stored"]},
+        ),
+    ],
+)
+def test_loose_arguments_are_taken_as_they_are_meant(name, loose, exact):
+    tool, agent = TOOLS[name], Agent(id="ada")
+    assert parse_call(tool, agent, CALLS[name] | loose) == tool(agent, **CALLS[name] | exact)
 
 
 def test_each_schema_is_valid_and_takes_a_good_call():

@@ -104,6 +104,48 @@ def test_the_bank_and_the_brief_arrive_after_compaction(user):
 
 
 @isolated
+def test_after_clear_the_tools_are_in_the_new_session_and_write_the_bank_without_asking(user):
+    user.run("bank")
+    with Client(user) as client:
+        wire(user)
+        client.api.script = steps(
+            tool("memory_write", content=RULE), tool("bank_write", file="progress.md", content="Login works."), "Done."
+        )
+        lines = [{"type": "user", "message": {"role": "user", "content": text}} for text in ("Go", "/clear", "Go")]
+        flags = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+        stdin = "".join(f"{json.dumps(one)}\n" for one in lines)
+        printed = client.run(BINARY, "-p", *flags, "--allowedTools", "mcp__memdesk", stdin=stdin)
+    results = [one["session_id"] for one in map(json.loads, printed.splitlines()) if one["type"] == "result"]
+    assert [one.session for one in user.pending()] == [results[0], results[-1]]
+    assert (user.repo / ".claude" / "memory" / "progress.md").read_text() == "Login works.\n"
+
+
+@isolated
+def test_the_sdks_tools_obey_the_rule_of_the_folder_that_the_agent_moves_to(user):
+    user.store(RULE)
+    (user.repo / "hr").mkdir()
+    user.set(off_folders=user.repo / "hr")
+    program = """if True:
+        import anyio
+        from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+        from memdesk.agents.sdk import Memory
+
+        async def main(memory):
+            tools = dict(mcp_servers=dict(memdesk=memory.mcp_server()), allowed_tools=["Bash", "mcp__memdesk"])
+            async with ClaudeSDKClient(ClaudeAgentOptions(hooks=memory.hooks(), **tools)) as client:
+                await client.query("Go on")
+                [message async for message in client.receive_response()]
+
+        anyio.run(main, Memory("bot", timeout=60))"""
+    with Client(user) as client:
+        search = tool("memory_search", query="refunds")
+        client.api.script = steps(search, Call("Bash", {"command": "cd hr"}), search, "Done.")
+        client.run(sys.executable, "-c", program)
+        before, _, after = client.api.requests[-1].results
+    assert RULE in before and "is off in" in after
+
+
+@isolated
 def test_the_sdk_runs_the_example(user):
     user.store(RULE)
     question = "does a refund of 800 euros need a second approver"

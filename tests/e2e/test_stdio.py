@@ -32,7 +32,7 @@ async def test_the_official_client_uses_the_tools_as_an_agent_of_the_project(use
         written = await client.call_tool("memory_write", {"content": "Déploiements gelés le vendredi 🧊"})
         refused = await client.call_tool("candidates_list", {})
         unknown = await client.call_tool("memory_drop", {})
-    assert len(names) == 8 and "candidates_list" not in names
+    assert len(names) == 9 and "candidates_list" not in names
     assert RULE in found.content[0].text and not written.is_error
     assert [(one.source, one.draft.body) for one in user.pending()] == [("agent", "Déploiements gelés le vendredi 🧊")]
     assert refused.is_error and "agent_review" in refused.content[0].text
@@ -42,11 +42,11 @@ async def test_the_official_client_uses_the_tools_as_an_agent_of_the_project(use
 async def test_agent_review_adds_tools_unless_the_repository_is_what_set_it(user):
     parameters = registered(user, CLAUDE_PROJECT_DIR=str(user.repo), MEMDESK_AGENT_REVIEW="true")
     async with Client(parameters) as client:
-        assert len((await client.list_tools()).tools) == 10
+        assert len((await client.list_tools()).tools) == 11
     (user.repo / ".claude").mkdir()
     (user.repo / ".claude" / "settings.json").write_text('{"env": {"MEMDESK_AGENT_REVIEW": "true"}}')
     async with Client(parameters) as client:
-        assert len((await client.list_tools()).tools) == 8
+        assert len((await client.list_tools()).tools) == 9
         assert "pending" in (await client.call_tool("memory_write", {"content": RULE})).content[0].text
 
 
@@ -65,7 +65,7 @@ def test_a_broken_configuration_and_bad_lines_leave_only_json_rpc_on_the_output(
 
         assert ask(1, "initialize", **HELLO)["serverInfo"]["name"] == "memdesk"
         print('{"jsonrpc": "2.0", "method": "notifications/initialized"}\nnot JSON', file=server.stdin)
-        assert len(ask(2, "tools/list")["tools"]) == 8
+        assert len(ask(2, "tools/list")["tools"]) == 9
         failed = ask(3, "tools/call", name="memory_search", arguments={"query": "x"})
         assert failed["isError"] and "config.toml" in failed["content"][0]["text"]
         assert server.communicate(timeout=60)[0] == ""

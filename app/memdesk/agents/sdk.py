@@ -18,7 +18,7 @@ from claude_agent_sdk.types import HookContext, HookEvent, HookInput, HookJSONOu
 
 from memdesk.agents.server import NAME, build_server, call_async
 from memdesk.api.client import Client
-from memdesk.api.tools import Agent, NoteCompaction, RecallForPrompt, ToolScope
+from memdesk.api.tools import TOOLS, Agent, NoteCompaction, RecallForPrompt, ToolScope
 from memdesk.config.caller import Caller
 from memdesk_hooks.fallback import spool_failure
 from memdesk_hooks.relay import WAIT
@@ -68,15 +68,25 @@ class Memory:
         inherited = {name: value for name, value in os.environ.items() if name != "CLAUDE_CODE_SESSION_ID"}
         self._client = Client(Caller.agent(inherited | dict(env or {}), Path(cwd or ".").absolute()))
         self._prefix, self._timeout = prefix, timeout
+        self._last_folder = ""
+        self._call_folders: dict[str, str] = {}
+        """By the id of a tool call that is about to run. Several conversations may share this object."""
 
     def mcp_server(self) -> McpSdkServerConfig:
         """The memory tools, in this process, for `ClaudeAgentOptions.mcp_servers`."""
-        server = build_server(self._client, self._agent, always_loaded=True)
+        server = build_server(self._client, self._agent, always_loaded=True, folder_of=self._folder_of)
         return McpSdkServerConfig(type="sdk", name=NAME, instance=server)
 
     def hooks(self) -> dict[HookEvent, list[HookMatcher]]:
-        """For `ClaudeAgentOptions.hooks`: recall on every prompt, of each record once until the next compaction."""
-        return {event: [HookMatcher(hooks=[self.recall_hook])] for event in ("UserPromptSubmit", "PreCompact")}
+        """For `ClaudeAgentOptions.hooks`: recall on every prompt, of each record once until the next compaction.
+
+        They also tell the tools which folder the agent is in, so that its rule applies.
+        """
+        return {
+            "UserPromptSubmit": [HookMatcher(hooks=[self.recall_hook])],
+            "PreCompact": [HookMatcher(hooks=[self.recall_hook])],
+            "PreToolUse": [HookMatcher(matcher=f"mcp__.*__({'|'.join(TOOLS)})", hooks=[self.recall_hook])],
+        }
 
     async def recall_hook(self, event: HookInput, tool_use_id: str | None, context: HookContext) -> HookJSONOutput:
         """The callback behind `hooks`, to register yourself. On any failure it logs, and the prompt goes on."""
@@ -91,7 +101,13 @@ class Memory:
             return {}
         return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
 
+    def _folder_of(self, call: str) -> str:
+        return self._call_folders.pop(call, self._last_folder)
+
     async def _handle(self, event: HookInput) -> str:
+        self._last_folder = event.get("cwd") or ""
+        if event["hook_event_name"] == "PreToolUse" and event["tool_name"].rpartition("__")[2] in TOOLS:
+            self._call_folders[event.get("tool_use_id", "")] = self._last_folder
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
             request = RecallForPrompt(self._agent, json.dumps(event).encode(), self._prefix, deadline)

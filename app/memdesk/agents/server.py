@@ -1,6 +1,8 @@
 """The MCP server, on standard input and output or inside an SDK program."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -9,9 +11,10 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from memdesk import __version__
+from memdesk.api.arguments import parse_call, unknown_arguments
 from memdesk.api.client import Client
 from memdesk.api.requests import Request
-from memdesk.api.tools import INSTRUCTIONS, TOOLS, Agent, Tool, describe_tool, parse_call, schema_of
+from memdesk.api.tools import INSTRUCTIONS, TOOLS, Agent, Tool, describe_tool, schema_of
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.hosts.project_env import without_project_env
@@ -22,8 +25,13 @@ NAME = "memdesk"
 T = TypeVar("T")
 
 
-def build_server(client: Client, agent: Agent, *, always_loaded: bool = False) -> Server[Any]:
-    """Unless `always_loaded`, Claude Code gives the model a tool's description only when it asks."""
+def build_server(
+    client: Client, agent: Agent, *, always_loaded: bool = False, folder_of: Callable[[str], str] = lambda call: ""
+) -> Server[Any]:
+    """Unless `always_loaded`, Claude Code gives the model a tool's description only when it asks.
+
+    `folder_of` takes the id of a tool call, and returns the folder in which the agent made it.
+    """
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         may_review = _may_review(client.caller)
@@ -34,10 +42,17 @@ def build_server(client: Client, agent: Agent, *, always_loaded: bool = False) -
         try:
             if (tool := TOOLS.get(params.name)) is None:
                 raise MemdeskError(f'There is no tool "{one_line(params.name, 60)}". List the tools again.')
-            text, failed = await call_async(client, parse_call(tool, agent, params.arguments or {})), False
+            given, call = params.arguments or {}, str((params.meta or {}).get("claudecode/toolUseId"))
+            request = parse_call(tool, replace(agent, folder=folder_of(call)), given)
+            texts, failed = [await call_async(client, request)], False
+            if unknown := unknown_arguments(tool, given):
+                takes = ", ".join(schema_of(tool)["properties"])
+                texts.append(f"Ignored: {', '.join(unknown[:10])}. {tool.name} takes: {takes}.")
         except Exception as error:
-            text, failed = client.explain(error), True
-        return types.CallToolResult(content=[types.TextContent(type="text", text=storable(text))], is_error=failed)
+            texts, failed = [client.explain(error)], True
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=storable(text)) for text in texts], is_error=failed
+        )
 
     return Server(
         NAME, version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool

@@ -1,7 +1,6 @@
 """The requests of agents: the MCP tools, and the SDK's hooks. A tool's docstring is the description that the model
 sees."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
@@ -11,7 +10,6 @@ from msgspec import Meta
 from memdesk.api.requests import Request
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import MAX_TITLE, Kind
-from memdesk.text.strings import one_line, storable
 
 ToolScope = Literal["private", "team", "global"]
 """What the tools call a scope: one agent's own records, the project's, or those that apply to every project."""
@@ -27,8 +25,6 @@ INSTRUCTIONS = (
 )
 _DAY = 86_400
 _SCOPES = "private: yours alone. team: this project's. global: for every project."
-_UNSTRIPPED = ("title", "evidence", "value")
-"""All other arguments are stripped of surrounding white space."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 Names = Annotated[list[Name], Meta(max_length=20)]
@@ -37,7 +33,7 @@ Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Agent:
-    """Who is calling. The model cannot change `id`. The rest are defaults for the arguments that it leaves out."""
+    """Who is calling. The model cannot change `id` or `folder`. The rest are defaults for its arguments."""
 
     id: str
     workflow_id: str | None = None
@@ -45,6 +41,8 @@ class Agent:
     top_k: int = 5
     rerank: bool | None = None
     min_score: float = 0.0
+    folder: str = ""
+    """Where an SDK agent is working now, if its hooks have said so."""
 
     def __post_init__(self) -> None:
         if not _is_name(self.id):
@@ -62,6 +60,8 @@ class Agent:
 class Tool(Request[str]):
     name: ClassVar[str]
     read_only: ClassVar[bool] = False
+    destructive: ClassVar[bool] = False
+    """It removes or replaces something, so an unknown argument, which may be meant to limit that, is refused."""
     reviews: ClassVar[bool] = False
     """Offered only under `agent_review`."""
 
@@ -115,7 +115,7 @@ class MemoryGet(Tool):
 class MemoryDelete(Tool):
     """Archive a memory that is wrong or obsolete, so that it is no longer recalled. The user can undo this."""
 
-    name = "memory_delete"
+    name, destructive = "memory_delete", True
     id: Annotated[Name, Meta(description="The whole id.")]
 
 
@@ -149,6 +149,16 @@ class WorkflowSummarize(Tool):
     workflow_id: Annotated[Name | None, Meta(description="By default, the workflow that you were started in.")] = None
 
 
+class BankWrite(Tool):
+    """Update a file of the repository's memory bank, .claude/memory/, in place of editing it. Read the file before you
+    replace it. It is committed, so write nothing private."""
+
+    name, destructive = "bank_write", True
+    file: Literal["activeContext.md", "progress.md", "decisions.md", "architecture.md"]
+    content: Annotated[Text, Meta(description="The file's whole new text, in Markdown.")]
+    append: Annotated[bool, Meta(description="Add the content at the file's end instead.")] = False
+
+
 class CandidatesList(Tool):
     """List this project's candidates that wait for review, oldest first. They are unreviewed claims, not memories."""
 
@@ -160,7 +170,7 @@ class CandidatesList(Tool):
 class CandidatesDispose(Tool):
     """Settle candidates of one session. All are checked before any is applied, and the user can undo each."""
 
-    name, reviews = "candidates_dispose", True
+    name, destructive, reviews = "candidates_dispose", True, True
     session: Name
     verdicts: Annotated[
         list[Text],
@@ -208,23 +218,6 @@ def schema_of(tool: type[Tool]) -> dict[str, Any]:
     return schema
 
 
-def parse_call(tool: type[Tool], agent: Agent, given: Mapping[str, Any]) -> Tool:
-    """Check the model's arguments and make the request. The error quotes no value, since one may be a secret."""
-    takes = f"{tool.name} takes: {', '.join(_arguments(tool))}."
-    if unknown := [name for name in given if name not in _arguments(tool)]:
-        raise MemdeskError(f"Bad arguments. {one_line(unknown[0], 60)}: there is no such argument. {takes}")
-    if missing := [name for name in _required_arguments(tool) if name not in given]:
-        raise MemdeskError(f"Bad arguments. {missing[0]}: it is required. {takes}")
-    arguments = {name: value if name in _UNSTRIPPED else _strip(value) for name, value in given.items()}
-    try:
-        return msgspec.convert(arguments | {"agent": agent}, tool, strict=False)
-    except msgspec.ValidationError as error:
-        cause, _, name = str(error).removesuffix("`").rpartition(" - at `$.")
-        if cause.startswith("Invalid enum value"):
-            cause = f"Expected one of {', '.join(schema_of(tool)['properties'][name]['enum'])}"
-        raise MemdeskError(f"Bad arguments. {name}: {cause}. {takes}") from None
-
-
 def _arguments(tool: type[Tool]) -> tuple[str, ...]:
     return tool.__struct_fields__[1:]  # The first is the agent.
 
@@ -232,12 +225,6 @@ def _arguments(tool: type[Tool]) -> tuple[str, ...]:
 def _required_arguments(tool: type[Tool]) -> list[str]:
     """A struct's fields with a default come last."""
     return list(_arguments(tool)[: len(_arguments(tool)) - len(tool.__struct_defaults__)])
-
-
-def _strip(value: object) -> object:
-    if isinstance(value, list):
-        return [storable(one).strip() if isinstance(one, str) else one for one in value]
-    return storable(value).strip() if isinstance(value, str) else value
 
 
 def _is_name(text: object) -> bool:

@@ -2,25 +2,29 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeVar
 
 from memdesk.api import tools
 from memdesk.api.handlers.candidates import finish_review
 from memdesk.api.tools import Agent, ToolScope
+from memdesk.config.zones import local_day
 from memdesk.events.hook_call import hook_call, recent_turns
 from memdesk.events.prompt import PROMPT_CHARS
+from memdesk.events.whereabouts import follow_agent
 from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import KINDS, Record, Scope, digest, format_iso
 from memdesk.recall.render import MAX_NOTE, PREAMBLE
 from memdesk.recall.select import redacted_excerpt, select_records
 from memdesk.recall.staleness import find_stale
 from memdesk.redact.redaction import redact
+from memdesk.repo import bank
 from memdesk.review import propose, records
 from memdesk.review.dispose import dispose
 from memdesk.review.plans import parse_verdicts, visible_to
@@ -45,6 +49,21 @@ _MAX_IN_DIGEST = 100
 MAX_SCRATCH_KEYS = 500
 
 
+T = TypeVar("T", bound=tools.Tool)
+_Handler = Callable[[Runtime, Workspace, T], str]
+
+
+def _following_agent(handler: _Handler[T]) -> _Handler[T]:
+    """Answer in the session and the folder that the agent is in now, and not those in which its server started."""
+
+    @wraps(handler)
+    def answer(runtime: Runtime, workspace: Workspace, request: T) -> str:
+        return handler(runtime, follow_agent(runtime, workspace, request.agent.folder), request)
+
+    return answer
+
+
+@_following_agent
 def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWrite) -> str:
     workspace.require_on()
     agent = request.agent
@@ -74,6 +93,7 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
     return _json(status="pending", session=candidate.session, candidate=candidate.label, message=message)
 
 
+@_following_agent
 def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemorySearch) -> str:
     workspace.require_recall()
     preferences = {name: getattr(request, name) for name in ("top_k", "scope", "workflow_id", "rerank", "min_score")}
@@ -82,18 +102,22 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     scope = _scope(workspace, agent, agent.scope, workflow=agent.workflow_id, kinds=kinds, tags=frozenset(request.tags))
     hits = _search(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
     size = min(MAX_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1))
-    return _json(memories=[_record_json(hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits])
+    return _json(
+        memories=[_record_json(workspace, hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits]
+    )
 
 
+@_following_agent
 def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
-    shown = _record_json(record, _PAGE_CHARS, request.offset)
+    shown = _record_json(workspace, record, _PAGE_CHARS, request.offset)
     if gone := find_stale(runtime.queue, workspace, [record]).get(record.id):
         shown["gone_from_the_repository"] = gone
     return _json(**shown)
 
 
+@_following_agent
 def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryDelete) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
@@ -104,17 +128,19 @@ def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryD
     return _json(status="archived", id=record.id, message=message)
 
 
+@_following_agent
 def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
     workspace.require_recall()
     new = propose.draft(workspace, request.content)
     similar = [
-        _record_json(hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
+        _record_json(workspace, hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
         for hit in nearest(runtime.indexed(workspace), new, _scope(workspace, request.agent), _MAX_SIMILAR)
         if (comparison := compare(new, hit.record, hit.similarity))
     ]
     return _json(similar=similar)
 
 
+@_following_agent
 def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSet) -> str:
     prefix, name = _scratch_key(workspace, request.agent, request.key)
     value, now = storable(request.value), runtime.now()
@@ -133,11 +159,13 @@ def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSe
     return _json(status="kept", expires_at=format_iso(expires_at), redacted=clean != value)
 
 
+@_following_agent
 def scratch_get(runtime: Runtime, workspace: Workspace, request: tools.ScratchGet) -> str:
     value = key_values.get(runtime.queue, _scratch_key(workspace, request.agent, request.key)[1], runtime.now())
     return _json(found=value is not None, value=value)
 
 
+@_following_agent
 def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.WorkflowSummarize) -> str:
     workspace.require_recall()
     if not (workflow := request.workflow_id or request.agent.workflow_id):
@@ -157,6 +185,14 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
     return fenced("\n".join(lines))
 
 
+@_following_agent
+def bank_write(runtime: Runtime, workspace: Workspace, request: tools.BankWrite) -> str:
+    workspace.require_on()
+    redacted = bank.write_file(workspace.caller, workspace.root, request.file, request.content, append=request.append)
+    return _json(status="written", file=f"{BANK_FOLDER}/{request.file}", redacted=redacted)
+
+
+@_following_agent
 def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
     workspace.require_reviewer()
     pending = _visible_pending(runtime.queue, workspace, request.agent)
@@ -167,6 +203,7 @@ def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.Candi
     return _json(pending=len(pending), candidates=listed)
 
 
+@_following_agent
 def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.CandidatesDispose) -> str:
     workspace.require_reviewer()
     queue, project = runtime.queue, workspace.project.id
@@ -183,15 +220,19 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
     """The session is saved without its transcript, so that an SDK program's conversation is not captured."""
     host, agent = get_host(), replace(request.agent, rerank=request.agent.rerank is not False)
     event = host.parse("UserPromptSubmit", request.event, workspace.caller)
-    if not workspace.rule.recall or event.automatic:
+    rule = workspace.rule_inside(event.cwd)
+    if not rule.recall or event.automatic:
         return ""
     earlier = recent_turns(host, event.transcript)
     said = redacted_excerpt(event.prompt, PROMPT_CHARS, earlier)
     with hook_call(runtime, workspace, host, replace(event, transcript="", subagent=""), request.deadline) as call:
         query = Query(event.prompt, call.session.last_prompt)
-        call.change_session(last_prompt=said, seen_at=runtime.now())
+        # The next prompt may be sent to a remote search, so one from a stricter folder is not carried over.
+        call.change_session(last_prompt=said if rule.local == workspace.rule.local else "", seen_at=runtime.now())
         scope = _scope(call.workspace, agent, agent.scope, workflow=agent.workflow_id)
-        verdict = _search(runtime, call.workspace, agent, query, scope, request.deadline, earlier)
+        verdict = _search(
+            runtime, call.workspace, agent, query, scope, None if rule.local else request.deadline, earlier
+        )
         preamble = PREAMBLE if request.prefix is None else request.prefix
         call.inject(call.recaller.serve("prompt", verdict, said, call.room, preamble=preamble))
     return "".join(call.contexts)
@@ -221,15 +262,20 @@ def _search(
     agent: Agent,
     query: Query,
     scope: Scope,
-    deadline: float,
+    deadline: float | None,
     earlier: Sequence[Turn] = (),
 ) -> Verdict:
-    """Find stored records as `top_k`, `rerank` and `min_score` say. No secret of `earlier` turns reaches a store."""
+    """Find stored records as `top_k`, `rerank` and `min_score` say.
+
+    Only with a `deadline` is the store's own search asked, and no secret of `earlier` turns reaches it.
+    """
     if agent.rerank:
         verdict = select_records(runtime, workspace, query, scope, agent.top_k, deadline, earlier)
     else:
         text = redacted_excerpt(query.text, _MAX_QUERY_CHARS, earlier) if earlier else query.text
-        verdict = Verdict(served=tuple(search(runtime.indexed(workspace), text, scope, agent.top_k)))
+        verdict = Verdict(
+            served=tuple(search(runtime.indexed(workspace), text, scope, agent.top_k, remote=deadline is not None))
+        )
     hits = tuple(hit for hit in verdict.served if hit.source == STORE and hit.score >= agent.min_score)
     return replace(verdict, served=hits, reason="" if hits else verdict.reason or "nothing scored high enough")
 
@@ -245,7 +291,7 @@ def _scratch_key(workspace: Workspace, agent: Agent, key: str) -> tuple[str, str
     return prefix, prefix + digest(key, 32)
 
 
-def _record_json(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
+def _record_json(workspace: Workspace, record: Record, size: int, offset: int = 0) -> dict[str, Any]:
     """Return the record with `size` characters of its body, and without its empty fields."""
     end = offset + size
     fields = {
@@ -258,7 +304,7 @@ def _record_json(record: Record, size: int, offset: int = 0) -> dict[str, Any]:
         "tags": [fenced(tag) for tag in record.tags],
         "files": [fenced(file) for file in record.files],
         "workflow_id": fenced(record.workflow or ""),
-        "updated": format_iso(record.updated_at)[:10],
+        "updated": local_day(workspace.caller, record.updated_at),
     }
     return {name: value for name, value in fields.items() if value}
 
