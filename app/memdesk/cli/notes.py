@@ -8,8 +8,9 @@ import click
 from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.cli.options import files_option, global_option, kind_option, split_commas, tags_option, title_option
+from memdesk.config.zones import local_day
 from memdesk.model.candidates import candidate_json
-from memdesk.model.records import day_of, to_json
+from memdesk.model.records import to_json
 from memdesk.text.strings import one_line
 
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
@@ -65,7 +66,7 @@ def capture_command(cli: Invocation, /, title: str | None, summary: str, **field
     options = {"Decisions": "decisions", "Implementations": "implementations", "Open items": "open"}
     lists = {heading: _bullets(fields.pop(option).split("|")) for heading, option in options.items()}
     body = _sections({"Summary": summary, **lists}) or title or ""
-    _save_note(cli, body, title=title or f"Session of {day_of(cli.now())}", kind="session", **fields)
+    _save_note(cli, body, title=title or f"Session of {local_day(cli.caller, cli.now())}", kind="session", **fields)
 
 
 @command

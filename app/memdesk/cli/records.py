@@ -11,8 +11,9 @@ from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.options import kind_option, parse_kinds, parse_time, split_commas
+from memdesk.config.zones import local_day
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import VISIBILITIES, Record, format_iso, to_json
+from memdesk.model.records import VISIBILITIES, Record, to_json
 from memdesk.text.strings import count, one_line, storable
 
 tags_filter = click.option("--tags", callback=split_commas, help="Only records with all of these, separated by commas.")
@@ -63,7 +64,8 @@ def list_command(cli: Invocation, /, recent: int | None, tags: Sequence[str], **
         cli.json([to_json(record) for record in found])
     elif found:
         cli.table(
-            ("id", "kind", "created", "title"), ((r.id, r.kind, format_iso(r.created_at)[:10], r.title) for r in found)
+            ("id", "kind", "created", "title"),
+            ((r.id, r.kind, local_day(cli.caller, r.created_at), r.title) for r in found),
         )
     else:
         cli.say("There are no such records. `memdesk remember TEXT` stores one.")
@@ -90,7 +92,7 @@ def show_command(cli: Invocation, reference: str) -> None:
             text = ", ".join(value) if isinstance(value, tuple | list) else str(value)
             cli.say(f"{name}: {one_line(text)}", dim=True)
     for old in history:
-        cli.say(f"version {old.version}, {format_iso(old.updated_at)[:10]}: {one_line(old.body, 100)}", dim=True)
+        cli.say(f"version {old.version}, {local_day(cli.caller, old.updated_at)}: {one_line(old.body, 100)}", dim=True)
     if "history" not in found.abilities:
         cli.say(f"The {found.store} store keeps no earlier versions.", dim=True)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from memdesk.events import prompt, session_start, stop, tool
 from memdesk.events.hook_call import HookCall, Write, hook_call
+from memdesk.events.whereabouts import note_whereabouts
 from memdesk.hosts.protocol import Event, EventKind, Host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import DamagedError
@@ -50,6 +51,7 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
             call.writes += _track_pause(workspace, event)
+            note_whereabouts(call)
             # A silent event only starts capture, which applies the folder rule to each turn itself.
             if event.kind in (*SILENT_EVENTS, "session_start") or not _touches_off_folder(call):
                 _HANDLERS[event.kind](call)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Literal
 
 from memdesk.db.files import hold_lock
@@ -48,6 +48,8 @@ class ModelClient:
     queue: Queue
     daily_budget: float
     now: Callable[[], float]
+    zone: tzinfo | None = None
+    """The caller's, at whose midnight the budget begins anew."""
 
     def ask(self, purpose: Purpose, request: Request, *, insist: bool = False) -> Json:
         """Return the model's answer. With `insist`, a recent failure does not defer the call; the budget still does."""
@@ -81,7 +83,7 @@ class ModelClient:
     def _check(self, purpose: Purpose, request: Request, insist: bool) -> bool:
         """Raise unless the call may be made. Returns whether the budget also has room for a second call beside it."""
         budget, now = self.daily_budget, self.now()
-        spent, costliest = spend.spent_today(self.queue, now), spend.max_cost_today(self.queue, now)
+        spent, costliest = spend.spent_today(self.queue, now, self.zone), spend.max_cost_today(self.queue, now)
         pause = key_values.get(self.queue, self._back_off_key, now)
         if purpose != "capture" and (spent >= budget / 2 or capture_progress.waiting_characters(self.queue)):
             raise DeferredError("The rest of today's budget is kept for capture.")
@@ -131,7 +133,7 @@ class ModelClient:
             seconds = min(max(before * 2, _FIRST_PAUSE.get(error.cause, 60)), _MAX_PAUSE.get(error.cause, 7200))
             key_values.put(transaction, self._back_off_key, {"until": now + seconds, "seconds": seconds}, now + 86_400)
         last = key_values.get(self.queue, _LAST_SUCCESS, now)
-        when = f"{datetime.fromtimestamp(last).astimezone():%Y-%m-%d %H:%M}" if last else "none yet"
+        when = f"{datetime.fromtimestamp(last, self.zone):%Y-%m-%d %H:%M}" if last else "none yet"
         return ModelError(f"{error} Nothing is lost. Last success: {when}.", error.cause, error.usage)
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from memdesk.config.zones import zone_of
 from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, ModelClient
 from memdesk.llm.protocol import ModelError, Request, format_section, format_turns, summarize_record
@@ -33,7 +34,8 @@ def pick_records(runtime: Runtime, workspace: Workspace, session: Session, turns
     indexed, scope, model = runtime.indexed(workspace), workspace.scope(owner=False), choose_model(workspace)
     if model is None or not turns or indexed.current().count(scope) <= len(served):
         return
-    client = ModelClient(model, session.id, runtime.queue, workspace.settings.daily_budget, runtime.now)
+    zone = zone_of(workspace.caller)
+    client = ModelClient(model, session.id, runtime.queue, workspace.settings.daily_budget, runtime.now, zone)
     conversation = f"# Conversation\n{format_turns(turns)}\n"
     try:
         request = Request(instructions=_QUERY_PROMPT, text=conversation, properties={"query": {"type": "string"}})

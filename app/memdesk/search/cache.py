@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -146,6 +146,8 @@ class Passage:
     position: int = 0
     siblings: int = 1
     """How many passages its record has."""
+    roots: Sequence[str] = ()
+    """Each is "root=term". See `text.inflection`."""
 
 
 class View:
@@ -165,6 +167,12 @@ class View:
             places = self._cache.postings(self._sql, term) if self.size else np.empty(0, np.int32)
             self._holding[term] = places[self._mask[places]]
         return self._holding[term]
+
+    def add_root(self, term: str, root: str) -> None:
+        """From now on, count the passages with this root as holding the term."""
+        if len(places := self.holding(root)):
+            self._holding[term] = np.union1d(self.holding(term), places)
+            self._specificity.pop(term, None)
 
     def specificity(self, term: str) -> float:
         """Return 1 for a term in at most one record, and less for commoner ones. Smoothed for small stores."""
@@ -224,10 +232,12 @@ class View:
             raise DamagedError("The index holds a damaged vector. Run `memdesk index --rebuild`.")
         restored = iter(embeddings.unit(cache.bytes[at[known]]))
         facts = np.array([records, known, at - first, end - first]).T.tolist()
-        return [
-            Passage(record, terms.split(), next(restored) if embedded else None, signs or b"", position, siblings)
-            for (terms, signs), (record, embedded, position, siblings) in zip(rows, facts, strict=True)
-        ]
+        passages = []
+        for (column, signs), (record, embedded, position, siblings) in zip(rows, facts, strict=True):
+            terms, _, roots = column.partition("\n")
+            vector = next(restored) if embedded else None
+            passages.append(Passage(record, terms.split(), vector, signs or b"", position, siblings, roots.split()[1:]))
+        return passages
 
     def record(self, number: int) -> tuple[Record, str]:
         """Return a record and its source."""

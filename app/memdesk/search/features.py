@@ -12,6 +12,7 @@ from memdesk.search.cache import Passage, View
 from memdesk.search.embeddings import Encoding
 from memdesk.search.query import Probe
 from memdesk.search.synonyms import relatedness
+from memdesk.text.inflection import ROOT_MARK
 from memdesk.text.words import terms_of
 
 _TITLE_WORDS = 6
@@ -41,6 +42,9 @@ def gather(view: View, probe: Probe, count: int, others: Sequence[Passage] = ())
     """On the view's best `count` records, and on `others`."""
     if not view.size and not others:
         return []
+    if len(view.holding(ROOT_MARK)):
+        for root, term in probe.roots.items():
+            view.add_root(term, root)
     specific = {term: view.specificity(term) for term in probe.rarity}
     weights = term_weights(view, probe)
     vector = probe.encoding.vector if probe.encoding else None
@@ -66,6 +70,10 @@ def _by_words(
     passage: Passage, probe: Probe, weights: dict[str, float], specific: dict[str, float], common: dict[str, float]
 ) -> Evidence:
     terms = passage.terms
+    if passage.roots:  # Read a word with another ending as the probe's own.
+        roots = (one.partition("=") for one in passage.roots)
+        asked = {term: probe.roots[root] for root, _, term in roots if root in probe.roots and term not in weights}
+        terms = [asked.get(term, term) for term in terms]
     held = set(terms)
     held.update(term for term in weights if term[-1] == "*" and any(one.startswith(term[:-1]) for one in terms))
     shared = [term for term in weights if term in held]

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from memdesk.search.embeddings import Embedder, Encoding
 from memdesk.search.synonyms import Relatives, relatives
+from memdesk.text.inflection import query_roots
 from memdesk.text.words import EVERYDAY, POINTERS, SMALL_TALK, STOP_WORDS, THANKS, is_unspaced, terms, terms_of, words
 
 _READ_CHARACTERS = 6000
@@ -86,7 +87,7 @@ def _tidy(line: str) -> list[str]:
     return [" ".join(kept[at : at + _GIST_WORDS]) for at in range(0, len(kept), _GIST_WORDS)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Probe:
     text: str
     rarity: dict[str, float]
@@ -99,6 +100,11 @@ class Probe:
     encoding: Encoding | None
     borrowed: bool = False
     """It holds the previous exchange as well as the prompt."""
+
+    @cached_property
+    def roots(self) -> dict[str, str]:
+        """For each root that a word may have in another language than English, its term."""
+        return {root: term for word in self.said.values() for root, term in query_roots(word) if term in self.said}
 
 
 @lru_cache(maxsize=64)

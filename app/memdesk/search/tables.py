@@ -10,14 +10,16 @@ from memdesk.model.errors import DamagedError
 from memdesk.model.records import Changes, Record, Scope
 from memdesk.search.embeddings import Packed
 from memdesk.search.passages import mentions, name_key, passages
+from memdesk.text.inflection import ROOT_MARK, text_roots
 from memdesk.text.strings import storable
 from memdesk.text.words import terms
 
-LAYOUT = 4
+LAYOUT = 5
 """Increase it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
 # A shelf is a combination of the few fields that every search filters by.
+# After a line break, `terms` has ROOT_MARK and each "root=term", in a passage that is not English.
 # In `meta`, "life" is the file's generation: a random id that changes whenever the tables are made anew.
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -209,7 +211,8 @@ def _add(
         sql.executemany("INSERT INTO mentions VALUES (?, ?)", [(key, number) for key in keys])
         for text in map(storable, passages(record)):
             found = terms(text)
-            values = (number, shelves[place], len(found), text, " ".join(found))
+            roots = " ".join(map("=".join, text_roots(text)))
+            values = (number, shelves[place], len(found), text, " ".join(found) + (roots and f"\n{ROOT_MARK} {roots}"))
             passage = sql.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
             if text in vectors:
                 _insert_vectors(sql, passage, vectors[text])

@@ -1,8 +1,9 @@
 """Captures, model calls and what they cost, with totals by day that outlive `reap`."""
 
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from memdesk.model.activity import Capture, ModelCall
 from memdesk.model.records import day_of
@@ -41,8 +42,8 @@ def max_cost_today(db: Connection, now: float) -> float | None:
 
 
 @reads
-def spent_today(db: Connection, now: float) -> float:
-    return float(day_totals(db, now)["spend"])
+def spent_today(db: Connection, now: float, zone: tzinfo | None = None) -> float:
+    return float(day_totals(db, now, zone)["spend"])
 
 
 def add_to_day(db: Connection, at: float, **more: float) -> None:
@@ -52,6 +53,16 @@ def add_to_day(db: Connection, at: float, **more: float) -> None:
 
 
 @reads
-def day_totals(db: Connection, at: float) -> dict[str, Any]:
+def day_totals(db: Connection, at: float, zone: tzinfo | None = None) -> dict[str, Any]:
+    """Model calls are summed by their times, since those who made them may have had another date."""
     row = db.execute(select(days).where(_TODAY), {"today": day_of(at)}).mappings().first()
-    return {name: row[name] if row else 0 for name in COUNTERS}
+    c = model_calls.c
+    sums = (func.coalesce(func.sum(column), 0) for column in (c.input_tokens, c.output_tokens))
+    calls = db.execute(select(func.count(), *sums, func.total(c.cost)).where(_same_day(at, zone))).one()
+    totals = {name: row[name] if row else 0 for name in COUNTERS}
+    return totals | dict(zip(("calls", "input_tokens", "output_tokens", "spend"), calls, strict=True))
+
+
+def _same_day(at: float, zone: tzinfo | None) -> ColumnElement[bool]:
+    midnight = datetime.fromtimestamp(at, zone).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    return (model_calls.c.at >= midnight.timestamp()) & (model_calls.c.at < (midnight + timedelta(1)).timestamp())
