@@ -9,6 +9,7 @@ from functools import partial
 from memdesk.config.caller import Caller
 from memdesk.events.hook_call import HookCall
 from memdesk.model.records import digest
+from memdesk.runtime.repositories import working_in
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import key_values, sessions
 from memdesk.state.database import Queue
@@ -44,6 +45,8 @@ def follow_agent(runtime: Runtime, workspace: Workspace, folder: str = "") -> Wo
             workspace = replace(workspace, caller=Caller({**caller.env, "CLAUDE_CODE_SESSION_ID": session}, caller.cwd))
         folder = folder or key_values.get(queue, f"folder {session}", now) or ""
     rule = workspace.rule_inside(folder)
+    if folder and not rule.off:
+        workspace = working_in(workspace, folder)
     if rule == workspace.rule:
         return workspace
     if rule.off:

@@ -156,7 +156,7 @@ class ModelClient:
                     if has_room:
                         for spare in slots[1:]:
                             spare.close()
-                    left = self.daily_budget - spend.spent_today(self.queue, self.now())
+                    left = self.daily_budget - spend.spent_today(self.queue, self.now(), self.zone)
                     yield min(MAX_COST, left - MAX_COST * (_MAX_CALLS - len(slots)))
                     return
             if time.monotonic() > deadline:
