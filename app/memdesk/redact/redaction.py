@@ -6,120 +6,66 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Record
-from memdesk.redact.assignments import labelled
-from memdesk.redact.passphrases import answered
-from memdesk.redact.prose import REACH, spoken
-from memdesk.redact.spans import MASK, Span, drop_private, fold, mask, private_texts
-from memdesk.redact.token_formats import private_keys, shaped
+from memdesk.redact.assignments import find_by_name
+from memdesk.redact.formats import find_by_format, find_private_keys
+from memdesk.redact.positions import find_by_position
+from memdesk.redact.sentences import find_in_answer, find_in_sentences
+from memdesk.redact.spans import MASK, REACH, Span, drop_private, fold, mask, merge, private_texts
 
-_PASSES = 8
+GAP = "\n[…]\n"
+
+_MAX_PASSES = 8
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _STOCK = frozenset({"postgres", "password", "secret", "example", "testing", "docker", "rabbitmq", "default", "ubuntu"})
 """Stock passwords of local set-ups. Elsewhere in a conversation they are ordinary words."""
 
-GAP = "\n[…]\n"
-_MARGIN = 3 * REACH
-
-
-def secret_spans(text: str) -> list[Span]:
-    folded = fold(text)
-    found = (*shaped(text), *labelled(text, folded), *spoken(text, folded))
-    return [(start, end) for start, end in found if text[start:end] not in MASK]
+_Scan = tuple[str, list[Span], set[str]]
+"""A text without its private spans, where its secrets stand, and those secrets together with its private texts."""
 
 
 def redact(text: str) -> str:
     """The text without its private spans, and with `[REDACTED]` for each secret."""
     text = drop_private(text)
-    return _settle(text, secret_spans(text))
+    return _mask_until_clean(text, secret_spans(text))
+
+
+def masked_pieces(text: str) -> list[str]:
+    """The pieces that `redact` would replace, in order and each once. Private spans are not among them."""
+    text = drop_private(text)
+    pieces: list[str] = []
+    for _ in range(_MAX_PASSES):
+        if not (spans := merge(secret_spans(text))):
+            break
+        pieces += (text[start:end] for start, end in spans)
+        text = mask(text, spans)
+    return list(dict.fromkeys(pieces))
 
 
 def redact_after(earlier: Sequence[Turn], turn: Turn) -> str:
     """One turn's text as `redact_turns` would leave it, at less cost."""
-    turns = [*earlier, turn]
-    return next(_redact_together([_scan(turn.text), *map(_scan_again, _texts(earlier))], _answers(turns)))
+    scans = [_scan(turn.text), *(_scan_cached(text) for other in earlier for text in (other.text, other.command))]
+    return next(_redact_together(scans, [*earlier, turn]))
 
 
 def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
     """As `redact`, and a secret that one turn gives away is removed from all of them."""
-    clean = _redact_together(map(_scan, _texts(turns)), _answers(turns))
+    clean = _redact_together([_scan(text) for turn in turns for text in (turn.text, turn.command)], turns)
     return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
 
 
 def redact_record(record: Record) -> Record:
-    title, body, *rest = _redact_together(map(_scan, [record.title, record.body, *record.cues, *record.tags]))
-    cues, tags = rest[: len(record.cues)], rest[len(record.cues) :]
-    return replace(
-        record, title=title, body=body, cues=tuple(filter(str.strip, cues)), tags=tuple(filter(str.strip, tags))
-    )
+    title, body, *rest = _redact_together(list(map(_scan, [record.title, record.body, *record.cues, *record.tags])))
+    cues, tags = filter(str.strip, rest[: len(record.cues)]), filter(str.strip, rest[len(record.cues) :])
+    return replace(record, title=title, body=body, cues=tuple(cues), tags=tuple(tags))
 
 
-def _texts(turns: Sequence[Turn]) -> list[str]:
-    return [text for turn in turns for text in (turn.text, turn.command)]
-
-
-def _answers(turns: Sequence[Turn]) -> Iterator[str]:
-    for question, answer in pairwise(turns):
-        if question.role == "assistant" and answer.role == "user":
-            yield from (answer.text[start:end] for start, end in answered(question.text, answer.text))
-
-
-def _settle(text: str, spans: list[Span]) -> str:
-    """A mask is shorter than most secrets, so it can bring another within reach of the word that marks it."""
-    for _ in range(_PASSES):
-        if not spans:
-            break
-        text = mask(text, spans)
-        spans = secret_spans(text)
-    return text
-
-
-class _Scan(NamedTuple):
-    public: str
-    spans: list[Span]
-    secrets: set[str]
-    """Its private texts too."""
-
-
-def _scan(text: str) -> _Scan:
-    hidden, public = list(private_texts(text)), drop_private(text)
-    spans = secret_spans(public)
-    within = (private[start:end] for private in hidden for start, end in secret_spans(private))
-    return _Scan(public, spans, {*(public[start:end] for start, end in spans), *hidden, *within})
-
-
-_scan_again = lru_cache(1024)(_scan)
-"""A prompt is held against the turns before it, which the last Stop has scanned while nobody waited."""
-
-
-def _redact_together(scanned: Iterable[_Scan], answers: Iterable[str] = ()) -> Iterator[str]:
-    scans = list(scanned)
-    telling = [*(secret for scan in scans for secret in scan.secrets if len(secret) >= 6), *answers]
-    known = _Known(secret for secret in telling if secret.lower() not in _STOCK)
-    return (_settle(public, [*spans, *known.spans(public)]) for public, spans, _ in scans)
-
-
-class _Known:
-    """Finds any number of secrets in one pass, by the longest run of letters and digits in each."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = set(secrets)
-        self._places: dict[str, set[Span]] = defaultdict(set)
-        for secret in self._secrets:
-            if run := max(_RUN.finditer(secret), key=lambda run: len(run[0]), default=None):
-                self._places[run[0]].add((run.start(), len(secret)))
-
-    def spans(self, text: str) -> Iterator[Span]:
-        if not self._places:
-            return
-        for run in _RUN.finditer(text):
-            for offset, length in self._places.get(run[0], ()):
-                start = run.start() - offset
-                if start >= 0 and text[start : start + length] in self._secrets:
-                    yield start, start + length
+def secret_spans(text: str) -> list[Span]:
+    folded = fold(text)
+    found = [*find_by_format(text), *find_by_name(text, folded), *find_by_position(text, folded)]
+    return [(start, end) for start, end in (*found, *find_in_sentences(text, folded)) if text[start:end] not in MASK]
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -131,22 +77,56 @@ def excerpt(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     text = drop_private(text)
-    text = mask(text, private_keys(text))
+    text = mask(text, find_private_keys(text))
     if len(text) <= limit:
         return text
-    head, _ = _split(text, limit // 2, limit // 2)
-    _, tail = _split(text, len(text) - limit // 2, limit // 2)
+    head = _slice_at_cut(text, 0, limit // 2, cut=limit // 2)
+    tail = _slice_at_cut(text, len(text) - limit // 2, len(text), cut=len(text) - limit // 2)
     return re.sub(r"^[!-~]+", "", head[::-1])[::-1].rstrip() + GAP + re.sub(r"^[!-~]+", "", tail).lstrip()
 
 
-def _split(text: str, cut: int, size: int) -> tuple[str, str]:
-    """The `size` characters on each side of a cut."""
-    low = max(cut - _MARGIN, 0)
-    spans = [(low + start, low + end) for start, end in secret_spans(text[low : cut + _MARGIN])]
-    near = [(start, end) for start, end in spans if end > cut - 2 * REACH and start < cut + 2 * REACH]
+def _slice_at_cut(text: str, first: int, last: int, *, cut: int) -> str:
+    low = max(cut - 3 * REACH, 0)
+    spans = ((low + start, low + end) for start, end in secret_spans(text[low : cut + 3 * REACH]))
+    near = (span for span in spans if span[1] > max(cut - 2 * REACH, first) and span[0] < min(cut + 2 * REACH, last))
+    return mask(text[first:last], ((max(start - first, 0), end - first) for start, end in near))
 
-    def side(first: int, last: int) -> str:
-        inside = [(max(start - first, 0), end - first) for start, end in near if end > first and start < last]
-        return mask(text[first:last], inside)
 
-    return side(max(cut - size, 0), cut), side(cut, cut + size)
+def _mask_until_clean(text: str, spans: list[Span]) -> str:
+    """A mask is shorter than most secrets, so it can bring another within reach of the word that marks it."""
+    for _ in range(_MAX_PASSES):
+        if not spans:
+            break
+        text = mask(text, spans)
+        spans = secret_spans(text)
+    return text
+
+
+def _scan(text: str) -> _Scan:
+    hidden, public = private_texts(text), drop_private(text)
+    spans = secret_spans(public)
+    within = (private[start:end] for private in hidden for start, end in secret_spans(private))
+    return public, spans, {*(public[start:end] for start, end in spans), *hidden, *within}
+
+
+# A prompt is checked against the turns before it, which the last Stop hook has scanned while nobody waited.
+_scan_cached = lru_cache(1024)(_scan)
+
+
+def _redact_together(scans: list[_Scan], turns: Iterable[Turn] = ()) -> Iterator[str]:
+    """Mask in each text its own secrets, those of the others, and the user's answers to requests for one."""
+    secrets = {secret for _, _, found in scans for secret in found if len(secret) >= 6}
+    for question, answer in pairwise(turns):
+        if question.role == "assistant" and answer.role == "user":
+            secrets.update(answer.text[start:end] for start, end in find_in_answer(question.text, answer.text))
+    # Indexed by the longest run of letters and digits in each, any number of secrets is found in one pass.
+    index: dict[str, set[tuple[int, int]]] = defaultdict(set)
+    for secret in secrets:
+        run = max(_RUN.finditer(secret), key=lambda run: len(run[0]), default=None)
+        if run and secret.lower() not in _STOCK:
+            index[run[0]].add((run.start(), len(secret)))
+    for text, spans, _ in scans:
+        runs = _RUN.finditer(text) if index else ()
+        starts = ((run.start() - offset, size) for run in runs for offset, size in index.get(run[0], ()))
+        repeats = [(at, at + size) for at, size in starts if at >= 0 and text[at : at + size] in secrets]
+        yield _mask_until_clean(text, spans + repeats)

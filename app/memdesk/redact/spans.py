@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import pairwise
 
 MASK = "[REDACTED]"
+REACH = 160
+"""How many characters away from a value its label can stand."""
 
 Span = tuple[int, int]
 
@@ -22,18 +25,22 @@ def fold(text: str) -> str:
     return text.replace("İ", "i").lower()
 
 
-def mask(text: str, spans: Iterable[Span]) -> str:
-    """Spans that overlap or touch become one mask."""
-    pieces: list[str] = []
-    position = 0
+def merge(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order. Those that overlap or touch become one."""
+    merged: list[Span] = []
     for start, end in sorted(spans):
-        if start > position or not pieces:
-            pieces += text[position:start], MASK
-        position = max(position, end)
-    return "".join(pieces) + text[position:]
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
 
 
-def private_spans(text: str) -> Iterator[tuple[int, int]]:
+def mask(text: str, spans: Iterable[Span], replacement: str = MASK) -> str:
+    edges = pairwise([(0, 0), *merge(spans), (len(text), 0)])
+    return replacement.join(text[end:start] for (_, end), (start, _) in edges)
+
+
+def private_spans(text: str) -> Iterator[Span]:
     """The outermost spans, with their tags. One that is never closed runs to the end."""
     depth = start = 0
     for tag in _TAG.finditer(text):
@@ -50,14 +57,7 @@ def private_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def drop_private(text: str) -> str:
     """A space stands in for each span, so that its neighbours cannot join into a new tag or token."""
-    kept, position = [], 0
-    for start, end in private_spans(text):
-        kept.append(text[position:start])
-        position = end
-    if not kept:
-        return text
-    kept.append(text[position:])
-    joined = " ".join(kept)
+    joined = mask(text, private_spans(text), " ")
     # `<private<private>x</private>>` still leaves a tag behind.
     return joined[: next(private_spans(joined), (None,))[0]]
 
