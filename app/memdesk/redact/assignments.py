@@ -11,13 +11,12 @@ SECRET_KEY = (
     r"|(?:api|access|auth|refresh|bearer|bot|session|private|[a-z]_).?token"
 )
 PUBLIC_KEY = (
-    r"(?:cache|primary|foreign|sort|partition|idempotency|pub(?:lic|lishable)?|object|s3|site|host|kms|flag|routing"
-    r"|project|issue|redis|dedup\w*|lookup|shard|row|storage|translation|i18n|message|lock|search|page|next|design"
-    r"|continuation|existing|pull|gpg|pgp)[ _-]?(?:key|token|secret)|monkey|hotkey"
+    r"(?:pub(?:lic\w{0,4}|lishable)?|(?<!web)site|host|kms|verify|cache|foreign|sort|partition|idempotency|object|file"
+    r"|flag|issue|\block|shard|dedup\w*)[ _-]?key|(?:next.?page|continuation).?token|(?:existing|pull).?secret"
 )
 """Keys and tokens that open nothing."""
 
-_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<!by)(?<!com)pass$|[_.-]pwd?$|^pw$|^pwd$|psk|(?:root|bind)pw|master.?auth"
+_SECRET_NAME = rf"{SECRET_KEY}|pass(?:wo?r?d|phrase|code)|(?<!by)pass$|(?:\b|_|root|bind)pwd?$|psk|master.?auth"
 _ASSIGNMENT = r"""(?x)
     (?P<name>(?:pass(?:word|wd|phrase|code)?|pwd?|secret(?<!\d:secret)|token|key|auth|cred(?:ential)?s?|salt|pepper|psk
         |pin|pat|t?otp|sig(?:nature)?|sessionid)(?:[_-]?(?:base|value|prod|dev|test|staging|live|old|new|\d\d?))?)
@@ -27,7 +26,7 @@ _ASSIGNMENT = r"""(?x)
         | (?:["']\)?)?,\ ?(?=["']) | (?:\)\.\w{3,9})?\((?=["']) | [ \t]{1,12})  # an argument
 """
 _VALUE = r"""[b\\]?"((?:[^"\\\n]|\\[^"\n]){1,500})\\?"|[bN]?'([^'\n]{1,500})'|["'`]?(?P<bare>[^\s"'`\\]+)"""
-_NEEDS_NO_SIGN = r"--?\w|requirepass|masterauth|.*[_.-](?i:pass|secret|token|key|auth|psk)|PASSWORD|(?:root|bind)pw"
+_NEEDS_NO_SIGN = r"--?\w|requirepass|masterauth|.*[_.-](?i:pass|pw|secret|token|key|auth|psk)|PASSWORD|(?:root|bind)pw"
 _GETTER = r"(?i)(?:get(?!by)|read|load|fetch|find|has(?!h)|delete|remove|require|prompt|ask|input|\bsecret\b)[\w.]*\($"
 """A function with such a name is given the name of a secret, or a prompt, and not the secret."""
 _EXPRESSION = r"[A-Za-z_][\w.:]*(?:[(\[<].*|!|\?)$|[A-Za-z_]\w*(?:\??\.[A-Za-z_]+)+$|&?[a-z]+(?:_[a-z]+)+$"
@@ -70,7 +69,7 @@ def read_value(text: str, position: int) -> tuple[Span, bool]:
     start, end = found.span(found.lastindex or 0)
     if not found["bare"]:
         return (start, end), True
-    value = pattern(r"[&;,](?=[\w .-]{1,30}=)|</|&&").split(text[start:end], maxsplit=1)[0]
+    value = pattern(r"[&;,](?=[\w .-]{1,30}=)|</|&&|\)[]:]").split(text[start:end], maxsplit=1)[0]
     return (start, start + len(value.rstrip(",;.)}]"))), False
 
 
@@ -80,10 +79,10 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return False
     if pattern(r"(?:^|[_.-])(?:pin|t?otp)$").search(lower):
         return (value.isdigit() and len(value) > 3) or values.could_be_password(value)
-    if not quoted and pattern(_EXPRESSION).match(value) and not values.looks_like_password(value):
-        return name.isupper() and sign == "=" and "pass" in lower and not re.search(r"[(\[]", value)
-    generated = " " not in value and values.is_generated(value)
-    if pattern(f"{_PASSWORD}|{SECRET_KEY}").search(lower):
+    generated, names_secret = " " not in value and values.is_generated(value), re.search(_SECRET_NAME, lower)
+    if not quoted and pattern(_EXPRESSION).match(value) and not values.is_made_up(value):
+        return bool(names_secret) and name.isupper() and sign == "=" and not re.search(r"[(\[]", value)
+    if names_secret:
         return generated or values.is_made_up(value) or _is_plain_password(name, sign, value, quoted, after)
     if name == "--token" or "cred" in lower:
         return generated or values.could_be_password(value)
@@ -98,11 +97,11 @@ def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: st
         return quoted or values.is_unusual(value)
     if sign.isspace() or sign.endswith(("(", ",", ", ")) or name.lower() in ("pass", "pwd"):
         return values.could_be_password(value) or (quoted and "password" in name.lower() and values.is_noun(value))
-    if quoted or (name.isupper() and sign == "="):
+    ends_line = after[:1] in ("", "\n", "\r", "<", "\\", "#")
+    if quoted or (name.isupper() and (sign == "=" or (ends_line and "_" in name and "-" in value))):
         return len(value) > 3 or not value.isdigit()
-    if pattern(r"(?i)pass|pwd|secret|token|key|str$|^\d{1,3}$").search(value):
+    if pattern(r"(?i)pass|pwd|secret|token|key|str$|^\d{1,3}$").search(value) and not ("-" in value and "pass" in name):
         return False
     if sign == "=":
-        return after[:1] not in (",", ")")
-    ends_line = after[:1] in ("", "\n", "\r", "<", "\\", "#")
+        return not re.match(r"\)|,(?! [a-z]+ )", after)  # As a keyword argument it is a variable.
     return ends_line and (values.could_be_password(value) or (value.islower() and values.is_unusual(value)))

@@ -71,7 +71,7 @@ def find_by_format(text: str) -> Iterator[Span]:
     yield from find_private_keys(text)
     for word in _LONG_WORD.finditer(text):
         yield from (found.span() for found in pattern(_VENDOR_TOKEN).finditer(text, *word.span()))
-        if "/" in word[0] or "@" in word[0]:
+        if ".com/" in word[0] or "://" in word[0] or "@" in word[0]:
             for source in _IN_URLS:
                 yield from (found.span(1) for found in pattern(source).finditer(text, *word.span()))
 

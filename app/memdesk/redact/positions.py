@@ -43,28 +43,28 @@ _PROGRAMS = {
     "send": r"""(?i)expect[^\n]{0,40}pass[^\n]{0,26}\s{1,20}[\w.]{0,20}send(?:line)?[ (](?:-- )?(?=["'])""",
     "machine |default login": r"\b(?:machine \S{1,100}|default)\s{1,9}login \S{1,100}\s{1,9}password ",  # .netrc
     ":": r":(?<=[\w*]:)(?:\d{4,5}|\*):(?:[A-Za-z_*][\w*.@-]{0,60}:){1,2}(?=[^\s:]{2,100}(?!\S))",  # .pgpass, proxies
-    "{plain}": r"\{PLAIN\}",
+    "{plain}|pragma ": r"\{PLAIN\}|(?i:pragma (?:re)?key) ?= ?",
 }
 _HINTS = [(hint, source) for hints, source in _PROGRAMS.items() for hint in hints.split("|")]
 
-_ACCOUNT = r"(?i)admin|root|user|login|passw|account|cred|auth|unlock|crypt|\w@\w| -u "
-_COMMAND = (
-    r"\.[/\\][\w./\\-]{1,80} |bin/[\w-]{1,40} |\.(?:sh|py|rb|ps1|[jt]s|php|bat|jar) |(?:run|artisan|rake|make) | (?=-)"
-)
+_ACCOUNT = r"(?i)admin|root|user|login|passw|account|cred|auth|unlock|crypt|operator|vpn|keystore|jdbc|\w@\w| -u "
+_COMMAND = r"(?:\.[/\\]|bin/)[\w./\\-]{1,80} |\.(?:sh|py|rb|ps1|[jt]s|php|jar) |(?:run|yarn|artisan) | (?=--?\w)"
 _ARGUMENT = r"""(?:"([^"\n]{1,99})"|'([^'\n]{1,99})'|([^\s"'`|;&]{0,99}[^\s"'`|;&.,)])) *"""
 _PROSE = frozenset("a after and as before by for from in is of on so the then to when with".split())
 _OTHER_USE_OF_P = r"\b(?:mkdir|mysql\w*|mariadb|journalctl|docker|podman|cargo|git|pytest|tsc|np?x|nix|claude|cp)\b"
 _ITEM = (
-    r""""([^"\n]{0,200})"(?:\.\w{1,20}\(\))?|'([^'\n]{0,200})'|\{[^{}\n]{0,200}\}"""
+    r"""[bfr]?"([^"\n]{0,200})"(?:\.\w{1,20}\(\))?|[bfr]?'([^'\n]{0,200})'|\{[^{}\n]{0,200}\}"""
     r"""|[^\s,"'()\[\]][^\n,"'()\[\]]{0,80}+(?:\([^()\n]{0,80}\)|\[[^\]\n]{0,80}\])?"""
 )
 _ITEMS = rf"[(\[](?=\s{{0,20}}((?:(?:{_ITEM}),?\s{{0,20}}){{1,12}}+)[)\]])"
-_LOGIN_CALL = (
-    r"(?i)(?:(?P<sure>log_?[io]n|sign_?in|auth(?!ors?\b|orize|\w*\.)|cred|passw|pw|crypt|unlock|wifi|keystore)"
-    r"|bind|(?:create|add)_?\w*user|connect|ftp|smtp|imap|ssh|mysql|pdo|redis|client|driver)[\w.]* ?=? ?$"
-)
-_USER_ITEM = r"""(?i)["']?[\w$.]*(?:user(?:_?name)?|login|email|ssid)["']?|["'](?:admin|root|sa|\S+@\S+)["']"""
+_OPENING_CALL = r"(?i)(?:passw|pw|crypt|unlock|secure|\.auth\b)[\w.]* ?=? ?$"  # Can take the password first.
+_LOGIN_CALL = r"(?i)(?:log_?[io]n|sign_?in|auth(?!ors?\b|orize|\w*\.)|cred|passw|pw|crypt|wifi|keystore)[\w.]* ?=? ?$"
+_CONNECTING_CALL = r"(?i)(?:bind|(?:create|add)\w*user|connect|ftp|smtp|imap|ssh|mysql|pdo|redis|client)[\w.]* ?=? ?$"
+_CONSTRUCTOR = r"(?:\b[A-Z]\w+(?<![Ii][Dd])|(?i:client|init|config|setup|api|auth|sign|hmac)\w*|\.[Nn]ew)$"
+_USER_ITEM = r"""(?i)[\w$.]*(?:user(?:_?name)?|login|email|ssid)|["'](?:admin|root|sa|\w+user|\S+@\S+)["']"""
 _ACCOUNT_LINE = r"""(?m)^(?:[a-z][\w.@-]{1,40}:|"[\w.@-]{1,40}" ")([^\s:"/]{6,80})"?\r?$"""
+_ACCOUNT_LIST = r"secret|passw|cred|user[sl]|login|auth|account"
+_MAY_HAVE_COLUMN = r"(?:pass\w{0,6}|pwd?|psk|pin|secret|token|key)\W{0,3}?(?:[|,;\t\n]|  )"
 _SECRET_COLUMN = rf"(?i)\W*(?:\w+[ _]){{0,2}}(?:pass(?:word|wd|phrase|code)?|pwd?|psk|pin|({SECRET_KEY}|token))\W*"
 
 
@@ -79,10 +79,10 @@ def find_by_position(text: str, folded: str) -> Iterator[Span]:
         spans += _find_in_calls(text)
     for line in pattern(_ACCOUNT_LINE).finditer(text):
         # An image and its tag look like `user:password`, so a plain value needs a word about accounts above it.
-        about_accounts = re.search(r"secret|passw|cred|user|login", folded[max(line.start() - 200, 0) : line.start()])
-        if values.could_be_password(line[1]) if about_accounts else values.looks_like_password(line[1]):
+        is_listed = re.search(_ACCOUNT_LIST, folded[max(line.start() - 200, 0) : line.start()])
+        if _fills_password_slot(line[1]) if is_listed else values.looks_like_password(line[1]):
             spans.append(line.span(1))
-    if "\n" in text and pattern(r"(?:pass\w*+|pwd?|psk|pin|secret|token|key)\W{0,3}?(?:[|,;\t\n]|  )").search(folded):
+    if "\n" in text and pattern(_MAY_HAVE_COLUMN).search(folded):
         spans += _find_in_tables(text)
     return ((start, end) for start, end in spans if values.is_literal(text[start:end]) and text[start] != "-")
 
@@ -100,16 +100,19 @@ def _find_in_commands(text: str) -> Iterator[Span]:
 
 
 def _is_secret_argument(command: str, value: str, *, is_first: bool) -> bool:
-    if len(value) < 5 or values.is_code(value.replace(" ", "")) or pattern(_OTHER_USE_OF_P).search(command):
+    if len(value) < 5 or value[0] == "-" or pattern(_OTHER_USE_OF_P).search(command):
         return False
-    about_account, after_option = pattern(_ACCOUNT).search(command), re.search(r" --?[\w-]+ $", command)
+    if value.isdigit():
+        return bool(re.search(r"(?:\b|_)(?:pin|t?otp|[2m]fa)(?:\.\w+)? $", command))
+    about_account, after_option = bool(pattern(_ACCOUNT).search(command)), re.search(r" --?[\w-]+ $", command)
     if command.endswith((" -p ", " -P ", " -pw ", " -W ")):  # As often a port, a profile or a path.
-        return _fills_password_slot(value) and value[0].isalpha() if about_account else values.could_be_password(value)
-    if values.is_generated(value) and (after_option or "." not in command):
-        return command.endswith((" -k ", " -t ")) and values.looks_like_password(value)
-    if about_account and not after_option and (not is_first or re.search("pass|unlock|crypt", command)):
-        return values.could_be_password(value)
-    return "-" not in value and values.looks_like_password(value)
+        if re.search(r" (?:-[uU]|--user\w*)[ =][^\s:]+ -\w+ $", command):
+            return _fills_password_slot(value)
+        return values.could_be_password(value) or _is_strong(value) or (about_account and values.is_noun(value))
+    if about_account and not after_option and (not is_first or re.search("pass|unlock|crypt|reset", command)):
+        return (values.could_be_password(value) or _is_strong(value)) and not values.has_id_prefix(value)
+    may_be_id = after_option and not command.endswith((" -k ", " -t ")) and values.is_generated(value)
+    return values.looks_like_password(value) and not may_be_id and not (value.islower() and "-" in value)
 
 
 def _find_in_calls(text: str) -> Iterator[Span]:
@@ -123,18 +126,22 @@ def _find_in_calls(text: str) -> Iterator[Span]:
         for place, item in enumerate(items):
             value, previous = item[item.lastindex or 0], items[place - 1][0] if place else ""
             in_column = is_row and _is_secret_cell(header[place], value)
-            if item.lastindex and (in_column or _is_secret_item(before, previous, value)):
+            if item.lastindex and (in_column or _is_secret_item(before, previous, value, place)):
                 yield item.span(item.lastindex)
 
 
-def _is_secret_item(function: str, previous: str, value: str) -> bool:
-    if len(value) < 6 or values.is_code(value.replace(" ", "")):
+def _is_secret_item(function: str, previous: str, value: str, place: int) -> bool:
+    if len(value) < 6 or previous.endswith("=") or value.endswith("."):
         return False
-    call, after_user = pattern(_LOGIN_CALL).search(function), pattern(_USER_ITEM).fullmatch(previous)
-    if call and previous and (after_user or call["sure"]):
+    if len(value) >= 20 and values.is_generated(value) and pattern(_CONSTRUCTOR).search(function):
+        return not (values.has_id_prefix(value) or values.is_public(value) or re.search(r"[:. ]|-.{4}-|^/", value))
+    connects = pattern(_CONNECTING_CALL).search(function)
+    is_third = connects and place == 2 and re.fullmatch(r"""["'][a-z]+["']""", previous)  # host, user, password
+    after_user = is_third or pattern(_USER_ITEM).fullmatch(previous)
+    if (after_user and (connects or "passw" in function)) or (previous and pattern(_LOGIN_CALL).search(function)):
         return _fills_password_slot(value)
-    if after_user or (call and (previous or re.search("crypt|unlock|passw|pw", call[0].lower()))):
-        return values.could_be_password(value) or values.is_phrase(re.sub("(?<=[a-z])(?=[A-Z])", " ", value))
+    if after_user or (previous and connects) or pattern(_OPENING_CALL).search(function):
+        return values.could_be_password(value) or values.could_be_password(re.sub("(?<=[a-z])(?=[A-Z])", " ", value))
     return bool(previous) and values.looks_like_password(value) and not values.is_generated(value)
 
 
@@ -163,5 +170,12 @@ def _is_secret_cell(name: str, value: str) -> bool:
 
 def _fills_password_slot(value: str) -> bool:
     """Where little but a password can stand, a plain word is one too."""
-    is_word = re.fullmatch(r"[\w-]{4,}", value) and values.is_unusual(value.replace("-", ""))
-    return bool(is_word) or values.is_made_up(value) or values.could_be_password(value) or values.is_generated(value)
+    if " " in value:
+        return values.is_phrase(value, may_be_sentence=True)
+    is_word = bool(re.fullmatch(r"[\w-]{4,}", value)) and values.is_unusual(value.replace("-", ""))
+    return is_word or values.is_made_up(value) or values.could_be_password(value) or _is_strong(value)
+
+
+def _is_strong(value: str) -> bool:
+    """Both cases, a digit and any signs, even those of code, as a password rule demands. No path or file is like it."""
+    return bool(re.fullmatch(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?!.*(?:[a-z]{3}[/=]|\.[a-z]{2,4}$))\S*[^\w.-]\S*", value))

@@ -29,19 +29,13 @@ _Scan = tuple[str, list[Span], set[str]]
 def redact(text: str) -> str:
     """The text without its private spans, and with `[REDACTED]` for each secret."""
     text = drop_private(text)
-    return _mask_until_clean(text, secret_spans(text))
+    return _mask_until_clean(text, secret_spans(text))[0]
 
 
 def masked_pieces(text: str) -> list[str]:
     """The pieces that `redact` would replace, in order and each once. Private spans are not among them."""
     text = drop_private(text)
-    pieces: list[str] = []
-    for _ in range(_MAX_PASSES):
-        if not (spans := merge(secret_spans(text))):
-            break
-        pieces += (text[start:end] for start, end in spans)
-        text = mask(text, spans)
-    return list(dict.fromkeys(pieces))
+    return list(dict.fromkeys(_mask_until_clean(text, secret_spans(text))[1]))
 
 
 def redact_after(earlier: Sequence[Turn], turn: Turn) -> str:
@@ -92,14 +86,16 @@ def _slice_at_cut(text: str, first: int, last: int, *, cut: int) -> str:
     return mask(text[first:last], ((max(start - first, 0), end - first) for start, end in near))
 
 
-def _mask_until_clean(text: str, spans: list[Span]) -> str:
-    """A mask is shorter than most secrets, so it can bring another within reach of the word that marks it."""
+def _mask_until_clean(text: str, spans: list[Span]) -> tuple[str, list[str]]:
+    """The text and its masked pieces. A mask is short, so it can bring another secret within reach of a label."""
+    pieces: list[str] = []
     for _ in range(_MAX_PASSES):
         if not spans:
             break
+        pieces += (text[start:end] for start, end in merge(spans))
         text = mask(text, spans)
         spans = secret_spans(text)
-    return text
+    return text, pieces
 
 
 def _scan(text: str) -> _Scan:
@@ -129,4 +125,4 @@ def _redact_together(scans: list[_Scan], turns: Iterable[Turn] = ()) -> Iterator
         runs = _RUN.finditer(text) if index else ()
         starts = ((run.start() - offset, size) for run in runs for offset, size in index.get(run[0], ()))
         repeats = [(at, at + size) for at, size in starts if at >= 0 and text[at : at + size] in secrets]
-        yield _mask_until_clean(text, spans + repeats)
+        yield _mask_until_clean(text, spans + repeats)[0]

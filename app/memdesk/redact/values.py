@@ -34,7 +34,7 @@ _ORDINARY = frozenset(
     would should could can may must has had does did into than then when which while how why who they she him yes yep
     nope sure thanks please skip cancel continue later stop wait dunno after before since until once often chosen drawn
     identical sensitive minimum maximum least most characters digits usual like because between behind within already
-    uses needs expects takes returns sends accepts
+    eight twelve sixteen value being using uses needs expects takes returns sends accepts
     """.split()
 )
 _SOFTWARE = (
@@ -44,13 +44,13 @@ _SOFTWARE = (
     r"|default|policy|reset|field|form|print|board|admin|access|identit|option|param|length|header|cookie|json|http"
     r"|factor|stag|prod|test|feat|fix|code|text|case|mail|link|algo|schem|byte|cache|index|type|value|context|releas"
     r"|deploy|build|cluster|node|backup|version|ubuntu|debian|windows|android|linux|instruct|report|order|tenant|queue"
-    r"|^(?:api|app|web|dev|qa|ci|db|job|run|bug|issue|port|eu|us|east|west|team|small|medium|large|mini|pro|plan)s?$"
+    r"|^(?:api|app|web|dev|qa|ci|db|tls|job|run|bug|issue|port|eu|us|east|west|team|small|large|mini|pro|plan)s?$"
 )
 """Parts of the names that software gives to things."""
 _ENGLISH = (
-    r"[a-z]*(?:ed|ing|ly|[ai]ble|ive|[ts]ion|ment|nes|les|it[yi]e?|[ae]nc[eyi]e?|ou|ful|ure|i[sz]e|ate|ic|[ao]r[yi]e?"
+    r"[a-z]*(?:[^e]ed|ing|ly|[ai]ble|ive|[ts]ion|ment|nes|les|it[yi]e?|[ae]nc[eyi]e?|ful|ure|i[sz]e|ate|ic|[ao]r[yi]e?"
     r"|ism|[ae]nt|[^t]al|(?:[ai]t|ct|ss)or|(?:i[sz]|fi|ld|dl|ag|id|[ae]t|ll|pp|nt|rt|is[ht])er|where|wise|ward|sel[fv]e?"
-    r"|ship|if(?:y|ie)|graphy?|[tgc]ie|u[td]e|[tur]age|log[yi]?|ular|[ao]cter|[no]er|oper|back|out|ntal|side)s{0,2}"
+    r"|ou|ship|if(?:y|ie)|graphy?|[tgc]ie|u[td]e|[tur]age|log[yi]?|ular|[ao]cter|[no]er|oper|back|out|ntal|side)s{0,2}"
     r"|(?:lib|py|there|down|up|un|re[^d]|de[cfps]|dis|mis|non|pre|con|com[mp]|inter|over|under|sub|auto|multi|ex)[a-z]*"
 )
 """The endings and beginnings that nearly all long English words have, and two nouns run together seldom do."""
@@ -63,24 +63,24 @@ _TECHNICAL = re.compile(
     r"|sec)[a-z]*)\b"
 )
 _CODE = r"""(?x)
-    .*?(?:[()\[\]{}<>\\/|="'`;,]|::|\*\*|[^!-~]) | [-$%@\#~*&^.+]                   # syntax
-    | .*?(?:[@\#^~]v?\d+\.\d|@[\w-]+\.[a-z]{2}) | [\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*$  # a version, an address, a file
+    .*?(?:[()\[\]{}<>\\/|="'`;,]|::|\*\*|[^!-~]) | [-$%@\#~*&^.+?] | v?\d+\.\d           # syntax
+    | .*?(?:[@\#^~]v?\d+\.\d|@[\w-]+\.[a-z]{2}) | [\w.@-]*\.[a-z][a-z0-9]{0,9}(?::\d+)*$  # a version, a host, a file
     | (?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z]{2,10}-\d[\d-]*|0x[0-9a-f]{1,16})$      # a constant, a ticket
-    | [A-Za-z]+\d{0,2}[a-z]*(?:\.(?:[A-Za-z]{2}[a-z]*+(?:[A-Z][a-z]++)*|(?=\w*_)\w++))+$  # a dotted name
+    | [A-Za-z]++\d{0,2}+[a-z]*+(?:\.(?:[A-Za-z]{2}[a-z]*+(?:[A-Z][a-z]++)*|(?=\w*_)\w++))+$  # a dotted name
 """
 _REFERENCE = r"""(?x)
-    \$\{?[A-Za-z_]+\d?\}?(?![\w!@\#]) | \$[({] | \$[A-Z_\d]+$ | %\( | %s | %\w+% | \#\{ | !(?:Ref|Sub|vault)  # a variable
-    | [{<\[(] | [*x•.…_-]+$ | \W+$ | (?i:your|my)[-_][A-Za-z_-]+$ | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+$  # a placeholder
+    \$\{?[A-Za-z_]+\d?\}?(?![\w!@\#]) | \$[({] | \$[A-Z_\d]+$ | %\( | %s | %\w+% | \#\{ | !(?:Ref|Sub|vault)
+    | [{<\[(] | [*x•.…_-]+$ | \W+$ | (?i:your[-_][a-z_-]+|my[-_][a-z]+)$ | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+$
     | \.{0,2}/[a-z.]+(?:[-/_.]|$) | ~/ | \w+:// | arn: | (?i:true|false|null|none|nil|undefined|yes|no|on|off|required
     |optional|string|str|bytes|text|include|omit|read|write)$
 """
-_PUBLIC = r"pk[_.]|sha\d+[-/]|age1|ssh-|AAAA[BCE]|MIGf|MIIBIj|MFkw|mrk-|GHSA-|[\dA-F]{16}$|0x\w{40}$|[\dA-F]{40}$"
+_PUBLIC = r"pk[_.]|sha\d+[-/]|age1|npub1|AAAA[BCE]|MIGf|MIIBIj|MFkw|mrk-|GHSA-|(?:[\dA-F]{16}|0x\w{40}|[\dA-F]{40})$"
+_PREFIXED_ID = r"(?![a-z_-]*(?:sk|key|tok|pat|sec|api|live))(?:[a-z]{2,12}[-_]){1,2}[A-Za-z0-9]{9,31}"
 _SIGN = re.compile(r"[!@#$%^&*+~?]")
-_NUMBERED_NAME = r"[0-9a-f]{7,12}|(?:[a-z]+[-_])+\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|.*_.*_.*|(?:[a-z]+-)?\d+-[a-z]{1,5}"
-_SIGNED_NAME = (
-    r"[a-z\d][\w.-]*(?:#\d+|@v?\d\d?|[~^]\d|[*+%&?@][a-z\d_.-]+|![rs]?|\+)|.*(?:%[\dA-F]{2}|##|\.\w+#|\+\+).*"
-)
-_WORDS_AND_NUMBER = r"(?=.*\d.)(?![a-z_-]*0|[a-z]+\d\d?$)(?:(?:[A-Za-z][a-z]{2,}+|\d{1,6}+)[-_.]?)+!?"
+_NUMBERED_NAME = r"[0-9a-f]{7,12}|[a-z]+[-_]\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|(?:.*_){3}.*|\d+-[a-z]+|\w+-\d+-\w{1,3}"
+_SIGNED_NAME = r"[a-z\d][\w.-]*(?:[#~^]\d+|[*+%&?@][a-z\d_.-]*|![rs]?)|.*(?:%[\dA-F]{2}|##|\.\w+#|\+\+).*"
+_WORDS_AND_NUMBER = r"(?=.*[a-z]{3})(?=.*[\dA-Z])(?:(?:[A-Za-z][a-z]++|[A-Z]?\d{1,6}+)[-_.!#]?)+"
+_NAME_AND_COUNTER = r"[a-z_-]*0\d.*|[a-z]{1,8}\d\d|[A-Z]?[a-z_-]+\d|[a-z]+[-_]\d+|\D+2\D+"  # worker03, resnet50
 _PASSWORD_FORM = (
     r"(?=.*\d\d)(?:\d{1,4}[-_])?(?:[A-Z][a-z]{2,}\d{0,4}-(?:\d{1,4}-)?){1,5}[A-Z][a-z]{2,}-?\d{0,4}"
     r"|[A-Za-z]+[013457][a-z]{1,4}[013457][a-z]+\d*|(?i:spring|summer|autumn|winter|welcome|letmein|qwerty)\d{2,4}!?"
@@ -88,13 +88,18 @@ _PASSWORD_FORM = (
 
 
 def is_literal(value: str) -> bool:
-    """As opposed to a variable, a placeholder or a path."""
+    """As opposed to a variable, a placeholder, a path or a keyword."""
     return bool(value) and MASK[:-1] not in value and not pattern(_REFERENCE).match(value)
 
 
 def is_public(word: str) -> bool:
     """Has the format of a public key, a key's id, a digest or an advisory."""
     return bool(pattern(_PUBLIC).match(word))
+
+
+def has_id_prefix(word: str) -> bool:
+    """Like `cus_…` or `subnet-…`. Tokens have prefixes too, but are longer."""
+    return bool(pattern(_PREFIXED_ID).fullmatch(word))
 
 
 def is_code(word: str) -> bool:
@@ -118,7 +123,7 @@ def is_generated(word: str) -> bool:
 
 def is_unusual(word: str) -> bool:
     """Not what an ordinary sentence says about a password. Enough after "the password is"."""
-    grammar = pattern(r"[A-Z]?[a-z-]+(?:[^e]ed|ing|ly|[ai]ble|ive)|[a-z]+(?:_[a-z]+)+|\d{1,3}|\W+")
+    grammar = pattern(r"[A-Z]?[a-z-]+(?:[^e]ed|[a-z]{2}ing|[^f]ly|[ai]ble|ive)|[a-z]+(?:_[a-z]+)+|\d{1,3}|\W+")
     return not (word.lower() in _ORDINARY or is_code(word) or grammar.fullmatch(word) or _TECHNICAL.fullmatch(word))
 
 
@@ -154,21 +159,22 @@ def is_made_up(word: str) -> bool:
 
 def could_be_password(value: str) -> bool:
     """Made up and no name from software, or put together from words: `velvetcactus`, `maple-otter-lamp`, a phrase."""
-    if len(value) > 8 and pattern(r"(?![a-z]+[A-Z]|.*\.[a-z]{2,3}$)(?:[A-Z]?[a-z]++[-. ]?)+!?").fullmatch(value):
+    if len(value) > 8 and pattern(r"(?![a-z]+[A-Z]|.*\.[a-z]{2,3}$)(?:[A-Z]?[a-z]++[-. ]?)+(?:!|(?<= )\d+)?").fullmatch(
+        value
+    ):
         words = _PIECE.findall(value)
         return is_noun(words[0]) if len(words) == 1 else (len(words) > 2 or " " in value) and is_phrase(" ".join(words))
-    if not is_made_up(value):
-        return False
-    # `Deploy2031` and `admin123` only borrow a word from software. `deploy-bot-12` and `UserTable2` are names.
-    may_borrow = (value[0].isupper() and value.isalnum()) or re.search(r"(?i)[a-z]123|(?:pass\w*|secret)\d", value)
-    return _count_software_words(value) <= (1 if may_borrow else 0) or is_password(value) or is_generated(value)
+    # `Deploy2031` and `admin123` only borrow words from software. `deploy-bot-12` is a name.
+    only_borrows = re.search(r"^(?:[A-Z]|[a-z]{8})[^\W_]*$|[a-z]123|pass\w*\d|secret\d|[!@#$%&*]", value)
+    return is_made_up(value) and (bool(only_borrows) or not _count_software_words(value) or is_generated(value))
 
 
 def looks_like_password(word: str) -> bool:
     """Has a form that passwords often have and names seldom do: `Falcon2291`, `wren7gallop`, `x7KpQ2mZr9`."""
-    if len(word) > 7 and pattern(_WORDS_AND_NUMBER).fullmatch(word) and could_be_password(word):
-        return True
-    return is_password(word) or (word not in (word.lower(), word.upper()) and not is_code(word) and is_generated(word))
+    if len(word) > 7 and is_made_up(word) and pattern(_WORDS_AND_NUMBER).fullmatch(word):
+        return could_be_password(word) and _count_software_words(word) < 2 and not re.fullmatch(_NAME_AND_COUNTER, word)
+    is_token = word not in (word.lower(), word.upper()) and not is_code(word) and not has_id_prefix(word)
+    return is_password(word) or (is_token and is_generated(word))
 
 
 def is_password(word: str) -> bool:
