@@ -46,9 +46,9 @@ def find_by_name(text: str, folded: str) -> Iterator[Span]:
     position = 0
     while found := pattern(_ASSIGNMENT).search(folded, position):
         position, sign = found.end(), found["sign"]
-        name = re.split(r"[^\w.-]", text[max(found.start() - 40, 0) : found.start()])[-1]
-        name += text[found.start() : found.end("name")]
-        if (sign.isspace() and not pattern(_NEEDS_NO_SIGN).match(name)) or pattern(_GETTER).search(name + sign):
+        name = re.split(r"[^\w.-]", text[max(found.start() - 40, 0) : found.end("name")])[-1]
+        is_public = pattern(f"(?:{PUBLIC_KEY})$").search(folded, max(found.start() - 20, 0), found.end("name"))
+        if is_public or (sign.isspace() and not re.match(_NEEDS_NO_SIGN, name)) or re.search(_GETTER, name + sign):
             continue
         (start, end), quoted = read_value(text, position)
         rest = pattern(r"(?: \w{1,20}){1,11}(?=[ \t\r]*(?:\n|$|</| --))").match(text, end, end + 300)
@@ -64,20 +64,17 @@ def find_by_name(text: str, folded: str) -> Iterator[Span]:
 def read_value(text: str, position: int) -> tuple[Span, bool]:
     """The span of the value that starts here, and whether it is in quotes."""
     found = pattern(_VALUE).match(text, position, position + 4096)
-    if not found:
-        return (position, position), False
-    start, end = found.span(found.lastindex or 0)
-    if not found["bare"]:
-        return (start, end), True
+    start, end = found.span(found.lastindex or 0) if found else (position, position)
+    if not found or not found["bare"]:
+        return (start, end), bool(found)
     value = pattern(r"[&;,](?=[\w .-]{1,30}=)|</|&&|\)[]:]").split(text[start:end], maxsplit=1)[0]
     return (start, start + len(value.rstrip(",;.)}]"))), False
 
 
 def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
-    lower = name.lower()
-    if not values.is_literal(value) or re.match(r"--|\w+:$", value) or pattern(PUBLIC_KEY).search(lower):
+    if not values.is_literal(value) or re.match(r"--|\w+:$", value):
         return False
-    if pattern(r"(?:^|[_.-])(?:pin|t?otp)$").search(lower):
+    if pattern(r"(?:^|[_.-])(?:pin|t?otp)$").search(lower := name.lower()):
         return (value.isdigit() and len(value) > 3) or values.could_be_password(value)
     generated, names_secret = " " not in value and values.is_generated(value), re.search(_SECRET_NAME, lower)
     if not quoted and pattern(_EXPRESSION).match(value) and not values.is_made_up(value):
@@ -86,7 +83,8 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return generated or values.is_made_up(value) or _is_plain_password(name, sign, value, quoted, after)
     if name == "--token" or "cred" in lower:
         return generated or values.could_be_password(value)
-    return not values.is_public(value) and (generated or (lower != "key" and values.looks_like_password(value)))
+    is_name = lower == "key" or value.islower() or not values.looks_like_password(value)
+    return (generated or not is_name) and not values.is_public(value)
 
 
 def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: str) -> bool:
@@ -98,7 +96,7 @@ def _is_plain_password(name: str, sign: str, value: str, quoted: bool, after: st
     if sign.isspace() or sign.endswith(("(", ",", ", ")) or name.lower() in ("pass", "pwd"):
         return values.could_be_password(value) or (quoted and "password" in name.lower() and values.is_noun(value))
     ends_line = after[:1] in ("", "\n", "\r", "<", "\\", "#")
-    if quoted or (name.isupper() and (sign == "=" or (ends_line and "_" in name and "-" in value))):
+    if quoted or (name.isupper() and (sign == "=" or (ends_line and "_" in name))):
         return len(value) > 3 or not value.isdigit()
     if pattern(r"(?i)pass|pwd|secret|token|key|str$|^\d{1,3}$").search(value) and not ("-" in value and "pass" in name):
         return False

@@ -57,7 +57,7 @@ _ITEM = (
     r"""|[^\s,"'()\[\]][^\n,"'()\[\]]{0,80}+(?:\([^()\n]{0,80}\)|\[[^\]\n]{0,80}\])?"""
 )
 _ITEMS = rf"[(\[](?=\s{{0,20}}((?:(?:{_ITEM}),?\s{{0,20}}){{1,12}}+)[)\]])"
-_OPENING_CALL = r"(?i)(?:passw|pw|crypt|unlock|secure|\.auth\b)[\w.]* ?=? ?$"  # Can take the password first.
+_OPENING_CALL = r"(?i)(?:pass|pw|crypt|unlock|secure|\.auth\b)[\w.]* ?=? ?$"  # Can take the password first.
 _LOGIN_CALL = r"(?i)(?:log_?[io]n|sign_?in|auth(?!ors?\b|orize|\w*\.)|cred|passw|pw|crypt|wifi|keystore)[\w.]* ?=? ?$"
 _CONNECTING_CALL = r"(?i)(?:bind|(?:create|add)\w*user|connect|ftp|smtp|imap|ssh|mysql|pdo|redis|client)[\w.]* ?=? ?$"
 _CONSTRUCTOR = r"(?:\b[A-Z]\w+(?<![Ii][Dd])|(?i:client|init|config|setup|api|auth|sign|hmac)\w*|\.[Nn]ew)$"
@@ -100,7 +100,7 @@ def _find_in_commands(text: str) -> Iterator[Span]:
 
 
 def _is_secret_argument(command: str, value: str, *, is_first: bool) -> bool:
-    if len(value) < 5 or value[0] == "-" or pattern(_OTHER_USE_OF_P).search(command):
+    if len(value) < 5 or pattern(r"[-./~]|[\w.-]{3,}/[a-z]").match(value) or pattern(_OTHER_USE_OF_P).search(command):
         return False
     if value.isdigit():
         return bool(re.search(r"(?:\b|_)(?:pin|t?otp|[2m]fa)(?:\.\w+)? $", command))
@@ -173,7 +173,7 @@ def _fills_password_slot(value: str) -> bool:
     if " " in value:
         return values.is_phrase(value, may_be_sentence=True)
     is_word = bool(re.fullmatch(r"[\w-]{4,}", value)) and values.is_unusual(value.replace("-", ""))
-    return is_word or values.is_made_up(value) or values.could_be_password(value) or _is_strong(value)
+    return is_word or values.is_made_up(value.lstrip("$@#")) or values.could_be_password(value) or _is_strong(value)
 
 
 def _is_strong(value: str) -> bool:

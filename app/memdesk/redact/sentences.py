@@ -27,7 +27,7 @@ _LABEL = (
     r"(?![\w-]|'s \w| (?!(?:is|was|are|for|of|on|in|to|at|from|and|if|i|we|you|they|that|here|now|value|has|got"
     r"|contains|ist|für|de|du|da|do|es|para)\b)[a-z]))"
 )
-_PASSWORD_TALK = rf"pass|secret|api.?key|rotated|[密口パ비]|\b(?=[abcdefgklmpsuvwzп])(?:{_PASSWORD}|{_LOGIN})"
+_PASSWORD_TALK = rf"pass[wpc:]|pass is|secret|api.?key|rotated|[密口パ비]|\b(?:, pass|{_PASSWORD}|{_LOGIN})\b"
 _LABEL_AFTER = r"""["'`*”]{0,3},? (?:is|was|as|for|<-+|←|\(|(?:[-–—=] )?that(?:'?s| is)) ?(?:[\w-]+ ){0,4}?""" + _LABEL
 _LETS_IN = r"""["'`*”]{0,3},? (?:is what |should |will )?(?:(?:gets?|lets?) (?:you|me|us) in|unlocks? it\b)"""
 
@@ -35,42 +35,44 @@ _LETS_IN = r"""["'`*”]{0,3},? (?:is what |should |will )?(?:(?:gets?|lets?) (?
 _QUOTE = r"""[ \t"'`*“(]{0,6}$"""
 _OFFER = r"\b(?:us(?:ed?|ing)|try|tried|with|pasted?|enter|type|it'?s|(?:it|one|value|this|here|wi-?fi) (?:is|was))"
 _OFFERED = rf"(?:^|\n|[.!?] |[:=,/→—-]|{_OFFER}(?: now)?|\b(?:ok|here|this|g[ai]ve \w+|(?:set|change) \w+ to)){_QUOTE}"
-_LINKED = rf"{_OFFERED}|(?:'s|[>|]|\b(?:is|was|are|be|to|now|still|contains|ist|lautet|es|est)){_QUOTE}"
+_LINKED = rf"{_OFFERED}|(?:here'?s .*|'s|[>|]|\b(?:is|was|are|be|to|now|still|contains|ist|lautet|es|est)){_QUOTE}"
 _LINKED_TO_LOGIN = rf"(?:\b(?:with|using|(?:with|as|is|are) \S+ and|it'?s)|[/\n]|\w:$| :|cred\w*\W*(?:is|are)?){_QUOTE}"
 _POINTS_BACK = rf"(?:```\w*|\W|{_OFFER}|\b(?:the|old|new|is|was|now|here|so|just|please)\b)*+"
 _ENDS_LINE = r"""["'`*]{0,3}(?:\.? *\r?\n|\.?$|\. |, [a-z]+ )"""
-_NAMED = rf"\b(?:(?P<place>in|at|on|under|from|as|by|since|is|are|was)|(?P<noun>[a-z][\w-]*)){_QUOTE}"
+_NAMED = rf"\b(?:(?P<place>in|at|on|under|from|as|by|since|like|an?|is|are|was)|(?P<noun>[a-z][\w-]*)){_QUOTE}"
 _ACCOUNT_TALK = r"user|secret|cred|account|admin|root|sudo|ssh|ftp|smtp|vpn|wi-?fi|connect|prompt|log ?in|pass|auth\b"
 _RESOURCE = (
-    r"(?:folder|page|zone|channel|project|account|tenant|org|bucket|sheet|doc|file|database|table|app|site|build|run"
+    r"(?:folder|page|zone|channel|project|account|tenant|org|bucket|sheet|doc|file|database|db|table|app|site|build|run"
     r"|job|request|image|container|workspace|team|user|video|playlist|ref|tag|cursor|board|session)s?"
 )
 _EXPLAINED = (  # Matched against the sentence, with a null character in place of the value.
-    rf"(?:\b|_)(?:{_ID}|public|publishable|ssh-\w+|ecdsa|certificate|base64|encode[sd]?)(?:\b|_)|{_RESOURCE}(?!:\0)\W{{1,6}}\0"
-    rf"|[a-z]:[a-z]+:\0|:\\\S*\0|\0\W? (?:(?:is|as) (?:the|our|an?) |for (?:\w+ ){{1,2}}{_RESOURCE}\b)"
+    rf"(?:\b|_)(?:{_ID}|public|publishable|ssh-\w+|ecdsa|certificate|base64|encode[sd]?)(?:\b|_)"
+    rf"|{_RESOURCE}(?!:\0)\W{{1,6}}\0|[a-z]:[a-z]+:\0|:\\\S*\0"
+    rf"|\0\W? (?:(?:is|as) (?:the|our|an?) |holds |contains |for (?:\w+ ){{1,2}}{_RESOURCE}\b)"
 )
 
 _WORD = re.compile(  # Public keys are skipped, and so are URLs, where a random string is nearly always an id.
-    r"://[!-~]*+|[a-z]{1,8}+ |(?:CERTIFICATE|PUBLIC KEY(?: BLOCK)?)-----(?:\s{1,9}[\w+/=]{16,}+)*+"
+    r"://[!-~]*+|(?:[A-Za-z][a-z]{0,7}+[,.]?\s++)++|(?:CERTIFICATE|PUBLIC KEY)-----(?:\s+[\w+/=]{16,}+)*+"
     r"|\*{0,2}(?:(?:admin|root|[a-z.]{2,40}+(?=/[A-Z][a-z]{3}))/(?![\w.-]{0,80}+/))?"
     r"""(?P<word>(?:[.?*]{0,3}+[\dA-Za-z!#-&+/@^_~-]){6,}+(?:==?(?![\w"'$=]))?)"""
 )
 _PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,9}+(?![a-z])|[\W_]|(?<![^\W_])[a-z\d](?![^\W_]))*+")
 _PATH = r"^[~.]*/[a-z_][a-z\d_]+/|[a-z]{3}/[a-z]{3,}[/.-]|^[a-z][a-z_.-]{2,}/|\.[a-z]{1,7}$|@[0-9a-f]{7}"
 _LIST_GAP = r"\W?(?:,|,? and|,? or|\n ?[-*])\W{1,5}"
-_PHRASE = (
-    r"(?<![\w@$.-])(?<!password )(?P<word>(?:(?!(?:the|and|was|for|with|using|try|use|type|enter|now|still|gets|pass\w*"
-    r"|phrase)\b)[a-z]{3,12}\b ?){4,24}(?<! ))(?![\w-]| (?!and |for |is |was |gets )[a-z])"
+_PHRASE = (  # Four words, or three in quotes.
+    r"""(?:(?<=["'`])|(?<![\w@$.-])(?<!password )(?=(?:[a-z]{3,12} ){3}))(?P<word>(?:(?!(?:the|and|was|for|with|try"""
+    r"|us(?:e|ing)|type|enter|now|still|gets|pass\w*)\b)[a-z]{3,12}\b ?){3,24}(?<! ))(?! ?(?!and|for|is|was|gets)[\w-])"
 )
 
 _END = r"(?=[.!?)]*[ \t\r]*(?:\n|$)|[.,;!?)]\s| [-–—(]| (?:and|but|so|if|for|on|btw|until|in case|when|with|since)\b)"
 _VALUE = (
-    rf"""(?:["'`“](?P<quoted>[^"'`”\n]{{3,200}})["'`”]|(?P<words>[a-z]{{1,12}}(?: \w{{1,12}}){{1,23}}?){_END}"""
+    r"""(?:["'`“](?P<quoted>[^"'`”\n]{3,200})["'`”]"""
+    rf"|(?P<words>[a-z]{{1,12}}(?: \w{{1,12}}){{1,23}}?(?: (?:and|on|with) [a-z]{{1,12}}(?=[.,]|$))?){_END}"
     rf"|(?P<mixed>(?=\S{{0,40}}[a-z])(?=\S{{0,40}}\d)\S{{4,100}}[^\s.,;)])|(?P<word>[^\s,;:]{{3,100}}?){_END})"
 )
 _STATEMENTS = (
     # the password for the staging box is still …
-    rf"(?<!\w\.)\b{_PASSWORD}(?: (?:for|on|of|to|at|i|we|you|there|here)(?: [\w.@'-]{{1,40}}){{0,6}}?)??"
+    rf"(?<!\w\.)\b{_PASSWORD}(?: (?:for|on|of|to|at|i|we|you|there|here)(?: [\w.@'-]{{1,40}}){{0,6}}?| \(\w+\))??"
     r"(?:'s|(?= [\"'])| is| are| was| (?:will|should|would) be| ist| est| es| [-–—=→]>?|:)"
     rf"(?: (?:now|still|just|simply|literally|actually|currently|always|(?:set|changed|reset) to))*:?\s{{1,3}}{_VALUE}",
     # changed the password to …
@@ -88,17 +90,18 @@ _STATEMENTS = (
 
 _CODE_LABEL = (
     r"(?:(?:one.time|verification|[2m]fa|two.factor|recovery|backup|scratch|security|access|door|alarm|sms|auth\w{0,10}"
-    r"|login|confirmation|unlock|pairing|keypad|token|pin)[ _-]codes?|recovery keys?|t?otp|[2m]fa|cv[vc]|passcode|puk"
-    r"|(?-i:PIN)|pin(?= is| was| for|:| \d)|authenticator|(?:the|enter|your|my|a) code(?=[^\d\n]{1,30}\d{3} ?\d{3}\b))"
+    r"|login|confirmation|unlock|pairing|keypad|token|pin|digit|reset|invite)[ _-]codes?|recovery keys?|t?otp|passcode"
+    r"|[2m]fa(?: token)?|cv[vc]|puk|(?-i:PIN)|pin(?= is| was| for|:| \d)|authenticator"
+    r"|(?:the|enter|your|my|a) code(?=[^\d\n]{1,30}\d{3} ?\d{3}\b))"
 )
 _CODE = (  # Digits, or groups of letters and digits; not a year, a numbered name or an amount.
-    r"(?<![\w./#=-])(?!(?-i:[a-z]{3,}-?\d{1,4}|\d+[a-z]{1,2}|(?:19|20)\d\d)(?![\w-]| \d))(?:\d{3,8}(?:[ -]\d{3,8}){1,7}"
-    r"|\d{4,12}|\d(?: \d){5}|(?=[\w-]{0,20}\d|(?-i:[A-Z]+-))(?:\w{3,6}(?:-\w{3,6}){1,7}|[^\W_]{6,16}))"
-    r"(?![\w/-]|\.\w| ?(?:ms|sec|min|times|users))"
+    r"(?<![\w./#=-])(?!(?-i:[a-z]{3,}-?\d{1,4}|[A-Z]+\d\d?|\d+[a-z]{1,2}|(?:19|20)\d\d)(?![\w-]| \d))"
+    r"(?:\d{3,8}(?:[ -]\d{3,8}){1,7}|(?-i:[A-Z\d]{4}(?: [A-Z\d]{4}){2,7})|\d{4,12}|\d(?: \d){5}|(?=[\w-]{0,20}\d"
+    r"|(?-i:[A-Z]+-))(?:\w{3,6}(?:-\w{3,6}){1,7}|[^\W_]{6,64}))(?![\w/-]|\.\w| ?(?:ms|sec|min|times|users))"
 )
 _CODES = (
-    rf"(?i)\b{_CODE_LABEL}\b(?:(?:,? (?:for|of|on|from|to|i|it|they|app|so|and|\(\w+)\b(?:[^.;\n]|\.\w){{0,60}}?)??"
-    rf"""(?: is| are| was| says| shows| me| it| to|:| =)(?: now)?)?[\s:`"'*(\[-]{{1,12}}(?:1\. )?"""
+    rf"(?i)\b{_CODE_LABEL}\b(?:(?:,? (?:for|of|on|from|to|it?|they|app|so|and|right|\(\w+)\b(?:[^.;\n]|\.\w){{,60}}?)??"
+    rf"""(?: is| are| was| says| shows| me| it| to|[:,]| =)(?: now)?)?[\s:`"'*(\[-]{{1,12}}(?:1\. )?"""
     rf"""(?P<codes>{_CODE}(?:(?:[\s,;`"'*-]|and |or |\d{{1,2}}\. ){{1,12}}{_CODE}){{0,20}})"""
     rf"|(?P<code>\b\d{{3}} ?\d{{1,5}}) (?:is|as|for) (?:your|the|my) (?:\w+ ){{0,2}}?{_CODE_LABEL}\b"
 )
@@ -115,14 +118,14 @@ _ANSWER = (
 
 
 def find_in_sentences(text: str, folded: str) -> Iterator[Span]:
-    words = [found.span("word") for found in _WORD.finditer(text) if found["word"]]
+    words = [found.span(1) for found in _WORD.finditer(text) if found[1] and not pattern(_PATH).search(found[1])]
     if pattern(_PASSWORD_TALK).search(folded):
         yield from _find_stated(text, folded)
         words += [found.span("word") for found in pattern(_PHRASE).finditer(text)]
     else:
         words = [span for span in words if not _PLAIN_WORD.fullmatch(text, *span)]
     yield from _find_by_context(text, folded, words)
-    if pattern(r"code|otp|[2m]fa|cv[vc]|pin\b|puk|recovery|authenticator").search(folded):
+    if pattern(r"code(?<![^ _-]code)|otp|[2m]fa|cv[vc]|pin\b|puk|passcode|recovery|authenticator").search(folded):
         for found in pattern(_CODES).finditer(text):
             yield from (code.span() for code in pattern(_CODE).finditer(text, *found.span(found.lastgroup or 0)))
 
@@ -162,7 +165,7 @@ def _find_by_context(text: str, folded: str, words: list[Span]) -> Iterator[Span
     list_end, is_secret = 0, False
     for start, end in words:
         word = text[start:end]
-        generated = not _PLAIN_WORD.fullmatch(word) and not pattern(_PATH).search(word) and values.is_generated(word)
+        generated = not _PLAIN_WORD.fullmatch(word) and values.is_generated(word)
         if not generated and not values.could_be_password(word):
             continue
         # The items of a list are all ids or all secrets.
@@ -176,11 +179,11 @@ def _find_by_context(text: str, folded: str, words: list[Span]) -> Iterator[Span
 
 def _is_secret(word: str, before: str, after: str, *, generated: bool) -> bool:
     label = _read_label(before, after)
-    if label in ("password", "login") or (values.is_password(word) and not (label == "id" and word.islower())):
+    if label == "password" or (label == "login" and not values.has_id_prefix(word)):
         return True
-    if label == "id" or values.is_public(word):
+    if values.is_public(word) or (label == "id" and (word.islower() or not values.is_password(word))):
         return False
-    if label == "key" and generated:
+    if values.is_password(word) or (label == "key" and generated):
         return True
     sentence = re.split(r"[.!?;] |(?<!:)\n(?!$)", before)[-1] + "\0" + re.split(r"[.!?;] |\n", after)[0]
     if pattern(_EXPLAINED).search(sentence) or values.has_id_prefix(word):
@@ -213,5 +216,5 @@ def _read_label(before: str, after: str) -> str | None:
     label = pattern(_LABEL).search(clause)
     if pattern(_POINTS_BACK).fullmatch(clause) and (re.search(r"\w", clause) or re.match(_ENDS_LINE, after)):
         label = [None, *pattern(_LABEL).finditer(before)][-1]
-    is_linked = label and pattern(_LINKED_TO_LOGIN if label["login"] else _LINKED).search(before[-40:])
+    is_linked = label and pattern(_LINKED_TO_LOGIN if label["login"] else _LINKED).search(before[-80:])
     return label.lastgroup if label and is_linked else None

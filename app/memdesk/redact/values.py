@@ -40,7 +40,7 @@ _ORDINARY = frozenset(
 _SOFTWARE = (
     r"auth|token|passw|passk|passph|cred|cert|secret|user|client|serv|provid|manag|config|sign|login|account|session"
     r"|error|request|respons|hash|crypt|key(?!s?$)|vault|warden|cloud|git|google|micro|azure|kube|kerberos|docker|sql"
-    r"|postgres|script|python|data|file|name|path|list|space|time|stamp|base|ware|work|point|host|string|valid|check"
+    r"|postgres|script|python|data|file|name|path|list|space|time|stamp|base|ware|work|point|host|string|valid|check|chrom"
     r"|default|policy|reset|field|form|print|board|admin|access|identit|option|param|length|header|cookie|json|http"
     r"|factor|stag|prod|test|feat|fix|code|text|case|mail|link|algo|schem|byte|cache|index|type|value|context|releas"
     r"|deploy|build|cluster|node|backup|version|ubuntu|debian|windows|android|linux|instruct|report|order|tenant|queue"
@@ -58,7 +58,7 @@ _TECHNICAL = re.compile(
     r"(?i)(?:sha3?|md|base|b|utf|socks|aes|rsa|hs|rs|es|ps|ed|curve|secp|pbkdf|argon|blake|chacha|poly|oauth|auth|pkcs"
     r"|x|tls|tlsv|ssl|ipv|http|iso|rfc|u?int|float|win|arm|amd|aarch|ec|s|route|log|neo|boto|psycopg|sqlite|python|py"
     r"|node|java|jdk|php|crc|fido|saml|krb|i|l|k|a|e|v|h|cp|latin|urllib|jinja|pg|cuda|gpt|net"
-    r"|keycloak|chrome|firefox|safari|outlook|office|windows|android|ios|ubuntu|postgres|mysql|redis)[-_]?\d{1,5}"
+    r"|keycloak|microsoft|chrome|firefox|safari|outlook|office|windows|android|ios|ubuntu|postgres|mysql|redis)[-_]?\d{1,5}"
     r"(?!\d)[a-z]{0,2}|1password|2fa|\d+(?:st|nd|rd|th|ms|[kmgt]i?b|[smhdx]|px|-?(?:bit|byte|char|digit|day|hour|min"
     r"|sec)[a-z]*)\b"
 )
@@ -123,8 +123,9 @@ def is_generated(word: str) -> bool:
 
 def is_unusual(word: str) -> bool:
     """Not what an ordinary sentence says about a password. Enough after "the password is"."""
-    grammar = pattern(r"[A-Z]?[a-z-]+(?:[^e]ed|[a-z]{2}ing|[^f]ly|[ai]ble|ive)|[a-z]+(?:_[a-z]+)+|\d{1,3}|\W+")
-    return not (word.lower() in _ORDINARY or is_code(word) or grammar.fullmatch(word) or _TECHNICAL.fullmatch(word))
+    grammar = pattern(r"[A-Z]?[a-z-]+(?:[^e]ed|[a-z]{2}ing|[^fn]ly|[ai]ble|ive|[or]nal|ous|ful|ary)|[a-z]+(?:_[a-z]+)+")
+    is_usual = word.lower() in _ORDINARY or grammar.fullmatch(word) or re.fullmatch(r"\d{1,3}|\W+", word)
+    return not (is_usual or is_code(word) or _TECHNICAL.fullmatch(word))
 
 
 def is_noun(word: str) -> bool:
@@ -203,7 +204,6 @@ def _is_random(word: str) -> bool:
 
 def _noise(word: str) -> float:
     """The share of neighbouring characters that a person would not write: about 0.7 if random, under 0.4 in names."""
-    parts = re.findall(r"[^\W_]+", word)
-    pieces = _PIECE.findall(word)
+    parts, pieces = re.findall(r"[^\W_]+", word), _PIECE.findall(word)
     rare = sum(b not in _FOLLOWERS[a] for piece in pieces if piece.isalpha() for a, b in pairwise(piece.lower()))
     return (len(pieces) - len(parts) + rare) / max(sum(map(len, parts)) - len(parts), 1)
