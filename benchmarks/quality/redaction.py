@@ -28,6 +28,7 @@ ALPHABETS = {
     "h": "0123456789abcdef",
     "H": "0123456789ABCDEF",
     "d": string.digits,
+    "p": "abcdefghijklmnop",
 }
 LEAK_LENGTH = 5
 

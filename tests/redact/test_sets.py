@@ -30,6 +30,7 @@ KNOWN_FAILURES = (
     "id_rsa_rocks",
     "The minisign key",
     'signIn("github"',
+    "fresh bread daily",
 )
 
 

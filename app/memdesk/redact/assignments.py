@@ -21,7 +21,8 @@ _ASSIGNMENT = r"""(?x)
     (?P<name>(?:pass(?:word|wd|phrase|code)?|pwd?|secret(?<!\d:secret)|token|key|auth|cred(?:ential)?s?|salt|pepper|psk
         |pin|pat|t?otp|sig(?:nature)?|sessionid)(?:[_-]?(?:base|value|prod|dev|test|staging|live|old|new|\d\d?))?)
     (?:\\?["'`]\]?\]?|\*\*)?
-    (?P<sign>[ \t]{0,20}(?:(?::\ ?str(?:ing)?\ )?=>?|[:?]=|<-|:\*\*|[:：])(?![=:])[ \t]{0,20}(?:[|>]-?\r?\n\ {1,40})?
+    (?P<sign>[ \t]{0,20}(?:(?::\ ?str(?:ing)?\ )?=>?|[:?]=|<-|:\*\*|[:：])(?![=:]|(?<=:)//)
+        [ \t]{0,20}(?:[|>]-?\r?\n\ {1,40})?
         | \r?\n\ {1,40}value:\  | (?<=")\ value= | >(?=[^<\n]{1,200}</)           # a field of its own in YAML or XML
         | (?:["']\)?)?,\ ?(?=["']) | (?:\)\.\w{3,9})?\((?=["']) | [ \t]{1,12})  # an argument
 """
@@ -81,6 +82,8 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool, after: str) -> bo
         return bool(names_secret) and name.isupper() and sign == "=" and not re.search(r"[(\[]", value)
     if names_secret:
         return generated or values.is_made_up(value) or _is_plain_password(name, sign, value, quoted, after)
+    if re.search("auth$|cred", lower) and values.looks_like_password(re.sub(r"^[\w.@-]+[/:]", "", value)):
+        return True  # user/password
     if name == "--token" or "cred" in lower:
         return generated or values.could_be_password(value)
     is_name = lower == "key" or value.islower() or not values.looks_like_password(value)

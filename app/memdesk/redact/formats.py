@@ -25,7 +25,7 @@ _VENDORS = {
     "Groq": r"gsk_" + _LONG_TAIL,
     "HashiCorp": r"(?:hv[sb]|\w{14}\.atlasv1)\." + _TAIL,
     "Hugging Face": r"hf_" + _LONG_TAIL,
-    "JSON Web Token": r"(?<![_-])eyJ[\w-]{8,}+(?:\.[\w-]*[\w-]){1,4}",
+    "JSON Web Token": r"(?<![_-])eyJ[\w-]{8,}+(?:\.[\w-]+){1,4}",
     "Linear": r"lin_api_" + _TAIL,
     "Mailchimp": r"[0-9a-f]{32}-us\d+",
     "Mailgun": r"key-[0-9a-f]{32}",

@@ -60,7 +60,9 @@ _ITEMS = rf"[(\[](?=\s{{0,20}}((?:(?:{_ITEM}),?\s{{0,20}}){{1,12}}+)[)\]])"
 _OPENING_CALL = r"(?i)(?:pass|pw|crypt|unlock|secure|\.auth\b)[\w.]* ?=? ?$"  # Can take the password first.
 _LOGIN_CALL = r"(?i)(?:log_?[io]n|sign_?in|auth(?!ors?\b|orize|\w*\.)|cred|passw|pw|crypt|wifi|keystore)[\w.]* ?=? ?$"
 _CONNECTING_CALL = r"(?i)(?:bind|(?:create|add)\w*user|connect|ftp|smtp|imap|ssh|mysql|pdo|redis|client)[\w.]* ?=? ?$"
-_CONSTRUCTOR = r"(?:\b[A-Z]\w+(?<![Ii][Dd])|(?i:client|init|config|setup|api|auth|sign|hmac)\w*|\.[Nn]ew)$"
+_CONSTRUCTOR = (
+    r"(?:\b[A-Z]\w+(?<![Ii][Dd])|(?i:client|init|config|setup|api|auth|sign|hmac)\w*|\.[Nn]ew|(?i:client|api) :?= \w+)$"
+)
 _USER_ITEM = r"""(?i)[\w$.]*(?:user(?:_?name)?|login|email|ssid)|["'](?:admin|root|sa|\w+user|\S+@\S+)["']"""
 _ACCOUNT_LINE = r"""(?m)^(?:[a-z][\w.@-]{1,40}:|"[\w.@-]{1,40}" ")([^\s:"/]{6,80})"?\r?$"""
 _ACCOUNT_LIST = r"secret|passw|cred|user[sl]|login|auth|account"

@@ -103,7 +103,8 @@ _CODES = (
     rf"(?i)\b{_CODE_LABEL}\b(?:(?:,? (?:for|of|on|from|to|it?|they|app|so|and|right|\(\w+)\b(?:[^.;\n]|\.\w){{,60}}?)??"
     rf"""(?: is| are| was| says| shows| me| it| to|[:,]| =)(?: now)?)?[\s:`"'*(\[-]{{1,12}}(?:1\. )?"""
     rf"""(?P<codes>{_CODE}(?:(?:[\s,;`"'*-]|and |or |\d{{1,2}}\. ){{1,12}}{_CODE}){{0,20}})"""
-    rf"|(?P<code>\b\d{{3}} ?\d{{1,5}}) (?:is|as|for) (?:your|the|my) (?:\w+ ){{0,2}}?{_CODE_LABEL}\b"
+    r"|(?P<code>\b\d{3} ?\d{1,5})(?:[,.]?(?: [a-z]+){0,2} (?:that|this|it|which))?(?:'s| is| as| for) (?:your|the|my) "
+    rf"(?:\w+ ){{0,2}}?{_CODE_LABEL}\b(?! (?:timeout|lifetime|length|limit|port))"
 )
 _REQUEST = (
     r"(?i)\b(?:what(?:'s| is| are)|which|provide|paste|give|share|send|enter|tell|have|know|needs?|requires?|wants"

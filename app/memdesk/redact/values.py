@@ -79,6 +79,7 @@ _PREFIXED_ID = r"(?![a-z_-]*(?:sk|key|tok|pat|sec|api|live))(?:[a-z]{2,12}[-_]){
 _SIGN = re.compile(r"[!@#$%^&*+~?]")
 _NUMBERED_NAME = r"[0-9a-f]{7,12}|[a-z]+[-_]\d[a-z]?|[a-z]{1,5}\d|[A-Z]+\d|_.*|(?:.*_){3}.*|\d+-[a-z]+|\w+-\d+-\w{1,3}"
 _SIGNED_NAME = r"[a-z\d][\w.-]*(?:[#~^]\d+|[*+%&?@][a-z\d_.-]*|![rs]?)|.*(?:%[\dA-F]{2}|##|\.\w+#|\+\+).*"
+_JOINED_WORDS = r"(?![a-z]+[A-Z]|.*\.[a-z]{2,3}$)(?:[A-Z]?[a-z]++[-. ]?)+(?:!|(?<= )\d+)?"  # Not a variable or a file.
 _WORDS_AND_NUMBER = r"(?=.*[a-z]{3})(?=.*[\dA-Z])(?:(?:[A-Za-z][a-z]++|[A-Z]?\d{1,6}+)[-_.!#]?)+"
 _NAME_AND_COUNTER = r"[a-z_-]*0\d.*|[a-z]{1,8}\d\d|[A-Z]?[a-z_-]+\d|[a-z]+[-_]\d+|\D+2\D+"  # worker03, resnet50
 _PASSWORD_FORM = (
@@ -160,9 +161,7 @@ def is_made_up(word: str) -> bool:
 
 def could_be_password(value: str) -> bool:
     """Made up and no name from software, or put together from words: `velvetcactus`, `maple-otter-lamp`, a phrase."""
-    if len(value) > 8 and pattern(r"(?![a-z]+[A-Z]|.*\.[a-z]{2,3}$)(?:[A-Z]?[a-z]++[-. ]?)+(?:!|(?<= )\d+)?").fullmatch(
-        value
-    ):
+    if len(value) > 8 and pattern(_JOINED_WORDS).fullmatch(value):
         words = _PIECE.findall(value)
         return is_noun(words[0]) if len(words) == 1 else (len(words) > 2 or " " in value) and is_phrase(" ".join(words))
     # `Deploy2031` and `admin123` only borrow words from software. `deploy-bot-12` is a name.
@@ -184,7 +183,7 @@ def is_password(word: str) -> bool:
         return False
     if _SIGN.search(word.rstrip("?*").replace("+", "")):
         return any(map(str.isdigit, word)) and any(map(str.islower, word))
-    return bool(pattern(_PASSWORD_FORM).fullmatch(word)) and not _count_software_words(word)
+    return not word.isupper() and bool(pattern(_PASSWORD_FORM).fullmatch(word)) and not _count_software_words(word)
 
 
 def _count_software_words(name: str) -> int:
