@@ -135,6 +135,14 @@ class Workspace:
         return {name: self.caller.env[name] for name in SESSION_VARIABLES if name in self.caller.env}
 
     @property
+    def may_ask_model_for_recall(self) -> bool:
+        """Whether a model may pick records and write triggers. Someone who has paused capture expects no model call."""
+        rule, settings = self.rule, self.settings
+        return (
+            settings.second_pass and settings.distiller != "rules" and rule.recall and rule.capture and not rule.local
+        )
+
+    @property
     def may_review(self) -> bool:
         return self.actor != "agent" or self.settings.agent_review
 

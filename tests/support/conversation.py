@@ -83,11 +83,12 @@ class Conversation:
     def tool(self, name, arguments, output="", failed=False, **fields):
         call = f"toolu_{uuid.uuid4().hex[:24]}"
         self.write("assistant", [{"type": "tool_use", "id": call, "name": name, "input": arguments}])
-        fields |= {"tool_name": name, "tool_input": arguments, "tool_use_id": call}
-        if failed:
-            reply = self.fire("PostToolUseFailure", error=output, is_interrupt=False, **fields)
-        else:
-            reply = self.fire("PostToolUse", tool_response={"stdout": output}, **fields)
+        made = {"tool_name": name, "tool_input": arguments, "tool_use_id": call}
+        replies = (
+            [self.fire("PostToolUseFailure", error=output, is_interrupt=False, **made, **fields)] if failed else []
+        )
+        replies.append(self.fire("PostToolBatch", tool_calls=[made | {"tool_response": output}], **fields))
+        reply = max(replies, key=lambda reply: len(reply.printed))
         self.write("user", [{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed}])
         return reply
 

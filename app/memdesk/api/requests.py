@@ -15,7 +15,7 @@ from memdesk.api import results
 from memdesk.model.activity import Capture, Feedback, Project, Served, SessionReport
 from memdesk.model.candidates import Action, Candidate, Documenting, Preview
 from memdesk.model.conversation import Brief
-from memdesk.model.records import Hit, Kind, Record, Scope, Visibility
+from memdesk.model.records import Hit, Kind, LaterTriggers, Record, Scope, Visibility
 
 T = TypeVar("T")
 
@@ -256,6 +256,22 @@ class ReadBrief(Request[tuple[str, Brief]]):
     """Returns the session's id and its brief."""
 
     session: str | None = None
+
+
+class TryRecall(Request[list[results.Tried]]):
+    prompt: str
+    files: tuple[str, ...] = ()
+    command: str = ""
+
+
+class WriteTriggers(Request[int | None]):
+    """Returns for how many records a model wrote triggers, or None where no model may be called."""
+
+    in_process = True
+
+
+class GetLaterTriggers(Request[LaterTriggers | None]):
+    reference: str
 
 
 class GiveFeedback(Request[Record]):

@@ -109,3 +109,13 @@ class Overview(Struct, kw_only=True):
     today: dict[str, Any]
     all_time: dict[str, Any]
     faults: list[Fault]
+
+
+class Tried(Struct):
+    """A record that recall would give, or a near miss."""
+
+    id: str
+    title: str
+    given: bool
+    reason: str
+    score: float

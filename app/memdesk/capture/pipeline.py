@@ -14,10 +14,9 @@ from memdesk.capture.distillers.protocol import Distiller
 from memdesk.capture.distillers.rules.distiller import RulesDistiller
 from memdesk.capture.enqueue import enqueue, withdraw_rewound
 from memdesk.capture.excerpts import Reading, TranscriptReader
-from memdesk.config.zones import zone_of
 from memdesk.db.files import hold_lock
 from memdesk.llm.backends import choose_model
-from memdesk.llm.client import DeferredError, ModelClient, OverBudgetError
+from memdesk.llm.client import DeferredError, OverBudgetError, client_for
 from memdesk.llm.protocol import Model, ModelError
 from memdesk.model.activity import Capture, Session
 from memdesk.model.conversation import Excerpt
@@ -130,8 +129,7 @@ class CaptureRun:
 
     def _model_distiller(self, model: Model) -> Distiller:
         queue, workspace, indexed = self._queue, self.workspace, self._runtime.indexed(self.workspace)
-        zone = zone_of(workspace.caller)
-        client = ModelClient(model, self._session.id, queue, workspace.settings.daily_budget, self._runtime.now, zone)
+        client = client_for(model, workspace, self._session.id, queue, self._runtime.now)
         similar = Deduplicator(queue, indexed, workspace, self._session.id).candidates_like
         return ModelDistiller(client, queue, indexed, workspace, similar, self._by_hand)
 

@@ -10,6 +10,8 @@ SECTIONS = {
     },
     "Notes": {
         "search": ("records", "Search the records, best first."),
+        "try": ("recall", "Show what recall would give for a prompt, a file or a command, and why."),
+        "triggers": ("recall", "Write the triggers of the records that have none."),
         "list": ("records", "List records, newest first."),
         "show": ("records", "Show one record, with its history."),
         "edit": ("records", "Change a record."),
@@ -59,7 +61,7 @@ SECTIONS = {
 SERVICE_COMMANDS = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
-    "edit", "forget", "index", "bank",
+    "edit", "forget", "index", "bank", "try",
 }  # fmt: skip
 """The commands that the service runs. They use only their `Invocation`, and hand long work back with `run_locally`."""
 

@@ -31,12 +31,15 @@ class Settings:
     recall_limit: int = _setting(5, "The most records that one hook injects.", least=1, most=50)
     recall_documents: bool = _setting(True, "Also recall sections of the repository's Markdown, as pointers.")
     context_cap: int = _setting(9500, "The most that one hook injects, in UTF-16 units.", least=500, most=10_000)
+    recall_budget: int = _setting(8000, "The most tokens of records that one context is given. Guards are exempt.")
+    index_tokens: int = _setting(1700, "The size of the index of titles at the start of a context. 0 leaves it out.")
+    show_recall: bool = _setting(True, "Tell the user in one line when lessons are given during the work.")
     pinned_limit: int = _setting(12, "The most pinned records injected at a session's start.")
     embedding_model: str = _setting(
         "Xenova/all-MiniLM-L6-v2", "A Hugging Face ONNX model, an absolute folder, or `off`."
     )
-    second_pass: bool = _setting(True, "Let a small model look for records that plain recall missed.")
-    second_pass_seconds: float = _setting(180.0, "The least time between a session's second passes.")
+    second_pass: bool = _setting(True, "Let a small model pick records for new work, and write missing triggers.")
+    second_pass_seconds: float = _setting(60.0, "The least time between two of the model's picks in a session.")
 
     capture: bool = _setting(True, "Propose candidates from transcripts. What is said while it is off is skipped.")
     capture_after_chars: int = _setting(20_000, "New conversation text that starts a model call mid-session.")

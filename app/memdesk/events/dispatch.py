@@ -25,6 +25,7 @@ _HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
     "session_start": session_start.on_session_start,
     "subagent_start": session_start.on_subagent_start,
     "prompt": prompt.on_prompt,
+    "command": tool.on_command,
     "tool": tool.on_tool,
     "stop": stop.on_stop,
     "compaction": stop.on_compaction,
@@ -53,7 +54,7 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             call.writes += _track_pause(workspace, event)
             note_whereabouts(call)
             # A silent event only starts capture, which applies the folder rule to each turn itself.
-            if event.kind in (*SILENT_EVENTS, "session_start") or not _touches_off_folder(call):
+            if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
                 _HANDLERS[event.kind](call)
             if event.kind in ("prompt", "tool") and call.rule.recall and call.working is not call.workspace:
                 session_start.on_other_repository(call)
@@ -61,21 +62,6 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
     except DamagedError:
         runtime.check_queue()
         raise
-
-
-def _touches_off_folder(call: HookCall) -> bool:
-    event = call.event
-    if event.kind != "tool" or call.rule.off:
-        return call.rule.off
-    turn = Turn(
-        role="tool",
-        text=event.error[-2000:],
-        cwd=event.cwd,
-        tool_kind=event.tool_kind,
-        command=event.command,
-        file=event.file,
-    )
-    return call.workspace.rule_of(turn).off
 
 
 def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from memdesk.config.folders import Rule
 from memdesk.db.files import hold_lock
 from memdesk.hosts.protocol import Event, Host
-from memdesk.model.activity import Session
+from memdesk.model.activity import Recall, Session
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import BusyError
 from memdesk.model.records import digest
@@ -21,9 +21,9 @@ from memdesk.recall.select import Injection, Recaller
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.repositories import for_recall
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import servings, sessions
+from memdesk.state import key_values, servings, sessions
 from memdesk.state.database import Transaction
-from memdesk.text.strings import units
+from memdesk.text.strings import count, one_line, units
 from memdesk.workspace import Workspace
 
 Write = Callable[[Transaction], object]
@@ -50,8 +50,8 @@ class HookCall:
     """Made in one transaction once the handler is done, even if it failed or was late."""
     writes_if_delivered: list[Write] = field(default_factory=list)
     """Made only if the reply is in time. They record what the agent or the user was shown."""
-    served: set[str] = field(default_factory=set)
-    """The ids of the records in `contexts`."""
+    recalls: list[Recall] = field(default_factory=list)
+    """What `contexts` holds."""
     jobs: list[Job] = field(default_factory=list)
     """Started after the writes."""
 
@@ -63,8 +63,9 @@ class HookCall:
     @cached_property
     def working(self) -> Workspace:
         """Where to recall from: the repository of the file that the agent touched, or of the folder that it is in."""
-        file = self.workspace.folder / self.event.cwd / self.event.file
-        inside = self.event.file and file.resolve().is_relative_to(self.workspace.root)
+        name = next((turn.file for turn in self.event.calls if turn.file and turn.tool_kind != "other"), "")
+        file = self.workspace.folder / self.event.cwd / name
+        inside = name and file.resolve().is_relative_to(self.workspace.root)
         return for_recall(self.workspace, file.parent if inside else self.event.cwd)
 
     @property
@@ -75,7 +76,7 @@ class HookCall:
 
     @property
     def recaller(self) -> Recaller:
-        return Recaller(self.runtime, self.working, self.session, self.event.subagent)
+        return Recaller(self.runtime, self.working, self.session, self.event.subagent, self._find_inherited)
 
     def recent_turns(self) -> list[Turn]:
         """Read the end of the transcript, unredacted. It may show that a word in the next text is a secret."""
@@ -85,12 +86,19 @@ class HookCall:
         """Add recalled records to the reply. An empty recall is recorded only for prompts and failed commands."""
         if injection.text:
             self.contexts.append(injection.text)
-            self.served.update(serving.record for serving in injection.recall.served)
         if injection.takes_staged:
             self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
         if injection.text or injection.recall.trigger in ("prompt", "failure"):
             recall = replace(injection.recall, milliseconds=round((time.monotonic() - self.began) * 1000, 1))
             self.writes_if_delivered.append(partial(servings.add, recall=recall))
+            self.recalls.append(recall)
+
+    def inject_and_tell(self, injection: Injection) -> None:
+        """Inject records, and tell the user in one line which they are."""
+        self.inject(injection)
+        if (served := injection.recall.served) and self.workspace.settings.show_recall and self.event.attended:
+            titles = "; ".join(one_line(serving.title, 60) for serving in served)
+            self.messages.append(one_line(f"memdesk recalled {count(len(served), 'lesson')}: {titles}", 160))
 
     def change_session(self, **fields: Any) -> None:
         self.session = replace(self.session, **fields)
@@ -98,6 +106,17 @@ class HookCall:
 
     def enqueue(self, job: JobName, *arguments: str) -> None:
         self.jobs.append(Job(job, self.workspace, arguments))
+
+    def _find_inherited(self, labels: Collection[str]) -> Collection[str]:
+        """A host does not say which session was forked, but the fork's transcript is a copy with the notes in it."""
+        is_fork = key_values.get(self.runtime.queue, fork_key(self.session.id), self.runtime.now())
+        if not is_fork or self.event.subagent or self.session.epoch:
+            return ()
+        return self.host.find_in_context(Path(self.event.transcript), labels)
+
+
+def fork_key(session: str) -> str:
+    return f"fork {session}"
 
 
 def recent_turns(host: Host, transcript: str) -> list[Turn]:
@@ -112,7 +131,7 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
     """Yield the call for a handler, then make its writes and start its jobs. A late reply is dropped."""
     with _session_lock(runtime, event.session):
         known = sessions.get(runtime.queue, event.session)
-        if known and event.kind in ("prompt", "tool", "subagent_start"):
+        if known and event.kind in ("prompt", "command", "tool", "subagent_start"):
             # The agent is waiting, so git is not asked. The session's start and the `refresh` job ask it.
             workspace = replace(workspace, find_project=runtime.last_known_project)
         session = known or workspace.new_session(event.session, runtime.now(), event.transcript)
@@ -125,6 +144,8 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
             yield call
             if (call.contexts or call.messages) and time.monotonic() > deadline:
                 call.contexts, call.messages, call.writes_if_delivered = [], [], []
+            else:
+                runtime.recent_recalls.extend(recall for recall in call.recalls if recall.served)
             call.writes += call.writes_if_delivered
         finally:
             if call.writes:

@@ -3,8 +3,9 @@
 from memdesk.events.hook_call import HookCall
 from memdesk.events.nudges import nudge_this_session
 from memdesk.model.conversation import Turn
-from memdesk.recall.select import Recaller, redacted_excerpt
-from memdesk.search.query import Query
+from memdesk.recall.select import redacted_excerpt
+from memdesk.runtime.jobs import Job
+from memdesk.search.query import Query, subject
 
 PROMPT_CHARS = 600
 """How much of a prompt is kept, for the next prompt's search and for the console."""
@@ -22,6 +23,15 @@ def on_prompt(call: HookCall) -> None:
     if call.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         remote_deadline = None if call.rule.local else call.deadline
-        recaller = Recaller(call.runtime, call.working, call.session)
-        call.inject(recaller.for_prompt(query, redacted, call.room, remote_deadline, earlier))
+        call.inject_and_tell(call.recaller.for_prompt(query, redacted, call.room, remote_deadline, earlier))
+        if carried and subject(carried):
+            _start_model_pick(call)
     nudge_this_session(call)
+
+
+def _start_model_pick(call: HookCall) -> None:
+    settings, now = call.workspace.settings, call.runtime.now()
+    is_due = abs(now - call.session.second_pass_at) >= settings.second_pass_seconds
+    if is_due and call.workspace.may_ask_model_for_recall and not call.rule.withholds_more(call.workspace.rule):
+        call.change_session(second_pass_at=now)
+        call.jobs.append(Job("second pass", call.working, (call.session.id,)))

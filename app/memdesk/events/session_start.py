@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from memdesk.events.hook_call import HookCall
+from memdesk.events.hook_call import HookCall, fork_key
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
 from memdesk.events.nudges import nudge_earlier_sessions
 from memdesk.hosts.brief import read_brief
-from memdesk.recall.render import bank_text, brief_text
+from memdesk.recall.render import bank_text, brief_text, index_text
 from memdesk.recall.select import Injection
 from memdesk.repo import bank
-from memdesk.state import faults
+from memdesk.state import faults, key_values
 from memdesk.text.strings import count, one_line, share, units
 from memdesk.threads import in_thread
 
@@ -23,6 +23,7 @@ Source = Callable[[int], Injection | str]
 _ONE_OFF_AREAS = ("hook", "queue", "service")
 """Their faults are past events, not lasting states, so they are cleared once the user has seen them."""
 _NUDGE_ROOM = 140
+_FORK_SECONDS = 30 * 86_400
 
 
 def on_session_start(call: HookCall) -> None:
@@ -34,10 +35,17 @@ def on_session_start(call: HookCall) -> None:
     if call.workspace.rule.recall:
         if call.runtime.jobs.in_process:
             call.enqueue("warm")
-        if start == "new":
+        if start == "resumed":  # Its context has the index of titles already.
             _inject_all(call, [_read_pinned, _read_bank])
-        elif start == "compacted":  # A fork gets nothing, since it has its parent's context.
-            _inject_all(call, [_read_pinned, _read_bank, _read_brief])
+        elif start == "new":
+            _inject_all(call, [_read_pinned, _read_index, _read_bank])
+        elif start == "compacted":
+            _inject_all(call, [_read_pinned, _read_index, _read_bank, _read_brief])
+        elif start == "forked":  # It has its parent's context.
+            expires_at = call.runtime.now() + _FORK_SECONDS
+            call.writes.append(
+                partial(key_values.put, key=fork_key(call.session.id), value=True, expires_at=expires_at)
+            )
     if start != "compacted":
         _show_faults(call)
         nudge_earlier_sessions(call)
@@ -46,13 +54,14 @@ def on_session_start(call: HookCall) -> None:
 
 def on_subagent_start(call: HookCall) -> None:
     if call.workspace.rule.recall and call.event.subagent:
-        call.inject(call.recaller.serve("subagent", call.recaller.pinned(), "pinned", call.room))
+        _inject_all(call, [_read_pinned, _read_index])
 
 
 def on_other_repository(call: HookCall) -> None:
     """Give the pinned records of a repository that the agent has moved to, which the session's start did not."""
     pinned = call.recaller.pinned()
-    unserved = replace(pinned, served=tuple(hit for hit in pinned.served if hit.record.id not in call.served))
+    served = {serving.record for recall in call.recalls for serving in recall.served}
+    unserved = replace(pinned, served=tuple(hit for hit in pinned.served if hit.record.id not in served))
     call.inject(call.recaller.serve("start", unserved, "pinned", call.room))
 
 
@@ -101,7 +110,15 @@ def _size(text: Injection | str) -> int:
 def _read_pinned(call: HookCall) -> Source:
     if call.runtime.jobs.in_process:  # The service's index may lag behind what another process has stored.
         call.runtime.indexed(call.workspace).sync_briefly()
-    return partial(call.recaller.serve, "start", call.recaller.pinned(), "pinned")
+    return partial(
+        call.recaller.serve, "subagent" if call.event.subagent else "start", call.recaller.pinned(), "pinned"
+    )
+
+
+def _read_index(call: HookCall) -> Source:
+    size = 4 * call.workspace.settings.index_tokens
+    titles, total = call.recaller.titles({hit.record.id for hit in call.recaller.pinned().served}) if size else ([], 0)
+    return lambda room: index_text(titles, total, min(room, size))
 
 
 def _read_bank(call: HookCall) -> Source:

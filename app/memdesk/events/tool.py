@@ -1,23 +1,43 @@
-"""A tool call has ended."""
+"""A shell command is about to run, or a round of tool calls has ended."""
 
-from pathlib import Path
+from dataclasses import replace
 
 from memdesk.events.hook_call import HookCall
+from memdesk.model.conversation import Turn
+from memdesk.recall.render import GUARD_PREAMBLE
+from memdesk.recall.select import redacted_excerpt
+from memdesk.recall.work import last_words, read_step
+
+_SEEN_SECONDS = 120
+"""How often tool calls renew the session's `seen_at`, so that a long turn does not look like an ended session."""
+
+
+def on_command(call: HookCall) -> None:
+    """Hold the command back if a guard matches it that has not done so in this context."""
+    commands = [turn.command for turn in _open_to_recall(call) if turn.tool_kind == "shell"]
+    if commands and (verdict := call.recaller.guards(commands[0])).served:
+        about = redacted_excerpt(commands[0], 400, call.recent_turns())
+        call.inject(call.recaller.serve("guard", verdict, about, call.room, preamble=GUARD_PREAMBLE))
 
 
 def on_tool(call: HookCall) -> None:
-    event = call.event
-    if not call.rule.recall or event.interrupted:
+    if not (calls := _open_to_recall(call)):
         return
-    if not event.failed:
-        file = Path(event.cwd or call.workspace.folder, event.file) if event.file else None
-        call.inject(call.recaller.for_tool(file, call.room))
-    elif event.command and event.error.strip():
-        call.inject(call.recaller.for_failure(event.command, event.error, call.room, call.recent_turns()))
+    earlier = call.recent_turns()
+    if not calls[0].failed:
+        # A subagent's hooks name the transcript of its parent, whose words are about other work.
+        said, first = ("", False) if call.event.subagent else last_words(call.workspace.allowed(earlier), len(calls))
+        step, text = read_step(call.working, calls, said)
+        if call.working is not call.workspace:  # A file of a nested repository has another name in the session's own.
+            step = replace(step, files=step.files + read_step(call.workspace, calls)[0].files)
+        prompt = call.session.last_prompt if first else ""
+        call.inject_and_tell(call.recaller.for_round(step, text, prompt, call.room, earlier))
+    elif calls[0].text.strip():
+        call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room, earlier))
+    if abs(call.runtime.now() - call.session.seen_at) >= _SEEN_SECONDS:
+        call.change_session(seen_at=call.runtime.now())
 
-    # A second pass runs once per interval. The first waits too, since the prompt's own recall is still fresh.
-    settings, session, now = call.workspace.settings, call.session, call.runtime.now()
-    if abs(now - max(session.second_pass_at, session.started_at)) >= settings.second_pass_seconds:
-        call.change_session(second_pass_at=now, seen_at=now)
-        if settings.second_pass and settings.distiller != "rules" and not (call.rule.local or session.muted):
-            call.enqueue("second pass", session.id)
+
+def _open_to_recall(call: HookCall) -> list[Turn]:
+    """Return the calls that the user did not stop, and that touch no folder in which recall is off."""
+    return [turn for turn in call.event.calls if not turn.interrupted and call.workspace.rule_of(turn).recall]

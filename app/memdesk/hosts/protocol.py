@@ -10,7 +10,7 @@ from memdesk.model.conversation import ToolKind, Turn
 
 FIRST_PROMPTS = 5
 LAST_PROMPTS = 3
-EventKind = Literal["session_start", "subagent_start", "prompt", "tool", "stop", "compaction", "session_end"]
+EventKind = Literal["session_start", "subagent_start", "prompt", "command", "tool", "stop", "compaction", "session_end"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,17 +43,13 @@ class Event:
     attended: bool = True
     """False in a headless session, where nobody reads a message."""
     subagent: str = ""
-    start: Literal["new", "compacted", "forked"] = "new"
+    start: Literal["new", "resumed", "compacted", "forked"] = "new"
     prompt: str = ""
     automatic: bool = False
     """The host wrote the prompt, not the user."""
     reply: str = ""
-    tool_kind: ToolKind = "other"
-    command: str = ""
-    file: str = ""
-    failed: bool = False
-    error: str = ""
-    interrupted: bool = False
+    calls: tuple[Turn, ...] = ()
+    """The round of tool calls that has ended, or the shell command that is about to run."""
 
 
 class Host(Protocol):
@@ -85,7 +81,13 @@ class Host(Protocol):
         """Read a hook's input. Raises `MemdeskError` when it is not an event of this host."""
 
     def reply(self, event: Event, context: str, message: str) -> str:
-        """Return what the hook prints. `context` is for the model, and `message` for the user."""
+        """Return what the hook prints. `context` is for the model, and `message` for the user.
+
+        Before a command, a context holds the command back and is given as the reason.
+        """
+
+    def find_in_context(self, transcript: Path, texts: Iterable[str]) -> set[str]:
+        """Return those of the texts that the transcript holds after its last compaction."""
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         """List the transcripts on this machine. Each is named for its session."""

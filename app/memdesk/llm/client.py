@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Literal
 
+from memdesk.config.zones import zone_of
 from memdesk.db.files import hold_lock
 from memdesk.llm.answers import read_answer
 from memdesk.llm.protocol import CHARS_PER_TOKEN, MAX_COST, Json, Model, ModelError, Request, Usage, price_of
@@ -15,8 +16,9 @@ from memdesk.model.activity import ModelCall
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.state import capture_progress, key_values, spend
 from memdesk.state.database import Queue
+from memdesk.workspace import Workspace
 
-Purpose = Literal["capture", "second pass"]
+Purpose = Literal["capture", "second pass", "triggers"]
 
 _MAX_CALLS = 2
 _OVERHEAD = (3000, 2000)
@@ -28,7 +30,7 @@ _CONTEXT_SECONDS = 3600
 _FIRST_PAUSE = {"login": 600, "limit": 900}
 _MAX_PAUSE = {"offline": 600}
 _LAST_SUCCESS = "model last answered"
-_SLOT_WAIT_SECONDS = {"capture": 3600, "second pass": 1}
+_SLOT_WAIT_SECONDS = {"capture": 3600, "second pass": 1, "triggers": 600}
 
 
 class DeferredError(MemdeskError):
@@ -162,3 +164,7 @@ class ModelClient:
             if time.monotonic() > deadline:
                 raise DeferredError("Other model calls are still running. Try again.")
             time.sleep(random.uniform(0.02, 0.1))  # At random, so that two callers do not keep taking one slot each.
+
+
+def client_for(model: Model, workspace: Workspace, session: str, queue: Queue, now: Callable[[], float]) -> ModelClient:
+    return ModelClient(model, session, queue, workspace.settings.daily_budget, now, zone_of(workspace.caller))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 Feedback = Literal["helpful", "noise"]
-Trigger = Literal["prompt", "failure", "file", "start", "subagent", "second pass"]
+Trigger = Literal["prompt", "failure", "file", "tools", "guard", "start", "subagent", "second pass", "opened"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,6 +61,8 @@ class Serving:
     score: float = 0.0
     similarity: float = 0.0
     words: tuple[str, ...] = ()
+    reason: str = ""
+    """Which trigger or score gave it or, for a near miss, held it back."""
     tokens: int = 0
     feedback: Feedback | None = None
 
@@ -103,7 +105,7 @@ class Capture:
 class ModelCall:
     id: int = 0
     session: str
-    purpose: Literal["capture", "second pass"]
+    purpose: Literal["capture", "second pass", "triggers"]
     model: str
     input_tokens: int = 0
     output_tokens: int = 0

@@ -26,7 +26,8 @@ MAX_BODY = 1_000_000
 MAX_METADATA = 200_000
 """The most characters in a record's other fields together."""
 
-LISTS = ("tags", "files", "links", "cues")
+TRIGGERS = ("cues", "files", "commands", "errors")
+LISTS = ("tags", "links", *TRIGGERS)
 TIMES = ("created_at", "updated_at")
 
 
@@ -55,11 +56,17 @@ class Record:
     kind: Kind = "fact"
     tags: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    """Paths from the repository's root."""
+    """Paths or globs from the repository's root."""
     links: tuple[str, ...] = ()
     """Ids or titles of related records."""
     cues: tuple[str, ...] = ()
-    """Situations in which it applies. Searched, but not injected."""
+    """Phrases that a request would hold. With `files`, `commands`, `errors` and `pinned`, these are its triggers."""
+    commands: tuple[str, ...] = ()
+    """Text that a shell command would hold."""
+    errors: tuple[str, ...] = ()
+    """Text that a failure's output would hold."""
+    guard: bool = False
+    """Whether a command that matches is held back once."""
     project: str | None = None
     """One of a project's keys, or None for a record that applies everywhere."""
     visibility: Visibility = "private"
@@ -82,6 +89,7 @@ class Record:
         return (
             self.title, self.body, self.kind, self.tags, self.files, self.links, self.cues, self.project,
             self.visibility, self.pinned, self.agent, self.workflow, self.session, self.status, self.superseded_by,
+            self.commands, self.errors, self.guard,
         )  # fmt: skip
 
 
@@ -97,7 +105,7 @@ def check(record: Record) -> Record:
     if not record.title.strip() or len(record.title) > MAX_TITLE:
         raise MemdeskError(f"The title has {len(record.title.strip()):,} characters. Give one of 1 to {MAX_TITLE}.")
     names = (record.id, record.project, record.author, record.agent, record.workflow, record.session, record.origin)
-    metadata = chain(names, record.tags, record.files, record.links, record.cues)
+    metadata = chain(names, record.tags, record.files, record.links, record.cues, record.commands, record.errors)
     if sum(len(text or "") + 1 for text in metadata) > MAX_METADATA:
         raise MemdeskError(f"The tags, files and other fields exceed {MAX_METADATA:,} characters. Give fewer.")
     if record.visibility == "agent" and not record.agent:
@@ -117,6 +125,23 @@ def from_row(row: Mapping[Any, Any]) -> Record:
 
 def to_json(record: Record) -> dict[str, Any]:
     return to_row(record) | {name: format_iso(time) if (time := getattr(record, name)) else None for name in TIMES}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LaterTriggers:
+    """Triggers that a model wrote for a record that came without any. They are kept beside the record, in the index."""
+
+    cues: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    suggests_pin: bool = False
+    suggests_guard: bool = False
+    """Only suggestions: a person alone pins a record or makes it a guard."""
+
+
+def has_triggers(record: Record) -> bool:
+    return any(getattr(record, name) for name in TRIGGERS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -187,6 +212,10 @@ class Hit:
     """The cosine of the embeddings, or a measure of shared words where there is no model."""
     words: tuple[str, ...] = ()
     """The query's words that the record holds."""
+    reason: str = ""
+    """Which trigger or score chose it, or why it was held back, in words for the user."""
+    passage: int = 0
+    """Which of a long record's passages matched."""
     source: str = "store"
     """The index's name for where the record came from: the store, or a project's documents."""
 

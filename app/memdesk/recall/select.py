@@ -2,23 +2,25 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, Scope
-from memdesk.recall.render import PREAMBLE, Note, render
+from memdesk.recall.render import PREAMBLE, Note, id_label, render
 from memdesk.recall.staleness import known_stale
 from memdesk.redact.redaction import excerpt, redact_after
 from memdesk.runtime.runtime import Runtime
 from memdesk.search import gate
 from memdesk.search.documents import is_in_checkout
-from memdesk.search.gate import Verdict
+from memdesk.search.gate import Verdict, is_noise
 from memdesk.search.index import STORE, Index
-from memdesk.search.query import Query, subject, with_window
+from memdesk.search.query import Query, gist, segments, subject, with_window
+from memdesk.search.steps import find_guards, judge_step
 from memdesk.search.sync import IndexedStore
+from memdesk.search.triggers import Step
 from memdesk.state import servings
 from memdesk.text.strings import one_line
 from memdesk.threads import in_thread
@@ -26,10 +28,11 @@ from memdesk.workspace import Workspace
 
 _MAX_SENT = 4000
 """Characters of a prompt that go to a store's own search."""
-_MAX_PER_TOOL = 3
-"""Fewer than for a prompt, since the user did not ask."""
-_MAX_PER_FILE = 9
-"""In total, over several calls. A file that dozens of records name would otherwise bring some up at every edit."""
+MAX_PER_ROUND = 4
+_MAX_PER_FAILURE = 3
+_MAX_LISTED = 400
+"""Of the newest records and of the most served, this many each are considered for the index of titles."""
+_LASTING_KINDS = ("constraint", "convention", "preference", "gotcha")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Injection:
     recall: Recall
     """What was served and missed, for `state.servings.add`."""
     takes_staged: bool = False
-    """Whether it used up the records that the second pass had left for the session."""
+    """Whether it used up the records that the model had picked for the session."""
 
 
 def redacted_excerpt(text: str, limit: int, earlier: Sequence[Turn] = ()) -> str:
@@ -99,38 +102,59 @@ class Recaller:
     workspace: Workspace
     session: Session
     subagent: str = ""
+    inherited: Callable[[Collection[str]], Collection[str]] = lambda labels: ()
+    """Says which of these notes' labels the context holds from the session that it was forked from."""
+
+    def judge_prompt(self, query: Query, deadline: float | None = None, earlier: Sequence[Turn] = ()) -> Verdict:
+        """Choose the records whose cues the prompt holds, and the confident hits of the search."""
+        limit = self.workspace.settings.recall_limit
+        searched = select_records(self.runtime, self.workspace, query, self._scope, limit, deadline, earlier)
+        return _combine(self._judge(Step(words=query.text), "", query.text), searched)
+
+    def judge_round(self, step: Step, text: str, prompt: str = "") -> Verdict:
+        """Choose the records for a round of tool calls.
+
+        The first round shows that the `prompt` began real work, so the prompt is then judged as a step too. That is
+        more generous than the search that it got, which must leave small talk and questions alone.
+        """
+        verdict = self._judge(step, text, text)
+        if subject(prompt):
+            verdict = _combine(verdict, self._judge(Step(words=prompt), gist(segments(prompt))[0], prompt))
+        return verdict
 
     def for_prompt(
         self, query: Query, about: str, room: int, deadline: float | None, earlier: Sequence[Turn]
     ) -> Injection:
-        """Serve the prompt's records and the second pass's. `about` is the redacted excerpt to record."""
-        limit = self.workspace.settings.recall_limit
-        verdict = select_records(self.runtime, self.workspace, query, self._scope, limit, deadline, earlier)
-        ids, _ = servings.staged_for(self.runtime.queue, self.session.id)
-        if staged := self._hits_by_id(ids):
-            verdict = replace(verdict, served=_distinct([*verdict.served, *staged]), reason="")
-        return replace(self.serve("prompt", verdict, about, room), takes_staged=bool(ids))
+        """`about` is the redacted excerpt to record."""
+        verdict = self.judge_prompt(query, deadline, earlier)
+        return self._serve_with_picks("prompt", verdict, about, room, self.workspace.settings.recall_limit)
 
-    def for_tool(self, file: Path | None, room: int) -> Injection:
-        """Serve the records that name the file, and those that the second pass has left."""
-        ids, query = ([], "") if self.subagent else servings.staged_for(self.runtime.queue, self.session.id)
-        staged, name = self._hits_by_id(ids), self.workspace.name_of(file) if file else ""
-        # A file of a nested repository has another name in the session's own.
-        names = dict.fromkeys((name, self.workspace.at(self.session.folder).name_of(file))) if file and name else {}
-        naming = [record for one in names if one for record in self._index().for_file(one, self._scope)][:_MAX_PER_FILE]
-        verdict = Verdict(served=_distinct([*staged, *(Hit(record=one, score=1.0, words=(name,)) for one in naming)]))
-        trigger: Trigger = "second pass" if staged else "file"
-        injection = self.serve(trigger, verdict, query or name, room, limit=_MAX_PER_TOOL + len(staged))
-        return replace(injection, takes_staged=bool(ids))
+    def for_round(self, step: Step, text: str, prompt: str, room: int, earlier: Sequence[Turn]) -> Injection:
+        verdict = self.judge_round(step, text, prompt)
+        about = redacted_excerpt(text, 400, earlier) if verdict.served else ""
+        limit = min(MAX_PER_ROUND, self.workspace.settings.recall_limit)
+        return self._serve_with_picks("tools", verdict, about, room, limit)
 
-    def for_failure(self, command: str, error: str, room: int, earlier: Sequence[Turn]) -> Injection:
-        text = f"{excerpt(command, 300)}\n{error}"
-        verdict = select_records(self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_TOOL)
-        return self.serve("failure", verdict, redacted_excerpt(text, 400, earlier), room, limit=_MAX_PER_TOOL)
+    def for_failure(self, step: Step, room: int, earlier: Sequence[Turn]) -> Injection:
+        text = f"{excerpt(step.command, 300)}\n{step.error}"
+        searched = select_records(self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_FAILURE)
+        verdict = _combine(self._judge(Step(error=step.error), "", text), searched)
+        return self.serve("failure", verdict, redacted_excerpt(text, 400, earlier), room, limit=_MAX_PER_FAILURE)
+
+    def guards(self, command: str) -> Verdict:
+        return Verdict(served=tuple(find_guards(self._index(), command, self._scope)))
 
     def pinned(self) -> Verdict:
         records = self._index().records(replace(self._scope, pinned=True), limit=self.workspace.settings.pinned_limit)
-        return Verdict(served=tuple(Hit(record=record, score=1.0) for record in records))
+        return Verdict(served=tuple(Hit(record=record, score=1.0, reason="pinned") for record in records))
+
+    def titles(self, left_out: Collection[str]) -> tuple[list[str], int]:
+        """Return the titles for the index, most useful first, and the number of records that it could list."""
+        index, useful = self._index(), servings.usefulness(self.runtime.queue, _MAX_LISTED)
+        rows = [row for row in index.newest_titles(self._scope, _MAX_LISTED, useful) if row[0] not in left_out]
+        rows.sort(key=lambda row: (-useful.get(row[0], 0), row[1] not in _LASTING_KINDS))
+        total = len(rows) if len(rows) + len(left_out) < _MAX_LISTED else index.count(self._scope) - len(left_out)
+        return [title for _, _, title in rows], total
 
     def serve(
         self,
@@ -140,49 +164,97 @@ class Recaller:
         room: int,
         *,
         limit: int | None = None,
-        preamble: str = PREAMBLE,
+        preamble: str | None = None,
     ) -> Injection:
-        """Render the records that this context has not had yet, in at most `room` UTF-16 units."""
-        context = self.subagent or str(self.session.epoch)
-        seen = servings.served_to(self.runtime.queue, self.session.id, context) if verdict.served else ()
-        fresh = [hit for hit in verdict.served if hit.record.id not in seen][:limit]
+        """Render the records that this context has not had yet, in at most `room` UTF-16 units.
+
+        A guard holds its command back once even if its record was given before, so guards are counted apart.
+        """
+        context = f"{self.context} guards" if trigger == "guard" else self.context
+        given = self._given(context) if verdict.served else {}
+        fresh = [hit for hit in verdict.served if hit.record.id not in given]
+        reason = "already in this context"
+        if fresh and trigger != "guard":
+            copied = self.inherited([id_label(hit.record.id) for hit in fresh])
+            fresh = [hit for hit in fresh if id_label(hit.record.id) not in copied]
+            if sum(given.values()) >= self.workspace.settings.recall_budget:
+                fresh, reason = [], "`recall_budget` is spent in this context"
+        fresh = fresh[:limit]
         gone = known_stale(self.runtime, self.workspace, [hit.record for hit in fresh if hit.source == STORE])
-        text, entries = render([Note(hit, gone.get(hit.record.id, ())) for hit in fresh], room, preamble)
-        reason = verdict.reason or ("no room was left" if fresh else "already in this context")
+        if preamble is None:
+            preamble = "" if given else PREAMBLE
+        notes = [Note(hit, gone.get(hit.record.id, ())) for hit in fresh]
+        text, entries = render(notes, room, self.runtime.now(), preamble)
         recall = Recall(
             session=self.session.id,
             context=context,
             trigger=trigger,
             excerpt=one_line(about, 400),
-            served=tuple(map(_to_serving, fresh, entries)),
-            missed=tuple(_to_serving(hit, "") for hit in verdict.missed),
-            silence="" if text else reason,
+            served=tuple(map(to_serving, fresh, entries)),
+            missed=tuple(to_serving(hit, "") for hit in verdict.missed),
+            silence="" if text else verdict.reason or ("no room was left" if fresh else reason),
             at=self.runtime.now(),
         )
         return Injection(text, recall)
 
     @property
+    def context(self) -> str:
+        return self.subagent or str(self.session.epoch)
+
+    @cached_property
     def _scope(self) -> Scope:
         return self.workspace.scope(owner=False)
 
-    def _index(self) -> Index:
-        return index_for_hook(self.runtime, self.runtime.indexed(self.workspace), model=False)
+    def _index(self, *, model: bool = False) -> Index:
+        return index_for_hook(self.runtime, self.runtime.indexed(self.workspace), model=model)
 
-    def _hits_by_id(self, ids: Sequence[str]) -> list[Hit]:
-        records = map(self._index().get, ids) if ids else ()
-        return [Hit(record=record, score=1.0) for record in records if record and self._scope.admits(record)]
+    def _given(self, context: str) -> dict[str, int]:
+        """Return the tokens of each record that the context has had, even if a busy queue has not recorded it yet."""
+        given = servings.served_to(self.runtime.queue, self.session.id, context)
+        for recall in list(self.runtime.recent_recalls):
+            if (recall.session, recall.context) == (self.session.id, context):
+                given |= {serving.record: serving.tokens for serving in recall.served}
+        return given
+
+    def _judge(self, step: Step, text: str, about: str) -> Verdict:
+        """Judge a step, and drop the records that a person called noise for one like it."""
+        # Without the service, loading the model for every round would take longer than most tool calls.
+        index = self._index(model=self.runtime.jobs.in_process)
+        verdict = judge_step(index, step, text, self._scope, lambda: self._given(self.context))
+        noise = servings.noise_prompts(self.runtime.queue) if verdict.served else {}
+        wanted = (hit for hit in verdict.served if not is_noise(about, noise.get(hit.record.id, ()), index.embedder))
+        return replace(verdict, served=tuple(wanted))
+
+    def _serve_with_picks(self, trigger: Trigger, verdict: Verdict, about: str, room: int, limit: int) -> Injection:
+        """Serve a verdict together with the records that the model has picked since the last hook."""
+        ids, prompt = ([], "") if self.subagent else servings.staged_for(self.runtime.queue, self.session.id)
+        records = (record for record in map(self._index().get, ids) if record and self._scope.admits(record))
+        if picks := tuple(Hit(record=record, score=1.0, reason="the model's pick") for record in records):
+            if not verdict.served and trigger == "tools":
+                trigger, about = "second pass", prompt
+            verdict = _combine(Verdict(served=picks), verdict)
+        injection = self.serve(trigger, verdict, about, room, limit=limit + len(picks))
+        return replace(injection, takes_staged=bool(ids))
 
 
-def _distinct(hits: Sequence[Hit]) -> tuple[Hit, ...]:
-    return tuple({hit.record.id: hit for hit in hits}.values())
+def _combine(first: Verdict, second: Verdict) -> Verdict:
+    served: dict[str, Hit] = {}
+    missed: dict[str, Hit] = {}
+    for hit in (*first.served, *second.served):
+        served.setdefault(hit.record.id, hit)
+    for hit in (*first.missed, *second.missed):
+        if hit.record.id not in served:
+            missed.setdefault(hit.record.id, hit)
+    return Verdict(tuple(served.values()), tuple(missed.values()), "" if served else second.reason)
 
 
-def _to_serving(hit: Hit, entry: str) -> Serving:
+def to_serving(hit: Hit, entry: str) -> Serving:
     return Serving(
         record=hit.record.id,
         title=hit.record.title,
         score=round(float(hit.score), 3),
         similarity=round(float(hit.similarity), 3),
         words=hit.words[:12],
+        reason=one_line(hit.reason, 200),
         tokens=len(entry) // 4,
     )

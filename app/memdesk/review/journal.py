@@ -17,7 +17,7 @@ from memdesk.db.files import hold_lock
 from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.review import effects
-from memdesk.review.local_records import LocalRecords
+from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import IndexedStore
 from memdesk.state import dispositions

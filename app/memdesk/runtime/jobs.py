@@ -9,7 +9,7 @@ from memdesk.workspace import Workspace
 
 JobName = Literal[
     "sync", "poll", "warm", "refresh", "after write", "staleness",
-    "capture", "capture all", "second pass",
+    "capture", "capture all", "second pass", "triggers",
     "sweep", "orphan cap", "reap", "codegraph",
 ]  # fmt: skip
 

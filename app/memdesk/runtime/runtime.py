@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -14,7 +15,7 @@ from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.config.settings import Settings, Timeouts
 from memdesk.hosts.project_env import without_project_env
-from memdesk.model.activity import Fault, Project, Session
+from memdesk.model.activity import Fault, Project, Recall, Session
 from memdesk.model.candidates import Actor
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import digest
@@ -46,6 +47,8 @@ class Runtime:
         self, home: Path, jobs: JobRunner, clock: Callable[[], float] = time.time, timeouts: Timeouts | None = None
     ) -> None:
         self.home, self.jobs, self.now, self.timeouts = home, jobs, clock, timeouts or Timeouts()
+        self.recent_recalls: deque[Recall] = deque(maxlen=100)
+        """What hooks have just served, which a busy queue may not have recorded yet."""
         self._writer = ThreadPoolExecutor(1, "writer")
         self._queue: Queue | None = None
         self._queue_lock = threading.Lock()

@@ -250,6 +250,10 @@ class View:
         chosen, values = tables.among("id", ids)
         return self.load(self._first_places(numbers(self._sql, "record", f"records WHERE {chosen}", values)))
 
+    def has_triggers(self, record: int) -> bool:
+        """Say whether a person or a model gave the record triggers."""
+        return bool(self._sql.execute("SELECT 1 FROM triggers WHERE record = ? AND derived = 0", [record]).fetchone())
+
     def neighbours(self, number: int, record: Record) -> tuple[list[Passage], list[Passage]]:
         """Return the first passages of the records linked with this one, and of those that cite the same file."""
         sql = self._sql

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memdesk.model.records import Hit, Record, Scope
 from memdesk.search import remote
@@ -65,15 +65,17 @@ def recall(
                 (documents, gather(documents, one, CANDIDATES // 2), doubt + _DOCUMENT, 1),
             ):
                 verdicts = judge(found, weights, routine, against)
-                kept = min(sum(passes for _, passes in verdicts), most) + _MISSES
-                for at, (evidence, passes) in enumerate(verdicts[:kept]):
+                kept = min(sum(not objection for _, objection in verdicts), most) + _MISSES
+                for at, (evidence, objection) in enumerate(verdicts[:kept]):
                     score = chance(weights.odds(evidence) - against)
-                    judged.append((hit(view, one, evidence, score), passes and at < most))
+                    why_not = objection or ("" if at < most else f"only {most} are given")
+                    reason = f"search ({score:.2f}), but {why_not}" if why_not else f"search ({score:.2f})"
+                    judged.append((replace(hit(view, one, evidence, score), reason=reason), not why_not))
         return judged
 
     judged = index.search(scope, None, job)
     passed = distinct(one for one, passes in judged if passes)
-    wanted = [one for one in passed if not _is_noise(query.text, noise.get(one.record.id, ()), embedder)]
+    wanted = [one for one in passed if not is_noise(query.text, noise.get(one.record.id, ()), embedder)]
     records = [one for one in wanted if one.source == STORE]
     served = (records + [one for one in wanted if one.source != STORE and one.score >= 0.5][:1])[:limit]
     taken = {one.record.id for one in served}
@@ -98,26 +100,31 @@ def probes(index: Index, query: Query, scope: Scope) -> list[tuple[Probe, float]
     return found
 
 
-def judge(found: list[Evidence], weights: Weights, routine: float, against: float = 0) -> list[tuple[Evidence, bool]]:
-    """Each record's best passage, best first, and whether to serve it.
+def judge(found: list[Evidence], weights: Weights, routine: float, against: float = 0) -> list[tuple[Evidence, str]]:
+    """Each record's best passage, best first, and the reason not to serve it, if there is one.
 
     First, has the store anything for this prompt? If so, which records have a fair chance of being it?
     """
-    best, passing = best_of_each(found, weights), set()
+    best, objections = best_of_each(found, weights), {}
     for scorer in (weights.meaning, weights.words):
         if rivals := [evidence for evidence in best if weights.scorer(evidence) is scorer]:
             strengths = [scorer.strength(evidence) for evidence in rivals]
             doubt = against + _CROWD * rivals[0].measures["crowd"]
             something = chance(weigh(scorer.gate, gate_measures(rivals[0], strengths[0], routine)) - doubt)
-            if something >= scorer.opens_at:
-                shares = [math.exp(strength - strengths[0]) for strength in strengths]
-                least = scorer.serves_at * sum(shares) / something
-                faint = max(_FAINT / math.exp(rivals[0].measures["size"]), 0.05)
-                for evidence, strength, share in zip(rivals, strengths, shares, strict=True):
-                    score = chance(scorer.odds(strength) - against)
-                    if score >= faint and (share >= least or (score >= _SURE and share == 1)):
-                        passing.add(id(evidence))
-    return [(evidence, id(evidence) in passing) for evidence in best]
+            shares = [math.exp(strength - strengths[0]) for strength in strengths]
+            faint = max(_FAINT / math.exp(rivals[0].measures["size"]), 0.05)
+            for evidence, strength, share in zip(rivals, strengths, shares, strict=True):
+                score, own = chance(scorer.odds(strength) - against), something * share / sum(shares)
+                if something < scorer.opens_at:
+                    objection = f"the prompt's {something:.2f} is under the cut-off of {scorer.opens_at:.2f}"
+                elif score < faint:
+                    objection = f"that is under the cut-off of {faint:.2f}"
+                elif own < scorer.serves_at and not (score >= _SURE and share == 1):
+                    objection = f"its share of {own:.2f} is under the cut-off of {scorer.serves_at:.2f}"
+                else:
+                    objection = ""
+                objections[id(evidence)] = objection
+    return [(evidence, objections[id(evidence)]) for evidence in best]
 
 
 def gate_measures(best: Evidence, strength: float, routine: float) -> dict[str, float]:
@@ -137,7 +144,7 @@ def _best_known(view: View, parts: list[str]) -> str:
     return best
 
 
-def _is_noise(text: str, marked: Sequence[str], embedder: Embedder | None) -> bool:
+def is_noise(text: str, marked: Sequence[str], embedder: Embedder | None) -> bool:
     if not marked:
         return False
     now, *earlier = (probe(gist(segments(one))[0], embedder) for one in (text, *marked[-20:]))

@@ -3,11 +3,11 @@
 import json
 import math
 import os
-import re
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,22 +16,23 @@ from sqlalchemy import Connection
 from memdesk.db.files import hold_lock
 from memdesk.db.sqlite import LOCK_TIMEOUT, Database
 from memdesk.model.errors import DamagedError
-from memdesk.model.records import Changes, Record, Scope
+from memdesk.model.records import Changes, LaterTriggers, Record, Scope, has_triggers
 from memdesk.search import embeddings, tables
 from memdesk.search.cache import Cache, View
 from memdesk.search.embeddings import Embedder
-from memdesk.search.passages import file_key, name_key
+from memdesk.search.passages import name_key
+from memdesk.search.triggers import Step, Trigger
 from memdesk.text.strings import storable
 
 T = TypeVar("T")
 Job = Callable[[sqlite3.Connection], T]
 
-STORE = "store"
+STORE = tables.STORE
 
 _DAMAGE_MESSAGES = ("no such", "vtable constructor", "Could not decode", "invalid fts5 file", "malformed")
 """How SQLite's messages begin for damage that it does not call corruption."""
-_DISTINCTIVE_NAME = re.compile(r"[^\W_][-_.][^\W_].*\.|[a-z][A-Z]")
 _MAX_FOUND = 50
+_MAX_PER_TRIGGER = 30
 _EMBEDDING_THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
 
 
@@ -141,13 +142,67 @@ class Index:
         rows = self._file.query(statement, values)
         return [(kind, project, json.loads(tags), number) for kind, project, tags, number in rows]
 
-    def for_file(self, path: str, scope: Scope) -> list[Record]:
-        """List the store's records that name this path, or a distinctive end of it, newest first."""
-        parts = storable(path).replace("\\", "/").split("/")
-        ends = len(parts) if _DISTINCTIVE_NAME.search(parts[-1]) else max(len(parts) - 1, 1)
-        keys, values = tables.among("key", (file_key("/".join(parts[start:])) for start in range(ends)))
-        mentioning = (f"record IN (SELECT record FROM mentions WHERE {keys})", values)
-        return self._select(tables.all_of(mentioning, tables.admitted(scope, [STORE])), _MAX_FOUND)
+    def triggered(self, step: Step, scope: Scope, *, guards: bool = False) -> dict[str, list[Trigger]]:
+        """Return the triggers that the step matches, by the id of their record. Each gives only its newest records."""
+        keys, key_values = tables.among("key", step.keys())
+        on_shelves, shelf_values = tables.on_shelves(scope, [STORE])
+        holders = (
+            "SELECT id, derived FROM triggers CROSS JOIN records USING (record) WHERE field = ? AND pattern = ? "
+            f"AND triggers.shelf IN (SELECT shelf FROM shelves WHERE {on_shelves}) LIMIT {_MAX_PER_TRIGGER}"
+        )
+
+        def job(sql: sqlite3.Connection) -> dict[str, list[Trigger]]:
+            found: dict[str, list[Trigger]] = {}
+            for field, pattern in sql.execute(
+                f"SELECT field, pattern FROM patterns WHERE {keys}", key_values
+            ).fetchall():
+                if (field == "guard") == guards and step.matches(field, pattern):
+                    for id, derived in sql.execute(holders, [field, pattern, *shelf_values]):
+                        found.setdefault(id, []).append(Trigger(field, pattern, bool(derived)))
+            return found
+
+        return self._file.read(job)
+
+    def later_triggers(self, record: Record) -> LaterTriggers | None:
+        return self._file.read(lambda sql: tables.later_triggers(sql, record))
+
+    def with_later_triggers(self, record: Record) -> Record:
+        """Return the record as recall matches it: with a model's triggers, if it has none of its own."""
+        return self._file.read(lambda sql: tables.with_later_triggers(sql, record))
+
+    def save_later_triggers(self, written: Mapping[Record, LaterTriggers]) -> None:
+        def job(sql: sqlite3.Connection) -> None:
+            for record, later in written.items():
+                tables.save_later_triggers(sql, record, later)
+
+        self._file.write(job)
+        self._update_cache()
+
+    def without_triggers(self, scope: Scope, limit: int) -> list[Record]:
+        """List the newest records that have no triggers, and that no model has been asked about."""
+        lacking: tables.Clause = (
+            "NOT EXISTS (SELECT 1 FROM triggers WHERE record = records.record AND derived = 0)",
+            [],
+        )
+        condition, values = tables.all_of(tables.admitted(scope, [STORE]), lacking)
+
+        def job(sql: sqlite3.Connection) -> list[Record]:
+            rows = sql.execute(f"SELECT data FROM records WHERE {condition} ORDER BY created_at DESC, id DESC", values)
+            records = (tables.decode(data) for (data,) in rows)
+            return list(
+                islice((r for r in records if not has_triggers(r) and not tables.later_triggers(sql, r)), limit)
+            )
+
+        return self._file.read(job)
+
+    def newest_titles(self, scope: Scope, limit: int, also: Collection[str] = ()) -> list[tuple[str, str, str]]:
+        """List the id, kind and title of the newest records, and of those with the ids in `also`."""
+        found = []
+        admitted = tables.admitted(scope, [STORE])
+        for condition, values in (admitted, tables.all_of(tables.among("id", also), admitted)):
+            statement = f"SELECT id, kind, {tables.TITLE} FROM records WHERE {condition}"
+            found += self._file.query(f"{statement} ORDER BY created_at DESC, id DESC LIMIT ?", [*values, limit])
+        return list(dict.fromkeys(found))
 
     def superseded_by(self, id: str) -> list[Record]:
         """List the records that this one superseded, newest first."""
@@ -177,6 +232,8 @@ class Index:
 
         def job(sql: sqlite3.Connection) -> None:
             sql.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+            sql.execute("DELETE FROM patterns WHERE (field, pattern) NOT IN (SELECT field, pattern FROM triggers)")
+            sql.execute("DELETE FROM later_triggers WHERE id NOT IN (SELECT id FROM records)")
             sql.execute("DELETE FROM shelves WHERE shelf NOT IN (SELECT shelf FROM records)")
 
         self._file.write(job)

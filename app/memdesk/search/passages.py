@@ -21,6 +21,12 @@ def passages(record: Record) -> list[str]:
     return [piece if piece.startswith(title.rstrip("…")) else f"{title}\n{piece}" for piece in pieces]
 
 
+def passage_text(record: Record, position: int) -> str:
+    """Return the part of a record's body that one of its passages holds."""
+    pieces = list(_split(record.body.strip()))
+    return pieces[min(position, len(pieces) - 1)]
+
+
 def mentions(record: Record) -> set[str]:
     """Return the files and names that a record mentions, as keys made by `file_key` and `name_key`."""
     text = f"{record.title}\n{record.body}"

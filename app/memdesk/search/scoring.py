@@ -149,7 +149,8 @@ def hit(view: View, probe: Probe, evidence: Evidence, score: float) -> Hit:
     record, source = view.record(owner) if isinstance(owner, int) else (owner, STORE)
     similarity = evidence.measures.get("cosine", evidence.measures.get("share", 0.0))
     words = tuple(dict.fromkeys(probe.said[term] for term in evidence.shared))
-    return Hit(record=record, score=score, similarity=min(max(similarity, 0), 1), words=words, source=source)
+    similarity, position = min(max(similarity, 0), 1), evidence.passage.position
+    return Hit(record=record, score=score, similarity=similarity, words=words, passage=position, source=source)
 
 
 def distinct(hits: Iterable[Hit]) -> list[Hit]:

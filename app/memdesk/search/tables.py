@@ -4,22 +4,29 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Collection, Iterable
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
+from typing import Any
 
 from memdesk.model.errors import DamagedError
-from memdesk.model.records import Changes, Record, Scope
+from memdesk.model.records import TRIGGERS, Changes, LaterTriggers, Record, Scope, digest, has_triggers
 from memdesk.search.embeddings import Packed
 from memdesk.search.passages import mentions, name_key, passages
+from memdesk.search.triggers import triggers_of
 from memdesk.text.inflection import ROOT_MARK, text_roots
 from memdesk.text.strings import storable
 from memdesk.text.words import terms
 
-LAYOUT = 5
+STORE = "store"
+"""The source of the store's records. The other sources are projects' documents."""
+
+LAYOUT = 6
 """Increase it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
 # A shelf is a combination of the few fields that every search filters by.
 # After a line break, `terms` has ROOT_MARK and each "root=term", in a passage that is not English.
+# `patterns` has each distinct trigger under one of its words, so a step is matched by looking up its own words.
+# `later_triggers` cost model calls, so it is the one table that is kept when the others are made anew.
 # In `meta`, "life" is the file's generation: a random id that changes whenever the tables are made anew.
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -38,6 +45,14 @@ CREATE INDEX records_by_workflow ON records (workflow, created_at, id) WHERE wor
 CREATE INDEX records_pinned ON records (created_at, id) WHERE pinned;
 CREATE TABLE mentions (key TEXT, record INTEGER, PRIMARY KEY (key, record)) WITHOUT ROWID;
 CREATE INDEX mentions_by_record ON mentions (record);
+CREATE TABLE patterns (field TEXT, pattern TEXT, key TEXT, PRIMARY KEY (field, pattern)) WITHOUT ROWID;
+CREATE INDEX patterns_by_key ON patterns (key);
+CREATE TABLE triggers (
+    field TEXT, pattern TEXT, shelf INTEGER, derived INTEGER, record INTEGER,
+    PRIMARY KEY (field, pattern, shelf, derived, record DESC)
+) WITHOUT ROWID;
+CREATE INDEX triggers_by_record ON triggers (record, derived);
+CREATE TABLE IF NOT EXISTS later_triggers (id TEXT PRIMARY KEY, written_for TEXT, data TEXT) WITHOUT ROWID;
 CREATE TABLE passages (
     passage INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER, shelf INTEGER, length INTEGER, text TEXT, terms TEXT
 );
@@ -63,7 +78,8 @@ def create(sql: sqlite3.Connection) -> None:
     """Create the tables, dropping any that exist."""
     listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
     for (name,) in sql.execute(listed).fetchall():
-        sql.execute(f'DROP TABLE IF EXISTS "{name}"')
+        if name != "later_triggers":
+            sql.execute(f'DROP TABLE IF EXISTS "{name}"')
     for statement in _TABLES.split(";"):
         sql.execute(statement)
     sql.execute(f"PRAGMA user_version = {LAYOUT}")
@@ -162,6 +178,34 @@ def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
     set_meta(sql, f"cursor:{source}", changes.cursor)
 
 
+def later_triggers(sql: sqlite3.Connection, record: Record) -> LaterTriggers | None:
+    """Return what a model wrote for the record, unless it has triggers of its own or its text has changed since."""
+    if has_triggers(record):
+        return None
+    row = sql.execute("SELECT written_for, data FROM later_triggers WHERE id = ?", [record.id]).fetchone()
+    if row is None or row[0] != _text_digest(record):
+        return None
+    fields: dict[str, Any] = json.loads(row[1])
+    fields.update((name, tuple(fields[name])) for name in TRIGGERS)
+    return LaterTriggers(**fields)
+
+
+def with_later_triggers(sql: sqlite3.Connection, record: Record) -> Record:
+    later = later_triggers(sql, record)
+    return replace(record, **{name: getattr(later, name) for name in TRIGGERS}) if later else record
+
+
+def save_later_triggers(sql: sqlite3.Connection, record: Record, later: LaterTriggers) -> None:
+    """Save a model's triggers, and index the record again with them."""
+    found = sql.execute(f"{_OF_SOURCE} AND id = ?", [STORE, record.id]).fetchone()
+    if found:
+        number, _, data = found
+        row = [record.id, _text_digest(record), json.dumps(asdict(later))]
+        sql.execute("INSERT OR REPLACE INTO later_triggers VALUES (?, ?, ?)", row)
+        _remove(sql, [number])
+        _add(sql, STORE, [(decode(data), data)], {})
+
+
 def switch_model(sql: sqlite3.Connection, name: str) -> None:
     sql.execute("DELETE FROM vectors")
     sql.execute("DELETE FROM word_signs")
@@ -188,7 +232,7 @@ def _remove(sql: sqlite3.Connection, records: list[int]) -> None:
         f"INSERT INTO keywords (keywords, rowid, terms) SELECT 'delete', passage, terms FROM passages WHERE {chosen}",
         f"INSERT INTO dropped (passage) {its_passages}",
         *(f"DELETE FROM {table} WHERE passage IN ({its_passages})" for table in ("vectors", "word_signs", "waiting")),
-        *(f"DELETE FROM {table} WHERE {chosen}" for table in ("passages", "mentions", "records")),
+        *(f"DELETE FROM {table} WHERE {chosen}" for table in ("passages", "mentions", "triggers", "records")),
     ):
         sql.execute(statement, numbers)
 
@@ -209,6 +253,9 @@ def _add(
         number = sql.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
         keys = {storable(key) for key in mentions(record)}
         sql.executemany("INSERT INTO mentions VALUES (?, ?)", [(key, number) for key in keys])
+        record = with_later_triggers(sql, record)
+        if source == STORE and record.status == "active":
+            _add_triggers(sql, number, shelves[place], record)
         for text in map(storable, passages(record)):
             found = terms(text)
             roots = " ".join(map("=".join, text_roots(text)))
@@ -219,3 +266,21 @@ def _add(
             else:
                 sql.execute("INSERT INTO waiting VALUES (?)", (passage,))
     sql.execute("INSERT INTO keywords (rowid, terms) SELECT passage, terms FROM passages WHERE passage > ?", (last,))
+
+
+def _add_triggers(sql: sqlite3.Connection, number: int | None, shelf: int | None, record: Record) -> None:
+    def use_count(key: str) -> int:
+        return len(sql.execute("SELECT 1 FROM patterns WHERE key = ? LIMIT 20", [key]).fetchall())
+
+    for trigger in triggers_of(record):
+        field, pattern = trigger.field, storable(trigger.pattern)
+        if not sql.execute("SELECT 1 FROM patterns WHERE field = ? AND pattern = ?", [field, pattern]).fetchone():
+            # Under its least used word, so that no look-up brings many patterns however large the store is.
+            key = min(sorted(trigger.keys, key=len, reverse=True)[:6], key=use_count)
+            sql.execute("INSERT INTO patterns VALUES (?, ?, ?)", [field, pattern, key])
+        row = [field, pattern, shelf, trigger.derived, number]
+        sql.execute("INSERT OR IGNORE INTO triggers VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _text_digest(record: Record) -> str:
+    return digest((record.title, record.body), 16)

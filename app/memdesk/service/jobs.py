@@ -11,6 +11,7 @@ from memdesk.review.backstops import run_scheduled_cap
 from memdesk.review.journal import finish_interrupted
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.processes import remove_old_job_files
+from memdesk.runtime.repositories import working_in
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.documents import index_documents
 from memdesk.search.lookup import warm_up
@@ -44,6 +45,8 @@ def _refresh(runtime: Runtime, workspace: Workspace) -> None:
         share_keys(runtime.queue, indexed, workspace)
     staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now())
     staleness.check_symbols(runtime.queue, workspace, runtime.now())
+    if workspace.may_ask_model_for_recall and indexed.index.without_triggers(workspace.scope(owner=False), 1):
+        runtime.enqueue(workspace, "triggers")
 
 
 def _after_write(runtime: Runtime, workspace: Workspace) -> None:
@@ -64,10 +67,14 @@ def _second_pass(runtime: Runtime, workspace: Workspace, id: str) -> None:
 
     if session := sessions.get(runtime.queue, id):
         theirs = runtime.for_session(workspace, session)
-        # Someone who has paused capture does not expect the transcript to go to a model.
-        if theirs.settings.second_pass and theirs.rule.recall and theirs.rule.capture:
-            turns = TranscriptReader(runtime.queue, theirs, session).recent(RECENT_CHARS)
-            pick_records(runtime, theirs, session, turns)
+        turns = TranscriptReader(runtime.queue, theirs, session).recent(RECENT_CHARS)
+        pick_records(runtime, working_in(theirs, workspace.folder), session, turns)
+
+
+def _write_triggers(runtime: Runtime, workspace: Workspace) -> None:
+    from memdesk.recall.model_triggers import write_in_background
+
+    write_in_background(runtime, workspace)
 
 
 def _sweep(runtime: Runtime, workspace: Workspace) -> None:
@@ -98,6 +105,7 @@ JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
     "capture": (partial(_capture, everything=False), "capture"),
     "capture all": (partial(_capture, everything=True), "capture"),
     "second pass": (_second_pass, "capture"),
+    "triggers": (_write_triggers, "capture"),
     "sweep": (_sweep, "service"),
     "orphan cap": (run_scheduled_cap, "service"),
     "reap": (_reap, "service"),

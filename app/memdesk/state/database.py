@@ -28,7 +28,12 @@ from memdesk.state.tables import aliases, faults, former_keys, metadata, project
 P = ParamSpec("P")
 T = TypeVar("T")
 
-SCHEMA = Schema("queue", metadata.create_all)
+
+def _add_serving_reason(db: Connection) -> None:
+    db.exec_driver_sql("ALTER TABLE servings ADD COLUMN reason TEXT NOT NULL DEFAULT ''")
+
+
+SCHEMA = Schema("queue", metadata.create_all, (_add_serving_reason,))
 _PROJECT_TABLES = (projects, aliases, former_keys)
 _this_thread = threading.local()
 

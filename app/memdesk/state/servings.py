@@ -16,7 +16,7 @@ from memdesk.state.tables import build, noise, recalls, served_records, servings
 
 RECENT_DAYS = 14
 
-_IN_SESSION = select(servings.c.record).where(servings.c.session == bindparam("session"))
+_IN_SESSION = select(servings.c.record, servings.c.tokens).where(servings.c.session == bindparam("session"))
 _IN_CONTEXT = _IN_SESSION.where(servings.c.context == bindparam("context"))
 _TOTAL = select(served_records).where(served_records.c.record == bindparam("record"))
 _PUT_TOTAL = served_records.insert().prefix_with("OR REPLACE")
@@ -28,7 +28,7 @@ _STAGED = select(staged).where(staged.c.session == bindparam("session"))
 @writes
 def add(db: Connection, recall: Recall) -> None:
     id = db.execute(_ADD_RECALL, values(recalls, recall, missed=[asdict(miss) for miss in recall.missed])).lastrowid
-    earlier = served_to(db, recall.session) if recall.served else set()
+    earlier = served_to(db, recall.session) if recall.served else {}
     for serving in recall.served:
         db.execute(_ADD_SERVING, values(servings, serving, recall=id, session=recall.session, context=recall.context))
         _add_to_total(db, serving, recall.at, first_in_session=serving.record not in earlier)
@@ -38,9 +38,18 @@ def add(db: Connection, recall: Recall) -> None:
 
 
 @reads
-def served_to(db: Connection, session: str, context: str | None = None) -> set[str]:
-    """Return the ids of the records injected into one of a session's contexts, or into any."""
-    return set(db.scalars(_IN_SESSION if context is None else _IN_CONTEXT, {"session": session, "context": context}))
+def served_to(db: Connection, session: str, context: str | None = None) -> dict[str, int]:
+    """Return the tokens of each record that was injected into one of a session's contexts, or into any."""
+    rows = db.execute(_IN_SESSION if context is None else _IN_CONTEXT, {"session": session, "context": context})
+    return dict(rows.tuples().all())
+
+
+@reads
+def usefulness(db: Connection, limit: int) -> dict[str, int]:
+    """Score the most served records by the sessions that got them and by people's feedback."""
+    c = served_records.c
+    query = select(c.record, c.sessions + 5 * c.helpful - 10 * c.noise).order_by(c.sessions.desc()).limit(limit)
+    return dict(db.execute(query).tuples().all())
 
 
 @reads

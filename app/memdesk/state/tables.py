@@ -127,6 +127,7 @@ servings = _numbered_table(
     Column("words", JSON, nullable=False),
     Column("tokens", Integer, nullable=False),
     Column("feedback", Text),
+    Column("reason", Text, nullable=False, server_default=""),
     Index("servings_by_session", "session", "context", "record"),
     Index("servings_by_record", "record"),
 )

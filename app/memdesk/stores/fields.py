@@ -55,7 +55,7 @@ def read_field(name: str, value: object, *, local_times: bool = False) -> Any:
 def _convert(name: str, value: object, local_times: bool) -> object:
     if name in LISTS:
         if isinstance(value, str):
-            value = [value] if name == "cues" else [item.strip() for item in value.split(",")]
+            value = [value] if name in ("cues", "commands", "errors") else [item.strip() for item in value.split(",")]
         if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
             raise ValueError("a list of texts")
         return tuple(storable(item) for item in value if item)
@@ -68,7 +68,7 @@ def _convert(name: str, value: object, local_times: bool) -> object:
         if (word := str(value).strip().lower()) not in _CHOICES[name]:
             raise ValueError(f"one of {', '.join(_CHOICES[name])}")
         return word
-    if name == "pinned":
+    if name in ("pinned", "guard"):
         if (boolean := _BOOLEANS.get(str(value).strip().lower())) is None:
             raise ValueError("true or false")
         return boolean

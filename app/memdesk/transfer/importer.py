@@ -11,8 +11,8 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import MAX_BODY, MAX_TITLE, Record, derived_id
 from memdesk.redact.redaction import redact, redact_record
-from memdesk.review.local_records import LocalRecords
 from memdesk.review.propose import project_session
+from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions, origins, sessions
 from memdesk.state.database import Transaction, sync_writes

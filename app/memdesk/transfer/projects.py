@@ -7,7 +7,7 @@ from typing import Literal
 
 from memdesk.model.activity import Project
 from memdesk.model.records import Record, Visibility, derived_id
-from memdesk.review.local_records import LocalRecords
+from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.stores.protocol import all_records

@@ -10,10 +10,19 @@ from memdesk.hosts.claude_code import install, skimming, transcripts
 from memdesk.hosts.claude_code.settings import EVENTS
 from memdesk.hosts.claude_code.transcripts import Json, as_object
 from memdesk.hosts.protocol import Event, Host
+from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import string
 
-_STARTS: dict[str, Literal["compacted", "forked"]] = {"compact": "compacted", "fork": "forked"}
+_MAX_CALLS = 30
+_SUMMARY_FIELDS = ("pattern", "description", "skill", "args", "subject", "query", "url")
+"""The inputs that say what a call of another tool is about."""
+
+_STARTS: dict[str, Literal["resumed", "compacted", "forked"]] = {
+    "resume": "resumed",
+    "compact": "compacted",
+    "fork": "forked",
+}
 
 
 class ClaudeCode(Host):
@@ -28,6 +37,7 @@ class ClaudeCode(Host):
     origin = staticmethod(transcripts.origin)
     read_turns = staticmethod(transcripts.read_turns)
     tail_turns = staticmethod(transcripts.tail_turns)
+    find_in_context = staticmethod(transcripts.find_in_context)
     tool_kind = staticmethod(transcripts.tool_kind)
     skim = staticmethod(skimming.skim)
     open_tasks = staticmethod(skimming.open_tasks)
@@ -40,10 +50,8 @@ class ClaudeCode(Host):
         session = string(fields.get("session_id"))
         if not 0 < len(session) <= 200:
             raise MemdeskError(f"The {name} hook got input that is not a Claude Code event. Run `memdesk doctor`.")
-        cwd, prompt, error = (string(fields.get(key)) for key in ("cwd", "prompt", "error"))
-        given = as_object(fields.get("tool_input"))
-        if error.startswith("Exit code"):
-            error = error.partition("\n")[2]
+        cwd, prompt, batch = string(fields.get("cwd")), string(fields.get("prompt")), fields.get("tool_calls")
+        calls = batch[:_MAX_CALLS] if isinstance(batch, list) else [fields] if "tool_name" in fields else []
         return Event(
             kind=EVENTS[name],
             name=name,
@@ -57,21 +65,38 @@ class ClaudeCode(Host):
             prompt=prompt,
             automatic=prompt.lstrip().startswith("<task-notification>"),
             reply=string(fields.get("last_assistant_message")),
-            tool_kind=self.tool_kind(string(fields.get("tool_name"))),
-            command=string(given.get("command")),
-            file=string(given.get("file_path")) or string(given.get("notebook_path")),
-            failed=name == "PostToolUseFailure",
-            error=error,
-            interrupted=fields.get("is_interrupt") is True,
+            calls=tuple(_read_call(as_object(call), cwd, failed=name == "PostToolUseFailure") for call in calls),
         )
 
     def reply(self, event: Event, context: str, message: str) -> str:
         reply: Json = {}
         if message:
             reply["systemMessage"] = message
-        if context:
+        if context and event.kind == "command":
+            decision = {"permissionDecision": "deny", "permissionDecisionReason": context}
+            reply["hookSpecificOutput"] = {"hookEventName": event.name, **decision}
+        elif context:
             reply["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": context}
         return json.dumps(reply) if reply else ""
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         return caller.claude_dir.glob("projects/*/*.jsonl")
+
+
+def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:
+    tool, given = string(fields.get("tool_name")), as_object(fields.get("tool_input"))
+    kind, output = transcripts.tool_kind(tool), string(fields.get("error" if failed else "tool_response"))
+    if failed and output.startswith("Exit code"):
+        output = output.partition("\n")[2]
+    summary = " ".join(filter(None, (string(given.get(name))[:150] for name in _SUMMARY_FIELDS)))
+    return Turn(
+        role="tool",
+        text=output,
+        cwd=cwd,
+        tool=tool,
+        tool_kind=kind,
+        command=string(given.get("command")) if kind == "shell" else summary,
+        file=string(given.get("file_path") or given.get("notebook_path") or given.get("path")),
+        failed=failed,
+        interrupted=fields.get("is_interrupt") is True,
+    )

@@ -30,6 +30,8 @@ _GONE = (
 EVENTS: dict[str, EventKind] = {
     "SessionStart": "session_start",
     "UserPromptSubmit": "prompt",
+    "PreToolUse": "command",
+    "PostToolBatch": "tool",
     "PostToolUse": "tool",
     "PostToolUseFailure": "tool",
     "SubagentStart": "subagent_start",
@@ -37,8 +39,10 @@ EVENTS: dict[str, EventKind] = {
     "PreCompact": "compaction",
     "SessionEnd": "session_end",
 }
-MATCHERS = dict.fromkeys(EVENTS) | {"PostToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit"}
-"""The events that memdesk has hooks for, each with the tools that it is limited to."""
+"""The events that memdesk answers. Release 0.1 wired PostToolUse, which `init` now replaces with PostToolBatch."""
+
+MATCHERS = {event: None for event in EVENTS if event != "PostToolUse"} | {"PreToolUse": "Bash|PowerShell"}
+"""The events that `init` wires, each with the tools that it is limited to."""
 
 
 def settings_path(caller: Caller) -> Path:

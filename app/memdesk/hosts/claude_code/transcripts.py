@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -50,6 +50,7 @@ _CHUNK = 2**20
 _LOOK_BACK = 4 * 2**20
 _TURN_COST = 20
 """Counted for each turn, so that turns without text fill a stretch too."""
+_MAX_CONTEXT_BYTES = 16 * 2**20
 _ORIGIN_LINES = 200
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
@@ -81,6 +82,15 @@ def origin(transcript: Path) -> Origin | None:
             if session and folder:
                 return None if entry.get("isSidechain") else Origin(session, folder, _timestamp(entry))
     return None
+
+
+def find_in_context(transcript: Path, texts: Iterable[str]) -> set[str]:
+    """Return those of the texts that stand after the last compaction. Only the end of a huge transcript is searched."""
+    with suppress(*_ABSENT), transcript.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _MAX_CONTEXT_BYTES, 0))
+        context = file.read().rpartition(b'"compact_boundary"')[2]
+        return {text for text in texts if text.encode() in context}
+    return set()
 
 
 def tool_kind(tool: str) -> ToolKind:

@@ -44,6 +44,8 @@ records = sa.Table(
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("updated_at", sa.Double, nullable=False),
+    *(sa.Column(name, sa.JSON, nullable=False, server_default="[]") for name in ("commands", "errors")),
+    sa.Column("guard", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 versions = sa.Table(
@@ -84,7 +86,13 @@ def _create_tables(connection: sa.Connection) -> None:
         connection.exec_driver_sql(rules, execution_options={"no_parameters": True})
 
 
-SCHEMA = Schema("store", _create_tables)
+def _add_trigger_columns(connection: sa.Connection) -> None:
+    for column in ("commands JSON NOT NULL DEFAULT '[]'", "errors JSON NOT NULL DEFAULT '[]'"):
+        connection.exec_driver_sql(f"ALTER TABLE memdesk_records ADD COLUMN {column}")
+    connection.exec_driver_sql("ALTER TABLE memdesk_records ADD COLUMN guard BOOLEAN NOT NULL DEFAULT FALSE")
+
+
+SCHEMA = Schema("store", _create_tables, (_add_trigger_columns,))
 
 
 class Backend(Protocol):
