@@ -30,6 +30,7 @@ CALLS: dict[str, Callable[[Scene], dict[str, object]]] = {
     "scratch_set": lambda scene: {"key": "step", "value": scene.text()},
     "scratch_get": lambda scene: {"key": "step"},
     "workflow_summarize": lambda scene: {"workflow_id": "w"},
+    "bank_write": lambda scene: {"file": "progress.md", "content": scene.text()},
     "candidates_list": lambda scene: {},
     "candidates_dispose": lambda scene: {"session": scene.session.id, "verdicts": [f"{scene.candidate()}=stored"]},
 }

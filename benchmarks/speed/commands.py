@@ -58,6 +58,8 @@ def _after(prepare: Callable[[Scene], object], *words: str) -> Callable[[Scene],
 
 CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "search": lambda scene: ("search", scene.text()),
+    "try": lambda scene: ("try", scene.text(), "--command", "git push"),
+    "triggers": None,
     "list --recent 20": None,
     "list": None,
     "show": lambda scene: ("show", scene.record),

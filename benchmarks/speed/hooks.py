@@ -34,6 +34,10 @@ def _prompt_hook(rig: Rig, size: int):
     return _hook(rig, Conversation(rig), "UserPromptSubmit", lambda: {"prompt": next(asked)})
 
 
+def _bash(command: str) -> dict:
+    return {"tool_name": "Bash", "tool_input": {"command": command}}
+
+
 def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float | None]]:
     """A name, the call and a goal for each kind of hook."""
     session, asked = Conversation(rig), prompts(size)
@@ -43,12 +47,14 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
     events = [
         ("prompt with no transcript", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
         ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": f"{next(asked)}\n{long}"}, 3),
-        ("tool with nothing to say", "PostToolUse", lambda: _read(rig, "src/unknown.py"), 0.5),
-        ("tool on a file with records", "PostToolUse", lambda: _read(rig, next(files)), None),
+        ("tool with nothing to say", "PostToolBatch", lambda: {"tool_calls": [_read(rig, "zq/unknown.xq")]}, 0.5),
+        ("tool on a file with records", "PostToolBatch", lambda: {"tool_calls": [_read(rig, next(files))]}, 0.7),
+        ("command that is searched for", "PostToolBatch", lambda: {"tool_calls": [_bash(next(asked))]}, 0.7),
+        ("before a command", "PreToolUse", lambda: _bash("git push origin main"), 0.5),
         (
             "failed command",
             "PostToolUseFailure",
-            lambda: {"tool_input": {"command": "make"}, "error": failure + next(asked)},
+            lambda: _bash("make") | {"error": failure + next(asked)},
             None,
         ),
         ("subagent start", "SubagentStart", lambda: {"agent_id": "a1"}, None),

@@ -161,3 +161,22 @@ def test_the_sdk_runs_the_example(user):
     assert [(one.draft.agent, one.draft.body) for one in user.pending()] == [
         ("support-bot", "Gift cards are never refunded.")
     ]
+
+
+@isolated
+def test_a_files_lesson_comes_with_the_read_and_a_guard_holds_a_command_back_once(user):
+    (user.repo / "pay.py").write_text("pass\n")
+    user.store("Amounts are integer cents.", "Money", files=("*.py",))
+    user.store("Tell the quartermaster first.", "Stamps", commands=("touch stamp",), guard=True)
+    stamp = Call("Bash", {"command": "touch stamp && echo x >> runs"})
+    with Client(user) as client:
+        user.spawn("init")
+        user.spawn("service", "start")
+        client.api.script = steps(Call("Read", {"file_path": str(user.repo / "pay.py")}), stamp, stamp, "Done.")
+
+        first, read, held, ran = client.prompt("Go ahead", "--allowedTools", "Bash")
+
+    assert "- Money" in first.text and "integer cents" not in first.text
+    assert "integer cents" in read.latest
+    assert "quartermaster" in held.results[-1] and "quartermaster" not in ran.results[-1]
+    assert (user.repo / "runs").read_text() == "x\n"

@@ -39,4 +39,4 @@ def test_a_tool_has_the_same_kind_in_its_event_and_in_the_transcript(user, tool,
     event = host.parse("PostToolUse", json.dumps({"session_id": "s", "tool_name": tool}).encode(), user.caller())
     [turn] = host.read_turns(session.transcript, 0, 1000).turns
 
-    assert (event.kind, event.tool_kind, turn.tool_kind) == ("tool", kind, kind)
+    assert (event.kind, event.calls[0].tool_kind, turn.tool_kind) == ("tool", kind, kind)

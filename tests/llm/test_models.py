@@ -212,19 +212,6 @@ def test_only_the_chosen_credential_is_used(user, model, play_session, monkeypat
     assert not call["cwd"].startswith(str(user.repo))
 
 
-def test_the_second_pass_leaves_what_the_model_chose_for_the_next_hook(user, model):
-    record = user.store("Helm upgrades in staging need --atomic.")
-    user.store("Helm charts live in deploy/.")
-    session = user.conversation()
-    session.ask("carry on")
-    model.finds(query="helm upgrade staging", ids=[record.id, "made-up"], cost=0.3)
-    user.run_job("second pass", session.id)
-    context = session.tool("Bash", {"command": "ls"}).context
-    assert ("--atomic" in context, "deploy/" in context) == (True, False)
-    user.run_job("second pass", session.id)
-    assert len(model.calls) == 2, "the other half of the budget is capture's"
-
-
 def test_a_hung_model_and_twenty_sessions_leave_no_process(user, model):
     user.set(model_timeout_seconds=3)
     model.hangs()

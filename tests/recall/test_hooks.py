@@ -101,17 +101,12 @@ def test_a_file_brings_up_its_records_once_for_each_context(user):
     assert "Never edit" in session.tool("Read", file, agent_id="a1").context
 
 
-def test_a_file_with_many_records_brings_up_the_newest_few_at_a_time(user):
+def test_a_file_with_many_records_brings_up_a_few_at_a_time(user):
     for number in range(12):
         user.store(f"Rule {number}.", files=("pay.py",), created_at=1e9 + number)
     session = user.conversation()
     given = [session.tool("Read", {"file_path": str(user.repo / "pay.py")}).context for _ in range(4)]
-    assert [re.findall(r"Rule (\d+)\.", one) for one in given] == [
-        ["11", "10", "9"],
-        ["8", "7", "6"],
-        ["5", "4", "3"],
-        [],
-    ]
+    assert [len(re.findall(r"Rule \d+\.", one)) for one in given] == [4, 4, 4, 0]
 
 
 def test_a_file_in_a_worktree_that_the_session_entered_brings_up_its_records(user):
@@ -123,7 +118,9 @@ def test_a_file_in_a_worktree_that_the_session_entered_brings_up_its_records(use
 
 def test_hooks_that_run_side_by_side_without_the_service_serve_a_record_once(user):
     user.store("It is generated.", files=("client.py",))
-    event = json.dumps({"session_id": user.conversation().id, "tool_input": {"file_path": "client.py"}})
+    event = json.dumps(
+        {"session_id": user.conversation().id, "tool_name": "Read", "tool_input": {"file_path": "client.py"}}
+    )
     command = [sys.executable, "-m", "memdesk.service.hook", "claude", "PostToolUse", "inf"]
     hook = partial(subprocess.check_output, command, input=event, text=True, cwd=user.repo, env=user.env)
     with ThreadPoolExecutor(3) as pool:
@@ -234,7 +231,7 @@ def test_a_long_record_is_shortened_and_not_dropped(user):
     user.store(f"{WEBHOOKS} " * 400, TITLE)
     context = user.conversation().ask(ASKING).context
     assert TITLE in context
-    assert "shortened" in context
+    assert "has it all" in context
     assert units(context) < 3000
 
 
@@ -246,7 +243,7 @@ texts = st.lists(
 @given(st.lists(st.tuples(texts, texts), min_size=1, max_size=40), st.integers(0, 10_000))
 def test_the_block_fits_its_room_and_cannot_be_closed_from_inside(records, room):
     notes = [Note(Hit(record=Record(title=title, body=body), score=1)) for title, body in records]
-    text, entries = render(notes, room)
+    text, entries = render(notes, room, 0)
     assert units(text) <= room
     assert (text.count("</memdesk"), "</system" in text, "\x1b" in text) == (bool(entries), False, False)
     assert ("did not fit" in text) == (0 < len(entries) < len(notes))

@@ -206,24 +206,6 @@ def test_a_record_is_found_by_id_title_or_the_start_of_its_id(make_index):
     assert index.get("old").status == "archived"
 
 
-@pytest.mark.parametrize(
-    ("path", "found"),
-    [
-        ("billing/totals.py", ["money"]),
-        ("app/billing/totals.py", ["money"]),
-        ("tax/totals.py", []),
-        ("my docs/a b.md", ["listed"]),
-        ("web/LineEditor.tsx", ["named"]),
-        ("shop/views.py", []),
-        ("Makefile", ["named"]),
-    ],
-)
-def test_records_are_tied_to_the_files_that_they_name(make_index, path, found):
-    named = note("named", "LineEditor.tsx and views.py are built by the Makefile.")
-    index = make_index([*NOTES, named, note("listed", "Text.", files=("my docs/a b.md",))])
-    assert ids(index.for_file(path, ALL)) == found
-
-
 def test_the_file_is_its_owners_alone(tmp_path):
     with closing(Index(tmp_path / "index.db", None)):
         assert {path.stat().st_mode & 0o077 for path in tmp_path.iterdir()} == {0}

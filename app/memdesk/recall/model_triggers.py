@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from memdesk.db.files import hold_lock
@@ -44,7 +43,7 @@ def write_triggers(runtime: Runtime, workspace: Workspace, limit: int = 100_000,
     with hold_lock(runtime.home / "run" / "triggers.lock", 3600 if by_hand else 0):
         index, local = indexed.current(), LocalRecords(runtime.queue, workspace)
         lacking = index.without_triggers(workspace.scope(owner=False), 100_000)
-        records = list(filterfalse(local.__contains__, lacking))[:limit]
+        records = sorted([record for record in lacking if record not in local][:limit], key=lambda record: record.id)
         files = _list_files(workspace) if records else []
         try:
             for start in range(0, len(records), _BATCH):

@@ -5,7 +5,7 @@ The weights add up to log odds. They were fitted to real sessions, as docs/ranki
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from memdesk.search.cache import Passage, View
 from memdesk.search.embeddings import Floats
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE, Index
-from memdesk.search.scoring import chance
+from memdesk.search.scoring import chance, weigh
 from memdesk.search.triggers import Step, Trigger, triggers_of
 from memdesk.text.words import terms, terms_of, words
 
@@ -29,11 +29,13 @@ WEIGHTS = {
     "command": 2.3,
     "error": 2.3,
     "derived": 0.85,
-    "no triggers": 0.3,
+    "no triggers": 1.05,  # Resemblance is all that such a record has, so less of it is asked.
     "rule": 0.4,
     "routine": 0.6,
-    "crowd": 0.5,  # For each e-fold by which the store is larger than `_USUAL_SIZE`.
-    "cut-off": 3.9,
+    "later passage": -0.5,
+    "crowd": -0.4,  # For each e-fold by which the store is larger than `_USUAL_SIZE`.
+    "crowd, unmatched": -0.6,
+    "constant": -4.65,
 }
 
 _ROUTINE_WORK = (
@@ -60,11 +62,12 @@ _UNRELATED = (0.12, 0.08, 10)
 @dataclass
 class _Candidate:
     record: Record
-    triggers: list[Trigger] = field(default_factory=list)
-    odds: float = 0.0
-    cosine: float = 0.0
-    shared: tuple[str, ...] = ()
-    position: int = 0
+    triggers: list[Trigger]
+    measures: dict[str, float]
+    odds: float
+    cosine: float
+    shared: tuple[str, ...]
+    position: int
 
     @property
     def own_triggers(self) -> list[Trigger]:
@@ -97,6 +100,9 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
     # What the agent says is a weaker sign than what it does, so a cue in its words is never enough alone.
     certain = [one for one in candidates if any(t.field != "cue" or not text for t in one.own_triggers)]
     if size <= _SMALL_STORE:
+        # Here any shared word looks rare, so a record whose triggers miss needs more than a similar path or command.
+        if not step.words:
+            candidates = [one for one in candidates if one.triggers or one.measures["no triggers"]]
         certain += [one for one in candidates if any(t.field == "file" and not t.is_everyday for t in one.triggers)]
     elif len(certain) > _FEW:
         certain = []
@@ -128,7 +134,7 @@ def _score(
     routine: Floats | None,
 ) -> list[_Candidate]:
     """Score each record by its best passage."""
-    cut_off = WEIGHTS["cut-off"] + WEIGHTS["crowd"] * math.log(max(view.size / _USUAL_SIZE, 1))
+    crowd = math.log(max(view.size / _USUAL_SIZE, 1))
     meaning = _Spread(view, vector[None]) if vector is not None else None
     routineness = _Spread(view, routine) if routine is not None else None
     best: dict[int, _Candidate] = {}
@@ -141,16 +147,20 @@ def _score(
             cosine, deviations = meaning.measure(passage.vector)
         else:
             cosine, deviations = 0.0, 1.5 * by_words
-        odds = WEIGHTS["meaning"] * deviations + WEIGHTS["words"] * by_words + WEIGHTS["title"] * by_title
         record, _ = view.record(passage.owner)
         triggers = matched.get(record.id, [])
-        odds += _weigh_triggers(triggers) - cut_off - math.log1p(passage.position) / 2
-        if not view.has_triggers(passage.owner):
-            odds += WEIGHTS["no triggers"] + WEIGHTS["rule"] * (record.kind in _RULE_KINDS)
-            if routineness and passage.vector is not None:
-                odds += WEIGHTS["routine"] * max(routineness.measure(passage.vector)[1] - 1, 0)
-        if passage.owner not in best or best[passage.owner].odds < odds:
-            best[passage.owner] = _Candidate(record, triggers, odds, cosine, shared, passage.position)
+        measures = {"meaning": deviations, "words": by_words, "title": by_title, "crowd": crowd, "constant": 1.0}
+        measures["later passage"] = math.log1p(passage.position)
+        measures |= dict.fromkeys(_strongest_of_each_field(triggers), 1.0)
+        measures["rule"] = float(record.kind in _RULE_KINDS)
+        if routineness and passage.vector is not None:
+            measures["routine"] = max(routineness.measure(passage.vector)[1] - 1, 0)
+        if all(trigger.derived for trigger in triggers):
+            measures["crowd, unmatched"] = crowd
+            measures["no triggers"] = float(not view.has_triggers(passage.owner))
+        candidate = _Candidate(record, triggers, measures, weigh(measures, WEIGHTS), cosine, shared, passage.position)
+        if passage.owner not in best or best[passage.owner].odds < candidate.odds:
+            best[passage.owner] = candidate
     return list(best.values())
 
 
@@ -173,18 +183,19 @@ class _Spread:
         return cosine, float((cosine - self._mean) / self._deviation)
 
 
-def _weigh_triggers(triggers: Sequence[Trigger]) -> float:
-    """Add up the strongest match of each field."""
-    strongest: dict[str, float] = {}
-    for trigger in triggers:
-        strongest[trigger.field] = max(strongest.get(trigger.field, 0), _weight(trigger))
-    return sum(strongest.values())
+def _strongest_of_each_field(triggers: Sequence[Trigger]) -> list[str]:
+    by_field = {trigger.field: _measure_name(trigger) for trigger in sorted(triggers, key=_weight)}
+    return list(by_field.values())
+
+
+def _measure_name(trigger: Trigger) -> str:
+    if trigger.derived or trigger.is_everyday:
+        return "derived"
+    return "glob" if trigger.is_glob else trigger.field
 
 
 def _weight(trigger: Trigger) -> float:
-    if trigger.derived or trigger.is_everyday:
-        return WEIGHTS["derived"]
-    return WEIGHTS["glob" if trigger.is_glob else trigger.field]
+    return WEIGHTS[_measure_name(trigger)]
 
 
 def _to_hit(index: Index, candidate: _Candidate, said: dict[str, str], ending: str) -> Hit:

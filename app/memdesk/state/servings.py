@@ -41,7 +41,7 @@ def add(db: Connection, recall: Recall) -> None:
 def served_to(db: Connection, session: str, context: str | None = None) -> dict[str, int]:
     """Return the tokens of each record that was injected into one of a session's contexts, or into any."""
     rows = db.execute(_IN_SESSION if context is None else _IN_CONTEXT, {"session": session, "context": context})
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 @reads
@@ -49,7 +49,7 @@ def usefulness(db: Connection, limit: int) -> dict[str, int]:
     """Score the most served records by the sessions that got them and by people's feedback."""
     c = served_records.c
     query = select(c.record, c.sessions + 5 * c.helpful - 10 * c.noise).order_by(c.sessions.desc()).limit(limit)
-    return dict(db.execute(query).tuples().all())
+    return dict(db.execute(query).all())
 
 
 @reads
