@@ -166,10 +166,10 @@ class Fitting:
             return {
                 one.names[evidence.passage.owner]
                 for one in trial.readings[query]
-                for evidence, passes in gate.judge(
+                for evidence, objection in gate.judge(
                     one.without(gone).found, weights, weights.routineness(MODEL, one.probe), one.against
                 )
-                if passes
+                if not objection
             }
 
         orphans = [not serve(case.queries[-1], case.relevant) for case in trial.cases if case.relevant]
