@@ -222,3 +222,13 @@ def test_a_live_model_finds_a_correction(user, play_session):
     play_session("Add lodash", f"No! {RULE} npm breaks the lockfile.")
     assert not user.faults()
     assert any("pnpm" in one.draft.body for one in user.pending())
+
+
+def test_a_whole_request_that_happens_to_have_the_size_of_a_context_is_accepted(user, endpoint, play_session):
+    counts = iter([2048, 2072])
+    endpoint.script = lambda body: (
+        200,
+        completion(json.dumps({"lessons": [lesson(RULE)]}), prompt_tokens=next(counts)),
+    )
+    play_session(RULE)
+    assert (sources(user), user.faults()) == (["openai"], [])

@@ -31,7 +31,8 @@ _PERMISSION = re.compile(r"(?i)\bkey\b|permission|access|authori[sz]|region")
 _LIMIT = re.compile(r"(?i)rate.limit|quota")
 
 _SMALLEST_CONTEXT = 1024
-_MOST_CHARS_PER_TOKEN = 6
+_MAX_CHARS_PER_TOKEN = 6
+_PADDING_TOKENS = 24
 _ANSWER_TOKENS = (256, 8000)
 """The least and the most that `max_tokens` is set to. Endpoints refuse a number above their model's own limit."""
 
@@ -47,7 +48,7 @@ class OpenAi(Model):
             status, text = self._post(body | ({"max_tokens": max_tokens} if max_tokens else {}))
             reply = _parse_object(text)
             if (failure := _find_failure(status, reply, text)) is None:
-                return self._read_reply(request, reply, is_capped=bool(max_tokens))
+                return self._read_reply(request, body, reply, is_capped=bool(max_tokens))
             status, said, details = failure
             error = self._explain(status, said, details)
             if error.cause not in ("answer", "other") or not (status in (400, 422) or _FORMAT.search(details)):
@@ -76,7 +77,7 @@ class OpenAi(Model):
         tokens = max(int(left / price_of(self, 0, 1)), _ANSWER_TOKENS[0])
         return tokens if tokens < _ANSWER_TOKENS[1] else None
 
-    def _read_reply(self, request: Request, reply: Json, *, is_capped: bool) -> Response:
+    def _read_reply(self, request: Request, body: Json, reply: Json, *, is_capped: bool) -> Response:
         tokens, choice = reply.get("usage"), _first_choice(reply)
         read, written = int(read_number(tokens, "prompt_tokens")), int(read_number(tokens, "completion_tokens"))
         usage = Usage(read, written, price_of(self, read, written) or read_number(tokens, "cost"))
@@ -89,9 +90,22 @@ class OpenAi(Model):
         content = message.get("content") or (ending != "length" and message.get("reasoning_content"))
         if isinstance(content, list):
             content = "".join(string(_as_object(part).get("text")) for part in content)
-        if _was_cut(request, read) or (ending == "length" and read_answer(content, request.properties) is None):
+        was_cut = read >= _SMALLEST_CONTEXT and request.characters > read * _MAX_CHARS_PER_TOKEN
+        if not was_cut and read >= _SMALLEST_CONTEXT and (read + 4) % _SMALLEST_CONTEXT <= 8:
+            # Ollama silently keeps a full context or half of one. By chance, a whole request has such a size too.
+            read_again = self._count_with_padding(body)
+            was_cut = 0 < read_again < read + _PADDING_TOKENS // 4
+            usage = Usage(read + read_again, written, usage.cost + price_of(self, read_again, 0))
+        if was_cut or (ending == "length" and read_answer(content, request.properties) is None):
             raise self._too_long(usage)
         return Response(content, usage)
+
+    def _count_with_padding(self, body: Json) -> int:
+        """Return how many tokens the endpoint reads of a slightly longer request, or 0 if it does not say."""
+        system, user = body["messages"]
+        padded = user | {"content": user["content"] + " end" * _PADDING_TOKENS}
+        _, text = self._post(body | {"messages": [system, padded], "max_tokens": 1})
+        return int(read_number(_parse_object(text).get("usage"), "prompt_tokens"))
 
     def _explain(self, status: int, said: str, details: str) -> ModelError:
         said = one_line(said.replace(self.key, "…") if self.key else said, 200).rstrip(".")
@@ -165,18 +179,6 @@ def _find_failure(status: int, reply: Json, text: str) -> tuple[int, str, str] |
     elif status == 200:
         status = 429 if _LIMIT.search(details) else 500
     return status, string(_as_object(error).get("message")) or string(error) or text, details
-
-
-def _was_cut(request: Request, read: int) -> bool:
-    """Say whether the endpoint dropped part of the request. Ollama does, and only its count of tokens shows it.
-
-    It keeps a full context or half of one, so a count of nearly a multiple of 1,024 is a sign too.
-    """
-    if read < _SMALLEST_CONTEXT:
-        return False
-    is_round = (read + 4) % _SMALLEST_CONTEXT <= 8
-    size = len(f"{request.instructions}{request.text}".encode(errors="replace"))
-    return request.characters > read * _MOST_CHARS_PER_TOKEN or (is_round and size > read * 2.5)
 
 
 def _parse_object(text: str) -> Json:
