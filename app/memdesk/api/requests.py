@@ -217,6 +217,10 @@ class ChangeRecord(Request[tuple[Record, bool]]):
     everywhere: bool | None = None
     project: str | None = None
     restore: bool = False
+    cues: tuple[str, ...] | None = None
+    commands: tuple[str, ...] | None = None
+    errors: tuple[str, ...] | None = None
+    guard: bool | None = None
 
 
 class EditRecords(Request[list[results.Decision]]):
