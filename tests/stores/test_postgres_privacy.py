@@ -86,6 +86,8 @@ def test_a_member_cannot_take_a_shared_record(ann, bob):
         "UPDATE memdesk_records SET id = 'other'",
         "UPDATE memdesk_records SET tags = '[1]'",
         "UPDATE memdesk_records SET links = '{}'",
+        "UPDATE memdesk_records SET commands = '[1]'",
+        "UPDATE memdesk_records SET errors = '{}'",
         "UPDATE memdesk_records SET created_at = 'NaN'",
         "UPDATE memdesk_versions SET record = '{}'",
         "UPDATE memdesk_clock SET position = 0",

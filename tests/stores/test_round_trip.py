@@ -21,26 +21,33 @@ _pieces = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8", exclud
 texts = st.lists(_pieces, min_size=1, max_size=5).map("".join).filter(str.strip)
 lists = st.lists(texts, max_size=3).map(tuple)
 optional = st.none() | texts
-records = st.builds(
-    Record,
-    id=st.just(""),
-    title=texts,
-    body=st.lists(texts, min_size=1, max_size=4).map("\n".join),
-    kind=st.sampled_from(KINDS),
-    tags=lists,
-    files=lists,
-    links=lists,
-    cues=lists,
-    project=st.sampled_from([None, "example.com/acme/app", "example.com/Other/ünï repo"]),
-    visibility=st.sampled_from(VISIBILITIES),
-    pinned=st.booleans(),
-    author=optional,
-    agent=optional,
-    workflow=optional,
-    session=optional,
-    origin=optional,
-    status=st.sampled_from(STATUSES),
-).filter(lambda record: record.agent or record.visibility != "agent")
+records = (
+    st.builds(
+        Record,
+        id=st.just(""),
+        title=texts,
+        body=st.lists(texts, min_size=1, max_size=4).map("\n".join),
+        kind=st.sampled_from(KINDS),
+        tags=lists,
+        files=lists,
+        links=lists,
+        cues=lists,
+        commands=lists,
+        errors=lists,
+        guard=st.booleans(),
+        project=st.sampled_from([None, "example.com/acme/app", "example.com/Other/ünï repo"]),
+        visibility=st.sampled_from(VISIBILITIES),
+        pinned=st.booleans(),
+        author=optional,
+        agent=optional,
+        workflow=optional,
+        session=optional,
+        origin=optional,
+        status=st.sampled_from(STATUSES),
+    )
+    .filter(lambda record: record.agent or record.visibility != "agent")
+    .map(lambda record: replace(record, guard=record.guard and bool(record.commands)))
+)
 IDS = ("m0123456789ab", "M0123456789AB", "7", "a b/../c.md", "数据", "null", "m2", "m3")
 
 

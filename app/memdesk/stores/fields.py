@@ -18,6 +18,7 @@ from memdesk.model.records import (
     check,
     parse_iso,
 )
+from memdesk.text.lists import split_items
 from memdesk.text.strings import shorten, storable, title_of
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -34,7 +35,16 @@ def from_json(data: Mapping[str, Any]) -> Record:
         given |= {"title": shorten(title, MAX_TITLE), "body": f"{title}\n\n{given['body']}"}
     elif not title.strip():
         given["title"] = title_of(given["body"])
-    return check(Record(**given))
+    return check_guard(check(Record(**given)))
+
+
+def check_guard(record: Record) -> Record:
+    """Return the record, or raise if it is a guard that could never hold anything back."""
+    if record.guard and not any(map(str.strip, record.commands)):
+        raise MemdeskError(
+            "A guard needs a command to hold back. Give one with no secret in it, or turn the guard off."
+        )
+    return record
 
 
 def read_time(text: str, *, local: bool) -> float:
@@ -55,7 +65,7 @@ def read_field(name: str, value: object, *, local_times: bool = False) -> Any:
 def _convert(name: str, value: object, local_times: bool) -> object:
     if name in LISTS:
         if isinstance(value, str):
-            value = [value] if name in ("cues", "commands", "errors") else [item.strip() for item in value.split(",")]
+            value = [value] if name in ("cues", "commands", "errors") else split_items(value)
         if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
             raise ValueError("a list of texts")
         return tuple(storable(item) for item in value if item)

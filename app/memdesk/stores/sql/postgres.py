@@ -35,6 +35,10 @@ _SETUP_ERROR = re.compile(
     r"|no such (database|user)|unsupported startup"  # PgBouncer's.
 )
 
+_OTHER_OWNER = text("""
+    SELECT pg_get_userbyid(relowner) FROM pg_class
+    WHERE oid = 'memdesk_records'::regclass AND NOT pg_has_role(relowner, 'USAGE')
+""")
 _SECURITY_CHECK = text("""
     SELECT session_user AS role,
         (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user) AS bypasses,
@@ -105,8 +109,14 @@ class Server:
 
     def _migrate(self) -> None:
         with self._engine.connect() as connection:
-            if read_version(connection, SCHEMA) == SCHEMA.version:
+            if (found := read_version(connection, SCHEMA)) == SCHEMA.version:
                 return
+            if found and (owner := connection.scalar(_OTHER_OWNER)):
+                raise MemdeskError(
+                    f"{self._address} has the tables of an earlier memdesk, which only their owner can upgrade. "
+                    f"Nothing was changed. Have {owner} connect once with this release: `MEMDESK_STORE=URL memdesk "
+                    f"list`, with {owner} as the URL's role."
+                )
         with _transaction(self._engine) as connection:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             upgrade(connection, SCHEMA)

@@ -76,6 +76,11 @@ _CLOCK = sa.select(clock)
 _COLUMNS = [sa.cast(records.c[name], sa.Text) if name in LISTS else records.c[name] for name in FIELDS]
 _UPDATE = records.update().where(records.c.id == sa.bindparam("changed"))
 _HAS_RECORD = sa.exists().where(records.c.id == versions.c.id)
+_CHECK_TRIGGER_LISTS = """
+    ALTER TABLE memdesk_records ADD CHECK (NOT jsonb_path_exists(
+        jsonb_build_array(commands, errors), 'strict $[*][*] ? (@.type() != "string")'))
+"""
+"""As sharing.sql checks the other lists: one row that memdesk cannot read would stop every member's feed."""
 
 
 def _create_tables(connection: sa.Connection) -> None:
@@ -84,12 +89,15 @@ def _create_tables(connection: sa.Connection) -> None:
     if connection.dialect.name == "postgresql":
         rules = Path(__file__).with_name("sharing.sql").read_text("utf-8")
         connection.exec_driver_sql(rules, execution_options={"no_parameters": True})
+        connection.exec_driver_sql(_CHECK_TRIGGER_LISTS)
 
 
 def _add_trigger_columns(connection: sa.Connection) -> None:
     for column in ("commands JSON NOT NULL DEFAULT '[]'", "errors JSON NOT NULL DEFAULT '[]'"):
         connection.exec_driver_sql(f"ALTER TABLE memdesk_records ADD COLUMN {column}")
     connection.exec_driver_sql("ALTER TABLE memdesk_records ADD COLUMN guard BOOLEAN NOT NULL DEFAULT FALSE")
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(_CHECK_TRIGGER_LISTS)
 
 
 SCHEMA = Schema("store", _create_tables, (_add_trigger_columns,))

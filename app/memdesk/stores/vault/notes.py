@@ -134,7 +134,7 @@ def render(record: Record, path: str, old: Note | None = None) -> bytes:
                 to_write |= wrong - {"body"}
     raise MemdeskError(
         f"{path} cannot be written so that it reads back the same. Nothing was changed. "
-        "Remove empty tags, files or links from the record, and give the note's front matter one key a line."
+        "Remove empty tags, links or triggers from the record, and give the note's front matter one key a line."
     )
 
 

@@ -71,4 +71,9 @@ def _create(db: sa.Connection) -> None:
     db.execute(clock.insert().values(birth=secrets.token_hex(6), position=0, tidied_at=0))
 
 
-SCHEMA = Schema("vault's ledger", _create)
+def _read_notes_again(db: sa.Connection) -> None:
+    """Format 1 passed over the keys `commands`, `errors` and `guard`, so an edit would have emptied them."""
+    db.execute(files.update().values(stamp="", digest=""))
+
+
+SCHEMA = Schema("vault's ledger", _create, (_read_notes_again,))

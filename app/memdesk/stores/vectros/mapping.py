@@ -62,6 +62,9 @@ def to_payload(record: Record, *, dated: bool) -> dict[str, Any]:
         *(("file", file) for file in record.files),
         *(("link", link) for link in record.links),
         *(("cue", cue) for cue in record.cues),
+        *(("command", command) for command in record.commands),
+        *(("error", error) for error in record.errors),
+        ("guard", "true" if record.guard else None),
     ]
     tags = [f"{_PREFIX}tag={tag}" if tag.startswith(_PREFIX) else tag for tag in record.tags]
     return {
@@ -116,6 +119,9 @@ def from_row(row: Mapping[str, Any]) -> Record:
         files=tuple(extras["file"]),
         links=tuple(links),
         cues=tuple(extras["cue"]),
+        commands=tuple(extras["command"]),
+        errors=tuple(extras["error"]),
+        guard=first.get("guard") == "true",
         project=first.get("project"),
         visibility=next((name for name in VISIBILITIES if name == first.get("visibility")), "private"),
         pinned=isinstance(priority, int | float) and priority >= _PINNED_PRIORITY,
