@@ -67,6 +67,8 @@ class Lesson:
     tags: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
     correction: bool = False
     """The user was correcting the agent."""
     revises: str | None = None

@@ -17,10 +17,11 @@ from memdesk.llm.protocol import (
     object_schema,
     summarize_record,
 )
+from memdesk.llm.triggers import TRIGGER_GUIDE, TRIGGER_SCHEMA, read_triggers
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Kind, Record
+from memdesk.model.records import TRIGGERS, Kind, Record
 from memdesk.redact.redaction import redact
 from memdesk.search.lookup import search
 from memdesk.search.sync import IndexedStore
@@ -61,22 +62,20 @@ Answer in JSON with at most {MAX_LESSONS} `lessons`, in the user's language. For
 - title: the lesson itself, in under 80 characters
 - body: one to three sentences that stand alone, with exact names, commands and numbers, and the reason
 - kind: {", ".join(KINDS)}
-- cues: one to three situations in which it applies, in the words that a future request or error would use
-- files: the repository paths that it is about, if any
 - correction: whether the user was putting the agent right
 - revises: the id of the known item that it makes untrue, or an empty string
-- repeats: the id of the known item that it only says again, or an empty string"""
+- repeats: the id of the known item that it only says again, or an empty string
+A lesson is later given to the agent as a note, when the work matches one of these triggers:
+{TRIGGER_GUIDE}"""
 
 _TEXT: Json = {"type": "string"}
-_TEXTS: Json = {"type": "array", "items": _TEXT}
 _LESSON = object_schema(
     {
         "quote": _TEXT,
         "title": _TEXT,
         "body": _TEXT,
         "kind": {"type": "string", "enum": list(KINDS)},
-        "cues": _TEXTS,
-        "files": _TEXTS,
+        **TRIGGER_SCHEMA,
         "correction": {"type": "boolean"},
         "revises": _TEXT,
         "repeats": _TEXT,
@@ -200,18 +199,19 @@ def _parse_lesson(given: Json, known: Mapping[str, Record]) -> Lesson:
     said = Record(title=text("title"), body=shorten(text("body") or text("title"), _MAX_CHARS))
     if (repeated := known.get(text("repeats"))) and not revises and not may_contradict(said, repeated):
         said = repeated  # With the known wording, `dedupe` is sure to see the repeat.
+    triggers = {name: _parse_strings(given.get(name)) for name in TRIGGERS}
+    triggers["files"] = [name for names in triggers["files"] for name in names.split(", ")]
     return Lesson(
         title=said.title,
         body=said.body,
         quote=text("quote", " … ")[:_MAX_CHARS].strip(),
         kind=next((kind for kind in KINDS if kind == text("kind").lower()), "fact"),
-        files=tuple(name for names in _parse_strings(given.get("files")) for name in names.split(", "))[:5],
-        cues=_parse_strings(given.get("cues")),
+        **read_triggers(triggers),
         correction=str(given.get("correction")).lower() in ("true", "yes", "1"),
         revises=revises,
     )
 
 
-def _parse_strings(given: object) -> tuple[str, ...]:
-    strings = (one_line(string(one)) for one in as_list(given)[:5])
-    return tuple(one for one in strings if one.lower() not in ("", "none", "null", "n/a"))
+def _parse_strings(given: object) -> list[str]:
+    strings = (one_line(string(one)) for one in as_list(given))
+    return [one for one in strings if one.lower() not in ("", "none", "null", "n/a")]

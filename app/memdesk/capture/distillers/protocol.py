@@ -74,6 +74,8 @@ def verify_lesson(
         tags=lesson.tags,
         files=tuple(filter(_is_in_repository, relative_to_root(workspace, lesson.files))),
         cues=lesson.cues,
+        commands=lesson.commands,
+        errors=lesson.errors,
         project=workspace.project.key,
         visibility=workspace.settings.visibility,
         session=session,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from rapidfuzz.distance import OSA
@@ -29,6 +29,8 @@ _NOISE = re.compile(r"-[qvxsk]+|--(?:verbose|quiet|silent|debug|no-color|tb\S*|l
 _GOALS = re.compile(r"test|spec|build|compile|lint|migrat|deploy|install|seed|format|fmt|generate|codegen|serve|start")
 
 _MAX_COMMAND = 240
+_MIN_ERROR = 16
+"""A shorter message, such as "1 failed", is printed by too many failures to be a trigger."""
 _ERROR_LINE = re.compile(
     r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused"
     r"|unsupported|missing|killed"
@@ -148,6 +150,8 @@ def _draft(
         return None
     body = f"`{old}` fails" + (f' with "{error}". ' if error else ". ") + remedy
     lesson = compose(title, body, _explanation(turns[first + 1 : last + 2], terms(body)), quote=quote, kind="fix")
+    errors = (error.removesuffix("…"),) if len(error) >= _MIN_ERROR else ()
+    lesson = replace(lesson, commands=(old.removesuffix("…"),), errors=errors)
     return Draft(lesson, first, first + len(between) + 1, terms(body))
 
 
