@@ -68,13 +68,13 @@ class Memory:
         inherited = {name: value for name, value in os.environ.items() if name != "CLAUDE_CODE_SESSION_ID"}
         self._client = Client(Caller.agent(inherited | dict(env or {}), Path(cwd or ".").absolute()))
         self._prefix, self._timeout = prefix, timeout
-        self._last_folder = ""
-        self._call_folders: dict[str, str] = {}
-        """By the id of a tool call that is about to run. Several conversations may share this object."""
+        self._last_place = "", ""
+        self._call_places: dict[str, tuple[str, str]] = {}
+        """The folder and session of each tool call about to run. Several conversations may share this object."""
 
     def mcp_server(self) -> McpSdkServerConfig:
         """The memory tools, in this process, for `ClaudeAgentOptions.mcp_servers`."""
-        server = build_server(self._client, self._agent, always_loaded=True, folder_of=self._folder_of)
+        server = build_server(self._client, self._agent, always_loaded=True, place_of=self._place_of)
         return McpSdkServerConfig(type="sdk", name=NAME, instance=server)
 
     def hooks(self) -> dict[HookEvent, list[HookMatcher]]:
@@ -101,13 +101,13 @@ class Memory:
             return {}
         return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}} if text else {}
 
-    def _folder_of(self, call: str) -> str:
-        return self._call_folders.pop(call, self._last_folder)
+    def _place_of(self, call: str) -> tuple[str, str]:
+        return self._call_places.pop(call, self._last_place)
 
     async def _handle(self, event: HookInput) -> str:
-        self._last_folder = event.get("cwd") or ""
+        self._last_place = event.get("cwd") or "", event.get("session_id") or ""
         if event["hook_event_name"] == "PreToolUse" and event["tool_name"].rpartition("__")[2] in TOOLS:
-            self._call_folders[event.get("tool_use_id", "")] = self._last_folder
+            self._call_places[event.get("tool_use_id", "")] = self._last_place
         if event["hook_event_name"] == "UserPromptSubmit":
             deadline = time.monotonic() + self._timeout
             request = RecallForPrompt(self._agent, json.dumps(event).encode(), self._prefix, deadline)

@@ -26,11 +26,15 @@ T = TypeVar("T")
 
 
 def build_server(
-    client: Client, agent: Agent, *, always_loaded: bool = False, folder_of: Callable[[str], str] = lambda call: ""
+    client: Client,
+    agent: Agent,
+    *,
+    always_loaded: bool = False,
+    place_of: Callable[[str], tuple[str, str]] = lambda call: ("", ""),
 ) -> Server[Any]:
     """Unless `always_loaded`, Claude Code gives the model a tool's description only when it asks.
 
-    `folder_of` takes the id of a tool call, and returns the folder in which the agent made it.
+    `place_of` takes the id of a tool call, and returns the folder and the session in which the agent made it.
     """
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -43,7 +47,8 @@ def build_server(
             if (tool := TOOLS.get(params.name)) is None:
                 raise MemdeskError(f'There is no tool "{one_line(params.name, 60)}". List the tools again.')
             given, call = params.arguments or {}, str((params.meta or {}).get("claudecode/toolUseId"))
-            request = parse_call(tool, replace(agent, folder=folder_of(call)), given)
+            folder, session = place_of(call)
+            request = parse_call(tool, replace(agent, folder=folder, session=session), given)
             texts, failed = [await call_async(client, request)], False
             if unknown := unknown_arguments(tool, given):
                 takes = ", ".join(schema_of(tool)["properties"])

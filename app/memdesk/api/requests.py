@@ -43,6 +43,10 @@ class Propose(Request[results.Pending]):
     everywhere: bool = False
     session: str | None = None
     evidence: str = ""
+    cues: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    guard: bool = False
 
 
 class Dispose(Request[list[results.Decision]]):
@@ -157,7 +161,7 @@ class GetRecord(Request[Record]):
 
 
 class ShowRecord(Request[results.RecordDetail]):
-    """As `GetRecord`, with its earlier versions."""
+    """As `GetRecord`, with its earlier versions. For an agent, it counts as a serving."""
 
     reference: str
 
@@ -196,6 +200,10 @@ class Remember(Request[results.Remembered]):
     """Leads the title, and is a tag."""
     project: str | None = None
     """A known project to file it under. It is also a tag."""
+    cues: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    guard: bool = False
 
 
 class CreateRecord(Request[list[results.Decision]]):
@@ -203,7 +211,10 @@ class CreateRecord(Request[list[results.Decision]]):
 
 
 class ChangeRecord(Request[tuple[Record, bool]]):
-    """Set the fields that are not None. Returns the record, and whether it changed."""
+    """Set the fields that are not None. Returns the record, and whether it changed.
+
+    Setting a trigger or the guard of a record that has only a model's later triggers makes the rest of those its own.
+    """
 
     reference: str
     title: str | None = None

@@ -33,7 +33,7 @@ Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Agent:
-    """Who is calling. The model cannot change `id` or `folder`. The rest are defaults for its arguments."""
+    """Who is calling. The model cannot change `id`, `folder` or `session`. The rest are defaults for its arguments."""
 
     id: str
     workflow_id: str | None = None
@@ -43,6 +43,8 @@ class Agent:
     min_score: float = 0.0
     folder: str = ""
     """Where an SDK agent is working now, if its hooks have said so."""
+    session: str = ""
+    """Its session, likewise."""
 
     def __post_init__(self) -> None:
         if not _is_name(self.id):
@@ -80,7 +82,10 @@ class MemoryWrite(Tool):
     ] = None
     kind: Kind = "fact"
     tags: Names = []
-    files: Annotated[Names, Meta(description="Paths from the repository's root that it is about.")] = []
+    files: Annotated[Names, Meta(description="Paths or globs from the repository's root that it is about.")] = []
+    cues: Annotated[Names, Meta(description="Short phrases that a request would hold when it applies.")] = []
+    commands: Annotated[Names, Meta(description="Text that a shell command would hold when it applies.")] = []
+    errors: Annotated[Names, Meta(description="Text that a failure would print when it applies.")] = []
     evidence: Annotated[
         str, Meta(max_length=4000, description="The words or output that support it, for the reviewer.")
     ] = ""
@@ -108,7 +113,7 @@ class MemoryGet(Tool):
     """Read one memory in full."""
 
     name, read_only = "memory_get", True
-    id: Name
+    id: Annotated[Name, Meta(description="Its id, the start of its id, or its title as the index lists it.")]
     offset: Annotated[int, Meta(ge=0, description="Where to go on in a long body: the last reply's next_offset.")] = 0
 
 

@@ -7,10 +7,19 @@ import click
 
 from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
-from memdesk.cli.options import files_option, global_option, kind_option, split_commas, tags_option, title_option
+from memdesk.cli.options import (
+    files_option,
+    global_option,
+    guard_option,
+    kind_option,
+    split_commas,
+    tags_option,
+    title_option,
+    trigger_options,
+)
 from memdesk.config.zones import local_day
 from memdesk.model.candidates import candidate_json
-from memdesk.model.records import to_json
+from memdesk.model.records import Record, to_json
 from memdesk.text.strings import one_line
 
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
@@ -23,6 +32,8 @@ project_option = click.option("--project", metavar="NAME", help="A known project
 @tags_option
 @kind_option(default="fact")
 @files_option
+@trigger_options
+@guard_option
 @click.option("--pin", "pinned", is_flag=True, help="Inject it at every session's start.")
 @global_option
 @json_option
@@ -85,6 +96,11 @@ def fix_command(cli: Invocation, /, title: str, problem: str, cause: str, soluti
     _save_note(cli, body, title=title, kind="fix", **fields)
 
 
+def warn_of_dropped_flags(cli: Invocation, asked: Mapping[str, Any], record: Record) -> None:
+    if any(asked.get(name) and not getattr(record, name) for name in ("pinned", "guard")):
+        cli.warn("Only a person may pin a record or make it a guard, so that was left out. Ask the user to do it.")
+
+
 def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {item.strip()}" for item in items if item.strip())
 
@@ -101,5 +117,6 @@ def _save_note(cli: Invocation, body: str, **fields: Any) -> None:
         cli.output(data, f"{proposed} It is recalled once a person stores it.")
     else:
         cli.output(to_json(note.record), f"Stored {note.record.id} and read it back: {one_line(note.record.title, 80)}")
+    warn_of_dropped_flags(cli, fields, note.record)
     if note.redacted and not cli.as_json:
         cli.warn("What looked like a secret, or was marked private, was left out.")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import click
 from memdesk.config.zones import zone_of
 from memdesk.model.kinds import NOTE_TYPES
 from memdesk.model.records import KINDS, Kind
+from memdesk.text.lists import split_items
 from memdesk.text.strings import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,15 +21,34 @@ _SECONDS_IN = {"h": 3600, "d": 86_400, "w": 604_800}
 
 
 def split_commas(context: object, option: object, text: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (item.strip() for item in storable(text or "").split(",")))))
+    return tuple(dict.fromkeys(filter(None, split_items(storable(text or "")))))
+
+
+def distinct_texts(context: object, option: object, texts: Sequence[str]) -> tuple[str, ...]:
+    if not all(map(str.strip, texts)):
+        raise click.BadParameter("give some text.")
+    return tuple(dict.fromkeys(storable(text).strip() for text in texts))
 
 
 tags_option = click.option("--tags", callback=split_commas, help="Separated by commas.")
 files_option = click.option(
-    "--files", callback=split_commas, help="Paths from the repository's root, separated by commas."
+    "--files", callback=split_commas, help="Paths or globs from the repository's root, separated by commas."
 )
 title_option = click.option("--title", help="By default, its first sentence.")
 global_option = click.option("--global", "everywhere", is_flag=True, help="It applies to every project.")
+
+
+guard_option = click.option(
+    "--guard", is_flag=True, help="Hold a matching command back once, and give this as the reason."
+)
+
+
+def trigger_options(function: F) -> F:
+    """Add --cue, --command and --error."""
+    for name, holder in (("error", "a failure's output"), ("command", "a shell command"), ("cue", "a request")):
+        help = f"Recall it when {holder} holds this. Repeatable."
+        function = click.option(f"--{name}", f"{name}s", multiple=True, callback=distinct_texts, help=help)(function)
+    return function
 
 
 def kind_option(**settings: Any) -> Callable[[F], F]:

@@ -1,19 +1,20 @@
 """Commands that search, list, show, change and forget records."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
-from memdesk.cli.options import kind_option, parse_kinds, parse_time, split_commas
+from memdesk.cli.options import distinct_texts, kind_option, parse_kinds, parse_time, split_commas, trigger_options
 from memdesk.config.zones import local_day
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import VISIBILITIES, Record, to_json
+from memdesk.model.records import TRIGGERS, VISIBILITIES, LaterTriggers, Record, to_json
 from memdesk.text.strings import count, one_line, storable
 
 tags_filter = click.option("--tags", callback=split_commas, help="Only records with all of these, separated by commas.")
@@ -81,16 +82,19 @@ def show_command(cli: Invocation, reference: str) -> None:
     """
     found = cli.call(requests.ShowRecord(reference))
     record, history, gone = found.record, found.history, list(found.gone)
+    later = cli.call(requests.GetLaterTriggers(record.id))
     if cli.as_json:
-        cli.json(to_json(record) | {"history": [to_json(old) for old in history], "gone": gone})
+        more = {"history": [to_json(old) for old in history], "gone": gone, "later_triggers": to_builtins(later)}
+        cli.json(to_json(record) | more)
         return
     facts = to_json(record) | {"project": found.project_name}
     cli.say(one_line(record.title), bold=True)
     cli.say(f"\n{record.body}\n")
     for name, value in (facts | {"gone from the repository": gone}).items():
-        if value and name not in ("title", "body"):
+        if value and name not in ("title", "body", *TRIGGERS):
             text = ", ".join(value) if isinstance(value, tuple | list) else str(value)
             cli.say(f"{name}: {one_line(text)}", dim=True)
+    _list_triggers(cli, record, later)
     for old in history:
         cli.say(f"version {old.version}, {local_day(cli.caller, old.updated_at)}: {one_line(old.body, 100)}", dim=True)
     if "history" not in found.abilities:
@@ -127,6 +131,14 @@ def stats_command(cli: Invocation, widen: bool) -> None:
 @click.option("--links", help="Ids or titles of related records, separated by commas.")
 @click.option("--visibility", type=click.Choice(VISIBILITIES))
 @click.option("--pin/--unpin", "pinned", default=None, help="A pinned record is injected at every session's start.")
+@trigger_options
+@click.option(
+    "--drop", multiple=True, callback=distinct_texts, help="Remove this cue, file, command or error. Repeatable."
+)
+@click.option(
+    "--clear-triggers", is_flag=True, help="Remove all its cues, files, commands and errors, before adding any."
+)
+@click.option("--guard/--no-guard", default=None, help="A guard holds a matching command back once.")
 @click.option("--global/--here", "everywhere", default=None, help="Apply it to every project, or to this one.")
 @click.option("--project", metavar="NAME", help="Move it to that project.")
 @click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
@@ -138,14 +150,20 @@ def edit_command(cli: Invocation, /, reference: str, everywhere: bool | None, re
     """
     if everywhere is not None and given["project"] is not None:
         raise click.UsageError("Give --project, or one of --global and --here, not both.")
+    added = {name: given.pop(name) for name in ("cues", "commands", "errors")}
+    dropped, clear = given.pop("drop"), given.pop("clear_triggers")
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     changes |= {name: split_commas(None, None, changes[name]) for name in ("tags", "files", "links") if name in changes}
     changes |= {name: storable(cli.read_text(changes[name])).strip() for name in ("title", "body") if name in changes}
+    if any(added.values()) or dropped or clear:
+        changes = _edited_triggers(cli, reference, added, dropped, clear=clear) | changes
     if changes or restore or everywhere is not None:
         record, changed = cli.call(requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, **changes))
     else:
         record, changed = _edit_in_editor(cli, reference)
     cli.output(to_json(record), f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
+    if not cli.as_json and not changes.keys().isdisjoint((*TRIGGERS, "guard")):
+        _list_triggers(cli, record)
 
 
 @command
@@ -190,6 +208,35 @@ def forget_command(cli: Invocation, /, purge: bool, yes: bool, dry_run: bool, **
         cli.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
     else:
         cli.say(f"Archived {what}. `memdesk undo` takes that back." if plan.records else f"Archived {what}.")
+
+
+def _list_triggers(cli: Invocation, record: Record, later: LaterTriggers | None = None) -> None:
+    """Print a line for each trigger, since one may hold a comma."""
+    for name in TRIGGERS:
+        note = " (from a model)" if later else " (held back once)" if name == "commands" and record.guard else ""
+        for text in getattr(later or record, name):
+            cli.say(f"{name.removesuffix('s')}{note}: {one_line(text, 300)}", dim=True)
+    if later and later.suggests_pin and not record.pinned:
+        cli.say(f"A model suggests a pin. The user can set it: memdesk edit {one_line(record.id)} --pin", dim=True)
+    if later and later.suggests_guard and later.commands:
+        cli.say(f"A model suggests a guard. The user can set it: memdesk edit {one_line(record.id)} --guard", dim=True)
+
+
+def _edited_triggers(
+    cli: Invocation, reference: str, added: Mapping[str, Sequence[str]], dropped: Sequence[str], *, clear: bool
+) -> dict[str, Any]:
+    """Return the record's triggers, or else a model's, with these added and dropped. Case does not matter."""
+    record = cli.call(requests.GetRecord(reference))
+    present = cli.call(requests.GetLaterTriggers(record.id)) or record
+    known = {text.lower() for name in TRIGGERS for text in getattr(present, name)}
+    if unknown := [text for text in dropped if text.lower() not in known]:
+        raise MemdeskError(f'It has no trigger "{one_line(unknown[0], 60)}". `memdesk show {record.id}` lists them.')
+    removed = known if clear else {text.lower() for text in dropped}
+    edited = {}
+    for name in TRIGGERS:
+        kept = [text for text in getattr(present, name) if text.lower() not in removed]
+        edited[name] = (*kept, *(text for text in added.get(name, ()) if text.lower() not in map(str.lower, kept)))
+    return edited
 
 
 def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:

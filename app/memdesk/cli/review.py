@@ -8,7 +8,16 @@ import click
 from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
-from memdesk.cli.options import files_option, global_option, kind_option, tags_option, title_option
+from memdesk.cli.notes import warn_of_dropped_flags
+from memdesk.cli.options import (
+    files_option,
+    global_option,
+    guard_option,
+    kind_option,
+    tags_option,
+    title_option,
+    trigger_options,
+)
 from memdesk.model.candidates import LABEL, candidate_json
 from memdesk.text.strings import age, count, one_line
 
@@ -30,6 +39,8 @@ def pending_command(cli: Invocation, widen: bool) -> None:
 @kind_option(default="fact")
 @tags_option
 @files_option
+@trigger_options
+@guard_option
 @click.option("--evidence", default="", help="The quote that supports it.")
 @global_option
 @json_option
@@ -42,6 +53,7 @@ def propose_command(cli: Invocation, /, text: str, session: str | None, evidence
     [candidate] = proposed.candidates
     text = f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
     cli.output(candidate_json(candidate, proposed.project_names[candidate.project]), text)
+    warn_of_dropped_flags(cli, fields, candidate.draft)
 
 
 @command

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from memdesk.model.records import Record, format_iso
+from memdesk.model.records import TRIGGERS, Record, format_iso
 
 Actor = Literal["person", "agent", "orphan cap", "capture"]
 """Who made a disposition. Capture does so when it reopens a candidate that the orphan cap had ignored."""
@@ -73,7 +73,7 @@ def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:
         "evidence": candidate.evidence,
         "kind": draft.kind,
         "tags": draft.tags,
-        "files": draft.files,
+        **{name: getattr(draft, name) for name in (*TRIGGERS, "pinned", "guard")},
         "project": project_name,
         "everywhere": draft.project is None,
         "source": candidate.source,

@@ -18,7 +18,7 @@ from memdesk.model.candidates import (
     Store,
 )
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import Record, check, derived_id
+from memdesk.model.records import TRIGGERS, Record, check, derived_id, has_triggers
 from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_target
 from memdesk.runtime.runtime import Runtime
@@ -97,12 +97,22 @@ class Planner:
             return self._cite(old, base)
         if choice.supersedes and not (old and choice.supersedes == candidate.revises):
             old = self._active_record(choice.supersedes)
-        changes = [RecordChange(before=None, after=replace(record, pinned=record.pinned or bool(old and old.pinned)))]
+        changes = [RecordChange(before=None, after=self._with_triggers_of(old, record) if old else record)]
         verified = f"record {id} read back from {store.name}"
         if old:
             changes.append(RecordChange(before=old, after=replace(old, status="superseded", superseded_by=id)))
             verified += f", superseding {old.id}"
         return replace(base, target=id, verified=verified, effects=tuple(changes), store=store.identity)
+
+    def _with_triggers_of(self, old: Record, new: Record) -> Record:
+        """Give a record the triggers, pin and guard of the one that it supersedes, where it has none of its own."""
+        if has_triggers(new):  # No model will be asked for its triggers, so those written for the old one are kept.
+            old = self.indexed.index.with_later_triggers(old)
+        kept = {name: getattr(new, name) or getattr(old, name) for name in (*TRIGGERS, "pinned", "guard")}
+        chosen = self.candidate.source == "person" or (self.candidate.edited and self.workspace.actor == "person")
+        if old.guard and not (new.guard or chosen):  # Only a person decides which commands are held back.
+            kept["commands"] = old.commands
+        return replace(new, **kept)
 
     def _cite(self, record: Record, base: Disposition) -> Disposition:
         return replace(base, target=record.id, verified=f"record {record.id} exists in {self.indexed.store.name}")

@@ -15,6 +15,7 @@ from memdesk.redact.redaction import redact, redact_record
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import nearest
 from memdesk.state import candidates, sessions
+from memdesk.stores.fields import check_guard
 from memdesk.text.similarity import relation
 from memdesk.text.strings import storable, title_of
 from memdesk.workspace import Workspace
@@ -29,13 +30,15 @@ def project_session(workspace: Workspace, now: float, purpose: str = "notes") ->
 def draft(
     workspace: Workspace, body: str, *, title: str | None = None, everywhere: bool = False, **fields: Any
 ) -> Record:
-    """Build a valid, redacted record for this project, with the default visibility."""
+    """Build a valid, redacted record for this project, with the default visibility. An agent's has no pin or guard."""
     body = storable(body).strip()
     fields.setdefault("project", None if everywhere else workspace.project.key)
     fields.setdefault("visibility", workspace.settings.visibility)
     fields["files"] = relative_to_root(workspace, fields.get("files", ()))
+    if workspace.actor == "agent":
+        fields |= {"pinned": False, "guard": False}
     given = storable(title or "").strip()
-    record = redact_record(check(Record(title=given or "untitled", body=body, **fields)))
+    record = check_guard(redact_record(check(Record(title=given or "untitled", body=body, **fields))))
     return check(record if given else replace(record, title=title_of(record.body)))
 
 

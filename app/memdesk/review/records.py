@@ -8,12 +8,13 @@ from memdesk.db import batches
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check
-from memdesk.redact.redaction import redact_record
+from memdesk.redact.redaction import redact, redact_record
 from memdesk.review import journal
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
+from memdesk.stores.fields import check_guard
 from memdesk.stores.protocol import conflict_error
 from memdesk.workspace import Workspace
 
@@ -21,6 +22,7 @@ from memdesk.workspace import Workspace
 def create(runtime: Runtime, workspace: Workspace, record: Record) -> Disposition:
     """Store a record at once, without going through the queue."""
     workspace.require_reviewer()
+    _check_triggers(workspace, replace(record, pinned=False, guard=False), record)
     return _apply_changes(runtime, workspace, "stored", [RecordChange(before=None, after=check(record))])[0]
 
 
@@ -35,6 +37,8 @@ def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, R
             )
     if workspace.actor == "agent":  # A person may restore what was mistaken for a secret.
         edits = [(old, redact_record(new)) for old, new in edits]
+    for old, new in edits:
+        _check_triggers(workspace, old, new)
     changes = [RecordChange(before=old, after=check(new)) for old, new in edits]
     return _apply_changes(runtime, workspace, "edited", changes)
 
@@ -50,12 +54,25 @@ def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, ed
     workspace.require_reviewer()
     draft = check(redact_record(draft))
     with queue.transaction() as transaction:
-        if candidates.require(transaction, id).status != "pending":
+        candidate = candidates.require(transaction, id)
+        _check_triggers(workspace, candidate.draft, draft)
+        if candidate.status != "pending":
             raise ConflictError("It is no longer pending, so the edit was not saved. Reopen it, then save again.")
         # Finishing that claim would settle the candidate with its earlier text.
         if any(claim.candidate == id for claim in dispositions.claimed(transaction).values()):
             raise ConflictError("Its earlier text may have reached the store. Save again once the store answers.")
         candidates.change(transaction, id, draft=draft, edited=edited)
+
+
+def _check_triggers(workspace: Workspace, old: Record, new: Record) -> None:
+    """Refuse a guard without a command, a secret in a new trigger, and an agent's change to a pin or a guard."""
+    changes_guard = new.guard != old.guard or (new.guard and new.commands != old.commands)
+    if workspace.actor == "agent" and (changes_guard or new.pinned != old.pinned):
+        raise MemdeskError("Only a person may change a pin, a guard or a guard's commands. Ask the user to do it.")
+    if changes_guard:
+        check_guard(new)
+    if any(redact(text) != text for text in {*new.commands, *new.errors} - {*old.commands, *old.errors}):
+        raise MemdeskError("A command or error seems to hold a secret. Give a part of it that does not.")
 
 
 def _apply_changes(

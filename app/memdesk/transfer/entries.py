@@ -26,6 +26,8 @@ class Entry:
     has_visibility: bool = False
     exact: bool = False
     """Whether it came from a memdesk store. If so, a record with the same id and creation time is the same record."""
+    by_agent: bool = False
+    """Whether an agent imports it. If so, it neither sets nor changes a pin or a guard."""
     path: Path | None = None
     """The file that it was read from."""
     modified: float = 0.0

@@ -54,7 +54,7 @@ def import_source(
     done = 0
     writer.prepare(filter(None, map(Placer(runtime, workspace, source, place, Report()).place, source.referenced)))
     for batch in batches(filter(None, map(placer.place, entries))):
-        writer.write(batch)
+        writer.write([_as_agents(entry, report) for entry in batch] if workspace.actor == "agent" else batch)
         progress(done := done + len(batch), source.total)
     placer.finish()
     if report.queued and not report.dry_run:
@@ -73,6 +73,13 @@ def note_store(runtime: Runtime, workspace: Workspace, spec: str | None = None) 
     """Note that records are copied to or from a store, by default the folder's, so that a purge looks there too."""
     if (store := runtime.store(workspace, spec)).name == "postgresql":  # The others leave their traces in the home.
         origins.add_store(runtime.queue, store.identity, without_password(spec or workspace.settings.store))
+
+
+def _as_agents(entry: Entry, report: Report) -> Entry:
+    if entry.record.pinned or entry.record.guard:
+        report.notice("Pins and guards were not imported, since only a person sets them. Ask the user to.")
+    versions = tuple(replace(version, pinned=False, guard=False) for version in entry.versions)
+    return replace(entry, versions=versions, by_agent=True)
 
 
 def _note_origins(runtime: Runtime, workspace: Workspace, entries: Sequence[Entry]) -> None:
@@ -178,7 +185,7 @@ class _QueueWriter:
     def write(self, entries: Sequence[Entry]) -> None:
         session_of = {key: self._session(key) for key in {entry.record.project for entry in entries}}
         found = _with_stored(self._store, entries)
-        drafts = [(entry, draft) for entry, stored in found if (draft := self._draft(entry.record, stored))]
+        drafts = [(entry, draft) for entry, stored in found if (draft := self._draft(entry, stored))]
         with self._runtime.queue.transaction() as transaction:
             for project in {draft.project for _, draft in drafts}:
                 sessions.add(transaction, session_of[project])
@@ -197,10 +204,11 @@ class _QueueWriter:
         workspace = self._runtime.for_project(self._workspace, project) if project else self._workspace
         return project_session(workspace, self._runtime.now(), "import")
 
-    def _draft(self, record: Record, stored: Record | None) -> Record | None:
+    def _draft(self, entry: Entry, stored: Record | None) -> Record | None:
+        record = entry.record
         if record.status != "active":
             self._report.skip("archived or superseded, so not for review", record.title)
-        elif stored and stored.content == record.content:
+        elif stored and stored.content == (_merged(entry, stored) if entry.by_agent else record).content:
             self._report.skip(_ALREADY_STORED)
         elif draft := _without_secrets(record):
             return replace(draft, author=None, version=1, updated_at=0.0)
@@ -248,6 +256,9 @@ def _merged(entry: Entry, stored: Record) -> Record:
         *(() if entry.has_visibility or entry.record.agent else ("agent",)),
         *(() if entry.has_id else ("project",)),
         *(("status", "superseded_by", "pinned") if entry.key else ()),
+        *(name for name in ("cues", "commands", "errors", "guard") if entry.key and not getattr(entry.record, name)),
+        *(("pinned", "guard") if entry.by_agent else ()),
+        *(("commands",) if entry.by_agent and stored.guard else ()),
     ]
     return replace(entry.record, **{name: getattr(stored, name) for name in kept})
 
@@ -288,7 +299,8 @@ def _without_secrets(record: Record) -> Record | None:
     links = tuple(filter(str.strip, map(redact, record.links)))
     clean = replace(redact_record(record), links=links, origin=redact(record.origin or "") or None)
     title = shorten(clean.title.strip(), MAX_TITLE) or title_of(clean.body)
-    return replace(clean, title=title, body=shorten(clean.body, MAX_BODY)) if clean.body.strip() else None
+    clean = replace(clean, title=title, body=shorten(clean.body, MAX_BODY), guard=clean.guard and bool(clean.commands))
+    return clean if clean.body.strip() else None
 
 
 def _candidate_key(entry: Entry, draft: Record) -> str:

@@ -10,10 +10,12 @@ from msgspec.structs import asdict
 
 from memdesk.api import requests
 from memdesk.api.handlers.candidates import to_decisions
+from memdesk.api.handlers.opening import note_opened
 from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered
+from memdesk.events.whereabouts import follow_agent
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
-from memdesk.model.records import Hit, Record, Scope
+from memdesk.model.records import TRIGGERS, Hit, LaterTriggers, Record, Scope, has_triggers
 from memdesk.recall.staleness import find_stale
 from memdesk.redact.redaction import redact_record
 from memdesk.review import propose, purge, records
@@ -81,6 +83,8 @@ def get_record(runtime: Runtime, workspace: Workspace, request: requests.GetReco
 
 def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRecord) -> RecordDetail:
     record, store = _find_record(runtime, workspace, request.reference), runtime.store(workspace)
+    if workspace.actor == "agent":
+        note_opened(runtime, follow_agent(runtime, workspace).caller.session, record)
     return RecordDetail(
         record=record,
         history=store.history(record.id),
@@ -150,6 +154,7 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
     if topic and label and not title and len(record.tags) == len(tags):  # No tag was marked private.
         record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
     redacted = record.body != storable(request.body).strip() or record.tags != tags or title not in ("", record.title)
+    redacted |= (record.cues, record.commands, record.errors) != (request.cues, request.commands, request.errors)
     if not workspace.may_review:
         return Remembered(record, propose.propose(runtime, workspace, record), workspace.project.name, redacted)
     records.create(runtime, workspace, record)
@@ -172,10 +177,14 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
         changes["project"] = projects.find_by_name(runtime.queue, request.project).key
     if request.restore:
         changes |= {"status": "active", "superseded_by": None}
-    after = replace(before, **changes)
-    if after == before:
+    index, sets_triggers = runtime.indexed(workspace).index, request.guard or not changes.keys().isdisjoint(TRIGGERS)
+    start = index.with_later_triggers(before) if sets_triggers else before
+    after = replace(start, **changes)
+    if after == before == start:
         return before, False
     records.edit(runtime, workspace, [(before, after)])
+    if has_triggers(start) and not has_triggers(after):  # Or a model's would take the place of those removed.
+        index.save_later_triggers({after: LaterTriggers()})
     return runtime.store(workspace).get(before.id) or after, True
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from memdesk.api import tools
 from memdesk.api.handlers.candidates import finish_review
+from memdesk.api.handlers.opening import note_opened
 from memdesk.api.tools import Agent, ToolScope
 from memdesk.config.zones import local_day
 from memdesk.events.hook_call import hook_call, recent_turns
@@ -75,6 +76,9 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
         kind=request.kind,
         tags=tuple(request.tags),
         files=request.files,
+        cues=tuple(request.cues),
+        commands=tuple(request.commands),
+        errors=tuple(request.errors),
         everywhere=scope == "global",
         visibility="agent" if scope == "private" else workspace.settings.visibility,
         agent=agent.id,
@@ -114,6 +118,7 @@ def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet)
     shown = _record_json(workspace, record, _PAGE_CHARS, request.offset)
     if gone := find_stale(runtime.queue, workspace, [record]).get(record.id):
         shown["gone_from_the_repository"] = gone
+    note_opened(runtime, request.agent.session or workspace.caller.session, record)
     return _json(**shown)
 
 
