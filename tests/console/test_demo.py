@@ -1,5 +1,7 @@
 import json
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from memdesk.runtime.processes import running_pid
@@ -23,3 +25,6 @@ def test_without_a_console_it_leaves_a_home_with_something_on_every_screen(user)
     assert any(one["revises"] for one in pending)
     assert len(ask("list", "--all")) > 10
     assert ask("report", "--served", "--all")
+    with closing(sqlite3.connect(user.caller(**there).home / "queue.db")) as db:
+        reasons = db.execute("SELECT reason FROM servings JOIN recalls ON recalls.id = recall WHERE trigger = 'tools'")
+        assert any("git add" in reason for (reason,) in reasons)
