@@ -19,6 +19,7 @@ def fill(user):
     user.git(user.repo, "remote", "add", "origin", REMOTE)
     edited = user.json("remember", "Deploy from master.", "--tags", "deploy", "--files", "deploy.sh")["id"]
     user.run("edit", edited, "--body", "Deploy from master, after the checks.")
+    user.run("edit", edited, "--cue", "ship it", "--command", "./deploy.sh", "--error", "not on master", "--guard")
     user.run("remember", "部署前必须先运行数据库迁移", "--global", "--pin", "--kind", "constraint")
     session = user.conversation()
     session.ask("From now on always use pnpm in this repo, never npm.")

@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tests.formats.make import REMOTE
@@ -56,7 +57,7 @@ def test_an_export(user, fixture):
     assert_whole(user, fixture / "sqlite")
 
 
-def test_a_vault(user, fixture):
+def restore_vault(user, fixture):
     (vault := user.root / "vault").mkdir()
     user.set(store=f"vault:{vault}")
     user.run("list")
@@ -67,7 +68,15 @@ def test_a_vault(user, fixture):
     shutil.copytree(fixture / "vault/state", state)
     shutil.copytree(fixture / "vault/notes", vault)
     user.runtime = type(user.runtime)(user.home, user.jobs)
+    return vault
+
+
+def test_a_vault(user, fixture):
+    restore_vault(user, fixture)
     assert_whole(user, fixture / "vault")
+    user.run("edit", "Deploy from main, no longer master", "--command", "make ship", "--guard")
+    user.run("undo")
+    assert "make ship" not in user.json("show", "Deploy from main, no longer master")["commands"]
 
 
 def test_a_postgresql_database(user, fixture):
@@ -76,8 +85,14 @@ def test_a_postgresql_database(user, fixture):
         server.set_up_team(tables=False)
         dump = (fixture / "postgresql/dump.sql").read_text("utf-8")
         server.run("psql", "-X", "-v", "ON_ERROR_STOP=1", server.url("postgres"), stdin=dump)
-        with closing(server.open("memdesk_admin")) as store:
-            store.check()
         user.set(store=server.url("ann"))
+        if fixture.name == "1":
+            assert "Have memdesk_admin connect once" in user.refused("export")
+        user.run("list", MEMDESK_STORE=server.url("memdesk_admin"))
         assert_whole(user, fixture / "postgresql")
+        user.run("edit", "Deploy from main, no longer master", "--command", "make ship", "--guard")
+        edited = user.json("edit", "Deploy from main, no longer master", "--no-guard")
+        assert user.json("show", edited["id"])["history"][-1]["guard"]
+        with pytest.raises(psycopg.errors.CheckViolation):
+            server.sql("ann", "UPDATE memdesk_records SET commands = '[1]'")
         user.runtime.close()
