@@ -83,6 +83,8 @@ def _as_list(name: str, value: object) -> list[Any]:
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
     if isinstance(value, str):
+        if name in ("commands", "errors"):  # Either may hold a comma.
+            return value.splitlines()
         return (_BETWEEN_VERDICTS if name == "verdicts" else _BETWEEN_ITEMS).split(value)
     return value if isinstance(value, list) else [value]
 

@@ -85,11 +85,15 @@ class Record:
 
     @property
     def content(self) -> tuple[object, ...]:
-        """The fields that a store must return exactly as written. It may set the others itself."""
+        """The fields that a store must return exactly as written. It may set the others itself.
+
+        Imports derive ids from it, so the newer fields are in it only when set. An older record then keeps its id.
+        """
+        newer = (self.commands, self.errors, self.guard)
         return (
             self.title, self.body, self.kind, self.tags, self.files, self.links, self.cues, self.project,
             self.visibility, self.pinned, self.agent, self.workflow, self.session, self.status, self.superseded_by,
-            self.commands, self.errors, self.guard,
+            *(newer if any(newer) else ()),
         )  # fmt: skip
 
 

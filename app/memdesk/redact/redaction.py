@@ -51,9 +51,18 @@ def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
 
 
 def redact_record(record: Record) -> Record:
-    title, body, *rest = _redact_together(list(map(_scan, [record.title, record.body, *record.cues, *record.tags])))
-    cues, tags = filter(str.strip, rest[: len(record.cues)]), filter(str.strip, rest[len(record.cues) :])
-    return replace(record, title=title, body=body, cues=tuple(cues), tags=tuple(tags))
+    """A command or error that holds a secret is dropped, since with a mask in it it would match nothing."""
+    texts = [record.title, record.body, *record.cues, *record.tags, *record.commands, *record.errors]
+    clean = iter(_redact_together(list(map(_scan, texts))))
+    return replace(
+        record,
+        title=next(clean),
+        body=next(clean),
+        cues=tuple(filter(str.strip, [next(clean) for _ in record.cues])),
+        tags=tuple(filter(str.strip, [next(clean) for _ in record.tags])),
+        commands=tuple(text for text in record.commands if next(clean) == text),
+        errors=tuple(text for text in record.errors if next(clean) == text),
+    )
 
 
 def secret_spans(text: str) -> list[Span]:

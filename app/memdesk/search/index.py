@@ -112,6 +112,9 @@ class Index:
             ("name = ?", [name_key(reference)]),
             ("id > ? AND id < ?", [reference, reference + "\U0010ffff"]),
         ]
+        if reference.endswith(("…", "...")):  # A title as the index of titles shortens it.
+            start = name_key(reference.rstrip("…."))
+            ways.append(("name >= ? AND name < ?", [start, start + "\U0010ffff"]))
         found = (self._select(tables.all_of(way, tables.admitted(scope, [STORE])), _MAX_FOUND) for way in ways)
         return next(filter(None, found), []) if reference else []
 
