@@ -131,3 +131,16 @@ def test_uninstall_ends_a_worker_and_the_model_that_it_runs(user):
     assert len(pids) > 1
     user.run("uninstall")
     assert eventually(lambda: not any(is_alive(int(pid)) for pid in pids))
+
+
+def test_doctor_names_the_hooks_that_an_earlier_install_lacks_and_init_adds_them(user):
+    user.run("init")
+    path = user.claude_dir / "settings.json"
+    new = json.loads(path.read_text())
+    old = {event: blocks for event, blocks in new["hooks"].items() if event not in ("PreToolUse", "PostToolBatch")}
+    old["PostToolUse"] = json.loads(json.dumps(new["hooks"]["PostToolBatch"]).replace("PostToolBatch", "PostToolUse"))
+    path.write_text(json.dumps({"hooks": old}))
+
+    assert "need PreToolUse and PostToolBatch" in user.spawn("doctor").out
+    user.run("init")
+    assert json.loads(path.read_text())["hooks"] == new["hooks"]

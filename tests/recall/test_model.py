@@ -91,3 +91,10 @@ def test_the_pick_arrives_with_the_next_hook_and_leaves_capture_half_the_budget(
     session.ask("now tag the release")
     user.finish_jobs()
     assert len(model.calls) == 1
+
+
+def test_a_cue_that_is_a_sentence_does_not_keep_a_record_from_getting_triggers(user, model):
+    user.store(LESSON, cues=("when somebody wants to empty the staging database",))
+    model.finds(notes=[triggers(commands=["make wipe"])])
+    assert [user.json("triggers")["written"] for _ in range(2)] == [1, 0]
+    assert LESSON in run(user.conversation(), "make wipe").context

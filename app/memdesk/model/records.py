@@ -145,7 +145,8 @@ class LaterTriggers:
 
 
 def has_triggers(record: Record) -> bool:
-    return any(getattr(record, name) for name in TRIGGERS)
+    """A cue that is a whole sentence does not count. It helps the search, but no request holds it word for word."""
+    return bool(record.files or record.commands or record.errors) or any(len(cue.split()) <= 5 for cue in record.cues)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memdesk.model.errors import DamagedError
-from memdesk.model.records import Record, Scope
+from memdesk.model.records import Record, Scope, has_triggers
 from memdesk.search import embeddings, tables
 from memdesk.search.embeddings import Floats
 from memdesk.search.passages import name_key
@@ -250,9 +250,9 @@ class View:
         chosen, values = tables.among("id", ids)
         return self.load(self._first_places(numbers(self._sql, "record", f"records WHERE {chosen}", values)))
 
-    def has_triggers(self, record: int) -> bool:
+    def has_triggers(self, record: Record) -> bool:
         """Say whether a person or a model gave the record triggers."""
-        return bool(self._sql.execute("SELECT 1 FROM triggers WHERE record = ? AND derived = 0", [record]).fetchone())
+        return has_triggers(tables.with_later_triggers(self._sql, record))
 
     def neighbours(self, number: int, record: Record) -> tuple[list[Passage], list[Passage]]:
         """Return the first passages of the records linked with this one, and of those that cite the same file."""

@@ -184,7 +184,7 @@ class Index:
     def without_triggers(self, scope: Scope, limit: int) -> list[Record]:
         """List the newest records that have no triggers, and that no model has been asked about."""
         lacking: tables.Clause = (
-            "NOT EXISTS (SELECT 1 FROM triggers WHERE record = records.record AND derived = 0)",
+            "NOT EXISTS (SELECT 1 FROM triggers WHERE record = records.record AND derived = 0 AND field != 'cue')",
             [],
         )
         condition, values = tables.all_of(tables.admitted(scope, [STORE]), lacking)

@@ -157,7 +157,7 @@ def _score(
             measures["routine"] = max(routineness.measure(passage.vector)[1] - 1, 0)
         if all(trigger.derived for trigger in triggers):
             measures["crowd, unmatched"] = crowd
-            measures["no triggers"] = float(not view.has_triggers(passage.owner))
+            measures["no triggers"] = float(not view.has_triggers(record))
         candidate = _Candidate(record, triggers, measures, weigh(measures, WEIGHTS), cosine, shared, passage.position)
         if passage.owner not in best or best[passage.owner].odds < candidate.odds:
             best[passage.owner] = candidate

@@ -192,7 +192,11 @@ def later_triggers(sql: sqlite3.Connection, record: Record) -> LaterTriggers | N
 
 def with_later_triggers(sql: sqlite3.Connection, record: Record) -> Record:
     later = later_triggers(sql, record)
-    return replace(record, **{name: getattr(later, name) for name in TRIGGERS}) if later else record
+    return (
+        replace(record, **{name: getattr(record, name) + getattr(later, name) for name in TRIGGERS})
+        if later
+        else record
+    )
 
 
 def save_later_triggers(sql: sqlite3.Connection, record: Record, later: LaterTriggers) -> None:

@@ -39,6 +39,9 @@ _TIMEOUT = 4
 _USERS_SERVER = f'Left the MCP server "{mcp_config.NAME}" in {{}} alone: it is your own.'
 _USERS_FILE = "Left {} alone: you wrote or edited it."
 
+_ADDED_EVENTS = ("PreToolUse", "PostToolBatch")
+"""An install that has PostToolUse in place of these still works."""
+
 
 @dataclass(frozen=True, slots=True)
 class SkillFile:
@@ -136,7 +139,9 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
     problems = [f"{file} sets disableAllHooks. Remove that." for file in files if files[file].get("disableAllHooks")]
     if not isinstance(settings.get("env", {}), dict):
         problems.append(f'"env" in {path} is not an object, so Claude Code ignores that file. Fix it.')
-    for event in MATCHERS:
+    missing = [event for event in _ADDED_EVENTS if event not in commands and "PostToolUse" in commands]
+    events = [event for event in MATCHERS if event not in missing]
+    for event in events:
         found = set(commands.get(event, ()))  # Only the user's own are run: a clone may ship anything.
         duplicates = [file for file, one in files.items() if set(installed_commands(one).get(event, ())) - found]
         if len(found) != 1:
@@ -145,13 +150,18 @@ def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "war
             problems.append(f"{duplicates[0]} wires {event} a second time. Remove it there.")
     if not problems:
         with ThreadPoolExecutor(2) as pool:  # More at once could time each other out, where each starts a Python.
-            failures = pool.map(lambda event: _try_hook(caller, event, commands[event][0]), MATCHERS)
+            failures = pool.map(lambda event: _try_hook(caller, event, commands[event][0]), events)
             problems += islice(filter(None, failures), 1)
             pool.shutdown(cancel_futures=True)
     yield from (("broken", problem) for problem in problems)
     if not problems:
-        yield "ok", f"All {len(MATCHERS)} run as they are wired in {path}."
-        if commands["Stop"] != [claude_settings.hook_command("Stop")]:
+        yield "ok", f"All {len(events)} run as they are wired in {path}."
+        if missing:
+            yield (
+                "warning",
+                f"Guards and recall at each round of tool calls need {' and '.join(missing)}. Run `memdesk init`.",
+            )
+        elif commands["Stop"] != [claude_settings.hook_command("Stop")]:
             yield "warning", "They belong to another install of memdesk. `memdesk init` points them at this one."
 
 
