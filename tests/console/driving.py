@@ -8,7 +8,7 @@ from textual.keys import key_to_character
 
 from memdesk.api.client import Client
 from memdesk.console.app import Console
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Recall, Serving
 from memdesk.model.records import Scope
 from memdesk.state import candidates, servings, sessions
@@ -78,26 +78,26 @@ class Driver:
         await self.until(lambda: text not in self.screen)
 
     async def rests(self):
-        """A job's result may begin another, so the link has to be idle on both sides of taking results in."""
+        """A job's result may begin another, so the backend has to be idle on both sides of taking results in."""
         while True:
-            await self.until(lambda: self.app.link.idle)
+            await self.until(lambda: self.app.backend.idle)
             await self.pilot.pause(0)
             await self.pilot.pause(0)
-            if self.app.link.idle:
+            if self.app.backend.idle:
                 return
 
 
 @asynccontextmanager
 async def console(user, *, size=(150, 40), theme="dark", cwd=None, **env):
     caller = user.caller(cwd, **env)
-    async with Console(Link(Client(caller, user.runtime), user.runtime.now), read_first_page(caller), theme).run_test(
-        size=size
-    ) as pilot:
+    async with Console(
+        Backend(Client(caller, user.runtime), user.runtime.now), read_first_page(caller), theme
+    ).run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.until(lambda: driver.app.main_screen.last_change)
         await driver.rests()
         yield driver
-        await driver.until(lambda: driver.app.link.idle)
+        await driver.until(lambda: driver.app.backend.idle)
 
 
 def statuses(user):

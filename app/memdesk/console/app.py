@@ -15,7 +15,7 @@ import memdesk_styles
 from memdesk.config.loading import save_settings
 from memdesk.console.main_screen import MainScreen
 from memdesk.console.theme import DARK, LIGHT
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import FirstPage
 
@@ -27,18 +27,18 @@ class Console(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     CSS_PATH = Path(memdesk_styles.__file__).with_name("console.tcss")
 
-    def __init__(self, link: Link, first: FirstPage, theme: str = "dark") -> None:
+    def __init__(self, backend: Backend, first: FirstPage, theme: str = "dark") -> None:
         super().__init__()
-        self.link = link
-        self.main_screen = MainScreen(link, first)
+        self.backend = backend
+        self.main_screen = MainScreen(backend, first)
         self.animation_level = "none"
         self._quitting = False
-        link.app, link.say = self, self.main_screen.status.say
+        backend.app, backend.say = self, self.main_screen.status.say
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = theme if theme in self.available_themes else "dark"
         if self.theme != theme:
-            self.call_later(link.say, f'There is no theme "{theme}". ctrl+p, then "theme", lists them.', "failed")
+            self.call_later(backend.say, f'There is no theme "{theme}". ctrl+p, then "theme", lists them.', "failed")
 
     def get_default_screen(self) -> Screen[None]:
         return self.main_screen
@@ -65,26 +65,26 @@ class Console(App[None], inherit_bindings=False):
         try:
             return await super().run_action(*args, **options)
         except MemdeskError as error:
-            self.link.say(str(error), "failed")
+            self.backend.say(str(error), "failed")
             return True
 
     def action_use_theme(self, theme: str) -> None:
         self.theme = theme
-        self.link.start("theme", lambda: self.link.run(save_settings, self.link.caller, {"theme": theme}))
+        self.backend.start("theme", lambda: self.backend.run(save_settings, self.backend.caller, {"theme": theme}))
 
     def action_flip_theme(self) -> None:
         self.action_use_theme("light" if self.current_theme.dark else "dark")
 
     async def action_quit(self) -> None:
-        if self._quitting or not self.link.writes:
+        if self._quitting or not self.backend.writes:
             self.exit()
         else:
             self._quitting = True
-            self.link.say("Finishing what is under way. q again leaves at once.", "busy")
-            self.link.start("quit", self._quit_after_writes)
+            self.backend.say("Finishing what is under way. q again leaves at once.", "busy")
+            self.backend.start("quit", self._quit_after_writes)
 
     async def _quit_after_writes(self) -> None:
-        await self.link.writes_done.wait()
+        await self.backend.writes_done.wait()
         self._quitting = False
         if not self.main_screen.status.failing:
             self.exit()

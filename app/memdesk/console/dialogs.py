@@ -18,8 +18,8 @@ from memdesk.console.styled_text import joined, justify, line, styled
 from memdesk.console.theme import BAD, GOOD, MUTED, WARN
 from memdesk.console.widgets.bars import KeyBar
 from memdesk.console.widgets.rows import Heading, RowList
-from memdesk.console.widgets.text_pane import GAP, Block, Reading, para
-from memdesk.console.workers import Link
+from memdesk.console.widgets.text_pane import GAP, Block, TextPane, para
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import age
@@ -59,7 +59,7 @@ class Reader(Dialog):
     BINDINGS = [key("escape,q,enter,question_mark,ctrl+c", "close", "close", "Close", show=True)]
 
     def __init__(self, title: Content, blocks: Iterable[Block]) -> None:
-        self.text = Reading()
+        self.text = TextPane()
         super().__init__(title, self.text)
         self._blocks = blocks
 
@@ -76,7 +76,7 @@ class Question(Dialog):
     ]
 
     def __init__(self, title: str) -> None:
-        self.text = Reading()
+        self.text = TextPane()
         super().__init__(line(title), self.text)
         self._blocks: Sequence[Block] = [para(("Looking…", MUTED))]
         self._act: Callable[[], object] | None = None
@@ -139,7 +139,7 @@ class Picker(Dialog, Generic[T]):
         self.field = Input(placeholder=prompt, compact=True)
         super().__init__(line(title), self.field)
         self.list: RowList[Option[T]] = RowList(_draw, self._describe)
-        self.detail = Reading()
+        self.detail = TextPane()
         self.field.cursor_blink = self.list.can_focus = self.detail.can_focus = False
         self.list.empty = [styled(("Looking…", MUTED))]
         self._picked, self._typed = picked, typed
@@ -158,10 +158,10 @@ class Picker(Dialog, Generic[T]):
         if self.is_attached:
             self._filter()
 
-    async def load_options(self, link: Link, find: Callable[[], Sequence[Option[T]]]) -> None:
+    async def load_options(self, backend: Backend, find: Callable[[], Sequence[Option[T]]]) -> None:
         """Call `find` in a thread, and show its options or its error."""
         try:
-            self.set_options(await link.run(find))
+            self.set_options(await backend.run(find))
         except MemdeskError as error:
             self.set_options((), str(error))
 

@@ -19,7 +19,7 @@ from memdesk.console.bindings import key
 from memdesk.console.dialogs import Dialog
 from memdesk.console.styled_text import line
 from memdesk.console.widgets.bars import Status
-from memdesk.console.workers import Link, run_in_terminal
+from memdesk.console.workers import Backend, run_in_terminal
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import KINDS, VISIBILITIES, Record, check
 from memdesk.text.strings import one_line, replace_controls, storable, title_of
@@ -39,14 +39,14 @@ class Editor(Dialog):
         key("escape", "cancel", "cancel", "Cancel; twice when there are changes", show=True),
     ]
 
-    def __init__(self, link: Link, title: str, record: Record, project: str, save: Save, label: str = "") -> None:
+    def __init__(self, backend: Backend, title: str, record: Record, project: str, save: Save, label: str = "") -> None:
         """`project` is the key that "this project" stands for, or empty.
 
         With a `label`, `save` joins the queue of writes. Without one it runs at once, and the next key waits for it.
         """
         self.body = TextArea(replace_controls(record.body), compact=True, highlight_cursor_line=False)
         super().__init__(line(title), self.body)
-        self._link, self._record, self._project, self._save = link, record, record.project or project, save
+        self._backend, self._record, self._project, self._save = backend, record, record.project or project, save
         self._label = label
         self.heading = _field(one_line(record.title), "its first sentence")
         self.tags = _field(one_line(", ".join(record.tags), 5000), "separated by commas")
@@ -76,7 +76,7 @@ class Editor(Dialog):
 
     async def edit(self, *, outside: bool = False) -> None:
         """Open the editor. With `outside`, go straight to $EDITOR and save its text."""
-        await self.open(self._link.app)
+        await self.open(self._backend.app)
         if outside and self.action_outside():
             await self.action_save()
 
@@ -88,20 +88,20 @@ class Editor(Dialog):
             self.status.say(str(error), "failed")
             return
         if record == self._record:
-            self._link.say("Nothing changed.", "note")
+            self._backend.say("Nothing changed.", "note")
             self.action_close()
         elif not self.body.read_only:
             self.body.read_only = True  # Anything typed while it saves would be lost.
             self.status.say("Saving…", "busy")
             if self._label:
-                self._link.write(self._label, self._save_and_close, record)
+                self._backend.write(self._label, self._save_and_close, record)
             else:
                 with suppress(MemdeskError):  # The editor shows it.
-                    self._link.say(await self._save_and_close(record), "done")
+                    self._backend.say(await self._save_and_close(record), "done")
 
     def action_outside(self) -> bool:
         try:
-            text = _edit_outside(self._link, f"# {self.heading.value}\n\n{self.body.text}\n")
+            text = _edit_outside(self._backend, f"# {self.heading.value}\n\n{self.body.text}\n")
         except (MemdeskError, OSError) as error:
             self.status.say(explain(error), "failed")
             return False
@@ -161,8 +161,8 @@ def _menu(choices: dict[str, T], value: T) -> Select[T]:
     return Select(choices.items(), value=value, allow_blank=False, compact=True)
 
 
-def _edit_outside(link: Link, text: str) -> str:
-    env, default = link.caller.env, "notepad" if sys.platform == "win32" else "vi"
+def _edit_outside(backend: Backend, text: str) -> str:
+    env, default = backend.caller.env, "notepad" if sys.platform == "win32" else "vi"
     try:
         name, *options = shlex.split((env.get("VISUAL") or env.get("EDITOR") or "").replace(os.sep, "/")) or [default]
     except ValueError as error:
@@ -171,7 +171,7 @@ def _edit_outside(link: Link, text: str) -> str:
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, path.parent, ignore_errors=True)
         path.write_text(text, "utf-8")
-        if status := run_in_terminal(link, [link.caller.which(name) or name, *options, str(path)]):
+        if status := run_in_terminal(backend, [backend.caller.which(name) or name, *options, str(path)]):
             raise MemdeskError(f"{name} ended with status {status}, so its changes were discarded.")
         try:
             return path.read_text("utf-8-sig")

@@ -11,7 +11,7 @@ from memdesk.console.store import record_detail
 from memdesk.console.styled_text import format_time, joined, justify, line, pane_title, styled
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, facts, para, section
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Capture, Fault, Feedback, ModelCall, Recall, Serving
 from memdesk.model.candidates import Disposition
 from memdesk.state import reports
@@ -44,9 +44,9 @@ class LivePage(Page[Entry]):
         key("p", "pause", "pause", "Pause the feed, or let it go on", show=True),
     ]
 
-    def __init__(self, link: Link, session: str | None = None) -> None:
+    def __init__(self, backend: Backend, session: str | None = None) -> None:
         """Given a `session`, show only its timeline."""
-        super().__init__(link)
+        super().__init__(backend)
         self._session = session
         self._activities: list[Activity] = []
         self._projects: dict[str, str] = {}
@@ -62,7 +62,7 @@ class LivePage(Page[Entry]):
             limit *= 10
         elif not self._following:
             limit += self._new + 100  # Keep the older rows that the user is reading.
-        self.link.start(f"live {self._session}", self._load, limit)
+        self.backend.start(f"live {self._session}", self._load, limit)
 
     def refilter(self) -> None:
         """Filter the loaded rows at once. The filter's first letter also loads older ones."""
@@ -73,7 +73,7 @@ class LivePage(Page[Entry]):
 
     def draw(self, row: Entry, width: int) -> Content:
         one, serving = row.activity, row.serving
-        recent = abs(self.link.now() - one.at) < 20 * 3600
+        recent = abs(self.backend.now() - one.at) < 20 * 3600
         when = format_time(one.at) if recent else format_time(one.at, "%a %d").ljust(8)
         where = ""
         if not self._session:  # A timeline needs no column for the project and the session.
@@ -117,7 +117,7 @@ class LivePage(Page[Entry]):
 
     async def action_view(self) -> None:
         if serving := self._serving():
-            await record_detail.view(self.link, serving.record, self.names)
+            await record_detail.view(self.backend, serving.record, self.names)
 
     def action_feedback(self, feedback: Feedback) -> None:
         if serving := self._serving():
@@ -127,7 +127,7 @@ class LivePage(Page[Entry]):
         row = self.list.current
         if row and isinstance(row.activity, Recall) and (row.serving or len(row.activity.served) == 1):
             return row.serving or row.activity.served[0]
-        self.link.say("Move to a served record first: one of the lines with a score.", "note")
+        self.backend.say("Move to a served record first: one of the lines with a score.", "note")
         return None
 
     def _filter_text_of(self, one: Activity) -> str:
@@ -137,10 +137,10 @@ class LivePage(Page[Entry]):
 
     async def _load(self, limit: int) -> None:
         def read() -> tuple[list[Activity], dict[str, str]]:
-            latest = reports.timeline(self.link.queue, self.link.now(), self._session, limit)
-            return latest, reports.session_projects(self.link.queue, set(map(_session_of, latest)))
+            latest = reports.timeline(self.backend.queue, self.backend.now(), self._session, limit)
+            return latest, reports.session_projects(self.backend.queue, set(map(_session_of, latest)))
 
-        latest, projects = await self.link.run(read)
+        latest, projects = await self.backend.run(read)
         if not self.is_attached:  # The timeline was closed meanwhile.
             return
         self._projects |= projects

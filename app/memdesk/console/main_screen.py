@@ -17,7 +17,7 @@ from memdesk.console.page import Page
 from memdesk.console.review.page import ReviewPage
 from memdesk.console.widgets.bars import Header, KeyBar, Status
 from memdesk.console.widgets.rows import RowList
-from memdesk.console.workers import MEMDESK, Link, run_in_terminal
+from memdesk.console.workers import MEMDESK, Backend, run_in_terminal
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
 from memdesk.state.first_page import FirstPage
@@ -67,11 +67,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         key("q,ctrl+c", "app.quit", "quit", "Quit, once the actions under way are done"),
     ]
 
-    def __init__(self, link: Link, first: FirstPage) -> None:
+    def __init__(self, backend: Backend, first: FirstPage) -> None:
         super().__init__()
-        self.link = link
-        self.header, self.status, self.keys = Header(list(PAGES)), Status(lambda: link.undoable), KeyBar()
-        self.review = ReviewPage(link, first)
+        self.backend = backend
+        self.header, self.status, self.keys = Header(list(PAGES)), Status(lambda: backend.undoable), KeyBar()
+        self.review = ReviewPage(backend, first)
         self.page: Page[Any] = self.review
         self.last_change: QueueChanged | None = None
         self.keys_pressed = 0
@@ -97,12 +97,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return action != "switch" or self.focused is not self.page.filter_box
 
     async def action_show(self, title: str) -> None:
-        await self._show_page(title, self._pages.get(title) or page_class(title)(self.link), title)
+        await self._show_page(title, self._pages.get(title) or page_class(title)(self.backend), title)
 
     async def action_timeline(self, session: str) -> None:
         from memdesk.console.live import LivePage
 
-        await self._show_page(_TIMELINE, LivePage(self.link, session), "Sessions")
+        await self._show_page(_TIMELINE, LivePage(self.backend, session), "Sessions")
 
     async def action_switch(self, step: int) -> None:
         titles = list(PAGES)
@@ -110,19 +110,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def action_undo(self) -> None:
         async def undo(keys_pressed: int, queued: bool) -> str:
-            if queued and self.link.last_write_failed:  # The key was meant for that write, not for an earlier one.
+            if queued and self.backend.last_write_failed:  # The key was meant for that write, not for an earlier one.
                 return "That action had failed, so u took nothing back."
-            undone = await self.link.request(requests.Undo())
+            undone = await self.backend.request(requests.Undo())
             if keys_pressed == self.keys_pressed:
                 self.review.restored = undone[-1].candidate
                 self.review.update_rows()
             what = f"“{one_line(undone[0].title, 60)}” is" if len(undone) == 1 else f"{count(len(undone), 'item')} are"
             return f"Undone: {what} no longer {undone[0].outcome}."
 
-        if self.link.undo_last:
-            self.link.write("Undoing", self.link.undo_last[1])
+        if self.backend.undo_last:
+            self.backend.write("Undoing", self.backend.undo_last[1])
         else:
-            self.link.write("Undoing", undo, self.keys_pressed, bool(self.link.writes))
+            self.backend.write("Undoing", undo, self.keys_pressed, bool(self.backend.writes))
 
     async def action_help(self) -> None:
         from memdesk.console.help import help_dialog
@@ -138,19 +138,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
     async def action_faults(self) -> None:
         from memdesk.console.dialogs import faults_dialog
 
-        await faults_dialog(self.header.faults, self.link.now()).open(self.app)
+        await faults_dialog(self.header.faults, self.backend.now()).open(self.app)
 
     def action_install(self) -> None:
         async def install() -> str:
-            lines = await self.link.request(requests.Install())
-            self.link.start("model", lambda: self.link.request(requests.FetchModel()))
-            self.link.start("hooks", self.review.check_hooks)
+            lines = await self.backend.request(requests.Install())
+            self.backend.start("model", lambda: self.backend.request(requests.FetchModel()))
+            self.backend.start("hooks", self.review.check_hooks)
             return f"{' '.join(lines)} Start a new Claude Code session."
 
-        self.link.write("Wiring the hooks", install)
+        self.backend.write("Wiring the hooks", install)
 
     def action_run(self, command: str) -> None:
-        if run_in_terminal(self.link, [*MEMDESK, command], pause=command != "demo"):
+        if run_in_terminal(self.backend, [*MEMDESK, command], pause=command != "demo"):
             raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
 
     async def _show_page(self, name: str, page: Page[Any], tab: str) -> None:
@@ -177,33 +177,33 @@ class MainScreen(Screen[None], inherit_bindings=False):
         def make_watcher() -> "Watcher":
             from memdesk.console.watcher import Watcher  # Slow, so it is imported in a thread.
 
-            return Watcher(self.link)
+            return Watcher(self.backend)
 
-        watcher, last_error = await self.link.run_now(make_watcher), ""
+        watcher, last_error = await self.backend.run_now(make_watcher), ""
         wakeups = watcher.wakeups(get_current_worker().cancelled_event)
         while True:
             try:
-                if change := await self.link.run(watcher.poll):
+                if change := await self.backend.run(watcher.poll):
                     self._apply_change(change)
                     last_error = ""
             except MemdeskError as error:
                 if str(error) != last_error:
                     last_error = str(error)
-                    self.header.faults = [Fault(area="queue", message=last_error, at=self.link.now())]
+                    self.header.faults = [Fault(area="queue", message=last_error, at=self.backend.now())]
                     self.header.refresh()
-                    self.link.say(last_error, "failed")
+                    self.backend.say(last_error, "failed")
             # Not in a daemon thread: watchfiles aborts the process if Python exits while it waits.
             await asyncio.to_thread(next, wakeups, None)
 
     def _apply_change(self, change: "QueueChanged") -> None:
         if self.last_change is None:
-            self.link.start("hooks", self.review.check_hooks)
-            self.link.start("imports", self._import_pages)
+            self.backend.start("hooks", self.review.check_hooks)
+            self.backend.start("imports", self._import_pages)
         if self.last_change is None or change.store_version != self.last_change.store_version:
-            self.link.start("count", self._count_records)
+            self.backend.start("count", self._count_records)
         self.last_change = change
-        if change.last_action != self.link.last_action:
-            self.link.last_action = change.last_action
+        if change.last_action != self.backend.last_action:
+            self.backend.last_action = change.last_action
             self.status.refresh(layout=True)
         self.header.pending, self.header.spend, self.header.faults = change.pending, change.spend, change.faults
         self.header.refresh()
@@ -214,11 +214,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
             gc.freeze()
 
     async def _import_pages(self) -> None:
-        await self.link.run(lambda: [page_class(title) for title in PAGES])
+        await self.backend.run(lambda: [page_class(title) for title in PAGES])
         gc.freeze()
 
     async def _count_records(self) -> None:
-        self.header.store, self.header.records = await self.link.request(requests.CountRecords())
+        self.header.store, self.header.records = await self.backend.request(requests.CountRecords())
         self.header.refresh()
 
 

@@ -15,8 +15,8 @@ from memdesk.console.bindings import key
 from memdesk.console.styled_text import Column, Part, hint, joined, styled
 from memdesk.console.theme import KEY, MUTED, WARN
 from memdesk.console.widgets.rows import Heading, R, RowList, set_title
-from memdesk.console.widgets.text_pane import Reading, para
-from memdesk.console.workers import Link
+from memdesk.console.widgets.text_pane import TextPane, para
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Feedback
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import count, one_line
@@ -41,11 +41,11 @@ class Page(Container, Generic[R]):
         key("K", "scroll_detail(-3)", "scroll up", "Scroll the side pane up"),
     ]
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, backend: Backend) -> None:
         super().__init__()
-        self.link = link
+        self.backend = backend
         self.list = RowList(self.draw, self.cursor_moved, self.COLUMNS)
-        self.detail = Reading()
+        self.detail = TextPane()
         self.pane = Container(classes="list pane")
         self.filter_box = FilterBox(self)
         self.names: dict[str, str] = {}
@@ -96,7 +96,7 @@ class Page(Container, Generic[R]):
 
         async def load() -> None:
             try:
-                update = partial(show, await self.link.run(read))
+                update = partial(show, await self.backend.run(read))
             except MemdeskError as error:
                 update = partial(self._show_error, str(error))
             if query == self._requested:
@@ -106,7 +106,7 @@ class Page(Container, Generic[R]):
                 update()
 
         self._requested = query
-        self.link.start(group or self.TITLE, load)
+        self.backend.start(group or self.TITLE, load)
 
     def matcher(self) -> Callable[[str], bool]:
         """Return a test of whether a text contains every word of the filter."""
@@ -131,11 +131,11 @@ class Page(Container, Generic[R]):
             return []
         if marks and self.list.marked:
             if not (rows := self._marked()):
-                self.link.say("No marked row is listed any more, so that key did nothing.", "note")
+                self.backend.say("No marked row is listed any more, so that key did nothing.", "note")
                 self.unmark()
             return rows
         if not self.list.current:
-            self.link.say("There is nothing to act on.", "note")
+            self.backend.say("There is nothing to act on.", "note")
         return [self.list.current] if self.list.current else []
 
     async def confirm(self, verb: str, noun: str, titles: Sequence[str], act: Callable[[], object]) -> None:
@@ -181,19 +181,19 @@ class Page(Container, Generic[R]):
 
         async def mark() -> str:
             nonlocal undo
-            marked, before = await self.link.request(requests.MarkServing(record, serving, feedback))
+            marked, before = await self.backend.request(requests.MarkServing(record, serving, feedback))
             undo = requests.MarkServing(record, marked, before)
             self.reload()
             return f"“{one_line(title, 50)}” marked {feedback}."
 
         async def restore() -> str:
             if undo:
-                await self.link.request(undo)
+                await self.backend.request(undo)
             self.reload()
             return f"“{one_line(title, 50)}” is marked as it was before."
 
-        self.link.write("Marking", mark)
-        self.link.undo_last = f"marking “{one_line(title, 50)}” {feedback}", restore
+        self.backend.write("Marking", mark)
+        self.backend.undo_last = f"marking “{one_line(title, 50)}” {feedback}", restore
 
     def action_mark(self) -> None:
         for row in self.selected(marks=False):
@@ -207,7 +207,7 @@ class Page(Container, Generic[R]):
             self.list.marked = set() if shown <= self.list.marked else shown
             self._show_marks()
             if self._shown is not None and len(self.list.marked) == self.limit:
-                self.link.say(f"Only the {self.limit:,} that are listed so far are marked. G lists more.", "note")
+                self.backend.say(f"Only the {self.limit:,} that are listed so far are marked. G lists more.", "note")
 
     def action_filter(self) -> None:
         self.filter_box.display = True
@@ -240,7 +240,7 @@ class Page(Container, Generic[R]):
     def _is_current(self) -> bool:
         """Check that the list answers the latest query. Otherwise a key typed ahead would act on the wrong rows."""
         if self._requested != self._shown:
-            self.link.say("The list was still being read, so that key did nothing.", "note")
+            self.backend.say("The list was still being read, so that key did nothing.", "note")
         return self._requested == self._shown
 
     def _marked(self) -> list[R]:

@@ -14,7 +14,7 @@ from memdesk.console.page import Page
 from memdesk.console.store import record_detail
 from memdesk.console.styled_text import Column, Part, hint, justify, line, pane_title, short_number, styled, tabulate
 from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Feedback, Served
 from memdesk.state import reports
 from memdesk.state.servings import RECENT_DAYS
@@ -98,8 +98,8 @@ class ServedPage(Page[Served]):
         *FEEDBACK,
     ]
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
         self.chart = Chart()
         self._orders, self._views = cycle(_ORDERS), cycle(_VIEWS)
         self._order, self._view = next(self._orders), next(self._views)
@@ -110,9 +110,9 @@ class ServedPage(Page[Served]):
 
     def reload(self) -> None:
         def read() -> _Report:
-            queue, now = self.link.queue, self.link.now()
+            queue, now = self.backend.queue, self.backend.now()
             if view == "Never served":
-                rows, total = self.link.client.call(requests.ListNeverServed(words, limit))
+                rows, total = self.backend.client.call(requests.ListNeverServed(words, limit))
             else:
                 rows, total = reports.most_served(queue, _ORDERS[order] if view == "Served" else "noise", words, limit)
             recent = reports.recent_servings(queue, [one.record for one in rows[:30_000]], now)
@@ -133,7 +133,7 @@ class ServedPage(Page[Served]):
             short_number(row.servings),
             (short_number(row.sessions), MUTED),
             sparkline(self._recent.get(row.record) or [0] * RECENT_DAYS),
-            (age(self.link.now() - row.last_at) if row.servings else "never", MUTED),
+            (age(self.backend.now() - row.last_at) if row.servings else "never", MUTED),
             (short_number(row.tokens), MUTED),
             (str(row.helpful or ""), GOOD),
             (str(row.noise or ""), BAD),
@@ -153,7 +153,7 @@ class ServedPage(Page[Served]):
 
     async def action_view(self) -> None:
         if row := self.list.current:
-            await record_detail.view(self.link, row.record, self.names)
+            await record_detail.view(self.backend, row.record, self.names)
 
     def action_feedback(self, feedback: Feedback) -> None:
         for row in self.selected():

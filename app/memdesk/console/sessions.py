@@ -45,10 +45,10 @@ class SessionsPage(Page[SessionReport]):
             self.present(rows, ["Sessions", ("the most recently active first", MUTED)], *empty)
 
         words, limit = self.filter_text, self.limit
-        self.fetch(words, lambda: reports.session_reports(self.link.queue, limit=limit, words=words), show)
+        self.fetch(words, lambda: reports.session_reports(self.backend.queue, limit=limit, words=words), show)
 
     def draw(self, row: SessionReport, width: int) -> Content:
-        session, idle = row.session, self.link.now() - row.session.seen_at
+        session, idle = row.session, self.backend.now() - row.session.seen_at
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         counts = (session.prompts, session.injections, session.hits, session.nudges)
         cells = (
@@ -66,7 +66,7 @@ class SessionsPage(Page[SessionReport]):
     def describe(self, row: SessionReport) -> None:
         session = row.session
         state = "ended" if session.ended_at else "last heard from"
-        since = age(self.link.now() - (session.ended_at or session.seen_at))
+        since = age(self.backend.now() - (session.ended_at or session.seen_at))
         times = f"started {format_time(session.started_at, '%Y-%m-%d %H:%M')}, {state} {since}"
         outcomes = [(f"{sign} {row.outcomes[name]} {name}", style) for name, sign, style in _statuses(row)]
         waiting = (f"{decimal(row.undistilled)} undistilled: c distils it now", WARN) if row.undistilled else None
@@ -76,7 +76,7 @@ class SessionsPage(Page[SessionReport]):
             ("Capture", joined([*(outcomes or [("no candidates", MUTED)]), waiting])),
             ("Last prompt", line(session.last_prompt)),
             ("Time", times),
-            ("Folder", short_path(session.folder, self.link.caller.user_home)),
+            ("Folder", short_path(session.folder, self.backend.caller.user_home)),
         )
         self.detail.show(row.id, pane_title(line(row.project_name), session.id), blocks)
 
@@ -86,14 +86,14 @@ class SessionsPage(Page[SessionReport]):
 
     def action_capture(self) -> None:
         async def distill(session: str) -> None:
-            done = await self.link.request(requests.Distill(session))
+            done = await self.backend.request(requests.Distill(session))
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
-            self.link.say(f"Session {session[:8]} is distilled: {found}.", "done")
+            self.backend.say(f"Session {session[:8]} is distilled: {found}.", "done")
 
         for row in self.selected():
-            self.link.say(f"Distilling session {row.id[:8]}…", "busy")
+            self.backend.say(f"Distilling session {row.id[:8]}…", "busy")
             # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
-            self.link.start(f"distill {row.id}", distill, row.id)
+            self.backend.start(f"distill {row.id}", distill, row.id)
 
 
 def _statuses(row: SessionReport) -> list[tuple[str, str, str]]:

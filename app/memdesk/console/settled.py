@@ -11,7 +11,7 @@ from memdesk.console.store import record_detail
 from memdesk.console.styled_text import Column, Part, format_time, hint, joined, line, pane_title, styled, tabulate
 from memdesk.console.theme import BAD, FAINT, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import facts, para
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.candidates import Reopen
 from memdesk.state import reports
 from memdesk.state.reports import DispositionSummary
@@ -40,8 +40,8 @@ class SettledPage(Page[DispositionSummary]):
         *MARKING,
     ]
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
         self._capped = False
         self._vanished: set[int] = set()
 
@@ -58,7 +58,7 @@ class SettledPage(Page[DispositionSummary]):
             line(self.names.get(row.project or "", ""), MUTED),
             (row.actor, MUTED if row.actor == "person" else WARN),
             line(row.reason or row.target, MUTED),
-            (age(self.link.now() - row.at), MUTED),
+            (age(self.backend.now() - row.at), MUTED),
         )
         return tabulate(self.COLUMNS, width, cells)
 
@@ -83,12 +83,12 @@ class SettledPage(Page[DispositionSummary]):
 
     async def action_reopen(self) -> None:
         async def reopen() -> str:
-            done = await self.link.request(requests.Dispose(verdicts))
+            done = await self.backend.request(requests.Dispose(verdicts))
             what = f"“{one_line(done[0].title, 50)}” is" if len(done) == 1 else f"{count(len(done), 'candidate')} are"
             return f"{what} pending again."
 
         def start() -> None:
-            self.link.write("Reopening", reopen)
+            self.backend.write("Reopening", reopen)
             self.unmark()
 
         rows = self.selected()
@@ -96,21 +96,21 @@ class SettledPage(Page[DispositionSummary]):
         if verdicts := [(id, Reopen()) for id in titles]:
             await self.confirm("Reopen", "candidate", list(titles.values()), start)
         elif rows:
-            self.link.say("Only a candidate's latest disposition can be reopened.", "note")
+            self.backend.say("Only a candidate's latest disposition can be reopened.", "note")
 
     def action_undo(self) -> None:
         async def undo(id: int) -> str:
-            undone = await self.link.request(requests.Undo(id))
+            undone = await self.backend.request(requests.Undo(id))
             return f"Undone: “{one_line(undone[0].title, 60)}” is no longer {undone[0].outcome}."
 
         for row in self.selected(marks=False):
-            self.link.write("Undoing", undo, row.id)
+            self.backend.write("Undoing", undo, row.id)
 
     async def action_view(self) -> None:
         if (row := self.list.current) and row.outcome in ("stored", "edited", "archived"):
-            await record_detail.view(self.link, row.target, self.names)
+            await record_detail.view(self.backend, row.target, self.names)
         else:
-            self.link.say("That disposition has no record to open.", "note")
+            self.backend.say("That disposition has no record to open.", "note")
 
     def _read(self, capped: bool, words: str, limit: int) -> tuple[list[DispositionSummary], set[int]]:
         """Return the rows, and the ids of those whose text has vanished from its document."""
@@ -119,9 +119,9 @@ class SettledPage(Page[DispositionSummary]):
         if only_vanished:
             words, limit = words.replace("vanished", "documented"), _MAX_CHECKED
         # List all that the cap took, so that `a` marks all of it.
-        rows = reports.settled(self.link.queue, capped=capped, words=words, limit=None if capped else limit)
+        rows = reports.settled(self.backend.queue, capped=capped, words=words, limit=None if capped else limit)
         documented = [row.id for row in rows if row.outcome == "documented" and row.latest][:_MAX_CHECKED]
-        vanished = self.link.client.call(requests.FindVanished(documented)) if documented else set()
+        vanished = self.backend.client.call(requests.FindVanished(documented)) if documented else set()
         return [row for row in rows if row.id in vanished or not only_vanished], vanished
 
     def _show(self, found: tuple[list[DispositionSummary], set[int]]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from watchfiles import watch
 
 from memdesk.api import requests
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.activity import Fault
 from memdesk.model.candidates import CandidateSummary, Disposition, RecordChange
 from memdesk.model.errors import MemdeskError, explain
@@ -47,8 +47,8 @@ class QueueChanged:
 
 
 class Watcher:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._queue: Queue | None = None
         self._state: object = None
         self._revision: int | None = None
@@ -56,14 +56,14 @@ class Watcher:
 
     def poll(self) -> QueueChanged | None:
         """Return what changed since the last call, if anything. After a failure, the next call reads everything."""
-        link = self._link
+        backend = self._backend
         try:
             if self._queue is None or self._queue.replaced():
-                self._queue, self._state, self._revision = link.queue, None, None
-            if any((link.caller.home / "spool").glob("*.json")):
-                link.client.call(requests.DrainSpool())
-            files = _modified_times(link.caller.home)
-            previous, self._state = self._state, (self._queue.data_version(), files, day_of(link.now()))
+                self._queue, self._state, self._revision = backend.queue, None, None
+            if any((backend.caller.home / "spool").glob("*.json")):
+                backend.client.call(requests.DrainSpool())
+            files = _modified_times(backend.caller.home)
+            previous, self._state = self._state, (self._queue.data_version(), files, day_of(backend.now()))
             return None if self._state == previous else self._read(self._queue, files)
         except Exception as error:
             self._queue = None
@@ -74,7 +74,7 @@ class Watcher:
         while not stop.is_set():
             with suppress(OSError, RuntimeError):
                 yield from watch(
-                    self._link.caller.home,
+                    self._backend.caller.home,
                     watch_filter=None,
                     recursive=False,
                     step=20,
@@ -87,7 +87,7 @@ class Watcher:
                 yield None
 
     def _read(self, queue: Queue, files: object) -> QueueChanged:
-        workspace = self._link.client.workspace()
+        workspace = self._backend.client.workspace()
         checkout, settings = workspace.checkout, workspace.settings
         with queue.snapshot() as snapshot:
             changed = candidates.summaries(snapshot, after=self._revision) if self._revision else []
@@ -107,7 +107,7 @@ class Watcher:
                 project=project.id if project else "",
                 names=projects.names(snapshot),
                 cap_days=settings.orphan_cap_days if settings.orphan_cap else None,
-                spend=spend.spent_today(snapshot, self._link.now()),
+                spend=spend.spent_today(snapshot, self._backend.now()),
                 faults=faults.uncleared(snapshot),
                 last_action=_name_action(*last) if last else "",
                 store_version=(settled, files),

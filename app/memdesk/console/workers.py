@@ -27,7 +27,7 @@ Tone = Literal["busy", "done", "note", "failed"]
 MEMDESK = [sys.executable, "-P", "-c", "from memdesk.cli.entry import main; main()"]
 
 
-class Link:
+class Backend:
     """Connects the screens to the API. Reads run in workers (`start`), and writes through one queue (`write`)."""
 
     app: App[Any]
@@ -137,14 +137,14 @@ class Link:
             self.say(f"{label}… {waiting:,} more waiting" if waiting else f"{label}…", "busy")
 
 
-def run_in_terminal(link: Link, command: Sequence[str], *, pause: bool = False) -> int:
+def run_in_terminal(backend: Backend, command: Sequence[str], *, pause: bool = False) -> int:
     """Give the terminal to a program, and return its exit status. With `pause`, wait for Enter afterwards."""
     status, cause = 130, ""
     try:
         # An exception that left this block would leave the console suspended.
-        with link.app.suspend(), suppress(KeyboardInterrupt, EOFError):
+        with backend.app.suspend(), suppress(KeyboardInterrupt, EOFError):
             try:
-                status = subprocess.call(command, env=link.caller.env, cwd=link.caller.cwd)
+                status = subprocess.call(command, env=backend.caller.env, cwd=backend.caller.cwd)
             except OSError as error:
                 cause = explain(error)
             if pause:

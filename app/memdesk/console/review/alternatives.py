@@ -9,7 +9,7 @@ from memdesk.console.dialogs import Option, Picker
 from memdesk.console.review.preview import read_detail
 from memdesk.console.theme import MUTED
 from memdesk.console.widgets.text_pane import Block, added, clip, para, word_diff
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.candidates import Candidate, Choice, Cite, Document, Ignore, Store
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.text.markdown import as_item
@@ -22,7 +22,7 @@ Options = list[Option[Choice]]
 
 
 def picker_for(
-    what: Literal["record", "place", "reason"], link: Link, ids: Sequence[int], picked: Callable[[Choice], object]
+    what: Literal["record", "place", "reason"], backend: Backend, ids: Sequence[int], picked: Callable[[Choice], object]
 ) -> Picker[Choice]:
     """The options are those of the first candidate. The title says how many the choice is for."""
     picker: Picker[Choice]
@@ -40,12 +40,14 @@ def picker_for(
         picker, find = Picker("Store", "filter, or type a record's id or title", picked, _typed_record), _records
     else:
         picker, find = Picker(f"Document{many}", "filter, or type PATH#HEADING", picked, _typed_place), _places
-    link.start("options", picker.load_options, link, lambda: find(link, read_detail(link, ids[0]).candidate))
+    backend.start(
+        "options", picker.load_options, backend, lambda: find(backend, read_detail(backend, ids[0]).candidate)
+    )
     return picker
 
 
-def _records(link: Link, candidate: Candidate) -> Options:
-    body, hits = clip(candidate.draft.body), link.client.call(requests.ListOtherRecords(candidate))
+def _records(backend: Backend, candidate: Candidate) -> Options:
+    body, hits = clip(candidate.draft.body), backend.client.call(requests.ListOtherRecords(candidate))
     options: Options = [Option(Store(), "A new record", detail=lambda: [added(body)])]
     for group, choice in ((_SUPERSEDE, lambda id: Store(supersedes=id)), (_CITE, Cite)):
         for hit in hits:
@@ -55,14 +57,14 @@ def _records(link: Link, candidate: Candidate) -> Options:
     return options
 
 
-def _places(link: Link, candidate: Candidate) -> Options:
+def _places(backend: Backend, candidate: Candidate) -> Options:
     def current_text(place: str) -> list[Block]:
         return [para((clip(places[place]), MUTED), lead="     ")] if places[place] else []
 
     def with_addition(place: str) -> list[Block]:
         return [added(clip(as_item(candidate.draft))), *current_text(place)]
 
-    places = link.client.call(requests.ListOtherPlaces(candidate))
+    places = backend.client.call(requests.ListOtherPlaces(candidate))
     fitting = [place for place in places if places[place]]
     return [
         *(

@@ -9,7 +9,7 @@ from memdesk.console.dialogs import Question
 from memdesk.console.styled_text import line, short_path
 from memdesk.console.theme import BAD, MUTED
 from memdesk.console.widgets.text_pane import GAP, Block, para
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.candidates import CandidateSummary, Document, Documenting
 from memdesk.model.errors import MemdeskError
 from memdesk.text.markdown import file_of
@@ -19,7 +19,7 @@ _AT_A_TIME = 10
 
 
 async def ask_to_document(
-    link: Link, rows: Sequence[CandidateSummary], agreed: Callable[[dict[int, Document]], object]
+    backend: Backend, rows: Sequence[CandidateSummary], agreed: Callable[[dict[int, Document]], object]
 ) -> None:
     """Open the question at once, and fill it as the places are found. `agreed` gets exactly the places shown."""
 
@@ -31,19 +31,19 @@ async def ask_to_document(
             question.ask([para((f"Finding their places… {len(plans):,} of {len(rows):,}", MUTED))], None)
             ids = [row.id for row in rows[len(plans) : len(plans) + _AT_A_TIME]]
             try:
-                plans += await link.request(requests.PlanDocumenting(ids))
+                plans += await backend.request(requests.PlanDocumenting(ids))
             except MemdeskError as error:
                 plans += [str(error)] * len(ids)
         planned = list(zip(rows, plans, strict=True))
         places = {row.id: plan.choice for row, plan in planned if not isinstance(plan, str)}
-        question.ask(list(_describe(link, planned)), partial(agreed, places) if places else None)
+        question.ask(list(_describe(backend, planned)), partial(agreed, places) if places else None)
 
     question = Question(f"Document {count(len(rows), 'candidate')}?")
-    await question.open(link.app)
-    link.start("places", find_places)
+    await question.open(backend.app)
+    backend.start("places", find_places)
 
 
-def _describe(link: Link, planned: Sequence[tuple[CandidateSummary, Documenting | str]]) -> Iterator[Block]:
+def _describe(backend: Backend, planned: Sequence[tuple[CandidateSummary, Documenting | str]]) -> Iterator[Block]:
     """List the files first, then what cannot be written, then each candidate's place."""
     files: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     refused: dict[str, int] = defaultdict(int)
@@ -53,7 +53,7 @@ def _describe(link: Link, planned: Sequence[tuple[CandidateSummary, Documenting 
             refused[plan] += 1
         else:
             name = file_of(plan.choice.target) + (" (new)" if plan.creates else "")
-            files[short_path(plan.checkout, link.caller.user_home)][name] += 1
+            files[short_path(plan.checkout, backend.caller.user_home)][name] += 1
             places.append(para(line(row.title), "  ", line(f"→ {plan.choice.target}", MUTED), lead="· "))
     for checkout, names in files.items():
         yield para(line(f"This changes {count(len(names), 'file')} in {checkout}:", "bold"))

@@ -16,7 +16,7 @@ from memdesk.console.styled_text import Part, hint, joined, justify, line, pane_
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, MUTED, WARN
 from memdesk.console.widgets.bars import Bar, Item
 from memdesk.console.widgets.text_pane import GAP, MAX_PREVIEW, para
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from memdesk.console.watcher import QueueChanged
 
 
-class Offer(Bar):
+class FirstRunBar(Bar):
     """On a first run, offers to install the hooks, to backfill, or to try the demo."""
 
     def items(self) -> tuple[Sequence[Item], Sequence[Item]]:
@@ -75,10 +75,10 @@ class ReviewPage(Page[CandidateSummary]):
         key("enter", "view", "view", "Read all of it"),
     ]
 
-    def __init__(self, link: Link, first: FirstPage) -> None:
-        super().__init__(link)
-        self.offer = Offer()
-        self.offer.display = False
+    def __init__(self, backend: Backend, first: FirstPage) -> None:
+        super().__init__(backend)
+        self.first_run = FirstRunBar()
+        self.first_run.display = False
         self.backlog = Backlog()
         self.order: list[list[int]] | None = None
         """The ids by worth, in groups of similar candidates. None while ordered by session."""
@@ -96,17 +96,17 @@ class ReviewPage(Page[CandidateSummary]):
         self.backlog.label(first.project, first.names, None)
         self.backlog.put(first.headlines)
 
-    def above(self) -> Iterable[Offer]:
-        return [self.offer]
+    def above(self) -> Iterable[FirstRunBar]:
+        return [self.first_run]
 
     def on_mount(self) -> None:
         self.update_rows()
 
     async def check_hooks(self) -> None:
         """Show the first-run offer only while the hooks are not installed."""
-        installed = await self.link.request(requests.CheckInstalled())
-        if self.offer.display == installed:
-            self.offer.display = not installed
+        installed = await self.backend.request(requests.CheckInstalled())
+        if self.first_run.display == installed:
+            self.first_run.display = not installed
             self.update_rows()
 
     def apply_change(self, change: "QueueChanged") -> None:
@@ -152,7 +152,7 @@ class ReviewPage(Page[CandidateSummary]):
             at, self.restored = next((index for index, row in enumerate(rows) if row.id == self.restored), at), None
         shown = f"{sum(row.id is not None for row in rows):,} of {len(self.backlog.known):,}" if matches else ""
         title: list[Part] = ["Pending", ("by worth" if self.order is not None else "", MUTED), (shown, MUTED)]
-        self.present(rows, title, *(self.offer.advice() if self._watching else [""]), at=at)
+        self.present(rows, title, *(self.first_run.advice() if self._watching else [""]), at=at)
 
     def draw(self, row: CandidateSummary, width: int) -> Content:
         by_worth = self.order is not None
@@ -181,7 +181,7 @@ class ReviewPage(Page[CandidateSummary]):
         elif (preview_key := (row, self._store_version)) != self._preview_key:
             self._preview_key = preview_key
             # Wait until the cursor is painted, so that loading the preview does not slow that down.
-            self.call_after_refresh(self.link.start, "preview", self._load_preview, row.id)
+            self.call_after_refresh(self.backend.start, "preview", self._load_preview, row.id)
 
     async def action_settle(self, verb: Literal["store", "document", "ignore"]) -> None:
         from memdesk.console.review.documenting import ask_to_document
@@ -192,7 +192,7 @@ class ReviewPage(Page[CandidateSummary]):
         rows = self._open_rows()
         # The preview shows where `d` writes only for the row under the cursor.
         if verb == "document" and rows and rows != [self.list.current]:
-            await ask_to_document(self.link, rows, settle_in)
+            await ask_to_document(self.backend, rows, settle_in)
         else:
             act = partial(self.settle, rows, partial(self._previewed_action, verb))
             await self.confirm(verb.capitalize(), "candidate", [row.title for row in rows], act)
@@ -202,10 +202,10 @@ class ReviewPage(Page[CandidateSummary]):
 
         rows = self._open_rows()
         if len(rows) > 1 and what == "record":
-            self.link.say("S takes one candidate at a time. s stores all that are marked.", "note")
+            self.backend.say("S takes one candidate at a time. s stores all that are marked.", "note")
         elif rows:
             picker = picker_for(
-                what, self.link, [row.id for row in rows], lambda choice: self.settle(rows, lambda _: choice)
+                what, self.backend, [row.id for row in rows], lambda choice: self.settle(rows, lambda _: choice)
             )
             await picker.open(self.app)
 
@@ -214,52 +214,54 @@ class ReviewPage(Page[CandidateSummary]):
 
         async def save(draft: Record) -> str:
             """The next key waits for it, so an `s` typed ahead stores the new text."""
-            await self.link.run_now(self.link.client.call, requests.EditDraft(before.id, draft))
-            self.link.undo_last = f"editing {before.label}", restore
+            await self.backend.run_now(self.backend.client.call, requests.EditDraft(before.id, draft))
+            self.backend.undo_last = f"editing {before.label}", restore
             self.previewed = None
             self.reload()
             return f"{before.label} edited: s stores it so, and d documents it."
 
         async def restore() -> str:
-            await self.link.request(requests.EditDraft(before.id, before.draft, edited=before.edited))
+            await self.backend.request(requests.EditDraft(before.id, before.draft, edited=before.edited))
             self.previewed = None
             self.reload()
             return f"The edit of {before.label} is undone."
 
         if (row := self.list.current) and self._check_open(row):
-            detail = await self.link.run_now(preview.read_detail, self.link, row.id)
+            detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
             before = detail.candidate
-            await Editor(self.link, f"Edit c{row.number}", before.draft, detail.project_key, save).edit(outside=outside)
+            await Editor(self.backend, f"Edit c{row.number}", before.draft, detail.project_key, save).edit(
+                outside=outside
+            )
 
     async def action_view(self) -> None:
         from memdesk.console.dialogs import Reader
 
         if row := self.list.current:
-            detail = await self.link.run_now(preview.read_detail, self.link, row.id)
+            detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
             detail.plans = self._plans_for(row.id)
-            blocks = preview.blocks(detail, self.link.caller.user_home, None)
+            blocks = preview.blocks(detail, self.backend.caller.user_home, None)
             await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
     def action_order(self) -> None:
         async def rank(row: CandidateSummary | None) -> None:
-            self.order = await self.link.request(requests.RankPending())
+            self.order = await self.backend.request(requests.RankPending())
             self.update_rows(at=0 if self.list.current == row and not self.settling else None)
-            self.link.say("By worth: repeats and corrections first, look-alikes together.", "note")
+            self.backend.say("By worth: repeats and corrections first, look-alikes together.", "note")
 
         if self.order is None:
-            self.link.say("Weighing the candidates…", "busy")
-            self.link.start("rank", rank, self.list.current)
+            self.backend.say("Weighing the candidates…", "busy")
+            self.backend.start("rank", rank, self.list.current)
         else:
             self.order = None
             self.update_rows()
-            self.link.say("By project and session.", "note")
+            self.backend.say("By project and session.", "note")
 
     def settle(self, rows: Sequence[CandidateSummary], action_for: Callable[[int], Action]) -> None:
         """Queue the dispositions and move the cursor at once, so that the next key is for the next candidate."""
 
         async def dispose() -> str:
             try:
-                settled = await self.link.request(requests.Dispose(list(actions.items())))
+                settled = await self.backend.request(requests.Dispose(list(actions.items())))
             except MemdeskError as error:
                 self._clear_state(actions)
                 self.errors |= {id: str(error) for id in actions if id in self.backlog.known}
@@ -276,7 +278,7 @@ class ReviewPage(Page[CandidateSummary]):
         actions = {row.id: action_for(row.id) for row in rows}
         what = f"c{rows[0].number}" if len(rows) == 1 else count(len(rows), "candidate")
         label = _progress_label(actions[rows[0].id])
-        self.link.write(f"{label.capitalize()} {what}", dispose)
+        self.backend.write(f"{label.capitalize()} {what}", dispose)
         self.settling |= dict.fromkeys(actions, f"{label}…")
         self.unmark()
         self.list.advance(self._is_open)
@@ -294,7 +296,7 @@ class ReviewPage(Page[CandidateSummary]):
     def _check_open(self, row: CandidateSummary) -> bool:
         """As `_is_open`, but if the candidate was settled elsewhere, say so and move on."""
         if row.status != "pending":
-            self.link.say(f"c{row.number} was {row.status} elsewhere, so that key did nothing.", "note")
+            self.backend.say(f"c{row.number} was {row.status} elsewhere, so that key did nothing.", "note")
             self.list.advance(self._is_open)
         return self._is_open(row)
 
@@ -317,7 +319,7 @@ class ReviewPage(Page[CandidateSummary]):
     async def _load_preview(self, id: int) -> None:
         """Show the candidate first. What `s` and `d` would do takes longer, so another worker adds it."""
         try:
-            detail = await self.link.run(preview.read_detail, self.link, id)
+            detail = await self.backend.run(preview.read_detail, self.backend, id)
         except MemdeskError as error:
             self.previewed = None
             self.detail.show(None, styled(), [para((str(error), BAD))])
@@ -329,11 +331,11 @@ class ReviewPage(Page[CandidateSummary]):
         self.previewed = detail
         self._show_preview(detail)
         if detail.candidate.status == "pending":
-            self.link.start("plans", self._load_plans, detail)
+            self.backend.start("plans", self._load_plans, detail)
 
     async def _load_plans(self, detail: CandidateDetail) -> None:
         try:
-            detail.plans = await self.link.request(requests.PreviewCandidate(detail.candidate))
+            detail.plans = await self.backend.request(requests.PreviewCandidate(detail.candidate))
         except MemdeskError as error:
             detail.plans, detail.error = None, str(error)
         self._show_preview(detail)
@@ -346,11 +348,11 @@ class ReviewPage(Page[CandidateSummary]):
             blocks = [para(line(row.title, "bold")), GAP, advice]
         else:
             blocks = [para((self.errors[row.id], BAD), lead=("✗ ", BAD)), GAP] if row.id in self.errors else []
-            blocks += preview.blocks(detail, self.link.caller.user_home, MAX_PREVIEW)
+            blocks += preview.blocks(detail, self.backend.caller.user_home, MAX_PREVIEW)
         self.detail.show(row.id, self._title(row), blocks)
 
     def _title(self, row: CandidateSummary) -> Content:
-        where = [self.names.get(row.project, ""), row.session[:8], age(self.link.now() - row.created_at)]
+        where = [self.names.get(row.project, ""), row.session[:8], age(self.backend.now() - row.created_at)]
         return pane_title(joined([f"c{row.number}", row.kind]), *where)
 
     def _filter(self) -> Callable[[CandidateSummary], bool]:

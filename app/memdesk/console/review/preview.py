@@ -9,7 +9,7 @@ from textual.content import Content
 from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
 from memdesk.text.strings import count, one_line
 
@@ -26,11 +26,11 @@ class CandidateDetail:
     """Why there are no plans."""
 
 
-def read_detail(link: Link, id: int) -> CandidateDetail:
+def read_detail(backend: Backend, id: int) -> CandidateDetail:
     from memdesk.state import candidates, projects  # They import SQLAlchemy, which would slow the start.
 
-    candidate, settings = candidates.require(link.queue, id), link.client.workspace().settings
-    project = projects.get(link.queue, candidate.project)
+    candidate, settings = candidates.require(backend.queue, id), backend.client.workspace().settings
+    project = projects.get(backend.queue, candidate.project)
     days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if settings.orphan_cap else None
     return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
 

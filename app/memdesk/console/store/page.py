@@ -20,7 +20,7 @@ from memdesk.console.styled_text import hint, joined, justify, line, styled
 from memdesk.console.theme import CODE, FAINT, MUTED, WARN
 from memdesk.console.watcher import QueueChanged
 from memdesk.console.widgets.text_pane import MAX_PREVIEW
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import KINDS, STATUSES, VISIBILITIES, Record, Scope
 from memdesk.state import projects
@@ -48,8 +48,8 @@ class StorePage(Page[Record]):
         *MARKING,
     ]
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
         self.archiving: set[str] = set()
         self._results = RecordPage(records=[], total=0, stale={})
         self._store_version: object = None
@@ -90,35 +90,35 @@ class StorePage(Page[Record]):
     def describe(self, row: Record) -> None:
         known = self._described
         self._show_detail(known if known and known.record == row else RecordDetail(record=row))
-        self.link.start("record", self._load_detail, row.id)
+        self.backend.start("record", self._load_detail, row.id)
 
     async def action_view(self) -> None:
         if row := self.list.current:
-            await record_detail.view(self.link, row.id, self.names)
+            await record_detail.view(self.backend, row.id, self.names)
 
     async def action_new(self) -> None:
         async def save(note: Record) -> str:
             return await self._write(requests.CreateRecord(note))
 
-        settings = (await self.link.run_now(self.link.client.workspace)).settings
-        project = await self.link.run_now(self._project_key)
+        settings = (await self.backend.run_now(self.backend.client.workspace)).settings
+        project = await self.backend.run_now(self._project_key)
         note = Record(title="", body="", project=project, visibility=settings.visibility, origin="console")
-        await Editor(self.link, "New note", note, "", save, "Storing the note").edit()
+        await Editor(self.backend, "New note", note, "", save, "Storing the note").edit()
 
     async def action_edit(self, outside: bool) -> None:
         def write(after: Record) -> list[Decision]:
             try:
-                return self.link.client.call(requests.EditRecords([(versions[-1], after)]))
+                return self.backend.client.call(requests.EditRecords([(versions[-1], after)]))
             except ConflictError:
-                versions.append(self.link.client.call(requests.GetRecord(after.id)))
+                versions.append(self.backend.client.call(requests.GetRecord(after.id)))
                 raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
 
         async def save(after: Record) -> str:
-            return _summarize(await self.link.run(write, after))
+            return _summarize(await self.backend.run(write, after))
 
         for row in self._changeable(self.selected(marks=False)):
-            versions, project = [row], await self.link.run_now(self._project_key)
-            await Editor(self.link, f"Edit {row.id}", row, project or "", save, "Saving").edit(outside=outside)
+            versions, project = [row], await self.backend.run_now(self._project_key)
+            await Editor(self.backend, f"Edit {row.id}", row, project or "", save, "Saving").edit(outside=outside)
 
     async def action_archive(self) -> None:
         async def archive() -> str:
@@ -132,39 +132,39 @@ class StorePage(Page[Record]):
 
         def start() -> None:
             self.archiving |= ids
-            self.link.write("Archiving", archive)
+            self.backend.write("Archiving", archive)
             self.unmark()
             self.list.advance(lambda row: row.id not in self.archiving)
             self.list.redraw()
 
         rows = self._changeable(self.selected())
         if rows and all(row.status != "active" for row in rows):
-            self.link.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
+            self.backend.say(f"It is {rows[0].status} already. U on the Settled screen brings it back.", "note")
         elif rows := [row for row in rows if row.status == "active"]:
             ids = {row.id for row in rows}
             await self.confirm("Archive", "record", [row.title for row in rows], start)
 
     async def action_move(self) -> None:
         def destinations() -> list[Option[str | None]]:
-            known = projects.list_all(self.link.queue)
+            known = projects.list_all(self.backend.queue)
             return [*(Option(one.key, one.name, aside=one.key) for one in known), Option(None, "every project")]
 
         def move(project: str | None) -> None:
             changes = [(row, replace(row, project=project)) for row in rows if row.project != project]
             if changes:
-                self.link.write("Moving", self._write, requests.EditRecords(changes), "moved")
+                self.backend.write("Moving", self._write, requests.EditRecords(changes), "moved")
             else:
-                self.link.say(f"Nothing changed: {'it is' if len(rows) == 1 else 'they are'} there already.", "note")
+                self.backend.say(f"Nothing changed: {'it is' if len(rows) == 1 else 'they are'} there already.", "note")
             self.unmark()
 
         if rows := self._changeable(self.selected()):
             picker = Picker(f"Move {count(len(rows), 'record')} to", "filter", move).add_class("-plain")
-            picker.set_options(await self.link.run_now(destinations))
+            picker.set_options(await self.backend.run_now(destinations))
             await picker.open(self.app)
 
     async def action_narrow(self) -> None:
         def choices() -> list[Option[str]]:
-            found = self.link.client.call(requests.CountFacets())
+            found = self.backend.client.call(requests.CountFacets())
             by_project = [(self.names.get(key, "") if key else _EVERYWHERE, n) for key, n in found.projects]
             groups = {"project": by_project, "kind": found.kinds, "tag": found.tags}
             return [
@@ -178,35 +178,35 @@ class StorePage(Page[Record]):
             ]
 
         picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.filter_text}"))
-        self.link.start("options", picker.load_options, self.link, choices)
+        self.backend.start("options", picker.load_options, self.backend, choices)
         await picker.add_class("-plain").open(self.app)
 
     def _changeable(self, rows: Sequence[Record]) -> list[Record]:
         if rows and not any(row.version for row in rows):
-            self.link.say("That is a passage of a document, not a record. Change it in the document.", "note")
+            self.backend.say("That is a passage of a document, not a record. Change it in the document.", "note")
         return [row for row in rows if row.version and row.id not in self.archiving]
 
     def _project_key(self) -> str | None:
         """Return the key of the console's project, or None outside any."""
-        workspace = self.link.client.workspace()
+        workspace = self.backend.client.workspace()
         return workspace.project.key if not workspace.rule.off and (self.project or workspace.checkout.is_git) else None
 
     async def _write(self, request: requests.Request[list[Decision]], verb: str = "") -> str:
-        return _summarize(await self.link.request(request), verb)
+        return _summarize(await self.backend.request(request), verb)
 
     async def _load_detail(self, id: str) -> None:
         with suppress(MemdeskError):  # The pane already shows the record itself.
-            self._show_detail(await self.link.request(requests.DescribeRecord(id)))
+            self._show_detail(await self.backend.request(requests.DescribeRecord(id)))
 
     def _show_detail(self, found: RecordDetail) -> None:
         if (row := self.list.current) and row.id == found.record.id:
             self._described = found
-            blocks = record_detail.blocks(found, self.names, self.link.now(), MAX_PREVIEW)
+            blocks = record_detail.blocks(found, self.names, self.backend.now(), MAX_PREVIEW)
             self.detail.show(row.id, record_detail.title(found.record), blocks)
 
     def _search(self, *, remote: bool) -> None:
         def read() -> RecordPage:
-            return self.link.client.call(requests.BrowseRecords(*parse(text, names), limit, remote=remote))
+            return self.backend.client.call(requests.BrowseRecords(*parse(text, names), limit, remote=remote))
 
         text, names, limit = self.filter_text, self.names, self.limit
         self.fetch(text, read, self._show_results, group=f"search, remote={remote}")

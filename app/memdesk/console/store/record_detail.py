@@ -13,7 +13,7 @@ from memdesk.console.dialogs import Reader
 from memdesk.console.styled_text import format_time, joined, line, pane_title, styled
 from memdesk.console.theme import ACCENT, CODE, FAINT, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, clip, facts, para, prefixed, section, word_diff
-from memdesk.console.workers import Link
+from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.text.strings import age, count
@@ -76,22 +76,22 @@ def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int
         yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
 
 
-async def view(link: Link, id: str, names: Mapping[str, str]) -> None:
+async def view(backend: Backend, id: str, names: Mapping[str, str]) -> None:
     """Open a dialog with the whole record."""
 
     async def load() -> None:
         try:
-            found = await link.request(requests.DescribeRecord(id))
+            found = await backend.request(requests.DescribeRecord(id))
             reader.box.border_title = title(found.record)
-            text = list(blocks(found, names, link.now(), None))
+            text = list(blocks(found, names, backend.now(), None))
         except MemdeskError as error:
             text = [para(str(error))]
         if reader.is_attached:
             reader.text.show(id, styled(), text)
 
     reader = Reader(line(id), [para(("Reading…", FAINT))])
-    await reader.open(link.app)
-    link.start("view", load)
+    await reader.open(backend.app)
+    backend.start("view", load)
 
 
 def markdown(text: str) -> Iterator[Block]:

@@ -30,7 +30,7 @@ class Block(NamedTuple):
 GAP = Block(Content(""))
 
 
-class Reading(Lines):
+class TextPane(Lines):
     BINDINGS = [*MOVING]
 
     def __init__(self) -> None:
