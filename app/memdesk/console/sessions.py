@@ -10,7 +10,6 @@ from memdesk.console.styled_text import Column, format_time, joined, line, pane_
 from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import facts
 from memdesk.model.activity import SessionReport
-from memdesk.state import reports
 from memdesk.text.strings import age, count
 
 _STATUSES = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
@@ -44,8 +43,8 @@ class SessionsPage(Page[SessionReport]):
             empty = "No session is known yet.", "Start Claude Code in any project, and it shows here."
             self.present(rows, ["Sessions", ("the most recently active first", MUTED)], *empty)
 
-        words, limit = self.filter_text, self.limit
-        self.fetch(words, lambda: reports.session_reports(self.backend.queue, limit=limit, words=words), show)
+        request = requests.ReportSessions(widen=True, limit=self.limit, words=self.filter_text)
+        self.fetch(request.words, lambda: self.backend.client.call(request), show)
 
     def draw(self, row: SessionReport, width: int) -> Content:
         session, idle = row.session, self.backend.now() - row.session.seen_at
