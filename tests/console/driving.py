@@ -115,10 +115,13 @@ def change(user, candidate, **fields):
         candidates.change(db, candidate.id, **fields)
 
 
-def recall(user, prompt, *served, session="s1"):
+def recall(user, prompt, *served, session="s1", missed=()):
     workspace = user.workspace()
     known = workspace.new_session(session, user.runtime.now())
-    given = tuple(Serving(record=one.id, title=one.title, score=0.8, words=("cron",), tokens=20) for one in served)
+    given = tuple(
+        Serving(record=one.id, title=one.title, score=0.8, words=("cron",), reason="search (0.80)", tokens=20)
+        for one in served
+    )
     silence = "" if served else "nothing was close"
     with user.queue.write() as db:
         sessions.add(db, known)
@@ -130,6 +133,7 @@ def recall(user, prompt, *served, session="s1"):
                 trigger="prompt",
                 excerpt=prompt,
                 served=given,
+                missed=missed,
                 silence=silence,
                 at=user.runtime.now(),
             ),

@@ -21,6 +21,8 @@ VIEWS = {
     "ignore": "I",
     "help": "?",
     "live": "2 k k",
+    "teach": "2 k k w",
+    "try": "2 greater_than_sign",
     "store": "3",
     "served": "4",
     "sessions": "5",
@@ -39,7 +41,9 @@ def scene(user, monkeypatch):
     claude_settings.write_settings(user.claude_dir / "settings.json", claude_settings.with_hooks({}))
     (user.repo / "payments.md").write_text("## Stripe webhooks\n\n- Check the signature of each Stripe webhook.\n")
     body = "Retry failed Stripe webhooks **three** times."
-    retry = user.store(body, "Retry Stripe webhooks", id="m0001", tags=("stripe",), created_at=NOON - 9 * DAY)
+    retry = user.store(
+        body, "Retry Stripe webhooks", id="m0001", tags=("stripe",), cues=("stripe webhook",), created_at=NOON - 9 * DAY
+    )
     cents = user.store("Money is integer cents.", id="m0002", kind="convention", created_at=NOON - 20 * DAY)
     for days in (8, 5, 5, 2):
         at(days * DAY)
@@ -58,7 +62,9 @@ def scene(user, monkeypatch):
     recall(user, "thanks", session=SESSION)
     at(300)
     quote = "no, stripe resends for three days"
-    revision = user.propose("Stripe redelivers failed webhooks for three days.", session=SESSION, kind="gotcha")
+    revision = user.propose(
+        "Stripe redelivers failed webhooks for three days.", session=SESSION, kind="gotcha", files=("src/webhooks/**",)
+    )
     change(user, revision, revises=retry.id, correction=True, evidence=quote, context=f"agent: I retry.\nyou: {quote}")
     user.propose("Use pnpm, not npm.", session=SESSION)
     with user.queue.write() as db:

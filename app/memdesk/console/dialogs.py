@@ -144,19 +144,19 @@ class Picker(Dialog, Generic[T]):
         self.list.empty = [styled(("Looking…", MUTED))]
         self._picked, self._typed = picked, typed
         self._options: Sequence[Option[T]] | None = None
-        self._text = ""
+        self.text = ""
 
     def parts(self) -> Iterable[Widget]:
         return self.field, self.list, self.detail
 
     def on_mount(self) -> None:
-        self._filter()
+        self.filter_options()
 
     def set_options(self, options: Sequence[Option[T]], empty: str = "Nothing matches.") -> None:
         """Show the options, before or after the dialog opens. Those of one group must be adjacent."""
         self._options, self.list.empty = options, [styled((empty, MUTED))]
         if self.is_attached:
-            self._filter()
+            self.filter_options()
 
     async def load_options(self, backend: Backend, find: Callable[[], Sequence[Option[T]]]) -> None:
         """Call `find` in a thread, and show its options or its error."""
@@ -166,8 +166,8 @@ class Picker(Dialog, Generic[T]):
             self.set_options((), str(error))
 
     def on_input_changed(self) -> None:
-        if self.field.value != self._text:
-            self._filter()
+        if self.field.value != self.text:
+            self.filter_options()
 
     def action_move(self, step: int) -> None:
         self.on_input_changed()
@@ -180,23 +180,32 @@ class Picker(Dialog, Generic[T]):
             if isawaitable(result := self._picked(option.value)):
                 await result
 
-    def _filter(self) -> None:
+    def filter_options(self) -> None:
         """List the matching options. Until they are loaded, list nothing: the text may be the start of one."""
-        self._text = self.field.value
+        self.text = self.field.value
         if self._options is None:
             return
-        words = self._text.casefold().split()
+        words = self.text.casefold().split()
         options = [one for one in self._options if all(word in one.label.casefold() for word in words)]
-        extra = self._typed(self._text.strip()) if words else ()
+        extra = self._typed(self.text.strip()) if words else ()
+        self.show_options([*options, *extra])
+
+    def show_options(self, options: Sequence[Option[T]], at: int | None = 0) -> None:
         rows: list[Option[T] | Heading] = []
-        for group, members in groupby([*options, *extra], lambda one: one.group):
+        for group, members in groupby(options, lambda one: one.group):
             rows += [Heading(group)] if group else []
             rows += members
-        self.list.show(rows, at=0)
+        self.list.show(rows, at=at)
 
     def _describe(self) -> None:
         option = self.list.current
         self.detail.show(option and option.id, styled(), option.detail() if option else ())
+
+
+def text_field(value: str, placeholder: str) -> Input:
+    field = Input(value, placeholder, compact=True, select_on_focus=False)
+    field.cursor_blink = False
+    return field
 
 
 def _draw(option: Option[T], width: int) -> Content:

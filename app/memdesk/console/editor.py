@@ -13,15 +13,16 @@ from typing import TypeVar
 
 from textual.containers import Container
 from textual.widget import Widget
-from textual.widgets import Input, Label, Select, TextArea
+from textual.widgets import Label, Select, TextArea
 
 from memdesk.console.bindings import key
-from memdesk.console.dialogs import Dialog
+from memdesk.console.dialogs import Dialog, text_field
 from memdesk.console.styled_text import line
+from memdesk.console.triggers import MEANINGS, join_list, split_list, with_triggers
 from memdesk.console.widgets.bars import Status
 from memdesk.console.workers import Backend, run_in_terminal
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.records import KINDS, VISIBILITIES, Record, check
+from memdesk.model.records import KINDS, MAX_METADATA, TRIGGERS, VISIBILITIES, Record, check
 from memdesk.text.strings import one_line, replace_controls, storable, title_of
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Editor(Dialog):
         key("ctrl+s", "save", "save", "Save", show=True),
         key("ctrl+o", "outside", "$EDITOR", "Go on in $EDITOR", show=True),
         key("tab", "app.focus_next", "next field", "Next field", show=True),
+        key("shift+tab", "app.focus_previous", "previous field", "Previous field"),
         key("escape", "cancel", "cancel", "Cancel; twice when there are changes", show=True),
     ]
 
@@ -48,13 +50,18 @@ class Editor(Dialog):
         super().__init__(line(title), self.body)
         self._backend, self._record, self._project, self._save = backend, record, record.project or project, save
         self._label = label
-        self.heading = _field(one_line(record.title), "its first sentence")
-        self.tags = _field(one_line(", ".join(record.tags), 5000), "separated by commas")
+        self.heading = text_field(one_line(record.title), "its first sentence")
+        self.tags = text_field(one_line(", ".join(record.tags), 5000), "separated by commas")
         projects = {"this project": self._project} if self._project else {}
         self.kind = _menu({kind: kind for kind in KINDS}, record.kind)
         self.visibility = _menu({one: one for one in VISIBILITIES if one != "agent" or record.agent}, record.visibility)
         self.project = _menu(projects | {"every project": ""}, record.project or "")
         self.pinned = _menu({"when it fits": False, "always (pinned)": True}, record.pinned)
+        self.guard = _menu({"no": False, "holds a matching command back once": True}, record.guard)
+        self._shown_triggers = {name: one_line(join_list(getattr(record, name)), MAX_METADATA) for name in TRIGGERS}
+        self.triggers = {
+            name: text_field(text, f"{MEANINGS[name]}, another, …") for name, text in self._shown_triggers.items()
+        }
         self.status = Status()
         self.body.cursor_blink = False
         self._shown = (self.heading.value, self.body.text, self.tags.value)
@@ -68,6 +75,9 @@ class Editor(Dialog):
             Label("Kind"), self.kind, Label("Visibility", classes="second"), self.visibility, classes="field"
         )
         yield Container(Label("For"), self.project, Label("Recalled", classes="second"), self.pinned, classes="field")
+        for name, field in self.triggers.items():
+            yield Container(Label(name.capitalize()), field, classes="field")
+        yield Container(Label("Guard"), self.guard, classes="field")
         yield self.status
 
     def on_mount(self) -> None:
@@ -84,6 +94,8 @@ class Editor(Dialog):
         self.status.acknowledge()
         try:
             record = check(self._edited())
+            if record.guard and not record.commands:
+                raise MemdeskError("A guard needs a command to hold back. Give one under Commands, or set Guard to no.")
         except MemdeskError as error:
             self.status.say(str(error), "failed")
             return
@@ -139,8 +151,9 @@ class Editor(Dialog):
         typed = tuple(dict.fromkeys(filter(None, (tag.strip() for tag in storable(self.tags.value).split(",")))))
         # A title that was made from the first sentence changes with the text.
         derived = text != record.body and named == record.title == title_of(record.body)
+        retyped = {name: one.value for name, one in self.triggers.items() if one.value != self._shown_triggers[name]}
         return replace(
-            record,
+            with_triggers(record, **{name: split_list(value) for name, value in retyped.items()}),
             title=title_of(text) if derived or not named else named,
             body=text,
             tags=record.tags if self.tags.value == tags else typed,
@@ -148,13 +161,8 @@ class Editor(Dialog):
             visibility=self.visibility.selection or record.visibility,
             project=self.project.selection or None,
             pinned=bool(self.pinned.selection),
+            guard=bool(self.guard.selection),
         )
-
-
-def _field(value: str, placeholder: str) -> Input:
-    field = Input(value, placeholder, compact=True, select_on_focus=False)
-    field.cursor_blink = False
-    return field
 
 
 def _menu(choices: dict[str, T], value: T) -> Select[T]:

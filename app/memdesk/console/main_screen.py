@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 PAGES = {
     "Review": "review.page",
-    "Live": "live",
+    "Live": "live.page",
     "Store": "store.page",
     "Served": "served",
     "Sessions": "sessions",
@@ -100,7 +100,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         await self._show_page(title, self._pages.get(title) or page_class(title)(self.backend), title)
 
     async def action_timeline(self, session: str) -> None:
-        from memdesk.console.live import LivePage
+        from memdesk.console.live.page import LivePage
 
         await self._show_page(_TIMELINE, LivePage(self.backend, session), "Sessions")
 

@@ -6,6 +6,7 @@ from memdesk.api import requests
 from memdesk.api.results import Tried
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, LaterTriggers, new_id
+from memdesk.recall.proposed_triggers import proposed_triggers
 from memdesk.recall.select import MAX_PER_ROUND, Recaller
 from memdesk.recall.work import read_step
 from memdesk.runtime.runtime import Runtime
@@ -45,6 +46,12 @@ def get_later_triggers(
     indexed = runtime.indexed(workspace)
     record = fetch(indexed, request.reference, workspace.scope(widen=True, statuses=frozenset()))
     return indexed.index.later_triggers(record)
+
+
+def propose_triggers(
+    runtime: Runtime, workspace: Workspace, request: requests.ProposeTriggers
+) -> list[tuple[str, str]]:
+    return proposed_triggers(request.moment, request.record)
 
 
 def write_triggers(runtime: Runtime, workspace: Workspace, request: requests.WriteTriggers) -> int | None:

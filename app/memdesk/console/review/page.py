@@ -65,7 +65,7 @@ class ReviewPage(Page[CandidateSummary]):
         key("s", "settle('store')", "store", "Store it, as the preview shows", show=True),
         key("d", "settle('document')", "document", "Add it to the document that the preview shows", show=True),
         key("i", "settle('ignore')", "ignore", "Ignore it", show=True),
-        key("e", "edit(False)", "edit", "Edit its text, kind, tags, visibility or reach first", show=True),
+        key("e", "edit(False)", "edit", "Edit its text, triggers, kind, tags, visibility or reach first", show=True),
         key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
         key("S", "choose('record')", "store as", "Store it as new, in place of another record, or as already stored"),
         key("D", "choose('place')", "document in", "Choose the document, or a section that already says it"),

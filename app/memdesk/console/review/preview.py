@@ -6,11 +6,13 @@ from pathlib import Path
 
 from textual.content import Content
 
+from memdesk.console import triggers
 from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
 from memdesk.console.workers import Backend
 from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
+from memdesk.model.records import has_triggers
 from memdesk.text.strings import count, one_line
 
 
@@ -48,6 +50,8 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
     yield from _storing(clip(candidate.draft.body, limit), plans.storing if plans else detail.error, limit)
     yield GAP
     yield from _documenting(plans.documenting if plans else detail.error, user_home)
+    if has_triggers(candidate.draft):
+        yield from triggers.blocks(candidate.draft)
     yield from _evidence(candidate, limit)
 
 
@@ -60,8 +64,8 @@ def _traits(detail: CandidateDetail) -> Content:
             ("every project", CODE) if draft.project is None else None,
             (f"{draft.visibility} {draft.agent or ''}".strip(), MUTED if draft.visibility == "private" else CODE),
             ("pinned", CODE) if draft.pinned else None,
+            ("guard", CODE) if draft.guard else None,
             line(" ".join(f"#{tag}" for tag in draft.tags), CODE),
-            line(", ".join(draft.files), MUTED),
             None if left is None else (f"{count(left, 'day')} before the orphan cap", WARN if left < 3 else MUTED),
         ]
     )

@@ -11,18 +11,20 @@ from textual.timer import Timer
 
 from memdesk.api import requests
 from memdesk.api.results import Decision, RecordDetail, RecordPage
+from memdesk.console import triggers
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.dialogs import Option, Picker
 from memdesk.console.editor import Editor
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
+from memdesk.console.store.editing import NOT_A_RECORD, edit_record, project_key, read_later, summarize
 from memdesk.console.styled_text import hint, joined, justify, line, styled
 from memdesk.console.theme import CODE, FAINT, MUTED, WARN
 from memdesk.console.watcher import QueueChanged
 from memdesk.console.widgets.text_pane import MAX_PREVIEW
 from memdesk.console.workers import Backend
-from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import KINDS, STATUSES, VISIBILITIES, Record, Scope
+from memdesk.model.errors import MemdeskError
+from memdesk.model.records import KINDS, STATUSES, VISIBILITIES, LaterTriggers, Record, Scope
 from memdesk.state import projects
 from memdesk.text.strings import count, one_line
 
@@ -40,11 +42,15 @@ class StorePage(Page[Record]):
     BINDINGS = [
         key("enter", "view", "view", "Read all of it"),
         key("n", "new", "new", "Write a new note", show=True),
-        key("e", "edit(False)", "edit", "Edit it", show=True),
+        key("e", "edit(False)", "edit", "Edit its text, triggers and other fields", show=True),
         key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
         key("x,delete", "archive", "archive", "Archive it, so that it is no longer recalled", show=True),
         key("m", "move", "move", "Move it to a project, or to every project", show=True),
         key("v", "narrow", "narrow", "Narrow the list to a kind, a tag, a project or a state", show=True),
+        key(
+            "b", "guard", "guard", "Make it a guard, which blocks a matching command once, or no longer one", show=True
+        ),
+        key("y", "accept", "accept", "Accept the model's suggestion to pin it or make it a guard"),
         *MARKING,
     ]
 
@@ -53,7 +59,7 @@ class StorePage(Page[Record]):
         self.archiving: set[str] = set()
         self._results = RecordPage(records=[], total=0, stale={})
         self._store_version: object = None
-        self._described: RecordDetail | None = None
+        self._described: tuple[RecordDetail, LaterTriggers | None] | None = None
         self._remote_timer: Timer | None = None
 
     def apply_change(self, change: QueueChanged) -> None:
@@ -81,6 +87,7 @@ class StorePage(Page[Record]):
             ("archiving…", MUTED) if row.id in self.archiving else None,
             ("stale", WARN) if row.id in self._results.stale else None,
             ("pinned", CODE) if row.pinned else None,
+            ("guard", CODE) if row.guard else None,
             line(row.author or "team", CODE) if row.visibility == "team" else None,
             line(record_detail.project_name(row, self.names)[:12], FAINT),
         ]
@@ -89,7 +96,8 @@ class StorePage(Page[Record]):
 
     def describe(self, row: Record) -> None:
         known = self._described
-        self._show_detail(known if known and known.record == row else RecordDetail(record=row))
+        found, later = known if known and known[0].record == row else (RecordDetail(record=row), None)
+        self._show_detail(found, later)
         self.backend.start("record", self._load_detail, row.id)
 
     async def action_view(self) -> None:
@@ -101,24 +109,37 @@ class StorePage(Page[Record]):
             return await self._write(requests.CreateRecord(note))
 
         settings = (await self.backend.run_now(self.backend.client.workspace)).settings
-        project = await self.backend.run_now(self._project_key)
+        project = await self.backend.run_now(project_key, self.backend, self.project)
         note = Record(title="", body="", project=project, visibility=settings.visibility, origin="console")
         await Editor(self.backend, "New note", note, "", save, "Storing the note").edit()
 
     async def action_edit(self, outside: bool) -> None:
-        def write(after: Record) -> list[Decision]:
-            try:
-                return self.backend.client.call(requests.EditRecords([(versions[-1], after)]))
-            except ConflictError:
-                versions.append(self.backend.client.call(requests.GetRecord(after.id)))
-                raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
+        for row in self._changeable(self.selected(marks=False)):
+            await edit_record(self.backend, row, self.project, outside=outside)
 
-        async def save(after: Record) -> str:
-            return _summarize(await self.backend.run(write, after))
+    def action_guard(self) -> None:
+        async def toggle(row: Record) -> str:
+            after = replace(row, guard=False) if row.guard else await self._as_guard(row)
+            await self.backend.request(requests.EditRecords([(row, after)]))
+            state = "is no longer a guard" if row.guard else f"now guards {triggers.join_list(after.commands)}"
+            return f"“{one_line(row.title, 40)}” {state}."
 
         for row in self._changeable(self.selected(marks=False)):
-            versions, project = [row], await self.backend.run_now(self._project_key)
-            await Editor(self.backend, f"Edit {row.id}", row, project or "", save, "Saving").edit(outside=outside)
+            self.backend.write("Saving", toggle, row)
+
+    async def action_accept(self) -> None:
+        async def accept(row: Record, suggested: list[str]) -> str:
+            after = await self._as_guard(row) if "guard" in suggested else row
+            after = replace(after, pinned=row.pinned or "pin" in suggested)
+            await self.backend.request(requests.EditRecords([(row, after)]))
+            states = ("pinned" if name == "pin" else "a guard" for name in suggested)
+            return f"“{one_line(row.title, 40)}” is now {' and '.join(states)}."
+
+        for row in self._changeable(self.selected(marks=False)):
+            if suggested := triggers.suggestions(row, await self.backend.run_now(read_later, self.backend, row)):
+                self.backend.write("Saving", accept, row, suggested)
+            else:
+                self.backend.say("No pin or guard is suggested for it. e sets either.", "note")
 
     async def action_archive(self) -> None:
         async def archive() -> str:
@@ -183,25 +204,28 @@ class StorePage(Page[Record]):
 
     def _changeable(self, rows: Sequence[Record]) -> list[Record]:
         if rows and not any(row.version for row in rows):
-            self.backend.say("That is a passage of a document, not a record. Change it in the document.", "note")
+            self.backend.say(NOT_A_RECORD, "note")
         return [row for row in rows if row.version and row.id not in self.archiving]
 
-    def _project_key(self) -> str | None:
-        """Return the key of the console's project, or None outside any."""
-        workspace = self.backend.client.workspace()
-        return workspace.project.key if not workspace.rule.off and (self.project or workspace.checkout.is_git) else None
+    async def _as_guard(self, row: Record) -> Record:
+        """A guard keeps a model's commands as its own, so that only a person changes what is held back."""
+        record = triggers.with_later(row, await self.backend.run(read_later, self.backend, row))
+        if not record.commands:
+            raise MemdeskError("A guard needs a command to hold back, and this record has none. e adds one.")
+        return replace(record, guard=True)
 
     async def _write(self, request: requests.Request[list[Decision]], verb: str = "") -> str:
-        return _summarize(await self.backend.request(request), verb)
+        return summarize(await self.backend.request(request), verb)
 
     async def _load_detail(self, id: str) -> None:
         with suppress(MemdeskError):  # The pane already shows the record itself.
-            self._show_detail(await self.backend.request(requests.DescribeRecord(id)))
+            found = await self.backend.request(requests.DescribeRecord(id))
+            self._show_detail(found, await self.backend.run(read_later, self.backend, found.record))
 
-    def _show_detail(self, found: RecordDetail) -> None:
+    def _show_detail(self, found: RecordDetail, later: LaterTriggers | None) -> None:
         if (row := self.list.current) and row.id == found.record.id:
-            self._described = found
-            blocks = record_detail.blocks(found, self.names, self.backend.now(), MAX_PREVIEW)
+            self._described = found, later
+            blocks = record_detail.blocks(found, later, self.names, self.backend.now(), MAX_PREVIEW)
             self.detail.show(row.id, record_detail.title(found.record), blocks)
 
     def _search(self, *, remote: bool) -> None:
@@ -256,8 +280,3 @@ def _complete(starts: list[str], choices: tuple[str, ...], what: str) -> set[str
             raise MemdeskError(f'No {what} starts with "{start}". There are: {", ".join(choices[:15])}.')
         found.update([start] if start in matches else matches)
     return found
-
-
-def _summarize(done: Sequence[Decision], verb: str = "") -> str:
-    what = f"“{one_line(done[0].title, 40)}”" if len(done) == 1 else count(len(done), "record")
-    return f"{what} {verb or done[0].outcome} and read back."

@@ -9,13 +9,15 @@ from textual.content import Content
 
 from memdesk.api import requests
 from memdesk.api.results import RecordDetail
+from memdesk.console import triggers
 from memdesk.console.dialogs import Reader
+from memdesk.console.store.editing import read_later
 from memdesk.console.styled_text import format_time, joined, line, pane_title, styled
 from memdesk.console.theme import ACCENT, CODE, FAINT, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, clip, facts, para, prefixed, section, word_diff
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import Record
+from memdesk.model.records import TRIGGERS, LaterTriggers, Record
 from memdesk.text.strings import age, count
 
 _MAX_VERSIONS = 10
@@ -24,7 +26,7 @@ _LACKS = {
     "purge": "cannot erase for good",
     "privacy": "cannot keep a private record from its other readers",
 }
-_COMPARED = ("title", "kind", "tags", "project", "visibility", "pinned", "status")
+_COMPARED = ("title", "kind", "tags", "project", "visibility", "pinned", "guard", "status", *TRIGGERS)
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable("reference")
 _STYLES = {"strong": "bold", "em": "italic", "link": "underline"}
@@ -38,7 +40,10 @@ def project_name(record: Record, names: Mapping[str, str]) -> str:
     return "everywhere" if record.project is None else names.get(record.project) or record.project.rpartition("/")[2]
 
 
-def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int | None) -> Iterator[Block]:
+def blocks(
+    found: RecordDetail, later: LaterTriggers | None, names: Mapping[str, str], now: float, limit: int | None
+) -> Iterator[Block]:
+    """A `limit` on the text is for the Store's side pane, where its keys work too."""
     record, served = found.record, found.served
     yield para(line(record.title, "bold"))
     if record.status != "active":
@@ -49,14 +54,15 @@ def blocks(found: RecordDetail, names: Mapping[str, str], now: float, limit: int
     if record.body.removesuffix(".") != record.title:
         yield GAP
         yield from markdown(clip(record.body, limit))
+    if record.version:
+        yield from triggers.blocks(record, later, keys=limit is not None)
     yield from section("About")
     usage = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
     lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
     yield from facts(
         ("Project", project_name(record, names)),
-        ("Visibility", joined([record.visibility, record.agent, "pinned" if record.pinned else ""])),
+        ("Visibility", joined([record.visibility, record.agent])),
         ("Tags", (" ".join(f"#{tag}" for tag in record.tags), CODE)),
-        ("Files", ", ".join(record.files)),
         ("Links", ", ".join(record.links)),
         ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
         ("Origin", record.origin),
@@ -83,7 +89,8 @@ async def view(backend: Backend, id: str, names: Mapping[str, str]) -> None:
         try:
             found = await backend.request(requests.DescribeRecord(id))
             reader.box.border_title = title(found.record)
-            text = list(blocks(found, names, backend.now(), None))
+            later = await backend.run(read_later, backend, found.record)
+            text = list(blocks(found, later, names, backend.now(), None))
         except MemdeskError as error:
             text = [para(str(error))]
         if reader.is_attached:

@@ -1,13 +1,18 @@
 """Recall as it happens, with captures, dispositions and faults."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from textual.content import Content
 
+from memdesk.api import requests
 from memdesk.console.bindings import FEEDBACK, key
+from memdesk.console.live import mending
+from memdesk.console.live.try_box import TryBox
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
+from memdesk.console.store.editing import edit_record, read_record, summarize
 from memdesk.console.styled_text import format_time, joined, justify, line, pane_title, styled
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, facts, para, section
@@ -21,6 +26,7 @@ from memdesk.text.strings import count
 _MAX_ACTIVITIES = 200
 _FEEDBACK = {"helpful": ("+ helpful", GOOD), "noise": ("- noise", BAD), None: ("", "")}
 _LABEL_WIDTH = 11
+_SCORE = re.compile(r" \(\d\.\d\d\)")
 _Styled = tuple[str, str]
 
 
@@ -36,10 +42,14 @@ class LivePage(Page[Entry]):
     """Follows new activity while the cursor is on the last row, and otherwise only counts it."""
 
     TITLE = "Live"
-    PROMPT = "filter by prompt, record, project, session or type"
+    PROMPT = "filter by prompt, record, trigger, project, session or type"
     BINDINGS = [
         key("enter", "view", "open", "Open the served record", show=True),
+        key("w", "teach", "wanted", "Teach a miss: give the record that was wanted here a trigger", show=True),
         *FEEDBACK,
+        key("greater_than_sign", "try", "try", "Try a prompt, a file or a command", show=True),
+        key("e", "edit", "edit", "Edit the served record", show=True),
+        key("x,delete", "archive", "archive", "Archive the served record", show=True),
         key("f", "follow", "follow", "Follow the newest line", show=True),
         key("p", "pause", "pause", "Pause the feed, or let it go on", show=True),
     ]
@@ -82,7 +92,8 @@ class LivePage(Page[Entry]):
         if serving:
             indent, score = " " * (len(when) + len(where) + 1), f"{serving.score:.2f}".ljust(_LABEL_WIDTH - 2)
             left = styled(indent, ("  └ ", FAINT), (score, GOOD), line(serving.title, CODE))
-            return justify(width, left, styled(_FEEDBACK[serving.feedback]))
+            cause = line(_reason(serving).partition(' "')[0], FAINT)
+            return justify(width, left, styled(_FEEDBACK[serving.feedback]) if serving.feedback else cause)
         label, text, aside = (line(*part) for part in _summary(one))
         label = label.extend_right(_LABEL_WIDTH + 2 - len(label))
         return justify(width, styled((f"{when} ", FAINT), (where, MUTED), label, text), aside)
@@ -119,9 +130,37 @@ class LivePage(Page[Entry]):
         if serving := self._serving():
             await record_detail.view(self.backend, serving.record, self.names)
 
-    def action_feedback(self, feedback: Feedback) -> None:
-        if serving := self._serving():
+    async def action_feedback(self, feedback: Feedback) -> None:
+        if (serving := self._serving()) and (recall := self._recall()):
             self.give_feedback(feedback, serving.title, serving.record, serving.id)
+            if feedback == "noise":
+                await mending.offer_narrowing(self.backend, recall, serving)
+
+    async def action_teach(self) -> None:
+        if recall := self._recall():
+            await mending.teach(self.backend, recall)
+
+    async def action_try(self) -> None:
+        await TryBox(self.backend, self.names.get(self.project, "")).open(self.app)
+
+    async def action_edit(self) -> None:
+        if serving := self._serving():
+            record = await self.backend.run_now(read_record, self.backend, serving.record)
+            await edit_record(self.backend, record, self.project)
+
+    def action_archive(self) -> None:
+        async def archive(id: str) -> str:
+            record = await self.backend.run(read_record, self.backend, id)
+            return summarize(await self.backend.request(requests.ArchiveRecords([record])))
+
+        if serving := self._serving():
+            self.backend.write("Archiving", archive, serving.record)
+
+    def _recall(self) -> Recall | None:
+        if (row := self.list.current) and isinstance(row.activity, Recall):
+            return row.activity
+        self.backend.say("Move to the prompt or the step at which the record was wanted first.", "note")
+        return None
 
     def _serving(self) -> Serving | None:
         row = self.list.current
@@ -131,7 +170,11 @@ class LivePage(Page[Entry]):
         return None
 
     def _filter_text_of(self, one: Activity) -> str:
-        served = [f"{serving.title} {serving.record}" for serving in one.served] if isinstance(one, Recall) else []
+        served = (
+            [f"{serving.title} {serving.record} {serving.reason}" for serving in one.served]
+            if isinstance(one, Recall)
+            else []
+        )
         session = _session_of(one)
         return " ".join([*(text for text, _ in _summary(one)), *served, session[:8], self._projects.get(session, "")])
 
@@ -175,6 +218,11 @@ def _entries(activities: Iterable[Activity]) -> Iterator[Entry]:
             yield from (Entry(("Serving", serving.id), one, serving) for serving in one.served)
 
 
+def _reason(serving: Serving) -> str:
+    """Leave out the score, which stands beside it."""
+    return _SCORE.sub("", serving.reason)
+
+
 def _session_of(activity: Activity) -> str:
     return "" if isinstance(activity, Disposition | Fault) else activity.session
 
@@ -204,16 +252,19 @@ def _describe_recall(one: Recall, selected: Serving | None) -> Iterator[Block]:
         for serving in servings:
             title = line(serving.title, f"bold {CODE}" if serving is selected else "")
             yield para(title, "  ", _FEEDBACK[serving.feedback], lead=(f"{serving.score:.2f}  ", style))
+            if serving.reason:
+                yield para(line(_reason(serving), MUTED), lead=" " * 6)
             meaning = "by meaning" if serving.similarity else ""
             why = f"matched {', '.join(serving.words)}" if serving.words else meaning
             tokens = f"{serving.tokens} tokens" if serving.tokens else ""
-            yield para(joined([(why, MUTED), (tokens, FAINT)]), lead=" " * 6)
+            if why or tokens:
+                yield para(joined([(why, FAINT), (tokens, FAINT)]), lead=" " * 6)
 
     yield para((one.excerpt or "(no text)", "italic"))
     yield from section("Injected" if one.served else "Silent", f"in {one.milliseconds:.0f} ms")
     yield from listed(one.served, GOOD) if one.served else [para(one.silence)]
     if one.missed:
-        yield from section("Narrowly missed")
+        yield from section("Narrowly missed", "w teaches one")
         yield from listed(one.missed, WARN)
 
 
