@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from memdesk.api import results
-from memdesk.model.activity import Capture, Feedback, Project, Served, SessionReport
+from memdesk.model.activity import Capture, Feedback, Project, Recall, Served, SessionReport
 from memdesk.model.candidates import Action, Candidate, Documenting, Preview
 from memdesk.model.conversation import Brief
 from memdesk.model.records import Hit, Kind, LaterTriggers, Record, Scope, Visibility
@@ -289,6 +289,13 @@ class GetLaterTriggers(Request[LaterTriggers | None]):
     reference: str
 
 
+class ProposeTriggers(Request[list[tuple[str, str]]]):
+    """Returns triggers that would give the record at a moment like this: each a name in `TRIGGERS` and a text."""
+
+    moment: Recall
+    record: Record
+
+
 class GiveFeedback(Request[Record]):
     """Mark a record's latest serving: in the session named, else in the caller's own, else in any."""
 
@@ -328,6 +335,7 @@ class ReportServed(Request[list[Served]]):
 class ReportSessions(Request[list[SessionReport]]):
     widen: bool = False
     limit: int | None = None
+    words: str = ""
 
 
 class CompareQueue(Request[list[str]]):

@@ -28,9 +28,9 @@ def console_command(cli: Invocation) -> None:
         first_page = pool.submit(read_first_page, cli.caller)  # Git and SQLite work while Textual is imported.
         from memdesk.api.client import Client
         from memdesk.console.app import Console
-        from memdesk.console.workers import Link
+        from memdesk.console.workers import Backend
 
-    console = Console(Link(Client(cli.caller)), first_page.result(), theme)
+    console = Console(Backend(Client(cli.caller)), first_page.result(), theme)
     console.run()
     if console.return_code:
         raise click.exceptions.Exit(console.return_code)

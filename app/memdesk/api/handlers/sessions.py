@@ -111,7 +111,8 @@ def report_served(runtime: Runtime, workspace: Workspace, request: requests.Repo
 
 
 def report_sessions(runtime: Runtime, workspace: Workspace, request: requests.ReportSessions) -> list[SessionReport]:
-    return _session_reports(runtime, workspace, None if request.widen else workspace.project.id, request.limit)
+    project = None if request.widen else workspace.project.id
+    return _session_reports(runtime, workspace, project, request.limit, request.words)
 
 
 def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpend) -> dict[str, Any]:
@@ -188,14 +189,14 @@ def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Sess
 
 
 def _session_reports(
-    runtime: Runtime, workspace: Workspace, project: str | None, limit: int | None
+    runtime: Runtime, workspace: Workspace, project: str | None, limit: int | None, words: str = ""
 ) -> list[SessionReport]:
     """Text that a pause or a folder rule keeps from `distill` does not count as undistilled."""
     return [
         replace(one, undistilled=0)
         if one.undistilled and not runtime.for_session(workspace, one.session, asker="user").rule.capture
         else one
-        for one in reports.session_reports(runtime.queue, project, limit)
+        for one in reports.session_reports(runtime.queue, project, limit, words)
     ]
 
 
