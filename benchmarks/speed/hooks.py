@@ -50,7 +50,7 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
         ("tool with nothing to say", "PostToolBatch", lambda: {"tool_calls": [_read(rig, "zq/unknown.xq")]}, 0.5),
         ("tool on a file with records", "PostToolBatch", lambda: {"tool_calls": [_read(rig, next(files))]}, 0.7),
         ("command that is searched for", "PostToolBatch", lambda: {"tool_calls": [_bash(next(asked))]}, 0.7),
-        ("before a command", "PreToolUse", lambda: _bash("git push origin main"), 0.5),
+        ("before a command, with no guards", "PreToolUse", lambda: _bash("git push origin main"), 0.5),
         (
             "failed command",
             "PostToolUseFailure",

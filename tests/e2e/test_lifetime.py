@@ -197,3 +197,14 @@ def test_it_makes_room_for_more_files_than_macos_starts_with(user):
         for _ in range(60):
             held.enter_context(socket.socket(socket.AF_UNIX)).connect(paths.socket_path(str(user.home)))
         assert wire.request("command", (["pending"], 0, b""), user.env, str(user.repo), wait=8, start=False)[1][0] == 0
+
+
+def test_the_hook_before_a_command_starts_python_only_once_there_is_a_guard(user):
+    user.run("init")
+    user.run("remember", LESSON)
+    session, call = user.conversation(), {"tool_name": "Bash", "tool_input": {"command": "make wipe"}}
+    session.wired = True
+    assert (session.fire("PreToolUse", **call).printed, pid(user)) == ("", None)
+
+    user.run("remember", "Ask first.", "--command", "make wipe", "--guard")
+    assert '"deny"' in session.fire("PreToolUse", **call).printed

@@ -83,12 +83,12 @@ class HookCall:
         return recent_turns(self.host, self.event.transcript)
 
     def inject(self, injection: Injection) -> None:
-        """Add recalled records to the reply. An empty recall is recorded only for prompts and failed commands."""
+        """Add recalled records to the reply. An empty recall is recorded only if a person may want to see why."""
         if injection.text:
             self.contexts.append(injection.text)
         if injection.takes_staged:
             self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
-        if injection.text or injection.recall.trigger in ("prompt", "failure"):
+        if injection.text or injection.recall.trigger in ("prompt", "failure") or injection.recall.missed:
             recall = replace(injection.recall, milliseconds=round((time.monotonic() - self.began) * 1000, 1))
             self.writes_if_delivered.append(partial(servings.add, recall=recall))
             self.recalls.append(recall)

@@ -30,6 +30,7 @@ _MAX_SENT = 4000
 """Characters of a prompt that go to a store's own search."""
 MAX_PER_ROUND = 4
 _MAX_PER_FAILURE = 3
+_NEAR_MISS = 0.35
 _MAX_LISTED = 400
 """Of the newest records and of the most served, this many each are considered for the index of titles."""
 _LASTING_KINDS = ("constraint", "convention", "preference", "gotcha")
@@ -131,7 +132,9 @@ class Recaller:
 
     def for_round(self, step: Step, text: str, prompt: str, room: int, earlier: Sequence[Turn]) -> Injection:
         verdict = self.judge_round(step, text, prompt)
-        about = redacted_excerpt(text, 400, earlier) if verdict.served else ""
+        # Most rounds give nothing. They are recorded, for Live, only when a record came close.
+        verdict = replace(verdict, missed=tuple(hit for hit in verdict.missed if hit.score >= _NEAR_MISS))
+        about = redacted_excerpt(text, 400, earlier) if verdict.served or verdict.missed else ""
         limit = min(MAX_PER_ROUND, self.workspace.settings.recall_limit)
         return self._serve_with_picks("tools", verdict, about, room, limit)
 

@@ -67,6 +67,8 @@ class Index:
             else:  # The earlier pages went with the old file, so the feed has to be read from its start.
                 tables.set_meta(sql, f"cursor:{source}", "")
 
+        if any(record.guard for record in changes.records):
+            self.path.with_name("guards").touch(0o600)  # The hook before a shell command looks for this file.
         self._file.write(job)
         self._update_cache()
 

@@ -6,13 +6,14 @@ The weights add up to log odds. They were fitted to real sessions, as docs/ranki
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from memdesk.model.records import Hit, Record, Scope
 from memdesk.search import embeddings
 from memdesk.search.cache import Passage, View
-from memdesk.search.embeddings import Floats
+from memdesk.search.embeddings import Embedder, Floats
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE, Index
 from memdesk.search.scoring import chance, weigh
@@ -87,7 +88,7 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
         return Verdict(reason="no record matches")
     given, described = list_given(), (text or step.words)[-400:]
     embedder = index.embedder if index.embedder and described and index.embedder.reads(described) else None
-    vector = embedder.encode(described, _MAX_TOKENS).vector if embedder else None
+    vector = _embed(embedder, described) if embedder else None
     routine = embedder.embed(_ROUTINE_WORK) if embedder else None
 
     def score(view: View, _: View) -> tuple[list[_Candidate], int]:
@@ -181,6 +182,12 @@ class _Spread:
         """Return the cosine, and by how many standard deviations it is above the mean."""
         cosine = float((self._vectors @ vector).max())
         return cosine, float((cosine - self._mean) / self._deviation)
+
+
+@lru_cache(maxsize=256)
+def _embed(embedder: Embedder, text: str) -> Floats:
+    """Cached, because an agent often takes the same step again, such as another edit of one file."""
+    return embedder.encode(text, _MAX_TOKENS).vector
 
 
 def _strongest_of_each_field(triggers: Sequence[Trigger]) -> list[str]:

@@ -21,6 +21,11 @@ Json = dict[str, Any]
 
 _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
+_UNLESS_GUARDS = (
+    'index="${MEMDESK_HOME:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/memdesk}/index"; '
+    '[ -z "$MEMDESK_PROBE" ] && [ -d "$index" ] && [ ! -e "$index/guards" ] && exec cat >/dev/null; '
+)
+"""Spares each shell command a Python process, in a home whose index has never held a guard."""
 _RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
 _GONE = (
     "memdesk is not working: its Python or its install is gone. "
@@ -148,7 +153,8 @@ def _hook_entry(event: str) -> Json:
         how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
     else:
         otherwise = ["echo", json.dumps({"systemMessage": _GONE})] if event == "SessionStart" else ["true"]
-        how = {"command": f"{shlex.join([python, '-I', '-S', launcher, event])} || {shlex.join(otherwise)}"}
+        check = _UNLESS_GUARDS if event == "PreToolUse" else ""
+        how = {"command": f"{check}{shlex.join([python, '-I', '-S', launcher, event])} || {shlex.join(otherwise)}"}
     return {"type": "command", **how, "timeout": _TIMEOUT}
 
 
