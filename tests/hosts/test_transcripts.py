@@ -225,3 +225,69 @@ def test_a_line_of_any_shape_does_not_stop_the_reading(tmp_path_factory, kind, c
 def test_each_turn_has_the_folder_that_the_agent_was_in(write):
     path = write(message("user", "go", cwd="/app"), call("a", command="cd x"), result("a", "") | {"cwd": "/app/x"})
     assert [turn.cwd for turn in read_turns(path, 0, ALL).turns] == ["/app", "/app/x"]
+
+
+def queue(operation, content=None):
+    return {"type": "queue-operation", "operation": operation, **({"content": content} if content else {})}
+
+
+def slash(name, arguments):
+    return f"<command-name>/{name}</command-name>\n<command-args>{arguments}</command-args>"
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("<system_instruction>\nYou work in a workspace.\n</system_instruction>\n\nUse tabs", ["Use tabs"]),
+        ("Implement the following plan:\n\n# Plan\nAlways use tabs", []),
+        ("Implement the following plan:\n\n# Plan\n\nUser feedback on this plan: Use tabs", ["Use tabs"]),
+        ("Tool loaded.", []),
+        ("\x1b[1;31mUse\x1b[0m tabs", ["Use tabs"]),
+        (slash("review", "Use tabs"), ["Use tabs"]),
+        (slash("review", ""), []),
+        (slash("model", "opus"), []),
+    ],
+)
+def test_a_prompt_is_only_what_the_user_wrote(write, written, said):
+    assert texts(write(message("user", written))) == said
+
+
+def test_each_answer_follows_its_question(write):
+    answered = (
+        'User has answered your questions: "Which "db"?"="Postgres, "always"", "Tabs?"="No" user notes: Never tabs. '
+        "You can now continue with the user's answers in mind."
+    )
+    turns = read_turns(write(call("a", "AskUserQuestion"), result("a", answered)), 0, ALL).turns
+    assert [(turn.role, turn.text) for turn in turns] == [
+        ("assistant", 'Which "db"?'),
+        ("user", 'Postgres, "always"'),
+        ("assistant", "Tabs?"),
+        ("user", "No\nNever tabs"),
+    ]
+
+
+def test_the_reason_for_a_refusal_comes_without_the_clients_note(write):
+    refused = "The user doesn't want to proceed. To go on, the user said:\nUse uv\n\nNote: The user's next message may"
+    assert texts(write(call("a", command="pip"), result("a", refused, is_error=True))) == ["", "Use uv"]
+
+
+ATTACHED = {"type": "attachment", "attachment": {"type": "queued_command", "commandMode": "prompt", "prompt": "Use uv"}}
+
+
+@pytest.mark.parametrize(
+    "delivery",
+    [
+        [queue("remove")],
+        [queue("remove"), ATTACHED],
+        [ATTACHED, queue("remove")],
+        [queue("remove", "Use uv"), ATTACHED],
+        [queue("dequeue"), message("user", "Use uv"), queue("remove")],
+        [queue("popAll", "Use uv"), message("user", "Use uv"), queue("remove")],
+    ],
+)
+def test_a_queued_message_is_read_once_wherever_reading_pauses(write, delivery):
+    entries = [queue("enqueue", "<task-notification>done"), queue("enqueue", "Use uv"), *delivery]
+    for pause in range(len(entries)):
+        first = read_turns(write(*entries[:pause]), 0, ALL)
+        rest = read_turns(write(*entries), first.end, ALL)
+        assert [turn.text for turn in (*first.turns, *rest.turns)] == ["Use uv"]

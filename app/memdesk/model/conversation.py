@@ -28,7 +28,7 @@ class Turn:
     file: str = ""
     failed: bool = False
     interrupted: bool = False
-    """The user stopped this tool call, or said this while the agent was still working."""
+    """The user stopped this tool call, or said this within the agent's turn, unasked or as an answer."""
     scripted: bool = False
     """The prompt came through a program, such as `claude -p`. A person may still have typed it."""
     parent: str = ""

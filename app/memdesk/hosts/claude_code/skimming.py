@@ -34,7 +34,7 @@ def skim(transcript: Path) -> tuple[list[Turn], bool]:
     with transcript.open("rb") as file:
         start = file.seek(max(transcript.stat().st_size - _TAIL_BYTES, 0))
         tail = file.read(_TAIL_BYTES).split(b"\n")
-        lines = [line for line in tail if b'"user"' in line or b'"tool_use"' in line or b"queued_command" in line]
+        lines = [line for line in tail if b'"user"' in line or b'"tool_use"' in line or b'"queue' in line]
         file.seek(0)
         head = file.read(min(_HEAD_BYTES, start)).split(b"\n") if start else lines[:-_TAIL_LINES]
     # Tool calls of the head are left out: what became of them is in the part that was not read.
@@ -84,6 +84,8 @@ def _relevant(lines: Sequence[bytes]) -> list[bytes]:
                 failing.append(what)
         elif b'"tool_use"' in line:
             calls.update(dict.fromkeys(_CALL.findall(line), index))
+        elif b'"queue-operation"' in line:
+            kept.add(index)
         else:
             spoken.append(index)
     for what in islice(dict.fromkeys(reversed(failing)), _MAX_FAILING):
@@ -95,5 +97,5 @@ def _relevant(lines: Sequence[bytes]) -> list[bytes]:
 
 
 def _read(lines: Iterable[bytes]) -> list[Turn]:
-    reader = LineReader()
+    reader = LineReader(plans=True)
     return [turn for line in lines for turn in reader.read(line)]

@@ -33,18 +33,38 @@ TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
 
 _FILE_TOOLS = EDIT_TOOLS | {"Read", "Glob", "Grep"}
 _SUMMARY_FIELDS = ("command", "pattern", "query", "url", "skill", "description")
-_BOOKKEEPING = re.compile(rb'\{"type":"(?!user"|assistant"|attachment")')
+_BOOKKEEPING = re.compile(rb'\{"type":"(?!user"|assistant"|attachment"|queue-operation")')
 _NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
-_CLIENT_TEXT = ("<command-", "<local-command-", "<task-notification>", "<bash-", "[Request interrupted by user")
+_SPOKEN = (b'"user"', b'"assistant"', b"queued_command", b'"queue-operation"')
+_CLIENT_TEXT = re.compile(
+    r"<(?:command-|local-command-|bash-|task-notification>|teammate-message)|\[Request interrupted by user"
+    r"|This session is being continued from a previous|Caveat: The messages below were generated|Stop hook feedback:"
+    r"|Base directory for this skill:|(?:Tool loaded|Continue from where you left off)\.\Z"
+)
+_ARGUMENTS = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
+_SETTING_COMMAND = re.compile(
+    r"add-dir|clear|compact|config|effort|export|fast|mcp|model|permissions|plugin|rename|resume|theme|memdesk.*"
+)
+"""Slash commands whose arguments are not said to the agent."""
+_PLAN = "Implement the following plan:"
+_PLAN_FEEDBACK = "\nUser feedback on this plan:"
+_ANSWER = re.compile(
+    r'"(.{1,1000}?)"="(.*?)"(?: selected preview:.*?)?(?: user notes: (.*?))?'
+    r'(?=, "[^\n]{1,1000}?"="|\. [A-Z][^"]*\Z|\.?\Z)',
+    re.DOTALL,
+)
+"""A question, its answer and the user's notes, in the result of AskUserQuestion."""
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INJECTED = re.compile(
-    r"<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook)>.*?(?:</\1>|\Z)"
+    r"<(system[-_](?:reminder|instructions?)|ide_(?:opened_file|selection|diagnostics)|user-prompt-submit-hook)>"
+    r".*?(?:</\1>|\Z)"
     r"|<(memdesk-[a-z-]{1,30})(?: [^<>\n]{0,200})?>\n.*?(?:</\2>|\Z)",
     re.DOTALL,
 )
 _PLACEHOLDER = re.compile(r"[ \t]?\[(?:Image #\d+|Image: [^\]\n]{1,500}|Pasted text #\d+(?: \+\d+ lines)?)\]")
 """What the client writes into a prompt in place of an attachment."""
 _REJECTED = "The user doesn't want to proceed"
-_FEEDBACK = "the user said:\n"
+_REASON = re.compile(r"(?:the user said|reason for the rejection):\s(.*?)(?:\n\nNote: The user's next|\Z)", re.DOTALL)
 
 _CHUNK = 2**20
 _LOOK_BACK = 4 * 2**20
@@ -101,6 +121,11 @@ def tool_kind(tool: str) -> ToolKind:
     return "read" if tool in _FILE_TOOLS else "other"
 
 
+def without_wrappers(text: str) -> str:
+    """Remove colour codes, and the blocks that the client, an editor, a wrapper or memdesk puts into a message."""
+    return _INJECTED.sub("", _COLOUR.sub("", text)).strip()
+
+
 def decode(line: bytes) -> Json:
     """Parse a JSON object. Anything else gives an empty one."""
     try:
@@ -116,22 +141,27 @@ def as_object(value: object) -> Json:
 class LineReader:
     """Converts lines to turns. A tool call is held back until its result comes, and is returned with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, plans: bool = False) -> None:
+        """With `plans`, a plan that the client sends in the user's name counts as a prompt."""
         self.calls: dict[str, Turn] = {}
-        self.unmatched_results = 0
+        self.needs_earlier = False
+        """Whether a line could only be understood with one from before the reading began."""
+        self._plans, self._cwd = plans, ""
+        self._queued: list[Turn] = []
+        self._delivered: list[str] = []
 
     def read(self, line: bytes) -> list[Turn]:
-        if _BOOKKEEPING.match(line) or not (b'"user"' in line or b'"assistant"' in line or b"queued_command" in line):
+        if _BOOKKEEPING.match(line) or not any(mark in line for mark in _SPOKEN):
             return []
         # After a crash, the client appends its next line to the one that was cut short.
         entry = decode(line) or decode(line[line.rfind(b'{"parentUuid":') :])
         if any(entry.get(flag) for flag in _NOT_SPOKEN):
             return []
+        self._cwd = string(entry.get("cwd"))[:4096] or self._cwd
         if not (turns := list(self._turns(entry))):
             return []
         name, at = string(entry.get("uuid"))[:80] or hashlib.sha256(line).hexdigest()[:32], _timestamp(entry)
-        cwd = string(entry.get("cwd"))[:4096]
-        return [replace(turn, uuid=f"{name}:{n}" if n else name, at=at, cwd=cwd) for n, turn in enumerate(turns)]
+        return [replace(one, uuid=f"{name}:{n}" if n else name, at=at, cwd=self._cwd) for n, one in enumerate(turns)]
 
     def _turns(self, entry: Json) -> Iterator[Turn]:
         content = as_object(entry.get("message")).get("content")
@@ -140,27 +170,62 @@ class LineReader:
                 if text := _text(content):
                     yield Turn(role="assistant", text=excerpt(text, _MAX_MESSAGE))
                 for block in _blocks(content, "tool_use"):
-                    self.calls[string(block.get("id"))] = _tool_call(block, string(entry.get("cwd"))[:4096])
+                    self.calls[string(block.get("id"))] = _tool_call(block, self._cwd)
                     if len(self.calls) > _MAX_OPEN_CALLS:
                         del self.calls[next(iter(self.calls))]
             case "user":
                 for block in _blocks(content, "tool_result"):
                     yield from self._result(entry, block)
-                yield from _prompt(entry, content, interrupted=False)
+                yield from _prompt(entry, content, interrupted=False, plans=self._plans)
             case "attachment":
                 queued = as_object(entry.get("attachment"))
                 if queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
-                    yield from _prompt(queued, queued.get("prompt"), interrupted=True)
+                    self.needs_earlier = True
+                    for turn in _prompt(queued, queued.get("prompt"), interrupted=True):
+                        if turn.text in self._delivered:
+                            self._delivered.remove(turn.text)
+                        else:
+                            self._queued = [one for one in self._queued if one.text != turn.text]
+                            yield turn
+            case "queue-operation":
+                yield from self._queue_operation(entry)
+
+    def _queue_operation(self, entry: Json) -> Iterator[Turn]:
+        """Follow the messages typed while the agent works.
+
+        After `dequeue` a message comes as a line of its own. After `remove` it has gone into the running turn, and
+        only newer clients add an attachment for it. A person's messages leave the queue before any notification.
+        """
+        said = [turn for turn in _prompt({}, entry.get("content"), interrupted=True) if turn.text[0] != "<"]
+        operation = entry.get("operation")
+        if operation == "enqueue":
+            self._queued = [*self._queued, *said][-_MAX_OPEN_CALLS:]
+        elif operation == "popAll":  # Taken back into the input box.
+            self._queued = []
+        elif entry.get("content"):  # A client that names what leaves the queue also writes it as a line.
+            self._queued = [turn for turn in self._queued if turn not in said]
+        elif operation == "remove":
+            self.needs_earlier = True
+            if self._queued:
+                self._delivered = [*self._delivered, self._queued[0].text][-_MAX_OPEN_CALLS:]
+                yield self._queued.pop(0)
+        else:
+            del self._queued[:1]
 
     def _result(self, entry: Json, block: Json) -> Iterator[Turn]:
         call = self.calls.pop(string(block.get("tool_use_id")), None)
         if call is None:
-            self.unmatched_results += 1
+            self.needs_earlier = True
             return
         text, failed = _text(block.get("content")), block.get("is_error") is True
         if failed and (entry.get("toolDenialKind") == "user-rejected" or text.startswith(_REJECTED)):
             yield replace(call, interrupted=True)
-            yield from _prompt({}, text.partition(_FEEDBACK)[2], interrupted=True)
+            if reason := _REASON.search(text):
+                yield from _prompt({}, reason[1], interrupted=True)
+        elif call.tool == "AskUserQuestion" and (answers := _ANSWER.findall(excerpt(text, _MAX_MESSAGE))):
+            for question, answer, notes in answers:
+                yield Turn(role="assistant", text=question)
+                yield from _prompt({}, f"{answer}\n{notes}", interrupted=True)
         elif call.tool.startswith("mcp__") and "memdesk" in call.tool:
             yield replace(call, failed=failed)  # Its output is stored records, which must not be learned again.
         else:
@@ -168,11 +233,15 @@ class LineReader:
             yield replace(call, text=excerpt(text, limit), failed=failed)
 
 
-def _prompt(source: Json, content: object, *, interrupted: bool) -> Iterator[Turn]:
+def _prompt(source: Json, content: object, *, interrupted: bool, plans: bool = False) -> Iterator[Turn]:
     if as_object(source.get("origin")).get("kind", "human") != "human" or source.get("isMeta"):
         return
     text = _PLACEHOLDER.sub("", _text(content)).strip()
-    if text and not text.startswith(_CLIENT_TEXT):
+    if text.startswith("<command-") and (command := _ARGUMENTS.search(text)):
+        text = "" if _SETTING_COMMAND.fullmatch(command[1]) else command[2].strip()
+    elif text.startswith(_PLAN) and not plans:
+        text = text.partition(_PLAN_FEEDBACK)[2].strip()
+    if text and not _CLIENT_TEXT.match(text):
         yield Turn(
             role="user",
             text=excerpt(text, _MAX_MESSAGE),
@@ -225,7 +294,7 @@ def _strings(value: object, depth: int) -> Iterator[str]:
 
 def _text(content: object) -> str:
     parts = [content] if isinstance(content, str) else [block.get("text") for block in _blocks(content, "text")]
-    return "\n".join(filter(None, (_INJECTED.sub("", string(part)).strip() for part in parts)))
+    return "\n".join(filter(None, (without_wrappers(string(part)) for part in parts)))
 
 
 def _blocks(content: object, kind: str) -> list[Json]:
@@ -238,7 +307,7 @@ def _read_stretch(file: BinaryIO, offset: int, limit: int) -> Stretch:
     end, gathered = offset, 0
     for line, next_offset in _lines(file, offset):
         new = reader.read(line)
-        if reader.unmatched_results and not looked_back:
+        if reader.needs_earlier and not looked_back:
             reader, looked_back = LineReader(), True
             _read_before(file, end, _LOOK_BACK, reader)
             file.seek(next_offset)
