@@ -94,11 +94,11 @@ def test_no_tool_takes_it_to_a_model_or_the_home(user, hr, model, rule):
         ("Read", {"file_path": "link/pay.txt"}, "Zebra"),
     ]:
         session.tool(tool, arguments, output, failed=rule == "off_folders" and tool == "Bash")
-    session.tool("Bash", {"command": "make lint"}, "clean")
+    session.tool("Bash", {"command": "make lint"}, "unclean", failed=True)
     session.answer("Zebra earns 90,000.")
     assert user.holds("Zebra") == []
     session.ask("Go on")
-    session.answer("Otter is next.")
+    session.answer("Otter is not done.")
     user.run("distill")
     assert [word in sent(model) for word in ("Zebra", "pnpm", "make lint", "Otter")] == [False, True, True, True]
 

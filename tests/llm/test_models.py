@@ -49,7 +49,8 @@ def test_500_tool_calls_make_a_few_bounded_calls(user, model):
         call = {"type": "tool_use", "id": f"t{number}", "name": "Bash", "input": {"command": f"make {number}"}}
         session.write("assistant", [call])
         output = "compiling a file\n" * (300_000 if number == 250 else 20)
-        session.write("user", [{"type": "tool_result", "tool_use_id": f"t{number}", "content": output}])
+        result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": output, "is_error": number % 2 == 1}
+        session.write("user", [result])
     user.run("distill")
     assert len(model.calls) <= 3
     assert max(len(call["text"]) for call in model.calls) < CALL_CHARS * 1.2

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memdesk.hosts import get_host
 from memdesk.hosts.protocol import Stretch
-from memdesk.llm.protocol import formatted_length
+from memdesk.llm.protocol import format_turns, formatted_length
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Excerpt, Turn, without_rewound
 from memdesk.redact.redaction import redact_turns
@@ -180,5 +180,5 @@ def _last_characters(turns: Sequence[Turn], characters: int) -> list[Turn]:
         if characters <= 0:
             break
         kept.append(replace(turn, text=turn.text[-characters:]))
-        characters -= formatted_length(kept[-1:])
+        characters -= len(format_turns(kept[-1:]))
     return kept[::-1]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from memdesk.llm.condense import condense
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
@@ -109,7 +110,8 @@ def format_turns(turns: Iterable[Turn]) -> str:
 
 
 def formatted_length(turns: Iterable[Turn]) -> int:
-    return len(format_turns(turns))
+    """Return how many characters of the turns a distiller's model is sent."""
+    return len(format_turns(condense(turns)))
 
 
 def format_section(heading: str, entries: Iterable[dict[str, str]]) -> str:

@@ -20,6 +20,9 @@ _CONTEXT_TURNS = 2
 _SPEAKER_LABEL = re.compile(r"^(?:USER|AGENT|TOOL \S+)(?: \(interrupting\))?: ")
 _ELLIPSIS = re.compile(r"\[?(?:…|\.{3})\]?")
 _TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
+_EMPHASIS = re.compile(r"[*_`~]")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{4}")
+"""More than a word, in a script that has no spaces."""
 
 CANDIDATE_PREFIX = "candidate-"
 """The prefix of a candidate's id as a model sees it."""
@@ -101,11 +104,13 @@ def verify_lesson(
 def _find_quote(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tuple[int, str] | None:
     """Find the quote. Returns the index of its turn, and the words as that turn has them.
 
-    Models change spacing and case, add the speaker or quotation marks, and leave parts out. The longest part counts.
+    Models change spacing, case and emphasis, add the speaker or quotation marks, and leave parts out. The longest part
+    counts. One word proves nothing, unless it is a whole command.
     """
     parts = _ELLIPSIS.split(_SPEAKER_LABEL.sub("", quote).translate(_TYPOGRAPHY))
-    words = max(parts, key=len).strip("\"' ").split()
-    if not words:
+    words = _EMPHASIS.sub("", max(parts, key=len)).strip("\"' ").split()
+    several = sum(any(map(str.isalnum, word)) for word in words) > 1 or _UNSPACED.search("".join(words))
+    if not words or not (several or any(quote == turn.command for turn in turns)):
         return None
     indexes = [index for index, turn in enumerate(turns) if turn.uuid in among]
     indexes.sort(key=lambda index: turns[index].role != "user")
@@ -115,8 +120,9 @@ def _find_quote(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tu
             return index, quote
     pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
     for index, text in texts:
-        if found := pattern.search(text.translate(_TYPOGRAPHY)):
-            return index, text[found.start() : found.end()]
+        if found := pattern.search(_EMPHASIS.sub("", text.translate(_TYPOGRAPHY))):
+            places = [place for place, character in enumerate(text) if not _EMPHASIS.match(character)]
+            return index, text[places[found.start()] : places[found.end() - 1] + 1]
     return None
 
 
