@@ -62,7 +62,7 @@ class ClaudeCode(Host):
             attended=not caller.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-"),
             subagent=string(fields.get("agent_id")),
             start=_STARTS.get(string(fields.get("source")), "new"),
-            prompt=prompt,
+            prompt=transcripts.without_wrappers(prompt),
             automatic=prompt.lstrip().startswith("<task-notification>"),
             reply=string(fields.get("last_assistant_message")),
             calls=tuple(_read_call(as_object(call), cwd, failed=name == "PostToolUseFailure") for call in calls),
