@@ -219,7 +219,7 @@ async def test_an_edit_outlives_the_console_without_its_secrets(user, five):
     async with console(user) as driver:
         await driver.press("e")
         driver.app.screen.body.insert(f" Use {secret} for it.")
-        await driver.press("ctrl+q", "ctrl+s")
+        await driver.press("ctrl+q", "ctrl+s", "enter")
     assert not user.holds(secret)
     async with console(user) as driver:
         await driver.sees("edited", "Tuesdays. Use")

@@ -2,6 +2,7 @@
 
 In all of them, `widen` means every project and not only the caller's. A `session` may be the start of an id. Above
 `max_results`, the handler raises `RunLocallyError`, so that the service leaves a large job to the caller's process.
+With `keep`, a person's text is saved although it looks like a secret. An agent's `keep` counts for nothing.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from msgspec import Struct
 from memdesk.api import results
 from memdesk.model.activity import Capture, Feedback, Project, Recall, Served, SessionReport
 from memdesk.model.candidates import Action, Candidate, Documenting, Preview
-from memdesk.model.conversation import Brief
+from memdesk.model.conversation import Brief, Turn
 from memdesk.model.records import Hit, Kind, LaterTriggers, Record, Scope, Visibility
 
 T = TypeVar("T")
@@ -47,6 +48,7 @@ class Propose(Request[results.Pending]):
     commands: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
     guard: bool = False
+    keep: bool = False
 
 
 class Dispose(Request[list[results.Decision]]):
@@ -88,6 +90,13 @@ class ListOtherPlaces(Request[dict[str, str]]):
     candidate: Candidate
 
 
+class ReadTurns(Request[tuple[list[Turn], int]]):
+    """Returns the turns around a candidate's quote, and the place among them of the one that holds it."""
+
+    in_process = True
+    candidate: Candidate
+
+
 class RankPending(Request[list[list[int]]]):
     """Order the pending candidates by how useful each is likely to be."""
 
@@ -97,6 +106,7 @@ class EditDraft(Request[None]):
     candidate: int
     draft: Record
     edited: bool = True
+    keep: bool = False
 
 
 class FindVanished(Request[set[int]]):
@@ -204,10 +214,20 @@ class Remember(Request[results.Remembered]):
     commands: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
     guard: bool = False
+    keep: bool = False
+
+
+class FindSecrets(Request[results.Secrets]):
+    """Find what saving these texts would leave out, apart from what the record held before."""
+
+    in_process = True
+    texts: Sequence[str]
+    before: Record | None = None
 
 
 class CreateRecord(Request[list[results.Decision]]):
     record: Record
+    keep: bool = False
 
 
 class ChangeRecord(Request[tuple[Record, bool]]):
@@ -232,12 +252,14 @@ class ChangeRecord(Request[tuple[Record, bool]]):
     commands: tuple[str, ...] | None = None
     errors: tuple[str, ...] | None = None
     guard: bool | None = None
+    keep: bool = False
 
 
 class EditRecords(Request[list[results.Decision]]):
     """Save each pair's second record over its first."""
 
     edits: Sequence[tuple[Record, Record]]
+    keep: bool = False
 
 
 class ArchiveRecords(Request[list[results.Decision]]):

@@ -40,7 +40,13 @@ class Remembered(Struct):
     candidate: Candidate | None
     """Set when the note went to the queue, because an agent typed it."""
     project_name: str
-    redacted: bool
+
+
+class Secrets(Struct):
+    pieces: list[str]
+    private: bool
+    """Whether some of the text is marked private. That is always left out."""
+    may_keep: bool
 
 
 class RecordPage(Struct, kw_only=True):

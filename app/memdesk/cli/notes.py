@@ -7,6 +7,7 @@ import click
 
 from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
+from memdesk.cli.masking import decide_to_keep, keep_option
 from memdesk.cli.options import (
     files_option,
     global_option,
@@ -36,6 +37,7 @@ project_option = click.option("--project", metavar="NAME", help="A known project
 @guard_option
 @click.option("--pin", "pinned", is_flag=True, help="Inject it at every session's start.")
 @global_option
+@keep_option
 @json_option
 def remember_command(cli: Invocation, /, text: str, topic: str | None, **fields: Any) -> None:
     """TEXT may be `-`, for standard input.
@@ -51,6 +53,7 @@ def remember_command(cli: Invocation, /, text: str, topic: str | None, **fields:
 @click.option("--path", default="", help="Where it is.")
 @click.option("--related", callback=split_commas, help="Related projects, separated by commas.")
 @tags_option
+@keep_option
 @json_option
 def project_command(
     cli: Invocation, /, name: str, purpose: str, path: str, related: Sequence[str], **fields: Any
@@ -71,6 +74,7 @@ def project_command(
 @click.option("--open", default="", help="What is left to do, separated by |.")
 @project_option
 @tags_option
+@keep_option
 @json_option
 def capture_command(cli: Invocation, /, title: str | None, summary: str, **fields: Any) -> None:
     """Example: memdesk capture "API refactor" --summary "Split the routers" --open "Add metrics|Write docs" """
@@ -89,6 +93,7 @@ def capture_command(cli: Invocation, /, title: str | None, summary: str, **field
 @project_option
 @tags_option
 @global_option
+@keep_option
 @json_option
 def fix_command(cli: Invocation, /, title: str, problem: str, cause: str, solution: str, **fields: Any) -> None:
     """Example: memdesk fix "Tokens expire early" --cause "TTL was in seconds" --solution "Set TTL to 3600" """
@@ -109,8 +114,9 @@ def _sections(texts: Mapping[str, str]) -> str:
     return "\n\n".join(f"## {heading}\n{text.strip()}" for heading, text in texts.items() if text.strip())
 
 
-def _save_note(cli: Invocation, body: str, **fields: Any) -> None:
-    note = cli.call(requests.Remember(body, **fields))
+def _save_note(cli: Invocation, body: str, keep: bool, **fields: Any) -> None:
+    keep = decide_to_keep(cli, keep, fields | {"body": body, "topic": fields.get("topic") or fields.get("project")})
+    note = cli.call(requests.Remember(body, keep=keep, **fields))
     if candidate := note.candidate:
         proposed = f"Proposed as {candidate.label} of session {candidate.session[:8]}."
         data = candidate_json(candidate, note.project_name) | {"status": "pending"}
@@ -118,5 +124,3 @@ def _save_note(cli: Invocation, body: str, **fields: Any) -> None:
     else:
         cli.output(to_json(note.record), f"Stored {note.record.id} and read it back: {one_line(note.record.title, 80)}")
     warn_of_dropped_flags(cli, fields, note.record)
-    if note.redacted and not cli.as_json:
-        cli.warn("What looked like a secret, or was marked private, was left out.")

@@ -11,10 +11,12 @@ from msgspec import to_builtins
 from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
+from memdesk.cli.masking import decide_to_keep, keep_option
 from memdesk.cli.options import distinct_texts, kind_option, parse_kinds, parse_time, split_commas, trigger_options
 from memdesk.config.zones import local_day
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, VISIBILITIES, LaterTriggers, Record, to_json
+from memdesk.redact.redaction import redact_record
 from memdesk.text.strings import count, one_line, storable
 
 tags_filter = click.option("--tags", callback=split_commas, help="Only records with all of these, separated by commas.")
@@ -142,8 +144,11 @@ def stats_command(cli: Invocation, widen: bool) -> None:
 @click.option("--global/--here", "everywhere", default=None, help="Apply it to every project, or to this one.")
 @click.option("--project", metavar="NAME", help="Move it to that project.")
 @click.option("--restore", is_flag=True, help="Make an archived or superseded record active again.")
+@keep_option
 @json_option
-def edit_command(cli: Invocation, /, reference: str, everywhere: bool | None, restore: bool, **given: Any) -> None:
+def edit_command(
+    cli: Invocation, /, reference: str, everywhere: bool | None, restore: bool, keep: bool, **given: Any
+) -> None:
     """With no option, it opens the text in $EDITOR. `memdesk undo` takes the change back.
 
     Example: memdesk edit m3f9a --pin --tags deploy,ci
@@ -158,9 +163,12 @@ def edit_command(cli: Invocation, /, reference: str, everywhere: bool | None, re
     if any(added.values()) or dropped or clear:
         changes = _edited_triggers(cli, reference, added, dropped, clear=clear) | changes
     if changes or restore or everywhere is not None:
-        record, changed = cli.call(requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, **changes))
+        cli.workspace.require_reviewer()
+        keep = decide_to_keep(cli, keep, changes, cli.call(requests.GetRecord(reference)))
+        request = requests.ChangeRecord(reference, everywhere=everywhere, restore=restore, keep=keep, **changes)
+        record, changed = cli.call(request)
     else:
-        record, changed = _edit_in_editor(cli, reference)
+        record, changed = _edit_in_editor(cli, reference, keep)
     cli.output(to_json(record), f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
     if not cli.as_json and not changes.keys().isdisjoint((*TRIGGERS, "guard")):
         _list_triggers(cli, record)
@@ -239,7 +247,7 @@ def _edited_triggers(
     return edited
 
 
-def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
+def _edit_in_editor(cli: Invocation, reference: str, keep: bool) -> tuple[Record, bool]:
     cli.workspace.require_reviewer()
     before = cli.call(requests.GetRecord(reference))
     cli.run_locally()
@@ -254,8 +262,10 @@ def _edit_in_editor(cli: Invocation, reference: str) -> tuple[Record, bool]:
     if after == before:
         return before, False
     try:
-        cli.call(requests.EditRecords([(before, after)]))
-    except MemdeskError:
-        cli.warn(f"This was not saved:\n\n# {after.title}\n\n{after.body}\n")
+        keep = decide_to_keep(cli, keep, {"title": after.title, "body": after.body}, before)
+        cli.call(requests.EditRecords([(before, after)], keep))
+    except (MemdeskError, click.Abort):
+        shown = after if cli.interactive else redact_record(after)  # Standard error may go to a log.
+        cli.warn(f"This was not saved:\n\n# {shown.title}\n\n{shown.body}\n")
         raise
     return cli.call(requests.GetRecord(before.id)), True

@@ -8,6 +8,7 @@ import click
 from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
+from memdesk.cli.masking import decide_to_keep, keep_option
 from memdesk.cli.notes import warn_of_dropped_flags
 from memdesk.cli.options import (
     files_option,
@@ -43,13 +44,15 @@ def pending_command(cli: Invocation, widen: bool) -> None:
 @guard_option
 @click.option("--evidence", default="", help="The quote that supports it.")
 @global_option
+@keep_option
 @json_option
-def propose_command(cli: Invocation, /, text: str, session: str | None, evidence: str, **fields: Any) -> None:
+def propose_command(cli: Invocation, /, text: str, keep: bool, **fields: Any) -> None:
     """TEXT may be `-`, for standard input. Nothing is recalled until it has been reviewed.
 
     Example: memdesk propose "Releases are cut from main." --kind convention
     """
-    proposed = cli.call(requests.Propose(cli.read_text(text), session=session, evidence=evidence, **fields))
+    fields["body"] = cli.read_text(text)
+    proposed = cli.call(requests.Propose(keep=decide_to_keep(cli, keep, fields), **fields))
     [candidate] = proposed.candidates
     text = f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
     cli.output(candidate_json(candidate, proposed.project_names[candidate.project]), text)

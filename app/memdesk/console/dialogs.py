@@ -58,8 +58,9 @@ class Dialog(ModalScreen[None]):
 class Reader(Dialog):
     BINDINGS = [key("escape,q,enter,question_mark,ctrl+c", "close", "close", "Close", show=True)]
 
-    def __init__(self, title: Content, blocks: Iterable[Block]) -> None:
-        self.text = TextPane()
+    def __init__(self, title: Content, blocks: Iterable[Block], start: int = 0) -> None:
+        """`start` is the block to scroll to."""
+        self.text = TextPane(start)
         super().__init__(title, self.text)
         self._blocks = blocks
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,19 +16,46 @@ from textual.containers import Container
 from textual.widget import Widget
 from textual.widgets import Label, Select, TextArea
 
+from memdesk.api import requests
+from memdesk.api.results import Secrets
 from memdesk.console.bindings import key
 from memdesk.console.dialogs import Dialog, text_field
 from memdesk.console.styled_text import line
+from memdesk.console.theme import WARN
 from memdesk.console.triggers import MEANINGS, join_list, split_list, with_triggers
 from memdesk.console.widgets.bars import Status
+from memdesk.console.widgets.text_pane import GAP, TextPane, para
 from memdesk.console.workers import Backend, run_in_terminal
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import KINDS, MAX_METADATA, TRIGGERS, VISIBILITIES, Record, check
 from memdesk.text.strings import one_line, replace_controls, storable, title_of
 
 T = TypeVar("T")
-Save = Callable[[Record], Awaitable[str]]
-"""Saves the record, and returns a message for the status line."""
+Save = Callable[[Record, bool], Awaitable[str]]
+"""Saves the record, with what looks like a secret if told to keep it, and returns a message for the status line."""
+
+
+class SecretsQuestion(Dialog):
+    BINDINGS = [
+        key("m,enter,ctrl+s", "answer(False)", "mask it", "Save, with [REDACTED] in its place", show=True),
+        key("k", "answer(True)", "keep it", "Save the text as typed", show=True),
+        key("escape,ctrl+c", "close", "back to the text", "Go on editing", show=True),
+    ]
+
+    def __init__(self, found: Secrets, save: Callable[[bool], Awaitable[None]]) -> None:
+        self.text = TextPane()
+        super().__init__(line("This looks like a secret"), self.text)
+        self._found, self._save = found, save
+
+    def on_mount(self) -> None:
+        kept = "Kept, it is saved as typed, and given to agents when it is recalled."
+        advice = para(kept if self._found.may_keep else "Only a person may keep it.")
+        self.text.show(None, line(""), [*(para(line(one, WARN), lead="· ") for one in self._found.pieces), GAP, advice])
+
+    async def action_answer(self, keep: bool) -> None:
+        if self._found.may_keep or not keep:
+            self.action_close()
+            await self._save(keep)
 
 
 class Editor(Dialog):
@@ -96,6 +124,8 @@ class Editor(Dialog):
             record = check(self._edited())
             if record.guard and not record.commands:
                 raise MemdeskError("A guard needs a command to hold back. Give one under Commands, or set Guard to no.")
+            texts = [record.title, record.body, *record.tags, *record.cues, *record.commands, *record.errors]
+            found = await self._backend.run_now(self._backend.client.call, requests.FindSecrets(texts, self._record))
         except MemdeskError as error:
             self.status.say(str(error), "failed")
             return
@@ -103,13 +133,11 @@ class Editor(Dialog):
             self._backend.say("Nothing changed.", "note")
             self.action_close()
         elif not self.body.read_only:
-            self.body.read_only = True  # Anything typed while it saves would be lost.
-            self.status.say("Saving…", "busy")
-            if self._label:
-                self._backend.write(self._label, self._save_and_close, record)
+            save = partial(self._start_saving, record, " What was marked <private> is left out." * found.private)
+            if found.pieces:
+                await SecretsQuestion(found, save).open(self.app)
             else:
-                with suppress(MemdeskError):  # The editor shows it.
-                    self._backend.say(await self._save_and_close(record), "done")
+                await save(True)  # Whatever looks like a secret in it was kept earlier.
 
     def action_outside(self) -> bool:
         try:
@@ -133,15 +161,24 @@ class Editor(Dialog):
             self._warned = self._edited()
             self.status.say("Esc again drops your changes. ctrl+s keeps them.", "note")
 
-    async def _save_and_close(self, record: Record) -> str:
+    async def _start_saving(self, record: Record, note: str, keep: bool) -> None:
+        self.body.read_only = True  # Anything typed while it saves would be lost.
+        self.status.say("Saving…", "busy")
+        if self._label:
+            self._backend.write(self._label, self._save_and_close, record, note, keep)
+        else:
+            with suppress(MemdeskError):  # The editor shows it.
+                self._backend.say(await self._save_and_close(record, note, keep), "done")
+
+    async def _save_and_close(self, record: Record, note: str, keep: bool) -> str:
         try:
-            message = await self._save(record)
+            message = await self._save(record, keep)
         except MemdeskError as error:
             self.body.read_only = False
             self.status.say(str(error), "failed")
             raise
         self.action_close()
-        return message
+        return message + note
 
     def _edited(self) -> Record:
         """Return the record as edited. An untouched field keeps its exact value, even if it could not be shown."""

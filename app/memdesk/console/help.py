@@ -11,12 +11,13 @@ from memdesk.console.bindings import declared, key_names
 from memdesk.console.dialogs import Option, Picker, Reader
 from memdesk.console.page import Page
 from memdesk.console.styled_text import styled
-from memdesk.console.theme import CODE, KEY, WARN
+from memdesk.console.theme import ACCENT, CODE, KEY, WARN
 from memdesk.console.widgets.text_pane import Block, para, section
 
 _SIGNS = (
     ("≈", CODE, "It revises a stored record"),
     ("!", WARN, "You were correcting the agent"),
+    ("╭ ╰", ACCENT, "These are alike"),
     ("×3", WARN, "It came up in three sessions"),
     ("↻", WARN, "You had to say it again, although its record had been recalled"),
 )

@@ -108,9 +108,9 @@ class Page(Container, Generic[R]):
         self._requested = query
         self.backend.start(group or self.TITLE, load)
 
-    def matcher(self) -> Callable[[str], bool]:
-        """Return a test of whether a text contains every word of the filter."""
-        words = self.filter_text.casefold().split()
+    def matcher(self, typed: str | None = None) -> Callable[[str], bool]:
+        """Return a test of whether a text contains every word of `typed`, by default the whole filter."""
+        words = (self.filter_text if typed is None else typed).casefold().split()
         return lambda text: all(map(text.casefold().__contains__, words))
 
     def present(self, rows: Sequence[R | Heading], title: Iterable[Part], *empty: Part, at: int | None = None) -> None:

@@ -11,7 +11,9 @@ from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, check, digest
-from memdesk.redact.redaction import redact, redact_record
+from memdesk.redact.redaction import redact
+from memdesk.redact.spans import drop_private
+from memdesk.redact.typed import mask_new
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import nearest
 from memdesk.state import candidates, sessions
@@ -28,17 +30,27 @@ def project_session(workspace: Workspace, now: float, purpose: str = "notes") ->
 
 
 def draft(
-    workspace: Workspace, body: str, *, title: str | None = None, everywhere: bool = False, **fields: Any
+    workspace: Workspace,
+    body: str,
+    *,
+    title: str | None = None,
+    everywhere: bool = False,
+    keep: bool = False,
+    **fields: Any,
 ) -> Record:
-    """Build a valid, redacted record for this project, with the default visibility. An agent's has no pin or guard."""
+    """Build a valid, redacted record for this project, with the default visibility. An agent's has no pin or guard.
+
+    With `keep`, a person's text is not redacted.
+    """
     body = storable(body).strip()
     fields.setdefault("project", None if everywhere else workspace.project.key)
     fields.setdefault("visibility", workspace.settings.visibility)
     fields["files"] = relative_to_root(workspace, fields.get("files", ()))
     if workspace.actor == "agent":
         fields |= {"pinned": False, "guard": False}
+        keep = False
     given = storable(title or "").strip()
-    record = check_guard(redact_record(check(Record(title=given or "untitled", body=body, **fields))))
+    record = check_guard(mask_new(check(Record(title=given or "untitled", body=body, **fields)), keep=keep))
     return check(record if given else replace(record, title=title_of(record.body)))
 
 
@@ -56,10 +68,16 @@ def relative_to_root(workspace: Workspace, files: Iterable[str]) -> tuple[str, .
 
 
 def propose(
-    runtime: Runtime, workspace: Workspace, record: Record, *, session: str | None = None, evidence: str = ""
+    runtime: Runtime,
+    workspace: Workspace,
+    record: Record,
+    *,
+    session: str | None = None,
+    evidence: str = "",
+    keep: bool = False,
 ) -> Candidate:
     """Queue a record from `draft`. If the session has the same one pending, return that instead."""
-    now, project = runtime.now(), workspace.project.id
+    now, project, evidence = runtime.now(), workspace.project.id, storable(evidence)
     id = storable(session or workspace.caller.session or "")
     if len(id) == 8:  # Sessions are shown by the first eight characters of their id.
         with suppress(MemdeskError):
@@ -74,7 +92,7 @@ def propose(
         project=project,
         folder=str(workspace.folder),
         draft=record,
-        evidence=redact(storable(evidence)),
+        evidence=drop_private(evidence) if keep and workspace.actor == "person" else redact(evidence),
         source=workspace.actor,
         revises=revised[0] if revised else None,
         created_at=now,

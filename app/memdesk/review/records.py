@@ -8,7 +8,8 @@ from memdesk.db import batches
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Record, check
-from memdesk.redact.redaction import redact, redact_record
+from memdesk.redact.redaction import redact
+from memdesk.redact.typed import mask_new
 from memdesk.review import journal
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
@@ -26,7 +27,9 @@ def create(runtime: Runtime, workspace: Workspace, record: Record) -> Dispositio
     return _apply_changes(runtime, workspace, "stored", [RecordChange(before=None, after=check(record))])[0]
 
 
-def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, Record]]) -> list[Disposition]:
+def edit(
+    runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, Record]], *, keep: bool = False
+) -> list[Disposition]:
     """Save each pair's second record over its first. Raises `ConflictError` if the first is no longer the latest."""
     workspace.require_reviewer()
     for project in {new.project for old, new in edits if new.project and new.project != old.project}:
@@ -35,11 +38,10 @@ def edit(runtime: Runtime, workspace: Workspace, edits: Sequence[tuple[Record, R
                 "That project keeps its records in another store, by `local_folders`. "
                 "Export the record, and import it from there with --here."
             )
-    if workspace.actor == "agent":  # A person may restore what was mistaken for a secret.
-        edits = [(old, redact_record(new)) for old, new in edits]
+    keep = keep and workspace.actor == "person"
     for old, new in edits:
-        _check_triggers(workspace, old, new)
-    changes = [RecordChange(before=old, after=check(new)) for old, new in edits]
+        _check_triggers(workspace, old, new, keep=keep)
+    changes = [RecordChange(before=old, after=check(mask_new(check(new), old, keep=keep))) for old, new in edits]
     return _apply_changes(runtime, workspace, "edited", changes)
 
 
@@ -49,13 +51,16 @@ def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -
     return _apply_changes(runtime, workspace, "archived", changes)
 
 
-def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, edited: bool = True) -> None:
+def edit_draft(
+    queue: Queue, workspace: Workspace, id: int, draft: Record, *, edited: bool = True, keep: bool = False
+) -> None:
     """Save a reviewer's edit of a pending candidate. Without `edited`, it puts back what was proposed."""
     workspace.require_reviewer()
-    draft = check(redact_record(draft))
+    keep = keep and workspace.actor == "person"
     with queue.transaction() as transaction:
         candidate = candidates.require(transaction, id)
-        _check_triggers(workspace, candidate.draft, draft)
+        _check_triggers(workspace, candidate.draft, draft, keep=keep)
+        draft = check(mask_new(check(draft), candidate.draft, keep=keep))
         if candidate.status != "pending":
             raise ConflictError("It is no longer pending, so the edit was not saved. Reopen it, then save again.")
         # Finishing that claim would settle the candidate with its earlier text.
@@ -64,14 +69,15 @@ def edit_draft(queue: Queue, workspace: Workspace, id: int, draft: Record, *, ed
         candidates.change(transaction, id, draft=draft, edited=edited)
 
 
-def _check_triggers(workspace: Workspace, old: Record, new: Record) -> None:
+def _check_triggers(workspace: Workspace, old: Record, new: Record, *, keep: bool = False) -> None:
     """Refuse a guard without a command, a secret in a new trigger, and an agent's change to a pin or a guard."""
     changes_guard = new.guard != old.guard or (new.guard and new.commands != old.commands)
     if workspace.actor == "agent" and (changes_guard or new.pinned != old.pinned):
         raise MemdeskError("Only a person may change a pin, a guard or a guard's commands. Ask the user to do it.")
     if changes_guard:
         check_guard(new)
-    if any(redact(text) != text for text in {*new.commands, *new.errors} - {*old.commands, *old.errors}):
+    added = {*new.commands, *new.errors} - {*old.commands, *old.errors}
+    if not keep and any(redact(text) != text for text in added):
         raise MemdeskError("A command or error seems to hold a secret. Give a part of it that does not.")
 
 

@@ -9,6 +9,7 @@ from memdesk.api import requests
 from memdesk.api.results import Decision, Pending
 from memdesk.db import batches
 from memdesk.model.candidates import Candidate, Disposition, Documenting, Preview
+from memdesk.model.conversation import Turn
 from memdesk.model.errors import RunLocallyError
 from memdesk.model.records import Hit
 from memdesk.review import dispose, documents, preview, propose, records
@@ -37,7 +38,7 @@ def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.
     fields = asdict(request)
     session, evidence = fields.pop("session"), fields.pop("evidence")
     record = propose.draft(workspace, **fields)
-    candidate = propose.propose(runtime, workspace, record, session=session, evidence=evidence)
+    candidate = propose.propose(runtime, workspace, record, session=session, evidence=evidence, keep=request.keep)
     return Pending([candidate], {candidate.project: workspace.project.name})
 
 
@@ -80,6 +81,12 @@ def list_other_places(runtime: Runtime, workspace: Workspace, request: requests.
     return preview.other_places(Planner(runtime, workspace, request.candidate))
 
 
+def read_turns(runtime: Runtime, workspace: Workspace, request: requests.ReadTurns) -> tuple[list[Turn], int]:
+    from memdesk.capture.quotes import turns_around
+
+    return turns_around(runtime, workspace, request.candidate)
+
+
 def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankPending) -> list[list[int]]:
     from memdesk.review.priority import rank_pending  # It imports rapidfuzz, which no other request needs.
 
@@ -87,7 +94,9 @@ def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankP
 
 
 def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDraft) -> None:
-    records.edit_draft(runtime.queue, workspace, request.candidate, request.draft, edited=request.edited)
+    records.edit_draft(
+        runtime.queue, workspace, request.candidate, request.draft, edited=request.edited, keep=request.keep
+    )
 
 
 def find_vanished(runtime: Runtime, workspace: Workspace, request: requests.FindVanished) -> set[int]:

@@ -11,18 +11,18 @@ from msgspec.structs import asdict
 from memdesk.api import requests
 from memdesk.api.handlers.candidates import to_decisions
 from memdesk.api.handlers.opening import note_opened
-from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered
+from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered, Secrets
 from memdesk.events.whereabouts import follow_agent
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.model.records import TRIGGERS, Hit, LaterTriggers, Record, Scope, has_triggers
 from memdesk.recall.staleness import find_stale
-from memdesk.redact.redaction import redact_record
+from memdesk.redact.typed import has_new_private, mask_new, new_secrets
 from memdesk.review import propose, purge, records
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import fetch, find_mentions, search
 from memdesk.state import candidates, projects, reports, sessions
-from memdesk.text.strings import one_line, storable
+from memdesk.text.strings import one_line
 from memdesk.text.words import fold, is_unspaced, terms, terms_of, words
 from memdesk.workspace import Workspace
 
@@ -153,16 +153,20 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
     record = propose.draft(workspace, origin=f"typed by {author}", **fields)
     if topic and label and not title and len(record.tags) == len(tags):  # No tag was marked private.
         record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
-    redacted = record.body != storable(request.body).strip() or record.tags != tags or title not in ("", record.title)
-    redacted |= (record.cues, record.commands, record.errors) != (request.cues, request.commands, request.errors)
     if not workspace.may_review:
-        return Remembered(record, propose.propose(runtime, workspace, record), workspace.project.name, redacted)
+        return Remembered(record, propose.propose(runtime, workspace, record), workspace.project.name)
     records.create(runtime, workspace, record)
-    return Remembered(runtime.store(workspace).get(record.id) or record, None, "", redacted)
+    return Remembered(runtime.store(workspace).get(record.id) or record, None, "")
 
 
 def create_record(runtime: Runtime, workspace: Workspace, request: requests.CreateRecord) -> list[Decision]:
-    return to_decisions(runtime.queue, [records.create(runtime, workspace, redact_record(request.record))])
+    record = mask_new(request.record, keep=request.keep and workspace.actor == "person")
+    return to_decisions(runtime.queue, [records.create(runtime, workspace, record)])
+
+
+def find_secrets(runtime: Runtime, workspace: Workspace, request: requests.FindSecrets) -> Secrets:
+    texts, before = request.texts, request.before
+    return Secrets(new_secrets(texts, before), has_new_private(texts, before), workspace.actor == "person")
 
 
 def change_record(runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord) -> tuple[Record, bool]:
@@ -182,14 +186,14 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
     after = replace(start, **changes)
     if after == before == start:
         return before, False
-    records.edit(runtime, workspace, [(before, after)])
+    records.edit(runtime, workspace, [(before, after)], keep=request.keep)
     if has_triggers(start) and not has_triggers(after):  # Or a model's would take the place of those removed.
         index.save_later_triggers({after: LaterTriggers()})
     return runtime.store(workspace).get(before.id) or after, True
 
 
 def edit_records(runtime: Runtime, workspace: Workspace, request: requests.EditRecords) -> list[Decision]:
-    return to_decisions(runtime.queue, records.edit(runtime, workspace, request.edits))
+    return to_decisions(runtime.queue, records.edit(runtime, workspace, request.edits, keep=request.keep))
 
 
 def archive_records(runtime: Runtime, workspace: Workspace, request: requests.ArchiveRecords) -> list[Decision]:

@@ -21,6 +21,8 @@ class Backlog:
         self.known: dict[int, CandidateSummary] = {}
         self.brackets: dict[int, str] = {}
         """In the order by worth, the bracket drawn beside each of a group of similar candidates."""
+        self.alike: dict[int, list[int]] = {}
+        """For each of those, the listed candidates of its group."""
         self._groups: dict[tuple[str, str], _Group] = {}
         self._project = ""
         self._names: dict[str, str] = {}
@@ -56,6 +58,7 @@ class Backlog:
     def by_session(self, matches: Callable[[CandidateSummary], bool] | None) -> list[CandidateSummary | Heading]:
         """List this project first, and in each project the newest session first."""
         rows: list[CandidateSummary | Heading] = []
+        self.alike = {}
         order = sorted((key[0] != self._project, key[0], -group.first, key) for key, group in self._groups.items())
         for *_, key in order:
             group = self._groups[key]
@@ -72,10 +75,11 @@ class Backlog:
         """List the candidates in `order`, then those that arrived since it was computed."""
         remaining = {id: one for id, one in self.known.items() if matches is None or matches(one)}
         rows: list[CandidateSummary | Heading] = []
-        self.brackets = {}
+        self.brackets, self.alike = {}, {}
         for group in order:
             if len(alike := [id for id in group if id in remaining]) > 1:
                 self.brackets |= dict.fromkeys(alike, "│") | {alike[0]: "╭", alike[-1]: "╰"}
+                self.alike |= dict.fromkeys(alike, alike)
             rows += map(remaining.pop, alike)
         return [*rows, Heading("Arrived since"), *remaining.values()] if remaining else rows
 

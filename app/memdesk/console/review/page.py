@@ -1,5 +1,6 @@
 """The pending candidates, a preview of the one under the cursor, and the keys that settle them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -8,12 +9,13 @@ from textual.content import Content
 
 from memdesk.api import requests
 from memdesk.console.bindings import MARKING, key
+from memdesk.console.filters import format_filter, split_filters
 from memdesk.console.page import Page
-from memdesk.console.review import preview
+from memdesk.console.review import facets, preview
 from memdesk.console.review.backlog import Backlog
 from memdesk.console.review.preview import CandidateDetail
 from memdesk.console.styled_text import Part, hint, joined, justify, line, pane_title, styled
-from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, MUTED, WARN
+from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, MUTED, WARN
 from memdesk.console.widgets.bars import Bar, Item
 from memdesk.console.widgets.text_pane import GAP, MAX_PREVIEW, para
 from memdesk.console.workers import Backend
@@ -60,7 +62,7 @@ class ReviewPage(Page[CandidateSummary]):
     """
 
     TITLE = "Review"
-    PROMPT = "filter by title, kind, project or session"
+    PROMPT = "words, or kind: speaker: origin:"
     BINDINGS = [
         key("s", "settle('store')", "store", "Store it, as the preview shows", show=True),
         key("d", "settle('document')", "document", "Add it to the document that the preview shows", show=True),
@@ -71,7 +73,11 @@ class ReviewPage(Page[CandidateSummary]):
         key("D", "choose('place')", "document in", "Choose the document, or a section that already says it"),
         key("I", "choose('reason')", "ignore because", "Ignore it with a reason"),
         *MARKING,
-        key("o", "order", "order", "Order by worth, with look-alikes together, or by session", show=True),
+        key("o", "order", "group", "Order by worth, with those that are alike in groups, or by session", show=True),
+        key("A", "mark_group", "mark group", "Mark its group, or unmark it"),
+        key("b", "store_best", "best of group", "Store it as the best of its group, and ignore the others"),
+        key("c", "turns", "context", "Read the conversation around its quote"),
+        key("v", "narrow", "narrow", "Narrow the list to a kind, a speaker, an origin, a project or a tag"),
         key("enter", "view", "view", "Read all of it"),
     ]
 
@@ -88,6 +94,8 @@ class ReviewPage(Page[CandidateSummary]):
         self.previewed: CandidateDetail | None = None
         self.restored: int | None = None
         """A candidate that an undo is bringing back, for the cursor to go to."""
+        self._facets: dict[int, facets.Facets] = {}
+        """Read only once a filter asks for them."""
         self._held: int | None = None
         self._preview_key: object = None
         self._store_version: object = None
@@ -126,6 +134,8 @@ class ReviewPage(Page[CandidateSummary]):
         backlog.drop(gone)
         backlog.put(pending)
         self._clear_state(gone)
+        for one in pending:
+            self._facets.pop(one.id, None)
         if not self.settling:  # Otherwise each write of a long batch would reload the preview.
             self._store_version = change.store_version
         if relabelled or change.changed or change.complete:
@@ -146,7 +156,17 @@ class ReviewPage(Page[CandidateSummary]):
         self.update_rows(at=0 if self.filter_text else None)
 
     def update_rows(self, at: int | None = None) -> None:
-        matches = self._filter() if self.filter_text.strip() else None
+        words, given = split_filters(self.filter_text, facets.NAMES)
+        if any(given.values()) and self.backlog.known.keys() - self._facets.keys():
+            self._requested = self.filter_text  # No key acts on the rows until they are those of this filter.
+            self.backend.start("facets", self._load_facets, at)
+            return
+        self._requested = None
+        try:
+            matches = self._filter(words, given) if self.filter_text.strip() else None
+        except MemdeskError as error:
+            self._show_error(str(error))
+            return
         rows = self.backlog.by_session(matches) if self.order is None else self.backlog.by_worth(self.order, matches)
         if self.restored in self.backlog.known:
             at, self.restored = next((index for index, row in enumerate(rows) if row.id == self.restored), at), None
@@ -178,7 +198,7 @@ class ReviewPage(Page[CandidateSummary]):
                 return
         if not self._watching:
             self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
-        elif (preview_key := (row, self._store_version)) != self._preview_key:
+        elif (preview_key := (row, self._store_version, len(self.backlog.alike.get(row.id, ())))) != self._preview_key:
             self._preview_key = preview_key
             # Wait until the cursor is painted, so that loading the preview does not slow that down.
             self.call_after_refresh(self.backend.start, "preview", self._load_preview, row.id)
@@ -212,16 +232,16 @@ class ReviewPage(Page[CandidateSummary]):
     async def action_edit(self, outside: bool) -> None:
         from memdesk.console.editor import Editor
 
-        async def save(draft: Record) -> str:
+        async def save(draft: Record, keep: bool) -> str:
             """The next key waits for it, so an `s` typed ahead stores the new text."""
-            await self.backend.run_now(self.backend.client.call, requests.EditDraft(before.id, draft))
+            await self.backend.run_now(self.backend.client.call, requests.EditDraft(before.id, draft, keep=keep))
             self.backend.undo_last = f"editing {before.label}", restore
             self.previewed = None
             self.reload()
             return f"{before.label} edited: s stores it so, and d documents it."
 
         async def restore() -> str:
-            await self.backend.request(requests.EditDraft(before.id, before.draft, edited=before.edited))
+            await self.backend.request(requests.EditDraft(before.id, before.draft, edited=before.edited, keep=True))
             self.previewed = None
             self.reload()
             return f"The edit of {before.label} is undone."
@@ -242,11 +262,54 @@ class ReviewPage(Page[CandidateSummary]):
             blocks = preview.blocks(detail, self.backend.caller.user_home, None)
             await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
+    async def action_turns(self) -> None:
+        from memdesk.console.review.turns import turns_dialog
+
+        for row in self.selected(marks=False):
+            try:
+                candidate = (await self.backend.run_now(preview.read_detail, self.backend, row.id)).candidate
+                turns, place = await self.backend.run_now(self.backend.client.call, requests.ReadTurns(candidate))
+            except MemdeskError as error:
+                self.backend.say(str(error), "note")
+            else:
+                await turns_dialog(candidate, turns, place).open(self.app)
+
+    async def action_narrow(self) -> None:
+        from memdesk.console.dialogs import Option, Picker
+
+        found = await self.backend.run_now(facets.read_facets, self.backend, list(self.backlog.known), self.names)
+        self._facets |= found
+        picker: Picker[str] = Picker("Narrow to", "filter", lambda word: self.filter_by(f"{word} {self.filter_text}"))
+        counted = facets.counted(found.values())
+        picker.set_options(
+            [Option(format_filter(name, one), one, name.capitalize(), f"{n:,}") for name, one, n in counted]
+        )
+        await picker.add_class("-plain").open(self.app)
+
+    def action_mark_group(self) -> None:
+        if ids := {row.id for row in self._group()}:
+            self.list.marked = self.list.marked - ids if ids <= self.list.marked else self.list.marked | ids
+            self._show_marks()
+
+    async def action_store_best(self) -> None:
+        from memdesk.console.dialogs import Question
+
+        def action_for(id: int) -> Action:
+            return self._previewed_action("store", id) if id == rows[0].id else Ignore("one that is alike was stored")
+
+        if rows := self._group():
+            question = Question(f"Store c{rows[0].number}, and ignore {count(len(rows) - 1, 'other')}?")
+            blocks = [para(line(rows[0].title, "bold"), lead=("store   ", GOOD)), GAP]
+            blocks += [para(line(row.title), lead=("ignore  ", MUTED)) for row in rows[1:]]
+            question.ask(blocks, partial(self.settle, rows, action_for))
+            await question.open(self.app)
+
     def action_order(self) -> None:
         async def rank(row: CandidateSummary | None) -> None:
             self.order = await self.backend.request(requests.RankPending())
             self.update_rows(at=0 if self.list.current == row and not self.settling else None)
-            self.backend.say("By worth: repeats and corrections first, look-alikes together.", "note")
+            groups = count(sum(len(group) > 1 for group in self.order), "group")
+            self.backend.say(f"By worth: repeats and corrections first. {groups} of alike ones.", "note")
 
         if self.order is None:
             self.backend.say("Weighing the candidates…", "busy")
@@ -271,6 +334,8 @@ class ReviewPage(Page[CandidateSummary]):
             self.backlog.drop(actions)
             self.update_rows()
             proof = settled[0].verified if len(rows) == 1 else "all read back" if settled[0].verified else ""
+            if len(outcomes := Counter(one.outcome for one in settled)) > 1:
+                return f"{outcomes['stored']} stored, and {outcomes['ignored']:,} ignored."
             return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''}."
 
         if not rows:
@@ -279,10 +344,19 @@ class ReviewPage(Page[CandidateSummary]):
         what = f"c{rows[0].number}" if len(rows) == 1 else count(len(rows), "candidate")
         label = _progress_label(actions[rows[0].id])
         self.backend.write(f"{label.capitalize()} {what}", dispose)
-        self.settling |= dict.fromkeys(actions, f"{label}…")
+        self.settling |= {id: f"{_progress_label(action)}…" for id, action in actions.items()}
         self.unmark()
         self.list.advance(self._is_open)
         self.list.redraw()
+
+    def _group(self) -> list[CandidateSummary]:
+        """Return the cursor's row, then the listed ones that are alike. If there are none, tell the user why."""
+        for row in filter(self._check_open, self.selected(marks=False)):
+            alike = (self.backlog.known.get(id) for id in self.backlog.alike.get(row.id, ()) if id != row.id)
+            if others := [one for one in alike if one and self._is_open(one)]:
+                return [row, *others]
+            self.backend.say("o puts them in groups first." if self.order is None else "It is in no group.", "note")
+        return []
 
     def _open_rows(self) -> list[CandidateSummary]:
         rows = self.selected()
@@ -316,6 +390,11 @@ class ReviewPage(Page[CandidateSummary]):
     def _plans_for(self, id: int) -> Preview | None:
         return self.previewed.plans if self.previewed and self.previewed.candidate.id == id else None
 
+    async def _load_facets(self, at: int | None) -> None:
+        missing = self.backlog.known.keys() - self._facets.keys()
+        self._facets |= await self.backend.run(facets.read_facets, self.backend, missing, self.names)
+        self.update_rows(at)
+
     async def _load_preview(self, id: int) -> None:
         """Show the candidate first. What `s` and `d` would do takes longer, so another worker adds it."""
         try:
@@ -348,6 +427,9 @@ class ReviewPage(Page[CandidateSummary]):
             blocks = [para(line(row.title, "bold")), GAP, advice]
         else:
             blocks = [para((self.errors[row.id], BAD), lead=("✗ ", BAD)), GAP] if row.id in self.errors else []
+            if alike := self.backlog.alike.get(row.id):
+                keys = joined([hint("b", "stores this, ignores the rest"), hint("A", "marks all")])
+                blocks.append(para((f"{len(alike):,} alike  ", ACCENT), keys))
             blocks += preview.blocks(detail, self.backend.caller.user_home, MAX_PREVIEW)
         self.detail.show(row.id, self._title(row), blocks)
 
@@ -355,9 +437,12 @@ class ReviewPage(Page[CandidateSummary]):
         where = [self.names.get(row.project, ""), row.session[:8], age(self.backend.now() - row.created_at)]
         return pane_title(joined([f"c{row.number}", row.kind]), *where)
 
-    def _filter(self) -> Callable[[CandidateSummary], bool]:
-        matches, names = self.matcher(), self.names
-        return lambda one: matches(f"{one.title} {one.kind} {names.get(one.project, '')} {one.session[:8]}")
+    def _filter(self, words: str, given: dict[str, list[str]]) -> Callable[[CandidateSummary], bool]:
+        matches, fits, names = self.matcher(words), facets.matcher(given, self._facets.values()), self.names
+        return lambda one: (
+            matches(f"{one.title} {one.kind} {names.get(one.project, '')} {one.session[:8]}")
+            and fits(self._facets.get(one.id, {}))
+        )
 
 
 def _progress_label(action: Action) -> str:

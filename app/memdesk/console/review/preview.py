@@ -106,7 +106,8 @@ def _documenting(plan: Documenting | str, user_home: Path) -> Iterator[Block]:
 
 
 def _evidence(candidate: Candidate, limit: int | None) -> Iterator[Block]:
-    yield from section("Evidence", f"proposed by {candidate.source}")
+    more = " · c shows the conversation" if candidate.context else ""
+    yield from section("Evidence", f"proposed by {candidate.source}{more}")
     quote, context = styled(clip(candidate.evidence, limit)), styled(clip(candidate.context, limit))
     if not quote.plain and not context.plain:
         yield para(("No quote came with it.", FAINT))

@@ -39,15 +39,15 @@ def project_key(backend: Backend, known_project: str) -> str | None:
 async def edit_record(backend: Backend, record: Record, known_project: str, *, outside: bool = False) -> None:
     """Open the editor. It starts from a model's later triggers, and saving makes them the record's own."""
 
-    def write(after: Record) -> list[Decision]:
+    def write(after: Record, keep: bool) -> list[Decision]:
         try:
-            return backend.client.call(requests.EditRecords([(versions[-1], after)]))
+            return backend.client.call(requests.EditRecords([(versions[-1], after)], keep))
         except ConflictError:
             versions.append(backend.client.call(requests.GetRecord(after.id)))
             raise MemdeskError("It was changed meanwhile. ctrl+s again puts your text over that change.") from None
 
-    async def save(after: Record) -> str:
-        return summarize(await backend.run(write, after if shown == record else triggers.keep_one(after)))
+    async def save(after: Record, keep: bool) -> str:
+        return summarize(await backend.run(write, after if shown == record else triggers.keep_one(after), keep))
 
     versions, project = [record], await backend.run_now(project_key, backend, known_project)
     shown = triggers.with_later(record, await backend.run_now(read_later, backend, record))

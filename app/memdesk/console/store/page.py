@@ -1,6 +1,5 @@
 """The stored records, searched as you type, and the keys that change them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from memdesk.console import triggers
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.dialogs import Option, Picker
 from memdesk.console.editor import Editor
+from memdesk.console.filters import complete, format_filter, split_filters
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
 from memdesk.console.store.editing import NOT_A_RECORD, edit_record, project_key, read_later, summarize
@@ -33,7 +33,6 @@ _REMOTE_PAUSE = 1.5
 _EVERYWHERE = "everywhere"
 """The project name of the records that have no project."""
 _STATES = (*STATUSES, *VISIBILITIES, "pinned")
-_FILTER = re.compile(r'(?<!\S)(kind|tag|project|is):(?:"([^"]*)"?|(\S*))')
 
 
 class StorePage(Page[Record]):
@@ -105,8 +104,8 @@ class StorePage(Page[Record]):
             await record_detail.view(self.backend, row.id, self.names)
 
     async def action_new(self) -> None:
-        async def save(note: Record) -> str:
-            return await self._write(requests.CreateRecord(note))
+        async def save(note: Record, keep: bool) -> str:
+            return await self._write(requests.CreateRecord(note, keep))
 
         settings = (await self.backend.run_now(self.backend.client.workspace)).settings
         project = await self.backend.run_now(project_key, self.backend, self.project)
@@ -249,12 +248,10 @@ class StorePage(Page[Record]):
 
 def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope]:
     """Return the words and the filters. A prefix of a kind, project or state is enough, so it works while typing."""
-    given: dict[str, list[str]] = {"kind": [], "tag": [], "project": [], "is": []}
-    for name, quoted, plain in _FILTER.findall(text):
-        given[name] += filter(None, [quoted or plain])
-    kinds = _complete(given["kind"], KINDS, "kind")
-    states = _complete(given["is"], _STATES, "state")
-    projects = _complete(given["project"], (_EVERYWHERE, *sorted(set(names.values()))), "project")
+    words, given = split_filters(text, ("kind", "tag", "project", "is"))
+    kinds = complete(given["kind"], KINDS, "kind")
+    states = complete(given["is"], _STATES, "state")
+    projects = complete(given["project"], (_EVERYWHERE, *sorted(set(names.values()))), "project")
     scope = Scope(
         owner=True,
         projects=frozenset(key for key, name in names.items() if name in projects) if projects else None,
@@ -265,18 +262,4 @@ def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope]:
         visibilities=frozenset(visibility for visibility in VISIBILITIES if visibility in states),
         pinned="pinned" in states,
     )
-    return " ".join(_FILTER.sub("", text).split()), scope
-
-
-def format_filter(name: str, value: str) -> str:
-    return f'{name}:"{value}"' if len(value.split()) > 1 else f"{name}:{value}"
-
-
-def _complete(starts: list[str], choices: tuple[str, ...], what: str) -> set[str]:
-    found: set[str] = set()
-    for start in starts:
-        matches = [choice for choice in choices if choice.casefold().startswith(start.casefold())]
-        if not matches:
-            raise MemdeskError(f'No {what} starts with "{start}". There are: {", ".join(choices[:15])}.')
-        found.update([start] if start in matches else matches)
-    return found
+    return words, scope

@@ -33,8 +33,10 @@ GAP = Block(Content(""))
 class TextPane(Lines):
     BINDINGS = [*MOVING]
 
-    def __init__(self) -> None:
+    def __init__(self, start: int = 0) -> None:
+        """`start` is a block to scroll to, once the pane has a size."""
         super().__init__()
+        self._start = start
         self._blocks: list[Block] = []
         self._lines: list[Content] = []
         self._subject: Hashable = None
@@ -53,11 +55,18 @@ class TextPane(Lines):
     def on_resize(self) -> None:
         self._lines = [line for block in self._blocks for line in _wrap(block, self.room - 1)] if self.room else []
         self.virtual_size = Size(0, len(self._lines))
+        if self._start and self._lines:
+            self.call_after_refresh(self._scroll_to_block, self._start)
+            self._start = 0
         self.redraw()
 
     def line(self, y: int, room: int) -> tuple[Content, Style]:
         index = y + self.scroll_offset.y
         return self._lines[index] if index < len(self._lines) else Content(""), self.visual_style
+
+    def _scroll_to_block(self, index: int) -> None:
+        above = sum(len(_wrap(block, self.room - 1)) for block in self._blocks[:index])
+        self.scroll_line_to_top(above - self.size.height // 3)
 
 
 def clip(text: str, limit: int | None = MAX_PREVIEW) -> str:
