@@ -10,7 +10,7 @@ from memdesk.llm.condense import condense
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.redact.redaction import redact
+from memdesk.redact.typed import for_model
 from memdesk.text.strings import one_line, shorten
 
 Json = dict[str, Any]
@@ -121,7 +121,8 @@ def format_section(heading: str, entries: Iterable[dict[str, str]]) -> str:
 
 def summarize_record(record: Record) -> dict[str, str]:
     """Return what a model sees of a record. It is redacted here, because an imported or edited one never was."""
-    return {"title": redact(record.title), "body": one_line(redact(record.body[:4000]), 300)}
+    clean = for_model(record)
+    return {"title": clean.title, "body": one_line(clean.body, 300)}
 
 
 def _format_turn(turn: Turn) -> str:

@@ -8,7 +8,7 @@ from memdesk.llm.protocol import ModelError, Request, format_turns
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Record
-from memdesk.redact.redaction import redact
+from memdesk.redact.typed import for_model
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import search
@@ -41,7 +41,7 @@ def pick_records(runtime: Runtime, workspace: Workspace, session: Session, turns
         return
     # The list stays the same from call to call, served records included, so that an endpoint can cache it.
     by_number = {str(number): record for number, record in enumerate(records, 1)}
-    titles = "".join(f"{number}. {one_line(redact(record.title))}\n" for number, record in by_number.items())
+    titles = "".join(f"{number}. {one_line(for_model(record).title)}\n" for number, record in by_number.items())
     asked = format_turns([Turn(role="user", text=session.last_prompt)])
     request = Request(
         instructions=_INSTRUCTIONS,

@@ -13,6 +13,7 @@ from memdesk.llm.triggers import TRIGGER_GUIDE, TRIGGER_SCHEMA, read_triggers
 from memdesk.model.errors import BusyError
 from memdesk.model.records import LaterTriggers, Record
 from memdesk.redact.redaction import redact
+from memdesk.redact.typed import for_model
 from memdesk.repo.checkout import git
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
@@ -67,8 +68,8 @@ def _ask(
     """A record that the model passes over gets empty triggers, so that it is not paid for again."""
     by_number = {str(number): record for number, record in enumerate(records, 1)}
     notes = (
-        {"number": number, "title": redact(record.title), "body": one_line(redact(record.body[:4000]), _MAX_BODY)}
-        for number, record in by_number.items()
+        {"number": number, "title": clean.title, "body": one_line(clean.body, _MAX_BODY)}
+        for number, clean in zip(by_number, map(for_model, records), strict=True)
     )
     listing = _summarize_files(files, _LISTING_CHARS_PER_RECORD * max(len(records), 5))
     request = Request(
