@@ -33,7 +33,10 @@ class Terminal:
         self.tmux("new-session", "-d", "-x", "120", "-y", "30", "sh", "-c", script, **env)
 
     def sees(self, text):
-        eventually(lambda: text in self.tmux("capture-pane", "-p"), 120)
+        try:
+            eventually(lambda: text in self.tmux("capture-pane", "-p"), 90)
+        except AssertionError:
+            raise AssertionError(f"{text!r} never showed in:\n{self.tmux('capture-pane', '-p')}") from None
 
     def types(self, *keys):
         self.tmux("send-keys", *keys)
