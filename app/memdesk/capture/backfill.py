@@ -1,6 +1,7 @@
 """Finding past transcripts, estimating what they cost, and distilling them."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from memdesk.hosts import get_host
 from memdesk.llm.backends import choose_model
 from memdesk.llm.protocol import CHARS_PER_TOKEN, formatted_length, price_of
 from memdesk.model.activity import Capture, Project, Session
+from memdesk.model.conversation import Turn
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import Progress
 from memdesk.state import capture_progress, projects, sessions
@@ -67,10 +69,13 @@ def past_sessions(
 
 
 def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> list[Capture]:
+    prompts, last = 0, 0.0
+    for turns in _read_turns(past.path, 0):
+        prompts += sum(turn.role == "user" and not turn.interrupted for turn in turns)
+        last = max([last, *(turn.at for turn in turns)])
+    ended = min(last or past.ended_at, past.ended_at)  # Copying a transcript gives its file a later time.
     session = past.workspace.new_session(past.id, past.started_at, str(past.path))
-    with runtime.queue.transaction() as transaction:
-        sessions.add(transaction, replace(session, seen_at=past.ended_at, ended_at=past.ended_at))
-        sessions.change(transaction, past.id, transcript=str(past.path))
+    sessions.add_backfilled(runtime.queue, replace(session, seen_at=ended, ended_at=ended, prompts=prompts))
     return capture(runtime, past.workspace, past.id, progress)
 
 
@@ -78,12 +83,16 @@ def estimate(past: PastSession) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
     if (model := choose_model(past.workspace)) is None:
         return Estimate()
-    characters, offset = past.kept, past.offset
-    while (stretch := get_host().read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
-        characters, offset = characters + formatted_length(stretch.turns), stretch.end
+    characters = past.kept + sum(map(formatted_length, _read_turns(past.path, past.offset)))
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
     return Estimate(calls, price_of(model, read, written))
+
+
+def _read_turns(path: Path, offset: int) -> Iterator[Sequence[Turn]]:
+    while (stretch := get_host().read_turns(path, offset, MAX_READ_CHARS)).end != offset:
+        yield stretch.turns
+        offset = stretch.end
 
 
 def _belongs(there: Workspace, session: Session | None, project: Project | None) -> bool:

@@ -11,12 +11,16 @@ from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, CandidateStatus, 
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, day_of, from_row, to_row
 from memdesk.state.database import reads, writes
-from memdesk.state.sessions import is_over
-from memdesk.state.tables import build, candidates, claims, sessions, values
+from memdesk.state.sessions import is_backfilled, is_over
+from memdesk.state.tables import build, candidates, claims, dispositions, sessions, values
 
 _c = candidates.c
 _PENDING = _c.status == "pending"
 _SCRIPTED = _c.source.endswith(SCRIPT_SUFFIX)
+_BROUGHT_IN = _c.source.in_(("import", "vectros")) | is_backfilled(_c.session)
+_SEEN = _c.edited | select(dispositions.c.id).where(dispositions.c.candidate == _c.id).exists()
+_MAY_EXPIRE = ~_BROUGHT_IN | _SEEN
+"""Imports and backfills come in hundreds, so the orphan cap leaves them alone until a reviewer has dealt with them."""
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
 _NEXT_NUMBER = (
@@ -115,6 +119,14 @@ def stored(db: Connection) -> list[Candidate]:
 
 
 @reads
+def has_stored_import(db: Connection, since: float) -> bool:
+    """Whether an imported candidate has been stored since that time."""
+    latest = select(dispositions).order_by(dispositions.c.id.desc()).limit(1000).subquery()
+    stored = select(latest.c.candidate).where(latest.c.outcome == "stored", latest.c.at >= since)
+    return bool(db.scalar(select(select(_c.id).where(_c.id.in_(stored), _c.source == "import").exists())))
+
+
+@reads
 def with_title(db: Connection, project: str, title: str, newest: int) -> list[Candidate]:
     return _where(db, _c.project == project, _c.status != "replaced", _c.title == title, newest=newest)
 
@@ -163,7 +175,7 @@ def mark_orphans_offered(db: Connection, project: str, session: str, now: float,
     today = day_of(now)
     days = case((_c.offered_on > today, func.max(_c.offered_days - 1, 0)), else_=_c.offered_days + 1)
     which = _is_left_behind(project, session, now, idle_seconds) & _c.offered_on.is_distinct_from(today)
-    change_where(db, which, offered_on=today, offered_days=days)
+    change_where(db, which & _MAY_EXPIRE, offered_on=today, offered_days=days)
 
 
 @reads
@@ -200,7 +212,7 @@ def _count_pending_query(*columns: str) -> Select[int]:
 def _is_overdue(days: int, now: float) -> ColumnElement[bool]:
     unclaimed = _c.id.not_in(select(claims.c.candidate).where(claims.c.candidate > 0))
     not_in_future = _c.offered_on.is_(None) | (_c.offered_on <= day_of(now))
-    return and_(_PENDING, _c.offered_days >= days, not_in_future, unclaimed)
+    return and_(_PENDING, _c.offered_days >= days, not_in_future, unclaimed, _MAY_EXPIRE)
 
 
 def _from_row(row: Mapping[Any, Any]) -> Candidate:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, literal, or_, select
 
 from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
@@ -23,6 +23,7 @@ _COUNTERS = ("epoch", "prompts", "injections", "hits", "nudges", "spend")
 _COUNT = _CHANGE.values({name: sessions.c[name] + bindparam(f"more_{name}") for name in _COUNTERS})
 _ADD = sessions.insert().prefix_with("OR IGNORE")
 _SET_HEARD = _CHANGE.where(~_s.muted).values(heard=bindparam("size"))
+_BACKFILLED = "backfilled "
 _BEGUN_OFF = "begun off "
 """A session in an `off` folder has no row, only a key with a hash of its id. The value is its `heard`."""
 
@@ -40,6 +41,20 @@ def add(db: Connection, session: Session) -> None:
         key_values.remove(db, _off_key(session.id))
         session = replace(session, muted=True)
     db.execute(_ADD, values(sessions, session, id=session.id))
+
+
+@writes
+def add_backfilled(db: Connection, session: Session) -> None:
+    """Insert a session from before memdesk. One that it knows keeps its row, and only takes a higher prompt count."""
+    if known := get(db, session.id):
+        change(db, session.id, transcript=session.transcript, prompts=max(known.prompts, session.prompts))
+    else:
+        add(db, session)
+        key_values.put(db, _BACKFILLED + session.id, True)
+
+
+def is_backfilled(session: ColumnElement[str]) -> ColumnElement[bool]:
+    return select(marks.c.key).where(marks.c.key == literal(_BACKFILLED) + session).exists()
 
 
 @writes
