@@ -74,20 +74,25 @@ def test_auto_memory_is_queued_for_its_own_project_and_follows_changes(user):
     other = user.new_repo("other")
     key = user.workspace(other).project.key
     folder = user.claude_dir / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(other)) / "memory"
-    front = "---\nname: Tests\ndescription: On mocks: never\nmetadata:\n  type: feedback\n---\n"
+    front = "---\nname: no-mocks\ndescription: On mocks: never\nmetadata:\n  type: feedback\n---\n"
     write(folder, MEMORY="# Index\n- [Tests](tests.md) — how\n", tests=f"{front}No mocks.")
     user.run("import", folder)
     write(folder, tests=f"{front}No mocks, ever.")
     user.run("import", folder)
     [candidate] = user.pending()
     draft = candidate.draft
-    assert (draft.title, draft.body, draft.kind, draft.project) == ("Tests", "No mocks, ever.", "preference", key)
-    assert (draft.cues, titled(user)) == (("On mocks: never",), {})
+    assert (draft.title, draft.body, draft.kind, draft.project) == (
+        "On mocks: never",
+        "No mocks, ever.",
+        "preference",
+        key,
+    )
+    assert (draft.cues, titled(user)) == ((), {})
     user.run("dispose", candidate.session, f"{candidate.label}=stored", cwd=other)
     assert user.json("import", folder)["queued"] == 0
     write(folder, tests=f"{front}Mocks at the edge only.")
     user.run("import", folder)
-    assert user.pending()[0].revises == titled(user)["Tests"].id
+    assert user.pending()[0].revises == titled(user)["On mocks: never"].id
 
 
 @pytest.fixture

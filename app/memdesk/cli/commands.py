@@ -31,6 +31,7 @@ SECTIONS = {
         "orphan-cap": ("review", "Ignore candidates that were offered on too many days."),
         "index": ("transfer", "Bring the search index up to date."),
         "import": ("transfer", "Read records from a file or from another tool."),
+        "trim": ("trim", "Take stored lessons out of CLAUDE.md and other instruction files."),
         "export": ("transfer", "Write records as JSON Lines."),
     },
     "For agents": {

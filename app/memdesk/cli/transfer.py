@@ -25,7 +25,7 @@ _MAX_INDEXED_IN_SERVICE = 50
 @click.option(
     "--review/--no-review",
     default=None,
-    help="Onto the queue, or straight into the store. By default, only what a model wrote is queued.",
+    help="Onto the queue, or straight into the store. By default, instruction files and a model's notes are queued.",
 )
 @click.option("--global", "everywhere", is_flag=True, help="Make the records apply in every project.")
 @click.option("--here", is_flag=True, help="Put records of other projects in this one.")
@@ -34,8 +34,9 @@ _MAX_INDEXED_IN_SERVICE = 50
 def import_command(
     cli: Invocation, path: str, review: bool | None, everywhere: bool, here: bool, dry_run: bool
 ) -> None:
-    """PATH is JSON Lines (`-` for standard input), a Cortex or Basic Memory vault, a memory bank, Claude Code's
-    auto-memory folder, claude-mem's database, or the folder of the Vectros Node package. It is safe to repeat.
+    """PATH is an instruction file such as CLAUDE.md or a folder of rules, JSON Lines (`-` for standard input), a
+    Cortex or Basic Memory vault, a memory bank, Claude Code's auto-memory folder, claude-mem's database or export, or
+    the folder of the Vectros Node package. It is safe to repeat.
 
     A line needs only a body: {"body": "Use pnpm, not npm.", "kind": "convention", "tags": ["js"]}
 
@@ -56,8 +57,9 @@ def import_command(
                 opened = open_stream(cli.caller.home, cli.stdin, report, show)
             else:
                 opened = open_path(runtime, workspace, cli.caller.path(path), report, show)
-            with opened as source:
-                import_source(runtime, workspace, source, report, review=review, place=place, progress=show)
+            with opened as sources:
+                for source in sources:
+                    import_source(runtime, workspace, source, report, review=review, place=place, progress=show)
     with progress_bar(cli, "Indexing") as show:
         index_imported(runtime, workspace, report, show)
     cli.output(report.to_json(), "\n".join(report.lines()))

@@ -1,12 +1,14 @@
-"""Reading claude-mem's database. Its columns vary by version, so any of them may be missing."""
+"""Reading claude-mem's database or its JSON export. Their fields vary by version, so any of them may be missing."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import CLAUDE_MEM, kind_of
@@ -19,6 +21,8 @@ Row = dict[str, Any]
 
 FILE_NAME = "claude-mem.db"
 _TABLES = ("observations", "session_summaries")
+_EXPORTED = dict(zip(_TABLES, ("observations", "summaries"), strict=True))
+_EXPORT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:exportedAt|observations)"')
 _SECTIONS = ("request", "investigated", "learned", "completed", "next_steps", "notes")
 
 
@@ -41,18 +45,36 @@ def open_claude_mem(path: Path, report: Report) -> Iterator[Source]:
             tables = [table for table in _TABLES if table in present]
             if not tables:
                 raise MemdeskError(f"{path} is a database, but not claude-mem's. For memdesk's, use `memdesk export`.")
-            projects = Counter(_project(row) for _, row in _rows(db, tables))
-            entries = (_entry(table, row, report) for table, row in _rows(db, tables))
-            yield Source(
-                name="claude-mem",
-                entries=filter(None, entries),
-                total=projects.total(),
-                projects={name: name for name in projects if name},
-                projects_are_folder_names=True,
-                unreviewed=True,
-            )
+            yield _source(partial(_rows, db, tables), report)
     except sqlite3.Error as error:
         raise MemdeskError(f"Cannot read {path}: {error}. Stop claude-mem or restore the file, then retry.") from None
+
+
+def is_export(file: IO[bytes]) -> bool:
+    file.seek(0)
+    return bool(_EXPORT.match(file.read(200)))
+
+
+def read_export(file: IO[bytes], name: str, report: Report) -> Source:
+    file.seek(0)
+    try:
+        data = json.load(file)
+        rows = [(table, {**row}) for table, key in _EXPORTED.items() for row in data.get(key) or ()]
+    except (ValueError, TypeError, RecursionError) as error:
+        raise MemdeskError(f"{name} is not a whole export of claude-mem: {error}. Export it again.") from None
+    return _source(lambda: rows, report)
+
+
+def _source(rows: Callable[[], Iterable[tuple[str, Row]]], report: Report) -> Source:
+    projects = Counter(_project(row) for _, row in rows())
+    return Source(
+        name="claude-mem",
+        entries=filter(None, (_entry(table, row, report) for table, row in rows())),
+        total=projects.total(),
+        projects={name: name for name in projects if name},
+        projects_are_folder_names=True,
+        unreviewed=True,
+    )
 
 
 def _rows(db: sqlite3.Connection, tables: list[str]) -> Iterator[tuple[str, Row]]:
@@ -127,7 +149,7 @@ def _items(row: Row, column: str) -> list[str]:
     """Read a column that holds a JSON array. Plain text counts as one item."""
     text = _text(row, column)
     try:
-        items = json.loads(text)
+        items = json.loads(text) if text else row.get(column)
     except (ValueError, RecursionError):
         items = [text]
     return [str(item).strip() for item in (items if isinstance(items, list) else [items]) if item and str(item).strip()]

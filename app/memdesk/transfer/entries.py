@@ -50,7 +50,7 @@ class Source:
     projects_are_folder_names: bool = False
     """If so, a project can be matched only once memdesk has been used in its folder."""
     unreviewed: bool = False
-    """Whether a model wrote it and no person has reviewed it."""
+    """Whether a model wrote it or memdesk split it, and no person has reviewed the result."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -5,53 +5,56 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from memdesk.config.caller import Caller
+from memdesk.hosts.instructions import MEMORY_INDEX, is_instruction_file, memory_index, read_text
 from memdesk.model.activity import Project
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import AUTO_MEMORY, BANK, BANK_FOLDER, kind_of
 from memdesk.model.records import MAX_TITLE, Record
 from memdesk.stores.vault.files import read_file, walk
 from memdesk.stores.vault.notes import KEYS, Note
-from memdesk.text.strings import shorten, storable
+from memdesk.text.strings import one_line, storable
 from memdesk.transfer.entries import Entry, Report, Source
+from memdesk.transfer.instructions import lesson_entries
+from memdesk.workspace import Workspace
 
 Adapter = Callable[[Note, str], Record | None]
 """Converts a note and its path to a record, or to None if the note has no content."""
 
-_INDEX = "MEMORY.md"
 _AUTO_MEMORY = re.compile(r".*/projects/(?:[A-Za-z]-)?-[A-Za-z0-9-]*/memory(?=/)")
 """Claude Code names a project after its absolute path, with dashes. That tells it from a vault's `projects/`."""
 _LABELS = ("name", "description")
 _UNQUOTED_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
-_INDEX_LINE = re.compile(r"^[ \t]*+(?:[-*+] ++)?\[[^\[\]\n]*+\]\([^()\n:]*\.md\).*\n?", re.M)
 _PLACEHOLDER = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
 
 
-def read_folder(known: Sequence[Project], folder: Path, report: Report) -> Source:
+def read_folder(workspace: Workspace, known: Sequence[Project], folder: Path, report: Report) -> Source | None:
+    """Read the folder's notes, if it has any. An instruction file is not a note."""
     root = folder.resolve()
     if (root / ".git").exists() and _is_bank(bank := root / BANK_FOLDER) and bank.resolve() == bank:
         root = bank
-    paths = sorted((path for path, entry in walk(root) if entry), key=lambda path: (len(path), path))
-    if not paths:
-        raise MemdeskError(f"{root} holds no Markdown notes. Give a folder of notes, or a file to import.")
+    notes = (path for path, entry in walk(root) if entry and not is_instruction_file(workspace.caller, root / path))
+    if not (paths := sorted(notes, key=lambda path: (len(path), path))):
+        return None
     if _is_bank(root) and not root.match("projects/*/memory"):
         return _source("a memory bank", root, paths, report, _from_bank)
-    if root.match("projects/*/memory") or _INDEX in paths:
-        return _auto_memory(known, root, paths, report)
+    if root.match("projects/*/memory") or MEMORY_INDEX in paths:
+        return _auto_memory(workspace, known, root, paths, report)
     inner = sorted({found[0] for path in paths if (found := _AUTO_MEMORY.match(f"{root.as_posix()}/{path}"))})
     if len(inner) > 1:
         raise MemdeskError(f"{root} holds the auto memory of {len(inner):,} projects. Import each, such as {inner[0]}.")
     if inner:
-        return read_folder(known, Path(inner[0]), report)
+        return read_folder(workspace, known, Path(inner[0]), report)
     return _source("a vault", root, paths, report, _as_written)
 
 
-def read_one_note(known: Sequence[Project], path: Path, report: Report) -> Source:
+def read_one_note(workspace: Workspace, known: Sequence[Project], path: Path, report: Report) -> Source:
     path = path.resolve()
-    if path.match("projects/*/memory/*") or path.with_name(_INDEX).is_file():
-        return _auto_memory(known, path.parent, [path.name], report)
+    if path.match("projects/*/memory/*") or path.with_name(MEMORY_INDEX).is_file():
+        return _auto_memory(workspace, known, path.parent, [path.name], report)
     if (file := read_file(path.parent, path.name)) and file.reading[0] is None and file.reading[1]:
         raise MemdeskError(f"{path}: {file.reading[1]} Nothing was imported.")
     return _source("a note", path.parent, [path.name], report, _as_written)
@@ -68,14 +71,21 @@ def find_vault(caller: Caller) -> Path | None:
     return folder if folder.is_dir() and any(folder.rglob("*.md")) else None
 
 
-def _auto_memory(known: Sequence[Project], root: Path, paths: Sequence[str], report: Report) -> Source:
+def _auto_memory(
+    workspace: Workspace, known: Sequence[Project], root: Path, paths: Sequence[str], report: Report
+) -> Source:
     project = None
     if root.match("projects/*/memory"):
         # Claude Code's folder names cannot be decoded, so encode each known project's path and compare.
-        project = {re.sub(r"[^A-Za-z0-9]", "-", str(one.main)): one.key for one in known[::-1]}.get(root.parent.name)
+        keys = {memory_index(workspace.caller, one.main).parts[-3]: one.key for one in known[::-1]}
+        project = keys.get(root.parent.name)
         if project is None:
             report.notice(f"The folder is not that of a known project, so its notes go to {known[0].name}.")
-    return replace(_source("auto memory", root, paths, report, _from_auto_memory, project), unreviewed=True)
+    text = read_text(root / MEMORY_INDEX) if MEMORY_INDEX in paths and not (root / MEMORY_INDEX).is_symlink() else None
+    lessons = list(lesson_entries(workspace, root / MEMORY_INDEX, text or "", project))
+    notes = [path for path in paths if path != MEMORY_INDEX or text is None]
+    source = _source("auto memory", root, notes, report, _from_auto_memory, project)
+    return replace(source, entries=chain(lessons, source.entries), total=len(lessons) + len(notes), unreviewed=True)
 
 
 def _source(
@@ -91,7 +101,7 @@ def _source(
             if file is None or (note is None and problem):
                 report.skip("not readable as a note", f"{path}: {problem or 'It is not a plain file.'}")
             elif note is None or (record := adapt(note, path)) is None:
-                report.skip("empty, or only a template or an index", path)
+                report.skip("empty, or only a template", path)
             elif record.id and seen.setdefault(record.id, path) != path:
                 report.skip("the same id or permalink as another note", f"{path} and {seen[record.id]}")
             else:
@@ -144,17 +154,13 @@ def _content_only(note: Note) -> Record:
 
 def _from_auto_memory(note: Note, path: str) -> Record | None:
     record, values = _content_only(note), note.layout.front.values
-    if path == _INDEX:
-        own = _INDEX_LINE.sub("", note.layout.text).strip()
-        return replace(record, body=own) if _has_content(own) else None
     if isinstance(values.get("metadata"), dict):
         values = values["metadata"] | values
     name, description = (storable(text).strip() if isinstance(text, str) else "" for text in map(values.get, _LABELS))
     return replace(
         record,
-        title=shorten(name, MAX_TITLE) or record.title,
+        title=one_line(description or name, MAX_TITLE) or record.title,
         kind=kind_of(values.get("type"), AUTO_MEMORY) or "fact",
-        cues=(description,) if description and description != record.body else record.cues,
     )
 
 

@@ -23,7 +23,7 @@ from memdesk.transfer.entries import Entry, Progress, Report, Source
 from memdesk.transfer.projects import Place, Placer
 from memdesk.workspace import Workspace
 
-_ALREADY_STORED = "already in the store"
+ALREADY_STORED = "already in the store"
 STANDARD_INPUT = "standard input"
 
 
@@ -38,7 +38,7 @@ def import_source(
     progress: Progress,
 ) -> None:
     """Import the source. With `review` None, it is queued if a model wrote it or an agent is importing it."""
-    report.source = source.name
+    report.source = f"{report.source} and {source.name}" if report.source else source.name
     if review is False and not workspace.may_review:
         raise MemdeskError("An agent's import goes to the queue. Leave out --no-review, or run it yourself.")
     queued = not workspace.may_review or (source.unreviewed if review is None else review)
@@ -147,7 +147,7 @@ class Writer:
             else:
                 self._rename(record.id, entry)
                 colliding.append(entry)
-        report.skip(_ALREADY_STORED, times=max(unchanged - added, 0))
+        report.skip(ALREADY_STORED, times=max(unchanged - added, 0))
         if colliding:
             self.write(colliding)
 
@@ -209,7 +209,7 @@ class _QueueWriter:
         if record.status != "active":
             self._report.skip("archived or superseded, so not for review", record.title)
         elif stored and stored.content == (_merged(entry, stored) if entry.by_agent else record).content:
-            self._report.skip(_ALREADY_STORED)
+            self._report.skip(ALREADY_STORED)
         elif draft := _without_secrets(record):
             return replace(draft, author=None, version=1, updated_at=0.0)
         else:
