@@ -50,7 +50,11 @@ def enqueue(
             _count_repeat(transaction, session, old, now)
             if old.scripted and any(old.id in lessons.said_by_user for lessons in by_project.values()):
                 candidates.change(transaction, old.id, source=old.source.removesuffix(SCRIPT_SUFFIX))
-        added = {key: candidates.add(transaction, replace(new, created_at=now)).id for key, new in fresh.items()}
+        added = {}
+        for key, new in fresh.items():
+            at = round(min(distilled.findings[key].turn.at or now, now), 3)  # When it was said, which may be long ago.
+            dated = replace(new, draft=replace(new.draft, created_at=at), created_at=at)
+            added[key] = candidates.add(transaction, dated).id
         capture = Capture(
             session=session,
             distiller=distilled.distiller,
@@ -90,7 +94,8 @@ def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reword
     """Withdraw and reword candidates. Withdrawing one restores the one it replaced. Safe to repeat."""
     for old in _untouched(transaction, [*withdrawn, *reworded]):
         if new := reworded.get(old.id):
-            candidates.change(transaction, old.id, draft=replace(new.draft, id=old.draft.id), context=new.context)
+            draft = replace(new.draft, id=old.draft.id, created_at=old.draft.created_at)
+            candidates.change(transaction, old.id, draft=draft, context=new.context)
         elif old.repeats == 1:
             candidates.change(transaction, old.id, status="replaced")
             older = candidates.get(transaction, withdrawn[old.id] or 0)

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import click
@@ -31,9 +32,13 @@ def console_command(cli: Invocation) -> None:
         from memdesk.console.workers import Backend
 
     console = Console(Backend(Client(cli.caller)), first_page.result(), theme)
+    started = time.time()
     console.run()
     if console.return_code:
         raise click.exceptions.Exit(console.return_code)
+    from memdesk.cli.trim import offer_trim
+
+    offer_trim(cli, started)
 
 
 @command

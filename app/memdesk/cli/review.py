@@ -19,6 +19,7 @@ from memdesk.cli.options import (
     title_option,
     trigger_options,
 )
+from memdesk.cli.trim import offer_trim
 from memdesk.model.candidates import LABEL, candidate_json
 from memdesk.text.strings import age, count, one_line
 
@@ -88,9 +89,11 @@ def dispose_command(
     if not verdicts:
         _print_pending(cli, session=session)
         return
+    started = cli.now()
     done = cli.call(requests.DisposeByLabel(session, verdicts, reopen=reopen, write=write))
     lines = (f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}" for one in done)
     cli.output([one.to_json() for one in done], "\n".join(lines))
+    offer_trim(cli, started)
 
 
 @command

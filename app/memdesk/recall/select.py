@@ -9,6 +9,7 @@ from functools import cached_property
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, Scope
+from memdesk.recall.loaded import already_loaded
 from memdesk.recall.render import PREAMBLE, Note, id_label, render
 from memdesk.recall.staleness import known_stale
 from memdesk.redact.redaction import excerpt, redact_after
@@ -154,6 +155,8 @@ class Recaller:
     def titles(self, left_out: Collection[str]) -> tuple[list[str], int]:
         """Return the titles for the index, most useful first, and the number of records that it could list."""
         index, useful = self._index(), servings.usefulness(self.runtime.queue, _MAX_LISTED)
+        imported = index.containing(", lesson ", self._scope, _MAX_LISTED, 0)
+        left_out = {*left_out, *already_loaded(self.workspace, imported)}
         rows = [row for row in index.newest_titles(self._scope, _MAX_LISTED, useful) if row[0] not in left_out]
         rows.sort(key=lambda row: (-useful.get(row[0], 0), row[1] not in _LASTING_KINDS))
         total = len(rows) if len(rows) + len(left_out) < _MAX_LISTED else index.count(self._scope) - len(left_out)
@@ -179,7 +182,8 @@ class Recaller:
         reason = "already in this context"
         if fresh and trigger != "guard":
             copied = self.inherited([id_label(hit.record.id) for hit in fresh])
-            fresh = [hit for hit in fresh if id_label(hit.record.id) not in copied]
+            loaded = already_loaded(self.workspace, (hit.record for hit in fresh))
+            fresh = [hit for hit in fresh if id_label(hit.record.id) not in copied and hit.record.id not in loaded]
             if sum(given.values()) >= self.workspace.settings.recall_budget:
                 fresh, reason = [], "`recall_budget` is spent in this context"
         fresh = fresh[:limit]

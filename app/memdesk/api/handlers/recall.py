@@ -6,6 +6,7 @@ from memdesk.api import requests
 from memdesk.api.results import Tried
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, LaterTriggers, new_id
+from memdesk.recall.loaded import already_loaded
 from memdesk.recall.proposed_triggers import proposed_triggers
 from memdesk.recall.select import MAX_PER_ROUND, Recaller
 from memdesk.recall.work import read_step
@@ -34,6 +35,8 @@ def try_recall(runtime: Runtime, workspace: Workspace, request: requests.TryReca
         given |= {hit.record.id: hit for hit in fresh[:limit]}
         waiting = (replace(hit, reason=f"{hit.reason}, but one hook gives {limit}") for hit in fresh[limit:])
         missed |= {hit.record.id: hit for hit in (*verdict.missed, *waiting)}
+    for id in already_loaded(workspace, (hit.record for hit in given.values() if not hit.record.guard)):
+        missed[id] = replace(given.pop(id), reason="the agent already loads its text from an instruction file")
     return [
         Tried(id, hit.record.title, id in given, hit.reason, round(float(hit.score), 3))
         for id, hit in (given | missed | given).items()
