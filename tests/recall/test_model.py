@@ -1,6 +1,7 @@
 """What a model does for recall: it writes missing triggers, and picks records for new work."""
 
 from tests.recall.test_triggers import LESSON, before, read, run
+from tests.support.stand_in import lesson
 
 
 def triggers(number=1, **fields):
@@ -98,3 +99,14 @@ def test_a_cue_that_is_a_sentence_does_not_keep_a_record_from_getting_triggers(u
     model.finds(notes=[triggers(commands=["make wipe"])])
     assert [user.json("triggers")["written"] for _ in range(2)] == [1, 0]
     assert LESSON in run(user.conversation(), "make wipe").context
+
+
+def test_a_model_that_fails_at_the_pick_still_captures(user, model):
+    user.store(LESSON, cues=("zebra",))
+    model.finds(lesson("Always squash before merging."))
+    session = user.conversation()
+    session.ask("Always squash before merging.")
+    user.finish_jobs()
+    session.end()
+    user.finish_jobs()
+    assert (len(model.calls), len(user.pending())) == (2, 1)

@@ -25,7 +25,8 @@ print(json.dumps(plan))
 
 def lesson(body, quote=None, **fields):
     given = {"title": body[:80], "body": body, "quote": quote or body, "kind": "convention"}
-    return given | {"cues": [], "files": [], "correction": False, "revises": "", "repeats": ""} | fields
+    triggers = {"cues": [], "files": [], "commands": [], "errors": []}
+    return given | triggers | {"correction": False, "revises": "", "repeats": ""} | fields
 
 
 def sample(name):

@@ -70,7 +70,7 @@ class ModelClient:
                 if error.cause == "timeout":  # No cost was reported, but the text was probably read and billed.
                     usage = Usage(cost=min(price_of(self.model, request.characters / CHARS_PER_TOKEN, 0), max_cost))
                 self._record(purpose, usage, ok=False)
-                raise self._after_failure(error, request) from None
+                raise self._after_failure(purpose, error, request) from None
             self._record(purpose, response.usage, ok=True)
         return answer
 
@@ -78,15 +78,15 @@ class ModelClient:
     def _context_key(self) -> str:
         return f"longest request {self.model.route} {self.model.name}"
 
-    @property
-    def _back_off_key(self) -> str:
-        return f"back-off {self.model.route}"
+    def _back_off_key(self, purpose: Purpose) -> str:
+        """Each purpose pauses by itself, so that a model that fails at a pick still captures."""
+        return f"back-off {self.model.route} {purpose}"
 
     def _check(self, purpose: Purpose, request: Request, insist: bool) -> bool:
         """Raise unless the call may be made. Returns whether the budget also has room for a second call beside it."""
         budget, now = self.daily_budget, self.now()
         spent, costliest = spend.spent_today(self.queue, now, self.zone), spend.max_cost_today(self.queue, now)
-        pause = key_values.get(self.queue, self._back_off_key, now)
+        pause = key_values.get(self.queue, self._back_off_key(purpose), now)
         if purpose != "capture" and (spent >= budget / 2 or capture_progress.waiting_characters(self.queue)):
             raise DeferredError("The rest of today's budget is kept for capture.")
 
@@ -112,9 +112,9 @@ class ModelClient:
             spend.add_call(transaction, call)
             if ok:
                 key_values.put(transaction, _LAST_SUCCESS, call.at)
-                key_values.remove(transaction, self._back_off_key)
+                key_values.remove(transaction, self._back_off_key(purpose))
 
-    def _after_failure(self, error: ModelError, request: Request) -> MemdeskError:
+    def _after_failure(self, purpose: Purpose, error: ModelError, request: Request) -> MemdeskError:
         """Return the error for the caller. One that is about this request alone pauses no other call."""
         if error.cause == "too dear":
             message = f"A call was stopped at ${request.max_cost:.2g}, the most that it could have of the daily budget."
@@ -125,15 +125,17 @@ class ModelClient:
         if error.cause == "too long":
             longest = max(int(request.characters * 0.7), _SMALLEST_CONTEXT_CHARS)
             key_values.put(self.queue, self._context_key, longest, self.now() + _CONTEXT_SECONDS)
-        return error if error.cause in ("too long", "flagged") else self._back_off(error)
+        return error if error.cause in ("too long", "flagged") else self._back_off(purpose, error)
 
-    def _back_off(self, error: ModelError) -> ModelError:
+    def _back_off(self, purpose: Purpose, error: ModelError) -> ModelError:
         """Pause further calls, twice as long for each failure in a row. Returns the error for the user."""
         now = self.now()
         with self.queue.transaction() as transaction:
-            before = (key_values.get(transaction, self._back_off_key, now) or {}).get("seconds", 0)
+            before = (key_values.get(transaction, self._back_off_key(purpose), now) or {}).get("seconds", 0)
             seconds = min(max(before * 2, _FIRST_PAUSE.get(error.cause, 60)), _MAX_PAUSE.get(error.cause, 7200))
-            key_values.put(transaction, self._back_off_key, {"until": now + seconds, "seconds": seconds}, now + 86_400)
+            key_values.put(
+                transaction, self._back_off_key(purpose), {"until": now + seconds, "seconds": seconds}, now + 86_400
+            )
         last = key_values.get(self.queue, _LAST_SUCCESS, now)
         when = f"{datetime.fromtimestamp(last, self.zone):%Y-%m-%d %H:%M}" if last else "none yet"
         return ModelError(f"{error} Nothing is lost. Last success: {when}.", error.cause, error.usage)
