@@ -13,7 +13,7 @@ LATER = "How do I run the payment tests against the Stripe mock?"
 
 @isolated
 def test_a_lesson_arrives_in_the_open_console_and_is_recalled_only_after_one_key(user):
-    user.set(distiller="auto")
+    user.set(distiller="auto", second_pass=False)
     with Client(user) as client, Terminal(user) as terminal:
         found = {"lessons": [lesson(LESSON, "the payment tests need the Stripe mock on port 12111")]}
         client.api.distil = lambda request: Call("StructuredOutput", found if SAID in request.text else {"lessons": []})
@@ -63,3 +63,20 @@ def test_the_client_s_failures_are_told_apart_and_a_subscription_beats_every_key
         user.run("distill", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-made-up")
         headers = client.api.nested[-1].headers
         assert (headers["authorization"], headers.get("x-api-key")) == ("Bearer sk-ant-oat01-made-up", None)
+
+
+@isolated
+def test_the_client_writes_triggers_and_picks_a_record(user):
+    user.set(distiller="claude")
+    user.store("Ask the quartermaster first.")
+    note = {"number": 1, "cues": ["zebra"], "files": [], "commands": [], "errors": [], "pin": False, "guard": False}
+    with Client(user) as client:
+        client.api.distil = lambda request: Call(
+            "StructuredOutput", {"notes": [1 if "# Request" in request.text else note]}
+        )
+        assert user.json("triggers")["written"] == 1
+        session = user.conversation()
+        session.ask("ship the release")
+        user.run_job("second pass", session.id)
+    assert "quartermaster" in session.tool("Bash", {"command": "ls"}).context
+    assert user.json("try", "a zebra")[0]["reason"] == 'cue "zebra"'
