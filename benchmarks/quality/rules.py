@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from memdesk.capture.distillers.rules import distill
-from memdesk.capture.distillers.rules.classifier import Embed
 from memdesk.hosts import get_host
 from memdesk.model.conversation import Turn
 from memdesk.redact.redaction import redact_after, redact_turns
@@ -32,7 +31,7 @@ def turns_of(case: dict) -> Iterator[Turn]:
             yield Turn(role=turn["role"], text=turn["text"])
 
 
-def score(path: Path, embed: Embed | None, *, show: bool = False) -> dict[str, float]:
+def score(path: Path, *, show: bool = False) -> dict[str, float]:
     """A secret leaks when it survives in any text that is redacted with only the turns before it, as in a hook."""
     lessons = found = useful = proposed = leaks = 0
     for case in map(json.loads, path.read_text("utf-8").splitlines()):
@@ -44,7 +43,7 @@ def score(path: Path, embed: Embed | None, *, show: bool = False) -> dict[str, f
         leaks += sum(secret in kept for secret in case["secrets"])
         unstated = [[key.lower() for key in lesson["keys"]] for lesson in case["lessons"]]
         lessons += len(unstated)
-        for lesson in distill(redact_turns(turns), embed):
+        for lesson in distill(redact_turns(turns)):
             text = f"{lesson.title}\n{lesson.body}".lower()
             stated = [keys for keys in unstated if len(text) <= 600 and all(key in text for key in keys)]
             unstated = [keys for keys in unstated if keys not in stated]
@@ -57,12 +56,9 @@ def score(path: Path, embed: Embed | None, *, show: bool = False) -> dict[str, f
 
 
 if __name__ == "__main__":
-    from fit_rules import load_embedder
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="*", default=sorted(SETS.glob("*.jsonl")))
     parser.add_argument("--show", action="store_true", help="print each candidate and each lesson missed")
     options = parser.parse_args()
-    embed = load_embedder().embed
     for file in options.files:
-        print(file.stem, "with embeddings", score(file, embed, show=options.show), "without", score(file, None))
+        print(file.stem, score(file, show=options.show))

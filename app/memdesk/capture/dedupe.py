@@ -8,6 +8,7 @@ from typing import TypeVar
 from rapidfuzz import fuzz, process, utils
 
 from memdesk.capture.distillers.protocol import CANDIDATE_PREFIX, Finding
+from memdesk.capture.repeats import SOURCE as REPEATS
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
@@ -42,8 +43,10 @@ class Deduplicator:
         """The pending candidate that a new lesson replaces, by the same keys."""
         self.repeated: list[int] = []
         """The candidates that came up again."""
+        self.same: dict[str, int] = {}
+        """The candidate, pending or not, that says the same as a finding. By the finding's key."""
         self.said_by_user: set[int] = set()
-        """Those of them that the user has now said in person."""
+        """The repeated candidates that the user has now said in person."""
         self.dropped = 0
 
     def add(self, key: str, finding: Finding) -> None:
@@ -62,7 +65,7 @@ class Deduplicator:
         else:
             duplicates = [old for old in duplicates if old.status != "stored"]
         if duplicates:
-            self._count_repeat(duplicates)
+            self.same[key] = self._count_repeat(duplicates)
             if finding.turn.role == "user" and not new.scripted:
                 self.said_by_user.update(old.id for old in duplicates)
         elif not self._repeats_new_lesson(new):
@@ -102,6 +105,9 @@ class Deduplicator:
         return {id: _first_line(body) for id, body in bodies.items()}
 
     def _relation(self, new: Candidate, old: Record) -> Relation:
+        phrases = (error.lower() for error in old.errors if " " in error)
+        if new.source == REPEATS and any(phrase in new.draft.body.lower() for phrase in phrases):
+            return "same"
         return relation(new.draft, old, self._similarity(new.draft, old))
 
     def _stored_record(self, candidate: Candidate) -> Record | None:
@@ -122,14 +128,16 @@ class Deduplicator:
         had_record = record.id in self._served and self._served[record.id] <= finding.after
         return had_record and finding.turn.role == "user" and finding.candidate.correction
 
-    def _count_repeat(self, duplicates: list[Candidate]) -> None:
-        verdicts = (dispositions.verdict(self._queue, old.id) for old in duplicates)
-        if pending := [old for old in duplicates if old.status == "pending"]:
-            self.repeated.append(pending[0].id)
-        elif all(verdict and verdict.actor == "orphan cap" for verdict in verdicts):
-            self.repeated.append(duplicates[-1].id)
-        else:
+    def _count_repeat(self, duplicates: list[Candidate]) -> int:
+        """Return the duplicate that stands for the lesson. One that a reviewer has settled is not counted."""
+        pending = [old.id for old in duplicates if old.status == "pending"]
+        verdicts = ((old.id, dispositions.verdict(self._queue, old.id)) for old in duplicates)
+        settled = [id for id, verdict in verdicts if not verdict or verdict.actor != "orphan cap"]
+        if settled and not pending:
             self.dropped += 1
+            return settled[0]
+        self.repeated.append(pending[0] if pending else duplicates[-1].id)
+        return self.repeated[-1]
 
     def _repeats_new_lesson(self, new: Candidate) -> bool:
         """Say whether `new` repeats a lesson of the same excerpt. If it revises one instead, remove that one."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from memdesk.capture.dedupe import Deduplicator
 from memdesk.capture.distillers.protocol import Distilled
+from memdesk.capture.repeats import Counts, sightings
 from memdesk.db.files import hold_lock
 from memdesk.model.activity import Capture
 from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, Disposition
@@ -20,20 +21,21 @@ from memdesk.workspace import Workspace
 
 @contextmanager
 def enqueue(
-    runtime: Runtime, workspace: Workspace, session: str, distilled: Distilled, characters: int
+    runtime: Runtime, workspace: Workspace, session: str, distilled: Distilled, excerpt: Excerpt
 ) -> Iterator[tuple[Transaction, Capture]]:
     """Put the new lessons on the queue. Yields the open transaction, in which the caller marks their text as done."""
-    queue, now = runtime.queue, runtime.now()
+    queue, now, seen = runtime.queue, runtime.now(), sightings(workspace, session, excerpt)
     # Sessions take turns, so that two which learn the same lesson at once make one candidate.
     lock = runtime.home / "run" / "sifting.lock"
-    if distilled.withdrawn or distilled.reworded:
+    if distilled.withdrawn:
         with hold_lock(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
-            _amend(transaction, distilled.withdrawn, distilled.reworded)
+            _withdraw(transaction, distilled.withdrawn)
     with ExitStack() as held:
-        if distilled.findings:
+        if distilled.findings or seen:
             held.enter_context(hold_lock(lock, 600))
+        counts = Counts(queue, session, seen, now)
         by_project: dict[str, Deduplicator] = {}
-        for key, finding in distilled.findings.items():
+        for key, finding in counts.merge(distilled.findings).items():
             if (project := finding.candidate.project) not in by_project:
                 there = workspace.at(finding.candidate.folder or workspace.folder)
                 by_project[project] = Deduplicator(queue, runtime.indexed(there), there, session)
@@ -41,7 +43,8 @@ def enqueue(
         fresh = {key: new for lessons in by_project.values() for key, new in lessons.new.items()}
         replaced = {key: id for lessons in by_project.values() for key, id in lessons.replaced.items()}
         repeated = [id for lessons in by_project.values() for id in lessons.repeated]
-        if repeated or replaced:
+        same = {key: id for lessons in by_project.values() for key, id in lessons.same.items()}
+        if repeated or replaced or counts.has_candidates:
             held.enter_context(reviewing(runtime, workspace))
         transaction = held.enter_context(queue.transaction())
         for old in _untouched(transaction, replaced.values()):
@@ -55,16 +58,20 @@ def enqueue(
             at = round(min(distilled.findings[key].turn.at or now, now), 3)  # When it was said, which may be long ago.
             dated = replace(new, draft=replace(new.draft, created_at=at), created_at=at)
             added[key] = candidates.add(transaction, dated).id
+        met = counts.save(transaction, same | added, now + workspace.settings.activity_days * 86_400)
+        for old in _unclaimed(transaction, met):
+            if old.status in ("pending", "ignored"):
+                _count_repeat(transaction, session, old, now, met[old.id])
         capture = Capture(
             session=session,
             distiller=distilled.distiller,
-            characters=characters,
+            characters=excerpt.characters,
             proposed=len(added),
             folded=len(repeated),
             dropped=distilled.dropped + sum(lessons.dropped for lessons in by_project.values()),
             at=now,
         )
-        if characters:
+        if capture.characters:
             spend.add_capture(transaction, capture)
         if distilled.open_turns is not None:
             _save_open_lessons(transaction, session, distilled, added, replaced)
@@ -87,16 +94,13 @@ def withdraw_rewound(
         displaced = {id: state.displaced.get(key) for key, (_, id) in state.made.items()}
         lock = runtime.home / "run" / "sifting.lock"
         with hold_lock(lock, 600), reviewing(runtime, workspace), queue.transaction() as transaction:
-            _amend(transaction, {id: displaced.get(id) for id in ids}, {})
+            _withdraw(transaction, {id: displaced.get(id) for id in ids})
 
 
-def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reworded: Mapping[int, Candidate]) -> None:
-    """Withdraw and reword candidates. Withdrawing one restores the one it replaced. Safe to repeat."""
-    for old in _untouched(transaction, [*withdrawn, *reworded]):
-        if new := reworded.get(old.id):
-            draft = replace(new.draft, id=old.draft.id, created_at=old.draft.created_at)
-            candidates.change(transaction, old.id, draft=draft, context=new.context)
-        elif old.repeats == 1:
+def _withdraw(transaction: Transaction, withdrawn: Mapping[int, int | None]) -> None:
+    """Withdraw candidates, and restore those that they replaced. Safe to repeat."""
+    for old in _untouched(transaction, withdrawn):
+        if old.repeats == 1:
             candidates.change(transaction, old.id, status="replaced")
             older = candidates.get(transaction, withdrawn[old.id] or 0)
             # A purged candidate also has the status "replaced", but no project.
@@ -107,7 +111,7 @@ def _amend(transaction: Transaction, withdrawn: Mapping[int, int | None], reword
 def _save_open_lessons(
     transaction: Transaction, session: str, distilled: Distilled, added: dict[str, int], replaced: dict[str, int]
 ) -> None:
-    """Note which candidate each open lesson became, so that the next excerpt can withdraw or reword it."""
+    """Note which candidate each open lesson became, so that the next excerpt can withdraw it."""
     state = capture_progress.get(transaction, session)
     ids = {key: id for key, (_, id) in state.made.items()} | added
     made = {key: (turn, ids.get(key)) for key, turn in distilled.open_lessons.items()}
@@ -115,9 +119,10 @@ def _save_open_lessons(
     capture_progress.change(transaction, session, open_turns=distilled.open_turns, made=made, displaced=displaced)
 
 
-def _count_repeat(transaction: Transaction, session: str, old: Candidate, now: float) -> None:
-    if old.session != session and capture_progress.add_sighting(transaction, old.id, session):
-        candidates.change(transaction, old.id, repeats=old.repeats + 1)
+def _count_repeat(transaction: Transaction, session: str, old: Candidate, now: float, met: Sequence[str] = ()) -> None:
+    """Count the session, and any others that the candidate was `met` in. Reopen it if the orphan cap ignored it."""
+    if new := sum(capture_progress.add_sighting(transaction, old.id, id) for id in {session, *met} - {old.session}):
+        candidates.change(transaction, old.id, repeats=old.repeats + new)
     if old.status == "ignored" and dispositions.in_effect(transaction, old.id)[0].actor == "orphan cap":
         reopened = Disposition(
             candidate=old.id,

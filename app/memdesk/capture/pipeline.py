@@ -118,11 +118,10 @@ class CaptureRun:
                 self._was_flagged = True
                 self._runtime.report("capture", error, quiet=True)
         if distilled is None:
-            embedder = self._runtime.embedder(self.workspace.settings)
             # For a model, the earlier turns were cut short.
             cut = replace(excerpt, from_start=False) if self.model else excerpt
-            distilled = RulesDistiller(self._queue, self.workspace, self._session.id, embedder).distill(cut)
-        with enqueue(self._runtime, self.workspace, self._session.id, distilled, excerpt.characters) as (db, done):
+            distilled = RulesDistiller(self._queue, self.workspace, self._session.id).distill(cut)
+        with enqueue(self._runtime, self.workspace, self._session.id, distilled, excerpt) as (db, done):
             self._mark_done(db, excerpt, reading)
         self.captures.append(done)
         return True

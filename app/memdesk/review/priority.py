@@ -43,7 +43,8 @@ def rank_pending(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
 
 
 def _base_score(candidate: Candidate | CandidateSummary) -> float:
-    score = 2 * min(candidate.repeats - 1, 3) + 3 * bool(candidate.relapse)
+    """Each further session outweighs all other evidence together."""
+    score = 10 * (candidate.repeats - 1) + 3 * bool(candidate.relapse)
     return score + 2 * candidate.correction + 1.5 * bool(candidate.revises)
 
 

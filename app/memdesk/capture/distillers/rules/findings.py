@@ -1,184 +1,153 @@
-"""Root causes and traps that the agent found. At most one for each exchange with the user."""
+"""Lessons in what the agent said: traps that it ran into, and advice that the user accepted."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, groupby
+from itertools import groupby
 
 from memdesk.capture.distillers.rules import cues
-from memdesk.capture.distillers.rules.classifier import Classifier
-from memdesk.capture.distillers.rules.sentences import Remark, remarks
+from memdesk.capture.distillers.rules.cues import any_of, points
+from memdesk.capture.distillers.rules.sentences import Remark, heading_of, remarks
 from memdesk.capture.distillers.rules.wording import (
     REACH,
     Draft,
     compose,
-    earlier,
     edited_next,
     headline,
     sentence,
     terms,
-    titled,
     without_filler,
 )
 from memdesk.model.conversation import Turn
 
-_BAR = -0.75
-_MAX_WEIGHED = 6
-_REPORT_LENGTH = 700
-_DISPROVED = re.compile(
-    r"(?i)\b(?:still (?:broken|fail|happen|get|see|the same|not|does|crash|hang|slow|there)|didn'?t (?:work|help|fix)"
-    r"|same (?:error|problem|thing)|not (?:it|the (?:cause|problem|issue))\b|I was wrong|red herring|ruled? (?:that "
-    r"|it )?out)"
+_LIMIT = any_of(
+    r"(?:doesn't|does not|don't|do not|can't|cannot|won't|never) (?!\w+ed\b|exist|need|matter|seem|make|match"
+    r"|work\b)[\w-]+"
+    r"|but \S+(?: \S+){0,3} (?:doesn't|does not|don't)"
+    r"|(?:is|are)(?:n't| not) (?:available|supported|allowed|installed|included|loaded)|only (?:\w+[^\Ws]s|\w+ed)"
+    r"|must(?! be (?:in|with|from)\b| have)|needs? to be|ha(?:s|ve) to be|requires|by default|out of (?:date|sync)"
+    r"|relative to"
 )
-_REPORT = re.compile(
-    r"(?i)\W*(?:I(?:'ve| have)? )?(?:added|updated|created|implemented|changed|removed|renamed|moved|wrote|now)\b"
-    r"|.*\bnow\b"
+"""How a thing behaves, in the present tense. What happened once is told in the past."""
+_CONSEQUENCE = re.compile(r", (?:so|which means) (?!I\b|we\b|let\b)")
+_CAUSE = any_of(
+    r"root cause|gotcha|the catch|the (?:real |actual )?(?:cause|culprit|problem|issue|reason)|caused by|turns out"
+    r"|found (?:it|the)|that explains|that's why|by design"
 )
-_STEP = re.compile(r"I(?:'ve)? (?:\w+ed|ran|read|took|had a look)\b")
-_CURIOSITY = re.compile(
-    r"(?i)\b(?:explain|difference between|what(?:'s| is| does| are)|how (?:do|does|would)|is it (?:true|ok|bad)"
-    r"|curious)\b"
+_WEIGHTS = {
+    _CAUSE: 1,
+    cues.REASON: 1,
+    cues.HARM: 2,
+    _LIMIT: 1,
+    # The tools and the setting outlast the task. A fault in the code at hand is gone once it is fixed.
+    any_of(
+        r"hooks?|CI|sandbox|docker|containers?|images?|shell|bash|env\w*|tools?|CLI|SDK|API|MCP|packages?|librar\w+"
+        r"|plugins?|drivers?|builds?|bundle\w*|compiler|linter|cache[sd]?|migrations?|(?:re)?generate[sd]|versions?"
+        r"|proxy"
+        r"|production|staging|workers?|runner|headers?|database|transaction|macOS|linux|windows"
+    ): 1,
+    re.compile(r"(?<=[a-z,] )[A-Z][a-z]+[A-Za-z]*\b(?![`(])"): 1,  # A product's name.
+    any_of(
+        r"now|currently|the current|lines? \d+|this (?:function|test|file|change)|the tests? (?:is|expects)|looking at"
+        r"|bug|regression"
+    ): -2,
+    any_of(r"I|me|we|our|you"): -1,
+    re.compile(r"(?:`\w*[a-z][A-Z][^`]*`[^`]*){3}"): -1,  # A walk through the code.
+    cues.HEDGE: -2,
+}
+_ENOUGH = 3
+_NARRATION = re.compile(
+    r"(?i)\W*(?:(?:but|and|so|also|first),? )?(?:I\b|let me|let's|now\b|need to|(?:added|updated|created|changed"
+    r"|removed|fixed|moved|renamed|implemented)\b)|.*[?:]$"
 )
+_WAY_ROUND = any_of(r"(?:let me|I'll|need to) (?:use|pass|set|switch)|(?:different|another|simpler) approach|instead")
+_RECALLED = any_of(r"memdesk|(?:from|in|per) (?:the|my|your) (?:notes?|memory)|(?:previous|earlier|last) session")
+_TROUBLE = any_of(
+    r"hang\w*|stuck|wrong|why|sometimes|missing|\w+n't|not|never|keeps?|twice|time[sd]? ?outs?|[45]\d\d\w*"
+    r"|stale|empty|but"
+)
+_DISPROVED = any_of(r"still (?:broken|fail\w*|happen\w*|the same)|didn'?t (?:work|help|fix)|same (?:error|problem)")
+_MAX_REPLY = 700
+"""A longer reply is a report, and so is a list. Those describe the work in the words of a diagnosis."""
 
 _ASSENT = re.compile(
-    r"(?i)\W*(?:👍|\+1|(?:y(?:es|ep|eah|up)|ok(?:ay)?|sure|agreed?|fine|fair|sold|deal|lgtm|sgtm|perfect|convinced"
-    r"|(?:that )?(?:makes sense|works)|(?:sounds|looks) (?:good|right)|good (?:call|point|idea)|go (?:ahead|for it"
-    r"|with (?:that|it))|(?:let'?s )?do (?:it|that))\b)"
+    r"(?i)(?:y(?:es|ep|eah)|ok(?:ay)?|sure|agreed|makes sense|sounds good|good call|go ahead|(?:let'?s )?do (?:it"
+    r"|that))"
+    r"\b(?!.*(?:\b(?:but|no|not|instead|for now)\b|\?)).{0,60}$"
 )
-_DEMUR = re.compile(r"(?i)\b(?:but|no|not|instead|rather|though|other|wait|think about)\b|n't\b|\?")
-_VIEW = (
-    r"I(?:'d| would)? (?:recommend|suggest|propose|lean towards?)|I(?:'d| would) (?:go (?:with|for)|pick|choose|use)"
-)
-_ADVICE = re.compile(
-    rf"(?i)\b(?:{_VIEW}|I(?:'d| would) (?:keep|stay|stick)|my (?:recommendation|pick|vote)|(?:fits?|suits?|works?)"
-    r"(?: \w+)? (?:best|better)|(?:is|are) (?:the |a )?(?:better|best|right|safer|simpler) (?:fit|choice|option|tool"
-    r"|approach|bet|here))\b"
-)
-_OPENING = re.compile(rf"(?i)^(?:{_VIEW}) (?!that|we|you|\w+ing\b)")
-_ALTERNATIVE = re.compile(
-    r"(?i)\b(?:or|vs|versus|than|whereas|while|instead|options?|which|would(?! \w+ (?:with|for)))\b"
-)
-_MAX_ASSENT = 80
+_ADVICE = re.compile(r"I(?:'d| would)? (?:recommend|suggest|go with|pick|choose) (?!that|we|you|\w+ing\b)")
+_VERDICT = any_of(r"(?:fits?|works?) best|(?:is|are) the (?:better|best|right|safer) (?:fit|choice|option)")
 
 
-def findings(turns: Sequence[Turn], classifier: Classifier) -> Iterator[Draft]:
-    prompt, start = "", 0
-    for spoke, group in groupby(turns, lambda turn: turn.role == "user"):
-        end = start + len(list(group))
+def findings(turns: Sequence[Turn]) -> Iterator[Draft]:
+    """Find the traps. One that closely follows another is mostly the same one, told again."""
+    prompt = ""
+    for spoke, group in groupby(range(len(turns)), lambda index: turns[index].role == "user"):
+        exchange = list(group)
         if spoke:
-            prompt = " ".join(turn.text for turn in turns[start:end])
-        elif found := max(
-            _weighed(turns, range(start, end), prompt, classifier), key=lambda found: found[0], default=None
-        ):
-            _, index, remark, main = found
-            if not any(
-                turn.role != "tool" and _DISPROVED.search(turn.text[:200])
-                for turn in turns[index + 1 : min(end + 1, index + REACH)]
-            ):
-                yield _draft(turns, index, remark, main, prompt)
-        start = end
-
-
-def _weighed(
-    turns: Sequence[Turn], exchange: range, prompt: str, classifier: Classifier
-) -> Iterator[tuple[float, int, Remark, str]]:
-    asked = terms(prompt)
-    reported, curious = bool(cues.TROUBLE.search(prompt[:600])), bool(_CURIOSITY.search(prompt[:200]))
-    worked = any(turns[index].role == "tool" for index in exchange)
-    if not worked and (curious or not reported):
-        return
-    failed = False
-    for index in exchange:
-        turn = turns[index]
-        failed |= turn.failed
-        if turn.role != "assistant" or cues.RECALLED.search(turn.text):
+            prompt = turns[exchange[-1]].text
             continue
-        bar = _BAR + (0 if reported or failed else 2.0) + curious + (not worked)
-        for remark in _diagnostic(turn.text):
-            sentences = [text for text in remark.sentences if _is_claim(text)]
-            if not sentences or cues.OWN_SLIP.search(remark.text) or cues.HEDGE.search(sentences[0]):
-                continue
-            odds, main = max((classifier.odds("agent", text), text) for text in sentences)
-            if len(remark.spans) > 1:
-                odds = max(odds - 0.5, classifier.odds("agent", remark.text))
-            if odds > bar and len(terms(main) - asked) > 0.4 * len(terms(main)):
-                yield odds + _names_cause(remark), index, remark, main
+        after = turns[exchange[-1] + 1 : exchange[-1] + 2]
+        if all(turns[index].role != "tool" for index in exchange) or any(_DISPROVED.search(one.text) for one in after):
+            continue
+        last = -REACH
+        for index in exchange:
+            if index - last > 4 and (draft := _trap(turns, index, prompt)):
+                last = index
+                yield draft
 
 
-def _diagnostic(reply: str) -> list[Remark]:
-    """The remarks to weigh. A report describes much in the words of a diagnosis, so there one must say that it is."""
-    said = remarks(reply, by_topic=False)
-    if len(said) <= 2 and len(reply) <= _REPORT_LENGTH and not reply.startswith("#"):
-        return said
-    opens = bool(said) and said[0].spans[0][0] == 0 and cues.REASON.search(said[0].text)
-    return [remark for remark in said if _names_cause(remark) or (opens and remark is said[0])][:_MAX_WEIGHED]
+def _trap(turns: Sequence[Turn], index: int, prompt: str) -> Draft | None:
+    reply = turns[index].text
+    if turns[index].role != "assistant" or _RECALLED.search(reply) or cues.OWN_SLIP.search(reply):
+        return None
+    reported = cues.FAULT.search(prompt[:300]) or _TROUBLE.search(prompt[:300])
+    troubled = bool(reported) or any(turn.failed for turn in turns[max(index - 3, 0) : index])
+    symptom = [("Symptom", prompt)] if len(prompt) < 200 and cues.FAULT.search(prompt) else []
+    for remark in remarks(reply, by_topic=False):
+        above = reply[max(remark.spans[0][0] - 30, 0) : remark.spans[0][0]]
+        headed = "#" in above and bool(_CAUSE.search(above))
+        named = headed or bool(_CAUSE.search(remark.text))
+        claims = [place for place, text in enumerate(remark.sentences) if not _NARRATION.match(text)]
+        limits = [text for place in claims if _is_limit(text := remark.sentences[place], named=named)]
+        is_report = len(reply) > _MAX_REPLY and not named
+        if not limits or is_report or heading_of(remark) is not None:
+            continue
+        claim, after = remark.part(claims[0], claims[-1]), remark.sentences[claims[-1] + 1 :]
+        context = symptom + [("Fix", text) for text in after[:1] if _WAY_ROUND.search(text) and "?" not in text]
+        if (
+            points(claim.text, _WEIGHTS) + headed + troubled + len(context) >= _ENOUGH
+            and len(terms(limits[0]) - terms(prompt)) > 2
+        ):
+            body = sentence(without_filler(claim.text))
+            files = edited_next(turns, index)
+            lesson = compose(headline(limits[0]), body, context, quote=claim.text, kind="gotcha", files=files)
+            return Draft(lesson, index)
+    return None
 
 
-def _is_claim(text: str) -> bool:
-    return len(terms(text)) > 3 and not _REPORT.match(text) and not text.endswith("?")
-
-
-def _is_fix(text: str) -> bool:
-    return (
-        len(terms(text)) > 4 and bool(re.match(r"(?:I(?:'ve)? )?(?:\w+ed|Set|Made|Put) \w", text)) and "?" not in text
-    )
-
-
-def _names_cause(remark: Remark) -> bool:
-    """In its own words, or in the heading above it."""
-    start, end = remark.spans[0][0], remark.spans[-1][1]
-    return bool(cues.CAUSE.search(remark.message, max(start - 30, 0), end))
-
-
-def _draft(turns: Sequence[Turn], index: int, remark: Remark, main: str, prompt: str) -> Draft:
-    sentences = [text for text in remark.sentences if not text.endswith("?") and terms(without_filler(text))]
-    # What the agent did on its way to the cause is no part of it.
-    body = sentence(without_filler(" ".join(dropwhile(lambda text: text != main and _STEP.match(text), sentences))))
-    context = [("Symptom", said.text) for said in remarks(prompt, by_topic=True)[:1] if cues.TROUBLE.search(said.text)]
-    closing = next((turn for turn in turns[index + 1 : index + 5] if turn.role != "tool"), None)
-    files = edited_next(turns, index)
-    if closing and closing.role == "assistant" and files:
-        context += [("Fix", said.text) for said in remarks(closing.text, by_topic=False)[:1] if _is_fix(said.text)]
-    lesson = compose(headline(main), body, context, quote=remark.text, kind="gotcha", files=files)
-    return Draft(lesson, index, index, terms(body))
+def _is_limit(text: str, *, named: bool) -> bool:
+    explains = named and cues.REASON.search(text)
+    return bool(explains or _LIMIT.search(text) or cues.HARM.search(text) or _CONSEQUENCE.search(text))
 
 
 def choices(turns: Sequence[Turn]) -> Iterator[Draft]:
+    """Find what the agent recommended, with a reason, where the user's next words accept it."""
     for index, turn in enumerate(turns[:-1]):
-        if turn.role != "assistant" or not _accepts(turns[index + 1]) or cues.RECALLED.search(turn.text):
-            continue
-        prompt = next((step.text for step in earlier(turns, index) if step.role == "user"), "")
-        advice = next(filter(None, map(_advice, remarks(turn.text, by_topic=False))), None)
-        # Advice with nothing to weigh it against is the next step of a task.
-        if advice and _ALTERNATIVE.search(f"{prompt[:300]} {advice.text}") and not cues.PASSING.search(advice.text):
-            yield _choice_draft(advice, index, prompt)
-
-
-def _accepts(turn: Turn) -> bool:
-    opening = re.split(r"[.!]\s|\n", turn.text[: 2 * _MAX_ASSENT])[0]
-    return (
-        turn.role == "user"
-        and len(opening) <= _MAX_ASSENT
-        and bool(_ASSENT.match(opening))
-        and not (_DEMUR.search(turn.text[:_MAX_ASSENT]) or cues.PASSING.search(opening))
-    )
+        answer = turns[index + 1]
+        if (
+            turn.role == "assistant"
+            and len(turn.text) <= _MAX_REPLY
+            and answer.role == "user"
+            and _ASSENT.match(answer.text)
+        ):
+            for advice in filter(None, map(_advice, remarks(turn.text, by_topic=False))):
+                body = _ADVICE.sub("Use ", advice.text, count=1)
+                title = headline(_ADVICE.sub("Use ", advice.sentences[0]))
+                yield Draft(compose(title, body, (), quote=advice.text, kind="decision"), index)
 
 
 def _advice(remark: Remark) -> Remark | None:
-    """From the sentence that recommends, if enough follows to be its reason."""
     said = [place for place, text in enumerate(remark.sentences) if not text.endswith("?")]
-    first = next((place for place in said if _ADVICE.search(remark.sentences[place])), None)
-    advice = None if first is None else remark.part(first, said[-1])
+    advises = (place for place in said if _ADVICE.match(text := remark.sentences[place]) or _VERDICT.search(text))
+    advice = next((remark.part(place, said[-1]) for place in advises), None)
     return advice if advice and len(terms(advice.text)) >= 8 else None
-
-
-def _choice_draft(advice: Remark, index: int, prompt: str) -> Draft:
-    verdict = sentence(_OPENING.sub("Use ", without_filler(advice.sentences[0])))
-    body = " ".join([verdict, *advice.sentences[1:]])
-    asked = [said.text for said in remarks(prompt, by_topic=True)[:1]]
-    title = headline(verdict)
-    if asked and len(terms(verdict)) < 5 and not terms(verdict) & terms(asked[0]):
-        title = titled(title, asked[0])
-    lesson = compose(
-        title, body, [("Accepted in answer to", text) for text in asked], quote=advice.text, kind="decision"
-    )
-    return Draft(lesson, index, index + 1, terms(body))

@@ -1,180 +1,165 @@
-"""A command that failed, and what made it work."""
+"""A tool call that failed, and what made it work."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from pathlib import PurePath
 
 from rapidfuzz.distance import OSA
 
 from memdesk.capture.distillers.rules import cues
-from memdesk.capture.distillers.rules.sentences import remarks
-from memdesk.capture.distillers.rules.wording import REACH, Draft, compose, is_edit, terms
-from memdesk.model.conversation import Turn
+from memdesk.capture.distillers.rules.wording import REACH, compose, headline, is_edit
+from memdesk.model.conversation import Lesson, Turn
 from memdesk.text.strings import one_line, shorten
 
 _LOOKING = re.compile(
-    r"(?:cat|ls|ll|grep|rg|ag|find|fd|head|tail|less|wc|which|whereis|type|echo|printf|pwd|tree|stat|file|diff|du|df"
-    r"|ps|lsof|env|printenv|test|\[|cd|sleep|true|jq|awk|sed -n|sort|xxd|whoami|id|uname|man|date|command -v|(?:git"
-    r"|docker(?: compose)?|kubectl|gh \w+|brew|npm|pip3?|nvm|systemctl) (?:status|log|logs|diff|show|ps|get|describe"
-    r"|list|ls|view|info|branch|blame|grep))(?: |$)|.* (?:--help|--version|-V|version|status)$"
+    r"(?:cat|ls|grep|rg|find|head|tail|wc|which|echo|printf|pwd|tree|stat|file|diff|du|ps|lsof|env|test|\[|cd|sleep|jq"
+    r"|awk|sed -n|xxd|\S+(?: \w+)? (?:status|logs?|diff|show|ps|get|describe|list|ls|view|checks|info|branch))(?: |$)"
+    r"|.* (?:--help|--version)$"
 )
 _CHORE = re.compile(
-    r"(?:git (?:add|pull|fetch|stash|rebase|merge|checkout|switch|restore|reset|commit)|mkdir|touch|mv|p?kill|killall"
-    r"|sed|tee|python3? -c?|(?:npm|pnpm|yarn|bun|bundle|composer|poetry) (?:install|ci|i)$|pip3? install -r"
-    r"|go mod tidy)(?: |$)|.*(?:--fix|--write|\bfmt\b|\bformat\b|<<)"
+    r"(?:git (?:add|pull|fetch|stash|rebase|merge|checkout|switch|restore|reset|commit)|mkdir|touch|mv|p?kill|sed"
+    r"|python3? -c?|\w+ (?:install|ci|i)$|pip3? install -r|go mod tidy)(?: |$)|.*(?:--fix|--write|\bfmt\b|\bformat\b)"
 )
-_DECORATION = re.compile(r"\s2>(?:&1|/dev/null)|\s\|\s?(?:head|tail|grep|tee|cat)\b[^|&;]*|\s\|\| true")
-_NOISE = re.compile(r"-[qvxsk]+|--(?:verbose|quiet|silent|debug|no-color|tb\S*|lf|no-verify|force)|-f|&&|;|--")
-_GOALS = re.compile(r"test|spec|build|compile|lint|migrat|deploy|install|seed|format|fmt|generate|codegen|serve|start")
-
+_DECORATION = re.compile(
+    r"^cd \S+ && |\s2>(?:&1|/dev/null)|\s\|\s?(?:head|tail|grep|tee|cat)\b[^|&;]*|\s\|\| true"
+    r'|(?<=git commit) -a?m "(?s:.*)"'
+)
+_NOISE = re.compile(r"-[qvxskf]+|--(?:verbose|quiet|silent|debug|no-color|tb\S*|no-verify|force)|&&|;|--")
 _MAX_COMMAND = 240
-_MIN_ERROR = 16
-"""A shorter message, such as "1 failed", is printed by too many failures to be a trigger."""
+
+_BLOCKED = re.compile(
+    r"(?i)^\w+:\S+ hook (?:\w+ )?error: ?(?:\[.*?\]: ?)?|^(?!<)(?=.{0,80}\b(?:blocked|not allowed)\b.*\buse\b)"
+)
+"""A hook's refusal. One that rewrites the command only prints its refusal, and the call succeeds."""
+_PROGRAM = re.compile(r"(?:^|[\n|;&(])\s*([a-z][\w-]+(?: [a-z]+(?= |$))?)")
+_CANNOT_START = re.compile(r"command not found|ModuleNotFoundError|No rule to make target|Missing script")
 _ERROR_LINE = re.compile(
     r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused"
-    r"|unsupported|missing|killed"
+    r"|unsupported|missing|out of date|stale"
 )
-_RED = re.compile(
-    r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|failing)|SyntaxError|syntax error"
-    r"|error TS\d|error\[E\d"
+_SUMMARY_LINE = re.compile(
+    r"(?i)^(?:exit code|traceback)|^\S* ?[$>] |exit(?:ed with)? (?:code|status)|(?:task|command) failed"
+    r"|failed to push"
 )
-_CANNOT_START = re.compile(r"command not found|ModuleNotFoundError|No rule to make target|Missing script")
-_BAD_PATH = re.compile(
-    r"(?i)no such file|not found:|does not exist|did not match|no tests? (?:found|ran)|can't open file|404"
+_EVERYDAY = re.compile(
+    r"(?i)assert|expected\b.*\b(?:received|got|but|to)|\bExpected:|\d+ (?:failed|fail|failing)|--- FAIL|syntax ?error"
+    r"|error TS\d|error\[E\d|\.\w+:\d+:\d+|CONFLICT|\[rejected\]|no upstream branch|did not match|no tests? (?:found"
+    r"|ran)"
 )
+"""Failing tests, faults in the code being written, and git's daily complaints."""
+_VARYING = re.compile(r"\b(?:\d[\w.:-]*|[a-f]+\d[\da-f]{5,})|(?<![\w.])/[\w./-]+|\[REDACTED\]|…")
+_MIN_ERROR = 16
+"""A shorter message is printed by too many failures to be a trigger."""
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
-    text: str
-    """Without the pipes and redirections that only trim its output."""
-    words: frozenset[str]
-
-    @classmethod
-    def read(cls, line: str) -> "Command":
-        text = " ".join(_DECORATION.sub("", line).split())
-        return cls(text, frozenset(word for word in text.split() if not _NOISE.fullmatch(word)))
-
-    @property
-    def names(self) -> set[str]:
-        """The parts of its program and arguments, without options."""
-        return {part for word in self.words if word[0] != "-" for part in re.findall(r"\w+", word)}
-
-    @property
-    def only_looks(self) -> bool:
-        return not self.words or all(_LOOKING.match(part.strip()) for part in re.split(r"&&|;", self.text))
-
-    @property
-    def is_chore(self) -> bool:
-        """A step of everyday work, which explains a later success without teaching anything."""
-        return bool(_CHORE.match(self.text))
-
-    def has_goal_of(self, failed: "Command") -> bool:
-        named = failed.names
-        if len(named & self.names) > len(named) / 2:
-            return True
-        goals = set(_GOALS.findall(failed.text))
-        return (
-            bool(goals and goals == set(_GOALS.findall(self.text)))
-            or self.text.split()[1:] == failed.text.split()[1:] != []
-        )
-
-    def respells(self, failed: "Command") -> bool:
-        """Whether the two differ by a slip of the fingers. `python3` for `python` is no slip."""
-        wrong, right = sorted(failed.words - self.words), sorted(self.words - failed.words)
-        if len(wrong) != len(right) or not wrong:
-            return False
-        return all(
-            OSA.distance(old, new) <= (1 if len(old) < 8 else 2)
-            and re.sub(r"\D", "", old) == re.sub(r"\D", "", new)
-            and (old, new) not in (("npm", "pnpm"), ("gradle", "gradlew"))
-            and not new.startswith("./" + old)
-            for old, new in zip(wrong, right, strict=True)
-        )
+class Recovery:
+    lesson: Lesson
+    first: int
+    last: int
+    """The places of the call that failed and of the one that worked."""
+    identity: str
+    """What the same failure has in common in any session."""
+    telling: bool
+    """It is worth proposing the first time. Any other is, once it has been met in several sessions."""
 
 
-def recoveries(turns: Sequence[Turn]) -> Iterator[Draft]:
-    commands = {
-        index: Command.read(turn.command)
-        for index, turn in enumerate(turns)
-        if turn.tool_kind == "shell" and not turn.interrupted and len(turn.command) <= 2 * _MAX_COMMAND
-    }
+def recoveries(turns: Sequence[Turn]) -> Iterator[Recovery]:
     settled = -1
-    for first, failed in commands.items():
-        if first <= settled or not _failed(turns[first]) or failed.only_looks or "<<" in failed.text:
+    for first, turn in enumerate(turns):
+        if first <= settled or turn.role != "tool" or turn.interrupted:
             continue
-        later = [index for index in range(first + 1, first + REACH) if index in commands and not _failed(turns[index])]
-        later = [index for index in later if not commands[index].only_looks]
-        last = _success(turns, commands, first, later)
-        if last is None:
-            continue
-        steps = [index for index in later if index < last and not commands[index].is_chore]
-        if draft := _draft(turns, commands, first, last, steps):
-            settled = last
-            yield draft
+        if _is_blocked(turn):
+            found = _unblocked(turns, first)
+        else:
+            found = _recovered(turns, first) if _is_work(turn) and _failed(turn) else None
+        if found:
+            settled = found.last
+            yield found
 
 
-def _success(turns: Sequence[Turn], commands: dict[int, Command], first: int, later: list[int]) -> int | None:
-    """The run that reached the failed command's goal. A rerun of the same words wins over a command that is like it."""
-    failed = commands[first]
-    prompts = [index for index in range(first, min(first + REACH, len(turns))) if turns[index].role == "user"]
-    later = [index for index in later if len(prompts) < 2 or index < prompts[1]]
-    rerun = next((index for index in later if failed.words <= commands[index].words), None)
-    return rerun or next((index for index in later if commands[index].has_goal_of(failed)), None)
+def _is_blocked(turn: Turn) -> bool:
+    short_refusal = turn.tool_kind == "shell" and "\n" not in turn.text.strip() and not _LOOKING.match(turn.command)
+    return bool(_BLOCKED.match(turn.text)) and (turn.failed or short_refusal)
 
 
-def _draft(
-    turns: Sequence[Turn], commands: dict[int, Command], first: int, last: int, steps: list[int]
-) -> Draft | None:
-    failed, worked, output = commands[first], commands[last], turns[first].text
+def _unblocked(turns: Sequence[Turn], first: int) -> Recovery | None:
+    """A hook's refusal states its own rule, so any later call that goes through has solved it."""
+    turn, later = turns[first], range(first + 1, min(first + REACH, len(turns)))
+    last = next(
+        (at for at in later if turns[at].role == "tool" and not (turns[at].failed or _is_blocked(turns[at]))), 0
+    )
+    line = turn.text.strip().partition("\n")[0]
+    error = one_line(_BLOCKED.sub("", line), 300)
+    if not last or len(error.split()) < 4 or "memdesk" in turn.text:  # A guard holds back with a stored lesson.
+        return None
+    named = [word for word in _PROGRAM.findall(turn.command) if word.split()[0] in re.findall(r"[\w-]+", error)]
+    call = f"`{named[0]}`" if named else f"a {turn.tool} call"
+    claim = re.split(r"(?<=\w)\. ", error)[0]
+    lesson = compose(headline(claim), f"A hook blocks {call}: {error}", (), quote=line, kind="gotcha")
+    lesson = replace(lesson, commands=tuple(named[:1]), errors=_trigger(claim))
+    return Recovery(lesson, first, last, _VARYING.sub("", claim), telling=True)
+
+
+def _recovered(turns: Sequence[Turn], first: int) -> Recovery | None:
+    failed, output = _plain(turns[first]), turns[first].text
+    runs = {at: _plain(turns[at]) for at in range(first + 1, min(first + REACH, len(turns))) if _is_work(turns[at])}
+    passed = {at: run for at, run in runs.items() if not _failed(turns[at])}
+    last = next((at for at, run in passed.items() if _words(failed) <= _words(run)), None)
+    last = last or next((at for at, run in passed.items() if _has_same_goal(failed, run)), None)
     error = _error(output)
-    between = turns[first + 1 : _got_further(turns, commands, first, last)]
-    edited = any(map(is_edit, between))
+    if last is None or not error or cues.TRANSIENT.search(error) or output.startswith("<tool_use_error>"):
+        return None
+    worked, changed = runs[last], _words(runs[last]) != _words(failed)
+    # A changed command that met another error had got past this one, so later edits are not the cure.
+    further = next(at for at, run in runs.items() if at == last or (changed and run == worked))
+    between = turns[first + 1 : further]
+    edited = list(dict.fromkeys(turn.file for turn in between if is_edit(turn)))
+    steps = [run for at, run in passed.items() if at < last and not _CHORE.match(run)][-2:]
+    if worked.endswith(f" && {failed}"):
+        steps, changed = [step for step in [worked.removesuffix(f" && {failed}")] if not _CHORE.match(step)], False
     if any(turn.role != "tool" and cues.OWN_SLIP.search(turn.text[:400]) for turn in between):
         return None
-    old, new = shorten(failed.text, _MAX_COMMAND // 2), shorten(worked.text, _MAX_COMMAND)
-    prefix = worked.text.removesuffix(" && " + failed.text)
-    if failed.words == worked.words or prefix != worked.text:
-        inline = prefix != worked.text and not Command.read(prefix).is_chore
-        if edited or not (steps or inline) or cues.TRANSIENT.search(error):
-            return None
-        step = shorten(prefix if inline else " && ".join(commands[index].text for index in steps[-2:]), _MAX_COMMAND)
-        if step in output:
-            return None  # The error says what to run, and will say so again.
+    old, everyday = shorten(failed, _MAX_COMMAND // 2), _EVERYDAY.search(output)
+    if changed and not edited and _is_other_way(failed, worked, output):
+        title, remedy, telling = f"Use `{shorten(worked, 50)}`, not `{shorten(old, 26)}`", f"`{worked}` works.", True
+    elif steps and not changed and not (edited and everyday):
+        step = shorten(" && ".join(steps), _MAX_COMMAND)
         title, remedy = f"Run `{shorten(step, 45)}` before `{shorten(old, 30)}`", f"It works after `{step}`."
-        quote = turns[last if inline else steps[-1]].command
-    elif _teaches(failed, worked, output, edited=edited):
-        title, remedy, quote = _title(failed, worked), f"`{new}` works.", turns[last].command
+        telling = not edited and step not in output  # An error that says what to run will say so again.
+    elif edited and not changed and not everyday:
+        names = ", ".join(PurePath(file).name for file in edited[:3])
+        title, remedy, telling = f"`{shorten(old, 30)}` fails: {error}", f"It works after a change to {names}.", False
     else:
         return None
-    body = f"`{old}` fails" + (f' with "{error}". ' if error else ". ") + remedy
-    lesson = compose(title, body, _explanation(turns[first + 1 : last + 2], terms(body)), quote=quote, kind="fix")
-    errors = (error.removesuffix("…"),) if len(error) >= _MIN_ERROR else ()
-    lesson = replace(lesson, commands=(old.removesuffix("…"),), errors=errors)
-    return Draft(lesson, first, first + len(between) + 1, terms(body))
+    body = f'`{old}` fails with "{error}". {remedy}'
+    lesson = compose(title, body, (), quote=turns[last].command, kind="fix")
+    lesson = replace(lesson, commands=(old.removesuffix("…"),), errors=_trigger(error))
+    return Recovery(lesson, first, last, _VARYING.sub("", error), telling)
 
 
-def _got_further(turns: Sequence[Turn], commands: dict[int, Command], first: int, last: int) -> int:
-    """The first run of the changed command that got past the error, though it may have met another."""
-    changed = commands[last].words != commands[first].words
-    runs = (
-        index for index in range(first + 1, last) if index in commands and commands[index].words == commands[last].words
-    )
-    return next((index for index in runs if changed and _error(turns[index].text) != _error(turns[first].text)), last)
+def _trigger(error: str) -> tuple[str, ...]:
+    """Return the longest part that the message will have the next time too."""
+    part = max(_VARYING.split(error), key=len).strip(" ()[],:")
+    return (part,) if len(part) >= _MIN_ERROR else ()
 
 
-def _title(failed: Command, worked: Command) -> str:
-    """Long commands are cut down to what differs."""
-    old, new = failed.text.split(), worked.text.split()
-    if len(failed.text) + len(worked.text) > 70:
-        if failed.words < worked.words:
-            added = " ".join(word for word in new if word not in failed.words)
-            name = failed.text if len(failed.text) <= 36 else " ".join(takewhile(lambda word: word[0] != "-", old))
-            return f"`{shorten(name or failed.text, 36)}` needs `{shorten(added, 42)}`"
-        while min(len(old), len(new)) > 2 and old[-1] == new[-1]:
-            del old[-1], new[-1]
-    return f"Use `{shorten(' '.join(new), 50)}`, not `{shorten(' '.join(old), 26)}`"
+def _plain(turn: Turn) -> str:
+    """Return the command without what differs each time: the trimming of its output, and a commit's message."""
+    return " ".join(_DECORATION.sub("", turn.command).split())
+
+
+def _words(command: str) -> set[str]:
+    return {word for word in command.split() if not _NOISE.fullmatch(word)}
+
+
+def _is_work(turn: Turn) -> bool:
+    """Say whether it is a command that does more than look, and no script written for the moment."""
+    command = _DECORATION.sub("", turn.command).strip()
+    if turn.tool_kind != "shell" or turn.interrupted or "\n" in command or len(command) > _MAX_COMMAND:
+        return False
+    return not all(_LOOKING.match(part.strip()) for part in re.split(r"&&|;", command) if part.strip())
 
 
 def _failed(turn: Turn) -> bool:
@@ -182,34 +167,24 @@ def _failed(turn: Turn) -> bool:
     return turn.failed or ("|" in turn.command and bool(_CANNOT_START.search(turn.text)))
 
 
-def _teaches(failed: Command, worked: Command, output: str, *, edited: bool) -> bool:
-    """Whether the change of words is what cured it, and would be needed again."""
-    added, dropped = worked.words - failed.words, failed.words - worked.words
-    if (
-        worked.respells(failed)
-        or (worked.is_chore and not added - {"git"})
-        or re.search(r"EADDRINUSE|already in use|no upstream branch", output)
-    ):
-        return False
-    sets_variable = any(re.match(r"[A-Z][A-Z_\d]+=", word) for word in added)
-    same_program = failed.text.split()[0] == worked.text.split()[0]
-    only_arguments = same_program and not any(word.startswith("-") for word in added | dropped)
-    if edited:
-        return sets_variable and not _RED.search(output)
-    if only_arguments and _BAD_PATH.search(output) and any("/" in word or "." in word for word in dropped):
-        return False
-    return not (only_arguments and not sets_variable and _RED.search(output))
+def _has_same_goal(failed: str, other: str) -> bool:
+    """Say whether it keeps most of the words, or gives the same arguments to another program."""
+    return (
+        len(_words(failed) & _words(other)) > len(_words(failed)) / 2 or other.split()[1:] == failed.split()[1:] != []
+    )
+
+
+def _is_other_way(failed: str, worked: str, output: str) -> bool:
+    """Say whether it has another program, option or variable. Other arguments alone do something else."""
+    added, dropped = _words(worked) - _words(failed), _words(failed) - _words(worked)
+    if failed.split()[0] != worked.split()[0]:
+        old, new = failed.split()[0], worked.split()[0]
+        misspelt = sorted(old) == sorted(new) and OSA.distance(old, new) == 1
+        return not misspelt and not _CHORE.match(worked) and ("=" in new or not _EVERYDAY.search(output))
+    options = any(word.startswith("-") for word in added)
+    return options and all(word.startswith("-") for word in dropped) and not _EVERYDAY.search(output)
 
 
 def _error(output: str) -> str:
-    lines = [line for line in output.split("\n") if line.strip() and not line.startswith(("Exit code", "Traceback"))]
+    lines = [line for line in output.split("\n") if line.strip() and not _SUMMARY_LINE.search(line)]
     return one_line(next(filter(_ERROR_LINE.search, lines), lines[-1] if lines else ""), 140)
-
-
-def _explanation(turns: Sequence[Turn], subject: frozenset[str]) -> list[tuple[str, str]]:
-    """What the agent said about it, if it said more than that it would try again."""
-    said = [
-        remark.text for turn in turns if turn.role == "assistant" for remark in remarks(turn.text, by_topic=False)[:2]
-    ]
-    best = max(said, key=lambda text: len(terms(text) & subject) + len(terms(text)) / 4, default="")
-    return [("Why", best)] if len(terms(best)) > 5 and terms(best) & subject else []

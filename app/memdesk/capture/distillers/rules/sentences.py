@@ -15,7 +15,7 @@ _PASTED = re.compile(
     r"(?: import | from | =|[(:{]))"
 )
 _BREAK = re.compile(
-    r"""`[^`\n]{1,200}`|"[^"\n]{1,400}"|\b(?:e\.g|i\.e|vs|etc|approx)\.|(?P<end>(?:(?<![.\s])\.{1,3}"""
+    r"""`[^`\n]{1,200}`|"[^"\n]{1,400}"|\b(?:e\.g|i\.e|vs|etc|approx)\.|(?P<end>(?:(?<![.\s])(?<!\s\d)\.{1,3}"""
     r"""|[!?]{1,4})[)*]{0,2}\s+|[。！？])"""
 )
 _NEW_TOPIC = re.compile(
@@ -61,24 +61,13 @@ def remarks(message: str, *, by_topic: bool) -> list[Remark]:
     return found
 
 
-def has_pasted_text(message: str) -> bool:
-    """Whether a log or code comes with it, as it does with the report of a fault."""
-    return any(
-        _FENCE.match(line) or _PASTED.match(line) for line in message[:2000].split("\n") if not _BULLET.match(line)
-    )
-
-
-def heading_of(remark: Remark) -> str:
-    """The line above the list that a remark is an item of, if it is one."""
+def heading_of(remark: Remark) -> str | None:
+    """The line above the list that a remark is an item of. None if it is in no list."""
     start = remark.spans[0][0]
     *above, own = remark.message[max(start - 2000, 0) : start].split("\n")
     if not _BULLET.match(own):
-        return ""
+        return None
     return next((line[-200:] for line in reversed(above) if line.strip() and not _BULLET.match(line)), "")
-
-
-def opens_topic(remark: Remark) -> bool:
-    return bool(_NEW_TOPIC.match(remark.text))
 
 
 def own_words(text: str) -> str:

@@ -1,275 +1,220 @@
 """Lessons in what the user said: corrections, standing instructions, decisions and facts."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from memdesk.capture.distillers.rules import cues
-from memdesk.capture.distillers.rules.classifier import Classifier
-from memdesk.capture.distillers.rules.retractions import after_retraction, revised, withdraw
-from memdesk.capture.distillers.rules.sentences import (
-    Remark,
-    has_pasted_text,
-    heading_of,
-    opens_topic,
-    own_words,
-    remarks,
-)
+from memdesk.capture.distillers.rules.cues import any_of, opening, points
+from memdesk.capture.distillers.rules.sentences import Remark, heading_of, own_words, remarks
 from memdesk.capture.distillers.rules.wording import (
     Draft,
     compose,
-    earlier,
     edited_next,
     headline,
+    overlap,
     sentence,
     terms,
-    titled,
     without_filler,
 )
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Kind
-from memdesk.redact.spans import MASK
+from memdesk.text.strings import one_line
 
-_BRIEF = 600
-"""A longer prompt is the brief for a task. It is full of rules for that task alone."""
-_DOCUMENT = re.compile(r"(?m)^#{2,3} \w|\]\(http")
-_OUR_WAY = re.compile(r"(?i)\bwe (?:always|never|only|don'?t|do not|can'?t|use|prefer|avoid)\b")
-_HANDOVER = terms("password passphrase pw pin token key secret code login creds user admin account case")
-_MAX_PER_PROMPT = 5
-_MAX_WEIGHED = 60
-_RULES_HEADING = re.compile(
-    r"(?i)\b(?:rules|conventions|preferences|house style|to remember|in mind|going forward|from now on)\b"
+_STANDING = any_of(
+    r"from (?:now|here) on|going forward|future reference|next time|(?:every|each) time you|(?:do|use) \w+ every time"
+    r"|whenever you|as a rule|(?:new|house|our|team) (?:rule|style|policy|convention|standard)|keep (?:that )?in mind"
+    r"|^remember(?! to|,? wh|,? how)|for the record"
+    r"|we (?:(?:always|never|only) (?!\w+[^e]ed\b)\w+|prefer|avoid|(?:don'?t|do not) (?:use|do|allow|commit|support))"
+    r"|(?:you|should|must) (?:always|never)|I (?:already )?told you|you keep|stop \w+ing"
 )
-_COMMANDMENT = re.compile(
-    r"(?i)(?:^|[.,:] |please |can you |you should |you must )(?:always|never) (?!mind|seen|heard|\w+ed\b|\w+[^\Ws]s\b)"
-    r"|from (?:now|here) on|going forward|\bdo (?:it|that|this) .{0,20}every time"
-    r"|^(?:(?:and|also|oh|btw),? )*(?:every|each) (?:new )?(?:[\w-]+ ){1,2}(?:gets|needs|must|has to)\b"
+_ORDER = opening(
+    r"(?:always|never) (?!mind|seen|heard|\w+[^e]ed\b|\w+[^\Ws]s\b)\w+|(?:every|each) (?:[\w-]+ ){1,3}(?:gets|needs"
+    r"|must)"
 )
-_PROPOSAL = re.compile(
-    r"(?i)\b(?:I(?:'ll| will| can|'d) (?:use|go|pull)|options?|either|recommend|suggest)\b|\bor\b[^.]{0,200}\?"
+_DECISION = any_of(
+    r"(?<!n't )decided|final answer|we agreed|settled? on|(?:going|went|stick|sticking|stay|staying) with|we chose"
+    r"|standardi[sz]e|ruled out|it is then|we (?:tried|looked at|evaluated|talked about|dropped)|staying on|voted"
 )
+_PREFERENCE = any_of(
+    r"I(?:'d| would| really| much| always)* (?:prefer|rather|hate|dislike|can'?t stand|never want)|not a fan"
+    r"|I like \w+s"
+)
+_RULES = (_STANDING, _ORDER, _DECISION, _PREFERENCE)
+"""Each sets a rule in so many words."""
+
+_OBJECTION = re.compile(
+    r"(?i)^\W*(?:(?:hm+|ugh|oh|um|ah|sorry)\W+)*(?:no+|nope|nah|not|wrong|stop|wait|whoa|actually|but|again"
+    r"|that'?s (?:not|wrong)|that won'?t|you (?:forgot|used|can'?t)|why (?:are|did)(?:n'?t)? (?:you|we))\b"
+)
+_CONTRAST = any_of(r"instead|rather than|(?<=, )(?:not|never)|^not(?=.*, but)|anymore|no longer")
+_OBLIGATION = any_of(r"must|ha(?:s|ve) to|needs|requires?|can'?t|cannot|not allowed|banned|forbidden|at most|limits?")
+_TASK = opening(
+    r"add|fix|rerun|write|make(?! sure)|create|implement|refactor|rename|move|delete|remove|update|change|bump|show"
+    r"|upgrade|install"
+    r"|list|find|check|look|take a look|open|try|explain|give|build|review|investigate|(?:can|could) we|we need"
+    r"|continue|keep \w+ing|let'?s (?:have|add|build|fix|write|make|create|do|remove)|I(?:'d)? (?:need|want|like) (?:a"
+    r"|an|to|you|us)"
+)
+_WEIGHTS = {
+    **dict.fromkeys(_RULES, 3),
+    any_of(r"fyi|heads up|careful|watch out|beware|so you know|(?:in|for|on) this (?:repo|project|codebase|team)"): 2,
+    opening(r"(?:don'?t|do not|avoid) (?!commit|push|touch|change|worry|do\b|start|implement|know|forget)\w+"): 2,
+    any_of(r"(?:I|we) (?:don'?t|do not) (?:want|like)|the (?:idea|point|goal) is|on purpose|deliberate|intentional"): 1,
+    opening(r"no \w+s|use|keep(?! \w+ing\b| all)|prefer|make sure|ensure"): 1,
+    any_of(r"always|n?ever|every\w*|only|any(?:thing)?"): 1,
+    any_of(
+        r"our|(?<!can )(?<!do )(?<!if )we(?! (?:should|could|can|need|just|now)\b)|us|(?<=\w )here(?!'| is| are)"
+    ): 1,
+    any_of(
+        r"(?:go|goes|lives?|belongs?|stays?|sits?|comes?|runs?) (?:in|into|under|through|thru|via|from|on|behind|next)"
+    ): 1,
+    opening(r"(?:[\w-]+ ){0,3}\w{2,}[^\Wsui]s (?:are|go|get|have|must|use|live|stay|run|don'?t|can'?t|should)"): 1,
+    any_of(r"should(?:n'?t)?(?! (?:we|I))"): 1,
+    **dict.fromkeys((_OBJECTION, _CONTRAST, _OBLIGATION, cues.REASON, cues.HARM), 1),
+    cues.FAULT: -1,
+    re.compile(r'"[^"]* [^"]*"|\.\w+:\d+|\bline \d'): -1,  # The wording of one screen, or one place in the code.
+    re.compile(f"^(?:{_TASK.pattern})", re.IGNORECASE): -1,
+    any_of(r"I'm|I (?:have to|need to|meant|wanted|was|get|see)"): -1,
+    cues.HEDGE: -2,
+    cues.PASSING: -2,
+}
+_ENOUGH = 2
+_KINDS: dict[re.Pattern[str], Kind] = {
+    _DECISION: "decision",
+    _PREFERENCE: "preference",
+    **dict.fromkeys((_STANDING, _ORDER, _OBJECTION), "convention"),
+    _OBLIGATION: "constraint",
+    cues.HARM: "gotcha",
+}
+
+_QUESTION = re.compile(
+    r"(?i)\?\W*$|^(?:(?:so|and|ok|but|also),? )*(?:what|whats|why|how|where|which|who|is|are|does|did"
+    r"|(?:do|should|can|could|would|will) (?:we|you|I|it|this|that))\b"
+)
+_CORRECTING = re.compile(
+    r"(?i)\binstead\b|\brather than\b|\bshould\b.*, right\?|\bwhy (?:aren'?t|don'?t|not)\b"
+    r"|\byou (?:please )?(?:stop|always|never)\b"
+)
+"""A question that holds one of these asks for a change, and not for an answer."""
+_REVIEW = re.compile(
+    r"(?m)^#{1,3} \w|^Requirements:|\]\(http|\bConsider \w+ing\b|\b[Ss]everity\b|^Suggest(?:ion|ed)|\bnit(?:pick)?:"
+)
+_IDENTIFIER = re.compile(r"[a-z][A-Z]\w+|\w_\w+")
+_PERSON = any_of(r"I|me|my|we|our|us|you|your|please|pls")
+_MAX_TYPED = 700
+_MAX_ASIDE = 250
+_VERB = r"(?:is|are|has|gets?|\w+n't|(?<!the )(?<!all )\w{2,}[^\Wsui]s)"
+_STATES = re.compile(rf"(?i)[\w)`] {_VERB} [^.,]+[.,;:] \w|[.,;:] (?:\S+ ){{1,4}}{_VERB} \w")
+"""Two clauses or more, of which one has a subject and a verb in the present tense."""
+_RULES_HEADING = any_of(r"rules|conventions|preferences|house style|to remember|in mind|going forward|from now on")
+_RETRACTION = any_of(
+    r"(?:forget|ignore|disregard|scratch|scrap) (?:that|what I said|I said that|my last)(?! \w+ ?(?:file|error|test))"
+    r"|^(?:\w+,? )?(?:never ?mind|nvm)|(?:just|was) (?:kidding|joking)|take (?:that|it) back|I was (?:wrong|mistaken)"
+    r"|drop (?:the|that) (?:\w+ )?rule|hold off(?! on)"
+)
+_REVISION = any_of(r"change of plans?|changed my mind|second thoughts?|correction|I meant|make that|final answer")
 _LEANING = re.compile(
-    r"(?i)^(?:\S+ ){0,3}(?:it|its|it's|that|that's|those|they|them|these|this(?! (?:repo|project|codebase|team|service"
-    r"|app)))\b|\b(?:option \w|the (?:first|second|third|former|latter)|that way|like that|(?:do|for) that"
-    r"|same goes)\b"
+    r"(?i)^(?:\S+ ){0,2}(?:instead(?! of)|it|that|those|they|them|these|this(?! repo| project| codebase))\b"
 )
-_FAULT = re.compile(
-    r"(?i)\b(?:(?:fail|crash|die|exit|error)(?:s|es|e?d|ing)? (?:out )?with|(?:says|throws|gives|prints|shows|returns"
-    r"|getting|I get)\b.{0,40}(?:error|exception|fail|denied|refused|not found))"
-)
-_REMEDY = re.compile(r"(?i)[,;:] (?:\w+ ){0,2}(?:use|run|set|pass|add|it'?s|that'?s|means)\b")
-_ERRAND = re.compile(r"(?i)let'?s (?:add|build|fix|write|make|create|implement|start|work on)\b")
-_THEN_A_RULE = re.compile(r"(?i),? (?:and|but) (?=(?:we |please )?(?:always|never)\b|from now on\b)")
-_PRONOUN = re.compile(r"(?i)(?:it|its|they|those|these)\b")
-_KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
-    (cues.DECISION, "decision"),
-    (cues.PREFERENCE, "preference"),
-    (cues.LIMIT, "constraint"),
-    (cues.STANDING, "convention"),
-    (cues.ABSOLUTE, "convention"),
-    (cues.OBJECTION, "convention"),
-    (cues.OBLIGATION, "constraint"),
-    (cues.HARM, "gotcha"),
-    (cues.FAMILIES["ban"], "convention"),
-    (cues.PLACE, "convention"),
-    (cues.PLURAL, "convention"),
-    (cues.FAMILIES["team"], "convention"),
-)
+_THEN_A_RULE = re.compile(r"(?i),? (?:and|but) (?=(?:we |please )?(?:always|never) \w+ (?!it\b|them\b)|from now on\b)")
+_MAX_PER_PROMPT = 5
 
 
-def statements(turns: Sequence[Turn], classifier: Classifier) -> list[Draft]:
+def statements(turns: Sequence[Turn]) -> list[Draft]:
+    """Find the rules that still stand at the end of the turns."""
     drafts: list[Draft] = []
     previous = -1
     for index, turn in enumerate(turns):
         if turn.role != "user":
             continue
-        said = remarks(turn.text, by_topic=True)
-        brief = sum(len(remark.text) for remark in said) > _BRIEF or bool(_DOCUMENT.search(turn.text))
-        before = len(drafts)
-        for place, remark in enumerate(said[:_MAX_WEIGHED]):
-            latest = index if place else previous
-            if not brief:
-                withdraw(drafts, remark, latest)
-            rest = after_retraction(remark)
-            core = rest and _core(rest, classifier, _bar(turns, index, rest, brief=brief))
-            draft = _draft(turns, index, rest, *core) if rest and core else None
-            draft = draft if brief else revised(drafts, draft, remark, latest, index)
-            if draft and len(drafts) - before < _MAX_PER_PROMPT:
+        before, pasted = len(drafts), is_pasted(turn.text)
+        for remark in remarks(turn.text, by_topic=True):
+            last = drafts[-1] if drafts and drafts[-1].turn >= previous and not pasted else None
+            if taken_back := [place for place, text in enumerate(remark.sentences) if _RETRACTION.search(text)]:
+                if last and not any(len(terms(without_filler(text))) > 1 for text in remark.sentences[: taken_back[0]]):
+                    drafts.pop()
+                remark, last = remark.part(taken_back[-1] + 1, len(remark.spans)), None
+            draft = _draft(turns, index, remark, pasted=pasted)
+            if (
+                last
+                and remark.spans
+                and _REVISION.search(remark.text)
+                and (new := _revised(last, draft, remark, index))
+            ):
+                drafts[-1] = new
+            elif draft and len(drafts) - before < _MAX_PER_PROMPT:
                 drafts.append(draft)
         previous = index
     return drafts
 
 
-def is_symptom(draft: Draft) -> bool:
-    """Whether the words may only report a fault. They do, if the agent goes on to find its cause."""
-    quote = draft.lesson.quote
-    rule = _sets_rule(quote) if draft.first == 0 else _claims_to_last(quote)
-    return bool(cues.TROUBLE.search(quote)) and not draft.lesson.correction and not rule
-
-
-def _bar(turns: Sequence[Turn], index: int, remark: Remark, *, brief: bool) -> float:
-    """The log odds that a remark must reach. The classifier sees only its words, and not where it stands."""
-    text = own_words(remark.text)
-    if _RULES_HEADING.search(heading_of(remark)):
-        return -4.0
-    lasting = _claims_to_last(text)
-    if not lasting and all(map(_reports_fault, remark.sentences)):
-        return math.inf
-    if (text.endswith(":") and len(terms(text)) < 6) or (brief and not _sets_rule(text)):
-        return math.inf
-    doubts = (
-        0
-        if cues.STANDING.search(text)
-        else sum(bool(cue.search(text)) for cue in (cues.PASSING, cues.HEDGE, cues.ASKING))
+def is_pasted(message: str) -> bool:
+    """Say whether it is a review, a document or a task's brief. Those are full of rules for one task alone."""
+    impersonal = len(message) > 200 and len(_IDENTIFIER.findall(message)) > 1 and not _PERSON.search(message)
+    return (
+        impersonal
+        or bool(_REVIEW.search(message))
+        or sum(len(one.text) for one in remarks(message, by_topic=False)) > _MAX_TYPED
     )
-    if brief:
-        return 1.0 + doubts
-    if not doubts and (_COMMANDMENT.search(text) or _answers_proposal(turns, index, text)):
-        return -1.5 if _COMMANDMENT.search(text) else -1.0
-    if not lasting:
-        doubts += all(map(cues.TASK.match, remark.sentences)) + 2 * has_pasted_text(remark.message)
-    if (doubts or not lasting) and remark.spans[0][0] == 0 and not cues.OBJECTION.match(text):
-        # The words that set the agent to work are mostly a task or a symptom.
-        return doubts + (1.5 if index == 0 else 0.25)
-    return doubts
 
 
-def _reports_fault(text: str) -> bool:
-    """Says that something went wrong, and nothing of when, why or what to do."""
-    teaches = (cues.REASON, cues.ABSOLUTE, cues.OBLIGATION, cues.WARNING, cues.FAMILIES["condition"], _REMEDY)
-    return bool(_FAULT.search(text)) and not any(cue.search(text) for cue in teaches)
+def _is_kept(text: str) -> bool:
+    """Leave out interjections, and questions that ask for an answer."""
+    return bool(terms(without_filler(text)) and (not _QUESTION.search(text) or _CORRECTING.search(text)))
 
 
-def _answers_proposal(turns: Sequence[Turn], index: int, text: str) -> bool:
-    """Whether the user takes up something that the agent proposed, at enough length to be giving a reason."""
-    if not index or turns[index - 1].role != "assistant" or len(text.split()) < 8:
-        return False
-    proposal = turns[index - 1].text[-600:]
-    return bool(_PROPOSAL.search(proposal) and terms(proposal) & terms(text))
+def _is_errand(text: str) -> bool:
+    return bool(_TASK.match(text) or cues.PASSING.search(text)) and points(text, _WEIGHTS) < _ENOUGH
 
 
-def _core(remark: Remark, classifier: Classifier, bar: float) -> tuple[Remark, str] | None:
-    """The part of a remark that is worth keeping, and its main sentence."""
-    sentences = remark.sentences
-    meant = [place for place, text in enumerate(sentences) if _is_statement(text)]
-    if not meant or bar == math.inf or len(terms(remark.text)) < (1 if _claims_to_last(remark.text) else 2):
+def _draft(turns: Sequence[Turn], index: int, remark: Remark, *, pasted: bool) -> Draft | None:
+    kept = [place for place, text in enumerate(remark.sentences) if _is_kept(text)]
+    claims = [place for place in kept if not _is_errand(remark.sentences[place])]
+    if not claims:
         return None
-    odds = {place: classifier.odds("user", sentences[place]) for place in meant}
-    best = max(meant, key=odds.__getitem__)
-    whole = classifier.odds("user", remark.part(meant[0], meant[-1]).text) if len(meant) > 1 else odds[best]
-    if max(whole, odds[best] - 0.5) < bar:
-        return None
-    kept = [
-        place
-        for place in meant
-        if place == best or not _is_errand(sentences[place], odds[place], opens=not remark.spans[place][0])
-    ]
-    heads = [place for place in kept if _COMMANDMENT.search(sentences[place]) or cues.DECISION.search(sentences[place])]
-    heads += [place for place in kept if odds[place] > 0]
-    main = next((place for place in heads if not _LEANING.search(without_filler(sentences[place]))), best)
-    return remark.part(kept[0], kept[-1]), sentences[main]
-
-
-def _is_statement(text: str) -> bool:
-    """No interjection, no handing over of a secret, and no question, unless that is a polite way to set a rule."""
-    if cues.HEDGE.search(text) and len(terms(text)) < 4:
-        return False
-    if MASK in text and len(terms(text) - _HANDOVER) < 4 and not _sets_rule(text):
-        return False
-    if not terms(without_filler(text)) and not cues.STANDING.search(text):
-        return False
-    polite = re.match(r"(?i)(?:\w+,? )?(?:can|could|would|will) you\b", text)
-    return not cues.QUESTION.search(text) or bool(polite and (_claims_to_last(text) or " stop " in text))
-
-
-def _claims_to_last(text: str) -> bool:
-    ours = cues.FAMILIES["team"].search(text) and not cues.TASK.match(text) and not cues.ASKING.search(text)
-    return bool(ours) or any(cue.search(text) for cue in (cues.STANDING, cues.DECISION, cues.PREFERENCE, _COMMANDMENT))
-
-
-def _sets_rule(text: str) -> bool:
-    """In so many words, as it takes to stand out in a brief or a pasted document."""
-    return any(cue.search(text) for cue in (_OUR_WAY, _COMMANDMENT, cues.STANDING, cues.DECISION, cues.PREFERENCE))
-
-
-def _is_errand(text: str, odds: float, *, opens: bool) -> bool:
-    """An order after a lesson may be its remedy. One that opens the prompt is the task, unless it says when or why."""
-    if opens and (cues.TASK.match(text) or _ERRAND.match(text)):
-        lasting = (cues.STANDING, cues.ABSOLUTE, cues.REASON, cues.FAMILIES["condition"], cues.FAMILIES["every"])
-        if not any(cue.search(text) for cue in lasting):
-            return True
-    return odds < -1.5 and bool(cues.REQUEST.match(text) or cues.PASSING.search(text))
-
-
-def _draft(turns: Sequence[Turn], index: int, remark: Remark, core: Remark, main: str) -> Draft:
-    main, first = _without_task(main), _without_task(core.sentences[0])
-    said = [without_filler(first) or first, *core.sentences[1:]]
-    body = " ".join(map(sentence, said))
+    core = remark.part(claims[0], kept[-1])  # An order before the lesson is the task, and one after it the remedy.
+    text = own_words(remark.part(claims[0], claims[-1]).text)
+    explicit, listed = any(rule.search(text) for rule in _RULES), _RULES_HEADING.search(heading_of(remark) or "")
     answers = index > 0 and turns[index - 1].role != "user"
-    objects = cues.OBJECTION.match(remark.message) or cues.FAMILIES["contrast"].search(core.text)
-    asked = answers and turns[index - 1].text.endswith("?")
-    correction = answers and not asked and bool(objects or turns[index].interrupted or turns[index - 1].interrupted)
-    leans = len(terms(main)) < 3 or any(_LEANING.search(text) for text in (said[0], without_filler(main)))
-    picks = _answers_proposal(turns, index, remark.text) or (asked and len(terms(body)) < 7)
-    context = list(_context(turns, index, remark, core)) if leans or picks else []
-    task = _task(turns, index) if context else None
+    score = points(text, _WEIGHTS) + bool(claims[0] and _OBJECTION.match(remark.text))
+    if index == 0 and not remark.spans[0][0]:
+        score -= 1  # The words that set the agent to work are mostly a task or a symptom.
+    elif len(remark.message) <= _MAX_ASIDE and "?" not in remark.text and _STATES.search(text):
+        score += 1  # Someone who stops to state a fact is explaining something that the agent did not know.
+    if not listed and (score < _ENOUGH or text.endswith(":") or (not explicit and (pasted or len(terms(text)) < 3))):
+        return None
+    first, *rest = core.sentences
+    first = _THEN_A_RULE.split(first)[-1] if _TASK.match(first) else first
+    said = [without_filler(first) or first, *rest]
+    main = max(said, key=lambda text: points(text, _WEIGHTS) - 3 * bool(_LEANING.match(text)))
+    context = []
+    if answers and (len(terms(text)) < 3 or _LEANING.match(said[0])):
+        step = turns[index - 1]
+        replied = [("In reply to", one.text) for one in remarks(step.text, by_topic=False)[-1:]]
+        ran = [("After the agent ran", step.command)] if terms(step.command) & terms(text) or step.interrupted else []
+        context = [("Said with", remark.text), *(replied if step.role == "assistant" else ran)]
+    objects = _OBJECTION.match(remark.message) or _CONTRAST.search(text) or turns[index].interrupted
+    correction = answers and bool(objects) and not turns[index - 1].text.endswith("?")
+    topic = f" ({one_line(context[-1][1], 50)})" if context and len(terms(main)) < 2 else ""
     lesson = compose(
-        _title(said, main, dict(context), task),
-        body,
+        headline(main) + topic,
+        " ".join(map(sentence, said)),
         context,
         quote=core.text,
-        kind=next((kind for cue, kind in _KINDS if cue.search(remark.text)), "convention" if correction else "fact"),
+        kind=next((kind for cue, kind in _KINDS.items() if cue.search(remark.text)), "convention"),
         files=edited_next(turns, index) if correction else (),
         correction=correction,
     )
-    return Draft(lesson, index, index, terms(body))
+    return Draft(lesson, index)
 
 
-def _without_task(text: str) -> str:
-    """As in "add lodash, and always use pnpm". What a rule points back to stays."""
-    parts = _THEN_A_RULE.split(text, maxsplit=1)
-    standalone = len(terms(parts[-1])) > 1 and not re.search(
-        r"(?i)\b(?:it|its|that|this|them|those)\b(?! repo)", parts[-1]
-    )
-    return parts[-1] if standalone and cues.TASK.match(text) and not _sets_rule(parts[0]) else text
-
-
-def _title(said: Sequence[str], main: str, context: dict[str, str], task: str | None) -> str:
-    """A pronoun gets its subject from a short sentence before it, and a bare answer gets it from the exchange."""
-    subject = said[said.index(main, 1) - 1] if main in said[1:] else ""
-    if _PRONOUN.match(main) and len(subject) <= 40 and terms(subject):
-        return headline(f"{subject.rstrip('.!')}: {main[0].lower()}{main[1:]}")
-    title, leans = headline(main), _LEANING.search(without_filler(main))
-    rules = cues.ABSOLUTE.search(title) or cues.FAMILIES["ban"].search(title)
-    if "In reply to" in context and len(terms(title)) < 3 and (leans or not rules):
-        return titled(title, task or context["In reply to"])
-    return title
-
-
-def _context(turns: Sequence[Turn], index: int, remark: Remark, core: Remark) -> Iterator[tuple[str, str]]:
-    """What the words lean on: the request that they came with, or else the exchange that they answer."""
-    opening = remark.message[remark.spans[0][0] : core.spans[0][0]]
-    if len(terms(without_filler(opening))) > 1 and _LEANING.search(without_filler(core.sentences[0])):
-        yield "Said with", opening
-    if (remark.spans[0][0] or opens_topic(remark)) and not _LEANING.search(without_filler(core.text)):
-        return
-    for step in islice(earlier(turns, index), 1):
-        if step.role == "assistant":
-            said = remarks(step.text, by_topic=False)
-            if said and len(terms(said[-1].text)) > 1:
-                yield "In reply to", said[-1].text
-        elif step.tool_kind == "shell" and (step.interrupted or terms(step.command) & terms(core.text)):
-            yield "After the agent ran", step.command
-
-
-def _task(turns: Sequence[Turn], index: int) -> str | None:
-    """The latest prompt that asked for something, or else the one that opened the conversation."""
-    for turn in earlier(turns, index):
-        said = remarks(turn.text, by_topic=True) if turn.role == "user" else []
-        opening = said[0].sentences[0] if said else ""
-        if len(terms(opening)) > 1 and (cues.REQUEST.search(opening) or turn is turns[0]):
-            # A rule is no task, and may have been taken back since.
-            ruling = _COMMANDMENT.search(opening) or cues.ABSOLUTE.search(opening)
-            return None if ruling or MASK in opening else opening
-    return None
+def _revised(old: Draft, new: Draft | None, remark: Remark, index: int) -> Draft | None:
+    """Give the rule in its last form. A change too short to stand alone, as "make that 90", keeps the first words."""
+    if new and overlap(new.terms, old.terms) >= 0.3:
+        return new
+    if new or not (re.search(r"\d", remark.text) or terms(remark.text) & old.terms):
+        return None
+    change = sentence(without_filler(remark.text))
+    title = f"{one_line(old.lesson.title, 55)} (changed: {headline(change)})"
+    body = f"{old.lesson.body} Then changed: {change}"
+    return Draft(compose(title, body, (), quote=remark.text, kind=old.lesson.kind), index)

@@ -1,8 +1,9 @@
 """Writing a lesson so that it stands alone."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from memdesk.model.conversation import Lesson, Turn
 from memdesk.model.records import Kind
@@ -67,11 +68,6 @@ def headline(text: str) -> str:
     return one_line(text, _MAX_TITLE)
 
 
-def titled(title: str, topic: str) -> str:
-    """For a title that does not say what it is about."""
-    return f"{title} ({one_line(topic.rstrip('.?!'), max(_MAX_TITLE - len(title) - 3, 20))})"
-
-
 def compose(
     title: str,
     body: str,
@@ -103,24 +99,13 @@ def compose(
 @dataclass(frozen=True, slots=True)
 class Draft:
     lesson: Lesson
-    first: int
-    last: int
-    """The turns that it was drawn from."""
-    terms: frozenset[str]
-    """Of the lesson itself, without its context."""
+    turn: int
+    """The place of the turn that it quotes."""
 
-
-def earlier(turns: Sequence[Turn], index: int) -> Iterator[Turn]:
-    """Nearest first."""
-    return (turns[place] for place in range(index - 1, max(index - REACH, 0) - 1, -1))
-
-
-def rest_of_exchange(turns: Sequence[Turn], index: int) -> Iterator[Turn]:
-    """What the agent did next, before the user spoke again."""
-    for place in range(index + 1, min(index + REACH, len(turns))):
-        if turns[place].role == "user":
-            return
-        yield turns[place]
+    @property
+    def terms(self) -> frozenset[str]:
+        """Those of the lesson itself, without its context."""
+        return terms(self.lesson.body.partition("\n")[0])
 
 
 def is_edit(turn: Turn) -> bool:
@@ -129,5 +114,6 @@ def is_edit(turn: Turn) -> bool:
 
 def edited_next(turns: Sequence[Turn], index: int) -> list[str]:
     """The files changed in answer to a turn. Many files mean a task, and say nothing of where a lesson applies."""
-    files = list(dict.fromkeys(turn.file for turn in rest_of_exchange(turns, index) if is_edit(turn)))
+    exchange = takewhile(lambda turn: turn.role != "user", turns[index + 1 : index + REACH])
+    files = list(dict.fromkeys(turn.file for turn in exchange if is_edit(turn)))
     return files if len(files) <= 3 else []
