@@ -170,7 +170,7 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
         if candidate.scripted:
             facts.append("from a script's prompt")
         if candidate.repeats > 1:
-            facts.append(f"in {candidate.repeats} sessions")
+            facts.append(f"met in {candidate.repeats} sessions")
         if candidate.revises:
             facts.append(f"revises {candidate.revises}")
         if candidate.relapse:

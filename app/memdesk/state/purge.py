@@ -45,7 +45,8 @@ def forget(db: Connection, records: Sequence[Record], whole_project: str | None)
     db.execute(tables.excerpts.delete().where(_is_in(tables.excerpts.c.session, sessions)))
     for table in (tables.staged, tables.citations):
         db.execute(table.delete())
-    db.execute(tables.marks.delete().where(tables.marks.c.key.startswith("gone symbols ")))
+    for prefix in ("gone symbols ", "repeat "):
+        db.execute(tables.marks.delete().where(tables.marks.c.key.startswith(prefix)))
     db.execute(tables.recalls.update().values(excerpt="", missed=[]))
     db.execute(tables.sessions.update().values(last_prompt="", last_reply=""))
 

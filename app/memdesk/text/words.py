@@ -38,9 +38,6 @@ STOP_WORDS |= _set(
 )
 """Left out of search terms. The index and the ranking's fitted weights depend on exactly these."""
 
-GRAMMAR_WORDS = _FUNCTION_WORDS | _INSTRUCTING | _set("a doesnt each go goes i ill im never , . ? : ;")
-"""Kept as they are in the rules classifier's word pairs. Its fitted weights depend on exactly these."""
-
 COMMON_WORDS = _FUNCTION_WORDS | _CONVERSATIONAL | _INSTRUCTING
 COMMON_WORDS |= _set("actually go goes instead ll make never ok re redacted sorry ve wait yes")
 """Left out when the rules distiller compares the subjects of two texts."""

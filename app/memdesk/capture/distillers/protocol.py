@@ -49,7 +49,6 @@ class Distilled:
     """How many lessons were dropped because their quote was not found."""
     withdrawn: dict[int, int | None] = field(default_factory=dict)
     """Its earlier candidates that the excerpt takes back, each with the candidate that it had replaced."""
-    reworded: dict[int, Candidate] = field(default_factory=dict)
     open_turns: list[str] | None = None
     """The turns that it will read again with the next excerpt, if it reads any again."""
     open_lessons: dict[str, str] = field(default_factory=dict)

@@ -60,7 +60,7 @@ def _traits(detail: CandidateDetail) -> Content:
     return joined(
         [
             ("a correction", WARN) if candidate.correction else None,
-            (f"came up in {candidate.repeats} sessions", WARN) if candidate.repeats > 1 else None,
+            (f"met in {candidate.repeats} sessions", WARN) if candidate.repeats > 1 else None,
             ("every project", CODE) if draft.project is None else None,
             (f"{draft.visibility} {draft.agent or ''}".strip(), MUTED if draft.visibility == "private" else CODE),
             ("pinned", CODE) if draft.pinned else None,
