@@ -32,7 +32,7 @@ _MAX_SENT = 4000
 MAX_PER_ROUND = 4
 _MAX_PER_FAILURE = 3
 _NEAR_MISS = 0.35
-_MAX_LISTED = 400
+_MAX_LISTED = 250
 """Of the newest records and of the most served, this many each are considered for the index of titles."""
 _LASTING_KINDS = ("constraint", "convention", "preference", "gotcha")
 
@@ -155,12 +155,13 @@ class Recaller:
     def titles(self, left_out: Collection[str]) -> tuple[list[str], int]:
         """Return the titles for the index, most useful first, and the number of records that it could list."""
         index, useful = self._index(), servings.usefulness(self.runtime.queue, _MAX_LISTED)
-        imported = index.containing(", lesson ", self._scope, _MAX_LISTED, 0)
+        rows = index.newest_titles(self._scope, _MAX_LISTED, useful)
+        imported = filter(None, (index.get(id) for id, _, _, origin in rows if ", lesson " in origin))
         left_out = {*left_out, *already_loaded(self.workspace, imported)}
-        rows = [row for row in index.newest_titles(self._scope, _MAX_LISTED, useful) if row[0] not in left_out]
+        rows = [row for row in rows if row[0] not in left_out]
         rows.sort(key=lambda row: (-useful.get(row[0], 0), row[1] not in _LASTING_KINDS))
         total = len(rows) if len(rows) + len(left_out) < _MAX_LISTED else index.count(self._scope) - len(left_out)
-        return [title for _, _, title in rows], total
+        return [title for _, _, title, _ in rows], total
 
     def serve(
         self,

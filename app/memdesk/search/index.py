@@ -200,12 +200,12 @@ class Index:
 
         return self._file.read(job)
 
-    def newest_titles(self, scope: Scope, limit: int, also: Collection[str] = ()) -> list[tuple[str, str, str]]:
-        """List the id, kind and title of the newest records, and of those with the ids in `also`."""
+    def newest_titles(self, scope: Scope, limit: int, also: Collection[str] = ()) -> list[tuple[str, str, str, str]]:
+        """List the id, kind, title and origin of the newest records, and of those with the ids in `also`."""
         found = []
         admitted = tables.admitted(scope, [STORE])
         for condition, values in (admitted, tables.all_of(tables.among("id", also), admitted)):
-            statement = f"SELECT id, kind, {tables.TITLE} FROM records WHERE {condition}"
+            statement = f"SELECT id, kind, {tables.TITLE}, coalesce({tables.ORIGIN}, '') FROM records WHERE {condition}"
             found += self._file.query(f"{statement} ORDER BY created_at DESC, id DESC LIMIT ?", [*values, limit])
         return list(dict.fromkeys(found))
 

@@ -66,7 +66,7 @@ CREATE TABLE word_signs (passage INTEGER PRIMARY KEY, signs BLOB);
 CREATE TABLE dropped (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER)
 """
 _FIELDS = tuple(field.name for field in fields(Record))
-TITLE = f"json_extract(data, '$[{_FIELDS.index('title')}]')"
+TITLE, ORIGIN = (f"json_extract(data, '$[{_FIELDS.index(name)}]')" for name in ("title", "origin"))
 
 Clause = tuple[str, list[object]]
 """A condition in SQL, and its parameters."""
