@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from memdesk.capture.distillers.protocol import _find_quote
 from memdesk.llm.condense import condense
 from memdesk.model.conversation import Turn
 from tests.support.stand_in import StandIn, lesson
@@ -45,6 +46,26 @@ def test_a_long_reply_keeps_its_finding_and_the_question_that_the_user_answers()
     assert reply.text.endswith("Shall I go on?")
     assert len(reply.text) < 700
     assert kept == said
+
+
+def test_an_answer_to_a_question_keeps_more_than_a_remark():
+    points = [f"Step {number} never works without the one before." for number in range(20)]
+    reply = Turn(role="assistant", text=" ".join(points))
+    _, answer, remark = condense([Turn(role="user", text="What went wrong?"), reply, reply])
+    assert points[-1] in answer.text
+    assert points[-1] not in remark.text
+
+
+def test_a_finding_is_kept_whole_and_the_announcement_of_a_look_is_cut():
+    finding = "Good, the driver sends `CREATE ... LIKE` to the replica."
+    [kept] = condense([Turn(role="assistant", text=f"{finding} Let me check that `pool` is not shared.")])
+    assert kept.text == finding
+
+
+@pytest.mark.parametrize("quote", ["make", "`make`", "TOOL Bash: make"])
+def test_a_one_word_command_is_quoted_from_the_call_that_failed(quote):
+    turns = [Turn(role="user", text="Please make it build."), shell("make"), shell("make", "no rule", failed=True)]
+    assert _find_quote(quote, turns, {turn.uuid for turn in turns}) == (2, "make")
 
 
 def test_the_model_gets_the_date_and_a_little_of_what_is_already_written(user):

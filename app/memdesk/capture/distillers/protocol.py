@@ -109,9 +109,11 @@ def _find_quote(quote: str, turns: Sequence[Turn], among: Collection[str]) -> tu
     parts = _ELLIPSIS.split(_SPEAKER_LABEL.sub("", quote).translate(_TYPOGRAPHY))
     words = _EMPHASIS.sub("", max(parts, key=len)).strip("\"' ").split()
     several = sum(any(map(str.isalnum, word)) for word in words) > 1 or _UNSPACED.search("".join(words))
-    if not words or not (several or any(quote == turn.command for turn in turns)):
-        return None
     indexes = [index for index, turn in enumerate(turns) if turn.uuid in among]
+    if not several:
+        calls = [index for index in indexes if words and turns[index].command.strip() in (quote, " ".join(words))]
+        calls.sort(key=lambda index: not turns[index].failed)
+        return (calls[0], turns[calls[0]].command.strip()) if calls else None
     indexes.sort(key=lambda index: turns[index].role != "user")
     texts = [(index, text) for index in indexes for text in (turns[index].text, turns[index].command) if text]
     for index, text in texts:
