@@ -34,8 +34,9 @@ def enqueue(
         if distilled.findings or seen:
             held.enter_context(hold_lock(lock, 600))
         counts = Counts(queue, session, seen, now)
+        findings = counts.merge(distilled.findings)
         by_project: dict[str, Deduplicator] = {}
-        for key, finding in counts.merge(distilled.findings).items():
+        for key, finding in findings.items():
             if (project := finding.candidate.project) not in by_project:
                 there = workspace.at(finding.candidate.folder or workspace.folder)
                 by_project[project] = Deduplicator(queue, runtime.indexed(there), there, session)
@@ -55,7 +56,7 @@ def enqueue(
                 candidates.change(transaction, old.id, source=old.source.removesuffix(SCRIPT_SUFFIX))
         added = {}
         for key, new in fresh.items():
-            at = round(min(distilled.findings[key].turn.at or now, now), 3)  # When it was said, which may be long ago.
+            at = round(min(findings[key].turn.at or now, now), 3)  # When it was said, which may be long ago.
             dated = replace(new, draft=replace(new.draft, created_at=at), created_at=at)
             added[key] = candidates.add(transaction, dated).id
         met = counts.save(transaction, same | added, now + workspace.settings.activity_days * 86_400)
