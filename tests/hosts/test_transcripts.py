@@ -266,6 +266,11 @@ def test_each_answer_follows_its_question(write):
     ]
 
 
+def test_notes_that_repeat_the_answer_are_read_once(write):
+    answered = 'User has answered your questions: "Tabs?"="Never tabs" user notes: Never tabs. You can now continue.'
+    assert texts(write(call("a", "AskUserQuestion"), result("a", answered))) == ["Tabs?", "Never tabs"]
+
+
 def test_the_reason_for_a_refusal_comes_without_the_clients_note(write):
     refused = "The user doesn't want to proceed. To go on, the user said:\nUse uv\n\nNote: The user's next message may"
     assert texts(write(call("a", command="pip"), result("a", refused, is_error=True))) == ["", "Use uv"]

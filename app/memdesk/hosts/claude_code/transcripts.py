@@ -225,7 +225,9 @@ class LineReader:
         elif call.tool == "AskUserQuestion" and (answers := _ANSWER.findall(excerpt(text, _MAX_MESSAGE))):
             for question, answer, notes in answers:
                 yield Turn(role="assistant", text=question)
-                yield from _prompt({}, f"{answer}\n{notes}", interrupted=True)
+                yield from _prompt(
+                    {}, answer if notes.strip() == answer.strip() else f"{answer}\n{notes}", interrupted=True
+                )
         elif call.tool.startswith("mcp__") and "memdesk" in call.tool:
             yield replace(call, failed=failed)  # Its output is stored records, which must not be learned again.
         else:
