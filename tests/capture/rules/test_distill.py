@@ -141,6 +141,17 @@ def test_a_correction_may_come_as_a_question():
     assert lesson.correction
 
 
+def test_a_conceded_correction_gets_the_agents_restatement():
+    start = (
+        user("add the export"),
+        agent("Done."),
+        user("hmm, shouldn't the exported dates be in UTC instead of the local time of whoever asked?"),
+    )
+    (lesson,) = lessons(*start, agent("You're right. Exported dates are compared across regions, so they need UTC."))
+    assert "The agent agreed: Exported dates are compared across regions" in lesson.body
+    assert not any("agreed" in one.body for one in lessons(*start, agent("The exported dates already are.")))
+
+
 def test_a_hooks_refusal_is_a_lesson_with_its_triggers():
     refusal = "PreToolUse:Bash hook error: [guard.sh]: npm install is blocked here. Use pnpm."
     call = Turn(role="tool", tool="Bash", tool_kind="shell", command="cd web && npm install", text=refusal, failed=True)

@@ -15,9 +15,10 @@ def opening(source: str) -> re.Pattern[str]:
     return re.compile(rf"{lead}(?:{source})(?![\w-])", re.IGNORECASE)
 
 
-def points(text: str, weights: Mapping[re.Pattern[str], int]) -> int:
-    """Add up the weights of the families that the text holds."""
-    return sum(weight for cue, weight in weights.items() if cue.search(text.replace("’", "'")))
+def signs(text: str, pro: Mapping[str, re.Pattern[str]], contra: Mapping[str, re.Pattern[str]]) -> dict[str, float]:
+    """Give 1 for each family in `pro` that the text holds, -1 for each in `contra`, and 0 for the rest."""
+    text = text.replace("’", "'")
+    return {name: (1 if name in pro else -1) * bool(cue.search(text)) for name, cue in {**pro, **contra}.items()}
 
 
 PASSING = any_of(
@@ -41,6 +42,13 @@ HARM = any_of(
 FAULT = any_of(
     r"fail(?:s|ed|ing)?|errors?|bug|broken?|crash\w*|slow|flaky|at random|is missing|not working|doesn'?t work"
 )
+TOOLING = any_of(
+    r"hooks?|CI|sandbox|docker|containers?|images?|shell|bash|env\w*|tools?|CLI|SDK|API|MCP|packages?|librar\w+"
+    r"|plugins?|drivers?|builds?|bundle\w*|compiler|linter|cache[sd]?|migrations?|(?:re)?generate[sd]|versions?|proxy"
+    r"|production|staging|workers?|runner|headers?|database|transaction|macOS|linux|windows|servers?|scripts?"
+    r"|config\w*|deploy\w*|releases?|browsers?|framework|runtime|dependenc\w+"
+)
+"""The tools and the setting outlast the task. A fault in the code at hand is gone once it is fixed."""
 TRANSIENT = any_of(
     r"transient|flak[ey]|outage|timed out|ETIMEDOUT|ECONNRESET|EAI_AGAIN|50[234]|temporar(?:y|ily)|EADDRINUSE"
     r"|already in use|connection reset"

@@ -4,12 +4,13 @@ The latest turns are distilled again with each new one. A lesson that the new tu
 queue, unless someone has reviewed it meanwhile.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from memdesk.capture.distillers.protocol import Distilled, Finding, verify_lesson
 from memdesk.capture.distillers.rules.findings import choices, findings
 from memdesk.capture.distillers.rules.recoveries import recoveries
+from memdesk.capture.distillers.rules.scoring import Weights, fitted
 from memdesk.capture.distillers.rules.statements import statements
 from memdesk.capture.distillers.rules.wording import Draft, overlap
 from memdesk.model.conversation import Excerpt, Lesson, Turn
@@ -27,12 +28,13 @@ _LEAD_IN = 16
 """Where the turns do not go back to the session's start, the first lack their context and are only context."""
 
 
-def distill(turns: Sequence[Turn]) -> list[Lesson]:
+def distill(turns: Sequence[Turn], weights: Mapping[str, Weights] | None = None) -> list[Lesson]:
     """Find the lessons in turns that are already redacted, in order."""
+    weights = weights or fitted()
     fixes = [Draft(one.lesson, one.last) for one in recoveries(turns) if one.telling]
     kept: list[Draft] = []
     # Of two drafts of one lesson, the user's words beat a command that was seen to work, and that beats the agent's.
-    for source in (statements(turns), fixes, choices(turns), findings(turns)):
+    for source in (statements(turns, weights["user"]), fixes, choices(turns), findings(turns, weights["agent"])):
         better = list(kept)
         for draft in source:
             retold = (abs(old.turn - draft.turn) < 6 and overlap(old.terms, draft.terms) >= 0.45 for old in better)

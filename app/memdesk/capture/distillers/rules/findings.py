@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from memdesk.capture.distillers.rules import cues
-from memdesk.capture.distillers.rules.cues import any_of, points
+from memdesk.capture.distillers.rules.cues import any_of, signs
+from memdesk.capture.distillers.rules.scoring import Weights, length, margin
 from memdesk.capture.distillers.rules.sentences import Remark, heading_of, remarks
 from memdesk.capture.distillers.rules.wording import (
-    REACH,
     Draft,
     compose,
     edited_next,
@@ -20,54 +20,38 @@ from memdesk.capture.distillers.rules.wording import (
 from memdesk.model.conversation import Turn
 
 _LIMIT = any_of(
-    r"(?:doesn't|does not|don't|do not|can't|cannot|won't|never) (?!\w+ed\b|exist|need|matter|seem|make|match"
-    r"|work\b)[\w-]+"
-    r"|but \S+(?: \S+){0,3} (?:doesn't|does not|don't)"
-    r"|(?:is|are)(?:n't| not) (?:available|supported|allowed|installed|included|loaded)|only (?:\w+[^\Ws]s|\w+ed)"
-    r"|must(?! be (?:in|with|from)\b| have)|needs? to be|ha(?:s|ve) to be|requires|by default|out of (?:date|sync)"
-    r"|relative to"
+    r"(?:doesn't|does not|don't|do not|can't|cannot|won't|never|isn't|aren't|(?:is|are) not)|only \w+(?:s|ed)|must"
+    r"|needs? to be|ha(?:s|ve) to be|requires|by default"
 )
-"""How a thing behaves, in the present tense. What happened once is told in the past."""
-_CONSEQUENCE = re.compile(r", (?:so|which means) (?!I\b|we\b|let\b)")
 _CAUSE = any_of(
     r"root cause|gotcha|the catch|the (?:real |actual )?(?:cause|culprit|problem|issue|reason)|caused by|turns out"
     r"|found (?:it|the)|that explains|that's why|by design"
 )
-_WEIGHTS = {
-    _CAUSE: 1,
-    cues.REASON: 1,
-    cues.HARM: 2,
-    _LIMIT: 1,
-    # The tools and the setting outlast the task. A fault in the code at hand is gone once it is fixed.
-    any_of(
-        r"hooks?|CI|sandbox|docker|containers?|images?|shell|bash|env\w*|tools?|CLI|SDK|API|MCP|packages?|librar\w+"
-        r"|plugins?|drivers?|builds?|bundle\w*|compiler|linter|cache[sd]?|migrations?|(?:re)?generate[sd]|versions?"
-        r"|proxy"
-        r"|production|staging|workers?|runner|headers?|database|transaction|macOS|linux|windows"
-    ): 1,
-    re.compile(r"(?<=[a-z,] )[A-Z][a-z]+[A-Za-z]*\b(?![`(])"): 1,  # A product's name.
-    any_of(
-        r"now|currently|the current|lines? \d+|this (?:function|test|file|change)|the tests? (?:is|expects)|looking at"
-        r"|bug|regression"
-    ): -2,
-    any_of(r"I|me|we|our|you"): -1,
-    re.compile(r"(?:`\w*[a-z][A-Z][^`]*`[^`]*){3}"): -1,  # A walk through the code.
-    cues.HEDGE: -2,
+_PRO = {
+    "limit": _LIMIT,
+    "harm": cues.HARM,
+    "reason": cues.REASON,
+    "contrast": any_of(r"but|instead|rather than|not|unless|without"),
+    "tooling": cues.TOOLING,
+    "command": re.compile(r"`(?:[a-z][\w-]* [a-z-]|--|\$?[A-Z]+_[A-Z]|\.\w)"),
 }
-_ENOUGH = 3
+_CONTRA = {
+    "progress": any_of(r"now|already|currently|the current|still"),
+    "checks": any_of(r"tests?|pass(?:es|ed|ing)?|lint\w*|unused|pre-existing"),
+    "person": any_of(r"I|me|we|our|your?"),
+    "hedge": cues.HEDGE,
+}
+_LOOKING = re.compile(r"(?i)(?:let me|I'll) (?:\w+ )?(?:check|look|read|see|verify|investigate|find)")
 _NARRATION = re.compile(
     r"(?i)\W*(?:(?:but|and|so|also|first),? )?(?:I\b|let me|let's|now\b|need to|(?:added|updated|created|changed"
     r"|removed|fixed|moved|renamed|implemented)\b)|.*[?:]$"
 )
+_PLAN = any_of(r"plan|next|steps|to-?do|options")
 _WAY_ROUND = any_of(r"(?:let me|I'll|need to) (?:use|pass|set|switch)|(?:different|another|simpler) approach|instead")
 _RECALLED = any_of(r"memdesk|(?:from|in|per) (?:the|my|your) (?:notes?|memory)|(?:previous|earlier|last) session")
-_TROUBLE = any_of(
-    r"hang\w*|stuck|wrong|why|sometimes|missing|\w+n't|not|never|keeps?|twice|time[sd]? ?outs?|[45]\d\d\w*"
-    r"|stale|empty|but"
-)
 _DISPROVED = any_of(r"still (?:broken|fail\w*|happen\w*|the same)|didn'?t (?:work|help|fix)|same (?:error|problem)")
 _MAX_REPLY = 700
-"""A longer reply is a report, and so is a list. Those describe the work in the words of a diagnosis."""
+"""A longer reply is a report, which describes the work in the words of a diagnosis."""
 
 _ASSENT = re.compile(
     r"(?i)(?:y(?:es|ep|eah)|ok(?:ay)?|sure|agreed|makes sense|sounds good|good call|go ahead|(?:let'?s )?do (?:it"
@@ -78,8 +62,8 @@ _ADVICE = re.compile(r"I(?:'d| would)? (?:recommend|suggest|go with|pick|choose)
 _VERDICT = any_of(r"(?:fits?|works?) best|(?:is|are) the (?:better|best|right|safer) (?:fit|choice|option)")
 
 
-def findings(turns: Sequence[Turn]) -> Iterator[Draft]:
-    """Find the traps. One that closely follows another is mostly the same one, told again."""
+def findings(turns: Sequence[Turn], weights: Weights) -> Iterator[Draft]:
+    """Find the traps, at most one in a reply."""
     prompt = ""
     for spoke, group in groupby(range(len(turns)), lambda index: turns[index].role == "user"):
         exchange = list(group)
@@ -89,45 +73,49 @@ def findings(turns: Sequence[Turn]) -> Iterator[Draft]:
         after = turns[exchange[-1] + 1 : exchange[-1] + 2]
         if all(turns[index].role != "tool" for index in exchange) or any(_DISPROVED.search(one.text) for one in after):
             continue
-        last = -REACH
         for index in exchange:
-            if index - last > 4 and (draft := _trap(turns, index, prompt)):
-                last = index
-                yield draft
+            best = max(traps(turns, index, prompt), key=lambda one: margin(one.signals, weights), default=None)
+            if best and margin(best.signals, weights) >= 0:
+                yield best
 
 
-def _trap(turns: Sequence[Turn], index: int, prompt: str) -> Draft | None:
+def traps(turns: Sequence[Turn], index: int, prompt: str) -> Iterator[Draft]:
+    """Yield each remark in a reply that explains something, without the narration around it."""
     reply = turns[index].text
     if turns[index].role != "assistant" or _RECALLED.search(reply) or cues.OWN_SLIP.search(reply):
-        return None
-    reported = cues.FAULT.search(prompt[:300]) or _TROUBLE.search(prompt[:300])
-    troubled = bool(reported) or any(turn.failed for turn in turns[max(index - 3, 0) : index])
+        return
     symptom = [("Symptom", prompt)] if len(prompt) < 200 and cues.FAULT.search(prompt) else []
     for remark in remarks(reply, by_topic=False):
+        claims = [place for place, text in enumerate(remark.sentences) if not _NARRATION.match(text)]
+        if not claims or _PLAN.search(heading_of(remark) or ""):
+            continue
+        claim, after = remark.part(claims[0], claims[-1]), "".join(remark.sentences[claims[-1] + 1 :][:1])
+        text = without_filler(claim.text)
         above = reply[max(remark.spans[0][0] - 30, 0) : remark.spans[0][0]]
         headed = "#" in above and bool(_CAUSE.search(above))
-        named = headed or bool(_CAUSE.search(remark.text))
-        claims = [place for place, text in enumerate(remark.sentences) if not _NARRATION.match(text)]
-        limits = [text for place in claims if _is_limit(text := remark.sentences[place], named=named)]
-        is_report = len(reply) > _MAX_REPLY and not named
-        if not limits or is_report or heading_of(remark) is not None:
-            continue
-        claim, after = remark.part(claims[0], claims[-1]), remark.sentences[claims[-1] + 1 :]
-        context = symptom + [("Fix", text) for text in after[:1] if _WAY_ROUND.search(text) and "?" not in text]
+        signals = signs(claim.text, _PRO, _CONTRA) | {
+            "cause": headed or bool(_CAUSE.search(claim.text)),
+            "trouble": bool(cues.FAULT.search(prompt[:300]))
+            or any(one.failed for one in turns[max(index - 3, 0) : index]),
+            "ran": any(
+                one.role == "tool" and one.tool_kind in ("shell", "other") for one in turns[max(index - 2, 0) : index]
+            ),
+            "opening": headed or not remark.spans[0][0],
+            "length": length(text),
+            "looking": -bool(_LOOKING.search(after)),
+            "report": -(len(reply) > _MAX_REPLY and not headed),
+        }
         if (
-            points(claim.text, _WEIGHTS) + headed + troubled + len(context) >= _ENOUGH
-            and len(terms(limits[0]) - terms(prompt)) > 2
+            any(signals[name] for name in ("cause", "limit", "harm", "reason", "contrast"))
+            and len(terms(text) - terms(prompt)) > 3
         ):
-            body = sentence(without_filler(claim.text))
+            main = max(
+                claim.sentences, key=lambda one: sum(signs(without_filler(one), _PRO, {}).values()) + length(one)
+            )
+            context = symptom + ([("Fix", after)] if _WAY_ROUND.search(after) and "?" not in after else [])
             files = edited_next(turns, index)
-            lesson = compose(headline(limits[0]), body, context, quote=claim.text, kind="gotcha", files=files)
-            return Draft(lesson, index)
-    return None
-
-
-def _is_limit(text: str, *, named: bool) -> bool:
-    explains = named and cues.REASON.search(text)
-    return bool(explains or _LIMIT.search(text) or cues.HARM.search(text) or _CONSEQUENCE.search(text))
+            lesson = compose(headline(main), sentence(text), context, quote=claim.text, kind="gotcha", files=files)
+            yield Draft(lesson, index, signals)
 
 
 def choices(turns: Sequence[Turn]) -> Iterator[Draft]:

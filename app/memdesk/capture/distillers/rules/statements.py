@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from memdesk.capture.distillers.rules import cues
-from memdesk.capture.distillers.rules.cues import any_of, opening, points
+from memdesk.capture.distillers.rules.cues import any_of, opening, signs
+from memdesk.capture.distillers.rules.scoring import Weights, length, margin
 from memdesk.capture.distillers.rules.sentences import Remark, heading_of, own_words, remarks
 from memdesk.capture.distillers.rules.wording import (
     Draft,
@@ -25,11 +26,13 @@ _STANDING = any_of(
     r"|whenever you|as a rule|(?:new|house|our|team) (?:rule|style|policy|convention|standard)|keep (?:that )?in mind"
     r"|^remember(?! to|,? wh|,? how)|for the record"
     r"|we (?:(?:always|never|only) (?!\w+[^e]ed\b)\w+|prefer|avoid|(?:don'?t|do not) (?:use|do|allow|commit|support))"
+    r"|(?<!can )(?<!if )we use|our (?:\w+ ){1,2}(?:always|never|must)|\w{2,}[^\Wsui]s (?:always|never)"
+    r"|fyi|heads up|watch out|beware|so you know|in this (?:repo|project|codebase)(?=,)"
     r"|(?:you|should|must) (?:always|never)|I (?:already )?told you|you keep|stop \w+ing"
 )
 _ORDER = opening(
     r"(?:always|never) (?!mind|seen|heard|\w+[^e]ed\b|\w+[^\Ws]s\b)\w+|(?:every|each) (?:[\w-]+ ){1,3}(?:gets|needs"
-    r"|must)"
+    r"|must)|(?:don'?t|do not) (?:ever|use)|use [^.?]{1,60}(?:, not| instead of| rather than)"
 )
 _DECISION = any_of(
     r"(?<!n't )decided|final answer|we agreed|settled? on|(?:going|went|stick|sticking|stay|staying) with|we chose"
@@ -39,8 +42,8 @@ _PREFERENCE = any_of(
     r"I(?:'d| would| really| much| always)* (?:prefer|rather|hate|dislike|can'?t stand|never want)|not a fan"
     r"|I like \w+s"
 )
-_RULES = (_STANDING, _ORDER, _DECISION, _PREFERENCE)
-"""Each sets a rule in so many words."""
+_RULE = re.compile("|".join(cue.pattern for cue in (_STANDING, _ORDER, _DECISION, _PREFERENCE)), re.IGNORECASE)
+"""Sets a rule in so many words. That is proposed whatever its score, unless it is asked, hedged or passing."""
 
 _OBJECTION = re.compile(
     r"(?i)^\W*(?:(?:hm+|ugh|oh|um|ah|sorry)\W+)*(?:no+|nope|nah|not|wrong|stop|wait|whoa|actually|but|again"
@@ -55,30 +58,28 @@ _TASK = opening(
     r"|continue|keep \w+ing|let'?s (?:have|add|build|fix|write|make|create|do|remove)|I(?:'d)? (?:need|want|like) (?:a"
     r"|an|to|you|us)"
 )
-_WEIGHTS = {
-    **dict.fromkeys(_RULES, 3),
-    any_of(r"fyi|heads up|careful|watch out|beware|so you know|(?:in|for|on) this (?:repo|project|codebase|team)"): 2,
-    opening(r"(?:don'?t|do not|avoid) (?!commit|push|touch|change|worry|do\b|start|implement|know|forget)\w+"): 2,
-    any_of(r"(?:I|we) (?:don'?t|do not) (?:want|like)|the (?:idea|point|goal) is|on purpose|deliberate|intentional"): 1,
-    opening(r"no \w+s|use|keep(?! \w+ing\b| all)|prefer|make sure|ensure"): 1,
-    any_of(r"always|n?ever|every\w*|only|any(?:thing)?"): 1,
-    any_of(
-        r"our|(?<!can )(?<!do )(?<!if )we(?! (?:should|could|can|need|just|now)\b)|us|(?<=\w )here(?!'| is| are)"
-    ): 1,
-    any_of(
-        r"(?:go|goes|lives?|belongs?|stays?|sits?|comes?|runs?) (?:in|into|under|through|thru|via|from|on|behind|next)"
-    ): 1,
-    opening(r"(?:[\w-]+ ){0,3}\w{2,}[^\Wsui]s (?:are|go|get|have|must|use|live|stay|run|don'?t|can'?t|should)"): 1,
-    any_of(r"should(?:n'?t)?(?! (?:we|I))"): 1,
-    **dict.fromkeys((_OBJECTION, _CONTRAST, _OBLIGATION, cues.REASON, cues.HARM), 1),
-    cues.FAULT: -1,
-    re.compile(r'"[^"]* [^"]*"|\.\w+:\d+|\bline \d'): -1,  # The wording of one screen, or one place in the code.
-    re.compile(f"^(?:{_TASK.pattern})", re.IGNORECASE): -1,
-    any_of(r"I'm|I (?:have to|need to|meant|wanted|was|get|see)"): -1,
-    cues.HEDGE: -2,
-    cues.PASSING: -2,
+_PRO = {
+    "rule": _RULE,
+    "ban": opening(r"(?:don'?t|do not|avoid) (?!worry|know|forget)\w+|no \w+s|use|keep(?! \w+ing\b)|prefer"),
+    "wish": any_of(r"should(?:n'?t)?(?! we| I)|make sure|ensure|(?:don'?t|do not) (?:want|like)|expected|supposed to"),
+    "obligation": _OBLIGATION,
+    "general": any_of(r"always|n?ever|every\w*|only|any(?:thing)?|all|each"),
+    "place": any_of(r"(?:go|goes|lives?|belongs?|stays?|comes?|runs?) (?:in|into|under|through|via|from|on|behind)"),
+    "contrast": _CONTRAST,
+    "reason": cues.REASON,
+    "harm": cues.HARM,
+    "tooling": cues.TOOLING,
 }
-_ENOUGH = 2
+_CONTRA = {
+    "task": re.compile(f"^(?:{_TASK.pattern})", re.IGNORECASE),
+    "question": re.compile(
+        r"(?i)^(?:(?:so|and|ok|but|also),? )*(?:what|whats|why|how|where|which|who|is|are|was|does|did"
+        r"|(?:do|should|can|could|would|will) (?:we|I|it|this|that))\b"
+    ),
+    "fault": cues.FAULT,
+    "hedge": cues.HEDGE,
+    "passing": cues.PASSING,
+}
 _KINDS: dict[re.Pattern[str], Kind] = {
     _DECISION: "decision",
     _PREFERENCE: "preference",
@@ -87,22 +88,17 @@ _KINDS: dict[re.Pattern[str], Kind] = {
     cues.HARM: "gotcha",
 }
 
-_QUESTION = re.compile(
-    r"(?i)\?\W*$|^(?:(?:so|and|ok|but|also),? )*(?:what|whats|why|how|where|which|who|is|are|does|did"
-    r"|(?:do|should|can|could|would|will) (?:we|you|I|it|this|that))\b"
+_CONCEDED = re.compile(
+    r"(?i)[^\n]{0,40}\b(?:you(?:'re| are) (?:\w+ )?right|(?:good|fair|great) (?:point|call|catch|idea)|understood|noted"
+    r"|got it|makes sense|agreed|my mistake|sorry|apolog\w+)\b[\s,.:!—–-]*"
 )
-_CORRECTING = re.compile(
-    r"(?i)\binstead\b|\brather than\b|\bshould\b.*, right\?|\bwhy (?:aren'?t|don'?t|not)\b"
-    r"|\byou (?:please )?(?:stop|always|never)\b"
-)
-"""A question that holds one of these asks for a change, and not for an answer."""
+"""How a reply opens when the user has told the agent something that it did not know."""
 _REVIEW = re.compile(
     r"(?m)^#{1,3} \w|^Requirements:|\]\(http|\bConsider \w+ing\b|\b[Ss]everity\b|^Suggest(?:ion|ed)|\bnit(?:pick)?:"
 )
 _IDENTIFIER = re.compile(r"[a-z][A-Z]\w+|\w_\w+")
 _PERSON = any_of(r"I|me|my|we|our|us|you|your|please|pls")
 _MAX_TYPED = 700
-_MAX_ASIDE = 250
 _VERB = r"(?:is|are|has|gets?|\w+n't|(?<!the )(?<!all )\w{2,}[^\Wsui]s)"
 _STATES = re.compile(rf"(?i)[\w)`] {_VERB} [^.,]+[.,;:] \w|[.,;:] (?:\S+ ){{1,4}}{_VERB} \w")
 """Two clauses or more, of which one has a subject and a verb in the present tense."""
@@ -120,7 +116,7 @@ _THEN_A_RULE = re.compile(r"(?i),? (?:and|but) (?=(?:we |please )?(?:always|neve
 _MAX_PER_PROMPT = 5
 
 
-def statements(turns: Sequence[Turn]) -> list[Draft]:
+def statements(turns: Sequence[Turn], weights: Weights) -> list[Draft]:
     """Find the rules that still stand at the end of the turns."""
     drafts: list[Draft] = []
     previous = -1
@@ -134,7 +130,7 @@ def statements(turns: Sequence[Turn]) -> list[Draft]:
                 if last and not any(len(terms(without_filler(text))) > 1 for text in remark.sentences[: taken_back[0]]):
                     drafts.pop()
                 remark, last = remark.part(taken_back[-1] + 1, len(remark.spans)), None
-            draft = _draft(turns, index, remark, pasted=pasted)
+            draft = _draft(turns, index, remark, weights, pasted=pasted)
             if (
                 last
                 and remark.spans
@@ -158,35 +154,44 @@ def is_pasted(message: str) -> bool:
     )
 
 
-def _is_kept(text: str) -> bool:
-    """Leave out interjections, and questions that ask for an answer."""
-    return bool(terms(without_filler(text)) and (not _QUESTION.search(text) or _CORRECTING.search(text)))
-
-
 def _is_errand(text: str) -> bool:
-    return bool(_TASK.match(text) or cues.PASSING.search(text)) and points(text, _WEIGHTS) < _ENOUGH
+    return bool(text.endswith("?") or _TASK.match(text) or cues.PASSING.search(text)) and not _RULE.search(text)
 
 
-def _draft(turns: Sequence[Turn], index: int, remark: Remark, *, pasted: bool) -> Draft | None:
-    kept = [place for place, text in enumerate(remark.sentences) if _is_kept(text)]
-    claims = [place for place in kept if not _is_errand(remark.sentences[place])]
-    if not claims:
+def _draft(turns: Sequence[Turn], index: int, remark: Remark, weights: Weights, *, pasted: bool) -> Draft | None:
+    kept = [place for place, text in enumerate(remark.sentences) if terms(without_filler(text))]
+    if not kept:
         return None
-    core = remark.part(claims[0], kept[-1])  # An order before the lesson is the task, and one after it the remedy.
-    text = own_words(remark.part(claims[0], claims[-1]).text)
-    explicit, listed = any(rule.search(text) for rule in _RULES), _RULES_HEADING.search(heading_of(remark) or "")
+    # An order before the lesson is the task, and one after it the remedy.
+    core = remark.part(next((place for place in kept if not _is_errand(remark.sentences[place])), kept[0]), kept[-1])
+    text = own_words(core.text)
     answers = index > 0 and turns[index - 1].role != "user"
-    score = points(text, _WEIGHTS) + bool(claims[0] and _OBJECTION.match(remark.text))
-    if index == 0 and not remark.spans[0][0]:
-        score -= 1  # The words that set the agent to work are mostly a task or a symptom.
-    elif len(remark.message) <= _MAX_ASIDE and "?" not in remark.text and _STATES.search(text):
-        score += 1  # Someone who stops to state a fact is explaining something that the agent did not know.
-    if not listed and (score < _ENOUGH or text.endswith(":") or (not explicit and (pasted or len(terms(text)) < 3))):
+    reply = "".join(turn.text for turn in turns[index + 1 : index + 2] if turn.role == "assistant")
+    conceded = _CONCEDED.match(reply) if answers else None
+    signals = signs(text, _PRO, _CONTRA) | {
+        "objection": bool(_OBJECTION.match(remark.text)),
+        "statement": bool(_STATES.search(text)),
+        # Someone who stops only to state a fact is explaining something that the agent did not know.
+        "aside": answers and len(remark.message) < 200 and "?" not in remark.text and bool(_STATES.search(text)),
+        "conceded": bool(conceded),
+        "length": length(text),
+        "opening": -(index == 0 and not remark.spans[0][0]),
+        "first": -(index == 0),
+        "long": -(len(remark.message) > 300),
+    }
+    firm = any(
+        _RULE.search(one) and not any(_CONTRA[name].search(one) for name in ("question", "hedge", "passing"))
+        for one in map(own_words, core.sentences)
+    )
+    listed = _RULES_HEADING.search(heading_of(remark) or "")
+    asked = _CONTRA["question"].match(text) and not (conceded or signals["contrast"] or signals["wish"])
+    likely = not pasted and not asked and len(terms(text)) >= 3 and margin(signals, weights) >= 0
+    if not listed and (text.endswith(":") or not (firm or likely)):
         return None
     first, *rest = core.sentences
     first = _THEN_A_RULE.split(first)[-1] if _TASK.match(first) else first
     said = [without_filler(first) or first, *rest]
-    main = max(said, key=lambda text: points(text, _WEIGHTS) - 3 * bool(_LEANING.match(text)))
+    main = max(said, key=lambda text: sum(signs(text, _PRO, _CONTRA).values()) - 3 * bool(_LEANING.match(text)))
     context = []
     if answers and (len(terms(text)) < 3 or _LEANING.match(said[0])):
         step = turns[index - 1]
@@ -196,6 +201,10 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, *, pasted: bool) -
     objects = _OBJECTION.match(remark.message) or _CONTRAST.search(text) or turns[index].interrupted
     correction = answers and bool(objects) and not turns[index - 1].text.endswith("?")
     topic = f" ({one_line(context[-1][1], 50)})" if context and len(terms(main)) < 2 else ""
+    if conceded and not firm:  # The agent says in full what the user only pointed at.
+        retold = [one for part in remarks(reply[conceded.end() :], by_topic=False)[:2] for one in part.sentences]
+        closest = max(retold, key=lambda one: len(terms(one) & terms(text)), default="")
+        context += [("The agent agreed", without_filler(closest))] if terms(closest) & terms(text) else []
     lesson = compose(
         headline(main) + topic,
         " ".join(map(sentence, said)),
@@ -205,7 +214,7 @@ def _draft(turns: Sequence[Turn], index: int, remark: Remark, *, pasted: bool) -
         files=edited_next(turns, index) if correction else (),
         correction=correction,
     )
-    return Draft(lesson, index)
+    return Draft(lesson, index, signals)
 
 
 def _revised(old: Draft, new: Draft | None, remark: Remark, index: int) -> Draft | None:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
+from memdesk.capture.distillers.rules.scoring import Signals
 from memdesk.model.conversation import Lesson, Turn
 from memdesk.model.records import Kind
 from memdesk.text.strings import one_line
@@ -101,6 +102,7 @@ class Draft:
     lesson: Lesson
     turn: int
     """The place of the turn that it quotes."""
+    signals: Signals = field(default_factory=dict)
 
     @property
     def terms(self) -> frozenset[str]:
