@@ -257,3 +257,18 @@ def test_a_trigger_is_found_under_any_of_its_keys_in_a_text_that_holds_it(trigge
     for one in triggers_of(Record(title="t", body="b", commands=(trigger,))):
         assert step.matches(one.field, one.pattern)
         assert set(one.keys) <= step.keys()
+
+
+@pytest.mark.parametrize(
+    ("trigger", "command", "matches"),
+    [
+        ("go test", "cargo test", False),
+        ("go test", "cargo build;go test", True),
+        ("npm install", "pnpm install", False),
+        ("/deploy.sh", "bin/deploy.sh", True),
+    ],
+)
+def test_a_command_matches_from_the_start_of_a_word(user, trigger, command, matches):
+    user.store(LESSON, commands=(trigger,), guard=True)
+    assert (LESSON in run(user.conversation(), command).context) == matches
+    assert (LESSON in before(user.conversation(), command)) == matches

@@ -93,19 +93,20 @@ class Step:
             return f" {pattern} " in self._phrase
         if field == "file":
             return any(_path_matches(pattern, path) for path in self.files)
-        return pattern in (self._error if field == "error" else self._command)
+        text, split = self._error if field == "error" else self._command
+        return _starts_a_word(pattern, text) or _starts_a_word(pattern, split)
 
     @cached_property
     def _phrase(self) -> str:
         return f" {' '.join(terms(_ends(self.words)))} "
 
     @cached_property
-    def _command(self) -> str:
-        return _fold(_ends(self.command))
+    def _command(self) -> tuple[str, str]:
+        return _spellings(_ends(self.command))
 
     @cached_property
-    def _error(self) -> str:
-        return _fold(_ends(self.error))
+    def _error(self) -> tuple[str, str]:
+        return _spellings(_ends(self.error))
 
 
 def triggers_of(record: Record) -> dict[Trigger, str]:
@@ -160,6 +161,16 @@ def _path_matches(pattern: str, path: str) -> bool:
         if not reached:
             return False
     return True
+
+
+def _starts_a_word(pattern: str, text: str) -> bool:
+    """Say whether the text holds the pattern, and not as the end of a longer word: `go test` is not in `cargo test`."""
+    return pattern in text and bool(re.search(rf"(?:(?<![a-z0-9])|(?![a-z0-9])){re.escape(pattern)}", text))
+
+
+def _spellings(text: str) -> tuple[str, str]:
+    """Return the text as it is compared, and again with the words of each camel-case name apart."""
+    return _fold(text), _fold(_CAMEL_CASE.sub(" ", text))
 
 
 def _fold(text: str) -> str:
