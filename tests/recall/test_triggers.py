@@ -51,6 +51,8 @@ def crowd(user, number=40):
         ("*.sql", "db/001.sql", True),
         ("src/*.ts", "src/deep/a.ts", False),
         ("src/**/*.{ts,tsx}", "src/deep/a.tsx", True),
+        ("{src,lib}/**/*.{ts,tsx}", "lib/deep/a.tsx", True),
+        ("{a,b}" * 50, "c.py", False),
         ("app/[id]/*.tsx", "app/[id]/page.tsx", True),
         ("*concurrent*", "x/nonconcurrent.rs", True),
         ("db\\migrations\\**", "db/migrations/1/up.sql", True),

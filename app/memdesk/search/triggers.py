@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice, product
 from typing import Literal, NamedTuple
 
 from memdesk.model.records import Record
@@ -137,10 +138,8 @@ def _patterns(field: Field, text: str) -> Iterator[str]:
         yield " ".join(terms(text))
     elif field == "file":
         path = text.strip().replace("\\", "/").removeprefix("./").strip("/")
-        if found := _BRACES.search(path):
-            yield from (path[: found.start()] + choice + path[found.end() :] for choice in found[1].split(","))
-        else:
-            yield path
+        choices = (part.split(",") if at % 2 else [part] for at, part in enumerate(_BRACES.split(path)))
+        yield from map("".join, islice(product(*choices), _MAX_PER_FIELD))
     else:
         yield _fold(text)
 
