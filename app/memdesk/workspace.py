@@ -1,5 +1,6 @@
 """Who is calling and from which folder, which every use case needs to know."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,7 +35,7 @@ class Workspace:
 
     def at(self, folder: Path | str, project: Project | None = None) -> Self:
         """Return the same caller in another folder, under that folder's rule."""
-        folder = Path(folder).resolve()
+        folder = Path(os.path.realpath(folder))
         if folder == self.folder and project is None:
             return self
         return replace(self, folder=folder, given_project=project)
@@ -110,7 +111,7 @@ class Workspace:
 
     def name_of(self, file: Path) -> str:
         """Return a file's path from the root of the working tree that holds it, or "" outside the repository."""
-        path = in_main_checkout(file.resolve())
+        path = in_main_checkout(Path(os.path.realpath(file)))  # `resolve` raises on a loop of links.
         top = next(filter(path.is_relative_to, (self.main, self.root)), None)
         return path.relative_to(top).as_posix() if top else ""
 

@@ -274,3 +274,10 @@ def test_a_command_matches_from_the_start_of_a_word(user, trigger, command, matc
     user.store(LESSON, commands=(trigger,), guard=True)
     assert (LESSON in run(user.conversation(), command).context) == matches
     assert (LESSON in before(user.conversation(), command)) == matches
+
+
+def test_a_loop_of_links_does_not_fail_a_round(user):
+    (user.repo / "loop").symlink_to("loop")
+    user.store(LESSON, files=("*.py",))
+    assert LESSON in run(user.conversation(), "cat loop/a.py").context
+    assert LESSON in read(user.conversation(), "loop/a.py").context

@@ -1,5 +1,6 @@
 """One call of a hook: its event, and the reply, writes and jobs that its handler collects."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -65,7 +66,7 @@ class HookCall:
         """Where to recall from: the repository of the file that the agent touched, or of the folder that it is in."""
         name = next((turn.file for turn in self.event.calls if turn.file and turn.tool_kind != "other"), "")
         file = self.workspace.folder / self.event.cwd / name
-        inside = name and file.resolve().is_relative_to(self.workspace.root)
+        inside = name and Path(os.path.realpath(file)).is_relative_to(self.workspace.root)
         return for_recall(self.workspace, file.parent if inside else self.event.cwd)
 
     @property
