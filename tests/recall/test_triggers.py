@@ -281,3 +281,11 @@ def test_a_loop_of_links_does_not_fail_a_round(user):
     user.store(LESSON, files=("*.py",))
     assert LESSON in run(user.conversation(), "cat loop/a.py").context
     assert LESSON in read(user.conversation(), "loop/a.py").context
+
+
+def test_a_guard_holds_a_command_that_takes_in_an_off_folder_and_keeps_none_of_it(user):
+    user.set(off_folders=user.repo / "hr")
+    user.store(LESSON, commands=("rsync",), guard=True)
+    assert LESSON in before(user.conversation(), "rsync -a . walrus:/srv")
+    user.finish_jobs()
+    assert user.holds("walrus") == []

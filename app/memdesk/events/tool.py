@@ -14,9 +14,10 @@ _SEEN_SECONDS = 120
 
 def on_command(call: HookCall) -> None:
     """Hold the command back if a guard matches it that has not done so in this context."""
-    commands = [turn.command for turn in _open_to_recall(call) if turn.tool_kind == "shell"]
-    if commands and (verdict := call.recaller.guards(commands[0])).served:
-        about = redacted_excerpt(commands[0], 400, call.recent_turns())
+    commands = [turn.command for turn in call.event.calls if turn.tool_kind == "shell"]
+    if commands and call.rule.recall and (verdict := call.recaller.guards(commands[0])).served:
+        # A command that reaches into a stricter folder is held back too, but its text is not kept.
+        about = redacted_excerpt(commands[0], 400, call.recent_turns()) if _open_to_recall(call) else ""
         call.inject(call.recaller.serve("guard", verdict, about, call.room, preamble=GUARD_PREAMBLE))
 
 
