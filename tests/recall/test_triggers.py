@@ -289,3 +289,13 @@ def test_a_guard_holds_a_command_that_takes_in_an_off_folder_and_keeps_none_of_i
     assert LESSON in before(user.conversation(), "rsync -a . walrus:/srv")
     user.finish_jobs()
     assert user.holds("walrus") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"), [("mcp__files__read", {"targets": ["hr/pay.txt"]}), ("Grep", {"pattern": "walrus"})]
+)
+def test_any_tool_that_reaches_an_off_folder_leaves_nothing_in_the_home(user, tool, given):
+    user.set(off_folders=user.repo / "hr")
+    user.conversation().tool(tool, given, "Bad row: walrus earns 90k", failed=True)
+    user.finish_jobs()
+    assert user.holds("walrus") == []

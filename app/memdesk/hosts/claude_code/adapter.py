@@ -97,6 +97,7 @@ def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:
         tool_kind=kind,
         command=string(given.get("command")) if kind == "shell" else summary,
         file=string(given.get("file_path") or given.get("notebook_path") or given.get("path")),
+        arguments=transcripts.path_arguments(tool, given),
         failed=failed,
         interrupted=fields.get("is_interrupt") is True,
     )

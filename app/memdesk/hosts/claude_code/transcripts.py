@@ -270,11 +270,14 @@ def _tool_call(block: Json, cwd: str) -> Turn:
         command=command,
         file=file,
         called_in=cwd,
-        arguments=(file,) if file else _path_arguments(tool, given),
+        arguments=path_arguments(tool, given),
     )
 
 
-def _path_arguments(tool: str, given: Json) -> tuple[str, ...]:
+def path_arguments(tool: str, given: Json) -> tuple[str, ...]:
+    """Return those of a call's inputs that may name a path, for the folder rules."""
+    if file := string(given.get("file_path") or given.get("notebook_path"))[:1024]:
+        return (file,)
     folder = string(given.get("path")) or "."
     match tool:
         case "Bash":
