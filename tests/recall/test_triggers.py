@@ -299,3 +299,17 @@ def test_any_tool_that_reaches_an_off_folder_leaves_nothing_in_the_home(user, to
     user.conversation().tool(tool, given, "Bad row: walrus earns 90k", failed=True)
     user.finish_jobs()
     assert user.holds("walrus") == []
+
+
+@pytest.mark.parametrize("size", [10, 50_000, 2_000_000])
+def test_the_agents_account_of_an_off_file_is_not_kept_however_long_the_file(user, size):
+    user.set(off_folders=user.repo / "hr")
+    user.store(LESSON, commands=("make dist",))
+    session = user.conversation()
+    session.ask("look at the pay")
+    read(session, "hr/pay.txt", output="x" * size)
+    session.write("assistant", [{"type": "text", "text": "The walrus earns 90k."}])
+    assert LESSON in run(session, "make dist").context
+    session.answer("So the walrus is well paid.")
+    user.runtime.flush()
+    assert user.holds("walrus") == []

@@ -69,9 +69,9 @@ def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:
     if not workspace.has_stricter_folders:
         return False
     turns = host.tail_turns(Path(event.transcript), _EXCHANGE_BYTES)
-    start = max((place for place, turn in enumerate(turns) if turn.role == "user" and not turn.interrupted), default=0)
+    prompts = [place for place, turn in enumerate(turns) if turn.role == "user" and not turn.interrupted]
     reply = Turn(role="assistant", text=event.reply, uuid="reply", cwd=event.cwd)
-    return reply.uuid in workspace.withheld([*turns[start:], reply])
+    return not prompts or reply.uuid in workspace.withheld([*turns[prompts[-1] :], reply])
 
 
 def _track_pause(workspace: Workspace, event: Event) -> list[Write]:

@@ -32,7 +32,10 @@ def on_tool(call: HookCall) -> None:
         if call.working is not call.workspace:  # A file of a nested repository has another name in the session's own.
             step = replace(step, files=step.files + read_step(call.workspace, calls)[0].files)
         prompt = call.session.last_prompt if first else ""
-        call.inject_and_tell(call.recaller.for_round(step, text, prompt, call.room, earlier))
+        # Unless the whole turn was read, the agent's words may repeat a stricter folder's text, so they are not kept.
+        unsure = call.workspace.has_stricter_folders and all(turn.role != "user" for turn in earlier)
+        about = text.removeprefix(step.words) if unsure else text
+        call.inject_and_tell(call.recaller.for_round(step, text, about, prompt, call.room, earlier))
     elif calls[0].text.strip():
         call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room, earlier))
     if abs(call.runtime.now() - call.session.seen_at) >= _SEEN_SECONDS:

@@ -131,11 +131,13 @@ class Recaller:
         verdict = self.judge_prompt(query, deadline, earlier)
         return self._serve_with_picks("prompt", verdict, about, room, self.workspace.settings.recall_limit)
 
-    def for_round(self, step: Step, text: str, prompt: str, room: int, earlier: Sequence[Turn]) -> Injection:
+    def for_round(
+        self, step: Step, text: str, about: str, prompt: str, room: int, earlier: Sequence[Turn]
+    ) -> Injection:
         verdict = self.judge_round(step, text, prompt)
         # Most rounds give nothing. They are recorded, for Live, only when a record came close.
         verdict = replace(verdict, missed=tuple(hit for hit in verdict.missed if hit.score >= _NEAR_MISS))
-        about = redacted_excerpt(text, 400, earlier) if verdict.served or verdict.missed else ""
+        about = redacted_excerpt(about, 400, earlier) if verdict.served or verdict.missed else ""
         limit = min(MAX_PER_ROUND, self.workspace.settings.recall_limit)
         return self._serve_with_picks("tools", verdict, about, room, limit)
 
