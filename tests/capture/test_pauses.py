@@ -113,3 +113,16 @@ def test_a_pause_that_begins_during_a_model_call_is_skipped(user, monkeypatch):
     say(session, "alpha")
     user.run("distill")
     assert sent == [["alpha"]]
+
+
+def test_a_pause_that_begins_and_ends_within_a_turn_is_skipped(user, model):
+    session = user.conversation()
+    say(session, "alpha")
+    session.ask("go on")
+    user.set(capture="off")
+    session.tool("Bash", {"command": "make beta"}, "Error: beta", failed=True)
+    user.set(capture=None)
+    session.answer("Done.")
+    say(session, "gamma")
+    user.run("distill")
+    assert among(" ".join(call["text"] for call in model.calls)) == ["alpha", "gamma"]

@@ -75,8 +75,8 @@ def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:
 
 
 def _track_pause(workspace: Workspace, event: Event) -> list[Write]:
-    """At a prompt or a stop, record where in the transcript a pause of capture begins or ends."""
-    if event.kind not in ("prompt", "stop"):
+    """Record where in the transcript a pause of capture begins or ends. A tool call shows one within a turn."""
+    if event.kind not in ("prompt", "stop") and (event.kind != "tool" or workspace.rule.capture):
         return []
     size = sessions.transcript_size(event.transcript)
     capturing, is_prompt = workspace.rule.capture, event.kind == "prompt"
