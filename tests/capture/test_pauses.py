@@ -126,3 +126,22 @@ def test_a_pause_that_begins_and_ends_within_a_turn_is_skipped(user, model):
     say(session, "gamma")
     user.run("distill")
     assert among(" ".join(call["text"] for call in model.calls)) == ["alpha", "gamma"]
+
+
+def test_nothing_is_kept_while_both_capture_and_recall_are_paused(user):
+    user.set(capture="off", recall="off")
+    session = user.conversation()
+    session.ask("what does the walrus earn")
+    session.answer("The walrus earns 90k.")
+    user.finish_jobs()
+    assert user.holds("walrus") == []
+
+
+def test_a_late_pick_is_not_sent_a_prompt_from_a_no_capture_folder(user, model):
+    user.set(no_capture_folders=user.repo / "x")
+    user.store("Helm charts live in deploy/.", cues=("zebra",))
+    session = user.conversation()
+    session.ask("ship the release")
+    session.fire("UserPromptSubmit", prompt="ship the walrus", cwd=str(user.repo / "x"))
+    user.finish_jobs()
+    assert [call for call in model.calls if "walrus" in call["text"]] == []

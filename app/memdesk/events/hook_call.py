@@ -61,6 +61,11 @@ class HookCall:
         """The rule of the folder that the agent is working in, which can be stricter than the session's."""
         return self.workspace.rule_inside(self.event.cwd)
 
+    @property
+    def may_carry_over(self) -> bool:
+        """Whether to keep the prompt or the reply for the next prompt's search, which may leave the machine."""
+        return (self.rule.recall or self.rule.capture) and not self.rule.withholds_more(self.workspace.rule)
+
     @cached_property
     def working(self) -> Workspace:
         """Where to recall from: the repository of the file that the agent touched, or of the folder that it is in."""

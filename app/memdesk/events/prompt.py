@@ -17,8 +17,7 @@ def on_prompt(call: HookCall) -> None:
     session, prompt = call.session, call.event.prompt
     earlier = call.recent_turns() or [Turn(role="assistant", text=session.last_reply)]
     redacted = redacted_excerpt(prompt, PROMPT_CHARS, earlier)
-    # The next prompt may be sent to a remote search, so one from a stricter folder is not carried over.
-    carried = redacted if call.rule.local == call.workspace.rule.local else ""
+    carried = redacted if call.may_carry_over else ""
     call.change_session(last_prompt=carried, last_reply="", seen_at=call.runtime.now(), ended_at=None)
     if call.rule.recall:
         query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
@@ -32,6 +31,6 @@ def on_prompt(call: HookCall) -> None:
 def _start_model_pick(call: HookCall) -> None:
     settings, now = call.workspace.settings, call.runtime.now()
     is_due = abs(now - call.session.second_pass_at) >= settings.second_pass_seconds
-    if is_due and call.workspace.may_ask_model_for_recall and not call.rule.withholds_more(call.workspace.rule):
+    if is_due and call.workspace.may_ask_model_for_recall:
         call.change_session(second_pass_at=now)
         call.jobs.append(Job("second pass", call.working, (call.session.id,)))

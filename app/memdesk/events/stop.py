@@ -8,9 +8,7 @@ _REPLY_CHARS = 1200
 
 
 def on_stop(call: HookCall) -> None:
-    # The reply joins the next prompt's search, which may be sent from a folder with a looser rule.
-    stricter = call.rule.off or call.rule.local != call.workspace.rule.local
-    reply = "" if stricter else redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns())
+    reply = redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns()) if call.may_carry_over else ""
     call.change_session(last_reply=reply, seen_at=call.runtime.now())
     call.enqueue("capture", call.session.id)
     schedule_maintenance(call)
