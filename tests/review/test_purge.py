@@ -99,3 +99,14 @@ def test_an_earlier_postgresql_store_is_purged(user, postgres_server):
     switch(user, "sqlite", "--no-copy")
     user.run("forget", id, "--purge", "--yes")
     assert user.holds("quince") == [] and user.json("list", MEMDESK_STORE=url) == []
+
+
+def test_a_prompt_that_was_kept_with_feedback_on_another_record_goes_too(user):
+    id = remember(user)
+    other = user.store("Mind the gap.", cues=("stairs", "platform"))
+    for prompt in (f"Is this so? {SECRET}", "which platform"):
+        user.conversation().ask(prompt)
+        user.run("feedback", other.id, "noise")
+    user.run("forget", id, "--purge", "--yes")
+    assert user.holds("quince") == []
+    assert "Mind the gap" not in user.conversation().ask("which platform").context

@@ -12,6 +12,7 @@ from memdesk.model.records import Record, to_row
 from memdesk.state import candidates, dispositions, tables
 from memdesk.state.database import Queue, writes
 from memdesk.state.sessions import transcript_size
+from memdesk.text.words import terms
 
 _c, _d, _s = tables.candidates.c, tables.dispositions.c, tables.sessions.c
 _ERASED = Record(id="", title="(erased)", body="(erased)")
@@ -42,6 +43,7 @@ def forget(db: Connection, records: Sequence[Record], whole_project: str | None)
     _forget_superseded(db, ids)
     for table in (tables.servings, tables.served_records, tables.noise):
         db.execute(table.delete().where(_is_in(table.c.record, ids)))
+    _forget_noise(db, records)
     db.execute(tables.excerpts.delete().where(_is_in(tables.excerpts.c.session, sessions)))
     for table in (tables.staged, tables.citations):
         db.execute(table.delete())
@@ -72,6 +74,13 @@ def reap(queue: Queue, now: float, activity_days: int, *, apply: bool) -> dict[s
         return {name: len(_row_ids(queue, table, which)) for name, (table, which) in expired.items()}
     _delete(queue, tables.progress, tables.progress.c.session.in_(empty))
     return {name: _delete(queue, table, which) for name, (table, which) in expired.items()}
+
+
+def _forget_noise(db: Connection, records: Sequence[Record]) -> None:
+    """Erase the prompts that were kept with feedback on other records, if they share a word with these."""
+    noise, held = tables.noise, {term for record in records for term in terms(f"{record.title}\n{record.body}")}
+    quoting = [row.serving for row in db.execute(select(noise)) if held.intersection(terms(row.prompt))]
+    db.execute(noise.delete().where(_is_in(noise.c.serving, quoting)))
 
 
 def _forget_superseded(db: Connection, ids: Collection[str]) -> None:
