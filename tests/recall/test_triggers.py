@@ -313,3 +313,14 @@ def test_the_agents_account_of_an_off_file_is_not_kept_however_long_the_file(use
     session.answer("So the walrus is well paid.")
     user.runtime.flush()
     assert user.holds("walrus") == []
+
+
+def test_a_record_from_a_subfolder_that_is_now_off_is_neither_listed_nor_given(user):
+    (user.repo / "hr").mkdir()
+    user.run("remember", "The walrus gets a bonus.", "--cue", "payday", cwd=user.repo / "hr")
+    user.run("remember", LESSON, "--cue", "payday")
+    user.set(off_folders=user.repo / "hr")
+    session = user.conversation()
+    for context in (session.opening.context, session.ask("when is payday").context):
+        assert ("quartermaster" in context, "walrus" in context) == (True, False)
+    assert [one["given"] for one in user.json("try", "payday") if "walrus" in one["title"]] == [False]

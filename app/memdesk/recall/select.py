@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.conversation import Turn
@@ -22,7 +23,7 @@ from memdesk.search.query import Query, gist, segments, subject, with_window
 from memdesk.search.steps import find_guards, judge_step
 from memdesk.search.sync import IndexedStore
 from memdesk.search.triggers import Step
-from memdesk.state import servings
+from memdesk.state import origins, servings
 from memdesk.text.strings import one_line
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
@@ -30,6 +31,7 @@ from memdesk.workspace import Workspace
 _MAX_SENT = 4000
 """Characters of a prompt that go to a store's own search."""
 MAX_PER_ROUND = 4
+FROM_OFF_FOLDER = "it was written in a folder that is off"
 _MAX_PER_FAILURE = 3
 _NEAR_MISS = 0.35
 _MAX_LISTED = 250
@@ -159,11 +161,23 @@ class Recaller:
         index, useful = self._index(), servings.usefulness(self.runtime.queue, _MAX_LISTED)
         rows = index.newest_titles(self._scope, _MAX_LISTED, useful)
         imported = filter(None, (index.get(id) for id, _, _, origin in rows if ", lesson " in origin))
-        left_out = {*left_out, *already_loaded(self.workspace, imported)}
+        left_out = {
+            *left_out,
+            *already_loaded(self.workspace, imported),
+            *self.from_off_folders(row[0] for row in rows),
+        }
         rows = [row for row in rows if row[0] not in left_out]
         rows.sort(key=lambda row: (-useful.get(row[0], 0), row[1] not in _LASTING_KINDS))
         total = len(rows) if len(rows) + len(left_out) < _MAX_LISTED else index.count(self._scope) - len(left_out)
         return [title for _, _, title, _ in rows], total
+
+    def from_off_folders(self, ids: Iterable[str]) -> set[str]:
+        """Return those of the project's records that were written in a part of it that is now off."""
+        if not self.workspace.settings.off_folders:
+            return set()
+        written = origins.records_by_folder(self.runtime.queue, list(ids))
+        inside = (folder for folder in written if Path(folder).is_relative_to(self.workspace.main))
+        return {id for folder in inside if self.workspace.rule_inside(folder).off for id in written[folder]}
 
     def serve(
         self,
@@ -187,6 +201,8 @@ class Recaller:
             copied = self.inherited([id_label(hit.record.id) for hit in fresh])
             loaded = already_loaded(self.workspace, (hit.record for hit in fresh))
             fresh = [hit for hit in fresh if id_label(hit.record.id) not in copied and hit.record.id not in loaded]
+            if off := self.from_off_folders(hit.record.id for hit in fresh):
+                fresh, reason = [hit for hit in fresh if hit.record.id not in off], FROM_OFF_FOLDER
             if sum(given.values()) >= self.workspace.settings.recall_budget:
                 fresh, reason = [], "`recall_budget` is spent in this context"
         fresh = fresh[:limit]

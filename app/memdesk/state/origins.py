@@ -1,7 +1,7 @@
 """Which folders records came from, and which stores they were copied between."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, func, select
 
@@ -15,7 +15,7 @@ _STORES = "stores"
 
 
 @reads
-def records_by_folder(db: Connection) -> dict[str, set[str]]:
+def records_by_folder(db: Connection, among: Collection[str] | None = None) -> dict[str, set[str]]:
     """Map each folder to the ids of the records that were proposed, stored or edited there."""
     written = (
         select(dispositions.c.target, dispositions.c.folder, candidates.c.folder)
@@ -23,7 +23,7 @@ def records_by_folder(db: Connection) -> dict[str, set[str]]:
         .where(dispositions.c.outcome.in_(("stored", "edited")), func.json_array_length(dispositions.c.effects) > 0)
     )
     found = defaultdict(set)
-    for id, *folders in db.execute(written):
+    for id, *folders in db.execute(written if among is None else written.where(dispositions.c.target.in_(among))):
         for folder in filter(None, folders):
             found[folder].add(id)
     return found

@@ -8,7 +8,7 @@ from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, LaterTriggers, new_id
 from memdesk.recall.loaded import already_loaded
 from memdesk.recall.proposed_triggers import proposed_triggers
-from memdesk.recall.select import MAX_PER_ROUND, Recaller
+from memdesk.recall.select import FROM_OFF_FOLDER, MAX_PER_ROUND, Recaller
 from memdesk.recall.work import read_step
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import fetch
@@ -37,6 +37,8 @@ def try_recall(runtime: Runtime, workspace: Workspace, request: requests.TryReca
         missed |= {hit.record.id: hit for hit in (*verdict.missed, *waiting)}
     for id in already_loaded(workspace, (hit.record for hit in given.values() if not hit.record.guard)):
         missed[id] = replace(given.pop(id), reason="the agent already loads its text from an instruction file")
+    for id in recaller.from_off_folders(id for id, hit in given.items() if not hit.record.guard):
+        missed[id] = replace(given.pop(id), reason=FROM_OFF_FOLDER)
     return [
         Tried(id, hit.record.title, id in given, hit.reason, round(float(hit.score), 3))
         for id, hit in (given | missed | given).items()
