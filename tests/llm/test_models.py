@@ -292,3 +292,12 @@ def test_lessons_in_a_shape_of_the_models_own_leave_the_text_to_the_rules(user, 
     model.finds({"text": RULE})
     play_session("Add lodash", RULE)
     assert ([one.source for one in user.pending()], len(model.calls)) == (["rules"], 1)
+
+
+def test_a_record_of_a_local_subfolder_is_not_shown_to_the_distiller(user, model, play_session):
+    (clients := user.repo / "clients").mkdir()
+    user.set(local_folders=clients, second_pass=False)
+    user.run("remember", "Invoices for the walrus account are always sent on Mondays.", cwd=clients)
+    user.run("remember", "Invoices are always sent as PDF files.")
+    play_session("Remember that invoices are always sent on Mondays, as PDF files.")
+    assert ("walrus" in model.calls[0]["text"], "sent as PDF" in model.calls[0]["text"]) == (False, True)

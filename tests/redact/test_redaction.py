@@ -249,3 +249,10 @@ PIECES = [
 def test_redacting_twice_changes_nothing_more(text):
     once = redact(text)
     assert redact(once) == once
+
+
+def test_plain_words_are_masked_after_a_secrets_name_and_a_space():
+    assert (
+        redact("ENV APP_SECRET three-plain-words\nENV SECRET_DIR /run/keys")
+        == "ENV APP_SECRET [REDACTED]\nENV SECRET_DIR /run/keys"
+    )

@@ -22,6 +22,7 @@ _PROGRAMS = {
     "identified": r"(?i)identified (?:with \w{1,40} )?by (?=['\"]|[^\s;]{1,80};)",
     "set password|addlogin": r"(?i)set password for \S{1,80} ?= ?(?:password\()?|sp_addlogin \S{1,80}, ?",
     "rabbitmqctl|mc alias": rf"\b(?:rabbitmqctl (?:\w+_user|change_password) |mc alias set {_ARG}{_ARG}){_ARG}",
+    "env |setx ": r"(?m)^[ \t]{0,20}(?:ENV|setenv|setx) [A-Z_]{0,40}(?:SECRET|PASSWORD|TOKEN|API_KEY) ",
     "wpa_passphrase": rf"\bwpa_passphrase (?!=){_ARG}",
     "net use": rf"\bnet user {_ARG}(?=\S{{1,80}} /)|\bnet use{_ARGS}/user:\S{{1,80}} (?![/*])",
     "passwd -": rf"\b(?:ht|mosquitto_)passwd(?: -\w)? -\w{{0,3}}b\w{{0,3}} (?:\S{{0,80}}(?:[./]|passwd)\S*+ )?{_ARG}",

@@ -26,6 +26,7 @@ from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, Kind, Record
 from memdesk.redact.redaction import redact
+from memdesk.runtime.local_records import LocalRecords
 from memdesk.search.lookup import search
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings, sessions
@@ -153,7 +154,9 @@ class ModelDistiller:
             hits = [hit for prompt in prompts for hit in search(self.indexed, prompt, scope, 2, remote=False)]
             close = [hit.record for hit in sorted(hits, key=lambda hit: -hit.similarity) if hit.similarity >= _RELEVANT]
             found = (*close, *filter(None, map(self.indexed.index.get, served)))
-            return list({record.id: record for record in found if scope.admits(record)}.values())[:_MAX_SHOWN]
+            local = LocalRecords(self.queue, self.workspace)
+            allowed = {record.id: record for record in found if scope.admits(record) and record not in local}
+            return list(allowed.values())[:_MAX_SHOWN]
         return []
 
     def _verdicts(self) -> list[dict[str, str]]:
@@ -169,6 +172,8 @@ class ModelDistiller:
         """Say whether a model may see the candidate. Part of a project can be `local` while the rest is not."""
         session = sessions.get(self.queue, candidate.session)
         if session is None or candidate.project != self.workspace.project.id or candidate.draft.visibility == "agent":
+            return False
+        if candidate.draft in LocalRecords(self.queue, self.workspace):
             return False
         folders = {session.folder, candidate.folder or session.folder}
         local = any(self.workspace.at(folder).rule.local for folder in folders)
