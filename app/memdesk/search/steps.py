@@ -34,8 +34,8 @@ WEIGHTS = {
     "rule": 0.4,
     "routine": 0.6,
     "later passage": -0.5,
-    "crowd": -0.4,  # For each e-fold by which the store is larger than `_USUAL_SIZE`.
-    "crowd, unmatched": -0.6,
+    "crowd": -0.5,  # For each e-fold by which the store is larger than `_USUAL_SIZE`.
+    "crowd, unmatched": -0.8,
     "constant": -4.65,
 }
 
@@ -147,7 +147,7 @@ def _score(
         if meaning and passage.vector is not None:
             cosine, deviations = meaning.measure(passage.vector)
         else:
-            cosine, deviations = 0.0, 1.5 * by_words
+            cosine, deviations = 0.0, 2 * by_words
         record, _ = view.record(passage.owner)
         triggers = matched.get(record.id, [])
         measures = {"meaning": deviations, "words": by_words, "title": by_title, "crowd": crowd, "constant": 1.0}
