@@ -60,6 +60,7 @@ CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "search": lambda scene: ("search", scene.text()),
     "try": lambda scene: ("try", scene.text(), "--command", "git push"),
     "triggers": None,
+    "trim": None,
     "list --recent 20": None,
     "list": None,
     "show": lambda scene: ("show", scene.record),

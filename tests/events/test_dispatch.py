@@ -16,7 +16,9 @@ values = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["command", "file_path"]), inner),
     max_leaves=5,
 )
-keys = st.sampled_from(["session_id", "prompt", "cwd", "tool_input", "error", "transcript_path", "agent_id"])
+keys = st.sampled_from(
+    ["session_id", "prompt", "cwd", "tool_name", "tool_input", "tool_calls", "error", "transcript_path", "agent_id"]
+)
 
 
 @given(st.dictionaries(keys, values))
@@ -26,7 +28,13 @@ def test_any_json_is_an_event_of_storable_texts_or_is_refused(fields):
     except MemdeskError:
         assert not isinstance(fields.get("session_id"), str) or not 0 < len(fields["session_id"]) <= 200
     else:
-        assert b"\0" not in "".join((event.session, event.prompt, event.cwd, event.command, event.file)).encode()
+        texts = [
+            event.session,
+            event.prompt,
+            event.cwd,
+            *(f"{call.command}{call.file}{call.text}" for call in event.calls),
+        ]
+        assert b"\0" not in "".join(texts).encode()
 
 
 def test_a_session_in_subfolders_writes_nothing_in_the_repository(user):

@@ -109,7 +109,7 @@ def _heading(note: Note, now: float) -> str:
         label = f"Repository content, at {origin}"
     else:
         label = f"{record.kind}, {id_label(record.id)}" if record.version else origin
-        if record.created_at:
+        if 0 < record.created_at < now + _MONTH:  # Other tools write the year 1 or 9999 for "unknown".
             label += f", {_date(record.created_at, now)}"
     if note.gone:
         label += f"; may be stale: {one_line(', '.join(note.gone))} has gone from the repository"

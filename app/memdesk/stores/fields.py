@@ -16,6 +16,7 @@ from memdesk.model.records import (
     VISIBILITIES,
     Record,
     check,
+    format_iso,
     parse_iso,
 )
 from memdesk.text.lists import split_items
@@ -71,7 +72,9 @@ def _convert(name: str, value: object, local_times: bool) -> object:
         return tuple(storable(item) for item in value if item)
     if name in TIMES:
         try:
-            return read_time(str(value), local=local_times)
+            time = read_time(str(value), local=local_times)
+            format_iso(time)  # A zone can move the first or last day of the calendar out of it.
+            return time
         except (ValueError, OverflowError, OSError):
             raise ValueError("an ISO 8601 time") from None
     if name in _CHOICES:
