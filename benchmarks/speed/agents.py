@@ -42,6 +42,7 @@ _HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"n
 def measure(size: int) -> list[Row]:
     with user(size) as rig:
         scene = Scene(rig, size)
+        rig.run("bank")
         return [*_tools(scene), *_sdk_hook(scene), *_server_start(rig), *_starts(rig, size)]
 
 
