@@ -5,7 +5,6 @@ import sys
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, command, json_option
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import running_pid, stop_service
@@ -26,7 +25,9 @@ def service_command(cli: Invocation, action: str) -> None:
             raise MemdeskError("There is no service on Windows. Hooks and commands work without it.")
         if cli.workspace.settings.service == "off":
             raise MemdeskError("The service is turned off. Run `memdesk config set service on` first.")
-        cli.client.call(requests.WarmUp())
+        from memdesk.api.requests import WarmUp  # Not at the top: it would slow `status` and completion by half.
+
+        cli.client.call(WarmUp())
     elif action == "stop":
         stop_service(cli.caller.home)
     pid = running_pid(cli.caller.home)
@@ -45,7 +46,9 @@ def projects_command(cli: Invocation, link: str | None, unlink: str | None) -> N
 
     Example: memdesk projects --link github.com/acme/shop
     """
-    known, here = cli.call(requests.ListProjects(link, unlink))
+    from memdesk.api.requests import ListProjects
+
+    known, here = cli.call(ListProjects(link, unlink))
     keys = {one.id: sorted(one.keys - {one.id}) for one in known}
     if cli.as_json:
         cli.json([{"name": one.name, "key": one.key, "keys": keys[one.id], "folder": str(one.main)} for one in known])
