@@ -33,7 +33,8 @@ def read_detail(backend: Backend, id: int) -> CandidateDetail:
 
     candidate, settings = candidates.require(backend.queue, id), backend.client.workspace().settings
     project = projects.get(backend.queue, candidate.project)
-    days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if settings.orphan_cap else None
+    is_counting = settings.orphan_cap and candidate.offered_days  # It never starts for a candidate that the cap spares.
+    days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if is_counting else None
     return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
 
 
