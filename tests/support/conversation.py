@@ -57,7 +57,13 @@ class Conversation:
     def send(self, event, payload):
         if not self.wired:
             return Reply(
-                handle(*self.user.at(self.cwd, **self.env), get_host(), event, payload, time.monotonic() + self.seconds)
+                handle(
+                    *self.user.at(self.cwd, **self.env),
+                    get_host(),
+                    event,
+                    payload,
+                    time.monotonic() + (self.seconds or 120),
+                )
             )
         [command] = claude_settings.installed_commands(
             claude_settings.read_settings(self.user.claude_dir / "settings.json")
