@@ -109,3 +109,14 @@ async def test_the_editor_asks_about_a_secret_once(user, keys):
         assert not user.holds(TOKEN)
         await driver.press("ctrl+s", "k", "e", "x", "ctrl+s", "1", "s")
     assert sum(TOKEN in record.body for record in stored(user)) == 1
+
+
+async def test_the_preview_comes_back_after_a_filter_that_matched_nothing(user):
+    user.propose("Use tabs in Makefiles.")
+    async with console(user) as driver:
+        await driver.sees("stores a new record")
+        await driver.press("/", "z")
+        await driver.sees("Nothing matches")
+        await driver.press("backspace")
+        assert driver.app.main_screen.review.list.current
+        await driver.sees("stores a new record")

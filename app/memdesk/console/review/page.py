@@ -152,6 +152,11 @@ class ReviewPage(Page[CandidateSummary]):
         if row := self.list.current:
             self.describe(row)
 
+    def cursor_moved(self) -> None:
+        if not self.list.current:
+            self._preview_key = None  # The pane is emptied, so the same row has to be previewed again.
+        super().cursor_moved()
+
     def refilter(self) -> None:
         self.update_rows(at=0 if self.filter_text else None)
 
