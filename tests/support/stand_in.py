@@ -1,9 +1,10 @@
 """A program in place of `claude`, for failures that the real client cannot be made to show quickly."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
+
+from tests.support.user import is_alive
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "claude-code"
 
@@ -31,11 +32,6 @@ def lesson(body, quote=None, **fields):
 
 def sample(name):
     return json.loads((SAMPLES / f"result-{name}.json").read_text())
-
-
-def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
-    return state.strip()[:1] not in ("", "Z")
 
 
 class StandIn:

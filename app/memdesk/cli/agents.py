@@ -96,7 +96,7 @@ def brief_command(cli: Invocation, session: str | None) -> None:
 @command
 @json_option
 def quota_command(cli: Invocation) -> None:
-    """The budget is the `daily_budget` setting, for all projects together. Only capture and the second pass spend.
+    """The budget is the `daily_budget` setting, for all projects together. Only capture and recall's model spend.
 
     Example: memdesk quota
     """

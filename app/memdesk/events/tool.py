@@ -13,7 +13,7 @@ _SEEN_SECONDS = 120
 
 
 def on_command(call: HookCall) -> None:
-    """Hold the command back if a guard matches it that has not done so in this context."""
+    """Hold the command back if it matches a guard. Each guard does so once per context."""
     commands = [turn.command for turn in call.event.calls if turn.tool_kind == "shell"]
     if commands and call.rule.recall and (verdict := call.recaller.guards(commands[0])).served:
         # A command that reaches into a stricter folder is held back too, but its text is not kept.

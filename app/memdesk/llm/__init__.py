@@ -1,1 +1,1 @@
-"""Model calls, shared by capture and the second pass."""
+"""Model calls, shared by capture and recall."""

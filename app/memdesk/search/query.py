@@ -8,7 +8,16 @@ from itertools import pairwise
 from memdesk.search.embeddings import Embedder, Encoding
 from memdesk.search.synonyms import Relatives, relatives
 from memdesk.text.inflection import query_roots
-from memdesk.text.words import EVERYDAY, POINTERS, SMALL_TALK, STOP_WORDS, THANKS, is_unspaced, terms, terms_of, words
+from memdesk.text.words import (
+    EVERYDAY_TERMS,
+    POINTERS,
+    SMALL_TALK,
+    STOP_WORDS,
+    THANKS,
+    is_unspaced,
+    terms_of,
+    words,
+)
 
 _READ_CHARACTERS = 6000
 """Of each end of a prompt."""
@@ -22,7 +31,6 @@ _FOLDERS = re.compile(r"(?<![\w.@-])(?:[\w.@-]{0,60}/){2,20}")
 
 _MOST_TERMS = 48
 _MOST_TOKENS = 60
-_EVERYDAY = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
 
 
 @dataclass(frozen=True)
@@ -131,7 +139,7 @@ def _rarity(term: str, word: str, embedder: Embedder | None) -> float:
     if is_unspaced(term):
         # Pairs overlap, so a word gives several. Those of hiragana are mostly grammar.
         return 0.15 if any("\u3040" <= letter <= "\u309f" for letter in term) else 0.6
-    if term in _EVERYDAY:
+    if term in EVERYDAY_TERMS:
         return 0.1
     if term.isdigit():
         return min(len(term) / 6, 0.6)

@@ -34,7 +34,7 @@ WEIGHTS = {
     "rule": 0.4,
     "routine": 0.6,
     "later passage": -0.5,
-    "crowd": -0.5,  # For each e-fold by which the store is larger than `_USUAL_SIZE`.
+    "crowd": -0.5,  # Times the logarithm of how much larger than `_USUAL_SIZE` the store is.
     "crowd, unmatched": -0.8,
     "constant": -4.65,
 }
@@ -76,7 +76,7 @@ class _Candidate:
 
 
 def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Callable[[], Collection[str]]) -> Verdict:
-    """Return the records that the step needs, best first, other than those already given.
+    """Return the records that the step needs, best first, other than the ids that `list_given` returns.
 
     `text` describes the step for the search. Without it, only records whose triggers match are considered.
     """
@@ -94,7 +94,8 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
     def score(view: View, _: View) -> tuple[list[_Candidate], int]:
         weights = {term: view.specificity(term) for term in said or terms(described)}
         passages = view.candidates(weights, vector, _CANDIDATES + min(len(given), 20)) if text else []
-        passages += view.named(matched)
+        found = {passage.owner for passage in passages if passage.position == 0}
+        passages += [passage for passage in view.named(matched) if passage.owner not in found]
         return _score(view, passages, matched, weights, vector, routine), view.size
 
     candidates, size = index.search(scope, [STORE], score)
@@ -113,9 +114,9 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
         if one.record.id in given:
             continue
         if one.odds >= 0 or one in certain:
-            served.append(_to_hit(index, one, said, ""))
+            served.append(_to_hit(index, one, said, given=True))
         elif len(missed) < _MISSES:
-            missed.append(_to_hit(index, one, said, f", but {chance(one.odds):.2f} is under the cut-off of 0.50"))
+            missed.append(_to_hit(index, one, said, given=False))
     return Verdict(tuple(served), tuple(missed), "" if served else "nothing was close enough")
 
 
@@ -205,18 +206,21 @@ def _weight(trigger: Trigger) -> float:
     return WEIGHTS[_measure_name(trigger)]
 
 
-def _to_hit(index: Index, candidate: _Candidate, said: dict[str, str], ending: str) -> Hit:
+def _to_hit(index: Index, candidate: _Candidate, said: dict[str, str], *, given: bool) -> Hit:
     shared = tuple(dict.fromkeys(word for term, word in said.items() if term in candidate.shared))
-    reason = f"resembles the step ({chance(candidate.odds):.2f})" if not ending else "resembles the step"
+    score = chance(candidate.odds)
+    reason = f"resembles the step ({score:.2f})" if given else "resembles the step"
     if candidate.triggers:
         trigger = max(candidate.triggers, key=_weight)
         written = triggers_of(index.with_later_triggers(candidate.record)).get(trigger, trigger.pattern)
         reason = f'{trigger.field} "{written}"' + (" in its text" if trigger.derived else "")
+    if not given:
+        reason += f", but {score:.2f} is under the cut-off of 0.50"
     return Hit(
         record=candidate.record,
-        score=chance(candidate.odds),
+        score=score,
         similarity=min(max(candidate.cosine, 0), 1),
         words=shared,
-        reason=reason + ending,
+        reason=reason,
         passage=candidate.position,
     )

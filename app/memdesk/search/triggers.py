@@ -9,7 +9,7 @@ from itertools import islice, product
 from typing import Literal, NamedTuple
 
 from memdesk.model.records import Record
-from memdesk.text.words import EVERYDAY, SMALL_TALK, terms
+from memdesk.text.words import EVERYDAY_TERMS, terms
 
 Field = Literal["cue", "file", "command", "error", "guard"]
 
@@ -36,7 +36,6 @@ _COMMAND = re.compile(
 )
 _QUOTED = re.compile(r"(?<!\w)['\"“‘]([^'\"“”‘’\n]{10,120})['\"”’](?!\w)")
 
-_EVERYDAY_TERMS = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
 _EVERYDAY_TEXT = frozenset("cat cd echo error errors fail failed find git grep head ls run sed tail test".split())
 
 
@@ -57,7 +56,7 @@ class Trigger(NamedTuple):
         if self.field == "file":
             return not self.pattern.strip("*/.")
         if self.field == "cue":
-            return self.pattern in _EVERYDAY_TERMS
+            return self.pattern in EVERYDAY_TERMS
         return self.pattern in _EVERYDAY_TEXT
 
     @property

@@ -154,7 +154,7 @@ noise = _table("noise", _key("serving", Integer), *_required(Text, "record", "pr
 """The prompts for which a person called a record noise. Kept when their servings are reaped."""
 
 staged = _table("staged", _key("session"), *_required(JSON, "records"), *_required(Text, "query"))
-"""The records that the second pass found, kept until the session's next hook injects them."""
+"""The records that the model picked, kept until the session's next hook injects them."""
 
 captures = _numbered_table(
     "captures",

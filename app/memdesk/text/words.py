@@ -148,3 +148,7 @@ def is_foreign(text: str) -> bool:
 def overlap(left: Set[str], right: Set[str]) -> float:
     """Score the similarity of two sets of terms, on about the same scale as the cosine of two embeddings."""
     return float((len(left & right) / max(len(left) * len(right), 1) ** 0.5) ** 0.6)
+
+
+EVERYDAY_TERMS = frozenset(terms(" ".join(EVERYDAY | SMALL_TALK)))
+"""The terms of everyday words and small talk, which say nothing about a subject."""
