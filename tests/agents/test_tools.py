@@ -9,7 +9,7 @@ from memdesk.api.arguments import parse_call
 from memdesk.api.tools import TOOLS, Agent, schema_of
 from memdesk.model.errors import MemdeskError
 from memdesk.state import dispositions
-from memdesk.text.similarity import differences
+from memdesk.text.differences import differences
 
 RULE = "Refunds over 500 euros need a second approver."
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"

@@ -1,4 +1,4 @@
-"""Comparing a new lesson with an older one: whether it repeats, revises or may contradict it, and what differs.
+"""Comparing a new lesson with an older one: whether it repeats, revises or may contradict it.
 
 Embeddings show that two lessons share a subject, but hardly whether they agree. So "same" and "revises" also need
 support from the words. A doubtful pair is "near", which leaves the decision to a person.
@@ -7,12 +7,10 @@ support from the words. A doubtful pair is "near", which leaves the decision to 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
-
-from rapidfuzz import fuzz
+from typing import Literal
 
 from memdesk.model.records import Record
-from memdesk.text.words import FILLER_WORDS, SMALL_WORDS, terms_of
+from memdesk.text.words import FILLER_WORDS, terms_of
 
 Relation = Literal["same", "revises", "near", "other"]
 
@@ -21,7 +19,7 @@ def _stem(word: str) -> str:
     return " ".join(terms_of(word)) or word
 
 
-_NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
+NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 
 _TOKEN = re.compile(r"-{0,2}\w(?:[\w./@+-]*[\w+#])?|!=|&&|\|\||[,;:.()—<>=≤≥%$€£^~]")
 _EXACT = re.compile(r"[\d_./@<>=≤≥%$€£^~&|]|^-|[a-z][A-Z]")
@@ -88,7 +86,7 @@ _OPTIONAL_TERMS = frozenset(map(_stem, _OPTIONAL_WORDS.split()))
 
 
 @dataclass(frozen=True, slots=True)
-class _Claim:
+class Claim:
     """What a text asserts, reduced to terms."""
 
     terms: dict[str, str]
@@ -105,7 +103,7 @@ class _Claim:
 
 
 @lru_cache(256)
-def _parse_claim(text: str) -> _Claim:
+def parse_claim(text: str) -> Claim:
     names = set(re.findall(r"(?<=[\w,] )[A-Z][a-z]\w*", text))
     for phrase, plain in _PHRASES.items():
         text = re.sub(phrase, plain, text, flags=re.IGNORECASE)
@@ -134,8 +132,8 @@ def _parse_claim(text: str) -> _Claim:
             if negated in ("instead", "rather") and previous not in ("of", "than"):
                 negated = ""  # In "ruff rather than black for formatting", only black is denied.
         elif word not in FILLER_WORDS or word in _PLACES:
-            if word in _NUMBERS or _EXACT.search(token):
-                exact.add(term := _NUMBERS.get(word, word))
+            if word in NUMBERS or _EXACT.search(token):
+                exact.add(term := NUMBERS.get(word, word))
             else:
                 term = _stem(word) if token in names else _SYNONYMS.get(_stem(word), _stem(word))
             order.append(term or "(needs)")
@@ -149,7 +147,7 @@ def _parse_claim(text: str) -> _Claim:
                 preposition = ""
         previous = word
     stems = frozenset(_stem(name.casefold()) for name in names)
-    return _Claim(terms, frozenset(exact), stems, frozenset(denied), frozenset(past), tuple(dict.fromkeys(order)))
+    return Claim(terms, frozenset(exact), stems, frozenset(denied), frozenset(past), tuple(dict.fromkeys(order)))
 
 
 _MAX_BODY = 1500
@@ -181,7 +179,7 @@ def wording(text: str) -> str:
 def gist(record: Record) -> str:
     """Return the body without the context lines that the rules distiller adds, unless that leaves too little."""
     first, *rest = record.body[:_MAX_BODY].split("\n")
-    stands_alone = all(map(_CONTEXT_LINE.match, rest)) and len(_parse_claim(first).terms) >= 2
+    stands_alone = all(map(_CONTEXT_LINE.match, rest)) and len(parse_claim(first).terms) >= 2
     return first if stands_alone else record.body[:_MAX_BODY]
 
 
@@ -206,7 +204,7 @@ def are_peers(new: Record, old: Record) -> bool:
 
 def may_contradict(new: Record, old: Record) -> bool:
     """Say whether `new` mentions a change, swaps a number, a name or one word, or negates most of the shared terms."""
-    ours, theirs = _parse_claim(gist(new)), _parse_claim(gist(old))
+    ours, theirs = parse_claim(gist(new)), parse_claim(gist(old))
     gained, lost = ours.terms.keys() - theirs.terms.keys(), theirs.terms.keys() - ours.terms.keys()
     shared = ours.terms.keys() & theirs.terms.keys()
     return bool(
@@ -222,18 +220,18 @@ def may_contradict(new: Record, old: Record) -> bool:
 
 def _restates(said: str, before: str) -> bool:
     """Say whether `said` repeats `before` or its start. An instruction may add a reason, but no number or name."""
-    whole, known = _parse_claim(said), _parse_claim(before)
+    whole, known = parse_claim(said), parse_claim(before)
     if not whole.exact | whole.names <= known.terms.keys():
         return False
     ours, rule = [whole], _REASON.split(said)[0]
     if _INSTRUCTION.search(said) and not _EXCEPTION.search(said, len(rule)):
-        ours.append(_parse_claim(rule))
+        ours.append(parse_claim(rule))
     ends = [end.start() for end in _CLAUSE_END.finditer(before)][:3]
-    theirs = [known, *(_parse_claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
+    theirs = [known, *(parse_claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
     return any(_agree(new, old) for new in ours for old in theirs)
 
 
-def _agree(new: _Claim, old: _Claim) -> bool:
+def _agree(new: Claim, old: Claim) -> bool:
     """Say whether two claims match. No word may be swapped: to embeddings, "staging" is a synonym of "production"."""
     shared, extra = new.terms.keys() & old.terms.keys(), new.terms.keys() ^ old.terms.keys()
     one_sided = extra <= new.terms.keys() or extra <= old.terms.keys()
@@ -255,13 +253,13 @@ def _same_role(ours: str, theirs: str) -> bool:
     return len(both) == 1 or both <= {"", "in", "on", "at"} or ("" in both and both.isdisjoint({"from", "by"}))
 
 
-def _first_step(said: _Claim, shared: set[str]) -> set[str]:
+def _first_step(said: Claim, shared: set[str]) -> set[str]:
     """Return the shared terms that come ahead of the word "before" or "after"."""
     terms = list(said.terms)
     return shared.intersection(terms[: next((place for place, term in enumerate(terms) if term in _SEQUENCE), 0)])
 
 
-def _swaps_terms(new: _Claim, old: _Claim, shared: set[str]) -> bool:
+def _swaps_terms(new: Claim, old: Claim, shared: set[str]) -> bool:
     """Say whether two terms change places, as in "from staging to production" or "tabs in Go, spaces in Python"."""
     pairs = {(new.terms[term], old.terms[term]) for term in shared}
     if any(ours != theirs and ((theirs, ours) in pairs or {ours, theirs} == {"from", "to"}) for ours, theirs in pairs):
@@ -278,89 +276,15 @@ def _swaps_terms(new: _Claim, old: _Claim, shared: set[str]) -> bool:
 
 def _overturns(said: str, before: str, similarity: float) -> bool:
     """Say whether `said` gives up something that `before` asks for, or repeats it with another number."""
-    old = _parse_claim(before)
-    ours, theirs = set(_parse_claim(said).terms), set(old.terms)
-    for ended in (_parse_claim(found).terms.keys() for found in _ENDED.findall(said)):
+    old = parse_claim(before)
+    ours, theirs = set(parse_claim(said).terms), set(old.terms)
+    for ended in (parse_claim(found).terms.keys() for found in _ENDED.findall(said)):
         if similarity >= 0.7 and len(ended) >= 2 and ended <= theirs - old.denied:
             return True
     shared = ours & theirs
-    given_up = {term for found in _GIVEN_UP.findall(said) for term in _parse_claim(found).terms}
+    given_up = {term for found in _GIVEN_UP.findall(said) for term in parse_claim(found).terms}
     if given_up & (theirs - old.denied) and not given_up & old.denied:
         return len(shared) >= max(2, 0.6 * len(theirs))
     lost, gained = theirs - ours, ours - theirs
     numbers = all(any(term[0].isdigit() for term in side) for side in (lost, gained))
     return len(shared) >= 2 and len(lost) == 1 and numbers
-
-
-_MAX_COMPARED = 4000
-_MAX_LISTED = 10
-_SAME_SENTENCE = 70
-"""A fuzzy ratio out of 100. Without the embedding model, this finds a sentence with one word changed."""
-_WORD = re.compile(r"\w+(?:(?:[-./:@]|(?<=\d),(?=\d{3}\b)|'(?=t\b))\w+)*")
-_NUMBER = re.compile(r"v?(\d[\d.,:]*)([a-z]{0,3})")
-_NEGATION = re.compile(r"not?|never|none|nothing|cannot|without|avoid|\w+n't|dont|forbidden|disabled?")
-_IDENTIFIER = re.compile(r".[A-Z0-9_./:@]")
-_FIRST_WORD = re.compile(r"(?:\A|[.!?:\n])[^\w.!?:\n]*(\w+)")
-
-
-def compare(new: Record, old: Record, similarity: float) -> dict[str, Any]:
-    """Describe how `new` relates to `old`, for an agent. The result is empty if they are unrelated."""
-    found = relation(new, old, similarity)
-    if found == "same":
-        return {"relation": "same"}
-    if found == "other" and fuzz.ratio(new.body[:_MAX_COMPARED], old.body[:_MAX_COMPARED]) < _SAME_SENTENCE:
-        return {}
-    differs = differences(new.body, old.body)
-    return {"relation": "may conflict" if differs or may_contradict(new, old) else "similar", "differs": differs}
-
-
-def differences(new: str, old: str) -> dict[str, dict[str, list[str]]]:
-    """List the numbers, names and negations that only one side has. A detail that is only added does not count."""
-    texts = [text[:_MAX_COMPARED].replace("’", "'") for text in (new, old)]
-    words = [{word.lower(): word for word in _WORD.findall(text)} for text in texts]
-    numbers = [{number: word for key, word in side.items() if (number := _number(key))} for side in words]
-    negations = [[word for key, word in side.items() if _NEGATION.fullmatch(key)] for side in words]
-    plain = [{key: word for key, word in side.items() if _is_plain(key)} for side in words]
-    alone = _unshared(plain)
-    # Where only a word or two changed, those words are what is named, as with "pnpm" and "yarn".
-    swapped = max(map(len, alone)) <= 2
-    names = [side if swapped else _names(side, text) for side, text in zip(alone, texts, strict=True)]
-    found = {kind: sides for kind, sides in (("numbers", _unshared(numbers)), ("names", names)) if all(sides)}
-    if bool(negations[0]) != bool(negations[1]):
-        found["negation"] = negations
-    elif all(flipped := _opposite_denials(texts, plain)):
-        found["negation"] = flipped
-    return {kind: {"new": sides[0][:_MAX_LISTED], "stored": sides[1][:_MAX_LISTED]} for kind, sides in found.items()}
-
-
-def _opposite_denials(texts: list[str], words: list[dict[str, str]]) -> list[list[str]]:
-    """List, for each side, what it negates and the other asks for."""
-    new, old = map(_parse_claim, texts)
-    denials = [one.denied & (other.terms.keys() - other.denied) for one, other in ((new, old), (old, new))]
-    return [
-        [f"not {word}" for word in side.values() if denied and denied & _parse_claim(word).terms.keys()]
-        for side, denied in zip(words, denials, strict=True)
-    ]
-
-
-def _unshared(sides: list[dict[str, str]]) -> list[list[str]]:
-    return [[word for key, word in side.items() if key not in other] for side, other in (sides, sides[::-1])]
-
-
-def _is_plain(word: str) -> bool:
-    return not (_number(word) or _NEGATION.fullmatch(word) or word in SMALL_WORDS)
-
-
-def _number(word: str) -> str:
-    found = _NUMBER.fullmatch(word)
-    return found[1].replace(",", "") if found else _NUMBERS.get(word, "")
-
-
-def _names(words: list[str], text: str) -> list[str]:
-    """Pick the words that are written as code, look like an identifier or a path, or have a capital in mid-sentence."""
-    opening = set(_FIRST_WORD.findall(text))
-    return [
-        word
-        for word in words
-        if f"`{word}" in text or _IDENTIFIER.search(word) or (word[0].isupper() and word not in opening)
-    ]

@@ -36,7 +36,8 @@ from memdesk.search.lookup import fetch, nearest, record_text, search
 from memdesk.search.query import Query
 from memdesk.state import candidates, key_values, sessions
 from memdesk.state.database import Queue
-from memdesk.text.similarity import compare, wording
+from memdesk.text.differences import compare
+from memdesk.text.similarity import wording
 from memdesk.text.strings import count, fenced, one_line, shorten, storable
 from memdesk.workspace import Workspace
 

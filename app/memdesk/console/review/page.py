@@ -13,10 +13,10 @@ from memdesk.console.filters import format_filter, split_filters
 from memdesk.console.page import Page
 from memdesk.console.review import facets, preview
 from memdesk.console.review.backlog import Backlog
+from memdesk.console.review.first_run import FirstRunBar
 from memdesk.console.review.preview import CandidateDetail
 from memdesk.console.styled_text import Part, hint, joined, justify, line, pane_title, styled
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, MUTED, WARN
-from memdesk.console.widgets.bars import Bar, Item
 from memdesk.console.widgets.text_pane import GAP, MAX_PREVIEW, para
 from memdesk.console.workers import Backend
 from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
@@ -27,32 +27,6 @@ from memdesk.text.strings import age, count
 
 if TYPE_CHECKING:
     from memdesk.console.watcher import QueueChanged
-
-
-class FirstRunBar(Bar):
-    """On a first run, offers to install the hooks, to backfill, or to try the demo."""
-
-    def items(self) -> tuple[Sequence[Item], Sequence[Item]]:
-        offers = {"W": "wire them", "B": "backfill", "T": "try the demo"}
-        warning = Item(styled((" ▲ The hooks are not installed. ", WARN)))
-        return [warning, *(Item(styled(" ", hint(key, what), " "), key) for key, what in offers.items())], []
-
-    def advice(self) -> list[Part]:
-        """Return the text for an empty Review list."""
-        if not self.display:
-            return [
-                "Nothing is pending.",
-                "Lessons arrive here while you work in Claude Code.",
-                "",
-                joined([hint("B", "backfill from past sessions"), hint("3", "browse the store")], "    "),
-            ]
-        steps = {
-            "W": "wire the hooks into Claude Code",
-            "B": "backfill from past sessions",
-            "T": "try the demo, in a throwaway home",
-        }
-        intro = "It proposes lessons from your Claude Code sessions, and recalls those that you keep."
-        return ["Welcome to memdesk.", intro, "", *(hint(key, f" {step}") for key, step in steps.items())]
 
 
 class ReviewPage(Page[CandidateSummary]):
