@@ -1,6 +1,7 @@
 """The benchmark's sets as tests, the pieces that a caller can show, and time on hostile input."""
 
 import time
+import timeit
 
 import pytest
 
@@ -87,9 +88,9 @@ def test_masked_pieces_are_listed_in_order_and_once(text, pieces):
 )
 def test_hostile_input_takes_linear_time(unit):
     def measure(size):
-        start = time.process_time()
-        redact("password " + unit * (size // len(unit)) + "'\n")
-        return time.process_time() - start
+        """Count this thread alone, with garbage collection off, since earlier tests leave threads and a large heap."""
+        text = "password " + unit * (size // len(unit)) + "'\n"
+        return timeit.timeit(lambda: redact(text), timer=time.thread_time, number=1)
 
     measure(100)
     assert measure(80_000) < 20 * measure(10_000) + 0.1
