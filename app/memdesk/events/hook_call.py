@@ -140,7 +140,9 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
         if known and event.kind in ("prompt", "command", "tool", "subagent_start"):
             # The agent is waiting, so git is not asked. The session's start and the `refresh` job ask it.
             workspace = replace(workspace, find_project=runtime.last_known_project)
-        session = known or workspace.new_session(event.session, runtime.now(), event.transcript)
+        session = known or replace(
+            workspace.new_session(event.session, runtime.now(), event.transcript), host=host.name
+        )
         call = HookCall(runtime, workspace, host, event, session, deadline)
         if known is None:
             call.writes.append(partial(sessions.add, session=session))

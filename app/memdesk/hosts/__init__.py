@@ -6,6 +6,12 @@ from memdesk.hosts.protocol import Host
 from memdesk.model.errors import MemdeskError
 from memdesk_hooks.paths import DEFAULT_HOST
 
+HOST_NAMES = ("claude",)
+
+
+def all_hosts() -> list[Host]:
+    return [get_host(name) for name in HOST_NAMES]
+
 
 @cache
 def get_host(name: str = DEFAULT_HOST) -> Host:

@@ -58,6 +58,10 @@ class Host(Protocol):
     Turns come back unredacted: pass them through `redact_turns` before they are kept or sent.
     """
 
+    name: str
+    """As in `init --agent NAME`."""
+    title: str
+    """As its makers write it."""
     events: Mapping[str, EventKind]
     """The events that memdesk has hooks for, by the host's names for them."""
     context_limit: int
@@ -93,6 +97,16 @@ class Host(Protocol):
         """List the transcripts on this machine. Each is named for its session."""
 
     def origin(self, transcript: Path) -> Origin | None: ...
+
+    def size(self, transcript: Path) -> int:
+        """Return the offset of the transcript's end, or zero if it is gone. It grows with the conversation."""
+        try:
+            return transcript.stat().st_size
+        except OSError:
+            return 0
+
+    def resume_command(self, session: str) -> list[str]:
+        """Return the command that continues the session, when it is run in the session's folder."""
 
     def read_turns(self, transcript: Path, offset: int, limit: int) -> Stretch:
         """Read the turns from a byte offset on, until they hold about `limit` characters."""

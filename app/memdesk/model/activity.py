@@ -26,6 +26,8 @@ class Session:
     id: str
     project: str
     folder: str
+    host: str = "claude"
+    """The coding agent that held the conversation."""
     transcript: str = ""
     offset: int = 0
     """How many bytes of the transcript have been captured."""

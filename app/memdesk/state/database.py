@@ -29,11 +29,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _add_serving_reason(db: Connection) -> None:
+def _to_format_2(db: Connection) -> None:
     db.exec_driver_sql("ALTER TABLE servings ADD COLUMN reason TEXT NOT NULL DEFAULT ''")
+    db.exec_driver_sql("ALTER TABLE sessions ADD COLUMN host TEXT NOT NULL DEFAULT 'claude'")
 
 
-SCHEMA = Schema("queue", metadata.create_all, (_add_serving_reason,))
+SCHEMA = Schema("queue", metadata.create_all, (_to_format_2,))
 _PROJECT_TABLES = (projects, aliases, former_keys)
 _this_thread = threading.local()
 

@@ -53,6 +53,7 @@ sessions = _table(
     Column("muted", Boolean, nullable=False, server_default="0"),
     *(Column(name, Double, nullable=False, server_default="0") for name in ("second_pass_at", "spend")),
     *_counters("offset", "heard", "epoch", "nudged", "prompts", "injections", "hits", "nudges", "last_number"),
+    Column("host", Text, nullable=False, server_default="claude"),
     Index("sessions_by_time", "seen_at"),
 )
 

@@ -26,6 +26,8 @@ _STARTS: dict[str, Literal["resumed", "compacted", "forked"]] = {
 
 
 class ClaudeCode(Host):
+    name = "claude"
+    title = "Claude Code"
     events = EVENTS
     context_limit = 10_000
 
@@ -81,6 +83,9 @@ class ClaudeCode(Host):
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         return caller.claude_dir.glob("projects/*/*.jsonl")
+
+    def resume_command(self, session: str) -> list[str]:
+        return ["claude", "--resume", session]
 
 
 def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:

@@ -1,0 +1,1 @@
+"""The search of past sessions. Its text is unreviewed, so recall never imports it."""
