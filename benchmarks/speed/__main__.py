@@ -7,18 +7,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.speed.harness import Row
+from benchmarks.speed.harness import line
 
 AREAS = sorted(
     {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - {"__main__", "harness", "corpus"}
 )
-
-
-def line(row: Row) -> str:
-    figure = row.value / row.floor if row.floor else row.value
-    ratio = f"{figure:6.2f}x {row.floor_name} ({row.floor:,.1f})" if row.floor else ""
-    goal = "" if row.goal is None else f"goal {row.goal:g}: {'met' if figure <= row.goal else 'MISSED'}"
-    return f"  {row.name:<52}{row.value:>10,.1f} {row.unit:<4}{ratio:<44}{goal}".rstrip()
 
 
 def main() -> None:

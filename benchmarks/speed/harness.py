@@ -103,3 +103,10 @@ def _add_with_repeated_vectors(rig: Rig, size: int) -> None:
 
 def service_pid(rig: Rig) -> int:
     return int(json.loads(rig.run("service", "status", "--json").stdout)["pid"])
+
+
+def line(row: Row) -> str:
+    figure = row.value / row.floor if row.floor else row.value
+    ratio = f"{figure:6.2f}x {row.floor_name} ({row.floor:,.1f})" if row.floor else ""
+    goal = "" if row.goal is None else f"goal {row.goal:g}: {'met' if figure <= row.goal else 'MISSED'}"
+    return f"  {row.name:<52}{row.value:>10,.1f} {row.unit:<4}{ratio:<44}{goal}".rstrip()

@@ -1,6 +1,7 @@
 """The one entry point of every hook, in the service or out of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,19 +36,31 @@ _HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
 
 def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payload: bytes, deadline: float) -> str:
     """Handle one of the host's events, and return what the hook prints. If this raises, the launcher spools it."""
+    with replying(runtime, workspace, host, name, payload, deadline) as reply:
+        return reply
+
+
+@contextmanager
+def replying(
+    runtime: Runtime, workspace: Workspace, host: Host, name: str, payload: bytes, deadline: float
+) -> Iterator[str]:
+    """Yield what the hook prints, and then record what happened, so that the agent need not wait for that."""
     if name not in host.events:
-        return ""
+        yield ""
+        return
     event = host.parse(name, payload, workspace.caller)
     workspace = workspace.at(event.folder)
     try:
         if PROBE in workspace.caller.env:
             runtime.indexed(workspace).sync_briefly()
             runtime.queue.data_version()
-            return workspace.caller.env[PROBE]
+            yield workspace.caller.env[PROBE]
+            return
         if workspace.rule.off:
             if writes := _track_pause(workspace, event):
                 runtime.write_soon(*writes)
-            return ""
+            yield ""
+            return
         if event.kind == "stop" and _is_reply_withheld(workspace, host, event):
             event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
@@ -58,7 +71,8 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
                 _HANDLERS[event.kind](call)
             if event.kind in ("prompt", "tool") and call.rule.recall and call.working is not call.workspace:
                 session_start.on_other_repository(call)
-        return host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
+            call.close_reply()
+            yield host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
     except DamagedError:
         runtime.check_queue()
         raise

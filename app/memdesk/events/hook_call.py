@@ -13,12 +13,13 @@ from weakref import WeakValueDictionary
 
 from memdesk.config.folders import Rule
 from memdesk.db.files import hold_lock
+from memdesk.hosts.brief import read_brief
 from memdesk.hosts.protocol import Event, Host
 from memdesk.model.activity import Recall, Session
-from memdesk.model.conversation import Turn
+from memdesk.model.conversation import Brief, Turn
 from memdesk.model.errors import BusyError
 from memdesk.model.records import digest
-from memdesk.recall.select import Injection, Recaller
+from memdesk.recall.select import Injection, Recaller, redacted_excerpt
 from memdesk.runtime.jobs import Job, JobName
 from memdesk.runtime.repositories import for_recall
 from memdesk.runtime.runtime import Runtime
@@ -29,6 +30,8 @@ from memdesk.workspace import Workspace
 
 Write = Callable[[Transaction], object]
 
+EXCERPT_CHARS = 600
+"""How much of a prompt or a step is kept, for the next prompt's search and for the console."""
 _RECENT_BYTES = 2**15
 _session_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
@@ -42,17 +45,22 @@ class HookCall:
     session: Session
     deadline: float
     """On the `time.monotonic` clock."""
+    last_reply: str
+    """As the session had it before this call. It stands in for a transcript that cannot be read."""
     began: float = field(default_factory=time.monotonic)
     contexts: list[str] = field(default_factory=list)
     """For the model."""
     messages: list[str] = field(default_factory=list)
     """For the user, a line each."""
     writes: list[Write] = field(default_factory=list)
-    """Made in one transaction once the handler is done, even if it failed or was late."""
+    """Made in one transaction after the reply, even if the handler failed or was late."""
     writes_if_delivered: list[Write] = field(default_factory=list)
     """Made only if the reply is in time. They record what the agent or the user was shown."""
     recalls: list[Recall] = field(default_factory=list)
     """What `contexts` holds."""
+    delivered: bool = False
+    after_reply: list[Callable[[], object]] = field(default_factory=list)
+    """Work that the agent need not wait for. It runs before the writes, and may add to them."""
     jobs: list[Job] = field(default_factory=list)
     """Started after the writes."""
 
@@ -84,9 +92,13 @@ class HookCall:
     def recaller(self) -> Recaller:
         return Recaller(self.runtime, self.working, self.session, self.event.subagent, self._find_inherited)
 
+    @cached_property
     def recent_turns(self) -> list[Turn]:
-        """Read the end of the transcript, unredacted. It may show that a word in the next text is a secret."""
-        return recent_turns(self.host, self.event.transcript)
+        """The end of the transcript, unredacted. It may show that a word in the next text is a secret."""
+        return recent_turns(self.host, self.event.transcript) or [Turn(role="assistant", text=self.last_reply)]
+
+    def read_brief(self) -> Brief:
+        return read_brief(self.host, Path(self.event.transcript), self.workspace.root, self.workspace.allowed)
 
     def inject(self, injection: Injection) -> None:
         """Add recalled records to the reply. An empty recall is recorded only if a person may want to see why."""
@@ -96,7 +108,7 @@ class HookCall:
             self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
         if injection.text or injection.recall.trigger in ("prompt", "failure") or injection.recall.missed:
             recall = replace(injection.recall, milliseconds=round((time.monotonic() - self.began) * 1000, 1))
-            self.writes_if_delivered.append(partial(servings.add, recall=recall))
+            self.after_reply.append(partial(self._record, recall, injection.about))
             self.recalls.append(recall)
 
     def inject_and_tell(self, injection: Injection) -> None:
@@ -113,6 +125,19 @@ class HookCall:
     def enqueue(self, job: JobName, *arguments: str) -> None:
         self.jobs.append(Job(job, self.workspace, arguments))
 
+    def close_reply(self) -> None:
+        """Note that the reply is complete. A late one is dropped."""
+        self.delivered = not (self.contexts or self.messages) or time.monotonic() <= self.deadline
+        if self.delivered:
+            self.runtime.recent_recalls.extend(recall for recall in self.recalls if recall.served)
+        else:
+            self.contexts, self.messages = [], []
+
+    def _record(self, recall: Recall, about: str) -> None:
+        earlier = () if recall.trigger in ("start", "subagent") else self.recent_turns
+        recall = replace(recall, excerpt=one_line(redacted_excerpt(about, EXCERPT_CHARS, earlier), 400))
+        self.writes_if_delivered.append(partial(servings.add, recall=recall))
+
     def _find_inherited(self, labels: Collection[str]) -> Collection[str]:
         """A host does not say which session was forked, but the fork's transcript is a copy with the notes in it."""
         is_fork = key_values.get(self.runtime.queue, fork_key(self.session.id), self.runtime.now())
@@ -125,16 +150,16 @@ def fork_key(session: str) -> str:
     return f"fork {session}"
 
 
-def recent_turns(host: Host, transcript: str) -> list[Turn]:
+def recent_turns(host: Host, transcript: str, size: int = _RECENT_BYTES) -> list[Turn]:
     try:
-        return host.tail_turns(Path(transcript), _RECENT_BYTES)
+        return host.tail_turns(Path(transcript), size)
     except OSError:
         return []
 
 
 @contextmanager
 def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, deadline: float) -> Iterator[HookCall]:
-    """Yield the call for a handler, then make its writes and start its jobs. A late reply is dropped."""
+    """Yield the call for a handler, which ends with `close_reply`. Then make its writes and start its jobs."""
     with _session_lock(runtime, event.session):
         known = sessions.get(runtime.queue, event.session)
         if known and event.kind in ("prompt", "command", "tool", "subagent_start"):
@@ -143,18 +168,17 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
         session = known or replace(
             workspace.new_session(event.session, runtime.now(), event.transcript), host=host.name
         )
-        call = HookCall(runtime, workspace, host, event, session, deadline)
+        call = HookCall(runtime, workspace, host, event, session, deadline, session.last_reply)
         if known is None:
             call.writes.append(partial(sessions.add, session=session))
         elif event.transcript not in ("", known.transcript):
             call.change_session(transcript=event.transcript, overrides=workspace.overrides)
         try:
             yield call
-            if (call.contexts or call.messages) and time.monotonic() > deadline:
-                call.contexts, call.messages, call.writes_if_delivered = [], [], []
-            else:
-                runtime.recent_recalls.extend(recall for recall in call.recalls if recall.served)
-            call.writes += call.writes_if_delivered
+            for work in call.after_reply:
+                work()
+            if call.delivered:
+                call.writes += call.writes_if_delivered
         finally:
             if call.writes:
                 runtime.write_soon(*call.writes)

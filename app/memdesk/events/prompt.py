@@ -1,31 +1,32 @@
 """The user has sent a prompt."""
 
-from memdesk.events.hook_call import HookCall
+from functools import partial
+
+from memdesk.events.hook_call import EXCERPT_CHARS, HookCall
 from memdesk.events.nudges import nudge_this_session
-from memdesk.model.conversation import Turn
 from memdesk.recall.select import redacted_excerpt
 from memdesk.runtime.jobs import Job
 from memdesk.search.query import Query, subject
-
-PROMPT_CHARS = 600
-"""How much of a prompt is kept, for the next prompt's search and for the console."""
 
 
 def on_prompt(call: HookCall) -> None:
     if call.event.automatic:
         return
-    session, prompt = call.session, call.event.prompt
-    earlier = call.recent_turns() or [Turn(role="assistant", text=session.last_reply)]
-    redacted = redacted_excerpt(prompt, PROMPT_CHARS, earlier)
-    carried = redacted if call.may_carry_over else ""
-    call.change_session(last_prompt=carried, last_reply="", seen_at=call.runtime.now(), ended_at=None)
+    session = call.session
+    call.change_session(last_prompt="", last_reply="", seen_at=call.runtime.now(), ended_at=None)
     if call.rule.recall:
-        query = Query(prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
+        query = Query(call.event.prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
         remote_deadline = None if call.rule.local else call.deadline
-        call.inject_and_tell(call.recaller.for_prompt(query, redacted, call.room, remote_deadline, earlier))
-        if carried and subject(carried):
-            _start_model_pick(call)
+        call.inject_and_tell(call.recaller.for_prompt(query, call.room, remote_deadline, lambda: call.recent_turns))
+    if call.may_carry_over:
+        call.after_reply.append(partial(_keep_prompt, call))
     nudge_this_session(call)
+
+
+def _keep_prompt(call: HookCall) -> None:
+    call.change_session(last_prompt=redacted_excerpt(call.event.prompt, EXCERPT_CHARS, call.recent_turns))
+    if call.rule.recall and subject(call.session.last_prompt):
+        _start_model_pick(call)
 
 
 def _start_model_pick(call: HookCall) -> None:

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from memdesk.events.hook_call import HookCall, fork_key
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
 from memdesk.events.nudges import nudge_earlier_sessions
-from memdesk.hosts.brief import read_brief
 from memdesk.recall.render import bank_text, brief_text, index_text
 from memdesk.recall.select import Injection
 from memdesk.repo import bank
@@ -127,8 +125,8 @@ def _read_bank(call: HookCall) -> Source:
 
 
 def _read_brief(call: HookCall) -> Source:
-    workspace = call.workspace
-    return partial(brief_text, read_brief(call.host, Path(call.event.transcript), workspace.root, workspace.allowed))
+    prepared = call.runtime.briefs.pop(call.session.id, None)
+    return partial(brief_text, prepared or call.read_brief())
 
 
 def _show_faults(call: HookCall) -> None:

@@ -8,14 +8,18 @@ _REPLY_CHARS = 1200
 
 
 def on_stop(call: HookCall) -> None:
-    reply = redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns()) if call.may_carry_over else ""
+    call.runtime.briefs.pop(call.session.id, None)  # Of a compaction that was cancelled.
+    reply = redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns) if call.may_carry_over else ""
     call.change_session(last_reply=reply, seen_at=call.runtime.now())
     call.enqueue("capture", call.session.id)
     schedule_maintenance(call)
 
 
 def on_compaction(call: HookCall) -> None:
+    """Read the brief now, while the model writes its summary, so that the start which follows need not."""
     call.enqueue("capture all", call.session.id)
+    if call.workspace.rule.recall and call.runtime.jobs.in_process:
+        call.runtime.briefs[call.session.id] = call.read_brief()
 
 
 def on_session_end(call: HookCall) -> None:

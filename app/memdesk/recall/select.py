@@ -44,6 +44,8 @@ class Injection:
     text: str
     recall: Recall
     """What was served and missed, for `state.servings.add`."""
+    about: str = ""
+    """What the recall was for, unredacted. It becomes the recall's excerpt after the reply."""
     takes_staged: bool = False
     """Whether it used up the records that the model had picked for the session."""
 
@@ -73,7 +75,7 @@ def select_records(
     scope: Scope,
     limit: int,
     deadline: float | None = None,  # On the `time.monotonic` clock.
-    earlier: Sequence[Turn] = (),
+    earlier: Callable[[], Sequence[Turn]] = tuple,
 ) -> Verdict:
     """Select the records that are likely to help. Given a `deadline`, also ask the store's own search."""
     indexed = runtime.indexed(workspace)
@@ -83,7 +85,9 @@ def select_records(
         # A prompt without a subject, such as "thanks", is not worth a round trip.
         text = with_window(query) or (query.text if subject(query.text[:2000]) else "")
         if text:
-            remote = in_thread(lambda: indexed.remote_hits(redacted_excerpt(text, _MAX_SENT, earlier), scope, seconds))
+            remote = in_thread(
+                lambda: indexed.remote_hits(redacted_excerpt(text, _MAX_SENT, earlier()), scope, seconds)
+            )
     noise = servings.noise_prompts(runtime.queue)
     verdict = gate.recall(index, query, scope, limit=limit, noise=noise)
     # The hits that the index holds were judged while the store's answer was on its way.
@@ -109,7 +113,9 @@ class Recaller:
     inherited: Callable[[Collection[str]], Collection[str]] = lambda labels: ()
     """Says which of these notes' labels the context holds from the session that it was forked from."""
 
-    def judge_prompt(self, query: Query, deadline: float | None = None, earlier: Sequence[Turn] = ()) -> Verdict:
+    def judge_prompt(
+        self, query: Query, deadline: float | None = None, earlier: Callable[[], Sequence[Turn]] = tuple
+    ) -> Verdict:
         """Choose the records whose cues the prompt holds, and the confident hits of the search."""
         limit = self.workspace.settings.recall_limit
         searched = select_records(self.runtime, self.workspace, query, self._scope, limit, deadline, earlier)
@@ -127,27 +133,23 @@ class Recaller:
         return verdict
 
     def for_prompt(
-        self, query: Query, about: str, room: int, deadline: float | None, earlier: Sequence[Turn]
+        self, query: Query, room: int, deadline: float | None, earlier: Callable[[], Sequence[Turn]]
     ) -> Injection:
-        """`about` is the redacted excerpt to record."""
         verdict = self.judge_prompt(query, deadline, earlier)
-        return self._serve_with_picks("prompt", verdict, about, room, self.workspace.settings.recall_limit)
+        return self._serve_with_picks("prompt", verdict, query.text, room, self.workspace.settings.recall_limit)
 
-    def for_round(
-        self, step: Step, text: str, about: str, prompt: str, room: int, earlier: Sequence[Turn]
-    ) -> Injection:
+    def for_round(self, step: Step, text: str, about: str, prompt: str, room: int) -> Injection:
         verdict = self.judge_round(step, text, prompt)
         # Most rounds give nothing. They are recorded, for Live, only when a record came close.
         verdict = replace(verdict, missed=tuple(hit for hit in verdict.missed if hit.score >= _NEAR_MISS))
-        about = redacted_excerpt(about, 400, earlier) if verdict.served or verdict.missed else ""
         limit = min(MAX_PER_ROUND, self.workspace.settings.recall_limit)
         return self._serve_with_picks("tools", verdict, about, room, limit)
 
-    def for_failure(self, step: Step, room: int, earlier: Sequence[Turn]) -> Injection:
+    def for_failure(self, step: Step, room: int) -> Injection:
         text = f"{excerpt(step.command, 300)}\n{step.error}"
         searched = select_records(self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_FAILURE)
         verdict = _combine(self._judge(Step(error=step.error), "", text), searched)
-        return self.serve("failure", verdict, redacted_excerpt(text, 400, earlier), room, limit=_MAX_PER_FAILURE)
+        return self.serve("failure", verdict, text, room, limit=_MAX_PER_FAILURE)
 
     def guards(self, command: str) -> Verdict:
         return Verdict(served=tuple(find_guards(self._index(), command, self._scope)))
@@ -215,13 +217,12 @@ class Recaller:
             session=self.session.id,
             context=context,
             trigger=trigger,
-            excerpt=one_line(about, 400),
             served=tuple(map(to_serving, fresh, entries)),
             missed=tuple(to_serving(hit, "") for hit in verdict.missed),
             silence="" if text else verdict.reason or ("no room was left" if fresh else reason),
             at=self.runtime.now(),
         )
-        return Injection(text, recall)
+        return Injection(text, recall, about)
 
     @property
     def context(self) -> str:

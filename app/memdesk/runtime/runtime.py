@@ -17,6 +17,7 @@ from memdesk.config.settings import Settings, Timeouts
 from memdesk.hosts.project_env import without_project_env
 from memdesk.model.activity import Fault, Project, Recall, Session
 from memdesk.model.candidates import Actor
+from memdesk.model.conversation import Brief
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.records import digest
 from memdesk.repo.checkout import exact_place, git
@@ -49,6 +50,8 @@ class Runtime:
         self.home, self.jobs, self.now, self.timeouts = home, jobs, clock, timeouts or Timeouts()
         self.recent_recalls: deque[Recall] = deque(maxlen=100)
         """What hooks have just served, which a busy queue may not have recorded yet."""
+        self.briefs: dict[str, Brief] = {}
+        """By session, from when a compaction begins until it ends."""
         self._writer = ThreadPoolExecutor(1, "writer")
         self._queue: Queue | None = None
         self._queue_lock = threading.Lock()

@@ -130,9 +130,15 @@ def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: boo
                 order.append(term)
     reader = embedder if embedder and embedder.reads(text) else None
     rarity = {term: _rarity(term, word, reader) for term, word in said.items()}
-    encoding = reader.encode(text, _MOST_TOKENS) if reader else None
+    encoding = encode(reader, text) if reader else None
     related = relatives(text if reader else "")  # Only the weights for meaning use them.
     return Probe(text, rarity, said, frozenset(pairwise(order)), related, encoding, borrowed)
+
+
+@lru_cache(maxsize=64)
+def encode(embedder: Embedder, text: str) -> Encoding:
+    """Cached, because a prompt is also judged as a step, and an agent often takes the same step again."""
+    return embedder.encode(text, _MOST_TOKENS)
 
 
 def _rarity(term: str, word: str, embedder: Embedder | None) -> float:

@@ -6,16 +6,16 @@ The weights add up to log odds. They were fitted to real sessions, as docs/ranki
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from memdesk.model.records import Hit, Record, Scope
 from memdesk.search import embeddings
 from memdesk.search.cache import Passage, View
-from memdesk.search.embeddings import Embedder, Floats
+from memdesk.search.embeddings import Floats
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE, Index
+from memdesk.search.query import encode
 from memdesk.search.scoring import chance, weigh
 from memdesk.search.triggers import Step, Trigger, triggers_of
 from memdesk.text.words import terms, terms_of, words
@@ -53,7 +53,6 @@ _FEW = 2
 """When a step matches the triggers of no more records than this, they are given whatever their scores."""
 _CANDIDATES = 10
 _TITLE_TERMS = 7
-_MAX_TOKENS = 60
 _MAX_TERMS = 64
 _MISSES = 3
 _UNRELATED = (0.12, 0.08, 10)
@@ -88,7 +87,7 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
         return Verdict(reason="no record matches")
     given, described = list_given(), (text or step.words)[-400:]
     embedder = index.embedder if index.embedder and described and index.embedder.reads(described) else None
-    vector = _embed(embedder, described) if embedder else None
+    vector = encode(embedder, described.strip()).vector if embedder else None
     routine = embedder.embed(_ROUTINE_WORK) if embedder else None
 
     def score(view: View, _: View) -> tuple[list[_Candidate], int]:
@@ -183,12 +182,6 @@ class _Spread:
         """Return the cosine, and by how many standard deviations it is above the mean."""
         cosine = float((self._vectors @ vector).max())
         return cosine, float((cosine - self._mean) / self._deviation)
-
-
-@lru_cache(maxsize=256)
-def _embed(embedder: Embedder, text: str) -> Floats:
-    """Cached, because an agent often takes the same step again, such as another edit of one file."""
-    return embedder.encode(text, _MAX_TOKENS).vector
 
 
 def _strongest_of_each_field(triggers: Sequence[Trigger]) -> list[str]:

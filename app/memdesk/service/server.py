@@ -11,14 +11,14 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.events.dispatch import SILENT_EVENTS, handle
+from memdesk.events.dispatch import SILENT_EVENTS, replying
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.redact.redaction import redact
@@ -34,6 +34,7 @@ assert sys.platform != "win32"
 
 _TICK_SECONDS = 0.5
 _MAX_MEMORY_BYTES = 1_500_000_000
+_RECORDING_SECONDS = 0.3
 _MAX_REQUESTS = 200
 _OPEN_FILES = 4096
 """Each request opens several, and macOS starts a process with room for 256."""
@@ -54,6 +55,7 @@ class Server:
         self.jobs = ThreadRunner(lambda job: run_job(self.runtime, job), clock)
         self.runtime: Runtime = Runtime(Path(home), self.jobs)
         self.requests: set[threading.Thread] = set()
+        self.answered_hooks: set[threading.Thread] = set()
         self.last_request = self.clock()
         self.idle_seconds = Settings().idle_exit_seconds
         self.stopping = False
@@ -75,9 +77,7 @@ class Server:
         while self._accept():
             pass
         self.listener.close()
-        deadline = time.monotonic() + 2
-        for request in list(self.requests):
-            request.join(max(deadline - time.monotonic(), 0))
+        _join(self.requests, 2)
         self.runtime.flush(1)
 
     def tick(self) -> None:
@@ -108,17 +108,15 @@ class Server:
 
     def _serve_connection(self, connection: socket.socket) -> None:
         try:
-            value = None
-            with connection, contextlib.suppress(OSError):
-                status, value = self._answer(wire.receive(connection, time.monotonic() + 10))
+            with contextlib.ExitStack() as after_reply, connection, contextlib.suppress(OSError):
+                reply = self._answer(wire.receive(connection, time.monotonic() + 10), after_reply)
                 connection.settimeout(30)
-                connection.sendall(marshal.dumps((status, "" if callable(value) else value)))
-            if callable(value):
-                value()
+                connection.sendall(marshal.dumps(reply))
         finally:
+            self.answered_hooks.discard(threading.current_thread())
             self.requests.discard(threading.current_thread())
 
-    def _answer(self, message: bytes) -> tuple[str, Any]:
+    def _answer(self, message: bytes, after_reply: contextlib.ExitStack) -> tuple[str, Any]:
         try:
             build, operation, env, cwd, arguments = _read_request(message)
             if build != wire.BUILD:
@@ -128,12 +126,18 @@ class Server:
             if self.stopping:
                 return wire.RETIRING, None
             self.serves_hooks |= operation == "hook"
+            if operation != "hook":  # It may ask about what they are still recording.
+                _join(self.answered_hooks, _RECORDING_SECONDS)
             workspace = self.runtime.for_folder(Caller(env, Path(cwd)), hook=operation == "hook")
             if workspace.settings.service == "off":
                 return wire.DECLINED, None
             self.idle_seconds = workspace.settings.idle_exit_seconds
             try:
-                return wire.OK, _OPERATIONS[operation](self.runtime, workspace, *arguments)
+                value = _OPERATIONS[operation](self.runtime, workspace, *arguments)
+                if operation == "hook":
+                    value = after_reply.enter_context(value)
+                    self.answered_hooks.add(threading.current_thread())
+                return wire.OK, value
             finally:
                 self.last_request = self.clock()
         except Exception as error:
@@ -155,23 +159,30 @@ class Server:
             return False
 
 
+def _join(threads: set[threading.Thread], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for thread in list(threads):
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
+@contextlib.contextmanager
 def _run_hook(
     runtime: Runtime, workspace: Workspace, host_name: str, event: str, payload: bytes, deadline: float
-) -> str | Callable[[], None]:
-    """Return the hook's output or, for one that prints nothing, a function to call after an empty reply."""
-    host, caller = get_host(host_name), workspace.caller
-
-    def handle_or_spool() -> None:
-        try:
-            handle(runtime, workspace, host, event, payload, deadline)
-        except Exception as error:
-            spool_failure(
-                event, payload, redact(explain_and_log(runtime.home, "hook", error)), caller.env, str(caller.cwd)
-            )
-
+) -> Iterator[str]:
+    """Yield the hook's output. The rest of its work follows, which is all of it for a hook that prints nothing."""
+    host, caller, answered = get_host(host_name), workspace.caller, False
     if host.events.get(event) in SILENT_EVENTS and paths.PROBE not in caller.env:
-        return handle_or_spool  # The agent need not wait for it.
-    return handle(runtime, workspace, host, event, payload, deadline)
+        yield ""
+        answered = True
+    try:
+        with replying(runtime, workspace, host, event, payload, deadline) as reply:
+            if not answered:
+                answered = True
+                yield reply
+    except Exception as error:
+        if not answered:
+            raise  # The launcher spools it.
+        spool_failure(event, payload, redact(explain_and_log(runtime.home, "hook", error)), caller.env, str(caller.cwd))
 
 
 def _run_command(

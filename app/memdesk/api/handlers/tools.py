@@ -12,8 +12,7 @@ from memdesk.api.handlers.candidates import finish_review
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.tools import Agent, ToolScope
 from memdesk.config.zones import local_day
-from memdesk.events.hook_call import hook_call, recent_turns
-from memdesk.events.prompt import PROMPT_CHARS
+from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
 from memdesk.events.whereabouts import follow_agent
 from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
@@ -230,7 +229,7 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
     if not rule.recall or event.automatic:
         return ""
     earlier = recent_turns(host, event.transcript)
-    said = redacted_excerpt(event.prompt, PROMPT_CHARS, earlier)
+    said = redacted_excerpt(event.prompt, EXCERPT_CHARS, earlier)
     with hook_call(runtime, workspace, host, replace(event, transcript="", subagent=""), request.deadline) as call:
         query = Query(event.prompt, call.session.last_prompt)
         # The next prompt may be sent to a remote search, so one from a stricter folder is not carried over.
@@ -241,6 +240,7 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
         )
         preamble = PREAMBLE if request.prefix is None else request.prefix
         call.inject(call.recaller.serve("prompt", verdict, said, call.room, preamble=preamble))
+        call.close_reply()
     return "".join(call.contexts)
 
 
@@ -276,7 +276,7 @@ def _search(
     Only with a `deadline` is the store's own search asked, and no secret of `earlier` turns reaches it.
     """
     if agent.rerank:
-        verdict = select_records(runtime, workspace, query, scope, agent.top_k, deadline, earlier)
+        verdict = select_records(runtime, workspace, query, scope, agent.top_k, deadline, lambda: earlier)
     else:
         text = redacted_excerpt(query.text, _MAX_QUERY_CHARS, earlier) if earlier else query.text
         verdict = Verdict(
