@@ -70,7 +70,7 @@ class Embedder:
         weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), folder / WEIGHTS[-1])
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         try:
             self.name = f"{folder.name}@{_checksum(weights):08x}"

@@ -1,6 +1,7 @@
 """The service: its socket, its lifetime, and its three operations: a hook, a command and an API request."""
 
 import contextlib
+import ctypes
 import io
 import marshal
 import os
@@ -22,7 +23,7 @@ from memdesk.events.dispatch import SILENT_EVENTS, replying
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.redact.redaction import redact
-from memdesk.runtime.jobs import ThreadRunner
+from memdesk.runtime.jobs import Job, ThreadRunner
 from memdesk.runtime.log import explain_and_log
 from memdesk.runtime.runtime import Runtime
 from memdesk.service.jobs import run_job
@@ -38,6 +39,8 @@ _RECORDING_SECONDS = 0.3
 _MAX_REQUESTS = 200
 _OPEN_FILES = 4096
 """Each request opens several, and macOS starts a process with room for 256."""
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+"""Without it, glibc keeps the memory that a job has freed."""
 
 
 def serve(home: str, descriptor: int) -> None:
@@ -52,7 +55,7 @@ class Server:
         self.home, self.listener, self.clock = home, listener, clock
         self.path = paths.socket_path(home)
         self.inode = os.stat(self.path).st_ino
-        self.jobs = ThreadRunner(lambda job: run_job(self.runtime, job), clock)
+        self.jobs = ThreadRunner(self._run_job, clock)
         self.runtime: Runtime = Runtime(Path(home), self.jobs)
         self.requests: set[threading.Thread] = set()
         self.answered_hooks: set[threading.Thread] = set()
@@ -89,6 +92,11 @@ class Server:
             self.stopping = True
         elif not idle:
             self.jobs.tick()
+
+    def _run_job(self, job: Job) -> None:
+        run_job(self.runtime, job)
+        if _malloc_trim and job.name != "poll":
+            _malloc_trim(0)
 
     def _stop(self) -> None:
         self.stopping = True
