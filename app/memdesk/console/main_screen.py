@@ -180,6 +180,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             return Watcher(self.backend)
 
         watcher, last_error = await self.backend.run_now(make_watcher), ""
+        gc.enable()
         wakeups = watcher.wakeups(get_current_worker().cancelled_event)
         while True:
             try:
