@@ -43,7 +43,7 @@ def recalled(user):
 def test_the_guides_commands_set_a_team_up(postgres_server, new_user):
     postgres_server.set_up_team(tables=False)
     user = new_user()
-    create, join = re.findall(r"```sh\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)
+    join, create = re.findall(r"```sh\n([^`]*postgresql://[^`]*)```", GUIDE.read_text("utf-8"))
     env = user.env | {"PATH": f"{Path(MEMDESK).parent}:{user.env['PATH']}", "PGPASSWORD": "ann-password"}
     for command in (create, join.splitlines()[1]):  # The line between them needs an OS keychain.
         command = command.replace("db.example.com", f"127.0.0.1:{postgres_server.port}")

@@ -1,4 +1,4 @@
-"""A real, throwaway PostgreSQL server on loopback, with the team that docs/postgres.md sets up."""
+"""A real, throwaway PostgreSQL server on loopback, with the team that docs/stores.md sets up."""
 
 import itertools
 import os
@@ -19,7 +19,7 @@ from memdesk.stores.sql.postgres import open_postgres
 from tests.support.availability import unavailable
 from tests.support.user import eventually
 
-GUIDE = Path(__file__).parents[2] / "docs" / "postgres.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "stores.md"
 SETUP, ADMINISTRATION = re.findall(r"```sql\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)
 
 

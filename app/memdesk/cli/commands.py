@@ -1,23 +1,26 @@
 """Every command: its module, its summary, and whether the service runs it. The entry point imports this first."""
 
 SECTIONS = {
-    "Review": {
+    "Every day": {
         "console": ("console", "Open the console. So does `memdesk` alone."),
         "pending": ("review", "List the candidates that wait for review."),
-        "propose": ("review", "Put a candidate on the queue."),
-        "dispose": ("review", "Store, document, ignore or reopen a session's candidates."),
-        "undo": ("review", "Take back the last disposition, with what it wrote."),
-    },
-    "Notes": {
         "search": ("records", "Search the records, best first."),
-        "try": ("recall", "Show what recall would give for a prompt, a file or a command, and why."),
-        "triggers": ("recall", "Write the triggers of the records that have none."),
-        "list": ("records", "List records, newest first."),
+        "remember": ("notes", "Store a piece of knowledge."),
         "show": ("records", "Show one record, with its history."),
         "edit": ("records", "Change a record."),
         "forget": ("records", "Archive records, or erase them for good."),
+        "undo": ("review", "Take back the last disposition, with what it wrote."),
+        "try": ("recall", "Show what recall would give for a prompt, a file or a command, and why."),
+        "doctor": ("setup", "Check everything, and say how to fix what is broken."),
+    },
+    "Review": {
+        "propose": ("review", "Put a candidate on the queue."),
+        "dispose": ("review", "Store, document, ignore or reopen a session's candidates."),
+    },
+    "Notes": {
+        "triggers": ("recall", "Write the triggers of the records that have none."),
+        "list": ("records", "List records, newest first."),
         "stats": ("records", "Count records by kind, project and tag."),
-        "remember": ("notes", "Store a piece of knowledge."),
         "project": ("notes", "Store a note on what a project is."),
         "capture": ("notes", "Store a summary of a working session."),
         "fix": ("notes", "Store a problem, its cause and its solution."),
@@ -47,7 +50,6 @@ SECTIONS = {
     "Set-up": {
         "init": ("setup", "Wire memdesk into Claude Code."),
         "uninstall": ("setup", "Take memdesk out of Claude Code, and keep its data."),
-        "doctor": ("setup", "Check everything, and say how to fix what is broken."),
         "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
         "config": ("settings", "Show or change settings."),
         "pause": ("settings", "Pause capture or recall, here or everywhere."),

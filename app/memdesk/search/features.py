@@ -1,4 +1,11 @@
-"""Measuring how well passages answer a probe. `weights.json` says what each measure is worth."""
+"""Measuring how well passages answer a probe. `weights.json` says what each measure is worth.
+
+- `cosine`: the likeness of the two texts as wholes. `typical`: the passage's likeness to the store at large.
+- `answered`, `peak`: each word of the probe against its closest in the passage, rare words counting most.
+- `concerned`, `titled`: the reverse, for the passage's words and for its opening words.
+- `phrases`: shared pairs of words. `specific`, `title`, `repeats`: shared rare words, anywhere, early, and twice.
+- `related`: words of the probe whose synonyms the passage has. `length`: the passage's number of terms.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Judging which records a step of the work needs: by their triggers, and by how much they resemble the step.
 
-The weights add up to log odds. They were fitted to real sessions, as docs/ranking.md describes.
+The weights add up to log odds. They were fitted to real sessions, as docs/benchmarks.md describes.
 """
 
 import math
