@@ -20,7 +20,7 @@ from memdesk.cli.options import (
     trigger_options,
 )
 from memdesk.cli.trim import offer_trim
-from memdesk.model.candidates import LABEL, candidate_json
+from memdesk.model.candidates import LABEL, TEAM, Store, candidate_json
 from memdesk.text.strings import age, count, one_line
 
 apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, it is a dry run.")
@@ -66,19 +66,23 @@ def propose_command(cli: Invocation, /, text: str, keep: bool, **fields: Any) ->
 @click.option("--list", "listing", is_flag=True, help="List the session's pending candidates.")
 @click.option("--reopen", is_flag=True, help="The arguments are candidates to return to pending, then the reason.")
 @click.option("--write", is_flag=True, help="With `documented:`, add the lesson to the document first.")
+@click.option("--accept-all", is_flag=True, help="Accept the session's records from teammates, but no pin or guard.")
 @json_option
 def dispose_command(
-    cli: Invocation, session: str, verdicts: Sequence[str], listing: bool, reopen: bool, write: bool
+    cli: Invocation, session: str, verdicts: Sequence[str], listing: bool, reopen: bool, write: bool, accept_all: bool
 ) -> None:
     """SESSION may be the start of an id. Every verdict is checked before any is applied.
 
     \b
     cN=stored                 create the record, superseding the one that it revises
+    cN=stored:team            create it for the team
     cN=stored:new             create it and supersede nothing
     cN=stored:ID              a record already says it
     cN=supersedes:ID          create it in place of that record
     cN=documented:PATH#ANCHOR a document says it
     cN=ignored:WHY            drop it; ignored:covered:REF checks a record or document
+
+    For a teammate's record, `stored` accepts it and `ignored` hides it from you alone.
 
     Example: memdesk dispose 7172bd20 c1=stored c2=documented:docs/ci.md#caching --write
     """
@@ -86,6 +90,11 @@ def dispose_command(
         raise click.UsageError("--list takes no verdicts. List first, then dispose.")
     if reopen and not (verdicts and LABEL.fullmatch(verdicts[0])):
         raise click.UsageError('--reopen needs a candidate, as in: --reopen c3 "the page is out of date"')
+    if accept_all:
+        if verdicts or listing:
+            raise click.UsageError("--accept-all takes no verdicts, and no --list.")
+        _accept_all(cli, session)
+        return
     if not verdicts:
         _print_pending(cli, session=session)
         return
@@ -155,6 +164,14 @@ def orphan_cap_command(cli: Invocation, apply: bool) -> None:
         cli.say(f"{'Ignored' if apply else 'With --apply, this would ignore'} {count(len(found), 'candidate')}.")
 
 
+def _accept_all(cli: Invocation, session: str) -> None:
+    waiting = [one for one in cli.call(requests.ListPending(session, False, None)).candidates if one.source == TEAM]
+    done = cli.call(requests.Dispose([(one.id, Store()) for one in waiting if not one.needs_own_yes]))
+    left = ", ".join(one.label for one in waiting if one.needs_own_yes)
+    text = f"{count(len(done), 'record')} accepted." + (f" A pin or guard needs its own yes: {left}." if left else "")
+    cli.output([one.to_json() for one in done], text)
+
+
 def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool = False) -> None:
     found = cli.call(requests.ListPending(session, widen, cli.service_limit(MAX_SERVICE_RESULTS)))
     pending, names = found.candidates, found.project_names
@@ -167,6 +184,9 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
             heading = candidate.session
             cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
         facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
+        if candidate.source == TEAM:
+            facts.append(f"the team's, by {one_line(candidate.draft.author or 'an unknown author', 60)}")
+            facts += [name for name in ("pinned", "guard") if getattr(candidate.draft, name)]
         if candidate.scripted:
             facts.append("from a script's prompt")
         if candidate.repeats > 1:
@@ -176,4 +196,7 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
         if candidate.relapse:
             facts.append(f"said again after {candidate.relapse} was served: try CLAUDE.md")
         cli.list_item(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
+        if candidate.source == TEAM and candidate.revises:
+            for line in candidate.evidence.splitlines():
+                cli.say(f"      {one_line(line, 600)}", fg="green" if line.startswith("+") else "red")
     cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")

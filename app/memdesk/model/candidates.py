@@ -18,6 +18,8 @@ Outcome = Literal["stored", "documented", "ignored", "reopened", "archived", "ed
 LABEL = re.compile(r"[cC]([0-9]{1,9})")
 SCRIPT_SUFFIX = " (script)"
 """Ends the source of a candidate that quotes a prompt which a program sent."""
+TEAM = "team"
+"""The source of a candidate that is a teammate's record. Storing it accepts it, and its evidence is its diff."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +64,11 @@ class Candidate:
     def scripted(self) -> bool:
         return self.source.endswith(SCRIPT_SUFFIX)
 
+    @property
+    def needs_own_yes(self) -> bool:
+        """Whether it is a teammate's pin or guard, which is never accepted along with all the others."""
+        return self.source == TEAM and (self.draft.pinned or self.draft.guard)
+
 
 def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:
     draft = candidate.draft
@@ -77,6 +84,9 @@ def candidate_json(candidate: Candidate, project_name: str) -> dict[str, Any]:
         "project": project_name,
         "everywhere": draft.project is None,
         "source": candidate.source,
+        **(
+            {"record": draft.id, "author": draft.author, "diff": candidate.evidence} if candidate.source == TEAM else {}
+        ),
         "repeats": candidate.repeats,
         "correction": candidate.correction,
         "relapse": candidate.relapse,
@@ -110,6 +120,8 @@ class Store(Struct, frozen=True, tag=True, kw_only=True):
     """Create a record."""
 
     supersedes: str | None = None
+    team: bool = False
+    """Store it for the team, whatever the draft's visibility."""
 
 
 class Cite(Struct, frozen=True, tag=True):
@@ -139,8 +151,8 @@ class Reopen(Struct, frozen=True, tag=True):
 
 
 Choice = Store | Cite | Document | Ignore | Reopen
-Action = Choice | Literal["store", "document"]
-"""A choice, or a word that means "do what the preview would show"."""
+Action = Choice | Literal["store", "share", "document"]
+"""A choice, or a word that means "do what the preview would show". "share" stores for the team."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -175,6 +187,8 @@ class Preview:
     """The kinds of personal data in the candidate."""
     remote: str
     """The store's name, if storing sends the candidate off this machine."""
+    team: str = ""
+    """The team store's name, if there is one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,12 +3,14 @@
 import secrets
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from memdesk.db import batches
 from memdesk.db.files import require_writable
-from memdesk.model.candidates import Action, Choice, Cite, Disposition, FileChange, RecordChange
+from memdesk.model.candidates import TEAM, Action, Choice, Cite, Disposition, FileChange, RecordChange, Store
 from memdesk.model.errors import ConflictError, MemdeskError, explain
 from memdesk.review import effects, journal
 from memdesk.review.journal import effects_of, reviewing
@@ -53,6 +55,7 @@ def dispose(
                 before = f" {count(len(done), 'disposition')} before it went through." if done else ""
                 raise MemdeskError(f'"{one_line(disposition.title, 50)}": {error}{before}') from error
             journal.update_index(runtime, there, done[-1:])
+    _show_accepted(runtime, workspace, done)
     return done
 
 
@@ -76,6 +79,8 @@ def undo(
             targets = dispositions.if_in_effect(queue, disposition)
         if not targets:
             raise MemdeskError("There is nothing to undo.")
+        if workspace.actor != "person" and _teammates(queue, targets):
+            raise MemdeskError("Only a person may undo the review of a teammate's record. Ask the user to.")
         folders = filter(None, (targets[0].folder, targets[0].asked_in))
         if not widen and workspace.main not in (workspace.at(folder).main for folder in folders):
             raise MemdeskError(f"The last action was in another project, at {targets[0].folder}. Add --all to undo it.")
@@ -91,15 +96,34 @@ def undo(
                 for target in group
             ]
             journal.update_index(runtime, there, journal.apply(runtime, there, undos))
+    _show_accepted(runtime, workspace, targets)
     return targets
 
 
+def _teammates(queue: Queue, done: Sequence[Disposition]) -> list[Disposition]:
+    ids = batches(one.candidate for one in done if one.candidate)
+    theirs = {one.id for some in ids for one in candidates.get_all(queue, some) if one.source == TEAM}
+    return [one for one in done if one.candidate in theirs]
+
+
+def _show_accepted(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> None:
+    """Put the verdicts on teammates' records in the index, so that the next prompt follows them."""
+    for there in map(workspace.at, {one.folder for one in _teammates(runtime.queue, done)}):
+        with suppress(MemdeskError, OSError):  # The verdicts stand, and the next read applies them.
+            runtime.indexed(there).current(team="never")
+        runtime.enqueue(there, "after write")
+
+
 def _resolve_action(runtime: Runtime, workspace: Workspace, id: int, action: Action) -> Choice:
-    """Turn "store" or "document" into the choice that the preview would show."""
+    """Turn "store", "share" or "document" into the choice that the preview would show."""
     if not isinstance(action, str):
         return action
-    planner = Planner(runtime, workspace, candidates.require(runtime.queue, id))
-    return plan_storing(planner).choice if action == "store" else plan_documenting(planner).choice
+    candidate = candidates.require(runtime.queue, id)
+    if action == "share":
+        candidate = replace(candidate, draft=replace(candidate.draft, visibility="team"))
+    planner = Planner(runtime, workspace, candidate)
+    choice = plan_documenting(planner).choice if action == "document" else plan_storing(planner).choice
+    return Store(supersedes=choice.supersedes, team=True) if action == "share" and isinstance(choice, Store) else choice
 
 
 def _plan(runtime: Runtime, workspace: Workspace, id: int, choice: Choice) -> tuple[Workspace, Disposition]:

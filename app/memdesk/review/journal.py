@@ -19,6 +19,7 @@ from memdesk.model.errors import MemdeskError, explain
 from memdesk.review import effects
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
+from memdesk.runtime.team_review import note_own_guards
 from memdesk.search.sync import IndexedStore
 from memdesk.state import dispositions
 from memdesk.state.database import Queue, sync_writes
@@ -56,8 +57,12 @@ def finish_interrupted(runtime: Runtime, workspace: Workspace) -> None:
 def apply(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition]) -> list[Disposition]:
     """Write, read back and settle dispositions, all of the workspace's folder. Call it inside `reviewing`."""
     indexed, done = runtime.indexed(workspace), list[Disposition]()
-    if indexed.store.name != "sqlite":
-        _check_no_local_files(LocalRecords(runtime.queue, workspace), wanted)
+    if team := runtime.team(workspace):
+        wanted = [replace(one, store=team.identity) if _is_about_team(one) else one for one in wanted]
+    sent = [one for one in wanted if one.store != "sqlite" and one.outcome != "undone"]
+    _check_no_local_files(LocalRecords(runtime.queue, workspace), sent)
+    if indexed.store.identity != "sqlite":
+        _note_guards(runtime, workspace, sent)
     for batch in batches(wanted):
         _check_earlier_claims(runtime, workspace, {one.candidate for one in batch})
         claims = {secrets.token_hex(8): replace(one, at=runtime.now()) for one in batch}
@@ -75,8 +80,11 @@ def apply(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition])
 def workspace_of(runtime: Runtime, workspace: Workspace, disposition: Disposition) -> Workspace:
     """Move to the folder where the disposition was applied, which must still have the same store."""
     there = workspace.at(disposition.folder or workspace.folder)
-    if disposition.store not in ("", runtime.store(there).identity):
-        raise MemdeskError(f"That was written to another store ({disposition.store}). Set `store` back to it first.")
+    if disposition.store not in _stores(runtime, there):
+        setting = "team_store" if disposition.store.startswith("team ") else "store"
+        raise MemdeskError(
+            f"That was written to another store ({disposition.store}). Set `{setting}` back to it first."
+        )
     return there
 
 
@@ -139,9 +147,29 @@ def _settle(queue: Queue, claims: Claims, succeeded: Collection[str]) -> list[Di
         return [dispositions.settle(transaction, claim) for key, claim in claims.items() if key in succeeded]
 
 
+def _stores(runtime: Runtime, workspace: Workspace) -> tuple[str, ...]:
+    """Return the values of `Disposition.store` that can be checked or undone in the workspace."""
+    team = runtime.team(workspace)
+    return "", runtime.store(workspace).identity, team.identity if team else ""
+
+
+def _is_about_team(disposition: Disposition) -> bool:
+    changes = (effect for effect in disposition.effects if isinstance(effect, RecordChange))
+    return any(record and record.visibility == "team" for one in changes for record in (one.before, one.after))
+
+
+def _note_guards(runtime: Runtime, workspace: Workspace, wanted: Sequence[Disposition]) -> None:
+    """Note the guards that are written as the user's own, unless they are made from someone else's."""
+    for disposition in wanted:
+        changes = [effect for effect in disposition.effects if isinstance(effect, RecordChange)]
+        guards = (replace(one.before, status="active") for one in changes if one.before and one.before.guard)
+        if all(runtime.may_guard(workspace, guard) for guard in guards):
+            note_own_guards(runtime.queue, (one.after for one in changes))
+
+
 def _check_no_local_files(local: LocalRecords, wanted: Sequence[Disposition]) -> None:
     """Refuse to send a record about a file of a `local` or `off` folder. One that is there already may be changed."""
-    for effect in effects_of(one for one in wanted if one.outcome != "undone"):
+    for effect in effects_of(wanted):
         if isinstance(effect, RecordChange):
             known = effect.before.files if effect.before else ()
             if added := [name for name in local.files_of(effect.after) if name not in known]:
@@ -155,7 +183,7 @@ def _check_earlier_claims(runtime: Runtime, workspace: Workspace, candidates: Co
     """Refuse while an earlier claim on a candidate may have written its record. Drop one on a former store."""
     for key, claim in dispositions.claimed(runtime.queue).items():
         if claim.candidate is not None and claim.candidate in candidates:
-            if claim.store in ("", runtime.store(workspace.at(claim.folder)).identity):
+            if claim.store in _stores(runtime, workspace.at(claim.folder)):
                 raise MemdeskError(
                     "An earlier try may have reached the store, which does not answer. "
                     "The candidate stays pending until it does: run `memdesk doctor`."

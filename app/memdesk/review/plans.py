@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from memdesk.model.candidates import (
     LABEL,
+    TEAM,
     Candidate,
     Choice,
     Cite,
@@ -22,6 +23,7 @@ from memdesk.model.records import TRIGGERS, Record, check, derived_id, has_trigg
 from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_target
 from memdesk.runtime.runtime import Runtime
+from memdesk.runtime.team_review import GUARD
 from memdesk.search.lookup import fetch
 from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Queue
@@ -29,16 +31,21 @@ from memdesk.text.similarity import wording
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
 
-_SYNTAX = "cN=stored, stored:ID, stored:new, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY or ignored:covered:REF"
+_SYNTAX = (
+    "cN=stored, stored:ID, stored:new, stored:team, supersedes:ID, documented:PATH#ANCHOR, ignored:WHY "
+    "or ignored:covered:REF"
+)
 
 
 class Planner:
     """Plans what becomes of one candidate. Its `workspace` is in the candidate's project, wherever the reviewer is."""
 
     def __init__(self, runtime: Runtime, reviewer: Workspace, candidate: Candidate) -> None:
+        if candidate.source == TEAM and reviewer.actor != "person":
+            raise MemdeskError("Only a person may review a teammate's record. Ask the user to run `memdesk`.")
         self.candidate, self._queue = candidate, runtime.queue
         self.workspace = _workspace_for(runtime, reviewer, candidate)
-        self.indexed = runtime.indexed(self.workspace)
+        self.indexed, self.team = runtime.indexed(self.workspace), runtime.team(self.workspace)
 
     def plan(self, choice: Choice) -> Disposition:
         candidate, workspace = self.candidate, self.workspace
@@ -52,6 +59,8 @@ class Planner:
             folder=str(workspace.folder),
         )
         match choice:
+            case Store() | Cite() if candidate.source == TEAM:
+                return self._accept(choice, replace(base, outcome="stored", target=candidate.draft.id))
             case Store():
                 return self._store(choice, replace(base, outcome="stored"))
             case Cite(reference):
@@ -79,10 +88,27 @@ class Planner:
         record = self.indexed.store.get(stored[0].target) if stored else None
         return record if record and record.status == "active" else None
 
+    def _accept(self, choice: Store | Cite, base: Disposition) -> Disposition:
+        """Accept a teammate's record. The disposition itself says so, and nothing is written to a store."""
+        id, key = self.candidate.draft.id, self.candidate.key or ""
+        if (choice.record if isinstance(choice, Cite) else choice.supersedes) not in (None, id):
+            raise MemdeskError("It is a teammate's record, so it is accepted as it is or ignored. Edit it afterwards.")
+        if key.startswith(GUARD):
+            return replace(base, verified=f"the guard of record {id} is accepted")
+        if not (self.team and key.startswith(self.team.identity)):
+            raise MemdeskError("It is from a team store that is not in use there. Set `team_store` back, or ignore it.")
+        return replace(base, verified=f"record {id} of the team's {self.team.name} store is accepted")
+
+    def may_supersede(self, old: Record, draft: Record) -> bool:
+        """A private record does not retire one that the team reads."""
+        return not self.team or old.visibility != "team" or draft.visibility == "team"
+
     def _store(self, choice: Store, base: Disposition) -> Disposition:
         self.workspace.require_on()
         candidate, project, store = self.candidate, self.workspace.project, self.indexed.store
-        draft = check(candidate.draft)
+        draft = check(replace(candidate.draft, visibility="team") if choice.team else candidate.draft)
+        if choice.team and store.name == "sqlite":
+            raise MemdeskError("There is no team store here. `memdesk init --team STORE` adds one.")
         # The id stays the same until the candidate is next settled, so that a retry meets what a failed try left.
         id = derived_id(draft.id, candidate.session, candidate.number, dispositions.latest(self._queue, candidate.id))
         record = replace(
@@ -93,10 +119,13 @@ class Planner:
             origin=draft.origin or f"{candidate.source}, {candidate.label} of session {candidate.session[:8]}",
         )
         old = self.earlier_record()
-        if old and (old.title, wording(old.body)) == (record.title, wording(record.body)):
+        same_words = old and (old.title, wording(old.body)) == (record.title, wording(record.body))
+        if old and same_words and (old.visibility == "team" or not choice.team):
             return self._cite(old, base)
         if choice.supersedes and not (old and choice.supersedes == candidate.revises):
             old = self._active_record(choice.supersedes)
+        if old and old.id == candidate.revises and not self.may_supersede(old, record):
+            old = None
         changes = [RecordChange(before=None, after=self._with_triggers_of(old, record) if old else record)]
         verified = f"record {id} read back from {store.name}"
         if old:
@@ -177,6 +206,8 @@ def parse_choice(candidate: Candidate, verdict: str, *, write: bool = False) -> 
     match word.lower(), detail:
         case "stored", "" if not colon:
             return Store(supersedes=candidate.revises)
+        case "stored", "team":
+            return Store(supersedes=candidate.revises, team=True)
         case "stored", "new":
             return Store()
         case "stored", _ if detail:
@@ -193,8 +224,12 @@ def parse_choice(candidate: Candidate, verdict: str, *, write: bool = False) -> 
 
 
 def visible_to(workspace: Workspace, candidate: Candidate, agent: str | None = None) -> bool:
-    """Whether the caller may see the candidate. One that an agent proposed for itself is hidden from other agents."""
-    return workspace.actor == "person" or candidate.draft.visibility != "agent" or candidate.draft.agent == agent
+    """Whether the caller may see the candidate. One that an agent proposed for itself is hidden from other agents.
+
+    A teammate's record is hidden from all of them.
+    """
+    for_agent = candidate.source != TEAM and (candidate.draft.visibility != "agent" or candidate.draft.agent == agent)
+    return workspace.actor == "person" or for_agent
 
 
 def parse_reopening(queue: Queue, workspace: Workspace, session: str, words: Sequence[str]) -> list[tuple[int, Choice]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from memdesk.model.candidates import Candidate, Cite, Document, Documenting, Preview, Store, Storing
+from memdesk.model.candidates import TEAM, Candidate, Cite, Document, Documenting, Preview, Store, Storing
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import Hit, Record
@@ -35,18 +35,21 @@ _AGENT_FIELD = re.compile(r"^(name|tools|allowed-tools|model|mode|argument-hint|
 
 
 def preview(planner: Planner) -> Preview:
-    store = planner.indexed.store.name
+    store = planner.indexed.store.name.split("+")[-1 if planner.candidate.draft.visibility == "team" else 0]
     return Preview(
         storing=plan_or_error(lambda: plan_storing(planner)),
         documenting=plan_or_error(lambda: plan_documenting(planner)),
         personal=personal_data(record_text(planner.candidate.draft)),
         remote="" if store in ("sqlite", "vault") else store,
+        team=planner.team.name if planner.team else "",
     )
 
 
 def plan_storing(planner: Planner) -> Storing:
     """Choose between a new record, one that supersedes another, and citing a record that already says it."""
     planner.workspace.require_on()
+    if planner.candidate.source == TEAM:
+        return Storing(choice=Store())
     candidate, draft, hits = planner.candidate, planner.candidate.draft, other_records(planner)
     similarity = {hit.record.id: hit.similarity for hit in hits}
     # A global lesson can only repeat or supersede a global record, and a project's lesson only a project's record.
@@ -64,7 +67,9 @@ def plan_storing(planner: Planner) -> Storing:
     else:
         near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
         return Storing(choice=Store(), old=near, similarity=similarity[near.id] if near else None)
-    choice = Cite(old.id) if cites else Store(supersedes=old.id)
+    if cites and planner.team and draft.visibility == "team" and old.visibility != "team":
+        cites = False
+    choice = Cite(old.id) if cites else Store(supersedes=old.id if planner.may_supersede(old, draft) else None)
     return Storing(choice=choice, old=old, similarity=similarity.get(old.id))
 
 

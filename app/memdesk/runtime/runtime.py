@@ -1,5 +1,6 @@
 """What one process keeps open for all the callers of one home."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -19,14 +20,18 @@ from memdesk.model.activity import Fault, Project, Recall, Session
 from memdesk.model.candidates import Actor
 from memdesk.model.conversation import Brief
 from memdesk.model.errors import MemdeskError, explain
-from memdesk.model.records import digest
+from memdesk.model.records import Changes, Record, digest
 from memdesk.repo.checkout import exact_place, git
 from memdesk.runtime.jobs import Job, JobName, JobRunner
 from memdesk.runtime.log import write_log
+from memdesk.runtime.team_feed import TeamReader
+from memdesk.runtime.team_review import Inbox, ask_about_guards, is_own_guard, withdraw_old_guards
+from memdesk.runtime.team_store import BothStores
 from memdesk.state import faults, projects, sessions
 from memdesk.state.database import Queue, Transaction, open_queue, set_aside_if_damaged
 from memdesk.stores.factory import open_store, sharing_key
 from memdesk.stores.protocol import Store
+from memdesk.stores.team import Team, Wait, choose_team
 from memdesk.text.strings import storable
 from memdesk.workspace import Workspace
 from memdesk_hooks.paths import SESSION_VARIABLES
@@ -58,6 +63,7 @@ class Runtime:
         self._stores: dict[Hashable, Store] = {}
         self._indexes: dict[Hashable, Index] = {}
         self._embedders: dict[Hashable, Embedder | None] = {}
+        self._team_reader = TeamReader(self)
         self._open_locks: dict[Hashable, threading.Lock] = {}
 
     def for_folder(self, caller: Caller, *, hook: bool = False) -> Workspace:
@@ -121,24 +127,66 @@ class Runtime:
         set_aside_if_damaged(self.home)
 
     def store(self, workspace: Workspace, spec: str | None = None) -> Store:
-        """Return the store that `spec` names. By default it is the configured one, or SQLite in a `local` folder."""
+        """Return the store that `spec` names. By default it is the configured ones, or SQLite in a `local` folder."""
         caller, settings, rule = workspace.caller, workspace.settings, workspace.rule
         chosen = spec or ("sqlite" if rule.local and not rule.off else settings.store)
         key = sharing_key(chosen, caller, settings)
-        return self._open_once(self._stores, key, lambda: open_store(chosen, caller, settings))
+        store = self._open_once(self._stores, key, lambda: open_store(chosen, caller, settings))
+        team = None if spec else self.team(workspace)
+        return BothStores(self, workspace, store, team) if team else store
+
+    def team(self, workspace: Workspace) -> Team | None:
+        settings = workspace.settings
+        if not (settings.team_store or settings.team_folders) or workspace.rule.local:
+            return None
+        return choose_team(settings, workspace.caller, workspace.main)
+
+    def team_store(self, workspace: Workspace, team: Team) -> Store:
+        """Return the team store itself, with what the user has not accepted. Nothing in it may be given to an agent."""
+        if team.repository and os.path.realpath(team.folder or "") != str(team.folder):
+            raise MemdeskError(f"{team.folder} is behind a link, which memdesk does not follow. Make it a folder.")
+        how = (team.spec, workspace.caller, workspace.settings)
+        opener = partial(open_store, *how, team=True, in_repository=bool(team.repository))
+        return self._open_once(self._stores, ("team", sharing_key(*how)), opener)
+
+    def read_team(self, workspace: Workspace, wait: Wait) -> bool:
+        """Bring the copy of the team store up to date, as far as `wait` allows. True if it has changed."""
+        store = self.store(workspace)
+        return isinstance(store, BothStores) and self._team_reader.read(store, workspace, wait)
+
+    def review_guards(self, workspace: Workspace, page: Changes) -> None:
+        """Put the guards that others have set in a shared `store` on the queue."""
+        if self.store(workspace).identity != "sqlite":
+            withdraw_old_guards(self.queue, page)
+            guards = [one for one in page.records if one.guard and one.status == "active"]
+            if not workspace.rule.off and (guards := [one for one in guards if not self.may_guard(workspace, one)]):
+                ask_about_guards(
+                    self.queue, Inbox(self.queue, workspace, self.last_known_project(workspace), self.now()), guards
+                )
+
+    def may_guard(self, workspace: Workspace, record: Record) -> bool:
+        """Whether the user set or accepted the record's guard."""
+        store = self.store(workspace)
+        if store.identity == "sqlite" or (isinstance(store, BothStores) and store.team_records([record.id])):
+            return True
+        return is_own_guard(self.queue, record)
 
     def index(self, workspace: Workspace) -> "Index":
         """Return the index of the workspace's store, and have a job keep it up to date from now on."""
         from memdesk.search.index import Index
 
         store = self.store(workspace)
-        name = f"{store.name}-{digest((store.identity, workspace.settings.embedding_model), 10)}.db"
+        team = store.team if isinstance(store, BothStores) else None
+        identity = store.identity + (team.identity if team else "")
+        name = f"{store.name}-{digest((identity, workspace.settings.embedding_model), 10)}.db"
         path = self.home / "index" / name
         index = self._open_once(self._indexes, path, lambda: Index(path, None))
         if store.poll_seconds:
             self.jobs.repeat(path, store.next_poll(), Job("sync", workspace))
         elif store.edited_outside and self.jobs.in_process:
             self.jobs.repeat(path, 0, Job("poll", workspace))
+        if team and (self.jobs.in_process or not team.folder):
+            self.jobs.repeat((path, "team"), self._team_reader.next_poll(team), Job("team", workspace))
         return index
 
     def indexed(self, workspace: Workspace) -> "IndexedStore":

@@ -14,6 +14,7 @@ from memdesk.model.records import Changes, Record, Scope, new_id
 from memdesk.search.embeddings import Embedder
 from memdesk.search.index import STORE, Index
 from memdesk.stores.protocol import Searchable, Store
+from memdesk.stores.team import Wait
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
 
@@ -36,6 +37,10 @@ class Process(Protocol):
     def store(self, workspace: Workspace) -> Store: ...
 
     def index(self, workspace: Workspace) -> Index: ...
+
+    def read_team(self, workspace: Workspace, wait: Wait) -> bool: ...
+
+    def review_guards(self, workspace: Workspace, page: Changes) -> None: ...
 
     def embedder(self, settings: Settings) -> Embedder | None: ...
 
@@ -67,7 +72,12 @@ class IndexedStore:
     def has_own_search(self) -> bool:
         """Whether the store has a search of its own, and the settings and the folder rule allow using it."""
         workspace = self._workspace
-        return hasattr(self.store, "search") and workspace.settings.vectros_search and not workspace.rule.local
+        return hasattr(self._personal, "search") and workspace.settings.vectros_search and not workspace.rule.local
+
+    @property
+    def _personal(self) -> Store:
+        """A team store is never searched, since its hits would include what the user has not accepted."""
+        return getattr(self.store, "personal", self.store)
 
     def embedder(self) -> Embedder | None:
         """Return the embedding model, or None where keywords work alone. The first call waits for it to load."""
@@ -78,12 +88,12 @@ class IndexedStore:
         self.index.embedder = self.embedder()
         return self.index
 
-    def current(self, *, model: bool = False) -> Index:
+    def current(self, *, model: bool = False, team: Wait = "command") -> Index:
         """Return the index with every change to a local store in it. A remote store gets only a moment to answer."""
-        poll_seconds = self.store.poll_seconds
+        poll_seconds, team_changed = self.store.poll_seconds, self._process.read_team(self._workspace, team)
         if not poll_seconds or not self.index.cursor(STORE):
             self.read_changes()
-        elif time.monotonic() - self.index.synced_at > 2 * poll_seconds:
+        elif team_changed or team == "review" or time.monotonic() - self.index.synced_at > 2 * poll_seconds:
             wait([in_thread(self._read_or_report)], self._process.timeouts.remote_store)
         if model:
             self.with_model()
@@ -96,6 +106,7 @@ class IndexedStore:
             return
         self.index.synced_at = time.monotonic()
         try:
+            self._process.read_team(self._workspace, "hook")
             if self._read_page(_SMALL_PAGE, hurried=True).more:
                 self._process.enqueue(self._workspace, "sync")
         except BusyError:
@@ -161,7 +172,7 @@ class IndexedStore:
         if not self.has_own_search:
             return []
         try:
-            found = cast(Searchable, self.store).search(query, scope, _REMOTE_HITS, seconds, self.index.get)
+            found = cast(Searchable, self._personal).search(query, scope, _REMOTE_HITS, seconds, self.index.get)
         except MemdeskError as error:
             self._process.report("search", f"The local copy answers alone. {error}", quiet=True)
             return []
@@ -191,6 +202,7 @@ class IndexedStore:
         with hold_lock(index.path.with_suffix(".feeding"), seconds):
             if position() != before:
                 return Changes(more=True)
+            self._process.review_guards(self._workspace, page)
             index.apply(STORE, page)
         if page.problems is not None:
             self._process.clear_faults("notes")

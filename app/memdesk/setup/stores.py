@@ -10,9 +10,14 @@ from memdesk.config.loading import parse
 from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import find_key
 from memdesk.model.errors import MemdeskError
+from memdesk.repo.checkout import is_working_tree, locate
+from memdesk.repo.team_vaults import vault_offer
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import faults
+from memdesk.runtime.team_review import GUARD, note_own_guards
+from memdesk.state import candidates, faults
 from memdesk.stores.factory import open_store
+from memdesk.stores.protocol import all_records
+from memdesk.stores.team import choose_team, team_at
 from memdesk.text.strings import count
 from memdesk.transfer.entries import Report
 from memdesk.transfer.export import copy_store, count_private
@@ -50,6 +55,8 @@ def copy_records(
     try:
         note_store(runtime, workspace, source)
         note_store(runtime, new, after.store)
+        if source == "sqlite":  # Nobody else sets guards there.
+            note_own_guards(runtime.queue, all_records(runtime.store(workspace, source)))
         report = copy_store(runtime, new, runtime.store(workspace, source), progress)
         runtime.indexed(new).read_changes()
     except MemdeskError as error:
@@ -60,6 +67,12 @@ def copy_records(
 def shows_private_records(spec: str) -> bool:
     """Whether all who have access to the store can read its private records. This does not open it."""
     return spec == "vectros" or spec.startswith("vault:")
+
+
+def is_in_git(caller: Caller, spec: str) -> bool:
+    """Whether the store is a vault whose notes git would pass on."""
+    vault = team_at(spec, caller)
+    return bool(vault.repository or (vault.folder and is_working_tree(vault.folder)))
 
 
 def private_records_warning(runtime: Runtime, workspace: Workspace, source: str, target: str) -> str:
@@ -73,8 +86,13 @@ def private_records_warning(runtime: Runtime, workspace: Workspace, source: str,
 
 
 def clear_store_faults(runtime: Runtime) -> None:
-    """Call it after a change of store, since the old one can no longer clear its own faults."""
-    faults.clear(runtime.queue, "store", "notes", "search")
+    """Call it after a change of store, since the old one can no longer clear its own faults.
+
+    What waits from a team store is withdrawn too. A team store that is still in use queues it again.
+    """
+    faults.clear(runtime.queue, "store", "notes", "search", "team", "team notes")
+    waiting = candidates.pending_from_teammates(runtime.queue)
+    candidates.withdraw(runtime.queue, (one for one in waiting if not (one.key or "").startswith(GUARD)))
 
 
 def may_hold_records(caller: Caller, settings: Settings, *, may_open: bool) -> bool:
@@ -93,7 +111,9 @@ def may_hold_records(caller: Caller, settings: Settings, *, may_open: bool) -> b
 
 def migration_hints(caller: Caller, settings: Settings, node: NodePackage | None, *, replaced: bool) -> list[str]:
     """Suggest commands for the Node package, Vectros key or vault found here. It makes no network call."""
-    lines = []
+    root, main = locate(caller, caller.cwd.resolve())
+    is_used = choose_team(settings, caller, main) or team_at(settings.store, caller).repository == main
+    lines = [] if is_used else list(filter(None, [vault_offer(caller, root)]))
     if node and not replaced:
         lines.append(f"Vectros's Node package still has {node.parts}. To replace it: `memdesk init --replace-node`.")
     if node and node.folder.is_dir():

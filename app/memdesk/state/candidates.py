@@ -1,13 +1,13 @@
 """Candidates on the queue."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, case, func, select
 
-from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, CandidateStatus, CandidateSummary
+from memdesk.model.candidates import SCRIPT_SUFFIX, TEAM, Candidate, CandidateStatus, CandidateSummary
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, day_of, from_row, to_row
 from memdesk.state.database import reads, writes
@@ -19,7 +19,9 @@ _PENDING = _c.status == "pending"
 _SCRIPTED = _c.source.endswith(SCRIPT_SUFFIX)
 _BROUGHT_IN = _c.source.in_(("import", "vectros")) | is_backfilled(_c.session)
 _SEEN = _c.edited | select(dispositions.c.id).where(dispositions.c.candidate == _c.id).exists()
-_MAY_EXPIRE = ~_BROUGHT_IN | _SEEN
+_OWN = _c.source != TEAM
+_WAITS_EVERYWHERE = ~_OWN & _c.draft["project"].as_string().is_(None)
+_MAY_EXPIRE = (~_BROUGHT_IN | _SEEN) & _OWN
 """Imports and backfills come in hundreds, so the orphan cap leaves them alone until a reviewer has dealt with them."""
 _NEXT_REVISION = select(func.coalesce(func.max(candidates.alias().c.revision), 0) + 1).scalar_subquery()
 _ADD = candidates.insert().values(revision=_NEXT_REVISION)
@@ -45,6 +47,21 @@ def change(db: Connection, /, candidate: int, **fields: Any) -> None:
     if "draft" in fields:
         fields |= _draft_columns(fields["draft"])
     change_where(db, _c.id == candidate, **fields)
+
+
+@writes
+def withdraw(db: Connection, outdated: Iterable[Candidate]) -> None:
+    """Take teammates' records off the queue, text and all. The record's id stays, for `teammates_changed`."""
+    for one in outdated:
+        blank = Record(id=one.draft.id, title="(withdrawn)", body="(withdrawn)")
+        change(db, one.id, status="replaced", key=None, draft=blank, evidence="")
+
+
+@reads
+def teammates_changed(db: Connection, after: int) -> tuple[set[str], int]:
+    """Return the ids of the teammates' records whose candidates changed after a revision, and the last revision."""
+    rows = db.execute(select(_c.draft["id"].as_string(), _c.revision).where(_c.revision > after, ~_OWN)).all()
+    return {row[0] for row in rows}, max((row[1] for row in rows), default=after)
 
 
 def change_where(db: Connection, condition: ColumnElement[bool], **fields: Any) -> int:
@@ -89,11 +106,23 @@ def pending(
     newest: int | None = None,
 ) -> list[Candidate]:
     """List the pending candidates, oldest first and scripts' last. With `newest`, only that many, newest first."""
-    conditions = [_c[name] == value for name, value in _given(project=project, session=session, title=title).items()]
+    conditions = [_c[name] == value for name, value in _given(session=session, title=title).items()]
+    if project is not None:
+        conditions.append((_c.project == project) | _WAITS_EVERYWHERE)
     if workflow is not None:
         conditions.append(_c.draft["workflow"].as_string() == workflow)
     found = _where(db, _PENDING, *conditions, newest=newest)
     return found if newest else sorted(found, key=lambda candidate: candidate.scripted)
+
+
+@reads
+def pending_from_teammates(db: Connection) -> list[Candidate]:
+    return _where(db, _PENDING, ~_OWN)
+
+
+@reads
+def count_from_teammates(db: Connection, project: str) -> int:
+    return db.scalar(select(func.count()).where(_PENDING, ~_OWN, (_c.project == project) | _WAITS_EVERYWHERE)) or 0
 
 
 @reads
@@ -128,7 +157,7 @@ def has_stored_import(db: Connection, since: float) -> bool:
 
 @reads
 def with_title(db: Connection, project: str, title: str, newest: int) -> list[Candidate]:
-    return _where(db, _c.project == project, _c.status != "replaced", _c.title == title, newest=newest)
+    return _where(db, _c.project == project, _c.status != "replaced", _c.title == title, _OWN, newest=newest)
 
 
 @reads
@@ -144,9 +173,9 @@ def with_remote(db: Connection, *, after: int = 0) -> list[Candidate]:
 
 @reads
 def recent_bodies(db: Connection, project: str, limit: int) -> dict[int, str]:
-    """Return the body of each of the project's newest candidates, by id. Replaced ones are left out."""
+    """Return the body of each of the project's newest candidates, by id. Replaced and teammates' are left out."""
     query = select(_c.id, _c.draft["body"].as_string()).where(_c.project == project, _c.status != "replaced")
-    return {row[0]: row[1] for row in db.execute(query.order_by(_c.id.desc()).limit(limit))}
+    return {row[0]: row[1] for row in db.execute(query.where(_OWN).order_by(_c.id.desc()).limit(limit))}
 
 
 @reads
@@ -195,7 +224,7 @@ def _draft_columns(draft: Record) -> dict[str, Any]:
 
 def _is_left_behind(project: str, session: str, now: float, idle_seconds: float) -> ColumnElement[bool]:
     ended = select(sessions.c.id).where(sessions.c.id != session, is_over(now, idle_seconds))
-    return _PENDING & (_c.project == project) & _c.session.in_(ended)
+    return _PENDING & _OWN & (_c.project == project) & _c.session.in_(ended)
 
 
 def _where(db: Connection, *conditions: ColumnElement[bool], newest: int | None = None) -> list[Candidate]:

@@ -23,7 +23,7 @@ from memdesk.db.migrations import Schema, migrate
 from memdesk.db.sqlite import Database
 from memdesk.model.activity import Fault
 from memdesk.model.errors import DamagedError
-from memdesk.state.tables import aliases, faults, former_keys, metadata, projects, values
+from memdesk.state.tables import aliases, faults, former_keys, metadata, projects, team_records, values
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,6 +32,7 @@ T = TypeVar("T")
 def _to_format_2(db: Connection) -> None:
     db.exec_driver_sql("ALTER TABLE servings ADD COLUMN reason TEXT NOT NULL DEFAULT ''")
     db.exec_driver_sql("ALTER TABLE sessions ADD COLUMN host TEXT NOT NULL DEFAULT 'claude'")
+    team_records.create(db)
 
 
 SCHEMA = Schema("queue", metadata.create_all, (_to_format_2,))

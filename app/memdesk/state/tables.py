@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint, text
 from sqlalchemy.schema import SchemaItem
 
 if TYPE_CHECKING:
@@ -188,6 +188,19 @@ marks = _table("marks", _key("key"), Column("value", JSON, nullable=False), Colu
 
 citations = _table("citations", _key("checkout"), _key("name"), *_required(Text, "path"), *_required(Double, "at"))
 """The file in which a cited path or symbol was last seen. Empty when the repository never had it."""
+
+team_records = _table(
+    "team_records",
+    _key("store"),
+    _key("record"),
+    *(Column(name, JSON(none_as_null=True)) for name in ("latest", "shown", "writing")),
+    *_required(JSON, "known"),
+    *_required(Boolean, "own", "waiting"),
+    *_required(Integer, "position"),
+    Index("team_records_by_position", "store", "position"),
+    Index("team_records_being_written", "store", sqlite_where=text("writing IS NOT NULL")),
+)
+"""Each row is a `state.team.Entry`."""
 
 
 def build(kind: type[T], row: Mapping[Any, Any], **rest: Any) -> T:

@@ -28,7 +28,7 @@ def without_password(spec: str) -> str:
     return re.sub(r"(?<=[?&])\w*password=[^&]*&?", "", re.sub(r"(://[^:/@]*):[^/]*@", r"\1@", spec)).rstrip("?&")
 
 
-def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
+def open_store(spec: str, caller: Caller, settings: Settings, **vault_options: bool) -> Store:
     if spec == "sqlite":
         from memdesk.stores.sql.store import open_sqlite
 
@@ -40,7 +40,7 @@ def open_store(spec: str, caller: Caller, settings: Settings) -> Store:
     if spec.startswith("vault:"):
         from memdesk.stores.vault import open_vault
 
-        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home, caller)
+        return open_vault(caller.path(spec.removeprefix("vault:")), caller.home, caller, **vault_options)
     if not find_spec("psycopg"):
         raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
     from memdesk.stores.sql.postgres import open_postgres

@@ -68,6 +68,10 @@ class Store(Protocol):
         """Earlier versions, oldest first. Empty without the `history` ability."""
         return []
 
+    def writers(self, record: Record) -> list[str]:
+        """Name everyone else who had a hand in this version, by more than its own word. Empty if that is unknown."""
+        return []
+
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
         """Add many records, each given as its versions, oldest first, keeping what it can of versions and times.
 

@@ -1,6 +1,7 @@
 """Requests about candidates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import asdict
@@ -8,9 +9,9 @@ from msgspec.structs import asdict
 from memdesk.api import requests
 from memdesk.api.results import Decision, Pending
 from memdesk.db import batches
-from memdesk.model.candidates import Candidate, Disposition, Documenting, Preview
+from memdesk.model.candidates import TEAM, Candidate, Disposition, Documenting, Preview
 from memdesk.model.conversation import Turn
-from memdesk.model.errors import RunLocallyError
+from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.model.records import Hit
 from memdesk.review import dispose, documents, preview, propose, records
 from memdesk.review.backstops import apply_cap, reason_for
@@ -24,6 +25,7 @@ from memdesk.workspace import Workspace
 
 def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListPending) -> Pending:
     queue, session, project = runtime.queue, None, None
+    _read_teammates(runtime, workspace)
     if request.session is not None:
         session = sessions.resolve(queue, request.session).id
     elif not request.widen:
@@ -32,6 +34,14 @@ def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListP
         raise RunLocallyError
     pending = candidates.pending(queue, project=project, session=session)
     return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue))
+
+
+def _read_teammates(runtime: Runtime, workspace: Workspace) -> None:
+    """Queue what teammates have written. The queue is listed even if the store cannot be read."""
+    if not workspace.rule.local and (runtime.team(workspace) or workspace.settings.store != "sqlite"):
+        with suppress(MemdeskError):
+            runtime.last_known_project(workspace)
+            runtime.indexed(workspace).current(team="review")
 
 
 def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.Propose) -> Pending:
@@ -94,6 +104,8 @@ def rank_pending(runtime: Runtime, workspace: Workspace, request: requests.RankP
 
 
 def edit_draft(runtime: Runtime, workspace: Workspace, request: requests.EditDraft) -> None:
+    if candidates.require(runtime.queue, request.candidate).source == TEAM:
+        raise MemdeskError("It is a teammate's record. Accept it first, then edit it in Store.")
     records.edit_draft(
         runtime.queue, workspace, request.candidate, request.draft, edited=request.edited, keep=request.keep
     )

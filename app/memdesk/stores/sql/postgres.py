@@ -14,6 +14,7 @@ from memdesk.config.caller import Caller
 from memdesk.credentials.keychain import load_secret, saving_command
 from memdesk.db.migrations import read_version, upgrade
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
+from memdesk.model.records import Record
 from memdesk.stores.sql.connection import Address, TimedConnection, connect, resolve_address
 from memdesk.stores.sql.store import SCHEMA, Backend, SqlStore, records
 from memdesk.text.strings import one_line
@@ -173,6 +174,11 @@ class PostgresStore(SqlStore):
     def __init__(self, backend: Backend, identity: str, role: str) -> None:
         super().__init__(backend)
         self.identity, self._role = identity, role
+
+    def writers(self, record: Record) -> list[str]:
+        """The server notes who wrote the title and the body, but not who changed another field since."""
+        wording_kept = any((old.title, old.body) == (record.title, record.body) for old in self.history(record.id)[-1:])
+        return [record.author] if record.author and not wording_kept else []
 
     def check(self) -> list[str]:
         problems = super().check()

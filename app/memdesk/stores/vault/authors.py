@@ -66,6 +66,17 @@ class Reader:
                 write_atomically(self._home / _WRITTEN_UNDER, f"{lines}\n".encode())
         return address or None
 
+    def committers(self, path: str) -> list[str]:
+        """Return the authors of a note's commits, or nothing while it has changes that are not committed.
+
+        The reader's own earlier commits are left out. The last one always counts, since anyone can use their address.
+        """
+        note = ("--", f":(literal){path}")
+        if not self._caller or git(self._caller, self._root, "status", "--porcelain", *note) != "":
+            return []
+        found = (git(self._caller, self._root, "log", "--no-show-signature", "--format=%ae", *note) or "").splitlines()
+        return found[:1] + [address for address in found[1:] if address.lower() not in self.addresses()]
+
     def _stamp(self) -> str:
         return digest([read_stamp(path) for path in self._configs], 16)
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memdesk.model.errors import MemdeskError
@@ -114,11 +114,14 @@ def file_name(record: Record, *, digits: int = 6) -> str:
     return f"{folder}/{stem}-{digest(record.id, digits)}.md"
 
 
-def render(record: Record, path: str, old: Note | None = None) -> bytes:
+def render(record: Record, path: str, old: Note | None = None, *, stamped: bool = True) -> bytes:
     """Write a record as a note. With `old`, its other keys, comments, order, line endings and footer are kept."""
     layout = old.layout if old else split_note(b"")
     before = old.record if old else _BLANK
     to_write = {*_ALWAYS_WRITTEN, *(name for name in KEYS if getattr(record, name) != getattr(before, name))}
+    if not stamped:
+        record = replace(record, version=before.version or 1, updated_at=before.updated_at)
+        to_write -= {"version", "updated_at"}
     if old:
         to_write.update(old.faults)
     else:

@@ -51,10 +51,11 @@ class Vault(Store):
     poll_seconds = 0.0
     edited_outside = True
 
-    def __init__(self, root: Path, database: Database, reader: Reader) -> None:
+    def __init__(self, root: Path, database: Database, reader: Reader, *, team: bool, in_repository: bool) -> None:
         self.identity = f"vault:{root}"
         self._root, self._database, self._reader = root, database, reader
-        self._syncer = Syncer(root, database)
+        self._syncer = Syncer(root, database, may_vanish=in_repository)
+        self._stamped = not team
         self._last_read: tuple[int, frozenset[str], str] | None = None
         """The ledger's data version, the reader's addresses and the cursor at its end, when last read."""
         self._changed_folders: set[Path] = set()
@@ -81,6 +82,11 @@ class Vault(Store):
             earlier = [from_row(row) for row in db.scalars(query)]
         addresses = self._reader.addresses()
         return [record for record in earlier if may_read(record, addresses)]
+
+    def writers(self, record: Record) -> list[str]:
+        row = self._locate([record.id]).get(record.id)
+        found = self._reader.committers(row.path) if row and from_row(row.record).version == record.version else []
+        return found if found and self._locate([record.id]).get(record.id) == row else []
 
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
         self._syncer.catch_up()
@@ -172,7 +178,7 @@ class Vault(Store):
             new = next_version(old, record)
         else:
             new = next_version(old, replace(record, author=self._author_after(old, record, author)))
-            data = render(new, path, note)
+            data = render(new, path, note, stamped=self._stamped)
         if read_stamp(self._root / path) != file.stamp:
             raise conflict_error(record)
         saved = self._save(path, data, new)
@@ -196,7 +202,8 @@ class Vault(Store):
             path = file_name(record, digits=digits)
             if not os.path.lexists(self._root / path):
                 ledger.forget(record.id)
-                ledger.add_saved(self._save(path, render(record, path), record), [*history[:-1], record])
+                data = render(record, path, stamped=self._stamped)
+                ledger.add_saved(self._save(path, data, record), [*history[:-1], record])
                 return True
             ledger.observe(path, read_file(self._root, path))  # Perhaps this very record, saved just before a crash.
             if ledger.is_taken(record.id):
@@ -232,14 +239,20 @@ class Vault(Store):
             ) from error
 
 
-def open_vault(folder: Path, home: Path, caller: Caller | None = None) -> Vault:
-    """Open a vault. Its folder is created by the first write. Without a caller, there is no git address."""
+def open_vault(
+    folder: Path, home: Path, caller: Caller | None = None, *, team: bool = False, in_repository: bool = False
+) -> Vault:
+    """Open a vault. Its folder is created by the first write. Without a caller, there is no git address.
+
+    A `team` vault's notes hold no version or time of change, which every two edits would conflict over. One that is
+    `in_repository` is empty on a branch that lacks its folder.
+    """
     root = Path(os.path.realpath(folder))
     state = home.resolve() / "vaults" / digest(str(root), 12)
     database = _open_ledger(state)
     if not (state / _FOLDER_FILE).exists():
         write_atomically(state / _FOLDER_FILE, os.fsencode(root))
-    return Vault(root, database, Reader(root, state, caller))
+    return Vault(root, database, Reader(root, state, caller), team=team, in_repository=in_repository)
 
 
 def used_vaults(home: Path) -> list[str]:

@@ -111,8 +111,8 @@ class Watcher:
 class Syncer:
     """Tracks which paths one process still has to read. The ledger is shared, and writers take turns."""
 
-    def __init__(self, root: Path, database: Database) -> None:
-        self._root, self._database = root, database
+    def __init__(self, root: Path, database: Database, *, may_vanish: bool = False) -> None:
+        self._root, self._database, self._may_vanish = root, database, may_vanish
         self._lock = threading.Lock()
         self._watcher: Watcher | None = None
         self.pending: dict[str, None] = {}
@@ -196,7 +196,11 @@ class Syncer:
             last_folder = db.scalar(select(clock.c.folder))
         try:
             # An unmounted drive leaves a different, empty folder at its mount point.
-            if known and (folder is None or (folder != last_folder and not os.listdir(self._root))):
+            if (
+                known
+                and not self._may_vanish
+                and (folder is None or (folder != last_folder and not os.listdir(self._root)))
+            ):
                 raise MemdeskError(
                     f"The vault at {self._root} is missing or empty, and it held notes. Mount or restore it, "
                     f"or set `store` to where it is now. To start afresh, run `memdesk service stop` "
