@@ -1,44 +1,30 @@
-"""The pending candidates, a preview of the one under the cursor, and the keys that settle them."""
+"""The keys that settle the pending candidates."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
-
-from textual.content import Content
+from typing import Literal
 
 from memdesk.api import requests
 from memdesk.console.bindings import MARKING, key
-from memdesk.console.filters import format_filter, split_filters
-from memdesk.console.page import Page
+from memdesk.console.filters import format_filter
 from memdesk.console.review import facets, preview
-from memdesk.console.review.backlog import Backlog
-from memdesk.console.review.first_run import FirstRunBar
-from memdesk.console.review.preview import CandidateDetail
-from memdesk.console.styled_text import Part, hint, joined, justify, line, pane_title, styled
-from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, MUTED, WARN
-from memdesk.console.widgets.text_pane import GAP, MAX_PREVIEW, para
-from memdesk.console.workers import Backend
-from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
+from memdesk.console.review.listing import PendingList
+from memdesk.console.review.previewing import Verb
+from memdesk.console.styled_text import line, styled
+from memdesk.console.theme import GOOD, MUTED
+from memdesk.console.widgets.text_pane import GAP, para
+from memdesk.model.candidates import TEAM, Action, CandidateSummary, Cite, Document, Ignore, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
-from memdesk.state.first_page import FirstPage
-from memdesk.text.strings import age, count
-
-if TYPE_CHECKING:
-    from memdesk.console.watcher import QueueChanged
+from memdesk.text.strings import count
 
 
-class ReviewPage(Page[CandidateSummary]):
-    """If the candidate under the cursor is settled elsewhere, its row is held until the cursor leaves it.
-
-    Otherwise a key that was meant for it would act on its neighbour.
-    """
-
-    TITLE = "Review"
-    PROMPT = "words, or kind: speaker: origin:"
+class ReviewPage(PendingList):
     BINDINGS = [
-        key("s", "settle('store')", "store", "Store it, as the preview shows", show=True),
+        key("s", "settle('store')", "store", "Store it, as the preview shows, or accept a teammate's", show=True),
+        key("w", "settle('share')", "with the team", "Store it for the team"),
+        key("Y", "accept_all", "accept all", "Accept all that wait from teammates, except pins and guards"),
         key("d", "settle('document')", "document", "Add it to the document that the preview shows", show=True),
         key("i", "settle('ignore')", "ignore", "Ignore it", show=True),
         key("e", "edit(False)", "edit", "Edit its text, triggers, kind, tags, visibility or reach first", show=True),
@@ -55,134 +41,7 @@ class ReviewPage(Page[CandidateSummary]):
         key("enter", "view", "view", "Read all of it"),
     ]
 
-    def __init__(self, backend: Backend, first: FirstPage) -> None:
-        super().__init__(backend)
-        self.first_run = FirstRunBar()
-        self.first_run.display = False
-        self.backlog = Backlog()
-        self.order: list[list[int]] | None = None
-        """The ids by worth, in groups of similar candidates. None while ordered by session."""
-        self.settling: dict[int, str] = {}
-        """The progress label of each candidate whose disposition is queued."""
-        self.errors: dict[int, str] = {}
-        self.previewed: CandidateDetail | None = None
-        self.restored: int | None = None
-        """A candidate that an undo is bringing back, for the cursor to go to."""
-        self._facets: dict[int, facets.Facets] = {}
-        """Read only once a filter asks for them."""
-        self._held: int | None = None
-        self._preview_key: object = None
-        self._store_version: object = None
-        self._watching = False
-        self.names, self.project = first.names, first.project
-        self.backlog.label(first.project, first.names, None)
-        self.backlog.put(first.headlines)
-
-    def above(self) -> Iterable[FirstRunBar]:
-        return [self.first_run]
-
-    def on_mount(self) -> None:
-        self.update_rows()
-
-    async def check_hooks(self) -> None:
-        """Show the first-run offer only while the hooks are not installed."""
-        installed = await self.backend.request(requests.CheckInstalled())
-        if self.first_run.display == installed:
-            self.first_run.display = not installed
-            self.update_rows()
-
-    def apply_change(self, change: "QueueChanged") -> None:
-        backlog, current = self.backlog, self.list.current
-        relabelled = backlog.label(change.project, change.names, change.cap_days)
-        self._watching = True
-        pending = [one for one in change.changed if one.status == "pending"]
-        gone = {one.id: one for one in change.changed if one.status != "pending"}
-        if change.complete:
-            missing = backlog.known.keys() - {one.id for one in pending}
-            gone = {id: backlog.known[id]._replace(status="replaced") for id in missing}
-        if current and current.id in gone and current.id not in self.settling and change.pending:
-            self._held = current.id
-            pending.append(gone.pop(current.id))
-        elif self._held is not None and not change.pending:
-            backlog.drop([self._held])
-        backlog.drop(gone)
-        backlog.put(pending)
-        self._clear_state(gone)
-        for one in pending:
-            self._facets.pop(one.id, None)
-        if not self.settling:  # Otherwise each write of a long batch would reload the preview.
-            self._store_version = change.store_version
-        if relabelled or change.changed or change.complete:
-            self.update_rows()
-        elif current:
-            self.describe(current)
-
-    def reload(self) -> None:
-        self.list.redraw()
-        self.refresh_ages()
-
-    def refresh_ages(self) -> None:
-        self._preview_key = None
-        if row := self.list.current:
-            self.describe(row)
-
-    def cursor_moved(self) -> None:
-        if not self.list.current:
-            self._preview_key = None  # The pane is emptied, so the same row has to be previewed again.
-        super().cursor_moved()
-
-    def refilter(self) -> None:
-        self.update_rows(at=0 if self.filter_text else None)
-
-    def update_rows(self, at: int | None = None) -> None:
-        words, given = split_filters(self.filter_text, facets.NAMES)
-        if any(given.values()) and self.backlog.known.keys() - self._facets.keys():
-            self._requested = self.filter_text  # No key acts on the rows until they are those of this filter.
-            self.backend.start("facets", self._load_facets, at)
-            return
-        self._requested = None
-        try:
-            matches = self._filter(words, given) if self.filter_text.strip() else None
-        except MemdeskError as error:
-            self._show_error(str(error))
-            return
-        rows = self.backlog.by_session(matches) if self.order is None else self.backlog.by_worth(self.order, matches)
-        if self.restored in self.backlog.known:
-            at, self.restored = next((index for index, row in enumerate(rows) if row.id == self.restored), at), None
-        shown = f"{sum(row.id is not None for row in rows):,} of {len(self.backlog.known):,}" if matches else ""
-        title: list[Part] = ["Pending", ("by worth" if self.order is not None else "", MUTED), (shown, MUTED)]
-        self.present(rows, title, *(self.first_run.advice() if self._watching else [""]), at=at)
-
-    def draw(self, row: CandidateSummary, width: int) -> Content:
-        by_worth = self.order is not None
-        bracket = (self.backlog.brackets.get(row.id, " "), ACCENT) if by_worth else ""
-        state = self.settling.get(row.id) or (f"{row.status} elsewhere" if row.status != "pending" else "")
-        signs = [
-            ("✗ failed", BAD) if row.id in self.errors else None,
-            ("edited", CODE) if row.edited else None,
-            (f"×{row.repeats}", WARN) if row.repeats > 1 else None,
-            ("↻", WARN) if row.relapse else ("!", WARN) if row.correction else None,
-            ("≈", CODE) if row.revises else None,
-            line(self.names.get(row.project, "")[:12], FAINT) if by_worth else None,
-        ]
-        left = styled(bracket, (f"{f'c{row.number}':<3} ", FAINT), line(row.title, FAINT if state else ""))
-        return justify(width, left, styled((state, ACCENT)) if state else joined(signs, " "))
-
-    def describe(self, row: CandidateSummary) -> None:
-        if (held := self._held) is not None and held != row.id:
-            self._held = None
-            if held in self.backlog.known and self.backlog.known[held].status != "pending":
-                self.backlog.drop([held])
-                self.update_rows()
-                return
-        if not self._watching:
-            self.detail.show(row.id, self._title(row), [para(line(row.title, "bold"))])
-        elif (preview_key := (row, self._store_version, len(self.backlog.alike.get(row.id, ())))) != self._preview_key:
-            self._preview_key = preview_key
-            # Wait until the cursor is painted, so that loading the preview does not slow that down.
-            self.call_after_refresh(self.backend.start, "preview", self._load_preview, row.id)
-
-    async def action_settle(self, verb: Literal["store", "document", "ignore"]) -> None:
+    async def action_settle(self, verb: Verb) -> None:
         from memdesk.console.review.documenting import ask_to_document
 
         def settle_in(places: dict[int, Document]) -> None:
@@ -193,8 +52,18 @@ class ReviewPage(Page[CandidateSummary]):
         if verb == "document" and rows and rows != [self.list.current]:
             await ask_to_document(self.backend, rows, settle_in)
         else:
-            act = partial(self.settle, rows, partial(self._previewed_action, verb))
+            act = partial(self.settle, rows, partial(self.previewer.action, verb))
             await self.confirm(verb.capitalize(), "candidate", [row.title for row in rows], act)
+
+    async def action_accept_all(self) -> None:
+        waiting = await self.backend.run_now(preview.read_teammates, self.backend)
+        known = (self.backlog.known.get(one.id) for one in waiting if not one.needs_own_yes)
+        if rows := [row for row in known if row and self._is_open(row)]:
+            self.settle(rows, lambda _: Store())
+        elif waiting:
+            self.backend.say("A pin or a guard needs its own yes: s accepts the one under the cursor.", "note")
+        else:
+            self.backend.say("Nothing waits from teammates.", "note")
 
     async def action_choose(self, what: Literal["record", "place", "reason"]) -> None:
         from memdesk.console.review.alternatives import picker_for
@@ -215,19 +84,22 @@ class ReviewPage(Page[CandidateSummary]):
             """The next key waits for it, so an `s` typed ahead stores the new text."""
             await self.backend.run_now(self.backend.client.call, requests.EditDraft(before.id, draft, keep=keep))
             self.backend.undo_last = f"editing {before.label}", restore
-            self.previewed = None
+            self.previewer.detail = None
             self.reload()
             return f"{before.label} edited: s stores it so, and d documents it."
 
         async def restore() -> str:
             await self.backend.request(requests.EditDraft(before.id, before.draft, edited=before.edited, keep=True))
-            self.previewed = None
+            self.previewer.detail = None
             self.reload()
             return f"The edit of {before.label} is undone."
 
         if (row := self.list.current) and self._check_open(row):
             detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
             before = detail.candidate
+            if before.source == TEAM:
+                self.backend.say("It is a teammate's record. Accept it first, then edit it in Store.", "note")
+                return
             await Editor(self.backend, f"Edit c{row.number}", before.draft, detail.project_key, save).edit(
                 outside=outside
             )
@@ -237,7 +109,7 @@ class ReviewPage(Page[CandidateSummary]):
 
         if row := self.list.current:
             detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
-            detail.plans = self._plans_for(row.id)
+            detail.plans = self.previewer.plans_for(row.id)
             blocks = preview.blocks(detail, self.backend.caller.user_home, None)
             await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
@@ -274,7 +146,7 @@ class ReviewPage(Page[CandidateSummary]):
         from memdesk.console.dialogs import Question
 
         def action_for(id: int) -> Action:
-            return self._previewed_action("store", id) if id == rows[0].id else Ignore("one that is alike was stored")
+            return self.previewer.action("store", id) if id == rows[0].id else Ignore("one that is alike was stored")
 
         if rows := self._group():
             question = Question(f"Store c{rows[0].number}, and ignore {count(len(rows) - 1, 'other')}?")
@@ -353,78 +225,8 @@ class ReviewPage(Page[CandidateSummary]):
             self.list.advance(self._is_open)
         return self._is_open(row)
 
-    def _clear_state(self, ids: Iterable[int]) -> None:
-        for id in ids:
-            self.settling.pop(id, None)
-            self.errors.pop(id, None)
-
-    def _previewed_action(self, verb: Literal["store", "document", "ignore"], id: int) -> Action:
-        """Return the choice that the preview shows or, if it shows none yet, the verb alone."""
-        if verb == "ignore":
-            return Ignore()
-        plans = self._plans_for(id)
-        plan = "" if plans is None else plans.storing if verb == "store" else plans.documenting
-        return verb if isinstance(plan, str) else plan.choice
-
-    def _plans_for(self, id: int) -> Preview | None:
-        return self.previewed.plans if self.previewed and self.previewed.candidate.id == id else None
-
-    async def _load_facets(self, at: int | None) -> None:
-        missing = self.backlog.known.keys() - self._facets.keys()
-        self._facets |= await self.backend.run(facets.read_facets, self.backend, missing, self.names)
-        self.update_rows(at)
-
-    async def _load_preview(self, id: int) -> None:
-        """Show the candidate first. What `s` and `d` would do takes longer, so another worker adds it."""
-        try:
-            detail = await self.backend.run(preview.read_detail, self.backend, id)
-        except MemdeskError as error:
-            self.previewed = None
-            self.detail.show(None, styled(), [para((str(error), BAD))])
-            return
-        if not (row := self.list.current) or row.id != id:
-            return
-        if self.previewed and self.previewed.candidate == detail.candidate:
-            detail.plans = self.previewed.plans
-        self.previewed = detail
-        self._show_preview(detail)
-        if detail.candidate.status == "pending":
-            self.backend.start("plans", self._load_plans, detail)
-
-    async def _load_plans(self, detail: CandidateDetail) -> None:
-        try:
-            detail.plans = await self.backend.request(requests.PreviewCandidate(detail.candidate))
-        except MemdeskError as error:
-            detail.plans, detail.error = None, str(error)
-        self._show_preview(detail)
-
-    def _show_preview(self, detail: CandidateDetail) -> None:
-        if detail is not self.previewed or not (row := self.list.current) or row.id != detail.candidate.id:
-            return
-        if row.status != "pending":
-            advice = para(f"It was {row.status} elsewhere. ", hint("j", "moves on"))
-            blocks = [para(line(row.title, "bold")), GAP, advice]
-        else:
-            blocks = [para((self.errors[row.id], BAD), lead=("✗ ", BAD)), GAP] if row.id in self.errors else []
-            if alike := self.backlog.alike.get(row.id):
-                keys = joined([hint("b", "stores this, ignores the rest"), hint("A", "marks all")])
-                blocks.append(para((f"{len(alike):,} alike  ", ACCENT), keys))
-            blocks += preview.blocks(detail, self.backend.caller.user_home, MAX_PREVIEW)
-        self.detail.show(row.id, self._title(row), blocks)
-
-    def _title(self, row: CandidateSummary) -> Content:
-        where = [self.names.get(row.project, ""), row.session[:8], age(self.backend.now() - row.created_at)]
-        return pane_title(joined([f"c{row.number}", row.kind]), *where)
-
-    def _filter(self, words: str, given: dict[str, list[str]]) -> Callable[[CandidateSummary], bool]:
-        matches, fits, names = self.matcher(words), facets.matcher(given, self._facets.values()), self.names
-        return lambda one: (
-            matches(f"{one.title} {one.kind} {names.get(one.project, '')} {one.session[:8]}")
-            and fits(self._facets.get(one.id, {}))
-        )
-
 
 def _progress_label(action: Action) -> str:
-    if action == "store" or isinstance(action, Store | Cite):
+    if action in ("store", "share") or isinstance(action, Store | Cite):
         return "storing"
     return "documenting" if action == "document" or isinstance(action, Document) else "ignoring"

@@ -11,7 +11,7 @@ from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
 from memdesk.console.workers import Backend
-from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
+from memdesk.model.candidates import TEAM, Candidate, Cite, Documenting, Preview, Storing
 from memdesk.model.records import has_triggers
 from memdesk.text.strings import count, one_line
 
@@ -38,10 +38,19 @@ def read_detail(backend: Backend, id: int) -> CandidateDetail:
     return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
 
 
+def read_teammates(backend: Backend) -> list[Candidate]:
+    from memdesk.state import candidates
+
+    return candidates.pending_from_teammates(backend.queue)
+
+
 def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Iterator[Block]:
     candidate, plans = detail.candidate, detail.plans
     yield para(line(candidate.draft.title, "bold"))
     yield para(_traits(detail))
+    if candidate.source == TEAM:
+        yield from _accepting(candidate, limit)
+        return
     if candidate.relapse:
         yield para(("Said again although its record had been recalled: CLAUDE.md is surer.", WARN), lead=("↻ ", WARN))
     if plans and plans.personal:
@@ -49,6 +58,9 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
         yield para((f"Personal data: {', '.join(plans.personal)}.{sent} e edits it.", WARN), lead=("▲ ", WARN))
     yield GAP
     yield from _storing(clip(candidate.draft.body, limit), plans.storing if plans else detail.error, limit)
+    if plans and plans.team and candidate.draft.visibility != "team":
+        yield GAP
+        yield para(f"stores it for the team, in {plans.team}", lead=("w  ", KEY))
     yield GAP
     yield from _documenting(plans.documenting if plans else detail.error, user_home)
     if has_triggers(candidate.draft):
@@ -70,6 +82,22 @@ def _traits(detail: CandidateDetail) -> Content:
             None if left is None else (f"{count(left, 'day')} before the orphan cap", WARN if left < 3 else MUTED),
         ]
     )
+
+
+def _accepting(candidate: Candidate, limit: int | None) -> Iterator[Block]:
+    author = one_line(candidate.draft.author or "an unknown author", 60)
+    yield para("A change to a record by " if candidate.revises else "A new record by ", (author, "bold"))
+    yield GAP
+    yield para("accepts it: your agent is given it from then on", lead=("s  ", KEY))
+    for text in clip(candidate.evidence, limit).splitlines():
+        yield (
+            prefixed(styled((text[2:], BAD)), ("   - ", BAD))
+            if text.startswith("- ")
+            else added(text.removeprefix("+ "))
+        )
+    yield GAP
+    yield para("keeps what you had" if candidate.revises else "hides it from you alone", lead=("i  ", KEY))
+    yield para("accepts all from teammates, except pins and guards", lead=("Y  ", KEY))
 
 
 def _storing(body: str, plan: Storing | str, limit: int | None) -> Iterator[Block]:

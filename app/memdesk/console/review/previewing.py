@@ -1,0 +1,58 @@
+"""Loading what Review's side pane shows: first the candidate, then what each key would do with it."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from memdesk.api import requests
+from memdesk.console.review.preview import CandidateDetail, read_detail
+from memdesk.console.workers import Backend
+from memdesk.model.candidates import Action, Ignore, Preview
+from memdesk.model.errors import MemdeskError
+
+Verb = Literal["store", "share", "document", "ignore"]
+
+
+class Previewer:
+    def __init__(
+        self, backend: Backend, is_current: Callable[[int], bool], show: Callable[[CandidateDetail | str], object]
+    ) -> None:
+        """`show` is given the detail each time that more of it is known, or else why it cannot be read."""
+        self._backend, self._is_current, self._show = backend, is_current, show
+        self.detail: CandidateDetail | None = None
+
+    async def load(self, id: int) -> None:
+        """Show the candidate first. What `s` and `d` would do takes longer, so another worker adds it."""
+        try:
+            detail = await self._backend.run(read_detail, self._backend, id)
+        except MemdeskError as error:
+            self.detail = None
+            self._show(str(error))
+            return
+        if not self._is_current(id):
+            return
+        if self.detail and self.detail.candidate == detail.candidate:
+            detail.plans = self.detail.plans
+        self.detail = detail
+        self._show(detail)
+        if detail.candidate.status == "pending":
+            self._backend.start("plans", self._load_plans, detail)
+
+    def plans_for(self, id: int) -> Preview | None:
+        return self.detail.plans if self.detail and self.detail.candidate.id == id else None
+
+    def action(self, verb: Verb, id: int) -> Action:
+        """Return the choice that the preview shows or, if it shows none, the verb alone."""
+        if verb == "ignore":
+            return Ignore()
+        if verb == "share" or not (plans := self.plans_for(id)):
+            return verb
+        plan = plans.storing if verb == "store" else plans.documenting
+        return verb if isinstance(plan, str) else plan.choice
+
+    async def _load_plans(self, detail: CandidateDetail) -> None:
+        try:
+            detail.plans = await self._backend.request(requests.PreviewCandidate(detail.candidate))
+        except MemdeskError as error:
+            detail.plans, detail.error = None, str(error)
+        if detail is self.detail and self._is_current(detail.candidate.id):
+            self._show(detail)
