@@ -24,6 +24,10 @@ tags_filter = click.option("--tags", callback=split_commas, help="Only records w
 _MAX_FORGOTTEN_IN_SERVICE = 1000
 
 
+def _by(record: Record) -> str:
+    return f"  (by {one_line(record.author, 60)})" if record.visibility == "team" and record.author else ""
+
+
 @command
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True, metavar="N")
@@ -44,7 +48,7 @@ def search_command(cli: Invocation, /, query: Sequence[str], tags: Sequence[str]
         cli.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
         return
     for hit in hits:
-        cli.list_item(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record)
+        cli.list_item(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record, _by(hit.record))
     if not hits:
         cli.say("Nothing was found." + ("" if widen else " --all searches every project."))
 
@@ -68,7 +72,7 @@ def list_command(cli: Invocation, /, recent: int | None, tags: Sequence[str], **
     elif found:
         cli.table(
             ("id", "kind", "created", "title"),
-            ((r.id, r.kind, local_day(cli.caller, r.created_at), r.title) for r in found),
+            ((r.id, r.kind, local_day(cli.caller, r.created_at), r.title + _by(r)) for r in found),
         )
     else:
         cli.say("There are no such records. `memdesk remember TEXT` stores one.")

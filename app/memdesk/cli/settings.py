@@ -62,7 +62,7 @@ def config_command(cli: Invocation, words: Sequence[str]) -> None:
             raise
         cli.warn(f"Saved. There is more to fix: {error}")
         return
-    if changed and key == "store":
+    if changed and key in ("store", "team_store", "team_folders"):
         from memdesk.setup.stores import clear_store_faults
 
         clear_store_faults(cli.client.runtime)

@@ -18,6 +18,8 @@ from memdesk.runtime.processes import stop_service
 from memdesk.setup import stores
 from memdesk.setup.doctor import run_checks
 from memdesk.setup.stores import store_name
+from memdesk.setup.team import describe_team, share, team_settings, unshared
+from memdesk.text.strings import count
 from memdesk.transfer.vectros import setup
 from memdesk.transfer.vectros.setup import CarriedSettings, carried_exclusions, carried_settings
 
@@ -27,7 +29,14 @@ _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 @command
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--store", metavar="STORE", help="sqlite, vectros, vault:FOLDER or postgresql://…")
-@click.option("--copy/--no-copy", default=None, help="With --store: copy the records of the present store over.")
+@click.option(
+    "--team", metavar="STORE", help="Add a store for `team` records: vault:FOLDER, postgresql://… or vectros."
+)
+@click.option(
+    "--copy/--no-copy",
+    default=None,
+    help="With --store: copy the records of the present store over. With --team: move the `team` records there.",
+)
 @click.option("--copy-from", metavar="STORE", help="Copy the records of another store over.")
 @click.option("--pin", metavar="ALIAS", help="Use this identity of the Vectros CLI from now on, or the `active` one.")
 @click.option(
@@ -39,6 +48,7 @@ def init_command(
     cli: Invocation,
     dry_run: bool,
     store: str | None,
+    team: str | None,
     copy: bool | None,
     copy_from: str | None,
     pin: str | None,
@@ -50,11 +60,13 @@ def init_command(
 
     Example: memdesk init --store vectros --copy --dry-run
     """
-    if copy and not store:
-        raise click.UsageError("--copy goes with --store. To copy into the present store, use --copy-from STORE.")
+    if copy and not (store or team):
+        raise click.UsageError(
+            "--copy goes with --store or --team. To copy into the present store, use --copy-from STORE."
+        )
     caller = cli.caller = without_project_env(cli.caller)
     cli.interactive &= not dry_run
-    if caller.is_agent and not dry_run and (store or copy_from or pin):
+    if caller.is_agent and not dry_run and (store or team or copy_from or pin):
         raise MemdeskError("Where records go is the user's to choose. Ask them to run this in a terminal.")
     before = load_settings(caller)
     planned = get_host().install(caller, dry_run=True)
@@ -67,10 +79,14 @@ def init_command(
     changes: dict[str, Any] = carried.changes | setup.new_pin(caller, before, node, pin)
     if store:
         changes["store"] = stores.parse_store(caller, store, "--store")
+    if team:
+        changes |= team_settings(caller, replace(before, **changes), team)
     after = replace(before, **changes)
     source = copy_from and stores.parse_store(caller, copy_from, "--copy-from")
     if (store or pin) and (after.store == "vectros" or (store and not dry_run)):
         _try_store(cli, after)
+    if team and not dry_run:
+        _try_store(cli, replace(after, store=team), searched=False)
 
     reminders, asked = [], False
     if not source and after.store != before.store and stores.may_hold_records(caller, before, may_open=not dry_run):
@@ -86,12 +102,19 @@ def init_command(
         # A dry run contacts no store and creates no file.
         may_count = not dry_run or (source == "sqlite" and (caller.home / "store.db").exists())
         warned = may_count and not asked and _warn_of_private_records(cli, source, after.store)
+        if warned and not (cli.interactive or dry_run) and stores.is_in_git(caller, after.store):
+            raise MemdeskError(
+                "That vault is in git, so nothing was changed. To share only `team` records, give --team in place "
+                "of --store. If nobody else reads the repository, run this in a terminal, and confirm."
+            )
         if warned and cli.interactive and not _confirm(cli, "Copy them?"):
             raise MemdeskError("Nothing was changed. To change the store without copying, give --no-copy.")
         _copy(cli, source, after, dry_run)
     _save(cli, changes, before, dry_run)
-    if after.store != before.store and not dry_run:
+    if (after.store, after.team_store) != (before.store, before.team_store) and not dry_run:
         stores.clear_store_faults(cli.client.runtime)
+    if team and not dry_run:
+        reminders += [describe_team(caller, after, team), *_share_team_records(cli, copy)]
     lines = planned if dry_run else get_host().install(caller)
     if node and replace_node:
         lines += setup.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
@@ -150,12 +173,23 @@ def _warn_of_private_records(cli: Invocation, source: str, target: str) -> bool:
     return bool(warning)
 
 
-def _try_store(cli: Invocation, settings: Settings) -> None:
+def _share_team_records(cli: Invocation, copy: bool | None) -> list[str]:
+    runtime, workspace = cli.client.runtime, cli.client.workspace()
+    if not (found := unshared(runtime, workspace)):
+        return []
+    what = count(len(found), "`team` record")
+    if copy or (copy is None and _confirm(cli, f"Move your {what} to the team store?")):
+        share(runtime, workspace, found)
+        return [f"Moved {what} to the team store."]
+    return [f"Your own store keeps {what} from before. To move them, run this again with --copy."]
+
+
+def _try_store(cli: Invocation, settings: Settings, *, searched: bool = True) -> None:
     for problem in stores.try_store(cli.caller, settings):
         cli.warn(problem)
     if settings.store == "vectros":
         cli.say(f"Vectros accepts the key from {find_key(cli.caller, settings).source}.")
-        cli.say(setup.what_is_sent(cli.caller))
+        cli.say(setup.what_is_sent(cli.caller) if searched else "Only `team` records are sent there, and no prompt.")
 
 
 def _copy(cli: Invocation, source: str, after: Settings, dry_run: bool) -> None:
@@ -171,7 +205,7 @@ def _save(cli: Invocation, changes: dict[str, Any], before: Settings, dry_run: b
     if changes and not dry_run:
         save_settings(cli.caller, changes)
     for key, value in changes.items():
-        shown = store_name(value) if key == "store" else ", ".join(value) if isinstance(value, tuple) else value
+        shown = store_name(value) if key.endswith("store") else ", ".join(value) if isinstance(value, tuple) else value
         cli.say(f"{'Would set' if dry_run else 'Set'} {key} to {shown}.")
         if (source := sources(cli.caller)[key]) not in ("default", "config.toml") and value != getattr(before, key):
             cli.warn(f"{source} overrides that. Unset it.")

@@ -117,7 +117,7 @@ def parse(key: str, raw: object, source: str) -> Any:
 def _parse_saved(key: str, raw: object, source: str) -> Any:
     """Parse a value for config.toml. That file applies in every folder, so it cannot name a relative vault."""
     value = parse(key, raw, source)
-    if key == "store" and value.startswith("vault:") and not _is_absolute(value.removeprefix("vault:")):
+    if key in ("store", "team_store") and value.startswith("vault:") and not _is_absolute(value.removeprefix("vault:")):
         raise MemdeskError(f"{source}: a vault's folder must be absolute, or start with ~/.")
     return value
 
@@ -142,6 +142,8 @@ def _convert(key: str, raw: object) -> object:
         raise ValueError("text in quotes")
     if key == "store" and raw not in ("sqlite", "vectros") and (not raw.startswith(_STORES) or raw in _STORES):
         raise ValueError("sqlite, vectros, vault:FOLDER or postgresql://…")
+    if key == "team_store" and raw not in ("", "vectros") and (not raw.startswith(_STORES) or raw in _STORES):
+        raise ValueError("vault:FOLDER, postgresql://… or vectros")
     if key == "embedding_model" and not (_is_absolute(raw) or re.fullmatch(r"off|\w[^/]*/[^/]+", raw)):
         raise ValueError("owner/model, an absolute folder or off")  # A repository could supply a relative folder.
     return raw

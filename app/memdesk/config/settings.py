@@ -16,6 +16,10 @@ Folders = tuple[str, ...]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     store: str = _setting("sqlite", "Where records live: `sqlite`, `vectros`, `vault:FOLDER` or `postgresql://…`.")
+    team_store: str = _setting("", "A second store, for `team` records alone. `init --team` sets it.")
+    team_folders: Folders = _setting((), "Further team vaults, each for the repository that it lies inside.")
+    team_everywhere: bool = _setting(False, "Use a `team_store` that lies inside a repository in all others too.")
+    team_trust: tuple[str, ...] = _setting((), "Teammates whose records need no review, or `*` for all of them.")
     vectros_alias: str = _setting("", "The Vectros CLI identity to use. `init` pins the active one here.")
     vectros_search: bool = _setting(True, "Also ask Vectros's own search, which it bills for. Off uses the local copy.")
     visibility: Literal["private", "team"] = _setting("private", "The visibility that new candidates and notes get.")

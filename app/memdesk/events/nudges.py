@@ -24,6 +24,10 @@ def nudge_earlier_sessions(call: HookCall) -> None:
     settings = call.workspace.settings
     if not settings.nudges:
         return
+    if waiting := candidates.count_from_teammates(call.runtime.queue, call.workspace.project.id):
+        call.messages.append(
+            f"memdesk: {count(waiting, 'record')} from teammates to review. Run `memdesk` in a terminal."
+        )
     which = (call.workspace.project.id, call.session.id, call.runtime.now(), settings.sweep_after_seconds)
     if pending := candidates.count_orphans(call.runtime.queue, *which):
         _nudge(call, f"{count(pending, 'candidate')} from earlier sessions", "memdesk pending")

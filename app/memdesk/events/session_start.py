@@ -8,9 +8,11 @@ from functools import partial
 from memdesk.events.hook_call import HookCall, fork_key
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
 from memdesk.events.nudges import nudge_earlier_sessions
+from memdesk.model.errors import MemdeskError
 from memdesk.recall.render import bank_text, brief_text, index_text
 from memdesk.recall.select import Injection
 from memdesk.repo import bank
+from memdesk.repo.team_vaults import vault_offer
 from memdesk.state import faults, key_values
 from memdesk.text.strings import count, one_line, share, units
 from memdesk.threads import in_thread
@@ -47,6 +49,8 @@ def on_session_start(call: HookCall) -> None:
     if start != "compacted":
         _show_faults(call)
         nudge_earlier_sessions(call)
+        with suppress(MemdeskError):  # git is slow today, and the next start can ask again.
+            _offer_team_vault(call)
         schedule_maintenance(call, starting=True)
 
 
@@ -127,6 +131,18 @@ def _read_bank(call: HookCall) -> Source:
 def _read_brief(call: HookCall) -> Source:
     prepared = call.runtime.briefs.pop(call.session.id, None)
     return partial(brief_text, prepared or call.read_brief())
+
+
+def _offer_team_vault(call: HookCall) -> None:
+    """Tell the user once of a team vault that the repository brings."""
+    workspace, key = call.workspace, f"team vault offered in {call.workspace.main}"
+    team = call.runtime.team(workspace)
+    is_used = (team and team.repository) or workspace.settings.store.startswith(f"vault:{workspace.main}/")
+    if not call.event.attended or is_used or workspace.rule.local or key_values.get(call.runtime.queue, key, 0):
+        return
+    if offer := vault_offer(workspace.caller, workspace.root):
+        call.messages.append(f"memdesk: {offer}")
+        call.writes_if_delivered.append(partial(key_values.put, key=key, value=True))
 
 
 def _show_faults(call: HookCall) -> None:

@@ -152,7 +152,8 @@ class Recaller:
         return self.serve("failure", verdict, text, room, limit=_MAX_PER_FAILURE)
 
     def guards(self, command: str) -> Verdict:
-        return Verdict(served=tuple(find_guards(self._index(), command, self._scope)))
+        hits = find_guards(self._index(), command, self._scope)
+        return Verdict(served=tuple(hit for hit in hits if self.runtime.may_guard(self.workspace, hit.record)))
 
     def pinned(self) -> Verdict:
         records = self._index().records(replace(self._scope, pinned=True), limit=self.workspace.settings.pinned_limit)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from memdesk.workspace import Workspace
 
 JobName = Literal[
-    "sync", "poll", "warm", "refresh", "after write", "staleness",
+    "sync", "poll", "team", "warm", "refresh", "after write", "staleness",
     "capture", "capture all", "second pass", "triggers",
     "sweep", "orphan cap", "reap", "codegraph",
 ]  # fmt: skip

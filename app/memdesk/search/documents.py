@@ -10,10 +10,12 @@ from memdesk.db.files import hold_lock
 from memdesk.model.records import Changes, Hit, Record, Scope, digest
 from memdesk.redact.redaction import redact
 from memdesk.repo.checkout import markdown_files
+from memdesk.repo.team_vaults import is_note
 from memdesk.search.index import Index
 from memdesk.search.query import Query
 from memdesk.search.ranking import rank
 from memdesk.search.sync import IndexedStore
+from memdesk.stores.team import choose_team
 from memdesk.text.markdown import decode_document, file_of, sections
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
@@ -32,6 +34,7 @@ def index_documents(index: Index, workspace: Workspace) -> None:
         return
     source, store = _source(workspace), workspace.settings.store
     vault = workspace.caller.path(store.removeprefix("vault:")).resolve() if store.startswith("vault:") else None
+    team = choose_team(workspace.settings, workspace.caller, workspace.main)
     with hold_lock(workspace.caller.home / "run" / "documents.lock", 60):
         before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
         after: dict[str, list[int]] = {}
@@ -46,6 +49,8 @@ def index_documents(index: Index, workspace: Workspace) -> None:
                 content = (workspace.root / name).read_bytes()
             except (FileNotFoundError, PermissionError):
                 continue
+            if is_note(content) or (team and team.folder and (workspace.main / name).is_relative_to(team.folder)):
+                continue  # A teammate's note waits for review, and a vault that the user has not chosen is not used.
             if (document := decode_document(content)) is None:
                 continue
             stamp = [len(content), zlib.crc32(content)]

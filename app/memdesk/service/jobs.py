@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from memdesk.config.loading import load_settings
 from memdesk.events.maintenance import drain_spool, start_codegraph
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.recall import staleness
@@ -47,6 +49,13 @@ def _refresh(runtime: Runtime, workspace: Workspace) -> None:
     staleness.check_symbols(runtime.queue, workspace, runtime.now())
     if workspace.may_ask_model_for_recall and indexed.index.without_triggers(workspace.scope(owner=False), 1):
         runtime.enqueue(workspace, "triggers")
+
+
+def _read_team(runtime: Runtime, workspace: Workspace) -> None:
+    """This job repeats for as long as the service runs, so it looks whether the user has changed the settings."""
+    workspace = replace(workspace, settings=load_settings(workspace.caller))
+    if runtime.read_team(workspace, "job"):
+        runtime.indexed(workspace).sync()
 
 
 def _after_write(runtime: Runtime, workspace: Workspace) -> None:
@@ -98,6 +107,7 @@ def _reap(runtime: Runtime, workspace: Workspace) -> None:
 JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
     "sync": (lambda runtime, workspace: runtime.indexed(workspace).sync(), "index"),
     "poll": (lambda runtime, workspace: runtime.indexed(workspace).poll(), "index"),
+    "team": (_read_team, "team"),
     "warm": (lambda runtime, workspace: warm_up(runtime.indexed(workspace)), "index"),
     "refresh": (_refresh, "index"),
     "after write": (_after_write, "index"),

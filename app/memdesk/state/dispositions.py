@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, exists, func, literal_column, select
 
-from memdesk.model.candidates import CandidateStatus, Disposition, Effect, FileChange, RecordChange
+from memdesk.model.candidates import TEAM, CandidateStatus, Disposition, Effect, FileChange, RecordChange
 from memdesk.model.records import from_row, to_row
 from memdesk.state import candidates
 from memdesk.state.database import reads, writes
@@ -131,6 +131,7 @@ def last_stored(db: Connection, candidate: int) -> Disposition | None:
 def by_people(db: Connection, project: str, limit: int) -> list[Disposition]:
     """List what people last decided about the project's candidates, newest first."""
     ours = exists().where(candidate_rows.c.id == _c.candidate, candidate_rows.c.project == project)
+    ours = ours.where(candidate_rows.c.source != TEAM)  # A model is shown these.
     return where(db, IN_EFFECT, _c.actor == "person", ours, limit=limit)
 
 

@@ -14,6 +14,7 @@ from memdesk.redact.redaction import redact, redact_record
 from memdesk.review.propose import project_session
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
+from memdesk.runtime.team_review import note_own_guards
 from memdesk.state import candidates, dispositions, origins, sessions
 from memdesk.state.database import Transaction, sync_writes
 from memdesk.stores.factory import without_password
@@ -71,7 +72,9 @@ def index_imported(runtime: Runtime, workspace: Workspace, report: Report, progr
 
 def note_store(runtime: Runtime, workspace: Workspace, spec: str | None = None) -> None:
     """Note that records are copied to or from a store, by default the folder's, so that a purge looks there too."""
-    if (store := runtime.store(workspace, spec)).name == "postgresql":  # The others leave their traces in the home.
+    if (store := runtime.store(workspace, spec)).identity.startswith(
+        "postgresql"
+    ):  # The others leave their traces in the home.
         origins.add_store(runtime.queue, store.identity, without_password(spec or workspace.settings.store))
 
 
@@ -90,6 +93,8 @@ def _note_origins(runtime: Runtime, workspace: Workspace, entries: Sequence[Entr
             ids[storable(str(path))].append(entry.record.id)
     origins.add_import(runtime.queue, dict(ids))
     note_store(runtime, workspace)
+    if runtime.store(workspace).identity != "sqlite":
+        note_own_guards(runtime.queue, (entry.record for entry in entries))
 
 
 class Writer:

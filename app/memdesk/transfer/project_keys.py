@@ -24,7 +24,7 @@ _NOTICE = Record(
 
 def share_keys(queue: Queue, indexed: IndexedStore, workspace: Workspace) -> None:
     """Adopt the earlier keys that others have announced, and announce our own. The index must be up to date."""
-    if indexed.store.name == "sqlite":
+    if indexed.store.identity == "sqlite":
         return
     index, project = indexed.index, workspace.project
     here = Scope(projects=frozenset({project.key}), everywhere=False, owner=True)

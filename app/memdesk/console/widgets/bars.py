@@ -140,7 +140,7 @@ class Header(Bar):
 
     def _figures(self, level: int) -> list[Item]:
         errors = [fault for fault in self.faults if not fault.quiet]
-        local_only = any(fault.quiet and fault.area in ("search", "store") for fault in self.faults)
+        local_only = any(fault.quiet and fault.area in ("search", "store", "team") for fault in self.faults)
         if errors:
             health = styled((f"✗ {count(len(errors), 'fault')} (!)  ", f"bold {BAD}"))
         else:
