@@ -1,8 +1,12 @@
 """Passwords made of words, which no look gives away. Every one is made up."""
 
+import re
+
 import pytest
+from hypothesis import given, settings, strategies
 
 from memdesk.model.conversation import Turn
+from memdesk.redact import sentences
 from memdesk.redact.redaction import redact, redact_after, redact_turns
 
 WORDED = ["velvetcactus", "maple-otter-lamp", "BlueHeronLake", "sunflower42"]
@@ -133,3 +137,9 @@ def test_the_answer_to_a_request_for_a_password_goes_and_so_does_its_echo(answer
 )
 def test_other_answers_stay(question, answer):
     assert redact_after([agent(question)], user(answer)) == answer
+
+
+@settings(max_examples=200, derandomize=True)
+@given(strategies.from_regex(sentences._PASSWORD_TALK))
+def test_the_quick_check_for_talk_of_passwords_misses_none(text):
+    assert re.search(sentences._MAY_BE_PASSWORD_TALK, text)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 from memdesk.model.conversation import Turn
@@ -18,6 +18,8 @@ from memdesk.redact.spans import MASK, REACH, Span, drop_private, fold, mask, me
 GAP = "\n[…]\n"
 
 _MAX_PASSES = 8
+_FEW_SECRETS = 50
+"""Up to this many, looking for each is quicker than going through a text's words."""
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _STOCK = frozenset({"postgres", "password", "secret", "example", "testing", "docker", "rabbitmq", "default", "ubuntu"})
 """Stock passwords of local set-ups. Elsewhere in a conversation they are ordinary words."""
@@ -48,6 +50,11 @@ def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
     """As `redact`, and a secret that one turn gives away is removed from all of them."""
     clean = _redact_together([_scan(text) for turn in turns for text in (turn.text, turn.command)], turns)
     return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
+
+
+def redacted_texts(texts: Iterable[str], turns: Iterable[Turn]) -> Iterator[str]:
+    """As `redact_turns`, for any texts of those turns."""
+    return _redact_together(list(map(cache(_scan), texts)), turns)
 
 
 def redact_record(record: Record) -> Record:
@@ -108,6 +115,8 @@ def _mask_until_clean(text: str, spans: list[Span]) -> tuple[str, list[str]]:
 
 
 def _scan(text: str) -> _Scan:
+    if not text:
+        return text, [], set()
     hidden, public = private_texts(text), drop_private(text)
     spans = secret_spans(public)
     within = (private[start:end] for private in hidden for start, end in secret_spans(private))
@@ -131,7 +140,8 @@ def _redact_together(scans: list[_Scan], turns: Iterable[Turn] = ()) -> Iterator
         if run and secret.lower() not in _STOCK:
             index[run[0]].add((run.start(), len(secret)))
     for text, spans, _ in scans:
-        runs = _RUN.finditer(text) if index else ()
+        may_repeat = len(index) > _FEW_SECRETS or any(map(text.__contains__, index))
+        runs = _RUN.finditer(text) if may_repeat else ()
         starts = ((run.start() - offset, size) for run in runs for offset, size in index.get(run[0], ()))
         repeats = [(at, at + size) for at, size in starts if at >= 0 and text[at : at + size] in secrets]
         yield _mask_until_clean(text, spans + repeats)[0]

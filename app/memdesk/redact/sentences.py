@@ -28,6 +28,11 @@ _LABEL = (
     r"|contains|ist|für|de|du|da|do|es|para)\b)[a-z]))"
 )
 _PASSWORD_TALK = rf"pass[wpc:]|pass is|secret|api.?key|rotated|[密口パ비]|\b(?:, pass|{_PASSWORD}|{_LOGIN})\b"
+_MAY_BE_PASSWORD_TALK = (
+    r"pas|ps[wk]|pw|phrase|mnemonic|seed w|magic w|key|contrase|senha|kennwort|пароль|secret|rotated|密|口|パ|비"
+    r"|log|sign|g[eo]t|unlock|basic a|crypt|authenticate|cred| opens"
+)
+"""Every match of `_PASSWORD_TALK` holds one of these, and they are much quicker to look for."""
 _LABEL_AFTER = r"""["'`*”]{0,3},? (?:is|was|as|for|<-+|←|\(|(?:[-–—=] )?that(?:'?s| is)) ?(?:[\w-]+ ){0,4}?""" + _LABEL
 _LETS_IN = r"""["'`*”]{0,3},? (?:is what |should |will )?(?:(?:gets?|lets?) (?:you|me|us) in|unlocks? it\b)"""
 
@@ -120,7 +125,7 @@ _ANSWER = (
 
 def find_in_sentences(text: str, folded: str) -> Iterator[Span]:
     words = [found.span(1) for found in _WORD.finditer(text) if found[1] and not pattern(_PATH).search(found[1])]
-    if pattern(_PASSWORD_TALK).search(folded):
+    if pattern(_MAY_BE_PASSWORD_TALK).search(folded) and pattern(_PASSWORD_TALK).search(folded):
         yield from _find_stated(text, folded)
         words += [found.span("word") for found in pattern(_PHRASE).finditer(text)]
     else:

@@ -57,6 +57,8 @@ def private_spans(text: str) -> Iterator[Span]:
 
 def drop_private(text: str) -> str:
     """A space stands in for each span, so that its neighbours cannot join into a new tag or token."""
+    if not _TAG.search(text):
+        return text
     joined = mask(text, private_spans(text), " ")
     # `<private<private>x</private>>` still leaves a tag behind.
     return joined[: next(private_spans(joined), (None,))[0]]
