@@ -1,25 +1,38 @@
-"""What each Claude Code session asked, was given, proposed and cost."""
+"""What each session asked, was given, proposed and cost, and the search of what was said in them."""
+
+from datetime import datetime
+from typing import cast, get_args
 
 from rich.filesize import decimal
 from textual.content import Content
 
-from memdesk.api import requests
+from memdesk.api import history, requests
+from memdesk.console import conversation
 from memdesk.console.bindings import key
+from memdesk.console.filters import complete, split_filters
 from memdesk.console.page import Page
-from memdesk.console.styled_text import Column, format_time, joined, line, pane_title, short_path, styled, tabulate
-from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
-from memdesk.console.widgets.text_pane import facts
+from memdesk.console.styled_text import Column, fit, format_time, joined, line, pane_title, short_path, styled, tabulate
+from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
+from memdesk.console.widgets.rows import Heading
+from memdesk.console.widgets.text_pane import GAP, facts, para
 from memdesk.model.activity import SessionReport
-from memdesk.text.strings import age, count
+from memdesk.model.errors import MemdeskError
+from memdesk.model.history import Filters, Found, Passage, Speaker
+from memdesk.text.marking import part_with, pattern_for
+from memdesk.text.strings import age, count, one_line
 
 _STATUSES = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
 _ACTIVE_SECONDS = 600
+_MAX_PASSAGES = 40
+_PREVIEW_CHARS = 400
+_WAIT_SECONDS = 0.5
+"""For the index to catch up. After that, what it has so far is shown."""
 
 
-class SessionsPage(Page[SessionReport]):
+class SessionsPage(Page[SessionReport | Passage]):
     TITLE = "Sessions"
     DEFAULT_CLASSES = "stacked"
-    PROMPT = "filter by project, session or last prompt"
+    PROMPT = "search what was said, or project: file: speaker: since: until:"
     COLUMNS = (
         Column("Session", 10),
         Column("Project", 10),
@@ -34,19 +47,54 @@ class SessionsPage(Page[SessionReport]):
         Column("Idle", 10, right=True),
     )
     BINDINGS = [
-        key("enter", "view", "timeline", "Open its timeline", show=True),
+        key("enter", "view", "open", "Open its timeline, or the conversation around a passage", show=True),
+        key("v", "read", "read", "Read its conversation", show=True),
+        conversation.PROPOSE,
         key("c", "capture", "distil now", "Distil what it has said since the last capture", show=True),
     ]
 
     def reload(self) -> None:
-        def show(rows: list[SessionReport]) -> None:
-            empty = "No session is known yet.", "Start Claude Code in any project, and it shows here."
-            self.present(rows, ["Sessions", ("the most recently active first", MUTED)], *empty)
+        text, limit = self.filter_text, self.limit
 
-        request = requests.ReportSessions(widen=True, limit=self.limit, words=self.filter_text)
-        self.fetch(request.words, lambda: self.backend.client.call(request), show)
+        def read() -> tuple[list[SessionReport], Found]:
+            reports = self.backend.client.call(requests.ReportSessions(widen=True, limit=limit, words=text))
+            try:
+                return reports, self._search(text) if text.strip() else Found([], [])
+            except MemdeskError as error:
+                return reports, Found([], [str(error)])
 
-    def draw(self, row: SessionReport, width: int) -> Content:
+        self.fetch(text, read, lambda results: self._show(*results))
+
+    def _search(self, text: str) -> Found:
+        words, given = split_filters(text, ("project", "file", "speaker", "since", "until"))
+        last = {name: values[-1] for name, values in given.items() if values}
+        speakers = complete(given["speaker"][-1:], get_args(Speaker), "speaker")
+        filters = Filters(
+            widen="project" not in last,
+            project=last.get("project"),
+            file=last.get("file"),
+            speaker=cast(Speaker, speakers.pop()) if speakers else None,
+            since=_parse_day(last.get("since")),
+            until=_parse_day(last.get("until")),
+        )
+        typing = not text.endswith(" ")
+        return self.backend.client.call(history.SearchHistory(words, filters, _MAX_PASSAGES, typing, _WAIT_SECONDS))
+
+    def _show(self, reports: list[SessionReport], found: Found) -> None:
+        rows: list[SessionReport | Passage | Heading] = [*reports]
+        for session, passages in found.by_session().items():
+            when = format_time(passages[0].turn.at, "%a %Y-%m-%d")
+            rows += [Heading(session.project, f"{when} · {session.host} · {one_line(session.id[:8])}"), *passages]
+        order = "unreviewed history, best first" if found.passages else "the most recently active first"
+        self.list.set_columns(self.COLUMNS if reports or not found.passages else ())
+        empty = "No session is known yet.", "Start Claude Code in any project, and it shows here. / searches past ones."
+        self.present(rows, ["Sessions", line(" ".join(found.notes), WARN) if found.notes else (order, MUTED)], *empty)
+
+    def draw(self, row: SessionReport | Passage, width: int) -> Content:
+        if isinstance(row, Passage):
+            text = line(part_with(" ".join(row.text.split()), row.marks, max(width - 11, 20)))
+            speaker = ("failed", BAD) if row.turn.failed else (row.turn.role, MUTED)
+            return styled(fit(styled(speaker), 10), text.highlight_regex(pattern_for(row.marks), style="bold reverse"))
         session, idle = row.session, self.backend.now() - row.session.seen_at
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         counts = (session.prompts, session.injections, session.hits, session.nudges)
@@ -62,7 +110,12 @@ class SessionsPage(Page[SessionReport]):
         )
         return tabulate(self.COLUMNS, width, cells)
 
-    def describe(self, row: SessionReport) -> None:
+    def describe(self, row: SessionReport | Passage) -> None:
+        if isinstance(row, Passage):
+            text = styled(part_with(" ".join(row.text.split()), row.marks, _PREVIEW_CHARS))
+            marked = text.highlight_regex(pattern_for(row.marks), style="bold reverse")
+            self.detail.show(row.id, conversation.title(row), [para(marked), GAP, *conversation.resume(row)])
+            return
         session = row.session
         state = "ended" if session.ended_at else "last heard from"
         since = age(self.backend.now() - (session.ended_at or session.seen_at))
@@ -80,8 +133,21 @@ class SessionsPage(Page[SessionReport]):
         self.detail.show(row.id, pane_title(line(row.project_name), session.id), blocks)
 
     async def action_view(self) -> None:
-        if row := self.list.current:
+        if isinstance(row := self.list.current, SessionReport):
             await self.app.run_action(("screen", "timeline", (row.id,)))
+        else:
+            await self.action_read()
+
+    async def action_read(self) -> None:
+        for row in self.selected(marks=False):
+            await conversation.Conversation(self.backend, row.marks if isinstance(row, Passage) else ()).open_at(row.id)
+
+    def action_propose(self) -> None:
+        for row in self.selected(marks=False):
+            if isinstance(row, Passage):
+                conversation.propose(self.backend, row)
+            else:
+                self.backend.say("Choose a passage first: / searches what was said, and v reads a session.", "note")
 
     def action_capture(self) -> None:
         async def distill(session: str) -> None:
@@ -90,9 +156,16 @@ class SessionsPage(Page[SessionReport]):
             self.backend.say(f"Session {session[:8]} is distilled: {found}.", "done")
 
         for row in self.selected():
-            self.backend.say(f"Distilling session {row.id[:8]}…", "busy")
+            self.backend.say(f"Distilling session {row.session.id[:8]}…", "busy")
             # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
-            self.backend.start(f"distill {row.id}", distill, row.id)
+            self.backend.start(f"distill {row.session.id}", distill, row.session.id)
+
+
+def _parse_day(text: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(text).timestamp() if text else None
+    except (ValueError, OverflowError):
+        raise MemdeskError("Write a date such as 2027-01-31, or ask in words: last week.") from None
 
 
 def _statuses(row: SessionReport) -> list[tuple[str, str, str]]:

@@ -1,10 +1,12 @@
-"""Which folders records came from, and which stores they were copied between."""
+"""Where records came from, which stores they were copied between, and what was erased from history."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from memdesk.db import batches
 from memdesk.model.records import digest
 from memdesk.state import key_values
 from memdesk.state.database import reads, writes
@@ -12,6 +14,45 @@ from memdesk.state.tables import candidates, dispositions, marks, sessions
 
 _IMPORTED = "imported from "
 _STORES = "stores"
+_ERASURES = "erased history"
+
+
+class Erasure(NamedTuple):
+    """A time that was erased from the history of a session, of a project with its keys and main folder, or of all."""
+
+    session: str
+    keys: list[str]
+    main: str
+    since: float
+    until: float
+
+    def covers(self, session: str, project: str, main: str) -> bool:
+        if self.session:
+            return session == self.session
+        return not self.main or (project in self.keys if project else main == self.main)
+
+
+@reads
+def erasures(db: Connection) -> list[Erasure]:
+    """They are kept here and not in the index, so that they outlast it."""
+    return [Erasure(*one) for one in key_values.get(db, _ERASURES, 0) or ()]
+
+
+@writes
+def add_erasure(db: Connection, erasure: Erasure) -> None:
+    key_values.put(db, _ERASURES, [*erasures(db), erasure])
+
+
+@reads
+def quotes(db: Connection, records: Collection[str]) -> list[tuple[str, str]]:
+    """List the session and the quote of each candidate that was stored as one of the records, oldest first."""
+    stored = (
+        select(candidates.c.session, candidates.c.evidence)
+        .join_from(dispositions, candidates, candidates.c.id == dispositions.c.candidate)
+        .order_by(dispositions.c.id)
+    )
+    rows = (row for batch in batches(records) for row in db.execute(stored.where(dispositions.c.target.in_(batch))))
+    return [(session, quote) for session, quote in rows]
 
 
 @reads

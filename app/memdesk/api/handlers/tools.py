@@ -4,20 +4,24 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial, wraps
 from typing import Any, TypeVar
 
-from memdesk.api import tools
+from memdesk.api import history, tools
 from memdesk.api.handlers.candidates import finish_review
+from memdesk.api.handlers.history import search_history
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.tools import Agent, ToolScope
-from memdesk.config.zones import local_day
+from memdesk.config.zones import local_day, zone_of
 from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
 from memdesk.events.whereabouts import follow_agent
+from memdesk.history.reading import around
 from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.model.history import LABEL, MAX_TEXT, Filters, Found, Passage
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import KINDS, Record, Scope, digest, format_iso
 from memdesk.recall.render import MAX_NOTE, PREAMBLE
@@ -44,6 +48,7 @@ _PAGE_CHARS = 20_000
 _MAX_RESULT_CHARS = 20_000
 """Claude Code puts a much longer result in a file, and shows the model only its start."""
 _SEARCH_SECONDS = 5
+_HISTORY_SECONDS = 20
 _MAX_QUERY_CHARS = 12_000
 _MAX_SIMILAR = 5
 _MAX_IN_DIGEST = 100
@@ -143,6 +148,24 @@ def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tool
         if (comparison := compare(new, hit.record, hit.similarity))
     ]
     return _json(similar=similar)
+
+
+@_following_agent
+def history_search(runtime: Runtime, workspace: Workspace, request: tools.HistorySearch) -> str:
+    if request.around:
+        found = Found(around(runtime, workspace, storable(request.around), request.limit // 2)[0], [])
+    else:
+        since, until = (_start_of(workspace, day) for day in (request.since, request.until))
+        filters = Filters(since=since, until=until, file=request.file, speaker=request.speaker)
+        asked = history.SearchHistory(request.query, filters, request.limit, wait=_HISTORY_SECONDS)
+        found = search_history(runtime, workspace, asked)
+    size = min(MAX_TEXT, _MAX_RESULT_CHARS // 2 // max(len(found.passages), 1))
+    groups = [
+        {"session": session.id, "host": session.host, "resume": fenced(session.resume)}
+        | {"turns": [_turn_json(one, size) for one in passages]}
+        for session, passages in found.by_session().items()
+    ]
+    return _json(notice=" ".join([LABEL, *found.notes]), sessions=groups)
 
 
 @_following_agent
@@ -247,6 +270,19 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
 def note_compaction(runtime: Runtime, workspace: Workspace, request: tools.NoteCompaction) -> None:
     if not workspace.rule.off:
         runtime.write_soon(partial(sessions.increment, session=request.session, epoch=1))
+
+
+def _start_of(workspace: Workspace, day: str | None) -> float | None:
+    try:
+        moment = datetime.fromisoformat(day) if day else None
+        return moment.replace(tzinfo=moment.tzinfo or zone_of(workspace.caller)).timestamp() if moment else None
+    except (ValueError, OverflowError):
+        raise MemdeskError("Write since and until as dates, such as 2027-01-31.") from None
+
+
+def _turn_json(passage: Passage, size: int) -> dict[str, Any]:
+    shown = history.passage_json(passage, size)
+    return {name: shown[name] for name in ("turn", "time", "role", "failed")} | {"text": fenced(shown["text"])}
 
 
 def _scope(workspace: Workspace, agent: Agent, narrowed: ToolScope | None = None, **filters: Any) -> Scope:
