@@ -23,6 +23,7 @@ from memdesk_hooks import wire
 
 CALLS: dict[str, Callable[[Scene], dict[str, object]]] = {
     "memory_search": lambda scene: {"query": scene.text()},
+    "history_search": lambda scene: {"query": scene.text()},
     "memory_get": lambda scene: {"id": scene.record},
     "memory_check_conflicts": lambda scene: {"content": scene.text()},
     "memory_write": lambda scene: {"content": scene.text(), "workflow_id": "w"},

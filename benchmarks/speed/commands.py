@@ -59,6 +59,7 @@ def _after(prepare: Callable[[Scene], object], *words: str) -> Callable[[Scene],
 CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "search": lambda scene: ("search", scene.text()),
     "try": lambda scene: ("try", scene.text(), "--command", "git push"),
+    "history": lambda scene: ("history", scene.text()),
     "triggers": None,
     "trim": None,
     "list --recent 20": None,

@@ -232,6 +232,7 @@ CALLS = {
     "workflow_summarize": {"workflow_id": "w"},
     "memory_write": {"content": RULE, "scope": "global"},
     "scratch_set": {"key": "k", "value": "v"},
+    "history_search": {"query": "deploy"},
     "scratch_get": {"key": "k"},
     "bank_write": {"file": "progress.md", "content": "Login works."},
     "candidates_list": {},

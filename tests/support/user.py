@@ -64,7 +64,9 @@ class User:
             "HF_HUB_OFFLINE": "1",
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
-        self.set(**{"distiller": "rules", "claude_command": str(self.root / "no-client")} | settings)
+        self.set(
+            **{"distiller": "rules", "history": "false", "claude_command": str(self.root / "no-client")} | settings
+        )
         self.ahead = 0.0
         """Seconds added to the clock of everything that runs in this process."""
         self.session_numbers = itertools.count()

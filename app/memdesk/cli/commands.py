@@ -5,6 +5,7 @@ SECTIONS = {
         "console": ("console", "Open the console. So does `memdesk` alone."),
         "pending": ("review", "List the candidates that wait for review."),
         "search": ("records", "Search the records, best first."),
+        "history": ("history", "Search past sessions, or erase them."),
         "remember": ("notes", "Store a piece of knowledge."),
         "show": ("records", "Show one record, with its history."),
         "edit": ("records", "Change a record."),
@@ -64,7 +65,7 @@ SECTIONS = {
 SERVICE_COMMANDS = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
-    "edit", "forget", "index", "bank", "try",
+    "edit", "forget", "index", "bank", "try", "history",
 }  # fmt: skip
 """The commands that the service runs. They use only their `Invocation`, and hand long work back with `run_locally`."""
 

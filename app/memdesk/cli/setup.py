@@ -10,6 +10,7 @@ from memdesk.cli.transfer import fetch_model
 from memdesk.config.loading import load_settings, save_settings, sources
 from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import find_key
+from memdesk.history.notice import TOLD, notice
 from memdesk.hosts import get_host
 from memdesk.hosts.project_env import without_project_env
 from memdesk.llm.backends import check_distiller
@@ -19,6 +20,7 @@ from memdesk.setup import stores
 from memdesk.setup.doctor import run_checks
 from memdesk.setup.stores import store_name
 from memdesk.setup.team import describe_team, share, team_settings, unshared
+from memdesk.state import key_values
 from memdesk.text.strings import count
 from memdesk.transfer.vectros import setup
 from memdesk.transfer.vectros.setup import CarriedSettings, carried_exclusions, carried_settings
@@ -119,7 +121,11 @@ def init_command(
     if node and replace_node:
         lines += setup.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
     cli.say("\n".join([*lines, *reminders, *stores.migration_hints(caller, after, node, replaced=bool(replace_node))]))
+    if after.history:
+        cli.say(notice(after))
     if not dry_run:
+        if after.history and not caller.is_agent:
+            key_values.put(cli.client.runtime.queue, TOLD, True)
         fetch_model(cli)
         try:
             check_distiller(cli.workspace)

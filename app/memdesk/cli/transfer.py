@@ -3,6 +3,7 @@
 import click
 
 from memdesk.api import requests
+from memdesk.cli.history import catch_up_history
 from memdesk.cli.invocation import Invocation, ShowProgress, all_option, command, json_option, progress_bar
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
@@ -107,6 +108,7 @@ def index_command(cli: Invocation, rebuild: bool) -> None:
             cli.run_locally()
         show(done, total)
 
+    catch_up_history(cli)
     fetch_model(cli)
     index = indexed.with_model()
     if rebuild:

@@ -62,6 +62,9 @@ class Settings:
     model_timeout_seconds: float = _setting(180.0, "How long one model call may take.", least=1)
     daily_budget: float = _setting(1.0, "Dollars a day for model calls. Text past it waits for the next day.")
 
+    history: bool = _setting(True, "Keep a redacted index of past sessions, for `memdesk history`.")
+    history_days: int = _setting(730, "How long that index keeps what was said.", least=1, most=36_500)
+
     nudges: bool = _setting(True, "Remind the user of pending candidates, in one line.")
     nudge_threshold: int = _setting(5, "A session's own pending candidates that bring a reminder.", least=1)
     orphan_cap: bool = _setting(True, "Ignore candidates that were offered on too many days.")

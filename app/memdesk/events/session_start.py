@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from memdesk.events.history import follow_history, tell_of_history
 from memdesk.events.hook_call import HookCall, fork_key
 from memdesk.events.maintenance import codegraph_is_due, drain_spool, schedule_maintenance
 from memdesk.events.nudges import nudge_earlier_sessions
@@ -51,6 +52,8 @@ def on_session_start(call: HookCall) -> None:
         nudge_earlier_sessions(call)
         with suppress(MemdeskError):  # git is slow today, and the next start can ask again.
             _offer_team_vault(call)
+        tell_of_history(call)
+        follow_history(call)
         schedule_maintenance(call, starting=True)
 
 

@@ -1,5 +1,6 @@
 """The end of a turn, a context or a session. These only start background jobs, and never inject anything."""
 
+from memdesk.events.history import follow_history
 from memdesk.events.hook_call import HookCall
 from memdesk.events.maintenance import schedule_maintenance
 from memdesk.recall.select import redacted_excerpt
@@ -12,6 +13,7 @@ def on_stop(call: HookCall) -> None:
     reply = redacted_excerpt(call.event.reply, _REPLY_CHARS, call.recent_turns) if call.may_carry_over else ""
     call.change_session(last_reply=reply, seen_at=call.runtime.now())
     call.enqueue("capture", call.session.id)
+    follow_history(call)
     schedule_maintenance(call)
 
 
@@ -25,3 +27,4 @@ def on_compaction(call: HookCall) -> None:
 def on_session_end(call: HookCall) -> None:
     call.change_session(ended_at=call.runtime.now())
     call.enqueue("capture all", call.session.id)
+    follow_history(call)

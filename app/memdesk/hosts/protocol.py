@@ -111,6 +111,10 @@ class Host(Protocol):
     def read_turns(self, transcript: Path, offset: int, limit: int) -> Stretch:
         """Read the turns from a byte offset on, until they hold about `limit` characters."""
 
+    def read_whole_turns(self, transcript: Path, offset: int, limit: int) -> Stretch:
+        """As `read_turns`, but the output of a call that succeeded need not be cut. Cutting it safely is slow."""
+        return self.read_turns(transcript, offset, limit)
+
     def tail_turns(self, transcript: Path, size: int, end: int | None = None) -> list[Turn]:
         """Read the turns in the `size` bytes before `end`, which by default is the end of the file."""
 

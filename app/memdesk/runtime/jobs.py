@@ -10,7 +10,7 @@ from memdesk.workspace import Workspace
 JobName = Literal[
     "sync", "poll", "team", "warm", "refresh", "after write", "staleness",
     "capture", "capture all", "second pass", "triggers",
-    "sweep", "orphan cap", "reap", "codegraph",
+    "sweep", "orphan cap", "reap", "codegraph", "history",
 ]  # fmt: skip
 
 _MAX_RUNNING_PER_NAME = 3

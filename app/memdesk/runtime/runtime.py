@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from memdesk.config.caller import Caller
 from memdesk.config.loading import load_settings
 from memdesk.config.settings import Settings, Timeouts
+from memdesk.db.migrations import Schema, migrate
+from memdesk.db.sqlite import Database
 from memdesk.hosts.project_env import without_project_env
 from memdesk.model.activity import Fault, Project, Recall, Session
 from memdesk.model.candidates import Actor
@@ -62,6 +64,7 @@ class Runtime:
         self._queue_lock = threading.Lock()
         self._stores: dict[Hashable, Store] = {}
         self._indexes: dict[Hashable, Index] = {}
+        self._databases: dict[Hashable, Database] = {}
         self._embedders: dict[Hashable, Embedder | None] = {}
         self._team_reader = TeamReader(self)
         self._open_locks: dict[Hashable, threading.Lock] = {}
@@ -189,6 +192,17 @@ class Runtime:
             self.jobs.repeat((path, "team"), self._team_reader.next_poll(team), Job("team", workspace))
         return index
 
+    def database(self, name: str, schema: Schema) -> Database:
+        """Return another file of the home. One that the user has deleted is made again."""
+
+        def make() -> Database:
+            migrate(database := Database(self.home / name), schema)
+            return database
+
+        if (known := self._databases.get(name)) and known.replaced():
+            self._databases.pop(name, known).close()
+        return self._open_once(self._databases, name, make)
+
     def indexed(self, workspace: Workspace) -> "IndexedStore":
         from memdesk.search.sync import IndexedStore
 
@@ -257,7 +271,7 @@ class Runtime:
 
     def close(self) -> None:
         self._writer.shutdown()
-        for opened in (self._indexes, self._stores):
+        for opened in (self._indexes, self._stores, self._databases):
             while opened:
                 opened.popitem()[1].close()
         if self._queue:

@@ -86,6 +86,13 @@ def _write_triggers(runtime: Runtime, workspace: Workspace) -> None:
     write_in_background(runtime, workspace)
 
 
+def _follow_history(runtime: Runtime, workspace: Workspace) -> None:
+    from memdesk.history.following import follow
+
+    if follow(runtime, workspace):
+        runtime.clear_faults("history")
+
+
 def _sweep(runtime: Runtime, workspace: Workspace) -> None:
     """Finish whatever a failed hook or a killed process left undone."""
     from memdesk.capture.background import sweep
@@ -116,6 +123,7 @@ JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
     "capture all": (partial(_capture, everything=True), "capture"),
     "second pass": (_second_pass, "capture"),
     "triggers": (_write_triggers, "capture"),
+    "history": (_follow_history, "history"),
     "sweep": (_sweep, "service"),
     "orphan cap": (run_scheduled_cap, "service"),
     "reap": (_reap, "service"),

@@ -16,7 +16,7 @@ def replace_controls(text: str) -> str:
 
 def storable(text: str) -> str:
     """Replace NUL and lone surrogates, which JSON can carry and databases cannot."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def string(value: object) -> str:

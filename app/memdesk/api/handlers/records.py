@@ -13,6 +13,7 @@ from memdesk.api.handlers.candidates import to_decisions
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered, Secrets
 from memdesk.events.whereabouts import follow_agent
+from memdesk.history.erasing import erase_sources
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.model.records import TRIGGERS, Hit, LaterTriggers, Record, Scope, has_triggers
@@ -238,6 +239,8 @@ def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> 
     if plan.project:
         workspace = runtime.for_project(workspace, plan.project)
     if request.purge:
+        purge.require_erasable(runtime, workspace)
+        erase_sources(runtime, workspace, plan.records, whole_project=bool(plan.whole_project))
         purge.erase(runtime, workspace, plan.records, whole_project=plan.whole_project)
     else:
         records.archive(runtime, workspace, plan.records)

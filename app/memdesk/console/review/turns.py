@@ -17,7 +17,13 @@ _MAX_OUTPUT = 200
 
 
 def turns_dialog(candidate: Candidate, turns: Sequence[Turn], place: int) -> Reader:
-    """Open at the turn in `place`, which is shown whole, with a bar beside it."""
+    blocks = turn_blocks(turns, place, re.compile(r"\s+".join(map(re.escape, candidate.evidence.split()))))
+    when = format_time(turns[place].at, "%Y-%m-%d %H:%M") if turns[place].at else ""
+    return Reader(pane_title(f"Around the quote of {candidate.label}", when), blocks, start=2 * place)
+
+
+def turn_blocks(turns: Sequence[Turn], place: int, marked: re.Pattern[str]) -> list[Block]:
+    """Two blocks for each turn. The one in `place` is shown whole, with a bar beside it."""
     blocks: list[Block] = []
     for at, turn in enumerate(turns):
         bar = ("▌", ACCENT) if at == place else " "
@@ -28,8 +34,7 @@ def turns_dialog(candidate: Candidate, turns: Sequence[Turn], place: int) -> Rea
             call = styled(clip(turn.command or turn.file, limit))
             text = styled(call, "\n" if call.plain and text.plain else "", text.stylize(BAD if turn.failed else FAINT))
         if at == place:
-            text = text.highlight_regex(r"\s+".join(map(re.escape, candidate.evidence.split())), style="bold reverse")
+            text = text.highlight_regex(marked, style="bold reverse")
         name, style = _SPEAKERS.get(turn.role, (turn.tool, MUTED))
         blocks += [Block(text, styled(bar, (f"{name[:6]:<7}", style)), styled(bar, " " * 7)), GAP]
-    when = format_time(turns[place].at, "%Y-%m-%d %H:%M") if turns[place].at else ""
-    return Reader(pane_title(f"Around the quote of {candidate.label}", when), blocks, start=2 * place)
+    return blocks

@@ -12,6 +12,7 @@ from memdesk.api import requests
 from memdesk.api.results import Decision, RecordDetail, RecordPage
 from memdesk.console import triggers
 from memdesk.console.bindings import MARKING, key
+from memdesk.console.conversation import Conversation
 from memdesk.console.dialogs import Option, Picker
 from memdesk.console.editor import Editor
 from memdesk.console.filters import complete, format_filter, split_filters
@@ -49,6 +50,7 @@ class StorePage(Page[Record]):
         key(
             "b", "guard", "guard", "Make it a guard, which blocks a matching command once, or no longer one", show=True
         ),
+        key("c", "conversation", "conversation", "Open the conversation that it came from"),
         key("y", "accept", "accept", "Accept the model's suggestion to pin it or make it a guard"),
         *MARKING,
     ]
@@ -102,6 +104,10 @@ class StorePage(Page[Record]):
     async def action_view(self) -> None:
         if row := self.list.current:
             await record_detail.view(self.backend, row.id, self.names)
+
+    async def action_conversation(self) -> None:
+        for row in self.selected(marks=False):
+            await Conversation(self.backend).open_at(record=row.id)
 
     async def action_new(self) -> None:
         async def save(note: Record, keep: bool) -> str:

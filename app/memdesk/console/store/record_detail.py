@@ -65,7 +65,7 @@ def blocks(
         ("Tags", (" ".join(f"#{tag}" for tag in record.tags), CODE)),
         ("Links", ", ".join(record.links)),
         ("Stored", joined([record.author and f"by {record.author}", _when(record.created_at, now)])),
-        ("Origin", record.origin),
+        ("Origin", joined([record.origin, (record.session and limit and ("c opens the conversation", FAINT)) or None])),
         ("Workflow", record.workflow),
         ("Served", served and joined([usage, age(now - served.last_at)])),
         ("Store", lacks and (f"{found.store} {lacks}", MUTED)),

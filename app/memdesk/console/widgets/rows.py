@@ -139,6 +139,9 @@ class RowList(Lines, Generic[R]):
         self.redraw()
         self._moved()
 
+    def set_columns(self, columns: Sequence[Column]) -> None:
+        self._columns, self._header = columns, 1 if columns else 0
+
     def reset(self) -> None:
         """Forget the rows, so that the next `show` starts at the top."""
         self.rows, self.cursor = (), 0

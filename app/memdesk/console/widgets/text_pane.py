@@ -56,7 +56,7 @@ class TextPane(Lines):
         self._lines = [line for block in self._blocks for line in _wrap(block, self.room - 1)] if self.room else []
         self.virtual_size = Size(0, len(self._lines))
         if self._start and self._lines:
-            self.call_after_refresh(self._scroll_to_block, self._start)
+            self.call_after_refresh(self.scroll_to_block, self._start)
             self._start = 0
         self.redraw()
 
@@ -64,7 +64,7 @@ class TextPane(Lines):
         index = y + self.scroll_offset.y
         return self._lines[index] if index < len(self._lines) else Content(""), self.visual_style
 
-    def _scroll_to_block(self, index: int) -> None:
+    def scroll_to_block(self, index: int) -> None:
         above = sum(len(_wrap(block, self.room - 1)) for block in self._blocks[:index])
         self.scroll_line_to_top(above - self.size.height // 3)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -38,6 +39,7 @@ class ClaudeCode(Host):
     install = staticmethod(install.install)
     origin = staticmethod(transcripts.origin)
     read_turns = staticmethod(transcripts.read_turns)
+    read_whole_turns = staticmethod(partial(transcripts.read_turns, whole=True))
     tail_turns = staticmethod(transcripts.tail_turns)
     find_in_context = staticmethod(transcripts.find_in_context)
     tool_kind = staticmethod(transcripts.tool_kind)

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
+
 from memdesk.hosts.protocol import Origin, Stretch
 from memdesk.model.conversation import ToolKind, Turn
 from memdesk.redact.redaction import excerpt
@@ -34,6 +36,8 @@ TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
 _FILE_TOOLS = EDIT_TOOLS | {"Read", "Glob", "Grep"}
 _SUMMARY_FIELDS = ("command", "pattern", "query", "url", "skill", "description")
 _BOOKKEEPING = re.compile(rb'\{"type":"(?!user"|assistant"|attachment"|queue-operation")')
+_PROGRESS = re.compile(rb'\{[^{]{0,1000}?"type": ?"progress"')
+_LINE_START = b'{"parentUuid":'
 _NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _SPOKEN = (b'"user"', b'"assistant"', b"queued_command", b'"queue-operation"')
 _CLIENT_TEXT = re.compile(
@@ -75,14 +79,14 @@ _ORIGIN_LINES = 200
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
-def read_turns(transcript: Path, offset: int, limit: int) -> Stretch:
+def read_turns(transcript: Path, offset: int, limit: int, *, whole: bool = False) -> Stretch:
     """Read the turns from a byte offset on, until they hold about `limit` characters.
 
     From three quarters of the limit, a stretch ends before the next prompt. A tool call comes with its result, in the
     stretch that holds the result. A file shorter than `offset` was replaced, and is read from its start.
     """
-    with suppress(*_ABSENT), transcript.open("rb") as file:
-        return _read_stretch(file, offset if 0 <= offset <= file.seek(0, os.SEEK_END) else 0, limit)
+    with suppress(*_ABSENT), transcript.open("rb", buffering=2**17) as file:
+        return _read_stretch(file, offset if 0 <= offset <= file.seek(0, os.SEEK_END) else 0, limit, whole)
     return Stretch((), offset)
 
 
@@ -123,11 +127,19 @@ def tool_kind(tool: str) -> ToolKind:
 
 def without_wrappers(text: str) -> str:
     """Remove colour codes, and the blocks that the client, an editor, a wrapper or memdesk puts into a message."""
-    return _INJECTED.sub("", _COLOUR.sub("", text)).strip()
+    text = _COLOUR.sub("", text) if "\x1b" in text else text
+    return (_INJECTED.sub("", text) if "<" in text else text).strip()
 
 
 def decode(line: bytes) -> Json:
     """Parse a JSON object. Anything else gives an empty one."""
+    try:
+        return as_object(msgspec.json.decode(line))
+    except (
+        ValueError,
+        RecursionError,
+    ):  # It is twice as fast, but refuses lone surrogates and bytes that are not UTF-8.
+        pass
     try:
         return as_object(json.loads(line.decode("utf-8-sig", "replace")))
     except (ValueError, RecursionError):
@@ -141,12 +153,15 @@ def as_object(value: object) -> Json:
 class LineReader:
     """Converts lines to turns. A tool call is held back until its result comes, and is returned with it."""
 
-    def __init__(self, *, plans: bool = False) -> None:
-        """With `plans`, a plan that the client sends in the user's name counts as a prompt."""
+    def __init__(self, *, plans: bool = False, whole: bool = False) -> None:
+        """With `plans`, a plan that the client sends in the user's name counts as a prompt.
+
+        With `whole`, the output of a call that succeeded is not cut.
+        """
         self.calls: dict[str, Turn] = {}
         self.needs_earlier = False
         """Whether a line could only be understood with one from before the reading began."""
-        self._plans, self._cwd = plans, ""
+        self._plans, self._whole, self._cwd = plans, whole, ""
         self._queued: list[Turn] = []
         self._delivered: list[str] = []
 
@@ -154,7 +169,9 @@ class LineReader:
         if _BOOKKEEPING.match(line) or not any(mark in line for mark in _SPOKEN):
             return []
         # After a crash, the client appends its next line to the one that was cut short.
-        entry = decode(line) or decode(line[line.rfind(b'{"parentUuid":') :])
+        if _PROGRESS.match(line) and line.find(_LINE_START, 1) < 0:
+            return []
+        entry = decode(line) or decode(line[line.rfind(_LINE_START) :])
         if any(entry.get(flag) for flag in _NOT_SPOKEN):
             return []
         self._cwd = string(entry.get("cwd"))[:4096] or self._cwd
@@ -232,7 +249,7 @@ class LineReader:
             yield replace(call, failed=failed)  # Its output is stored records, which must not be learned again.
         else:
             limit = _MAX_FILE_TEXT if call.tool in _FILE_TOOLS else _MAX_OUTPUT
-            yield replace(call, text=excerpt(text, limit), failed=failed)
+            yield replace(call, text=text if self._whole and not failed else excerpt(text, limit), failed=failed)
 
 
 def _prompt(source: Json, content: object, *, interrupted: bool, plans: bool = False) -> Iterator[Turn]:
@@ -306,14 +323,14 @@ def _blocks(content: object, kind: str) -> list[Json]:
     return [block for block in content if as_object(block).get("type") == kind] if isinstance(content, list) else []
 
 
-def _read_stretch(file: BinaryIO, offset: int, limit: int) -> Stretch:
-    reader, looked_back = LineReader(), offset == 0
+def _read_stretch(file: BinaryIO, offset: int, limit: int, whole: bool) -> Stretch:
+    reader, looked_back = LineReader(whole=whole), offset == 0
     turns: list[Turn] = []
     end, gathered = offset, 0
     for line, next_offset in _lines(file, offset):
         new = reader.read(line)
         if reader.needs_earlier and not looked_back:
-            reader, looked_back = LineReader(), True
+            reader, looked_back = LineReader(whole=whole), True
             _read_before(file, end, _LOOK_BACK, reader)
             file.seek(next_offset)
             new = reader.read(line)
