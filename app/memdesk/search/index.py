@@ -5,32 +5,27 @@ import math
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
-from sqlalchemy import Connection
-
-from memdesk.db.files import hold_lock
-from memdesk.db.sqlite import LOCK_TIMEOUT, Database
-from memdesk.model.errors import DamagedError
+from memdesk.db.sqlite import Database
 from memdesk.model.records import Changes, LaterTriggers, Record, Scope, has_triggers
 from memdesk.search import embeddings, tables
 from memdesk.search.cache import Cache, View
 from memdesk.search.embeddings import Embedder
+from memdesk.search.index_file import IndexFile
+from memdesk.search.pairs import Pairs
 from memdesk.search.passages import name_key
 from memdesk.search.triggers import Step, Trigger
 from memdesk.text.strings import storable
 
 T = TypeVar("T")
-Job = Callable[[sqlite3.Connection], T]
 
 STORE = tables.STORE
 
-_DAMAGE_MESSAGES = ("no such", "vtable constructor", "Could not decode", "invalid fts5 file", "malformed")
-"""How SQLite's messages begin for damage that it does not call corruption."""
 _MAX_FOUND = 50
 _MAX_PER_TRIGGER = 30
 _EMBEDDING_THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
@@ -43,7 +38,8 @@ class Index:
         self.path, self.embedder = path, embedder
         self.synced_at = -math.inf
         """When this process last asked the store for its changes, by `time.monotonic`."""
-        self._file = _IndexFile(path)
+        self._file = IndexFile(path)
+        self.pairs = Pairs(self._file)
         self._cache = Cache()
         self._searching = threading.Lock()
         self._cursor_generations: dict[str, str] = {}
@@ -105,6 +101,12 @@ class Index:
 
     def get(self, id: str) -> Record | None:
         return next(iter(self._select(("id = ?", [storable(id)]))), None)
+
+    def get_all(self, ids: Collection[str], scope: Scope) -> dict[str, Record]:
+        """Return those of these records that are in the scope, by id."""
+        chosen = tables.all_of(tables.among("id", ids), tables.admitted(scope, [STORE]))
+        statement = f"SELECT id, data FROM records INDEXED BY records_by_id WHERE {chosen[0]}"
+        return {id: tables.decode(data) for id, data in self._file.query(statement, chosen[1])}
 
     def find(self, reference: str, scope: Scope) -> list[Record]:
         """Find the store's record with this id, or else those with this title, or else those with this id prefix."""
@@ -239,6 +241,7 @@ class Index:
             sql.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
             sql.execute("DELETE FROM patterns WHERE (field, pattern) NOT IN (SELECT field, pattern FROM triggers)")
             sql.execute("DELETE FROM later_triggers WHERE id NOT IN (SELECT id FROM records)")
+            sql.execute("DELETE FROM text_vectors")
             sql.execute("DELETE FROM shelves WHERE shelf NOT IN (SELECT shelf FROM records)")
 
         self._file.write(job)
@@ -257,63 +260,3 @@ class Index:
         statement = f"SELECT data FROM records WHERE {clause[0]} ORDER BY created_at DESC, id DESC LIMIT ? OFFSET ?"
         values = [*clause[1], -1 if limit is None else limit, offset]
         return self._file.read(lambda sql: [tables.decode(data) for (data,) in sql.execute(statement, values)])
-
-
-class _IndexFile:
-    """Runs a job in a transaction. If the file turns out to be damaged, the job runs again on an empty one."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._database: Database | None = None
-        self.read(lambda sql: tables.read_meta(sql, "life"))
-
-    def read(self, job: Job[T]) -> T:
-        def run(database: Database) -> T:
-            with database.read() as connection:
-                sql = _driver(connection)
-                sql.execute("BEGIN")
-                if tables.is_current(sql):
-                    return job(sql)
-            return _write(database, job)
-
-        return self.with_repair(run)
-
-    def write(self, job: Job[T]) -> T:
-        return self.with_repair(lambda database: _write(database, job))
-
-    def query(self, statement: str, values: Sequence[object]) -> list[Any]:
-        return self.read(lambda sql: sql.execute(statement, values).fetchall())
-
-    def close(self) -> None:
-        database, self._database = self._database, None
-        if database:
-            database.close()
-
-    def with_repair(self, run: Callable[[Database], T], *, retry: bool = True) -> T:
-        if self._database and self._database.replaced():
-            self.close()
-        database = self._database = self._database or Database(self.path)
-        try:
-            return run(database)
-        except (DamagedError, sqlite3.OperationalError) as error:
-            if not retry or not (isinstance(error, DamagedError) or str(error).startswith(_DAMAGE_MESSAGES)):
-                raise
-        with hold_lock(self.path.with_name(f"{self.path.name}.mending"), LOCK_TIMEOUT):
-            if not database.replaced():
-                self.close()
-                for suffix in ("-wal", "-shm", ""):
-                    self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
-        return self.with_repair(run, retry=False)
-
-
-def _write(database: Database, job: Job[T]) -> T:
-    """Run a job in a write transaction. The tables are first made anew if they are missing or of another version."""
-    with database.write() as connection:
-        sql = _driver(connection)
-        if not tables.is_current(sql):
-            tables.create(sql)
-        return job(sql)
-
-
-def _driver(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.driver_connection)

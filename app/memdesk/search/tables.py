@@ -9,6 +9,7 @@ from typing import Any
 
 from memdesk.model.errors import DamagedError
 from memdesk.model.records import TRIGGERS, Changes, LaterTriggers, Record, Scope, digest, has_triggers
+from memdesk.model.tidy import as_compared
 from memdesk.search.embeddings import Packed
 from memdesk.search.passages import mentions, name_key, passages
 from memdesk.search.triggers import triggers_of
@@ -19,7 +20,7 @@ from memdesk.text.words import terms
 STORE = "store"
 """The source of the store's records. The other sources are projects' documents."""
 
-LAYOUT = 6
+LAYOUT = 7
 """Increase it with any change to the tables, to `Record`, or to how text becomes passages, terms or vectors."""
 
 # Numbers are never reused, so a reader catches up by asking for the rows above the last that it saw.
@@ -27,6 +28,8 @@ LAYOUT = 6
 # After a line break, `terms` has ROOT_MARK and each "root=term", in a passage that is not English.
 # `patterns` has each distinct trigger under one of its words, so a step is matched by looking up its own words.
 # `later_triggers` cost model calls, so it is the one table that is kept when the others are made anew.
+# `pairs` has the records that are alike. In `meta`, "paired" is the last record that has been compared with the others.
+# `text_vectors` has the vectors of texts that are compared with records, such as candidates, by the texts' digests.
 # In `meta`, "life" is the file's generation: a random id that changes whenever the tables are made anew.
 _TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -63,6 +66,11 @@ CREATE VIRTUAL TABLE keywords USING fts5 (
 CREATE TABLE waiting (passage INTEGER PRIMARY KEY);
 CREATE TABLE vectors (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER UNIQUE, vector BLOB);
 CREATE TABLE word_signs (passage INTEGER PRIMARY KEY, signs BLOB);
+CREATE TABLE pairs (newer TEXT, older TEXT, likeness TEXT, reason TEXT, merged TEXT);
+CREATE UNIQUE INDEX pairs_once ON pairs (min(newer, older), max(newer, older));
+CREATE INDEX pairs_by_newer ON pairs (newer);
+CREATE INDEX pairs_by_older ON pairs (older);
+CREATE TABLE text_vectors (digest TEXT UNIQUE, vector BLOB);
 CREATE TABLE dropped (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER)
 """
 _FIELDS = tuple(field.name for field in fields(Record))
@@ -170,6 +178,8 @@ def apply(sql: sqlite3.Connection, source: str, changes: Changes) -> None:
             del fresh[name]
         else:
             stale.append(number)
+            if name not in fresh or as_compared(fresh[name][0]) != as_compared(decode(data)):
+                sql.execute("DELETE FROM pairs WHERE newer = ?1 OR older = ?1", [name])
     of_stale, numbers = among("record", stale)
     wanted = "SELECT text, vector, signs FROM passages JOIN vectors USING (passage) JOIN word_signs USING (passage)"
     vectors = {row[0]: row[1:] for row in sql.execute(f"{wanted} WHERE {of_stale}", numbers)} if fresh else {}
@@ -214,6 +224,8 @@ def switch_model(sql: sqlite3.Connection, name: str) -> None:
     sql.execute("DELETE FROM vectors")
     sql.execute("DELETE FROM word_signs")
     sql.execute("INSERT OR IGNORE INTO waiting SELECT passage FROM passages")
+    sql.execute("DELETE FROM text_vectors")
+    set_meta(sql, "paired", "")
     set_meta(sql, "model", name)
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from memdesk.model.records import Record
-from memdesk.text.words import FILLER_WORDS, terms_of
+from memdesk.text.words import FILLER_WORDS, terms, terms_of
 
 Relation = Literal["same", "revises", "near", "other"]
 
@@ -83,6 +83,7 @@ _OPTIONAL_WORDS = """run store write install add pass show package database fold
 tool library format type"""
 _OPTIONAL_TERMS = frozenset(map(_stem, _OPTIONAL_WORDS.split()))
 """Terms that a lesson can leave out and still mean the same."""
+_EMPTY_TERMS = frozenset({"", *map(_stem, FILLER_WORDS | _NEGATIONS | _REVERSALS)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,8 @@ class Claim:
     """Terms in the past tense."""
     order: tuple[str, ...]
     """The terms, and the words that link them."""
+    denials: tuple[tuple[str, ...], ...]
+    """For each negation, the terms that it bears on, most directly first."""
 
 
 @lru_cache(256)
@@ -111,6 +114,7 @@ def parse_claim(text: str) -> Claim:
     terms: dict[str, str] = {}
     exact, denied, clause = set(), set(), set[str]()
     order: list[str] = []
+    around: list[tuple[list[str], list[str]]] = []
     past, passive = set(), _PASSIVE.search(text)
     negated = preposition = previous = ""
     for token in _TOKEN.findall(text):
@@ -123,10 +127,12 @@ def parse_claim(text: str) -> Claim:
                 terms[word] = ""
         elif word in negations:
             negated = word
+            around.append(([term for term in order[::-1] if term in clause], []))
             if previous in _AUXILIARIES:
                 denied |= clause  # "Tests must not mock" is "Never mock in tests".
         elif word in _REVERSALS:
             negated = "" if negated else word
+            around.append(([], []))
         elif word in _PREPOSITIONS:
             preposition = _PREPOSITIONS[word]
             if negated in ("instead", "rather") and previous not in ("of", "than"):
@@ -144,10 +150,20 @@ def parse_claim(text: str) -> Claim:
                     past.add(term)
                 if negated:
                     denied.add(term)
+                    around[-1][1].append(term)
                 preposition = ""
         previous = word
     stems = frozenset(_stem(name.casefold()) for name in names)
-    return Claim(terms, frozenset(exact), stems, frozenset(denied), frozenset(past), tuple(dict.fromkeys(order)))
+    denials = (tuple(sorted(after or before, key=_OPTIONAL_TERMS.__contains__)) for before, after in around)
+    sets = frozenset(exact), stems, frozenset(denied), frozenset(past)
+    return Claim(terms, *sets, tuple(dict.fromkeys(order)), tuple(filter(None, denials)))
+
+
+@lru_cache(4096)
+def plain_terms(text: str) -> frozenset[str]:
+    """Return a text's search terms without filler, and with one term for each group of synonyms."""
+    found = (_SYNONYMS.get(term, term) for term in terms(re.sub(r"(?i)\bpull requests?\b|\bPRs\b", "pr", text)))
+    return frozenset(found) - _EMPTY_TERMS
 
 
 _MAX_BODY = 1500
@@ -179,7 +195,7 @@ def wording(text: str) -> str:
 def gist(record: Record) -> str:
     """Return the body without the context lines that the rules distiller adds, unless that leaves too little."""
     first, *rest = record.body[:_MAX_BODY].split("\n")
-    stands_alone = all(map(_CONTEXT_LINE.match, rest)) and len(parse_claim(first).terms) >= 2
+    stands_alone = rest and all(map(_CONTEXT_LINE.match, rest)) and len(parse_claim(first).terms) >= 2
     return first if stands_alone else record.body[:_MAX_BODY]
 
 
@@ -212,7 +228,7 @@ def may_contradict(new: Record, old: Record) -> bool:
         or (gained & (ours.exact | ours.names) and lost & (theirs.exact | theirs.names))
         or len(gained - _OPTIONAL_TERMS) == len(lost - _OPTIONAL_TERMS) == 1
         or len((ours.denied ^ theirs.denied) & shared) > len(shared) / 2
-        or _swaps_terms(ours, theirs, shared)
+        or swaps_terms(ours, theirs, shared)
         or _stem("formerly") in gained | lost
         or (ours.past ^ theirs.past) & shared
     )
@@ -242,7 +258,7 @@ def _agree(new: Claim, old: Claim) -> bool:
         and new.denied == old.denied
         and new.past == old.past
         and _first_step(new, shared) == _first_step(old, shared)
-        and not _swaps_terms(new, old, shared)
+        and not swaps_terms(new, old, shared)
         and all(_same_role(new.terms[term], old.terms[term]) for term in shared)
     )
 
@@ -259,7 +275,7 @@ def _first_step(said: Claim, shared: set[str]) -> set[str]:
     return shared.intersection(terms[: next((place for place, term in enumerate(terms) if term in _SEQUENCE), 0)])
 
 
-def _swaps_terms(new: Claim, old: Claim, shared: set[str]) -> bool:
+def swaps_terms(new: Claim, old: Claim, shared: set[str]) -> bool:
     """Say whether two terms change places, as in "from staging to production" or "tabs in Go, spaces in Python"."""
     pairs = {(new.terms[term], old.terms[term]) for term in shared}
     if any(ours != theirs and ((theirs, ours) in pairs or {ours, theirs} == {"from", "to"}) for ours, theirs in pairs):
