@@ -21,6 +21,7 @@ from memdesk.cli.options import (
 from memdesk.config.zones import local_day
 from memdesk.model.candidates import candidate_json
 from memdesk.model.records import Record, to_json
+from memdesk.model.tidy import Similar, describe_similar, similar_json
 from memdesk.text.strings import one_line
 
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
@@ -101,6 +102,12 @@ def fix_command(cli: Invocation, /, title: str, problem: str, cause: str, soluti
     _save_note(cli, body, title=title, kind="fix", **fields)
 
 
+def say_similar(cli: Invocation, similar: Sequence[Similar], *, lead: str = "", settle: bool = True) -> None:
+    """Say which records a write repeats or contradicts. JSON has them as `similar`."""
+    if similar and not cli.as_json:
+        cli.say(lead + "\n".join(describe_similar(similar)) + (" `memdesk tidy` settles that." if settle else ""))
+
+
 def warn_of_dropped_flags(cli: Invocation, asked: Mapping[str, Any], record: Record) -> None:
     if any(asked.get(name) and not getattr(record, name) for name in ("pinned", "guard")):
         cli.warn("Only a person may pin a record or make it a guard, so that was left out. Ask the user to do it.")
@@ -119,8 +126,10 @@ def _save_note(cli: Invocation, body: str, keep: bool, **fields: Any) -> None:
     note = cli.call(requests.Remember(body, keep=keep, **fields))
     if candidate := note.candidate:
         proposed = f"Proposed as {candidate.label} of session {candidate.session[:8]}."
-        data = candidate_json(candidate, note.project_name) | {"status": "pending"}
+        data = candidate_json(candidate, note.project_name) | {"status": "pending"} | similar_json(note.similar)
         cli.output(data, f"{proposed} It is recalled once a person stores it.")
     else:
-        cli.output(to_json(note.record), f"Stored {note.record.id} and read it back: {one_line(note.record.title, 80)}")
+        stored = f"Stored {note.record.id} and read it back: {one_line(note.record.title, 80)}"
+        cli.output(to_json(note.record) | similar_json(note.similar), stored)
+    say_similar(cli, note.similar, settle=not candidate)
     warn_of_dropped_flags(cli, fields, note.record)

@@ -9,13 +9,16 @@ import click
 from msgspec import to_builtins
 
 from memdesk.api import requests
+from memdesk.api.results import Decision
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.masking import decide_to_keep, keep_option
+from memdesk.cli.notes import say_similar
 from memdesk.cli.options import distinct_texts, kind_option, parse_kinds, parse_time, split_commas, trigger_options
 from memdesk.config.zones import local_day
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, VISIBILITIES, LaterTriggers, Record, to_json
+from memdesk.model.tidy import similar_json
 from memdesk.redact.redaction import redact_record
 from memdesk.text.strings import count, one_line, storable
 
@@ -102,7 +105,8 @@ def show_command(cli: Invocation, reference: str) -> None:
             cli.say(f"{name}: {one_line(text)}", dim=True)
     _list_triggers(cli, record, later)
     for old in history:
-        cli.say(f"version {old.version}, {local_day(cli.caller, old.updated_at)}: {one_line(old.body, 100)}", dim=True)
+        version = f"version {old.version}" + (f" of {one_line(old.id)}" if old.id != record.id else "")
+        cli.say(f"{version}, {local_day(cli.caller, old.updated_at)}: {one_line(old.body, 100)}", dim=True)
     if "history" not in found.abilities:
         cli.say(f"The {found.store} store keeps no earlier versions.", dim=True)
 
@@ -173,7 +177,10 @@ def edit_command(
         record, changed = cli.call(request)
     else:
         record, changed = _edit_in_editor(cli, reference, keep)
-    cli.output(to_json(record), f"Saved {record.id} and read it back." if changed else "Nothing was changed.")
+    similar = changed[0].similar if changed else []
+    said = f"Saved {record.id} and read it back." if changed else "Nothing was changed."
+    cli.output(to_json(record) | similar_json(similar), said)
+    say_similar(cli, similar)
     if not cli.as_json and not changes.keys().isdisjoint((*TRIGGERS, "guard")):
         _list_triggers(cli, record)
 
@@ -251,7 +258,7 @@ def _edited_triggers(
     return edited
 
 
-def _edit_in_editor(cli: Invocation, reference: str, keep: bool) -> tuple[Record, bool]:
+def _edit_in_editor(cli: Invocation, reference: str, keep: bool) -> tuple[Record, list[Decision]]:
     cli.workspace.require_reviewer()
     before = cli.call(requests.GetRecord(reference))
     cli.run_locally()
@@ -264,12 +271,12 @@ def _edit_in_editor(cli: Invocation, reference: str, keep: bool) -> tuple[Record
     else:
         after = replace(before, body=text or before.body)
     if after == before:
-        return before, False
+        return before, []
     try:
         keep = decide_to_keep(cli, keep, {"title": after.title, "body": after.body}, before)
-        cli.call(requests.EditRecords([(before, after)], keep))
+        done = cli.call(requests.EditRecords([(before, after)], keep))
     except (MemdeskError, click.Abort):
         shown = after if cli.interactive else redact_record(after)  # Standard error may go to a log.
         cli.warn(f"This was not saved:\n\n# {shown.title}\n\n{shown.body}\n")
         raise
-    return cli.call(requests.GetRecord(before.id)), True
+    return cli.call(requests.GetRecord(before.id)), done

@@ -6,6 +6,7 @@ symbol may only have moved, and finding that out takes `git grep`. So a job does
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -68,6 +69,20 @@ def find_stale(queue: Queue, workspace: Workspace, records: Sequence[Record]) ->
     except MemdeskError:  # The repository is too large to search while someone waits.
         moved = symbols.difference(key_values.get(queue, _gone_key(workspace), 0) or ())
     return _group_by_record(cited, missing - moved)
+
+
+def find_stale_anywhere(runtime: Runtime, workspace: Workspace, listed: Sequence[Record]) -> dict[str, list[str]]:
+    """Check the citations of records of any project that has a checkout on this machine."""
+    by_project = defaultdict(list)
+    for record in listed:
+        if record.project and record.status == "active":
+            by_project[record.project].append(record)
+    stale: dict[str, list[str]] = {}
+    for project, own in by_project.items():
+        there = runtime.for_project(workspace, project)
+        if not there.rule.off and there.root.is_dir():
+            stale |= find_stale(runtime.queue, there, own)
+    return stale
 
 
 def check_symbols(queue: Queue, workspace: Workspace, now: float) -> None:

@@ -39,10 +39,13 @@ def edit(
                 "Export the record, and import it from there with --here."
             )
     keep = keep and workspace.actor == "person"
-    for old, new in edits:
-        _check_triggers(workspace, old, new, keep=keep)
-    changes = [RecordChange(before=old, after=check(mask_new(check(new), old, keep=keep))) for old, new in edits]
+    changes = [checked_edit(workspace, old, new, keep=keep) for old, new in edits]
     return _apply_changes(runtime, workspace, "edited", changes)
+
+
+def checked_edit(workspace: Workspace, old: Record, new: Record, *, keep: bool = False) -> RecordChange:
+    _check_triggers(workspace, old, new, keep=keep)
+    return RecordChange(before=old, after=check(mask_new(check(new), old, keep=keep)))
 
 
 def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -> list[Disposition]:
@@ -84,16 +87,24 @@ def _check_triggers(workspace: Workspace, old: Record, new: Record, *, keep: boo
 def _apply_changes(
     runtime: Runtime, workspace: Workspace, outcome: Outcome, changes: Sequence[RecordChange]
 ) -> list[Disposition]:
+    base = Disposition(outcome=outcome, actor=workspace.actor)
+    wanted = [replace(base, title=one.after.title, target=one.after.id, effects=(one,)) for one in changes]
+    return apply_together(runtime, workspace, wanted)
+
+
+def apply_together(runtime: Runtime, workspace: Workspace, planned: Sequence[Disposition]) -> list[Disposition]:
+    """Apply dispositions of records, which one undo takes back. Raises if any record has changed since it was read."""
     store = runtime.store(workspace)
     folder, batch = str(workspace.folder), secrets.token_hex(8)
-    base = Disposition(outcome=outcome, actor=workspace.actor, folder=folder, store=store.identity, batch=batch)
-    wanted = []
-    for change in changes:
-        record = change.after
-        verified = f"record {record.id} read back from {store.name}"
-        wanted.append(replace(base, title=record.title, target=record.id, verified=verified, effects=(change,)))
+    wanted, before = [], []
+    for one in planned:
+        changes = [effect for effect in one.effects if isinstance(effect, RecordChange)]
+        before += [change.before for change in changes if change.before]
+        names = " and ".join(f"record {change.after.id}" for change in changes)
+        verified = f"{names} read back from {store.name}" if changes else ""
+        wanted.append(replace(one, folder=folder, store=store.identity, batch=batch, verified=verified))
     with reviewing(runtime, workspace):
-        for seen in batches(change.before for change in changes if change.before):
+        for seen in batches(before):
             versions = {id: record.version for id, record in store.get_all([one.id for one in seen]).items()}
             if stale := [one for one in seen if versions.get(one.id) != one.version]:
                 raise conflict_error(stale[0])

@@ -1,7 +1,7 @@
 """Requests about stored records."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
@@ -12,12 +12,14 @@ from memdesk.api import requests
 from memdesk.api.handlers.candidates import to_decisions
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.results import Decision, Facets, ForgetPlan, RecordDetail, RecordPage, Remembered, Secrets
+from memdesk.curate.items import MAX_STALE_CHECKS, find_unused
+from memdesk.curate.pairs import find_similar, similar_to_draft
 from memdesk.events.whereabouts import follow_agent
 from memdesk.history.erasing import erase_sources
 from memdesk.model.activity import Served
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.model.records import TRIGGERS, Hit, LaterTriggers, Record, Scope, has_triggers
-from memdesk.recall.staleness import find_stale
+from memdesk.recall.staleness import find_stale, find_stale_anywhere
 from memdesk.redact.typed import has_new_private, mask_new, new_secrets
 from memdesk.review import propose, purge, records
 from memdesk.runtime.runtime import Runtime
@@ -29,8 +31,6 @@ from memdesk.workspace import Workspace
 
 _MIN_SIMILARITY = 0.35
 """Below this, a record that lacks the words of a search is about something else."""
-_MAX_STALE_CHECKS = 500
-"""How many records of a page are checked for missing files and symbols."""
 _ALL_PROJECTS = Scope(owner=True)
 
 
@@ -69,26 +69,30 @@ def browse_records(runtime: Runtime, workspace: Workspace, request: requests.Bro
     indexed, scope = runtime.indexed(workspace), request.scope
     if request.words:
         hits = search(indexed, request.words, scope, request.limit, prefix=True, remote=request.remote)
-        found = _real_matches(request.words, hits)
+        found = _only(runtime, workspace, request, _real_matches(request.words, hits))
         total = len(found)
+    elif request.problems:
+        found = _only(runtime, workspace, request, None)
+        found, total = found[: request.limit], len(found)
     else:
         index = indexed.current()
         found, total = index.records(scope, limit=request.limit), index.count(scope)
-    stale = _find_stale_anywhere(runtime, workspace, found[:_MAX_STALE_CHECKS])
+    stale = find_stale_anywhere(runtime, workspace, found[:MAX_STALE_CHECKS])
     return RecordPage(records=found, total=total, stale=stale, remote=indexed.has_own_search)
 
 
 def get_record(runtime: Runtime, workspace: Workspace, request: requests.GetRecord) -> Record:
-    return _find_record(runtime, workspace, request.reference)
+    return find_record(runtime, workspace, request.reference)
 
 
 def show_record(runtime: Runtime, workspace: Workspace, request: requests.ShowRecord) -> RecordDetail:
-    record, store = _find_record(runtime, workspace, request.reference), runtime.store(workspace)
+    record, store = find_record(runtime, workspace, request.reference), runtime.store(workspace)
     if workspace.actor == "agent":
         note_opened(runtime, follow_agent(runtime, workspace).caller.session, record)
+    merged = [one for one in runtime.indexed(workspace).current().superseded_by(record.id) if one.id in record.links]
     return RecordDetail(
         record=record,
-        history=store.history(record.id),
+        history=[*(old for one in merged[::-1] for old in store.history(one.id) or [one]), *store.history(record.id)],
         gone=() if workspace.rule.off else find_stale(runtime.queue, workspace, [record]).get(record.id, ()),
         project_name=projects.names(runtime.queue).get(record.project or "", record.project or "every project"),
         store=store.name,
@@ -107,7 +111,7 @@ def describe_record(runtime: Runtime, workspace: Workspace, request: requests.De
     return RecordDetail(
         record=record,
         history=history,
-        gone=_find_stale_anywhere(runtime, workspace, [record]).get(id, ()),
+        gone=find_stale_anywhere(runtime, workspace, [record]).get(id, ()),
         served=next(iter(reports.served(runtime.queue, id)), None),
         store=indexed.store.name,
         abilities=indexed.store.abilities,
@@ -155,14 +159,16 @@ def remember(runtime: Runtime, workspace: Workspace, request: requests.Remember)
     if topic and label and not title and len(record.tags) == len(tags):  # No tag was marked private.
         record = replace(record, title=one_line(f"{record.tags[tags.index(label)]}: {record.title}"))
     if not workspace.may_review:
-        return Remembered(record, propose.propose(runtime, workspace, record), workspace.project.name)
+        candidate = propose.propose(runtime, workspace, record)
+        return Remembered(record, candidate, workspace.project.name, similar_to_draft(runtime, workspace, record))
     records.create(runtime, workspace, record)
-    return Remembered(runtime.store(workspace).get(record.id) or record, None, "")
+    similar = find_similar(runtime, workspace, [record.id])[record.id]
+    return Remembered(runtime.store(workspace).get(record.id) or record, None, "", similar)
 
 
 def create_record(runtime: Runtime, workspace: Workspace, request: requests.CreateRecord) -> list[Decision]:
     record = mask_new(request.record, keep=request.keep and workspace.actor == "person")
-    return to_decisions(runtime.queue, [records.create(runtime, workspace, record)])
+    return to_decisions(runtime, workspace, [records.create(runtime, workspace, record)])
 
 
 def find_secrets(runtime: Runtime, workspace: Workspace, request: requests.FindSecrets) -> Secrets:
@@ -170,9 +176,11 @@ def find_secrets(runtime: Runtime, workspace: Workspace, request: requests.FindS
     return Secrets(new_secrets(texts, before), has_new_private(texts, before), workspace.actor == "person")
 
 
-def change_record(runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord) -> tuple[Record, bool]:
+def change_record(
+    runtime: Runtime, workspace: Workspace, request: requests.ChangeRecord
+) -> tuple[Record, list[Decision]]:
     workspace.require_reviewer()
-    before = _find_record(runtime, workspace, request.reference)
+    before = find_record(runtime, workspace, request.reference)
     changes = {name: value for name, value in asdict(request).items() if value is not None and hasattr(before, name)}
     if request.files is not None:
         changes["files"] = propose.relative_to_root(workspace, request.files)
@@ -186,19 +194,19 @@ def change_record(runtime: Runtime, workspace: Workspace, request: requests.Chan
     start = index.with_later_triggers(before) if sets_triggers else before
     after = replace(start, **changes)
     if after == before == start:
-        return before, False
-    records.edit(runtime, workspace, [(before, after)], keep=request.keep)
+        return before, []
+    done = records.edit(runtime, workspace, [(before, after)], keep=request.keep)
     if has_triggers(start) and not has_triggers(after):  # Or a model's would take the place of those removed.
         index.save_later_triggers({after: LaterTriggers()})
-    return runtime.store(workspace).get(before.id) or after, True
+    return runtime.store(workspace).get(before.id) or after, to_decisions(runtime, workspace, done)
 
 
 def edit_records(runtime: Runtime, workspace: Workspace, request: requests.EditRecords) -> list[Decision]:
-    return to_decisions(runtime.queue, records.edit(runtime, workspace, request.edits, keep=request.keep))
+    return to_decisions(runtime, workspace, records.edit(runtime, workspace, request.edits, keep=request.keep))
 
 
 def archive_records(runtime: Runtime, workspace: Workspace, request: requests.ArchiveRecords) -> list[Decision]:
-    return to_decisions(runtime.queue, records.archive(runtime, workspace, request.records))
+    return to_decisions(runtime, workspace, records.archive(runtime, workspace, request.records))
 
 
 def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanForget) -> ForgetPlan:
@@ -210,7 +218,7 @@ def plan_forget(runtime: Runtime, workspace: Workspace, request: requests.PlanFo
     if request.purge:
         purge.require_erasable(runtime, workspace)
     if request.references:
-        named = (_find_record(runtime, workspace, reference) for reference in request.references)
+        named = (find_record(runtime, workspace, reference) for reference in request.references)
         found = list({one.id: one for one in named}.values())
     else:
         workspace.require_reviewer()
@@ -246,6 +254,25 @@ def forget(runtime: Runtime, workspace: Workspace, request: requests.Forget) -> 
         records.archive(runtime, workspace, plan.records)
 
 
+def _only(
+    runtime: Runtime, workspace: Workspace, asked: requests.BrowseRecords, found: list[Record] | None
+) -> list[Record]:
+    """Keep the records that have the problems asked for. With no records given, look through the scope."""
+    index, scope = runtime.indexed(workspace).current(), asked.scope
+    if "unused" in asked.problems:
+        unused = find_unused(runtime.queue, index, scope)
+        if found is None:
+            ids = list(unused)[: max(asked.limit, MAX_STALE_CHECKS)]
+            found = list(filter(None, map(index.get_all(ids, scope).get, ids)))
+        found = [record for record in found if record.id in unused]
+    if found is None:
+        found = index.records(scope, limit=MAX_STALE_CHECKS)
+    if "stale" in asked.problems:
+        stale = find_stale_anywhere(runtime, workspace, found)
+        found = [record for record in found if record.id in stale]
+    return found
+
+
 def _real_matches(query: str, hits: Sequence[Hit]) -> list[Record]:
     """Keep the hits that hold the most of the query, and over half of it, and those that are as close in meaning.
 
@@ -267,22 +294,8 @@ def _share_held(query: str, record: Record) -> float:
     return len(wanted & held) / len(wanted)
 
 
-def _find_record(runtime: Runtime, workspace: Workspace, reference: str) -> Record:
+def find_record(runtime: Runtime, workspace: Workspace, reference: str) -> Record:
     """A person may name any project's record. An agent stays within its own project."""
     workspace.require_recall()
     scope = workspace.scope(widen=workspace.actor == "person", statuses=frozenset())
     return fetch(runtime.indexed(workspace), reference, scope)
-
-
-def _find_stale_anywhere(runtime: Runtime, workspace: Workspace, listed: Sequence[Record]) -> dict[str, list[str]]:
-    """Check the citations of records of any project that has a checkout on this machine."""
-    by_project = defaultdict(list)
-    for record in listed:
-        if record.project and record.status == "active":
-            by_project[record.project].append(record)
-    stale: dict[str, list[str]] = {}
-    for project, own in by_project.items():
-        there = runtime.for_project(workspace, project)
-        if not there.rule.off and there.root.is_dir():
-            stale |= find_stale(runtime.queue, there, own)
-    return stale

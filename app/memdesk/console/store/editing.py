@@ -1,11 +1,13 @@
 """Editing a stored record, from Store or from Live."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from memdesk.api import requests
-from memdesk.api.results import Decision
+from memdesk.api.results import Decision, with_similar
 from memdesk.console import triggers
 from memdesk.console.editor import Editor
+from memdesk.console.page import Page
 from memdesk.console.workers import Backend
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import LaterTriggers, Record, has_triggers
@@ -57,4 +59,23 @@ async def edit_record(backend: Backend, record: Record, known_project: str, *, o
 
 def summarize(done: Sequence[Decision], verb: str = "") -> str:
     what = f"“{one_line(done[0].title, 40)}”" if len(done) == 1 else count(len(done), "record")
-    return f"{what} {verb or done[0].outcome} and read back."
+    return with_similar(f"{what} {verb or done[0].outcome}{' and read back' if done[0].verified else ''}.", done)
+
+
+async def archive_listed(page: Page[Any], titles: Mapping[str, str]) -> None:
+    """Archive the records of a list that has only their ids and titles."""
+
+    def read() -> list[Record]:
+        found = (page.backend.client.call(requests.DescribeRecord(id)).record for id in titles)
+        if active := [record for record in found if record.version and record.status == "active"]:
+            return active
+        raise MemdeskError("That is no active record, so nothing was archived.")
+
+    async def archive() -> str:
+        return summarize(await page.backend.request(requests.ArchiveRecords(await page.backend.run(read))))
+
+    def start() -> None:
+        page.backend.write("Archiving", archive)
+        page.unmark()
+
+    await page.confirm("Archive", "record", list(titles.values()), start)

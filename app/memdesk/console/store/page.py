@@ -33,7 +33,7 @@ _REMOTE_PAUSE = 1.5
 """Each key searches the local copy. A store's own search waits for this pause, so it gets at most 40 a minute."""
 _EVERYWHERE = "everywhere"
 """The project name of the records that have no project."""
-_STATES = (*STATUSES, *VISIBILITIES, "pinned")
+_STATES = (*STATUSES, *VISIBILITIES, "pinned", "stale", "unused")
 
 
 class StorePage(Page[Record]):
@@ -45,6 +45,7 @@ class StorePage(Page[Record]):
         key("e", "edit(False)", "edit", "Edit its text, triggers and other fields", show=True),
         key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
         key("x,delete", "archive", "archive", "Archive it, so that it is no longer recalled", show=True),
+        key("c", "screen.tidy", "tidy", "Tidy: conflicts, duplicates, stale and unused records", show=True),
         key("m", "move", "move", "Move it to a project, or to every project", show=True),
         key("v", "narrow", "narrow", "Narrow the list to a kind, a tag, a project or a state", show=True),
         key(
@@ -235,7 +236,8 @@ class StorePage(Page[Record]):
 
     def _search(self, *, remote: bool) -> None:
         def read() -> RecordPage:
-            return self.backend.client.call(requests.BrowseRecords(*parse(text, names), limit, remote=remote))
+            words, scope, problems = parse(text, names)
+            return self.backend.client.call(requests.BrowseRecords(words, scope, limit, remote, problems))
 
         text, names, limit = self.filter_text, self.names, self.limit
         self.fetch(text, read, self._show_results, group=f"search, remote={remote}")
@@ -252,7 +254,7 @@ class StorePage(Page[Record]):
         )
 
 
-def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope]:
+def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope, frozenset[str]]:
     """Return the words and the filters. A prefix of a kind, project or state is enough, so it works while typing."""
     words, given = split_filters(text, ("kind", "tag", "project", "is"))
     kinds = complete(given["kind"], KINDS, "kind")
@@ -268,4 +270,4 @@ def parse(text: str, names: Mapping[str, str]) -> tuple[str, Scope]:
         visibilities=frozenset(visibility for visibility in VISIBILITIES if visibility in states),
         pinned="pinned" in states,
     )
-    return words, scope
+    return words, scope, frozenset(states & {"stale", "unused"})
