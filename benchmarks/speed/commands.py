@@ -62,6 +62,7 @@ CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "history": lambda scene: ("history", scene.text()),
     "triggers": None,
     "trim": None,
+    "tidy": None,
     "list --recent 20": None,
     "list": None,
     "show": lambda scene: ("show", scene.record),

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.quality.rig import Rig
 from benchmarks.speed.corpus import records
-from memdesk.search.tables import save_vectors
+from memdesk.search.tables import save_vectors, set_meta
 
 MEMDESK = str(Path(sys.executable).with_name("memdesk"))
 CACHE = Path(__file__).parents[2] / ".cache" / "benchmarks"
@@ -99,6 +99,7 @@ def _add_with_repeated_vectors(rig: Rig, size: int) -> None:
         made = db.execute("SELECT vector, signs FROM vectors JOIN word_signs USING (passage)").fetchall()
         waiting = [passage for (passage,) in db.execute("SELECT passage FROM waiting")]
         save_vectors(db, zip(waiting, cycle(made)))
+        set_meta(db, "paired", str(size))  # With repeated vectors, unrelated records would look alike.
 
 
 def service_pid(rig: Rig) -> int:

@@ -162,6 +162,8 @@ class BrowseRecords(Request[results.RecordPage]):
     scope: Scope
     limit: int
     remote: bool = False
+    problems: frozenset[str] = frozenset()
+    """Only the records that are "stale", "unused" or both."""
 
 
 class GetRecord(Request[Record]):
@@ -230,8 +232,8 @@ class CreateRecord(Request[list[results.Decision]]):
     keep: bool = False
 
 
-class ChangeRecord(Request[tuple[Record, bool]]):
-    """Set the fields that are not None. Returns the record, and whether it changed.
+class ChangeRecord(Request[tuple[Record, list[results.Decision]]]):
+    """Set the fields that are not None. Returns the record, and the edit if it changed.
 
     Setting a trigger or the guard of a record that has only a model's later triggers makes the rest of those its own.
     """

@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from memdesk.model.activity import Fault, Served, SessionReport
 from memdesk.model.candidates import Actor, Candidate, Outcome
 from memdesk.model.conversation import Brief
 from memdesk.model.records import Record, format_iso
+from memdesk.model.tidy import Similar, describe_similar, similar_json
 
 
 class Pending(Struct):
     candidates: list[Candidate]
     project_names: dict[str, str]
+    similar: list[Similar] = field(default_factory=list)
+    """For a candidate just proposed, the records that it repeats or contradicts."""
 
 
 class Decision(Struct, kw_only=True):
@@ -29,10 +32,19 @@ class Decision(Struct, kw_only=True):
     target: str
     verified: str
     at: float
+    similar: list[Similar] = field(default_factory=list)
+    """The records that the written one repeats or contradicts."""
 
     def to_json(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("title", "outcome", "actor", "reason", "target", "verified")}
-        return {"session": self.session, "id": self.label, **facts, "at": format_iso(self.at)}
+        facts |= {"at": format_iso(self.at), **similar_json(self.similar)}
+        return {"session": self.session, "id": self.label, **facts}
+
+
+def with_similar(message: str, done: Sequence[Decision]) -> str:
+    """For the console's status line: say instead which record a write repeats or contradicts, if any."""
+    said = describe_similar(sorted(found for one in done for found in one.similar))
+    return f"{done[0].outcome.capitalize()}. {said[0]} c on Store settles that." if said else message
 
 
 class Remembered(Struct):
@@ -40,6 +52,7 @@ class Remembered(Struct):
     candidate: Candidate | None
     """Set when the note went to the queue, because an agent typed it."""
     project_name: str
+    similar: list[Similar] = field(default_factory=list)
 
 
 class Secrets(Struct):

@@ -12,6 +12,7 @@ SECTIONS = {
         "forget": ("records", "Archive records, or erase them for good."),
         "undo": ("review", "Take back the last disposition, with what it wrote."),
         "try": ("recall", "Show what recall would give for a prompt, a file or a command, and why."),
+        "tidy": ("tidy", "List conflicts, duplicates, stale and unused records, and settle them."),
         "doctor": ("setup", "Check everything, and say how to fix what is broken."),
     },
     "Review": {
@@ -65,7 +66,7 @@ SECTIONS = {
 SERVICE_COMMANDS = {
     "pending", "propose", "dispose", "undo", "search", "list", "show", "stats", "remember", "project", "capture", "fix",
     "report", "reap", "orphan-cap", "recall", "summary", "brief", "quota", "feedback", "statusline", "projects",
-    "edit", "forget", "index", "bank", "try", "history",
+    "edit", "forget", "index", "bank", "try", "history", "tidy",
 }  # fmt: skip
 """The commands that the service runs. They use only their `Invocation`, and hand long work back with `run_locally`."""
 

@@ -9,7 +9,7 @@ from memdesk.api import requests
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.masking import decide_to_keep, keep_option
-from memdesk.cli.notes import warn_of_dropped_flags
+from memdesk.cli.notes import say_similar, warn_of_dropped_flags
 from memdesk.cli.options import (
     files_option,
     global_option,
@@ -21,6 +21,7 @@ from memdesk.cli.options import (
 )
 from memdesk.cli.trim import offer_trim
 from memdesk.model.candidates import LABEL, TEAM, Store, candidate_json
+from memdesk.model.tidy import similar_json
 from memdesk.text.strings import age, count, one_line
 
 apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, it is a dry run.")
@@ -56,7 +57,10 @@ def propose_command(cli: Invocation, /, text: str, keep: bool, **fields: Any) ->
     proposed = cli.call(requests.Propose(keep=decide_to_keep(cli, keep, fields), **fields))
     [candidate] = proposed.candidates
     text = f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
-    cli.output(candidate_json(candidate, proposed.project_names[candidate.project]), text)
+    cli.output(
+        candidate_json(candidate, proposed.project_names[candidate.project]) | similar_json(proposed.similar), text
+    )
+    say_similar(cli, proposed.similar, settle=False)
     warn_of_dropped_flags(cli, fields, candidate.draft)
 
 
@@ -102,6 +106,8 @@ def dispose_command(
     done = cli.call(requests.DisposeByLabel(session, verdicts, reopen=reopen, write=write))
     lines = (f"{one.label} {one.outcome}: {one.verified or one_line(one.title, 70)}" for one in done)
     cli.output([one.to_json() for one in done], "\n".join(lines))
+    for one in done:
+        say_similar(cli, one.similar, lead=f"{one.label}: ")
     offer_trim(cli, started)
 
 

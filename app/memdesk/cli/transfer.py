@@ -5,6 +5,7 @@ import click
 from memdesk.api import requests
 from memdesk.cli.history import catch_up_history
 from memdesk.cli.invocation import Invocation, ShowProgress, all_option, command, json_option, progress_bar
+from memdesk.curate.pairs import compare_new
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Scope
 from memdesk.recall.staleness import check_symbols, locate_citations
@@ -103,28 +104,38 @@ def index_command(cli: Invocation, rebuild: bool) -> None:
     if rebuild or indexed.store.name != "sqlite" or (wants_model and not indexed.embedder()):
         cli.run_locally()
 
-    def advance(show: ShowProgress, done: int, total: int | None = None) -> None:
-        if (total or done) > _MAX_INDEXED_IN_SERVICE:
-            cli.run_locally()
-        show(done, total)
-
     catch_up_history(cli)
     fetch_model(cli)
     index = indexed.with_model()
     if rebuild:
         index.clear()
-    with progress_bar(cli, "Reading") as show:
-        indexed.read_changes(lambda read: advance(show, read))
-    if workspace.settings.recall_documents:
-        index_documents(index, workspace)
-    total = index.waiting()
-    with progress_bar(cli, "Embedding") as show:
-        indexed.embed_waiting(lambda left: advance(show, max(total - left, 0), total))
+    catch_up(cli, documents=workspace.settings.recall_documents)
     locate_citations(runtime.queue, index, workspace, runtime.now())
     check_symbols(runtime.queue, workspace, runtime.now())
     records = index.count(Scope(owner=True))
     text = f"{count(records, 'record')} indexed, by keyword{' and meaning' if index.embedder else ' alone'}."
     cli.output({"records": records, "embeddings": index.embedder is not None}, text)
+
+
+def catch_up(cli: Invocation, *, documents: bool = False) -> None:
+    """Read, embed and compare what is new in the store. The service leaves much work to the caller's process."""
+
+    def advance(show: ShowProgress, done: int, total: int | None = None) -> None:
+        if (total or done) > _MAX_INDEXED_IN_SERVICE:
+            cli.run_locally()
+        show(done, total)
+
+    runtime, workspace = cli.client.runtime, cli.workspace
+    indexed = runtime.indexed(workspace)
+    with progress_bar(cli, "Reading") as show:
+        indexed.read_changes(lambda read: advance(show, read))
+    if documents:
+        index_documents(indexed.index, workspace)
+    total = indexed.with_model().waiting()
+    with progress_bar(cli, "Embedding") as show:
+        indexed.embed_waiting(lambda left: advance(show, max(total - left, 0), total))
+    with progress_bar(cli, "Comparing") as show:
+        compare_new(runtime, workspace, lambda done: advance(show, done))
 
 
 def fetch_model(cli: Invocation) -> None:

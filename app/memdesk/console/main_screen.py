@@ -104,6 +104,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         await self._show_page(_TIMELINE, LivePage(self.backend, session), "Sessions")
 
+    async def action_tidy(self) -> None:
+        from memdesk.console.store.tidy import TidyPage
+
+        await self._show_page("Tidy", self._pages.get("Tidy") or TidyPage(self.backend), "Store")
+
     async def action_switch(self, step: int) -> None:
         titles = list(PAGES)
         await self.action_show(titles[(titles.index(self.header.active) + step) % len(titles)])
@@ -200,6 +205,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self.last_change is None:
             self.backend.start("hooks", self.review.check_hooks)
             self.backend.start("imports", self._import_pages)
+            if change.pending > 20:  # So that `o` finds the candidates embedded.
+                self.backend.start("embed", self.backend.request, requests.RankPending())
         if self.last_change is None or change.store_version != self.last_change.store_version:
             self.backend.start("count", self._count_records)
         self.last_change = change
@@ -226,6 +233,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
 def key_groups() -> dict[str, list[Binding]]:
     """Return every binding under its heading, for the help and the manual."""
     from memdesk.console.editor import Editor
+    from memdesk.console.store.tidy import TidyPage
 
     shared = {"Everywhere": declared(MainScreen), "In any list": [*declared(RowList), *declared(Page)]}
-    return shared | {title: declared(page_class(title)) for title in PAGES} | {"In the editor": declared(Editor)}
+    return (
+        shared
+        | {title: declared(page_class(title)) for title in PAGES}
+        | {"Tidy": declared(TidyPage), "In the editor": declared(Editor)}
+    )

@@ -9,9 +9,10 @@ from textual.content import Content
 from textual.widget import Widget
 
 from memdesk.api import requests
-from memdesk.console.bindings import FEEDBACK, key
+from memdesk.console.bindings import FEEDBACK, MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
+from memdesk.console.store.editing import archive_listed
 from memdesk.console.styled_text import Column, Part, hint, justify, line, pane_title, short_number, styled, tabulate
 from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED
 from memdesk.console.workers import Backend
@@ -96,6 +97,8 @@ class ServedPage(Page[Served]):
         key("o", "order", "order", "Order by the next column", show=True),
         key("v", "narrow", "view", "Next view: served, never served, most often noise", show=True),
         *FEEDBACK,
+        key("x,delete", "archive", "archive", "Archive it, so that it is no longer recalled", show=True),
+        *MARKING,
     ]
 
     def __init__(self, backend: Backend) -> None:
@@ -155,6 +158,9 @@ class ServedPage(Page[Served]):
         if row := self.list.current:
             await record_detail.view(self.backend, row.record, self.names)
 
+    async def action_archive(self) -> None:
+        await archive_listed(self, {row.record: row.title for row in self.selected()})
+
     def action_feedback(self, feedback: Feedback) -> None:
-        for row in self.selected():
+        for row in self.selected(marks=False):
             self.give_feedback(feedback, row.title, row.record)

@@ -107,7 +107,14 @@ class SettledPage(Page[DispositionSummary]):
             self.backend.write("Undoing", undo, row.id)
 
     async def action_view(self) -> None:
-        if (row := self.list.current) and row.outcome in ("stored", "edited", "archived"):
+        if (row := self.list.current) and row.outcome in (
+            "stored",
+            "edited",
+            "archived",
+            "merged",
+            "superseded",
+            "kept",
+        ):
             await record_detail.view(self.backend, row.target, self.names)
         else:
             self.backend.say("That disposition has no record to open.", "note")

@@ -18,6 +18,9 @@ OUTCOMES = {
     "reopened": ("↺", WARN),
     "archived": ("−", WARN),
     "edited": ("~", CODE),
+    "merged": ("+", GOOD),
+    "superseded": ("»", WARN),
+    "kept": ("=", MUTED),
     "undone": ("←", MUTED),
 }
 """The sign and the style of each outcome."""

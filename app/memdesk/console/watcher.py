@@ -25,6 +25,9 @@ _ACTIONS = {
     "reopened": "reopening",
     "edited": "editing",
     "archived": "archiving",
+    "merged": "merging",
+    "superseded": "superseding",
+    "kept": "keeping",
 }
 
 

@@ -18,7 +18,7 @@ from memdesk.state import capture_progress, key_values, spend
 from memdesk.state.database import Queue
 from memdesk.workspace import Workspace
 
-Purpose = Literal["capture", "second pass", "triggers"]
+Purpose = Literal["capture", "second pass", "triggers", "tidy"]
 
 _MAX_CALLS = 2
 _OVERHEAD = (3000, 2000)
@@ -30,7 +30,7 @@ _CONTEXT_SECONDS = 3600
 _FIRST_PAUSE = {"login": 600, "limit": 900}
 _MAX_PAUSE = {"offline": 600}
 _LAST_SUCCESS = "model last answered"
-_SLOT_WAIT_SECONDS = {"capture": 3600, "second pass": 1, "triggers": 600}
+_SLOT_WAIT_SECONDS = {"capture": 3600, "second pass": 1, "triggers": 600, "tidy": 30}
 
 
 class DeferredError(MemdeskError):

@@ -107,7 +107,7 @@ class Capture:
 class ModelCall:
     id: int = 0
     session: str
-    purpose: Literal["capture", "second pass", "triggers"]
+    purpose: Literal["capture", "second pass", "triggers", "tidy"]
     model: str
     input_tokens: int = 0
     output_tokens: int = 0

@@ -13,8 +13,10 @@ Actor = Literal["person", "agent", "orphan cap", "capture"]
 """Who made a disposition. Capture does so when it reopens a candidate that the orphan cap had ignored."""
 CandidateStatus = Literal["pending", "stored", "documented", "ignored", "replaced"]
 """A candidate is replaced when a later one revises it before anyone has reviewed it."""
-Outcome = Literal["stored", "documented", "ignored", "reopened", "archived", "edited", "undone"]
-"""What a disposition did. "archived" and "edited" apply to a record, and involve no candidate."""
+Outcome = Literal[
+    "stored", "documented", "ignored", "reopened", "archived", "edited", "merged", "superseded", "kept", "undone"
+]
+"""What a disposition did. Those from "archived" to "kept" apply to records, and involve no candidate."""
 LABEL = re.compile(r"[cC]([0-9]{1,9})")
 SCRIPT_SUFFIX = " (script)"
 """Ends the source of a candidate that quotes a prompt which a program sent."""

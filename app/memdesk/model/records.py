@@ -223,6 +223,8 @@ class Hit:
     """Which of a long record's passages matched."""
     source: str = "store"
     """The index's name for where the record came from: the store, or a project's documents."""
+    disagree: tuple[str, ...] = ()
+    """The ids of the older records that contradict it."""
 
 
 def format_iso(time: float) -> str:

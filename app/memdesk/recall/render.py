@@ -115,6 +115,8 @@ def _heading(note: Note, now: float) -> str:
             label += f", by {one_line(record.author, 60)}"
     if note.gone:
         label += f"; may be stale: {one_line(', '.join(note.gone))} has gone from the repository"
+    if note.hit.disagree:
+        label += f"; an older note disagrees ({one_line(', '.join(note.hit.disagree[:3]))}), not yet settled"
     return fenced(f"- [{label}] {record.title}").replace("\n", " ")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Hit, Scope
+from memdesk.recall.conflicts import overruled, prefer_newer
 from memdesk.recall.loaded import already_loaded
 from memdesk.recall.render import PREAMBLE, Note, id_label, render
 from memdesk.recall.staleness import known_stale
@@ -168,11 +169,19 @@ class Recaller:
             *left_out,
             *already_loaded(self.workspace, imported),
             *self.from_off_folders(row[0] for row in rows),
+            *overruled(self.runtime.queue, index, [row[0] for row in rows], self._scope),
         }
         rows = [row for row in rows if row[0] not in left_out]
         rows.sort(key=lambda row: (-useful.get(row[0], 0), row[1] not in _LASTING_KINDS))
         total = len(rows) if len(rows) + len(left_out) < _MAX_LISTED else index.count(self._scope) - len(left_out)
         return [title for _, _, title, _ in rows], total
+
+    def with_newer(self, verdict: Verdict) -> Verdict:
+        """Give the newer of two records that conflict."""
+        if not verdict.served:
+            return verdict
+        index = self.runtime.indexed(self.workspace).index
+        return replace(verdict, served=prefer_newer(self.runtime.queue, index, verdict.served, self._scope))
 
     def from_off_folders(self, ids: Iterable[str]) -> set[str]:
         """Return those of the project's records that were written in a part of it that is now off."""
@@ -197,6 +206,8 @@ class Recaller:
         A guard holds its command back once even if its record was given before, so guards are counted apart.
         """
         context = f"{self.context} guards" if trigger == "guard" else self.context
+        if trigger != "guard":
+            verdict = self.with_newer(verdict)
         given = self._given(context) if verdict.served else {}
         fresh = [hit for hit in verdict.served if hit.record.id not in given]
         reason = "already in this context"

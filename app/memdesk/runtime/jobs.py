@@ -9,7 +9,7 @@ from memdesk.workspace import Workspace
 
 JobName = Literal[
     "sync", "poll", "team", "warm", "refresh", "after write", "staleness",
-    "capture", "capture all", "second pass", "triggers",
+    "capture", "capture all", "second pass", "triggers", "tidy", "rank",
     "sweep", "orphan cap", "reap", "codegraph", "history",
 ]  # fmt: skip
 

@@ -27,6 +27,8 @@ _MAX_POSTINGS = 4_000_000
 _EXACT = 300
 """How many of the nearest vectors by sign bits are then compared in full."""
 _SAMPLE = 150
+_MAX_POOL = 500
+_MIN_SHARE = 0.25
 _MAX_SHARERS = 8
 """A file that more records cite says little about any two of them."""
 
@@ -209,6 +211,41 @@ class View:
                 break
             taken.setdefault(record, []).append(place)
         return self.load([place for found in taken.values() for place in found[:2]])
+
+    def rarity(self, term: str) -> float:
+        """Rate a term from 1 down to nearly 0 by how many passages hold it, in any scope. It reads no passage."""
+        total = len(self._mask) + 80
+        return math.log(1 + total / max(len(self._cache.postings(self._sql, term)), 2)) / math.log(total)
+
+    def closest(
+        self, weights: dict[str, float], vector: Floats | None, count: int, min_cosine: float
+    ) -> list[tuple[int, float | None]]:
+        """Return the numbers and cosines of the records that are most like a text, for a bounded amount of work.
+
+        It looks at the holders of the text's rarest terms, and at the newest passages.
+        """
+        cache, rare, room = self._cache, [], _MAX_POOL
+        for term in sorted(weights, key=lambda term: -weights[term]):
+            if room > 0:
+                rare.append((term, cache.postings(self._sql, term)[-_MAX_POOL:]))
+                room -= len(rare[-1][1])
+        held = np.concatenate([np.empty(0, np.int32), *(places for _, places in rare)])
+        pool, at = np.unique(np.concatenate([held, self._newest]), return_inverse=True)
+        each = np.repeat([weights[term] for term, _ in rare], [len(places) for _, places in rare])
+        shares = np.bincount(at[: len(held)], each, len(pool)) / (sum(weights[term] for term, _ in rare) or 1)
+        cosines = np.full(len(pool), np.nan)
+        if vector is not None and (known := self._embedded[pool]).any():
+            cosines[known] = embeddings.byte_cosines(cache.bytes[pool[known]], vector)
+        close = np.flatnonzero(self._mask[pool] & ((shares >= _MIN_SHARE) | (cosines >= min_cosine)))
+        scores = shares[close] + np.where(np.isnan(cosines), shares, cosines)[close]
+        found: dict[int, float | None] = {}
+        for one in close[np.lexsort((-close, -scores))[:count]]:
+            found.setdefault(int(cache.record[pool[one]]), None if np.isnan(cosines[one]) else float(cosines[one]))
+        return list(found.items())
+
+    @cached_property
+    def _newest(self) -> Numbers:
+        return np.flatnonzero(self._embedded)[-_MAX_POOL:]
 
     @cached_property
     def sample(self) -> Floats:

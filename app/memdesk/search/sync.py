@@ -129,16 +129,17 @@ class IndexedStore:
         if self.index.embedder or self._workspace.settings.embedding_model == "off":
             self._process.clear_faults("index")
 
-    def poll(self) -> None:
-        """Sync if a local store has changed. This runs often, so it is cheap when nothing has."""
+    def poll(self) -> bool:
+        """Sync if a local store has changed, and say whether it had. This runs often, so it is cheap otherwise."""
         cursor = self.index.cursor(STORE)
         try:
             page = self.store.changes(cursor, 1)
         except MemdeskError as error:
             self._process.report("store", error, repeating=True)
-            return
-        if page.more or page.cursor != cursor:
+            return False
+        if changed := page.more or page.cursor != cursor:
             self.sync()
+        return changed
 
     def read_changes(self, progress: Progress = bool) -> None:
         """Read every change from the store. `progress` is told how many records have been read."""

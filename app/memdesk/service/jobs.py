@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from memdesk.config.loading import load_settings
+from memdesk.curate.pairs import compare_new
 from memdesk.events.maintenance import drain_spool, start_codegraph
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.recall import staleness
@@ -42,7 +43,7 @@ def _refresh(runtime: Runtime, workspace: Workspace) -> None:
         runtime.report("documents", error)
     else:
         runtime.clear_faults("documents")
-    indexed.sync()
+    _sync(runtime, workspace)
     with suppress(UnavailableError):  # The sync has reported that.
         share_keys(runtime.queue, indexed, workspace)
     staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now())
@@ -59,9 +60,32 @@ def _read_team(runtime: Runtime, workspace: Workspace) -> None:
 
 
 def _after_write(runtime: Runtime, workspace: Workspace) -> None:
-    indexed = runtime.indexed(workspace)
-    indexed.sync()
-    staleness.locate_citations(runtime.queue, indexed.index, workspace, runtime.now(), newest=10)
+    _sync(runtime, workspace)
+    staleness.locate_citations(runtime.queue, runtime.index(workspace), workspace, runtime.now(), newest=10)
+
+
+def _sync(runtime: Runtime, workspace: Workspace) -> None:
+    runtime.indexed(workspace).sync()
+    compare_new(runtime, workspace)
+
+
+def _poll(runtime: Runtime, workspace: Workspace) -> None:
+    if runtime.indexed(workspace).poll():
+        compare_new(runtime, workspace)
+
+
+def _tidy(runtime: Runtime, workspace: Workspace) -> None:
+    from memdesk.curate.model_judge import judge_pairs
+
+    _sync(runtime, workspace)
+    judge_pairs(runtime, workspace)
+
+
+def _rank(runtime: Runtime, workspace: Workspace) -> None:
+    """Embed the pending candidates, so that ordering them in the console does not wait for that."""
+    from memdesk.review.priority import rank_pending
+
+    rank_pending(runtime, workspace)
 
 
 def _capture(runtime: Runtime, workspace: Workspace, session: str, *, everything: bool) -> None:
@@ -112,8 +136,8 @@ def _reap(runtime: Runtime, workspace: Workspace) -> None:
 
 
 JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
-    "sync": (lambda runtime, workspace: runtime.indexed(workspace).sync(), "index"),
-    "poll": (lambda runtime, workspace: runtime.indexed(workspace).poll(), "index"),
+    "sync": (_sync, "index"),
+    "poll": (_poll, "index"),
     "team": (_read_team, "team"),
     "warm": (lambda runtime, workspace: warm_up(runtime.indexed(workspace)), "index"),
     "refresh": (_refresh, "index"),
@@ -124,6 +148,8 @@ JOBS: dict[JobName, tuple[Callable[..., None], str]] = {
     "second pass": (_second_pass, "capture"),
     "triggers": (_write_triggers, "capture"),
     "history": (_follow_history, "history"),
+    "tidy": (_tidy, "index"),
+    "rank": (_rank, "index"),
     "sweep": (_sweep, "service"),
     "orphan cap": (run_scheduled_cap, "service"),
     "reap": (_reap, "service"),

@@ -61,7 +61,10 @@ def records_by_folder(db: Connection, among: Collection[str] | None = None) -> d
     written = (
         select(dispositions.c.target, dispositions.c.folder, candidates.c.folder)
         .outerjoin_from(dispositions, candidates, candidates.c.id == dispositions.c.candidate)
-        .where(dispositions.c.outcome.in_(("stored", "edited")), func.json_array_length(dispositions.c.effects) > 0)
+        .where(
+            dispositions.c.outcome.in_(("stored", "edited", "merged")),
+            func.json_array_length(dispositions.c.effects) > 0,
+        )
     )
     found = defaultdict(set)
     for id, *folders in db.execute(written if among is None else written.where(dispositions.c.target.in_(among))):

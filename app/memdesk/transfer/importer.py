@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from memdesk.curate.pairs import describe_import
 from memdesk.db import batches
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
@@ -67,7 +68,11 @@ def index_imported(runtime: Runtime, workspace: Workspace, report: Report, progr
     sync_writes()  # Every import ends here.
     if not report.dry_run and (total := report.stored + report.updated):
         runtime.indexed(workspace).read_changes(lambda read: progress(read, max(read, total)))
+        for text in describe_import(runtime, workspace, total):
+            report.notice(text)
         runtime.enqueue(workspace, "sync")
+    if not report.dry_run and report.queued:
+        runtime.enqueue(workspace, "rank")
 
 
 def note_store(runtime: Runtime, workspace: Workspace, spec: str | None = None) -> None:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from memdesk.api import requests
 from memdesk.api.results import Decision, Pending
+from memdesk.curate.pairs import similar_to_draft, similar_to_written
 from memdesk.db import batches
 from memdesk.model.candidates import TEAM, Candidate, Disposition, Documenting, Preview
 from memdesk.model.conversation import Turn
@@ -18,7 +19,6 @@ from memdesk.review.backstops import apply_cap, reason_for
 from memdesk.review.plans import Planner, parse_reopening, parse_verdicts, visible_to
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, projects, sessions
-from memdesk.state.database import Queue
 from memdesk.transfer.vectros.sync import send_verdicts
 from memdesk.workspace import Workspace
 
@@ -49,7 +49,9 @@ def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.
     session, evidence = fields.pop("session"), fields.pop("evidence")
     record = propose.draft(workspace, **fields)
     candidate = propose.propose(runtime, workspace, record, session=session, evidence=evidence, keep=request.keep)
-    return Pending([candidate], {candidate.project: workspace.project.name})
+    return Pending(
+        [candidate], {candidate.project: workspace.project.name}, similar_to_draft(runtime, workspace, record)
+    )
 
 
 def dispose_by_id(runtime: Runtime, workspace: Workspace, request: requests.Dispose) -> list[Decision]:
@@ -126,16 +128,17 @@ def apply_orphan_cap(
 def finish_review(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> list[Decision]:
     """Send the verdicts to a remote store that keeps its own copy of the candidates, and return them as results."""
     send_verdicts(runtime, workspace)
-    return to_decisions(runtime.queue, done)
+    return to_decisions(runtime, workspace, done)
 
 
-def to_decisions(queue: Queue, done: Sequence[Disposition]) -> list[Decision]:
+def to_decisions(runtime: Runtime, workspace: Workspace, done: Sequence[Disposition]) -> list[Decision]:
+    similar = similar_to_written(runtime, workspace, done)
     ids = [one.candidate for one in done if one.candidate]
-    found = {one.id: one for some in batches(ids) for one in candidates.get_all(queue, some)}
+    found = {one.id: one for some in batches(ids) for one in candidates.get_all(runtime.queue, some)}
     reported = []
     for one in done:
         candidate = found.get(one.candidate or 0)
         facts = {name: getattr(one, name) for name in Decision.__struct_fields__ if hasattr(one, name)}
         session, label = (candidate.session, candidate.label) if candidate else (None, None)
-        reported.append(Decision(session=session, label=label, **facts))
+        reported.append(Decision(session=session, label=label, similar=similar.get(one.target, []), **facts))
     return reported

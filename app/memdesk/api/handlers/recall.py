@@ -31,7 +31,7 @@ def try_recall(runtime: Runtime, workspace: Workspace, request: requests.TryReca
         step, text = read_step(workspace, calls)
         verdicts.append((recaller.judge_round(step, text, request.prompt), MAX_PER_ROUND))
     for verdict, limit in verdicts:
-        fresh = [hit for hit in verdict.served if hit.record.id not in given]
+        fresh = [hit for hit in recaller.with_newer(verdict).served if hit.record.id not in given]
         given |= {hit.record.id: hit for hit in fresh[:limit]}
         waiting = (replace(hit, reason=f"{hit.reason}, but one hook gives {limit}") for hit in fresh[limit:])
         missed |= {hit.record.id: hit for hit in (*verdict.missed, *waiting)}

@@ -14,6 +14,7 @@ from memdesk.api.handlers.history import search_history
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.tools import Agent, ToolScope
 from memdesk.config.zones import local_day, zone_of
+from memdesk.curate.pairs import similar_to_draft
 from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
 from memdesk.events.whereabouts import follow_agent
 from memdesk.history.reading import around
@@ -24,6 +25,8 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.history import LABEL, MAX_TEXT, Filters, Found, Passage
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import KINDS, Record, Scope, digest, format_iso
+from memdesk.model.tidy import describe_similar
+from memdesk.recall.conflicts import prefer_newer
 from memdesk.recall.render import MAX_NOTE, PREAMBLE
 from memdesk.recall.select import redacted_excerpt, select_records
 from memdesk.recall.staleness import find_stale
@@ -93,13 +96,17 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
     for hit in nearest(runtime.indexed(workspace), record, visible, 3):
         if wording(hit.record.body) == wording(record.body):
             return _json(status="exists", id=hit.record.id, message="A memory already says this.")
+    said = list(map(fenced, describe_similar(similar_to_draft(runtime, workspace, record))))
     if workspace.settings.agent_review:
         record = replace(record, session=workspace.caller.session, origin=f"agent {agent.id}")
         done = records.create(runtime, workspace, record)
-        return _json(status="stored", id=done.target, message="Stored and read back. The user can undo it.")
+        message = " ".join(["Stored and read back. The user can undo it.", *said])
+        return _json(status="stored", id=done.target, message=message)
     candidate = propose.propose(runtime, workspace, record, evidence=request.evidence)
     message = "Queued as a candidate, not stored. It cannot be recalled until the user reviews it in `memdesk`."
-    return _json(status="pending", session=candidate.session, candidate=candidate.label, message=message)
+    return _json(
+        status="pending", session=candidate.session, candidate=candidate.label, message=" ".join([message, *said])
+    )
 
 
 @_following_agent
@@ -110,10 +117,11 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     kinds = frozenset([request.kind] if request.kind else [])
     scope = _scope(workspace, agent, agent.scope, workflow=agent.workflow_id, kinds=kinds, tags=frozenset(request.tags))
     hits = _search(runtime, workspace, agent, Query(request.query), scope, time.monotonic() + _SEARCH_SECONDS).served
-    size = min(MAX_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1))
-    return _json(
-        memories=[_record_json(workspace, hit.record, size) | {"score": round(float(hit.score), 3)} for hit in hits]
-    )
+    size, memories = min(MAX_NOTE, _MAX_RESULT_CHARS // max(len(hits), 1)), []
+    for hit in prefer_newer(runtime.queue, runtime.indexed(workspace).index, hits, scope):
+        older = {"older_memories_that_disagree": hit.disagree} if hit.disagree else {}
+        memories.append(_record_json(workspace, hit.record, size) | {"score": round(float(hit.score), 3)} | older)
+    return _json(memories=memories)
 
 
 @_following_agent

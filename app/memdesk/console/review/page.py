@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from memdesk.api import requests
+from memdesk.api.results import with_similar
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.filters import format_filter
 from memdesk.console.review import facets, preview
@@ -187,7 +188,7 @@ class ReviewPage(PendingList):
             proof = settled[0].verified if len(rows) == 1 else "all read back" if settled[0].verified else ""
             if len(outcomes := Counter(one.outcome for one in settled)) > 1:
                 return f"{outcomes['stored']} stored, and {outcomes['ignored']:,} ignored."
-            return f"{what} {settled[0].outcome}{f': {proof}' if proof else ''}."
+            return with_similar(f"{what} {settled[0].outcome}{f': {proof}' if proof else ''}.", settled)
 
         if not rows:
             return
