@@ -10,7 +10,7 @@ import argparse
 import json
 from pathlib import Path
 
-from rig import Conversation, Rig, read_jsonl
+from benchmarks.quality.rig import Conversation, Rig, read_jsonl
 
 
 def score(command: str, path: Path) -> dict[str, float]:

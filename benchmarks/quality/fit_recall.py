@@ -17,9 +17,19 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from recall_cases import MODEL, SETS, Case, cases_of, indexed, lines, records_of, remembering_embedder, score
-from recall_solvers import Array, choose, logistic, wide_logistic
 
+from benchmarks.quality.recall_cases import (
+    MODEL,
+    SETS,
+    Case,
+    cases_of,
+    indexed,
+    lines,
+    records_of,
+    remembering_embedder,
+    score,
+)
+from benchmarks.quality.recall_solvers import Array, choose, logistic, wide_logistic
 from memdesk.model.records import Record, Scope
 from memdesk.search import gate
 from memdesk.search.cache import View

@@ -21,9 +21,9 @@ from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
-from replay import Replay, deadline, lay_out
-from rig import HookRun, Json, Rig, read_jsonl
 
+from benchmarks.quality.replay import Replay, deadline, lay_out
+from benchmarks.quality.rig import HookRun, Json, Rig, read_jsonl
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings, Timeouts
 from memdesk.events.dispatch import handle

@@ -30,7 +30,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rig import Conversation, HookRun, Json, Rig, read_jsonl
+from benchmarks.quality.rig import Conversation, HookRun, Json, Rig, read_jsonl
 
 Outcomes = dict[str, list[float]]
 NOT_PROMPTS = ("<local-command", "<bash-", "[Request interrupted")

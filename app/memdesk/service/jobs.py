@@ -56,7 +56,7 @@ def _read_team(runtime: Runtime, workspace: Workspace) -> None:
     """This job repeats for as long as the service runs, so it looks whether the user has changed the settings."""
     workspace = replace(workspace, settings=load_settings(workspace.caller))
     if runtime.read_team(workspace, "job"):
-        runtime.indexed(workspace).sync()
+        _sync(runtime, workspace)
 
 
 def _after_write(runtime: Runtime, workspace: Workspace) -> None:
