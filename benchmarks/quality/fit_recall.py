@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits the weights of recall, and prints how each set scores under weights fitted without it.
 
-The sets `clinic` and `games` take no part. Score them as in `recall.py recall_sets/games`.
+The sets `clinic` and `games` take no part. Score them with `benchmarks.quality.recall`.
 """
 
 import argparse

@@ -6,8 +6,9 @@ that is the reply; if not, the reply is `--otherwise`. So: run a measure, have a
 requests write the answers, and run it again, until no request is new.
 Ids, dates and scratch paths are left out of the hash.
 
-    relay.py FOLDER &
-    replay.py capture SETS/*/ --set distiller=openai --set openai_url=http://127.0.0.1:8765/v1 --set openai_model=relay
+    python -m benchmarks.quality.relay FOLDER &
+    python -m benchmarks.quality.replay capture SETS/*/ --set distiller=openai \\
+        --set openai_url=http://127.0.0.1:8765/v1 --set openai_model=relay
 """
 
 import argparse

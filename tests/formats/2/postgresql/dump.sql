@@ -176,15 +176,15 @@ ALTER TABLE public.memdesk_versions OWNER TO memdesk_admin;
 
 
 COPY public.memdesk_clock (birth, "position") FROM stdin;
-40cb2e8894c3	6
+526b7b4c3a81	6
 \.
 
 
 
 COPY public.memdesk_feed (id, "position", reader) FROM stdin;
-mdfc2c3d32640	4	ann
-m90bad4c7c71b	5	ann
-mb696321d3801	6	ann
+m9bcbaf410a6d	4	ann
+m121bc1095f5f	5	ann
+m4e25be83709c	6	ann
 \.
 
 
@@ -196,17 +196,17 @@ store	2
 
 
 COPY public.memdesk_records (id, title, body, kind, tags, files, links, cues, project, visibility, pinned, author, agent, workflow, session, origin, status, superseded_by, version, created_at, updated_at, commands, errors, guard, owner) FROM stdin;
-mdfc2c3d32640	部署前必须先运行数据库迁移	部署前必须先运行数据库迁移	constraint	[]	[]	[]	[]	\N	private	t	ann	\N	\N	\N	typed by a person	active	\N	1	1799088279.841	1799088279.841	[]	[]	f	ann
-m90bad4c7c71b	Deploy from main, no longer master	Deploy from main, no longer master.	fact	[]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	bf428e1d-f221-55de-a77f-a61755a4d727	person, c3 of session bf428e1d	active	\N	1	1799088279.958	1799088279.958	["./deploy.sh"]	["not on master"]	t	ann
-mb696321d3801	Deploy from master	Deploy from master, after the checks.	fact	["deploy"]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	\N	typed by a person	superseded	m90bad4c7c71b	4	1799088279.763	1799088279.965	["./deploy.sh"]	["not on master"]	t	ann
+m9bcbaf410a6d	部署前必须先运行数据库迁移	部署前必须先运行数据库迁移	constraint	[]	[]	[]	[]	\N	private	t	ann	\N	\N	\N	typed by a person	active	\N	1	1799090557.768	1799090557.768	[]	[]	f	ann
+m121bc1095f5f	Deploy from main, no longer master	Deploy from main, no longer master.	fact	[]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	bf428e1d-f221-55de-a77f-a61755a4d727	person, c3 of session bf428e1d	active	\N	1	1799090557.851	1799090557.851	["./deploy.sh"]	["not on master"]	t	ann
+m4e25be83709c	Deploy from master	Deploy from master, after the checks.	fact	["deploy"]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	\N	typed by a person	superseded	m121bc1095f5f	4	1799090557.719	1799090557.855	["./deploy.sh"]	["not on master"]	t	ann
 \.
 
 
 
 COPY public.memdesk_versions (id, version, record) FROM stdin;
-mb696321d3801	1	{"id": "mb696321d3801", "body": "Deploy from master.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 1, "commands": [], "workflow": null, "created_at": 1799088279.763, "updated_at": 1799088279.763, "visibility": "private", "superseded_by": null}
-mb696321d3801	2	{"id": "mb696321d3801", "body": "Deploy from master, after the checks.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 2, "commands": [], "workflow": null, "created_at": 1799088279.763, "updated_at": 1799088279.809, "visibility": "private", "superseded_by": null}
-mb696321d3801	3	{"id": "mb696321d3801", "body": "Deploy from master, after the checks.", "cues": ["ship it"], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": true, "links": [], "title": "Deploy from master", "author": "ann", "errors": ["not on master"], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 3, "commands": ["./deploy.sh"], "workflow": null, "created_at": 1799088279.763, "updated_at": 1799088279.828, "visibility": "private", "superseded_by": null}
+m4e25be83709c	1	{"id": "m4e25be83709c", "body": "Deploy from master.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 1, "commands": [], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.719, "visibility": "private", "superseded_by": null}
+m4e25be83709c	2	{"id": "m4e25be83709c", "body": "Deploy from master, after the checks.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 2, "commands": [], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.748, "visibility": "private", "superseded_by": null}
+m4e25be83709c	3	{"id": "m4e25be83709c", "body": "Deploy from master, after the checks.", "cues": ["ship it"], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": true, "links": [], "title": "Deploy from master", "author": "ann", "errors": ["not on master"], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 3, "commands": ["./deploy.sh"], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.761, "visibility": "private", "superseded_by": null}
 \.
 
 
