@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from memdesk.hosts.claude_code.transcripts import MAX_LINE
+from memdesk.hosts.json_lines import MAX_LINE
 
 CAP = 16 * MAX_LINE
 _CAPPED = f"""

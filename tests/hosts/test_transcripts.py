@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.hosts.claude_code import transcripts
+from memdesk.hosts import json_lines
 from memdesk.hosts.claude_code.transcripts import origin, read_turns, tail_turns
 from memdesk.hosts.protocol import Origin, Stretch
 from memdesk.redact.redaction import redact_turns
@@ -157,7 +157,7 @@ def test_the_tail_holds_whole_turns_only(write):
 
 
 def test_a_line_past_the_limit_is_never_loaded(write, monkeypatch):
-    monkeypatch.setattr(transcripts, "MAX_LINE", 2 * 2**20)
+    monkeypatch.setattr(json_lines, "MAX_LINE", 2 * 2**20)
     path = write(message("user", "x" * 20 * 2**20), message("user", "y " * 600_000), message("user", "after"))
     tracemalloc.start()
     stretch = read_turns(path, 0, ALL)

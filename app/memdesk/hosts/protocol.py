@@ -1,7 +1,10 @@
 """What memdesk needs from a coding agent, in terms that are the same for all of them."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -10,6 +13,14 @@ from memdesk.model.conversation import ToolKind, Turn
 
 FIRST_PROMPTS = 5
 LAST_PROMPTS = 3
+_ENDING_BYTES = 4096
+STARTS: dict[str, Literal["resumed", "compacted", "forked"]] = {
+    "resume": "resumed",
+    "compact": "compacted",
+    "fork": "forked",
+}
+"""By the `source` of a session's start."""
+Findings = Iterator[tuple[Literal["ok", "warning", "broken"], str]]
 EventKind = Literal["session_start", "subagent_start", "prompt", "command", "tool", "stop", "compaction", "session_end"]
 
 
@@ -25,6 +36,8 @@ class Origin:
     session: str
     folder: str
     started_at: float
+    scripted: bool = False
+    """It was begun by a headless call, on a host that says so for the whole session."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +63,8 @@ class Event:
     reply: str = ""
     calls: tuple[Turn, ...] = ()
     """The round of tool calls that has ended, or the shell command that is about to run."""
+    ends_round: bool = False
+    """No other event tells of these calls. Claude Code tells of a failure first, and then of the whole round."""
 
 
 class Host(Protocol):
@@ -66,6 +81,13 @@ class Host(Protocol):
     """The events that memdesk has hooks for, by the host's names for them."""
     context_limit: int
     """The most that one hook may inject, in UTF-16 units."""
+    resumes_context: bool = True
+    """A resumed session still has what its hooks injected earlier."""
+    writes_late: bool = False
+    """Any part of a turn may reach the transcript after the hook for its end has run."""
+
+    def is_present(self, caller: Caller) -> bool:
+        """Say whether the agent is on this machine."""
 
     def detect(self, caller: Caller) -> bool:
         """Say whether memdesk's hooks are installed in this host."""
@@ -75,7 +97,7 @@ class Host(Protocol):
 
     def uninstall(self, caller: Caller) -> list[str]: ...
 
-    def check_hooks(self, caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "warning", "broken"], str]]:
+    def check_hooks(self, caller: Caller, root: Path) -> Findings:
         """For `doctor`: run each hook as it is installed, and yield findings. `root` is the caller's checkout."""
 
     def problems(self, caller: Caller) -> list[str]:
@@ -94,7 +116,18 @@ class Host(Protocol):
         """Return those of the texts that the transcript holds after its last compaction."""
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
-        """List the transcripts on this machine. Each is named for its session."""
+        """List the transcripts on this machine. One in a database is no file, so only its host can tell about it."""
+
+    def beside(self, transcript: Path) -> Iterable[Path]:
+        """List the transcripts that this one may be a fork of."""
+        return transcript.parent.glob(f"*{transcript.suffix}")
+
+    def session_of(self, transcript: Path) -> str:
+        return transcript.stem
+
+    def find_transcript(self, caller: Caller, session: str) -> str:
+        """Return the session's transcript, on a host whose events do not name it."""
+        return ""
 
     def origin(self, transcript: Path) -> Origin | None: ...
 
@@ -104,6 +137,30 @@ class Host(Protocol):
             return transcript.stat().st_size
         except OSError:
             return 0
+
+    def modified(self, transcript: Path) -> float:
+        """Return when the transcript last changed, or zero if it is gone."""
+        try:
+            return transcript.stat().st_mtime
+        except OSError:
+            return 0.0
+
+    def ending(self, transcript: Path, size: int) -> str:
+        """Return a digest of what stands just before that offset. It changes when the transcript is rewritten."""
+        with suppress(OSError), transcript.open("rb") as file:
+            start = file.seek(max(size - _ENDING_BYTES, 0))
+            return hashlib.sha256(file.read(size - start)).hexdigest()[:16]
+        return ""
+
+    def unread(self, transcript: Path, offset: int) -> int:
+        """Return how much follows the offset. A last line that was cut short does not count: it will never be read."""
+        if (size := self.size(transcript)) <= offset:
+            return 0 if size == offset else size
+        with suppress(OSError), transcript.open("rb") as file:
+            file.seek(offset)
+            if any(b"\n" in chunk for chunk in iter(partial(file.read, 2**16), b"")):
+                return size - offset
+        return 0
 
     def resume_command(self, session: str) -> list[str]:
         """Return the command that continues the session, when it is run in the session's folder."""

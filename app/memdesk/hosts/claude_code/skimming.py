@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from memdesk.hosts.claude_code.transcripts import EDIT_TOOLS, TASK_TOOLS, Json, LineReader, decode
+from memdesk.hosts.claude_code.transcripts import LineReader
 from memdesk.hosts.protocol import FIRST_PROMPTS, LAST_PROMPTS
+from memdesk.hosts.turns import EDIT_TOOLS, TASK_TOOLS
 from memdesk.model.conversation import Turn
-from memdesk.text.strings import string
 
 _HEAD_BYTES = 4 * 2**20
 _TAIL_BYTES = 16 * 2**20
@@ -26,7 +26,6 @@ _RESULT = re.compile(rb'"tool_use_id": ?"([^"]*)"')
 _FAILED = re.compile(rb'"is_error": ?true')
 _COMMAND = re.compile(rb'"command": ?"[^"\\]*(?:\\.[^"\\]*)*"')
 _EDIT_OR_TASK = re.compile(f'"name": ?"(?:{"|".join(EDIT_TOOLS | TASK_TOOLS)})"'.encode())
-_CREATED = re.compile(r"Task #(\S+) created")
 
 
 def skim(transcript: Path) -> tuple[list[Turn], bool]:
@@ -40,29 +39,6 @@ def skim(transcript: Path) -> tuple[list[Turn], bool]:
     # Tool calls of the head are left out: what became of them is in the part that was not read.
     prompts = [turn for turn in _read(_relevant(head[:_HEAD_LINES])) if turn.role == "user"]
     return prompts + _read(_relevant(lines[-_TAIL_LINES:])), bool(head)
-
-
-def open_tasks(turns: Sequence[Turn]) -> list[str]:
-    """List the unfinished tasks. The client writes them either as a whole list or one at a time."""
-    todos: list[Json] = []
-    tasks: dict[str, Json] = {}
-    for turn in turns:
-        if turn.tool not in TASK_TOOLS or turn.failed or turn.interrupted:
-            continue
-        given = decode(turn.command.encode())  # Empty if it was too long to be kept whole.
-        if turn.tool == "TodoWrite":
-            listed = given.get("todos")
-            todos = [todo for todo in listed if isinstance(todo, dict)] if isinstance(listed, list) else []
-        elif turn.tool == "TaskCreate" and (created := _CREATED.match(turn.text)):
-            tasks[created[1]] = given
-        elif turn.tool == "TaskUpdate":
-            tasks.setdefault(str(given.get("taskId")), {}).update(given)
-    return [
-        f"{title} (in progress)" if task.get("status") == "in_progress" else title
-        for task in (*todos, *tasks.values())
-        if (title := string(task.get("content") or task.get("subject")))
-        and task.get("status") not in ("completed", "deleted")
-    ]
 
 
 def _relevant(lines: Sequence[bytes]) -> list[bytes]:
