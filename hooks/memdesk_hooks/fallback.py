@@ -28,7 +28,8 @@ def run_without_service(host: str, event: str, payload: bytes, deadline: float) 
 
 def spool_failure(event: str, payload: bytes, cause: str, env: Mapping[str, str], cwd: str) -> str:
     """Spool a failed hook for the next sweep, without any of the session's text. Returns what the hook prints."""
-    entry = {"event": event, "folder": cwd, "cause": cause} | {n: env[n] for n in paths.SESSION_VARIABLES if n in env}
+    entry = {"event": event, "folder": cwd, "cause": cause}
+    entry |= {name: env[name] for name in (*paths.SESSION_VARIABLES, paths.HOST) if name in env}
     with contextlib.suppress(ValueError, AttributeError, RecursionError):
         fields = json.loads(payload)
         entry |= {key: fields[key] for key in ("session_id", "transcript_path") if isinstance(fields.get(key), str)}
@@ -38,5 +39,10 @@ def spool_failure(event: str, payload: bytes, cause: str, env: Mapping[str, str]
         entry["ended"] = "yes"
     spool.write(paths.home(env, cwd), entry)
     if event == "SessionStart":
-        return json.dumps({"systemMessage": f"memdesk is not working: {cause}"})
+        return user_message(env.get(paths.HOST, ""), f"memdesk is not working: {cause}")
     return ""
+
+
+def user_message(host: str, text: str) -> str:
+    """Return what a hook prints to have the agent show the text to the user."""
+    return json.dumps({"type": "progress", "message": text} if host == "copilot" else {"systemMessage": text})

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 DEFAULT_HOST = "claude"
 """The agent that a hook belongs to when its command names none."""
 
+HOST = "MEMDESK_HOST"
+"""Names the agent in the hooks and the MCP server of every agent but the default one."""
+
 NESTED = "MEMDESK_NESTED"
 """Set for memdesk's own model calls, inside which hooks do nothing."""
 

@@ -11,9 +11,17 @@ WAIT = 3.1
 """Seconds to wait for the reply. The rest of a hook's four seconds is for starting Python and writing the spool."""
 
 _MAX_BYTES = 32_000_000
+_OF_CLAUDE_CODE = ("CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_MESSAGING_SOCKET")
+"""An agent that was started from Claude Code inherits these, but is not in that session."""
 
 
 def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
+    if host != paths.DEFAULT_HOST:
+        os.environ[paths.HOST] = host
+        for name in _OF_CLAUDE_CODE:
+            os.environ.pop(name, None)
+    else:
+        os.environ.pop(paths.HOST, None)
     env = dict(os.environ)
     if env.get(paths.NESTED):
         return
@@ -26,6 +34,8 @@ def relay(event: str, host: str = paths.DEFAULT_HOST) -> None:
         from memdesk_hooks.fallback import spool_failure
 
         text = spool_failure(event, payload, text, env, cwd)
+    if not text and "CURSOR_VERSION" in env and host in (paths.DEFAULT_HOST, "cursor"):
+        text = "{}"  # Cursor is reported to block a tool whose hook prints no JSON.
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
 

@@ -19,8 +19,17 @@ AGENT_VARIABLES = (
     "COPILOT_CLI",
     "COPILOT_AGENT_SESSION_ID",
     "CURSOR_AGENT",
+    paths.HOST,
 )
 """Coding agents set one of these for the commands that they run."""
+_SESSION_IDS = {
+    "CLAUDE_CODE_SESSION_ID": "claude",
+    "CODEX_SESSION_ID": "codex",
+    "CODEX_THREAD_ID": "codex",
+    "OPENCODE_SESSION_ID": "opencode",
+    "COPILOT_AGENT_SESSION_ID": "copilot",
+}
+"""The variables in which agents name their session. Gemini CLI tells only its hooks."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +67,22 @@ class Caller:
 
     @property
     def session(self) -> str | None:
-        """The id of the Claude Code session that the caller runs in."""
-        return self.env.get("CLAUDE_CODE_SESSION_ID") or None
+        """The id of the agent's session that the caller runs in."""
+        return next(filter(None, (self.env.get(name) for name in self._own_session_ids)), None)
+
+    @property
+    def host(self) -> str:
+        """The name of the agent that the caller runs in. Where nothing tells, it is the default one."""
+        named = (host for name, host in _SESSION_IDS.items() if self.env.get(name))
+        return self.env.get(paths.HOST) or next(named, "gemini" if self.env.get("GEMINI_CLI") else paths.DEFAULT_HOST)
+
+    def in_session(self, session: str) -> "Caller":
+        return Caller({**self.env, self._own_session_ids[0]: session}, self.cwd)
+
+    @property
+    def _own_session_ids(self) -> list[str]:
+        """An agent that another one started inherits that one's variables too."""
+        return [name for name, host in _SESSION_IDS.items() if host == self.host] or ["MEMDESK_SESSION_ID"]
 
     def path(self, text: str | Path) -> Path:
         """Make a path absolute, as the caller's shell would."""

@@ -27,7 +27,7 @@ def read_brief(
     host: Host, transcript: Path, root: Path, allowed: Callable[[Sequence[Turn]], list[Turn]] = list
 ) -> Brief:
     """Read a brief from the `allowed` turns, naming files relative to `root`. It is empty without a transcript."""
-    if not transcript.is_file():
+    if transcript.is_dir() or not host.size(transcript):
         return Brief()
     turns, partial = host.skim(transcript)
     turns = allowed(without_rewound(turns))

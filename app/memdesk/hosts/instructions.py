@@ -1,4 +1,4 @@
-"""The files in which people instruct coding agents, such as CLAUDE.md, and which of them Claude Code loads."""
+"""The files in which people instruct coding agents, such as CLAUDE.md, and which of them each agent loads."""
 
 import os
 import re
@@ -13,11 +13,23 @@ MEMORY_INDEX = "MEMORY.md"
 
 _CLAUDE_NAMES = ("CLAUDE.md", "CLAUDE.local.md")
 _NAMES = (*_CLAUDE_NAMES, "AGENTS.md", "AGENTS.override.md", "GEMINI.md", "copilot-instructions.md", ".cursorrules")
+_LOADED_BY = {
+    "codex": ("AGENTS.md",),
+    "gemini": ("GEMINI.md",),
+    "opencode": ("AGENTS.md",),
+    "copilot": ("AGENTS.md", ".github/copilot-instructions.md"),
+}
+"""The files of a repository that each other agent is sure to load."""
 _RULE_FILE = re.compile(r"/\.(?:claude|cursor)/rules/.*\.md$|\.mdc$|\.instructions\.md$")
 _IMPORT = re.compile(r"(`+).*?\1|(?<![^\s(])@([\w~./-]*[\w-])", re.S)
 _MAX_HOPS = 5
 _MAX_INDEX_LINES = 200
 """Claude Code follows imports this deep, and reads this much of auto memory's index."""
+
+
+def instruction_file(host: str | None) -> str:
+    """Return the name of the file that the agent reads in every session."""
+    return _LOADED_BY.get(host or "", _CLAUDE_NAMES)[0]
 
 
 def is_instruction_file(caller: Caller, path: Path) -> bool:
@@ -53,12 +65,16 @@ def memory_index(caller: Caller, main: Path) -> Path:
 
 
 def loaded_files(caller: Caller, folder: Path, main: Path, also: Iterable[Path] = ()) -> dict[Path, str]:
-    """Map each file that Claude Code loads for a session in `folder` to the text that it loads, by its real path.
+    """Map each file that the caller's agent loads in `folder` to the text that it loads, by its real path.
 
     AGENTS.md loads where a project has no CLAUDE.md. A file further down loads once the agent works beside it, and
     counts if `also` names it.
     """
     folders = [folder, *folder.parents]
+    if caller.host in _LOADED_BY:
+        top = next((at for at, one in enumerate(folders) if (one / ".git").exists()), 0)
+        paths = (one / name for one in folders[: top + 1] for name in _LOADED_BY[caller.host])
+        return {path.resolve(): text for path in paths if (text := read_text(path))}
     files = [one / name for one in folders for name in (*_CLAUDE_NAMES, ".claude/CLAUDE.md")]
     has_own = any(os.path.isfile(file) for file in files if file.parent != caller.claude_dir)
     files += [] if has_own else [one / "AGENTS.md" for one in folders]

@@ -1,4 +1,4 @@
-"""Ignores variables from a repository's own Claude Code settings, so that a clone cannot reconfigure memdesk."""
+"""Ignores variables from a repository's own settings for an agent, so that a clone cannot reconfigure memdesk."""
 
 import json
 import os
@@ -18,6 +18,7 @@ PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|CO
 _REROUTING = re.compile(rf"ANTHROPIC_\w*BASE_URL|{PROVIDER.pattern}")
 """A project that uses another provider must not have its conversations distilled by the usual one."""
 _MAX_FILE_BYTES = 4_000_000
+_ASSIGNED = re.compile(r"^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:]", re.MULTILINE)
 _OFF = ("off", "false", "no", "0")
 _ALLOWED = {
     "MEMDESK_CAPTURE": _OFF,
@@ -50,7 +51,9 @@ def without_project_env(caller: Caller, start: Path | None = None) -> Caller:
         env["MEMDESK_DISTILLER"] = "rules"
     trusted = Caller(env, caller.cwd)
     if trusted.home != caller.home:
-        raise MemdeskError("This project's .claude settings move memdesk's home. Set that in your own settings only.")
+        raise MemdeskError(
+            "This project's settings for its agent move memdesk's home. Set that in your own settings only."
+        )
     return trusted
 
 
@@ -67,6 +70,9 @@ def _variables_set_in(caller: Caller, folder: str) -> set[str]:
         path = f"{folder}/.claude/{name}"
         with suppress(OSError, ValueError, AttributeError, RecursionError), open(path, "rb") as file:
             names |= json.loads(file.read(_MAX_FILE_BYTES)).get("env", {}).keys()
+    for name in (".gemini/.env", ".env") if caller.host == "gemini" else ():  # It loads them for its hooks too.
+        with suppress(OSError), open(f"{folder}/{name}", errors="replace") as text:
+            names.update(_ASSIGNED.findall(text.read(_MAX_FILE_BYTES)))
     with suppress(OSError):
         if names and os.path.samefile(folder, caller.user_home):
             return set()

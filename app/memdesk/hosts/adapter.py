@@ -1,0 +1,191 @@
+"""What the adapters of Codex CLI, Gemini CLI, OpenCode and Copilot CLI share. Their hooks follow Claude Code's."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from memdesk.config.caller import Caller
+from memdesk.hosts import config_files, turns
+from memdesk.hosts.claude_code.settings import is_ours
+from memdesk.hosts.install_steps import (
+    SHIPPED,
+    Change,
+    SkillFile,
+    Step,
+    add_guide,
+    apply_steps,
+    faults_in,
+    remove_guide,
+    try_hooks,
+)
+from memdesk.hosts.json_lines import Json, as_object, decode
+from memdesk.hosts.protocol import FIRST_PROMPTS, STARTS, Event, Findings, Host
+from memdesk.model.conversation import Turn
+from memdesk.model.errors import MemdeskError
+from memdesk.text.strings import count, string
+
+Plan = Callable[[], Step]
+
+_HEAD_CHARS = 100_000
+_SKIMMED_BYTES = 4 * 2**20
+_REPLY_BYTES = 2**17
+_MAX_PATCHED = 30
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+_INPUTS = {"filePath": "file_path", "dir_path": "path"}
+
+
+class Adapter(Host):
+    context_limit = 10_000
+    tools: Mapping[str, str]
+    """Claude Code's name for each of the host's tools."""
+
+    tool_kind = staticmethod(turns.tool_kind)
+    open_tasks = staticmethod(turns.open_tasks)
+
+    @abstractmethod
+    def folder(self, caller: Caller) -> Path:
+        """Return the folder of the user's configuration of this agent."""
+
+    @abstractmethod
+    def hooks_path(self, caller: Caller) -> Path: ...
+
+    @abstractmethod
+    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
+        """List what adds or removes the hooks and the MCP server. The hooks come first."""
+
+    @abstractmethod
+    def result(self, fields: Json) -> tuple[str, bool]:
+        """Return a tool's output, and whether it failed, from the event that follows the call."""
+
+    def is_present(self, caller: Caller) -> bool:
+        return self.folder(caller).is_dir() or bool(caller.which(self.name))
+
+    def detect(self, caller: Caller) -> bool:
+        path = self.hooks_path(caller)
+        return path.is_file() and is_ours(path.read_text("utf-8", "replace").replace("\\\\", "/"))
+
+    def install(self, caller: Caller, *, dry_run: bool = False) -> list[str]:
+        steps = [plan() for plan in self.plans(caller, adding=True)]
+        return apply_steps([*steps, add_guide(self._skill(caller))], dry_run=dry_run)
+
+    def uninstall(self, caller: Caller) -> list[str]:
+        steps, skill = [plan() for plan in self.plans(caller, adding=False)], self._skill(caller)
+        steps = [step for step in steps if isinstance(step, Change)]
+        return apply_steps(steps if skill.state == "absent" else [*steps, remove_guide(skill)])
+
+    def problems(self, caller: Caller) -> list[str]:
+        return faults_in([*self.plans(caller, adding=True), partial(add_guide, self._skill(caller))])
+
+    def commands(self) -> dict[str, str]:
+        """Return the command that `install` writes for each event."""
+        return {event: config_files.hook_command(self.name, event, kind) for event, kind in self.events.items()}
+
+    def installed_commands(self, caller: Caller) -> dict[str, list[str]]:
+        return config_files.hook_commands(config_files.read_json(self.hooks_path(caller)))
+
+    def obstacles(self, caller: Caller) -> Findings:
+        """Yield what keeps the agent from running hooks that are wired."""
+        yield from ()
+
+    def check_hooks(self, caller: Caller, root: Path) -> Findings:
+        found = self.installed_commands(caller)
+        problems = [
+            f"{event} is wired {count(len(found.get(event, ())), 'time')}. Run `memdesk init`."
+            for event in self.events
+            if len(found.get(event, ())) != 1
+        ]
+        if not problems:
+            problems = try_hooks(
+                caller, {event: config_files.shell_arguments(found[event][0]) for event in self.events}
+            )
+        yield from (("broken", problem) for problem in problems)
+        if not problems:
+            yield "ok", f"All {len(self.events)} run as they are wired in {self.hooks_path(caller)}."
+        yield from self.obstacles(caller)
+
+    def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
+        fields, kind = decode(payload), self.events[name]
+        # Copilot CLI gives a subagent's own id as `session_id`, and spells that otherwise at its start.
+        session = string(fields.get("sessionId") or fields.get("parent_agent_id") or fields.get("session_id"))
+        cwd, subagent = string(fields.get("cwd")), string(fields.get("agent_id"))
+        if not re.fullmatch(r"\w[\w.:-]{0,199}", session):
+            raise MemdeskError(f"The {name} hook got input that is not an event of {self.title}. Run `memdesk doctor`.")
+        # A subagent's event may name its own transcript, which must not take the place of the session's.
+        transcript = "" if subagent else string(fields.get("transcript_path")) or self.find_transcript(caller, session)
+        reply = string(fields.get("last_assistant_message") or fields.get("prompt_response"))
+        if kind == "stop" and not reply and transcript:
+            last = self.tail_turns(Path(transcript), _REPLY_BYTES)[-1:]
+            reply = "".join(turn.text for turn in last if turn.role == "assistant")
+        calls = []
+        if kind in ("command", "tool"):
+            output, failed = self.result(fields) if kind == "tool" else ("", False)
+            for call in self.calls(string(fields.get("tool_name")), fields.get("tool_input"), cwd):
+                whole = call.arguments[0] if call.tool_kind == "shell" and not call.file else call.command
+                calls.append(replace(call, text=output, command=whole, cwd=cwd, failed=failed))
+        return Event(
+            kind=kind,
+            name=name,
+            session=session,
+            transcript=transcript,
+            folder=caller.path(cwd),
+            cwd=cwd,
+            subagent=subagent,
+            start=STARTS.get(string(fields.get("source")), "new"),
+            prompt=turns.without_wrappers(string(fields.get("prompt"))),
+            automatic=kind == "prompt" and bool(subagent),
+            reply=reply,
+            calls=tuple(calls),
+            ends_round=True,
+        )
+
+    def reply(self, event: Event, context: str, message: str) -> str:
+        reply: Json = {"systemMessage": message} if message else {}
+        if context:
+            reply |= self.denial(event, context) if event.kind == "command" else self.context(event, context)
+        return json.dumps(reply) if reply else ""
+
+    def context(self, event: Event, text: str) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+
+    def denial(self, event: Event, reason: str) -> Json:
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": event.name, **decision}}
+
+    def calls(self, tool: str, given: object, cwd: str) -> list[Turn]:
+        """Translate a tool call. A patch becomes an edit of each of its files."""
+        tool, inputs = self.tools.get(tool, tool[:200]), {_INPUTS.get(k, k): v for k, v in as_object(given).items()}
+        if tool in ("Read", "Edit", "Write"):
+            inputs["file_path"] = inputs.get("file_path") or inputs.get("path")
+        if tool == "Edit" and not inputs["file_path"]:
+            files = dict.fromkeys(file for text in turns.strings_in(given) for file in _PATCHED.findall(text))
+            return [turns.tool_call(tool, {"file_path": file}, cwd) for file in list(files)[:_MAX_PATCHED]]
+        if tool == "Bash" and (folder := string(inputs.get("workdir") or inputs.get("path"))):
+            cwd = str(Path(cwd, folder))
+        return [turns.tool_call(tool, inputs, cwd)]
+
+    def finished(
+        self, tool: str, given: object, cwd: str, output: str, *, failed: bool, ran: bool = True
+    ) -> list[Turn]:
+        """Translate a call in a transcript. One that the user or a guard stopped has no output."""
+        text = turns.without_wrappers(output)
+        return [
+            turns.with_output(call, text, failed=failed) if ran else replace(call, interrupted=True)
+            for call in self.calls(tool, given, cwd)
+        ]
+
+    def find_in_context(self, transcript: Path, texts: Iterable[str]) -> set[str]:
+        return set()  # Only a fork asks, which at worst is given a record again.
+
+    def skim(self, transcript: Path) -> tuple[list[Turn], bool]:
+        tail = self.tail_turns(transcript, _SKIMMED_BYTES)
+        if self.size(transcript) <= _SKIMMED_BYTES:
+            return tail, False
+        head: Sequence[Turn] = self.read_turns(transcript, 0, _HEAD_CHARS).turns
+        return [turn for turn in head if turn.role == "user"][:FIRST_PROMPTS] + tail, True
+
+    def _skill(self, caller: Caller) -> SkillFile:
+        return SkillFile("skill", SHIPPED / "SKILL.md", self.folder(caller) / "skills" / "memdesk" / "SKILL.md")
