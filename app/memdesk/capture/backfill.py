@@ -8,7 +8,8 @@ from pathlib import Path
 from memdesk.capture.distillers.llm import INSTRUCTIONS
 from memdesk.capture.excerpts import CALL_CHARS, MAX_READ_CHARS
 from memdesk.capture.pipeline import capture
-from memdesk.hosts import get_host
+from memdesk.hosts import all_hosts
+from memdesk.hosts.protocol import Host
 from memdesk.llm.backends import choose_model
 from memdesk.llm.protocol import CHARS_PER_TOKEN, formatted_length, price_of
 from memdesk.model.activity import Capture, Project, Session
@@ -28,6 +29,7 @@ class PastSession:
     """An earlier session with text to capture. Its `workspace` is at the session's folder."""
 
     workspace: Workspace
+    host: Host
     id: str
     path: Path
     offset: int
@@ -36,6 +38,11 @@ class PastSession:
     ended_at: float
     kept: int
     """Characters in excerpts that an earlier capture left waiting for a model."""
+
+    @property
+    def session(self) -> Session:
+        """Asking for it registers the folder's project."""
+        return replace(self.workspace.new_session(self.id, self.started_at, str(self.path)), host=self.host.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,31 +58,29 @@ def past_sessions(
 
     `project` is a project's id. None takes all of them.
     """
-    queue, host, since, until = runtime.queue, get_host(), since or 0, until or math.inf
+    queue, since, until = runtime.queue, since or 0, until or math.inf
     wanted = None if project is None else projects.get(queue, project)
     known, kept = {one.id: one for one in sessions.list_recent(queue)}, capture_progress.waiting_characters(queue)
     found = []
-    for path in host.transcripts(workspace.caller):
-        if not path.is_file() or (stat := path.stat()).st_mtime < since or not (origin := host.origin(path)):
+    for host, path in ((one, path) for one in all_hosts() for path in one.transcripts(workspace.caller)):
+        if (modified := host.modified(path)) < since or not (origin := host.origin(path)):
             continue
-        session = known.get(path.stem)
-        offset, started = session.offset if session else 0, origin.started_at or stat.st_mtime
+        session = known.get(id := host.session_of(path))
+        offset, size, started = session.offset if session else 0, host.size(path), origin.started_at or modified
         there = runtime.for_session(workspace, session, asker="user") if session else workspace.at(origin.folder)
-        left = offset != stat.st_size or path.stem in kept
+        left = offset != size or id in kept
         if left and since <= started < until and there.rule.capture and _belongs(there, session, wanted):
-            waiting = kept.get(path.stem, 0)
-            found.append(PastSession(there, path.stem, path, offset, stat.st_size, started, stat.st_mtime, waiting))
+            found.append(PastSession(there, host, id, path, offset, size, started, modified, kept.get(id, 0)))
     return sorted(found, key=lambda past: past.started_at)
 
 
 def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> list[Capture]:
     prompts, last = 0, 0.0
-    for turns in _read_turns(past.path, 0):
+    for turns in _read_turns(past, 0):
         prompts += sum(turn.role == "user" and not turn.interrupted for turn in turns)
         last = max([last, *(turn.at for turn in turns)])
     ended = min(last or past.ended_at, past.ended_at)  # Copying a transcript gives its file a later time.
-    session = past.workspace.new_session(past.id, past.started_at, str(past.path))
-    sessions.add_backfilled(runtime.queue, replace(session, seen_at=ended, ended_at=ended, prompts=prompts))
+    sessions.add_backfilled(runtime.queue, replace(past.session, seen_at=ended, ended_at=ended, prompts=prompts))
     return capture(runtime, past.workspace, past.id, progress)
 
 
@@ -83,14 +88,14 @@ def estimate(past: PastSession) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
     if (model := choose_model(past.workspace)) is None:
         return Estimate()
-    characters = past.kept + sum(map(formatted_length, _read_turns(past.path, past.offset)))
+    characters = past.kept + sum(map(formatted_length, _read_turns(past, past.offset)))
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
     return Estimate(calls, price_of(model, read, written))
 
 
-def _read_turns(path: Path, offset: int) -> Iterator[Sequence[Turn]]:
-    while (stretch := get_host().read_turns(path, offset, MAX_READ_CHARS)).end != offset:
+def _read_turns(past: PastSession, offset: int) -> Iterator[Sequence[Turn]]:
+    while (stretch := past.host.read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
         yield stretch.turns
         offset = stretch.end
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memdesk.capture.pipeline import CaptureRun, session_lock
 from memdesk.db.files import hold_lock
-from memdesk.hosts import get_host
+from memdesk.hosts import get_host, transcript_size
 from memdesk.hosts.brief import read_brief
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
@@ -62,8 +62,8 @@ def list_uncaptured(
     own = {id for id, *_ in sessions.offsets(runtime.queue, project, *when)} if project else set()
     return [
         id
-        for id, path, offset, over in sessions.offsets(runtime.queue, None, *when)
-        if id in kept or ((over or not idle) and sessions.transcript_size(path) not in (0, offset))
+        for id, host, path, offset, over in sessions.offsets(runtime.queue, None, *when)
+        if id in kept or ((over or not idle) and transcript_size(host, path) not in (0, offset))
         if project is None or id in own or _worked_in(runtime.queue, workspace, id)
     ]
 
@@ -73,7 +73,7 @@ def _worked_in(queue: Queue, workspace: Workspace, id: str) -> bool:
     session = sessions.get(queue, id)
     if not session or not workspace.checkout.is_git or workspace.at(session.folder).main == workspace.main:
         return False
-    folders = {turn.cwd for turn in get_host().tail_turns(Path(session.transcript), _TAIL_BYTES)}
+    folders = {turn.cwd for turn in get_host(session.host).tail_turns(Path(session.transcript), _TAIL_BYTES)}
     return any(workspace.at(folder).main == workspace.main for folder in folders if folder)
 
 
@@ -97,9 +97,11 @@ def _sweep_session(runtime: Runtime, workspace: Workspace, id: str) -> None:
 
 def _wait_for_reply(session: Session) -> None:
     """Wait for the turn's last reply, which the client may write after it fires Stop."""
-    deadline = time.monotonic() + _REPLY_SECONDS
+    host, path, deadline = get_host(session.host), Path(session.transcript), time.monotonic() + _REPLY_SECONDS
+    while host.writes_late and host.modified(path) < session.seen_at and time.monotonic() < deadline:
+        time.sleep(0.1)
     while session.last_reply and time.monotonic() < deadline:
-        turns = get_host().tail_turns(Path(session.transcript), _REPLY_BYTES)
+        turns = host.tail_turns(path, _REPLY_BYTES)
         if not turns or turns[-1].role == "assistant" or turns[-1].at > session.seen_at:
             return
         time.sleep(0.1)
@@ -111,14 +113,14 @@ def _propose_note(queue: Queue, workspace: Workspace, session: Session, now: flo
     if not settings.auto_notes or not workspace.rule.capture:
         return
     key, last_note_key = f"note of {session.id}", f"last note in {workspace.project.id}"
-    last = max([session.seen_at, *(turn.at for turn in get_host().tail_turns(path, _TAIL_BYTES))])
+    last = max([session.seen_at, *(turn.at for turn in get_host(session.host).tail_turns(path, _TAIL_BYTES))])
     due = key_values.is_due(queue, last_note_key, last, settings.auto_note_gap_minutes * 60)
     if not due or candidates.with_key(queue, key) or capture_progress.get(queue, session.id).was_paused:
         return
     minutes = (last - session.started_at) / 60
     if minutes < settings.auto_note_minutes:
         return
-    brief = read_brief(get_host(), path, workspace.root, workspace.allowed)
+    brief = read_brief(get_host(session.host), path, workspace.root, workspace.allowed)
     if not brief.goal or any(words.casefold() in brief.goal.casefold() for words in settings.auto_note_excludes):
         return
     parts = {

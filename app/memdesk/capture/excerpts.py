@@ -1,12 +1,10 @@
 """Reads a transcript as redacted excerpts, without the turns that were paused, withheld, rewound or copied."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memdesk.hosts import get_host
+from memdesk.hosts import get_host, transcript_size
 from memdesk.hosts.protocol import Stretch
 from memdesk.llm.protocol import format_turns, formatted_length
 from memdesk.model.activity import Session
@@ -24,7 +22,6 @@ _EARLIER_TURNS = 48
 _EARLIER_BYTES = 2**20
 _EARLIER_CHARS = 3000
 """How much of the earlier turns a model is sent. The rules get all of them."""
-_ENDING_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +39,15 @@ class TranscriptReader:
 
     def __init__(self, queue: Queue, workspace: Workspace, session: Session) -> None:
         self._queue, self._workspace, self._session = queue, workspace, session
-        self._host, self._path = get_host(), Path(session.transcript)
+        self._host, self._path = get_host(session.host), Path(session.transcript)
 
     def begin(self) -> int:
         """Return the offset to read from: zero if the transcript was rewritten, since handled lines are known by id."""
-        id, size = self._session.id, sessions.transcript_size(self._session.transcript)
-        state, ending = capture_progress.get(self._queue, id), self._ending(size)
+        id, size = self._session.id, transcript_size(self._session.host, self._session.transcript)
+        state, ending = capture_progress.get(self._queue, id), self._host.ending(self._path, size)
         if size and (size, ending) != (state.size, state.ending):
             with self._queue.transaction() as transaction:
-                if state.size and state.ending != self._ending(state.size):
+                if state.size and state.ending != self._host.ending(self._path, state.size):
                     sessions.start_over(transaction, id, size)
                     capture_progress.change(transaction, id, scanned=0, gathered=0)
                     self._session = replace(self._session, offset=0)
@@ -136,12 +133,12 @@ class TranscriptReader:
 
     def _mark_pauses_of_parents(self) -> None:
         """A fork does not name its parent, whose pauses may be unmarked. So mark those of every session beside it."""
-        beside = {path.stem: path for path in self._path.parent.glob(f"*{self._path.suffix}")}
+        beside = {self._host.session_of(path): path for path in self._host.beside(self._path)}
         for id in sessions.paused_among(self._queue, beside.keys() - {self._session.id}):
             self._mark_pauses_in(beside[id], id)
 
     def _mark_pauses_in(self, path: Path, id: str) -> None:
-        for start, end in sessions.unmarked_pauses(self._queue, id, sessions.transcript_size(str(path))):
+        for start, end in sessions.unmarked_pauses(self._queue, id, self._host.size(path)):
             offset, known_id = start, id if sessions.get(self._queue, id) else None
             while offset < end and (stretch := self._host.read_turns(path, offset, MAX_READ_CHARS)).end > offset:
                 if stretch.end > end:
@@ -149,12 +146,6 @@ class TranscriptReader:
                 capture_progress.add_lines(self._queue, known_id, (turn.uuid for turn in stretch.turns), skipped=True)
                 offset = stretch.end
             sessions.pause_marked(self._queue, id, start, offset)
-
-    def _ending(self, size: int) -> str:
-        with suppress(OSError), self._path.open("rb") as file:
-            start = file.seek(max(size - _ENDING_BYTES, 0))
-            return hashlib.sha256(file.read(size - start)).hexdigest()[:16]
-        return ""
 
     def _known(self, turns: Sequence[Turn]) -> dict[str, bool]:
         """Return the uuids of the turns that have been dealt with, each with whether it was skipped."""

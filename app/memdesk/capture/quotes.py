@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from memdesk.capture.excerpts import MAX_READ_CHARS, TranscriptReader
-from memdesk.hosts import get_host
+from memdesk.hosts import get_host, transcript_size
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Turn, without_rewound
@@ -31,7 +31,7 @@ def turns_around(runtime: Runtime, reviewer: Workspace, candidate: Candidate) ->
     workspace = runtime.for_session(reviewer, session, asker="user")
     if workspace.rule.off:
         raise MemdeskError(f"memdesk is off in {workspace.folder}, so its transcripts are not read.")
-    if not Path(session.transcript).is_file():
+    if not transcript_size(session.host, session.transcript):
         raise MemdeskError("Its transcript is gone. Enter shows the quote and the lines that were kept with it.")
     turns = _readable_turns(runtime.queue, workspace, session)
     # The quote was taken from redacted text, so only a part of it may be in the transcript.
@@ -48,8 +48,8 @@ def turns_around(runtime: Runtime, reviewer: Workspace, candidate: Candidate) ->
 def _readable_turns(queue: Queue, workspace: Workspace, session: Session) -> list[Turn]:
     """Leave out what capture skipped or would skip, and what today's folder rules withhold."""
     turns: list[Turn] = []
-    offset = 0
-    while (stretch := get_host().read_turns(Path(session.transcript), offset, MAX_READ_CHARS)).end > offset:
+    host, offset = get_host(session.host), 0
+    while (stretch := host.read_turns(Path(session.transcript), offset, MAX_READ_CHARS)).end > offset:
         turns += stretch.turns
         offset = stretch.end
     TranscriptReader(queue, workspace, session).mark_pauses()

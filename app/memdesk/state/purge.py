@@ -1,7 +1,7 @@
 """Deleting from the queue: every trace of purged records, and old activity."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Connection, Table, func, literal_column, or_, select
@@ -11,7 +11,6 @@ from memdesk.model.candidates import RecordChange
 from memdesk.model.records import Record, to_row
 from memdesk.state import candidates, dispositions, tables
 from memdesk.state.database import Queue, writes
-from memdesk.state.sessions import transcript_size
 from memdesk.text.words import terms
 
 _c, _d, _s = tables.candidates.c, tables.dispositions.c, tables.sessions.c
@@ -53,13 +52,18 @@ def forget(db: Connection, records: Sequence[Record], whole_project: str | None)
     db.execute(tables.sessions.update().values(last_prompt="", last_reply=""))
 
 
-def reap(queue: Queue, now: float, activity_days: int, *, apply: bool) -> dict[str, int]:
-    """Delete old activity and empty sessions, and count them by name. Without `apply`, only count them."""
+def reap(
+    queue: Queue, now: float, activity_days: int, size_of: Callable[[str, str], int], *, apply: bool
+) -> dict[str, int]:
+    """Delete old activity and empty sessions, and count them by name. Without `apply`, only count them.
+
+    `size_of` takes a host's name and a transcript.
+    """
     old = now - activity_days * 86_400
     # A session that is still in use keeps its servings, or it would be given the same records again.
     in_use = select(_s.id).where(_s.seen_at >= old)
     stale = (tables.recalls.c.at < old) & tables.recalls.c.session.not_in(in_use)
-    empty = _empty_sessions(queue, now)
+    empty = _empty_sessions(queue, now, size_of)
     expired: dict[str, tuple[Table, ColumnElement[bool]]] = {
         "servings": (tables.servings, tables.servings.c.recall.in_(select(tables.recalls.c.id).where(stale))),
         "recalls": (tables.recalls, stale),
@@ -97,13 +101,13 @@ def _is_in(column: ColumnElement[object], values: Collection[object]) -> ColumnE
     return column.in_(select(listed.c.value))
 
 
-def _empty_sessions(queue: Queue, now: float) -> list[str]:
+def _empty_sessions(queue: Queue, now: float, size_of: Callable[[str, str], int]) -> list[str]:
     """List the sessions that never had a prompt, a serving, a candidate or a cost, and have nothing to capture."""
     unused = ~or_(_s.prompts > 0, _s.hits > 0, _s.last_number > 0, _s.spend > 0, _s.offset > 0)
-    query = select(_s.id, _s.transcript).where(unused, _s.seen_at < now - _EMPTY_AFTER_DAYS * 86_400)
+    query = select(_s.id, _s.host, _s.transcript).where(unused, _s.seen_at < now - _EMPTY_AFTER_DAYS * 86_400)
     with queue.read() as db:
         rows = db.execute(query).all()
-    return [id for id, path in rows if not transcript_size(path)][:30_000]
+    return [id for id, host, path in rows if not size_of(host, path)][:30_000]
 
 
 def _row_ids(queue: Queue, table: Table, which: ColumnElement[bool]) -> Sequence[int]:

@@ -1,17 +1,16 @@
 """Sessions, and the parts of their transcripts that were written while capture was paused."""
 
-import os
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, literal, or_, select
 
+from memdesk.db import batches
 from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
+from memdesk.model.session_ids import SHORT
 from memdesk.state import key_values
 from memdesk.state.database import reads, writes
 from memdesk.state.tables import build, marks, pauses, sessions, values
@@ -47,7 +46,8 @@ def add(db: Connection, session: Session) -> None:
 def add_backfilled(db: Connection, session: Session) -> None:
     """Insert a session from before memdesk. One that it knows keeps its row, and only takes a higher prompt count."""
     if known := get(db, session.id):
-        change(db, session.id, transcript=session.transcript, prompts=max(known.prompts, session.prompts))
+        prompts = max(known.prompts, session.prompts)
+        change(db, session.id, host=session.host, transcript=session.transcript, prompts=prompts)
     else:
         add(db, session)
         key_values.put(db, _BACKFILLED + session.id, True)
@@ -70,10 +70,11 @@ def increment(db: Connection, /, session: str, **more: float) -> None:
 
 @reads
 def resolve(db: Connection, prefix: str) -> Session:
-    """Return the session with that id, or the only one whose id starts with it."""
+    """Return the session with that id, or the only one whose id starts with it or is shown as it."""
     if exact := get(db, prefix):
         return exact
-    query = select(sessions).where(_s.id.startswith(prefix, autoescape=True)).order_by(_s.id).limit(5)
+    named = _s.id.startswith(prefix, autoescape=True) | (func.substr(_s.id, -SHORT) == prefix)
+    query = select(sessions).where(named).order_by(_s.id).limit(5)
     found = [build(Session, row) for row in db.execute(query).mappings()] if prefix else []
     if not found:
         raise MemdeskError(f'No session starts with "{prefix}". `memdesk report --sessions --all` lists them.')
@@ -86,25 +87,6 @@ def resolve(db: Connection, prefix: str) -> Session:
 def is_over(now: float, idle_seconds: float) -> ColumnElement[bool]:
     """Match the sessions that have ended or gone idle. One dated in the future by a wrong clock counts as idle."""
     return or_(_s.ended_at.is_not(None), func.abs(_s.seen_at - now) > idle_seconds)
-
-
-def transcript_size(path: str) -> int:
-    """Return the file's size, or zero if it does not exist."""
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return 0
-
-
-def unread_bytes(session: Session) -> int:
-    """Return how much of the transcript capture has yet to read. A last line that was cut short never will be."""
-    if (size := transcript_size(session.transcript)) <= session.offset:
-        return 0 if size == session.offset else size
-    with suppress(OSError), open(session.transcript, "rb") as file:
-        file.seek(session.offset)
-        if any(b"\n" in chunk for chunk in iter(partial(file.read, 2**16), b"")):
-            return size - session.offset
-    return 0
 
 
 @reads
@@ -174,12 +156,21 @@ def start_over(db: Connection, session: str, size: int) -> None:
 
 
 @reads
-def offsets(db: Connection, project: str | None, now: float, idle_seconds: float) -> list[tuple[str, str, int, bool]]:
-    """List each session's id, transcript, offset and whether it is over. The most recently active comes first."""
-    query = select(_s.id, _s.transcript, _s.offset, is_over(now, idle_seconds)).order_by(_s.seen_at.desc())
+def offsets(
+    db: Connection, project: str | None, now: float, idle_seconds: float
+) -> list[tuple[str, str, str, int, bool]]:
+    """List each session's id, host, transcript, offset and whether it is over. The most recently active comes first."""
+    query = select(_s.id, _s.host, _s.transcript, _s.offset, is_over(now, idle_seconds)).order_by(_s.seen_at.desc())
     if project is not None:
         query = query.where(_s.project == project)
-    return [(id, path, offset, over) for id, path, offset, over in db.execute(query)]
+    return [(id, host, path, offset, over) for id, host, path, offset, over in db.execute(query)]
+
+
+@reads
+def hosts_of(db: Connection, ids: Collection[str]) -> dict[str, str]:
+    """Map each of the sessions that is a conversation to its agent. Notes and imports have none."""
+    query = select(_s.id, _s.host).where(_s.transcript != "")
+    return {id: host for batch in batches(ids) for id, host in db.execute(query.where(_s.id.in_(batch)))}
 
 
 def _off_key(session: str) -> str:

@@ -9,17 +9,19 @@ from memdesk.api import requests
 from memdesk.api.results import Overview, SessionSummary
 from memdesk.config.zones import zone_of
 from memdesk.events.maintenance import drain_spool
-from memdesk.hosts import get_host
+from memdesk.hosts import get_host, transcript_size
 from memdesk.hosts.brief import read_brief
 from memdesk.model.activity import Capture, Feedback, Project, Served, Session, SessionReport
 from memdesk.model.conversation import Brief
 from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import Record, format_iso
+from memdesk.model.session_ids import short_id
 from memdesk.repo import bank
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.embeddings import fetch_model
 from memdesk.search.lookup import fetch, warm_up
+from memdesk.setup import agents
 from memdesk.state import candidates, faults, projects, purge, reports, servings, sessions, spend
 from memdesk.state.database import Queue
 from memdesk.workspace import Workspace
@@ -51,7 +53,9 @@ def summarize_session(runtime: Runtime, workspace: Workspace, request: requests.
 def show_brief(runtime: Runtime, workspace: Workspace, request: requests.ReadBrief) -> tuple[str, Brief]:
     session = _find_session(runtime.queue, workspace, request.session)
     if _hidden_from_agent(workspace, session):
-        raise MemdeskError(f"Another session's conversation is unreviewed. Use `memdesk summary {session.id[:8]}`.")
+        raise MemdeskError(
+            f"Another session's conversation is unreviewed. Use `memdesk summary {short_id(session.id)}`."
+        )
     return session.id, _read_brief(workspace, session)
 
 
@@ -62,7 +66,7 @@ def give_feedback(runtime: Runtime, workspace: Workspace, request: requests.Give
     if request.session or workspace.caller.session:
         within = _find_session(runtime.queue, workspace, request.session).id
     if (serving := servings.latest_serving(runtime.queue, record.id, within)) is None:
-        where = f" in session {within[:8]}" if within else ""
+        where = f" in session {short_id(within)}" if within else ""
         raise MemdeskError(f"Record {record.id} was not served{where}. `memdesk summary` lists those that were.")
     servings.give_feedback(runtime.queue, serving, request.feedback)
     return record
@@ -120,7 +124,9 @@ def read_spend(runtime: Runtime, workspace: Workspace, request: requests.ReadSpe
 
 
 def reap(runtime: Runtime, workspace: Workspace, request: requests.Reap) -> dict[str, int]:
-    return purge.reap(runtime.queue, runtime.now(), workspace.settings.activity_days, apply=request.apply)
+    return purge.reap(
+        runtime.queue, runtime.now(), workspace.settings.activity_days, transcript_size, apply=request.apply
+    )
 
 
 def compare_queue(runtime: Runtime, workspace: Workspace, request: requests.CompareQueue) -> list[str]:
@@ -166,11 +172,11 @@ def get_model(runtime: Runtime, workspace: Workspace, request: requests.FetchMod
 
 
 def check_installed(runtime: Runtime, workspace: Workspace, request: requests.CheckInstalled) -> bool:
-    return get_host().detect(workspace.caller)
+    return bool(agents.wired(workspace.caller))
 
 
 def install(runtime: Runtime, workspace: Workspace, request: requests.Install) -> list[str]:
-    return get_host().install(workspace.caller)
+    return agents.install(workspace.caller, agents.choose(workspace.caller, lambda host: True))
 
 
 def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Session:
@@ -181,9 +187,9 @@ def _find_session(queue: Queue, workspace: Workspace, given: str | None) -> Sess
     elif latest := [one for one in sessions.list_recent(queue, project, 50) if one.transcript or one.prompts]:
         session = latest[0]
     else:
-        raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start Claude Code here.")
+        raise MemdeskError("This project has had no session yet. Run `memdesk init`, then start your agent here.")
     if workspace.actor == "agent" and session.project != project and session.id != workspace.caller.session:
-        raise MemdeskError(f"Session {session.id[:8]} is of another project. Name one of this project's.")
+        raise MemdeskError(f"Session {short_id(session.id)} is of another project. Name one of this project's.")
     workspace.at(session.folder).require_on()
     return session
 
@@ -192,17 +198,20 @@ def _session_reports(
     runtime: Runtime, workspace: Workspace, project: str | None, limit: int | None, words: str = ""
 ) -> list[SessionReport]:
     """Text that a pause or a folder rule keeps from `distill` does not count as undistilled."""
-    return [
-        replace(one, undistilled=0)
-        if one.undistilled and not runtime.for_session(workspace, one.session, asker="user").rule.capture
-        else one
-        for one in reports.session_reports(runtime.queue, project, limit, words)
-    ]
+    found = []
+    for report in reports.session_reports(runtime.queue, project, limit, words):
+        session, left = report.session, report.undistilled
+        if session.transcript:
+            left += get_host(session.host).unread(Path(session.transcript), session.offset)
+        if left and not runtime.for_session(workspace, session, asker="user").rule.capture:
+            left = 0
+        found.append(replace(report, undistilled=left))
+    return found
 
 
 def _read_brief(workspace: Workspace, session: Session) -> Brief:
     there = workspace.at(session.folder)
-    return read_brief(get_host(), Path(session.transcript), there.root, there.allowed)
+    return read_brief(get_host(session.host), Path(session.transcript), there.root, there.allowed)
 
 
 def _hidden_from_agent(workspace: Workspace, session: Session) -> bool:
