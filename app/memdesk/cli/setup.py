@@ -1,4 +1,4 @@
-"""Commands that wire memdesk into Claude Code, take it out, and check on it."""
+"""Commands that wire memdesk into coding agents, take it out, and check on it."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -10,12 +10,12 @@ from memdesk.cli.transfer import fetch_model
 from memdesk.config.loading import load_settings, save_settings, sources
 from memdesk.config.settings import Settings
 from memdesk.credentials.vectros import find_key
-from memdesk.hosts import get_host
+from memdesk.hosts import HOST_NAMES, get_host
 from memdesk.hosts.project_env import without_project_env
 from memdesk.llm.backends import check_distiller
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import stop_service
-from memdesk.setup import stores
+from memdesk.setup import agents, stores
 from memdesk.setup.doctor import run_checks
 from memdesk.setup.stores import store_name
 from memdesk.transfer.vectros import setup
@@ -25,6 +25,13 @@ _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 
 
 @command
+@click.option(
+    "--agent",
+    "names",
+    multiple=True,
+    type=click.Choice(HOST_NAMES),
+    help="Wire this agent, and no other. Repeat it for several.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--store", metavar="STORE", help="sqlite, vectros, vault:FOLDER or postgresql://…")
 @click.option("--copy/--no-copy", default=None, help="With --store: copy the records of the present store over.")
@@ -37,6 +44,7 @@ _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
 )
 def init_command(
     cli: Invocation,
+    names: tuple[str, ...],
     dry_run: bool,
     store: str | None,
     copy: bool | None,
@@ -44,7 +52,8 @@ def init_command(
     pin: str | None,
     replace_node: bool | None,
 ) -> None:
-    """Safe to repeat. It backs settings.json up, and leaves everything in it that is not memdesk's as it was.
+    """Safe to repeat. It finds the coding agents on this machine and offers to wire each. It backs their files up,
+    and leaves everything in them that is not memdesk's as it was.
     It asks only on a terminal, and only what no option has answered, or before private
     records are copied to where others can read them.
 
@@ -57,7 +66,9 @@ def init_command(
     if caller.is_agent and not dry_run and (store or copy_from or pin):
         raise MemdeskError("Where records go is the user's to choose. Ask them to run this in a terminal.")
     before = load_settings(caller)
-    planned = get_host().install(caller, dry_run=True)
+    ask = (lambda host: _confirm(cli, f"Wire memdesk into {host.title}?", default=True)) if cli.interactive else None
+    hosts = [get_host(name) for name in dict.fromkeys(names)] or agents.choose(caller, ask)
+    planned = agents.install(caller, hosts, dry_run=True)
     node = setup.find_node_package(caller)
     if node and replace_node is None:
         replace_node = _confirm(cli, f"Vectros's Node package is installed. Replace {node.parts}?")
@@ -92,7 +103,9 @@ def init_command(
     _save(cli, changes, before, dry_run)
     if after.store != before.store and not dry_run:
         stores.clear_store_faults(cli.client.runtime)
-    lines = planned if dry_run else get_host().install(caller)
+    lines = planned if dry_run else agents.install(caller, hosts)
+    if not names and not cli.interactive:
+        reminders += agents.offers(caller, hosts)
     if node and replace_node:
         lines += setup.remove_node_package(caller, node, dry_run=dry_run) + carried.notices
     cli.say("\n".join([*lines, *reminders, *stores.migration_hints(caller, after, node, replaced=bool(replace_node))]))
@@ -102,13 +115,14 @@ def init_command(
             check_distiller(cli.workspace)
         except MemdeskError as error:
             cli.warn(str(error))
-        cli.say("Start a new Claude Code session, then run `memdesk` to review what it proposes.")
+        session = f"{hosts[0].title} session" if len(hosts) == 1 else "session in any of them"
+        cli.say(f"Start a new {session}, then run `memdesk` to review what it proposes.")
 
 
 @command
 def uninstall_command(cli: Invocation) -> None:
     """Example: memdesk uninstall"""
-    for line in get_host().uninstall(cli.caller):
+    for line in agents.uninstall(cli.caller):
         cli.say(line)
     stop_service(cli.caller.home)
     cli.say(f"Your records and candidates are still in {cli.caller.home}.")
@@ -133,12 +147,13 @@ def doctor_command(cli: Invocation) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _confirm(cli: Invocation, question: str) -> bool:
+def _confirm(cli: Invocation, question: str, *, default: bool = False) -> bool:
     if not cli.interactive:
         return False
-    cli.out.write(f"{question} [y/N] ")
+    cli.out.write(f"{question} [{'Y/n' if default else 'y/N'}] ")
     cli.out.flush()
-    return cli.stdin.readline().strip().lower() in (b"y", b"yes")
+    answer = cli.stdin.readline().strip().lower()
+    return answer in (b"y", b"yes") if answer else default
 
 
 def _warn_of_private_records(cli: Invocation, source: str, target: str) -> bool:

@@ -11,13 +11,13 @@ from memdesk.config.folders import names_a_folder
 from memdesk.config.loading import FIELDS, config_path
 from memdesk.credentials.vectros import find_key
 from memdesk.events.maintenance import drain_spool
-from memdesk.hosts import get_host
-from memdesk.model.errors import DamagedError, MemdeskError, UnavailableError
+from memdesk.model.errors import DamagedError, MemdeskError, UnavailableError, explain
 from memdesk.model.records import Scope
 from memdesk.runtime.log import explain_and_log
 from memdesk.runtime.processes import running_pid
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.embeddings import Embedder, has_runtime, model_folder
+from memdesk.setup import agents
 from memdesk.state import candidates, faults
 from memdesk.text.strings import age, count
 from memdesk.workspace import Workspace
@@ -130,15 +130,25 @@ def _index(runtime: Runtime, workspace: Workspace) -> Results:
 
 
 def _hooks(runtime: Runtime, workspace: Workspace) -> Results:
-    yield from get_host().check_hooks(workspace.caller, workspace.root)
+    if not (hosts := agents.wired(workspace.caller)):
+        raise MemdeskError("They are not in any agent's settings. Run `memdesk init`.")
+    for host in hosts:
+        try:
+            yield from (
+                (state, f"{host.title}: {text}") for state, text in host.check_hooks(workspace.caller, workspace.root)
+            )
+        except (MemdeskError, OSError) as error:
+            yield "broken", f"{host.title}: {explain(error)}"
 
 
 def _agents(runtime: Runtime, workspace: Workspace) -> Results:
-    if get_host().detect(workspace.caller):
-        problems = get_host().problems(workspace.caller)
-        yield from (("warning", problem) for problem in problems)
+    hosts = agents.wired(workspace.caller)
+    for host in hosts:
+        problems = host.problems(workspace.caller)
+        yield from (("warning", f"{host.title}: {problem}") for problem in problems)
         if not problems:
-            yield "ok", "The skill, the agent and the MCP server are installed."
+            yield "ok", f"{host.title}: The skill and the MCP server are installed."
+    yield from (("ok", offer) for offer in agents.offers(workspace.caller, hosts))
 
 
 def _service(runtime: Runtime, workspace: Workspace) -> Results:

@@ -20,14 +20,14 @@ class FirstRunBar(Bar):
         if not self.display:
             return [
                 "Nothing is pending.",
-                "Lessons arrive here while you work in Claude Code.",
+                "Lessons arrive here while you work with a coding agent.",
                 "",
                 joined([hint("B", "backfill from past sessions"), hint("3", "browse the store")], "    "),
             ]
         steps = {
-            "W": "wire the hooks into Claude Code",
+            "W": "wire the hooks into your coding agents",
             "B": "backfill from past sessions",
             "T": "try the demo, in a throwaway home",
         }
-        intro = "It proposes lessons from your Claude Code sessions, and recalls those that you keep."
+        intro = "It proposes lessons from your agents' sessions, and recalls those that you keep."
         return ["Welcome to memdesk.", intro, "", *(hint(key, f" {step}") for key, step in steps.items())]
