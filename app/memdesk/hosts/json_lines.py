@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
+import msgspec
+
 from memdesk.hosts.protocol import Stretch
 from memdesk.model.conversation import Turn
 from memdesk.text.strings import string
@@ -37,7 +39,7 @@ def read_turns(transcript: Path, offset: int, limit: int, new_reader: Callable[[
     From three quarters of the limit, a stretch ends before the next prompt. A tool call comes with its result, in the
     stretch that holds the result. A file shorter than `offset` was replaced, and is read from its start.
     """
-    with suppress(*ABSENT), transcript.open("rb") as file:
+    with suppress(*ABSENT), transcript.open("rb", buffering=2**17) as file:
         return _read_stretch(file, offset if 0 <= offset <= file.seek(0, os.SEEK_END) else 0, limit, new_reader)
     return Stretch((), offset)
 
@@ -63,6 +65,8 @@ def ends_before(turn: Turn, gathered: int, limit: int) -> bool:
 
 def decode(line: bytes) -> Json:
     """Parse a JSON object. Anything else gives an empty one."""
+    with suppress(ValueError, RecursionError):  # It is twice as fast, but refuses lone surrogates and broken UTF-8.
+        return as_object(msgspec.json.decode(line))
     try:
         return as_object(json.loads(line.decode("utf-8-sig", "replace")))
     except (ValueError, RecursionError):

@@ -44,7 +44,8 @@ def tool_kind(tool: str) -> ToolKind:
 
 def without_wrappers(text: str) -> str:
     """Remove colour codes, and the blocks that the client, an editor, a wrapper or memdesk puts into a message."""
-    return _INJECTED.sub("", _COLOUR.sub("", text)).strip()
+    text = _COLOUR.sub("", text) if "\x1b" in text else text
+    return (_INJECTED.sub("", text) if "<" in text else text).strip()
 
 
 def spoken(role: Literal["user", "assistant"], parts: Iterable[object], *, interrupted: bool = False) -> list[Turn]:
