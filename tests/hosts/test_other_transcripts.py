@@ -208,8 +208,8 @@ def test_a_patch_is_an_edit_of_each_of_its_files():
 
 
 def test_a_lesson_from_claude_md_is_given_to_an_agent_that_does_not_load_that_file(user):
-    for file, word in (("CLAUDE.md", "wombat"), ("AGENTS.md", "numbat")):
-        (user.repo / file).write_text(f"- Never deploy the {word} service on Fridays, because nobody is on call.\n")
+    for file, lesson in (("CLAUDE.md", LESSON), ("AGENTS.md", "Always number a migration with the numbat counter.")):
+        (user.repo / file).write_text(f"- {lesson}\n")
         user.run("import", file)
     for one in user.json("pending"):
         user.run("dispose", one["session"], f"{one['id']}=stored")
