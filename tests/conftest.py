@@ -26,6 +26,8 @@ settings.load_profile("seeded")
 OUTSIDE = dict(os.environ) | {"HOME": str(Path.home())}
 FOREIGN = (
     "CLAUDE",
+    "CODEX_",
+    "COPILOT_",
     "ANTHROPIC_",
     "MEMDESK_",
     "OPENAI_",

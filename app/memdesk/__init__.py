@@ -1,4 +1,4 @@
-"""Cross-session memory for Claude Code, under its user's review."""
+"""Cross-session memory for coding agents, under its user's review."""
 
 from memdesk_hooks import __version__
 

@@ -124,6 +124,7 @@ class Workspace:
             id=id,
             project=self.project.id,
             folder=str(self.folder),
+            host=self.caller.host,
             transcript=transcript,
             overrides=self.overrides,
             started_at=at,

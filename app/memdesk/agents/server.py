@@ -91,6 +91,8 @@ def _to_mcp_tool(tool: type[Tool], always_loaded: bool) -> types.Tool:
         name=tool.name,
         description=describe_tool(tool),
         input_schema=schema_of(tool),
-        annotations=types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
+        ),
         _meta={"anthropic/alwaysLoad": True} if always_loaded else None,
     )

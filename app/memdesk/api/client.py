@@ -20,7 +20,7 @@ _TIMEOUT = 300.0
 
 _ERRORS = {kind.__name__: kind for kind in (ConflictError, UnavailableError)}
 """The errors that callers tell apart. Any other arrives as a plain `MemdeskError`."""
-_UPGRADED = "memdesk was upgraded while this program ran. Start it again (in Claude Code: /mcp, then reconnect)."
+_UPGRADED = "memdesk was upgraded while this program ran. Start it again (in most agents: /mcp, then reconnect)."
 
 
 class Client:

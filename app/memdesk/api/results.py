@@ -14,6 +14,8 @@ from memdesk.model.records import Record, format_iso
 class Pending(Struct):
     candidates: list[Candidate]
     project_names: dict[str, str]
+    hosts: dict[str, str] = {}
+    """The agent of each session that has one."""
 
 
 class Decision(Struct, kw_only=True):

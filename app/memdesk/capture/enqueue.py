@@ -12,6 +12,7 @@ from memdesk.db.files import hold_lock
 from memdesk.model.activity import Capture
 from memdesk.model.candidates import SCRIPT_SUFFIX, Candidate, Disposition
 from memdesk.model.conversation import Excerpt, Turn
+from memdesk.model.session_ids import short_id
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, capture_progress, dispositions, spend
@@ -130,7 +131,7 @@ def _count_repeat(transaction: Transaction, session: str, old: Candidate, now: f
             outcome="reopened",
             actor="capture",
             title=old.draft.title,
-            reason=f"came up again in session {session[:8]}",
+            reason=f"came up again in session {short_id(session)}",
             previous="ignored",
             batch=secrets.token_hex(8),
             at=now,

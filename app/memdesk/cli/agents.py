@@ -19,6 +19,7 @@ from memdesk.hosts.brief import brief_parts
 from memdesk.model.conversation import Brief
 from memdesk.model.kinds import NAMED_PAIRS, kinds_of, pair_of
 from memdesk.model.records import parse_iso, to_json
+from memdesk.model.session_ids import short_id
 from memdesk.text.strings import count, one_line
 
 
@@ -66,7 +67,7 @@ def summary_command(cli: Invocation, session: str | None) -> None:
         facts.append(f"${summary.spend:.2f} spent")
     if summary.ended:
         facts.append("ended")
-    cli.say(" · ".join([f"Session {summary.session[:8]}", *facts]), bold=True)
+    cli.say(" · ".join([f"Session {short_id(summary.session)}", *facts]), bold=True)
     if summary.brief:
         _say_brief(cli, summary.brief)
     for heading, records in (("Recalled:", summary.recalled), ("Stored:", summary.stored)):
@@ -90,7 +91,7 @@ def brief_command(cli: Invocation, session: str | None) -> None:
     elif brief_parts(brief):
         _say_brief(cli, brief)
     else:
-        cli.say(f"Session {id[:8]} has nothing in its transcript, or the transcript is gone.")
+        cli.say(f"Session {short_id(id)} has nothing in its transcript, or the transcript is gone.")
 
 
 @command
@@ -133,7 +134,7 @@ def feedback_command(
 @click.option("--agent", default=DEFAULT_AGENT, show_default=True, metavar="ID", help="Whose private records it sees.")
 @click.option("--workflow", metavar="ID", help="Put on what it writes, and narrows its searches.")
 def mcp_command(cli: Invocation, agent: str, workflow: str | None) -> None:
-    """`memdesk init` registers it with Claude Code. The project is CLAUDE_PROJECT_DIR, or else the current folder.
+    """`memdesk init` registers it with each agent. The project is CLAUDE_PROJECT_DIR, or else the current folder.
 
     Example: memdesk mcp --agent reviewer
     """

@@ -45,8 +45,8 @@ SECTIONS = {
         "statusline": ("agents", "Print one line for Claude Code's status line."),
     },
     "Set-up": {
-        "init": ("setup", "Wire memdesk into Claude Code."),
-        "uninstall": ("setup", "Take memdesk out of Claude Code, and keep its data."),
+        "init": ("setup", "Wire memdesk into your coding agents."),
+        "uninstall": ("setup", "Take memdesk out of every agent, and keep its data."),
         "doctor": ("setup", "Check everything, and say how to fix what is broken."),
         "demo": ("console", "Try the console on sample conversations, in a throwaway home."),
         "config": ("settings", "Show or change settings."),

@@ -53,7 +53,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="memdesk %(version)s")
 def memdesk() -> None:
-    """Cross-session memory for Claude Code, under your review.
+    """Cross-session memory for coding agents, under your review.
 
     Start with `memdesk init`, or look around with `memdesk demo`. `memdesk` alone opens the console.
     """

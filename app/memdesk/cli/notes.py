@@ -21,6 +21,7 @@ from memdesk.cli.options import (
 from memdesk.config.zones import local_day
 from memdesk.model.candidates import candidate_json
 from memdesk.model.records import Record, to_json
+from memdesk.model.session_ids import short_id
 from memdesk.text.strings import one_line
 
 project_option = click.option("--project", metavar="NAME", help="A known project to file it under; any other is a tag.")
@@ -118,7 +119,7 @@ def _save_note(cli: Invocation, body: str, keep: bool, **fields: Any) -> None:
     keep = decide_to_keep(cli, keep, fields | {"body": body, "topic": fields.get("topic") or fields.get("project")})
     note = cli.call(requests.Remember(body, keep=keep, **fields))
     if candidate := note.candidate:
-        proposed = f"Proposed as {candidate.label} of session {candidate.session[:8]}."
+        proposed = f"Proposed as {candidate.label} of session {short_id(candidate.session)}."
         data = candidate_json(candidate, note.project_name) | {"status": "pending"}
         cli.output(data, f"{proposed} It is recalled once a person stores it.")
     else:

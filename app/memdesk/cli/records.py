@@ -213,7 +213,7 @@ def forget_command(cli: Invocation, /, purge: bool, yes: bool, dry_run: bool, **
             cli.table(("id", "title"), ((record.id, record.title) for record in plan.records))
         cli.say(f"Would {'erase' if purge else 'archive'} {what}.")
     elif purge:
-        cli.say(f"Erased {what}. Claude Code's own transcripts, your exports and your documents were not touched.")
+        cli.say(f"Erased {what}. Your agents' own transcripts, your exports and your documents were not touched.")
     else:
         cli.say(f"Archived {what}. `memdesk undo` takes that back." if plan.records else f"Archived {what}.")
 

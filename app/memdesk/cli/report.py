@@ -11,6 +11,7 @@ from memdesk.api import requests
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.settings import settings_in_force
 from memdesk.model.records import format_iso
+from memdesk.model.session_ids import short_id
 from memdesk.text.strings import age, count
 
 Json = dict[str, Any]
@@ -104,6 +105,7 @@ def _sessions(cli: Invocation, widen: bool) -> list[Json]:
     known, now = cli.call(requests.ReportSessions(widen, None if cli.as_json else _MAX_ROWS)), cli.now()
     rows: list[Json] = [
         {"session": one.session.id, "project": one.project_name}
+        | {"agent": one.session.host if one.session.transcript else None}
         | {name: getattr(one.session, name) for name in (*_COUNTERS, "spend")}
         | {"candidates": one.outcomes, "undistilled": one.undistilled, "ended": one.session.ended_at is not None}
         | {"idle_seconds": round(now - one.session.seen_at)}
@@ -112,7 +114,10 @@ def _sessions(cli: Invocation, widen: bool) -> list[Json]:
     if not (rows or cli.as_json):
         cli.say("There has been no session yet.")
     elif not cli.as_json:
-        cli.table(("session", "project", *_COUNTERS, "undistilled", "spend", "active", "candidates"), map(_cells, rows))
+        cli.table(
+            ("session", "agent", "project", *_COUNTERS, "undistilled", "spend", "active", "candidates"),
+            map(_cells, rows),
+        )
     return rows
 
 
@@ -120,7 +125,8 @@ def _cells(session: Json) -> list[object]:
     counters = [session[name] for name in _COUNTERS]
     size, spend = f"{math.ceil(session['undistilled'] / 1000):,} KB", f"${session['spend']:.2f}"
     outcomes = ", ".join(f"{number} {status}" for status, number in session["candidates"].items())
-    return [session["session"][:8], session["project"], *counters, size, spend, age(session["idle_seconds"]), outcomes]
+    names = short_id(session["session"]), session["agent"] or "", session["project"]
+    return [*names, *counters, size, spend, age(session["idle_seconds"]), outcomes]
 
 
 def _compare(cli: Invocation, widen: bool) -> list[str]:

@@ -20,7 +20,9 @@ from memdesk.cli.options import (
     trigger_options,
 )
 from memdesk.cli.trim import offer_trim
+from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import LABEL, candidate_json
+from memdesk.model.session_ids import short_id
 from memdesk.text.strings import age, count, one_line
 
 apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, it is a dry run.")
@@ -55,7 +57,7 @@ def propose_command(cli: Invocation, /, text: str, keep: bool, **fields: Any) ->
     fields["body"] = cli.read_text(text)
     proposed = cli.call(requests.Propose(keep=decide_to_keep(cli, keep, fields), **fields))
     [candidate] = proposed.candidates
-    text = f"Proposed as {candidate.label} of session {candidate.session[:8]}. It waits for review in `memdesk`."
+    text = f"Proposed as {candidate.label} of session {short_id(candidate.session)}. It waits for review in `memdesk`."
     cli.output(candidate_json(candidate, proposed.project_names[candidate.project]), text)
     warn_of_dropped_flags(cli, fields, candidate.draft)
 
@@ -150,7 +152,7 @@ def orphan_cap_command(cli: Invocation, apply: bool) -> None:
     elif not found:
         cli.say(f"No pending candidate has been offered on {count(days, 'day')}.")
     else:
-        rows = ((one["session"][:8], one["id"], one["reason"], one["title"]) for one in found)
+        rows = ((short_id(one["session"]), one["id"], one["reason"], one["title"]) for one in found)
         cli.table(("session", "id", "why", "title"), rows)
         cli.say(f"{'Ignored' if apply else 'With --apply, this would ignore'} {count(len(found), 'candidate')}.")
 
@@ -159,13 +161,19 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
     found = cli.call(requests.ListPending(session, widen, cli.service_limit(MAX_SERVICE_RESULTS)))
     pending, names = found.candidates, found.project_names
     if cli.as_json:
-        cli.json([candidate_json(candidate, names.get(candidate.project, "")) for candidate in pending])
+        cli.json(
+            [
+                candidate_json(one, names.get(one.project, "")) | {"agent": found.hosts.get(one.session)}
+                for one in pending
+            ]
+        )
         return
     heading = None
     for candidate in sorted(pending, key=lambda candidate: (candidate.project, candidate.session)):
         if candidate.session != heading:
             heading = candidate.session
-            cli.say(f"{names.get(candidate.project, '')} · session {heading[:8]}", bold=True)
+            agent = f" · {found.hosts[heading]}" if heading in found.hosts else ""
+            cli.say(f"{names.get(candidate.project, '')} · session {short_id(heading)}{agent}", bold=True)
         facts = [candidate.draft.kind, age(cli.now() - candidate.created_at)]
         if candidate.scripted:
             facts.append("from a script's prompt")
@@ -174,6 +182,8 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
         if candidate.revises:
             facts.append(f"revises {candidate.revises}")
         if candidate.relapse:
-            facts.append(f"said again after {candidate.relapse} was served: try CLAUDE.md")
+            facts.append(
+                f"said again after {candidate.relapse} was served: try {instruction_file(found.hosts.get(heading))}"
+            )
         cli.list_item(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
     cli.say(f"{count(len(pending), 'candidate')} pending." if pending else "Nothing is pending.")

@@ -59,7 +59,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         key("u", "undo", "undo", "Undo the last action, with what it wrote"),
         key("exclamation_mark", "faults", "faults", "Show the open faults"),
         key("t", "app.flip_theme", "theme", "Switch between the light and the dark theme"),
-        key("W", "install", "wire", "Wire the hooks into Claude Code"),
+        key("W", "install", "wire", "Wire the hooks into your coding agents"),
         key("B", "run('backfill')", "backfill", "Backfill: capture from past transcripts"),
         key("T", "run('demo')", "demo", "Try the demo, in a throwaway home"),
         key("ctrl+p,colon", "palette", "palette", "Find any action by name"),
@@ -145,7 +145,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             lines = await self.backend.request(requests.Install())
             self.backend.start("model", lambda: self.backend.request(requests.FetchModel()))
             self.backend.start("hooks", self.review.check_hooks)
-            return f"{' '.join(lines)} Start a new Claude Code session."
+            return f"{' '.join(lines)} Start a new session of your agent."
 
         self.backend.write("Wiring the hooks", install)
 

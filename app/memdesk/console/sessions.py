@@ -1,4 +1,4 @@
-"""What each Claude Code session asked, was given, proposed and cost."""
+"""What each agent's session asked, was given, proposed and cost."""
 
 from rich.filesize import decimal
 from textual.content import Content
@@ -10,6 +10,7 @@ from memdesk.console.styled_text import Column, format_time, joined, line, pane_
 from memdesk.console.theme import ACCENT, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import facts
 from memdesk.model.activity import SessionReport
+from memdesk.model.session_ids import short_id
 from memdesk.text.strings import age, count
 
 _STATUSES = {"pending": ("●", KEY)} | {name: OUTCOMES[name] for name in ("stored", "documented", "ignored")}
@@ -19,11 +20,12 @@ _ACTIVE_SECONDS = 600
 class SessionsPage(Page[SessionReport]):
     TITLE = "Sessions"
     DEFAULT_CLASSES = "stacked"
-    PROMPT = "filter by project, session or last prompt"
+    PROMPT = "filter by project, agent, session or last prompt"
     COLUMNS = (
         Column("Session", 10),
+        Column("Agent", 8, shown_from=114),
         Column("Project", 10),
-        Column("Last prompt", shown_from=118),
+        Column("Last prompt", shown_from=128),
         Column("Prompts", 7, right=True),
         Column("Injected", 8, right=True, shown_from=100),
         Column("Hits", 4, right=True),
@@ -40,7 +42,7 @@ class SessionsPage(Page[SessionReport]):
 
     def reload(self) -> None:
         def show(rows: list[SessionReport]) -> None:
-            empty = "No session is known yet.", "Start Claude Code in any project, and it shows here."
+            empty = "No session is known yet.", "Start a coding agent in any project, and it shows here."
             self.present(rows, ["Sessions", ("the most recently active first", MUTED)], *empty)
 
         request = requests.ReportSessions(widen=True, limit=self.limit, words=self.filter_text)
@@ -51,7 +53,8 @@ class SessionsPage(Page[SessionReport]):
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         counts = (session.prompts, session.injections, session.hits, session.nudges)
         cells = (
-            styled(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
+            styled(("● ", GOOD) if active else ("○ ", FAINT), line(short_id(session.id))),
+            line(_agent(row), MUTED),
             line(row.project_name, ACCENT),
             line(session.last_prompt, MUTED),
             *(f"{number:,}" if number else ("0", FAINT) for number in counts),
@@ -77,7 +80,7 @@ class SessionsPage(Page[SessionReport]):
             ("Time", times),
             ("Folder", short_path(session.folder, self.backend.caller.user_home)),
         )
-        self.detail.show(row.id, pane_title(line(row.project_name), session.id), blocks)
+        self.detail.show(row.id, pane_title(line(row.project_name), _agent(row), session.id), blocks)
 
     async def action_view(self) -> None:
         if row := self.list.current:
@@ -87,12 +90,16 @@ class SessionsPage(Page[SessionReport]):
         async def distill(session: str) -> None:
             done = await self.backend.request(requests.Distill(session))
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
-            self.backend.say(f"Session {session[:8]} is distilled: {found}.", "done")
+            self.backend.say(f"Session {short_id(session)} is distilled: {found}.", "done")
 
         for row in self.selected():
-            self.backend.say(f"Distilling session {row.id[:8]}…", "busy")
+            self.backend.say(f"Distilling session {short_id(row.id)}…", "busy")
             # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
             self.backend.start(f"distill {row.id}", distill, row.id)
+
+
+def _agent(row: SessionReport) -> str:
+    return row.session.host if row.session.transcript else ""
 
 
 def _statuses(row: SessionReport) -> list[tuple[str, str, str]]:

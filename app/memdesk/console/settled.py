@@ -13,6 +13,7 @@ from memdesk.console.theme import BAD, FAINT, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import facts, para
 from memdesk.console.workers import Backend
 from memdesk.model.candidates import Reopen
+from memdesk.model.session_ids import short_id
 from memdesk.state import reports
 from memdesk.state.reports import DispositionSummary
 from memdesk.text.strings import age, count, one_line
@@ -73,7 +74,7 @@ class SettledPage(Page[DispositionSummary]):
             ("Reason", row.reason),
             ("Verified", row.verified or ("nothing was written", MUTED)),
         )
-        where = (self.names.get(row.project or "", ""), (row.session or "")[:8])
+        where = (self.names.get(row.project or "", ""), short_id(row.session or ""))
         self.detail.show(row.id, pane_title(f"c{row.number}" if row.number else row.target, *where), blocks)
 
     def action_narrow(self) -> None:

@@ -26,7 +26,9 @@ from memdesk.runtime.processes import stop_service
 from memdesk.search.embeddings import fetch_model, model_folder
 from memdesk.threads import in_thread
 
-_DROPPED_PREFIXES = ("MEMDESK_", "CLAUDE", "ANTHROPIC_", "OPENAI_", "VECTROS_", "CORTEX_", "XDG_", "GIT_", "AGENT")
+_DROPPED_PREFIXES = (
+    "MEMDESK_", "CLAUDE", "CODEX_", "COPILOT_", "ANTHROPIC_", "OPENAI_", "VECTROS_", "CORTEX_", "XDG_", "GIT_", "AGENT",
+)  # fmt: skip
 """The user's variables that must not reach the demo."""
 _PAUSE_SECONDS = 5
 

@@ -45,13 +45,13 @@ def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payloa
             runtime.queue.data_version()
             return workspace.caller.env[PROBE]
         if workspace.rule.off:
-            if writes := _track_pause(workspace, event):
+            if writes := _track_pause(workspace, host, event):
                 runtime.write_soon(*writes)
             return ""
         if event.kind == "stop" and _is_reply_withheld(workspace, host, event):
             event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
-            call.writes += _track_pause(workspace, event)
+            call.writes += _track_pause(workspace, host, event)
             note_whereabouts(call)
             # A silent event only starts capture, which applies the folder rule to each turn itself.
             if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
@@ -74,10 +74,10 @@ def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:
     return not prompts or reply.uuid in workspace.withheld([*turns[prompts[-1] :], reply])
 
 
-def _track_pause(workspace: Workspace, event: Event) -> list[Write]:
+def _track_pause(workspace: Workspace, host: Host, event: Event) -> list[Write]:
     """Record where in the transcript a pause of capture begins or ends. A tool call shows one within a turn."""
     if event.kind not in ("prompt", "stop") and (event.kind != "tool" or workspace.rule.capture):
         return []
-    size = sessions.transcript_size(event.transcript)
+    size = host.size(Path(event.transcript)) if event.transcript else 0
     capturing, is_prompt = workspace.rule.capture, event.kind == "prompt"
     return [partial(sessions.track_pause, session=event.session, size=size, capturing=capturing, prompt=is_prompt)]

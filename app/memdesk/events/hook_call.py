@@ -114,11 +114,12 @@ class HookCall:
         self.jobs.append(Job(job, self.workspace, arguments))
 
     def _find_inherited(self, labels: Collection[str]) -> Collection[str]:
-        """A host does not say which session was forked, but the fork's transcript is a copy with the notes in it."""
+        """Find the notes that this reply has already, or that a fork has in its copy of its parent's transcript."""
+        given = {label for label in labels if any(label in context for context in self.contexts)}
         is_fork = key_values.get(self.runtime.queue, fork_key(self.session.id), self.runtime.now())
         if not is_fork or self.event.subagent or self.session.epoch:
-            return ()
-        return self.host.find_in_context(Path(self.event.transcript), labels)
+            return given
+        return given | self.host.find_in_context(Path(self.event.transcript), labels)
 
 
 def fork_key(session: str) -> str:

@@ -5,12 +5,14 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import wait
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import hold_lock, make_private_folder
 from memdesk.events.hook_call import HookCall
+from memdesk.hosts import get_host
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
 from memdesk.repo.folders import folder_id
@@ -25,7 +27,7 @@ from memdesk.text.strings import storable
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
 from memdesk_hooks import spool
-from memdesk_hooks.paths import SESSION_VARIABLES, namespace
+from memdesk_hooks.paths import DEFAULT_HOST, HOST, SESSION_VARIABLES, namespace
 
 _DAY = 86_400
 _KEPT_FOR_OTHERS = 30 * _DAY
@@ -106,12 +108,14 @@ def _is_from_elsewhere(entry: Mapping[str, str]) -> bool:
 
 def _record_failure(runtime: Runtime, caller: Caller, entry: Mapping[str, str], at: float) -> None:
     session, muted = None, False
-    if entry.get("session_id") and entry.get("transcript_path") and entry.get("folder"):
+    if entry.get("session_id") and entry.get("folder"):
         with suppress(MemdeskError, OSError):  # Its folder is off.
             env = {name: value for name, value in caller.env.items() if name not in SESSION_VARIABLES}
             env |= {name: entry[name] for name in SESSION_VARIABLES if name in entry}
             theirs = runtime.for_folder(Caller(env, Path(entry["folder"])), hook=True)
-            session = theirs.new_session(entry["session_id"], at, entry["transcript_path"])
+            id, host = entry["session_id"], get_host(entry.get(HOST, DEFAULT_HOST))
+            if transcript := entry.get("transcript_path") or host.find_transcript(caller, id):
+                session = replace(theirs.new_session(id, at, transcript), host=host.name)
             muted = not theirs.rule.capture
     cause = entry.get("cause", "A hook failed and could not write down why. Check that the disk has room.")
     # The launcher has already told the user of a failure at a session's start.

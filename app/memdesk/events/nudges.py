@@ -3,6 +3,7 @@
 from functools import partial
 
 from memdesk.events.hook_call import HookCall
+from memdesk.model.session_ids import short_id
 from memdesk.state import candidates, sessions
 from memdesk.text.strings import count
 
@@ -14,7 +15,9 @@ def nudge_this_session(call: HookCall) -> None:
         return
     pending, step = candidates.count_pending(call.runtime.queue, session=session.id), settings.nudge_threshold
     if pending // step > session.nudged // step:
-        _nudge(call, f"{count(pending, 'candidate')} from this session", f"memdesk dispose {session.id[:8]} --list")
+        _nudge(
+            call, f"{count(pending, 'candidate')} from this session", f"memdesk dispose {short_id(session.id)} --list"
+        )
     if pending // step != session.nudged // step:
         call.writes_if_delivered.append(partial(sessions.change, session=session.id, nudged=pending))
 

@@ -29,6 +29,8 @@ _FORK_SECONDS = 30 * 86_400
 def on_session_start(call: HookCall) -> None:
     start = call.event.start
     epoch = call.session.epoch + 1 if start == "compacted" else call.session.epoch
+    if start == "resumed" and not call.host.resumes_context:
+        start, epoch = "new", epoch + 1
     call.change_session(seen_at=call.runtime.now(), ended_at=None, epoch=epoch)
     with _reporting_errors(call):
         _prepare_repository(call)

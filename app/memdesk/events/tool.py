@@ -25,7 +25,9 @@ def on_tool(call: HookCall) -> None:
     if not (calls := _open_to_recall(call)):
         return
     earlier = call.recent_turns()
-    if not calls[0].failed:
+    if calls[0].failed and calls[0].text.strip():
+        call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room, earlier))
+    if not calls[0].failed or call.event.ends_round:
         # A subagent's hooks name the transcript of its parent, whose words are about other work.
         said, first = ("", False) if call.event.subagent else last_words(call.workspace.allowed(earlier), len(calls))
         step, text = read_step(call.working, calls, said)
@@ -36,8 +38,6 @@ def on_tool(call: HookCall) -> None:
         unsure = call.workspace.has_stricter_folders and all(turn.role != "user" for turn in earlier)
         about = text.removeprefix(step.words) if unsure else text
         call.inject_and_tell(call.recaller.for_round(step, text, about, prompt, call.room, earlier))
-    elif calls[0].text.strip():
-        call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room, earlier))
     if abs(call.runtime.now() - call.session.seen_at) >= _SEEN_SECONDS:
         call.change_session(seen_at=call.runtime.now())
 

@@ -15,6 +15,7 @@ from memdesk.state import key_values, sessions
 from memdesk.state.database import Queue
 from memdesk.text.strings import storable
 from memdesk.workspace import Workspace
+from memdesk_hooks.paths import HOST
 
 _KEPT_SECONDS = 30 * 86_400
 _CLEAR_SECONDS = 10
@@ -38,11 +39,11 @@ def note_whereabouts(call: HookCall) -> None:
 def follow_agent(runtime: Runtime, workspace: Workspace, folder: str = "") -> Workspace:
     """Move a tool's workspace to the client's current session, and under the rule of the agent's current folder."""
     caller, queue, now = workspace.caller, runtime.queue, runtime.now()
-    if caller.session:
-        client = _client_key(caller)
-        session = (client and key_values.get(queue, client, now)) or _latest_successor(queue, storable(caller.session))
+    client = _client_key(caller)
+    session = client and key_values.get(queue, client, now)
+    if session := session or (caller.session and _latest_successor(queue, storable(caller.session))):
         if session != caller.session:
-            workspace = replace(workspace, caller=Caller({**caller.env, "CLAUDE_CODE_SESSION_ID": session}, caller.cwd))
+            workspace = replace(workspace, caller=caller.in_session(session))
         folder = folder or key_values.get(queue, f"folder {session}", now) or ""
     rule = workspace.rule_inside(folder)
     if folder and not rule.off:
@@ -57,7 +58,12 @@ def follow_agent(runtime: Runtime, workspace: Workspace, folder: str = "") -> Wo
 
 
 def _client_key(caller: Caller) -> str:
-    """Claude Code gives its hooks and servers the same socket and token. Containers may share the socket's name."""
+    """Claude Code gives its hooks and servers the same socket and token. Containers may share the socket's name.
+
+    Another agent's server is taken to be in the session that last had a prompt in its folder.
+    """
+    if HOST in caller.env:
+        return f"client {digest((storable(caller.host), storable(str(caller.cwd))), 32)}"
     socket, token = (caller.env.get(f"CLAUDE_CODE_MESSAGING_{name}", "") for name in ("SOCKET", "TOKEN"))
     return f"client {digest((storable(socket), storable(token)), 32)}" if socket else ""
 

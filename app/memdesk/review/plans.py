@@ -19,6 +19,7 @@ from memdesk.model.candidates import (
 )
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import TRIGGERS, Record, check, derived_id, has_triggers
+from memdesk.model.session_ids import short_id
 from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_target
 from memdesk.runtime.runtime import Runtime
@@ -39,6 +40,11 @@ class Planner:
         self.candidate, self._queue = candidate, runtime.queue
         self.workspace = _workspace_for(runtime, reviewer, candidate)
         self.indexed = runtime.indexed(self.workspace)
+
+    @property
+    def host(self) -> str | None:
+        """The agent in whose session the candidate was found."""
+        return sessions.hosts_of(self._queue, [self.candidate.session]).get(self.candidate.session)
 
     def plan(self, choice: Choice) -> Disposition:
         candidate, workspace = self.candidate, self.workspace
@@ -90,7 +96,7 @@ class Planner:
             id=id,
             project=project.key if draft.project in project.keys else draft.project,
             session=draft.session or candidate.session,
-            origin=draft.origin or f"{candidate.source}, {candidate.label} of session {candidate.session[:8]}",
+            origin=draft.origin or f"{candidate.source}, {candidate.label} of session {short_id(candidate.session)}",
         )
         old = self.earlier_record()
         if old and (old.title, wording(old.body)) == (record.title, wording(record.body)):
@@ -140,8 +146,8 @@ def find_by_label(queue: Queue, workspace: Workspace, session: str, label: str, 
     candidate = found and candidates.by_number(queue, session, int(found[1]))
     if not candidate or not visible_to(workspace, candidate, agent):
         raise MemdeskError(
-            f'Session {session[:8]} has no candidate "{one_line(label, 40)}". '
-            f"`memdesk dispose {session[:8]} --list` shows its pending ones."
+            f'Session {short_id(session)} has no candidate "{one_line(label, 40)}". '
+            f"`memdesk dispose {short_id(session)} --list` shows its pending ones."
         )
     return candidate
 
@@ -217,7 +223,7 @@ def _workspace_for(runtime: Runtime, reviewer: Workspace, candidate: Candidate) 
 
 
 def _check_status(candidate: Candidate, choice: Choice) -> None:
-    name = f"{candidate.label} of session {candidate.session[:8]}"
+    name = f"{candidate.label} of session {short_id(candidate.session)}"
     if candidate.status == "replaced":
         raise ConflictError(f"{name} was replaced by a later candidate that revises it. Review that one.")
     if isinstance(choice, Reopen) and candidate.status == "pending":

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import Candidate, Cite, Document, Documenting, Preview, Store, Storing
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.model.kinds import BANK_FOLDER
@@ -69,10 +70,10 @@ def plan_storing(planner: Planner) -> Storing:
 
 
 def plan_documenting(planner: Planner) -> Documenting:
-    """Choose the best place that can take the lesson. One that was recalled and still repeated goes in CLAUDE.md."""
+    """Choose the best place that can take the lesson. A relapse goes in the file that its agent always reads."""
     planner.workspace.require_on()
     if planner.candidate.relapse:
-        return _plan_at(planner, "CLAUDE.md")
+        return _plan_at(planner, instruction_file(planner.host))
     for place in _fitting_places(planner):
         with suppress(MemdeskError, OSError):  # It is generated or read-only, for example.
             return _plan_at(planner, place)
@@ -120,7 +121,12 @@ def other_places(planner: Planner) -> dict[str, str]:
     workspace, root = planner.workspace, planner.workspace.root
     workspace.require_on()
     bank = sorted(path.relative_to(root).as_posix() for path in root.glob(f"{BANK_FOLDER}/*.md"))
-    files = ("CLAUDE.md", *bank, _default_document(root), *markdown_files(workspace.caller, workspace.checkout))
+    files = (
+        instruction_file(planner.host),
+        *bank,
+        _default_document(root),
+        *markdown_files(workspace.caller, workspace.checkout),
+    )
     return {str(hit.record.origin): hit.record.body for hit in _sections(planner)} | dict.fromkeys(files, "")
 
 

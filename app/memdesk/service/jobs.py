@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from memdesk.events.maintenance import drain_spool, start_codegraph
+from memdesk.hosts import transcript_size
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.recall import staleness
 from memdesk.review.backstops import run_scheduled_cap
@@ -91,7 +92,7 @@ def _reap(runtime: Runtime, workspace: Workspace) -> None:
     """Delete only what had expired by the previous run, so that a briefly wrong clock loses no data."""
     now = runtime.now()
     previous_run = key_values.swap(runtime.queue, "reaped", now)
-    purge.reap(runtime.queue, min(previous_run, now), workspace.settings.activity_days, apply=True)
+    purge.reap(runtime.queue, min(previous_run, now), workspace.settings.activity_days, transcript_size, apply=True)
     remove_old_job_files(runtime.home)
 
 

@@ -128,11 +128,11 @@ def all_time(db: Connection) -> dict[str, Any]:
 def session_reports(
     db: Connection, project: str | None = None, limit: int | None = None, words: str = ""
 ) -> list[SessionReport]:
-    """Summarise the sessions, most recently active first."""
+    """Summarise the sessions, most recently active first. `undistilled` leaves out their transcripts."""
     c, s = tables.candidates.c, tables.sessions.c
     outcomes: dict[str, dict[str, int]] = defaultdict(dict)
     listed = sessions.list_recent(
-        db, project, limit, *_match_words(words, s.id, s.last_prompt, _project_name(s.project))
+        db, project, limit, *_match_words(words, s.id, s.host, s.last_prompt, _project_name(s.project))
     )
     counts = select(c.status, c.session, func.count())
     if len(listed) <= 2000:
@@ -147,7 +147,7 @@ def session_reports(
             session=one,
             project_name=names.get(one.project, ""),
             outcomes=outcomes[one.id],
-            undistilled=sessions.unread_bytes(one) + waiting.get(one.id, 0),
+            undistilled=waiting.get(one.id, 0),
         )
         for one in listed
     ]

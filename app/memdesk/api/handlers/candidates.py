@@ -31,7 +31,8 @@ def list_pending(runtime: Runtime, workspace: Workspace, request: requests.ListP
     if request.max_results and candidates.count_pending(queue, project=project, session=session) > request.max_results:
         raise RunLocallyError
     pending = candidates.pending(queue, project=project, session=session)
-    return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue))
+    hosts = sessions.hosts_of(queue, {one.session for one in pending})
+    return Pending([one for one in pending if visible_to(workspace, one)], projects.names(queue), hosts=hosts)
 
 
 def propose_candidate(runtime: Runtime, workspace: Workspace, request: requests.Propose) -> Pending:

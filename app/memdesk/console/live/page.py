@@ -19,6 +19,7 @@ from memdesk.console.widgets.text_pane import GAP, Block, facts, para, section
 from memdesk.console.workers import Backend
 from memdesk.model.activity import Capture, Fault, Feedback, ModelCall, Recall, Serving
 from memdesk.model.candidates import Disposition
+from memdesk.model.session_ids import short_id
 from memdesk.state import reports
 from memdesk.state.reports import Activity
 from memdesk.text.strings import count
@@ -88,7 +89,7 @@ class LivePage(Page[Entry]):
         where = ""
         if not self._session:  # A timeline needs no column for the project and the session.
             session = _session_of(one)
-            where = f"{self._projects.get(session, '')[:8]:<8} {session[:4]:<4} "[: 14 if width > 70 else 9]
+            where = f"{self._projects.get(session, '')[:8]:<8} {short_id(session)[:4]:<4} "[: 14 if width > 70 else 9]
         if serving:
             indent, score = " " * (len(when) + len(where) + 1), f"{serving.score:.2f}".ljust(_LABEL_WIDTH - 2)
             left = styled(indent, ("  └ ", FAINT), (score, GOOD), line(serving.title, CODE))
@@ -106,7 +107,9 @@ class LivePage(Page[Entry]):
             self._following = not self._following
             self._update_rows()
         one, session = row.activity, _session_of(row.activity)
-        title = pane_title(_summary(one)[0][0][2:], self._projects.get(session, ""), session[:8], format_time(one.at))
+        title = pane_title(
+            _summary(one)[0][0][2:], self._projects.get(session, ""), short_id(session), format_time(one.at)
+        )
         blocks = _describe_recall(one, row.serving) if isinstance(one, Recall) else _describe_other(one)
         self.detail.show(row.id, title, blocks)
 
@@ -176,7 +179,9 @@ class LivePage(Page[Entry]):
             else []
         )
         session = _session_of(one)
-        return " ".join([*(text for text, _ in _summary(one)), *served, session[:8], self._projects.get(session, "")])
+        return " ".join(
+            [*(text for text, _ in _summary(one)), *served, short_id(session), self._projects.get(session, "")]
+        )
 
     async def _load(self, limit: int) -> None:
         def read() -> tuple[list[Activity], dict[str, str]]:
@@ -199,13 +204,13 @@ class LivePage(Page[Entry]):
             shown = [one for one in shown if matches(self._filter_text_of(one))]
         rows = list(_entries(shown))
         state = ("paused", WARN) if self._paused else ("following", GOOD) if self._following else ("f follows", MUTED)
-        title = f"Timeline of {self._session[:8]}" if self._session else "Live"
+        title = f"Timeline of {short_id(self._session)}" if self._session else "Live"
         self._updating = True
         self.present(
             rows,
             [title, state, (f"{self._new:,} new" if self._new else "", KEY)],
             "Nothing has happened yet.",
-            "Each prompt in Claude Code shows here, with what was recalled for it and why.",
+            "Each prompt to an agent shows here, with what was recalled for it and why.",
             at=len(rows) if self._following else None,
         )
         self._updating = False

@@ -76,7 +76,7 @@ def _places(backend: Backend, candidate: Candidate) -> Options:
 
 
 def _role(place: str) -> str:
-    if place == "CLAUDE.md":
+    if place in ("CLAUDE.md", "AGENTS.md", "GEMINI.md"):
         return "read in every session"
     return "the bank" if place.startswith(BANK_FOLDER) else ""
 

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from memdesk.console.widgets.rows import Heading
 from memdesk.model.candidates import CandidateSummary
+from memdesk.model.session_ids import short_id
 
 
 @dataclass(slots=True)
@@ -87,4 +88,4 @@ class Backlog:
         members = sorted(group.members.values())
         offered = max(one.offered_days for one in members)
         warning = f"day {offered} of {self._cap_days}" if self._cap_days and offered else ""
-        return [Heading(self._names.get(members[0].project, ""), members[0].session[:8], warning), *members]
+        return [Heading(self._names.get(members[0].project, ""), short_id(members[0].session), warning), *members]

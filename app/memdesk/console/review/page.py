@@ -22,6 +22,7 @@ from memdesk.console.workers import Backend
 from memdesk.model.candidates import Action, CandidateSummary, Cite, Document, Ignore, Preview, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
+from memdesk.model.session_ids import short_id
 from memdesk.state.first_page import FirstPage
 from memdesk.text.strings import age, count
 
@@ -413,13 +414,13 @@ class ReviewPage(Page[CandidateSummary]):
         self.detail.show(row.id, self._title(row), blocks)
 
     def _title(self, row: CandidateSummary) -> Content:
-        where = [self.names.get(row.project, ""), row.session[:8], age(self.backend.now() - row.created_at)]
+        where = [self.names.get(row.project, ""), short_id(row.session), age(self.backend.now() - row.created_at)]
         return pane_title(joined([f"c{row.number}", row.kind]), *where)
 
     def _filter(self, words: str, given: dict[str, list[str]]) -> Callable[[CandidateSummary], bool]:
         matches, fits, names = self.matcher(words), facets.matcher(given, self._facets.values()), self.names
         return lambda one: (
-            matches(f"{one.title} {one.kind} {names.get(one.project, '')} {one.session[:8]}")
+            matches(f"{one.title} {one.kind} {names.get(one.project, '')} {short_id(one.session)}")
             and fits(self._facets.get(one.id, {}))
         )
 

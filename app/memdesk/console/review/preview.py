@@ -11,6 +11,7 @@ from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
 from memdesk.console.workers import Backend
+from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import Candidate, Cite, Documenting, Preview, Storing
 from memdesk.model.records import has_triggers
 from memdesk.text.strings import count, one_line
@@ -23,19 +24,23 @@ class CandidateDetail:
     candidate: Candidate
     project_key: str
     days_left: int | None
+    host: str = ""
+    """The agent in whose session it was found."""
     plans: Preview | None = None
     error: str = ""
     """Why there are no plans."""
 
 
 def read_detail(backend: Backend, id: int) -> CandidateDetail:
-    from memdesk.state import candidates, projects  # They import SQLAlchemy, which would slow the start.
+    from memdesk.state import candidates, projects, sessions  # They import SQLAlchemy, which would slow the start.
 
     candidate, settings = candidates.require(backend.queue, id), backend.client.workspace().settings
     project = projects.get(backend.queue, candidate.project)
     is_counting = settings.orphan_cap and candidate.offered_days  # It never starts for a candidate that the cap spares.
     days_left = max(settings.orphan_cap_days - candidate.offered_days, 0) if is_counting else None
-    return CandidateDetail(candidate=candidate, project_key=project.key if project else "", days_left=days_left)
+    host = sessions.hosts_of(backend.queue, [candidate.session]).get(candidate.session, "")
+    key = project.key if project else ""
+    return CandidateDetail(candidate=candidate, project_key=key, days_left=days_left, host=host)
 
 
 def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Iterator[Block]:
@@ -43,7 +48,8 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
     yield para(line(candidate.draft.title, "bold"))
     yield para(_traits(detail))
     if candidate.relapse:
-        yield para(("Said again although its record had been recalled: CLAUDE.md is surer.", WARN), lead=("↻ ", WARN))
+        surer = instruction_file(detail.host)
+        yield para((f"Said again although its record had been recalled: {surer} is surer.", WARN), lead=("↻ ", WARN))
     if plans and plans.personal:
         sent = f" Storing sends it to {plans.remote}." if plans.remote else ""
         yield para((f"Personal data: {', '.join(plans.personal)}.{sent} e edits it.", WARN), lead=("▲ ", WARN))
@@ -62,6 +68,7 @@ def _traits(detail: CandidateDetail) -> Content:
         [
             ("a correction", WARN) if candidate.correction else None,
             (f"met in {candidate.repeats} sessions", WARN) if candidate.repeats > 1 else None,
+            (f"from {detail.host}", MUTED) if detail.host else None,
             ("every project", CODE) if draft.project is None else None,
             (f"{draft.visibility} {draft.agent or ''}".strip(), MUTED if draft.visibility == "private" else CODE),
             ("pinned", CODE) if draft.pinned else None,

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from memdesk.config.caller import Caller
+from memdesk.hosts import turns
 from memdesk.hosts.claude_code import install, skimming, transcripts
 from memdesk.hosts.claude_code.settings import EVENTS
-from memdesk.hosts.claude_code.transcripts import Json, as_object
-from memdesk.hosts.protocol import Event, Host
+from memdesk.hosts.json_lines import Json, as_object
+from memdesk.hosts.protocol import STARTS, Event, Host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import string
@@ -18,12 +18,6 @@ _MAX_CALLS = 30
 _SUMMARY_FIELDS = ("pattern", "description", "skill", "args", "subject", "query", "url")
 """The inputs that say what a call of another tool is about."""
 
-_STARTS: dict[str, Literal["resumed", "compacted", "forked"]] = {
-    "resume": "resumed",
-    "compact": "compacted",
-    "fork": "forked",
-}
-
 
 class ClaudeCode(Host):
     name = "claude"
@@ -31,6 +25,7 @@ class ClaudeCode(Host):
     events = EVENTS
     context_limit = 10_000
 
+    is_present = staticmethod(install.is_present)
     detect = staticmethod(install.is_installed)
     check_hooks = staticmethod(install.check_hooks)
     problems = staticmethod(install.problems)
@@ -40,9 +35,9 @@ class ClaudeCode(Host):
     read_turns = staticmethod(transcripts.read_turns)
     tail_turns = staticmethod(transcripts.tail_turns)
     find_in_context = staticmethod(transcripts.find_in_context)
-    tool_kind = staticmethod(transcripts.tool_kind)
+    tool_kind = staticmethod(turns.tool_kind)
     skim = staticmethod(skimming.skim)
-    open_tasks = staticmethod(skimming.open_tasks)
+    open_tasks = staticmethod(turns.open_tasks)
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
         try:
@@ -63,8 +58,8 @@ class ClaudeCode(Host):
             cwd=cwd,
             attended=not caller.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-"),
             subagent=string(fields.get("agent_id")),
-            start=_STARTS.get(string(fields.get("source")), "new"),
-            prompt=transcripts.without_wrappers(prompt),
+            start=STARTS.get(string(fields.get("source")), "new"),
+            prompt=turns.without_wrappers(prompt),
             automatic=prompt.lstrip().startswith("<task-notification>"),
             reply=string(fields.get("last_assistant_message")),
             calls=tuple(_read_call(as_object(call), cwd, failed=name == "PostToolUseFailure") for call in calls),
@@ -90,7 +85,7 @@ class ClaudeCode(Host):
 
 def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:
     tool, given = string(fields.get("tool_name")), as_object(fields.get("tool_input"))
-    kind, output = transcripts.tool_kind(tool), string(fields.get("error" if failed else "tool_response"))
+    kind, output = turns.tool_kind(tool), string(fields.get("error" if failed else "tool_response"))
     if failed and output.startswith("Exit code"):
         output = output.partition("\n")[2]
     summary = " ".join(filter(None, (string(given.get(name))[:150] for name in _SUMMARY_FIELDS)))
@@ -102,7 +97,7 @@ def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:
         tool_kind=kind,
         command=string(given.get("command")) if kind == "shell" else summary,
         file=string(given.get("file_path") or given.get("notebook_path") or given.get("path")),
-        arguments=transcripts.path_arguments(tool, given),
+        arguments=turns.path_arguments(tool, given),
         failed=failed,
         interrupted=fields.get("is_interrupt") is True,
     )

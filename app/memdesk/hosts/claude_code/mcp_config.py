@@ -13,7 +13,7 @@ from memdesk.model.errors import MemdeskError
 
 NAME = "memdesk"
 
-_ARGUMENTS = ["-P", "-E", "-m", "memdesk", "mcp"]
+ARGUMENTS = ["-P", "-E", "-m", "memdesk", "mcp"]
 """The server starts in the project's folder, and `-P` keeps that folder's modules out of it."""
 _STALE_LOCK_SECONDS = 10
 
@@ -37,12 +37,12 @@ def entry(config: Json) -> object:
 def is_ours(server: object) -> bool:
     """Say whether this is memdesk's entry, allowing for arguments or variables that the user added."""
     arguments = server.get("args") if isinstance(server, dict) else None
-    return isinstance(arguments, list) and arguments[: len(_ARGUMENTS)] == _ARGUMENTS
+    return isinstance(arguments, list) and arguments[: len(ARGUMENTS)] == ARGUMENTS
 
 
 def with_server(config: Json) -> Json:
     """Return the config with memdesk's server. A server of the user's own by that name is left alone."""
-    server = config.get("mcpServers", {}).get(NAME) or {"type": "stdio", "command": "", "args": _ARGUMENTS, "env": {}}
+    server = config.get("mcpServers", {}).get(NAME) or {"type": "stdio", "command": "", "args": ARGUMENTS, "env": {}}
     if not is_ours(server):
         return config
     return config | {"mcpServers": config.get("mcpServers", {}) | {NAME: server | {"command": sys.executable}}}

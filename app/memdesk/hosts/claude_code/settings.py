@@ -2,11 +2,9 @@
 
 import copy
 import json
-import os
 import re
 import shlex
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from typing import Any
 import memdesk_hooks
 from memdesk.config.caller import Caller
 from memdesk.db.files import write_atomically
+from memdesk.hosts.install_steps import back_up
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
 
@@ -21,7 +20,7 @@ Json = dict[str, Any]
 
 _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
-_UNLESS_GUARDS = (
+UNLESS_GUARDS = (
     'index="${MEMDESK_HOME:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/memdesk}/index"; '
     '[ -z "$MEMDESK_PROBE" ] && [ -d "$index" ] && [ ! -e "$index/guards" ] && exec cat >/dev/null; '
 )
@@ -130,12 +129,7 @@ def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Js
 def write_settings(path: Path, settings: Json) -> Path | None:
     """Write the settings, keeping the file's indentation and line ends. Returns the path of the backup."""
     old = path.read_bytes() if path.exists() else b""
-    backup = None
-    if old:
-        stamp = time.strftime("%Y%m%d-%H%M%S")
-        names = (path.with_name(f"{path.name}.memdesk-{stamp}{f'-{n}' if n else ''}.bak") for n in range(1000))
-        backup = next(name for name in names if not os.path.lexists(name))
-        write_atomically(backup, old)
+    backup = back_up(path)
     indent = re.search(rb"\n([ \t]+)\S", old)
     text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
     write_atomically(path, text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode(errors="backslashreplace"))
@@ -153,7 +147,7 @@ def _hook_entry(event: str) -> Json:
         how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
     else:
         otherwise = ["echo", json.dumps({"systemMessage": _GONE})] if event == "SessionStart" else ["true"]
-        check = _UNLESS_GUARDS if event == "PreToolUse" else ""
+        check = UNLESS_GUARDS if event == "PreToolUse" else ""
         how = {"command": f"{check}{shlex.join([python, '-I', '-S', launcher, event])} || {shlex.join(otherwise)}"}
     return {"type": "command", **how, "timeout": _TIMEOUT}
 

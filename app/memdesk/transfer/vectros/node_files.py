@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from memdesk.hosts.claude_code.transcripts import decode
+from memdesk.hosts.json_lines import decode
 from memdesk.model.candidates import Candidate, CandidateStatus
+from memdesk.model.session_ids import short_id
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
@@ -263,4 +264,4 @@ def _remote_differences(queue: Queue, store: VectrosStore) -> Iterator[str]:
 
 
 def _describe(candidate: Candidate) -> str:
-    return f'{candidate.label} of session {candidate.session[:8]}, "{one_line(candidate.draft.title, 60)}",'
+    return f'{candidate.label} of session {short_id(candidate.session)}, "{one_line(candidate.draft.title, 60)}",'
