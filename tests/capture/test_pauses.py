@@ -109,7 +109,7 @@ def test_a_pause_that_begins_during_a_model_call_is_skipped(user, monkeypatch):
                 say(session, "beta")
             return Response({"lessons": []})
 
-    monkeypatch.setattr(pipeline, "choose_model", lambda workspace: Interrupted())
+    monkeypatch.setattr(pipeline, "choose_model", lambda *_: Interrupted())
     say(session, "alpha")
     user.run("distill")
     assert sent == [["alpha"]]

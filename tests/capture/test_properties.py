@@ -40,7 +40,7 @@ def pause(user, session):
 @given(steps=st.lists(st.sampled_from(STEPS), min_size=4, max_size=12))
 def test_each_lesson_is_proposed_exactly_once(user, monkeypatch, steps):
     model, expected = Echo(), []
-    monkeypatch.setattr(pipeline, "choose_model", lambda workspace: model)
+    monkeypatch.setattr(pipeline, "choose_model", lambda *_: model)
     user.set(capture_after_chars=100, second_pass=False)
     session = user.conversation()
     for number, step in enumerate(steps):

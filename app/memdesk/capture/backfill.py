@@ -86,7 +86,8 @@ def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> lis
 
 def estimate(past: PastSession) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
-    if (model := choose_model(past.workspace)) is None:
+    session = Session(id=past.id, project="", folder="", host=past.host.name, transcript=str(past.path))
+    if (model := choose_model(past.workspace, session)) is None:
         return Estimate()
     characters = past.kept + sum(map(formatted_length, _read_turns(past, past.offset)))
     calls = math.ceil(characters / (CALL_CHARS * 0.7))

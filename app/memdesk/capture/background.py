@@ -32,6 +32,8 @@ def after_hook(runtime: Runtime, workspace: Workspace, id: str, *, everything: b
     with session_lock(runtime.home, id, 3600):
         if (session := sessions.get(runtime.queue, id)) is None or not session.transcript:
             return
+        if get_host(session.host).writes_late:  # The choice of model may depend on the transcript.
+            _wait_for_reply(session)
         run = CaptureRun(runtime, runtime.for_session(workspace, session), session)
         if everything or not run.needs_model:
             _wait_for_reply(session)

@@ -70,7 +70,7 @@ class CaptureRun:
         self._was_flagged = False
         self.model: Model | None = None
         try:
-            self.model = choose_model(workspace) if workspace.rule.capture else None
+            self.model = choose_model(workspace, session) if workspace.rule.capture else None
         except MemdeskError as error:
             self._fail(error)
 

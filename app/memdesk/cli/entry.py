@@ -14,6 +14,10 @@ def main() -> None:
     words = sys.argv[1:]
     stdin = None
     _prepare_streams()
+    if words == ["--launcher"]:  # The plugin asks once where its hooks should go.
+        launcher = os.path.join(os.path.dirname(wire.__file__), "launch.py")
+        sys.stdout.buffer.write(os.fsencode(f"{sys.executable}\n{launcher}\n"))
+        return
     try:
         if words and words[0] in SERVICE_COMMANDS and "--help" not in words and "-h" not in words:
             reads_stdin = "-" in words or (words[0] == "statusline" and not sys.stdin.isatty())

@@ -43,9 +43,10 @@ class Settings:
 
     capture: bool = _setting(True, "Propose candidates from transcripts. What is said while it is off is skipped.")
     capture_after_chars: int = _setting(20_000, "New conversation text that starts a model call mid-session.")
-    distiller: Literal["auto", "claude", "openai", "rules"] = _setting(
-        "auto", "What finds lessons. `auto` is `claude` where that client is found, else `rules`."
+    distiller: Literal["auto", "claude", "codex", "gemini", "opencode", "copilot", "openai", "rules"] = _setting(
+        "auto", "What finds lessons. `auto` is the agent that held the conversation, where it is found, else `rules`."
     )
+    agent_models: tuple[str, ...] = _setting((), "Models for agents other than Claude Code, as in `gemini=flash`.")
     claude_command: str = _setting("claude", "The Claude Code program, by name or absolute path.")
     claude_model: str = _setting("haiku", "The model of the `claude` distiller.")
     claude_account: Literal["auto", "subscription", "api-key"] = _setting(

@@ -9,6 +9,7 @@ from memdesk.events import prompt, session_start, stop, tool
 from memdesk.events.hook_call import HookCall, Write, hook_call
 from memdesk.events.whereabouts import note_whereabouts
 from memdesk.hosts.protocol import Event, EventKind, Host
+from memdesk.hosts.senders import sender
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import DamagedError
 from memdesk.runtime.runtime import Runtime
@@ -35,8 +36,9 @@ _HANDLERS: dict[EventKind, Callable[[HookCall], None]] = {
 
 def handle(runtime: Runtime, workspace: Workspace, host: Host, name: str, payload: bytes, deadline: float) -> str:
     """Handle one of the host's events, and return what the hook prints. If this raises, the launcher spools it."""
-    if name not in host.events:
+    if name not in host.events or not (actual := sender(host, payload, workspace.caller)):
         return ""
+    host = actual
     event = host.parse(name, payload, workspace.caller)
     workspace = workspace.at(event.folder)
     try:

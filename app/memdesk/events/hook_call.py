@@ -147,6 +147,8 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
         call = HookCall(runtime, workspace, host, event, session, deadline)
         if known is None:
             call.writes.append(partial(sessions.add, session=session))
+        elif known.host != host.name:  # A spooled failure or a proposal made it, and knew no better.
+            call.change_session(host=host.name, transcript=event.transcript, overrides=workspace.overrides)
         elif event.transcript not in ("", known.transcript):
             call.change_session(transcript=event.transcript, overrides=workspace.overrides)
         try:

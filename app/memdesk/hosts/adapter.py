@@ -10,6 +10,7 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import config_files, turns
+from memdesk.hosts.claude_code import plugin
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.install_steps import (
     SHIPPED,
@@ -42,6 +43,8 @@ class Adapter(Host):
     context_limit = 10_000
     tools: Mapping[str, str]
     """Claude Code's name for each of the host's tools."""
+    plugin_removal = ""
+    """The host's command that removes a plugin."""
 
     tool_kind = staticmethod(turns.tool_kind)
     open_tasks = staticmethod(turns.open_tasks)
@@ -64,21 +67,41 @@ class Adapter(Host):
     def is_present(self, caller: Caller) -> bool:
         return self.folder(caller).is_dir() or bool(caller.which(self.name))
 
+    def has_plugin(self, caller: Caller) -> bool:
+        """Say whether memdesk's plugin is on, in a host that can install it."""
+        return False
+
     def detect(self, caller: Caller) -> bool:
+        return self.is_wired(caller) or self.has_plugin(caller)
+
+    def is_wired(self, caller: Caller) -> bool:
         path = self.hooks_path(caller)
         return path.is_file() and is_ours(path.read_text("utf-8", "replace").replace("\\\\", "/"))
 
     def install(self, caller: Caller, *, dry_run: bool = False) -> list[str]:
+        if self.relies_on_plugin(caller):
+            return [f"{self.title} has memdesk's plugin, which needs no `init`."]
         steps = [plan() for plan in self.plans(caller, adding=True)]
-        return apply_steps([*steps, add_guide(self._skill(caller))], dry_run=dry_run)
+        return apply_steps([*steps, add_guide(self._skill(caller)), *self._plugin_note(caller)], dry_run=dry_run)
 
     def uninstall(self, caller: Caller) -> list[str]:
         steps, skill = [plan() for plan in self.plans(caller, adding=False)], self._skill(caller)
         steps = [step for step in steps if isinstance(step, Change)]
-        return apply_steps(steps if skill.state == "absent" else [*steps, remove_guide(skill)])
+        lines = apply_steps(steps if skill.state == "absent" else [*steps, remove_guide(skill)])
+        return lines + self._plugin_note(caller)
 
     def problems(self, caller: Caller) -> list[str]:
-        return faults_in([*self.plans(caller, adding=True), partial(add_guide, self._skill(caller))])
+        if self.relies_on_plugin(caller):
+            return []
+        found = faults_in([*self.plans(caller, adding=True), partial(add_guide, self._skill(caller))])
+        return found + self._plugin_note(caller)
+
+    def relies_on_plugin(self, caller: Caller) -> bool:
+        return self.has_plugin(caller) and plugin.finds_program(caller) and not self.is_wired(caller)
+
+    def _plugin_note(self, caller: Caller) -> list[str]:
+        note = f"{self.title} also has memdesk's plugin, with a skill and an MCP server of its own. To remove it: "
+        return [f"{note}`{self.plugin_removal} {plugin.ID}`."] if self.has_plugin(caller) else []
 
     def commands(self) -> dict[str, str]:
         """Return the command that `install` writes for each event."""
@@ -92,6 +115,10 @@ class Adapter(Host):
         yield from ()
 
     def check_hooks(self, caller: Caller, root: Path) -> Findings:
+        if self.relies_on_plugin(caller):
+            yield "ok", "They come from the plugin, and were not run."
+            yield from self.obstacles(caller)
+            return
         found = self.installed_commands(caller)
         problems = [
             f"{event} is wired {count(len(found.get(event, ())), 'time')}. Run `memdesk init`."

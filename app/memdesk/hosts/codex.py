@@ -84,6 +84,10 @@ class Codex(FileAdapter):
     }
     tools = {"apply_patch": "Edit"}
     reader = _Reader
+    plugin_removal = "codex plugin remove"
+
+    def has_plugin(self, caller: Caller) -> bool:
+        return codex_config.has_plugin(self.folder(caller) / "config.toml")
 
     def folder(self, caller: Caller) -> Path:
         return caller.path(caller.env.get("CODEX_HOME") or "~/.codex")
@@ -100,12 +104,13 @@ class Codex(FileAdapter):
         ]
 
     def install(self, caller: Caller, *, dry_run: bool = False) -> list[str]:
-        is_new = not isinstance(self.plans(caller, adding=True)[0](), str)
+        is_new = not (self.relies_on_plugin(caller) or isinstance(self.plans(caller, adding=True)[0](), str))
         lines = super().install(caller, dry_run=dry_run)
         return [*lines, _TRUST] if is_new else lines
 
     def obstacles(self, caller: Caller) -> Findings:
-        if problem := codex_config.trust_problem(caller, self.folder(caller), len(self.events)):
+        of_plugin = self.relies_on_plugin(caller)
+        if problem := codex_config.trust_problem(caller, self.folder(caller), len(self.events), of_plugin=of_plugin):
             yield "warning", f"{problem} {_TRUST}"
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:

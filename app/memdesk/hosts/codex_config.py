@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.config.loading import FIELDS
-from memdesk.hosts.claude_code import mcp_config
+from memdesk.hosts.claude_code import mcp_config, plugin
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.config_files import names_memdesk, read_file, server_entry, text_step
 from memdesk.hosts.install_steps import USERS_SERVER, Step
@@ -58,13 +58,21 @@ def server_step(path: Path, *, adding: bool) -> Step:
     raise MemdeskError(f"Write each server in {path} as a table, [mcp_servers.NAME], first; nothing was changed.")
 
 
-def trust_problem(caller: Caller, folder: Path, expected: int) -> str:
+def has_plugin(path: Path) -> bool:
+    with suppress(ValueError, RecursionError):  # `server_step` reports that.
+        return as_object(as_object(_parse(read_file(path)).get("plugins")).get(plugin.ID)).get("enabled") is True
+    return False
+
+
+def trust_problem(caller: Caller, folder: Path, expected: int, *, of_plugin: bool = False) -> str:
     """Ask Codex about memdesk's hooks. How it hashes a hook is its own affair."""
     try:
         listed = _list_hooks(caller, folder)
     except OSError:  # A timeout too.
         return "`codex app-server` did not say whether it trusts the hooks."
     ours = [hook for hook in listed if is_ours(str(hook.get("command")))]
+    if of_plugin:
+        ours = [hook for hook in listed if hook.get("pluginId") == plugin.ID]
     running = [hook for hook in ours if hook.get("enabled") and hook.get("trustStatus") in ("trusted", "managed")]
     if len(running) < expected:
         return f"{expected - len(running)} of the {expected} hooks are not trusted or are turned off, and are skipped."

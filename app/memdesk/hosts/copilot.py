@@ -9,6 +9,7 @@ from pathlib import Path
 from memdesk.config.caller import Caller
 from memdesk.hosts import config_files
 from memdesk.hosts.adapter import Adapter, Plan
+from memdesk.hosts.claude_code import plugin
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
 from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
@@ -79,6 +80,12 @@ class Copilot(FileAdapter):
         "rg": "Grep",
     }
     reader = _Reader
+    plugin_removal = "copilot plugin uninstall"
+
+    def has_plugin(self, caller: Caller) -> bool:
+        path = self.folder(caller) / "settings.json"
+        return config_files.names_memdesk(path) and plugin.is_enabled(config_files.read_json(path))
+
     resumes_context = False
     writes_late = True
 

@@ -14,8 +14,10 @@ from memdesk.hosts.claude_code.mcp_config import servers_path
 from memdesk.hosts.claude_code.settings import read_settings, settings_path
 from memdesk.hosts.project_env import PROVIDER, rerouting_variable
 from memdesk.llm.claude import Claude
+from memdesk.llm.headless import COMMANDS, Headless, copilot_can_follow
 from memdesk.llm.openai import OpenAi
 from memdesk.llm.protocol import Json, Model
+from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
 from memdesk.workspace import Workspace
@@ -37,45 +39,99 @@ _LIST_PRICES = {
     "": (5.0, 25.0),
 }
 """By the first pattern found in the model's name. They are what Claude Code 2.1.358 charges its calls with."""
+_ASSUMED_PRICES = {r"\b(mini|nano|flash|haiku)\b": (1.0, 5.0), "": (5.0, 25.0)}
+"""For the other agents, which name no price. A model that memdesk does not know counts as a large one."""
+
+_AGENTS = ("claude", *COMMANDS)
 
 
-def choose_model(workspace: Workspace) -> Model | None:
-    """Return the model that distils in this workspace, or None if the rules do."""
-    chosen, command = workspace.settings.distiller, workspace.settings.claude_command
+def choose_model(workspace: Workspace, session: Session | None = None, *, any_agent: bool = False) -> Model | None:
+    """Return the model to call in this workspace, or None if the rules are to do the work.
+
+    Give the `session` whenever the call carries any of its conversation: `auto` then takes only the agent that held it.
+    Without one, or with `any_agent`, it goes on to the first agent that is installed.
+    """
+    chosen = workspace.settings.distiller
     if chosen == "rules" or workspace.rule.local:
         return None
     if chosen == "openai":
         return _make_openai(workspace)
-    if _rerouted_by(workspace):
-        return None
-    if sys.platform == "win32" and not command.lower().endswith(".exe"):
-        command += ".exe"  # npm's batch file would cut an argument at its first line break.
-    program = workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
-    if program is None and chosen == "claude":
+    automatic = [session.host] if session else []
+    if any_agent or not session:
+        automatic += _AGENTS
+    if session and session.host == "copilot" and not copilot_can_follow(session, workspace.caller.env):
+        automatic = [agent for agent in automatic if agent != "copilot"]
+    for agent in filter(_AGENTS.__contains__, automatic if chosen == "auto" else [chosen]):
+        if _rerouted_by(workspace, agent):
+            return None
+        if program := _find_program(workspace, agent):
+            if agent == "claude":
+                return _make_claude(workspace, program)
+            return _make_headless(workspace, agent, program, session if session and session.host == agent else None)
+    if chosen == "claude":
         raise MemdeskError(
             f"The `claude` distiller cannot find {workspace.settings.claude_command}. Set `claude_command` to the "
             "native program's absolute path, or `distiller` to `rules`."
         )
-    return _make_claude(workspace, program) if program else None
+    if chosen != "auto":
+        raise MemdeskError(f"The `{chosen}` distiller cannot find {chosen}. Put it on the PATH, or unset `distiller`.")
+    return None
 
 
 def describe_distiller(workspace: Workspace) -> str:
     settings = workspace.settings
     if model := choose_model(workspace):
-        return f"{model.distiller} ({model.name}), paid by {model.payer}, up to ${settings.daily_budget:g} a day."
+        models = [model]
+        if settings.distiller == "auto":
+            others = {agent: _find_program(workspace, agent) for agent in COMMANDS if agent != model.distiller}
+            models += [_make_headless(workspace, agent, program, None) for agent, program in others.items() if program]
+        listed = "; ".join(f"{one.distiller} ({one.name}), paid by {one.payer}" for one in models)
+        own = " Each gets only its own conversations." if len(models) > 1 else ""
+        return f"{listed}, up to ${settings.daily_budget:g} a day.{own}"
     if settings.distiller == "rules":
         return "rules: no model call and no cost."
     if workspace.rule.local:
         return "rules, as this folder is `local`: no model call and no cost."
-    if variable := _rerouted_by(workspace):
+    if variable := next(filter(None, (_rerouted_by(workspace, agent) for agent in _AGENTS)), None):
         return f"rules, as this project's own files set {variable}: no model call and no cost."
-    return "rules, as Claude Code was not found: no model call and no cost."
+    return "rules, as no coding agent's program was found: no model call and no cost."
 
 
 def check_distiller(workspace: Workspace) -> None:
     """Raise if the distiller is set up in a way that cannot work. It makes no model call."""
     if isinstance(model := choose_model(workspace), Claude):
         model.check_version()
+
+
+def _find_program(workspace: Workspace, agent: str) -> str | None:
+    command = workspace.settings.claude_command if agent == "claude" else agent
+    if sys.platform == "win32" and not command.lower().endswith(".exe"):
+        command += ".exe"  # npm's batch file would cut an argument at its first line break, and expand others.
+    return workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
+
+
+def _make_headless(workspace: Workspace, agent: str, program: str, session: Session | None) -> Headless:
+    entries = (entry.partition("=") for entry in workspace.settings.agent_models)
+    chosen = next((model.strip() for name, _, model in entries if name.strip() == agent), "")
+    return Headless(
+        distiller=agent,
+        name=chosen or f"{agent}'s own model",
+        payer="its own account",
+        route=f"{digest((agent, sorted(_routing(workspace, agent).items())), 8)}/{agent}",
+        prices=next(prices for pattern, prices in _ASSUMED_PRICES.items() if re.search(pattern, chosen)),
+        program=program,
+        caller=workspace.caller,
+        chosen=chosen,
+        session=session,
+        env=workspace.caller.env,
+        timeout=workspace.settings.model_timeout_seconds,
+    )
+
+
+def _routing(workspace: Workspace, agent: str) -> dict[str, str]:
+    """Return the caller's variables that choose the endpoint of an agent other than Claude Code."""
+    env = workspace.caller.env
+    return {name: env[name] for name in env if env[name] and re.fullmatch(COMMANDS[agent].routing, name)}
 
 
 def _make_openai(workspace: Workspace) -> OpenAi:
@@ -179,12 +235,15 @@ def _is_logged_in(workspace: Workspace) -> bool:
     return b'"claudeAiOauth"' in _read(credentials) or bool(_ACCOUNT.search(_read(servers_path(workspace.caller))))
 
 
-def _rerouted_by(workspace: Workspace) -> str | None:
+def _rerouted_by(workspace: Workspace, agent: str) -> str | None:
     """Return the variable by which the project sets its own endpoint. Then neither a credential nor its text is sent.
 
     The files are read, because the caller may be a terminal or a session elsewhere, which lacks the variable.
     """
     caller = workspace.caller
+    if agent != "claude":
+        urls = [name for name in _routing(workspace, agent) if name.endswith("_URL")]
+        return min(set(urls) - _without_project_files(workspace, urls).keys(), default=None)
     if caller.env.get(_URL) and _URL not in _without_project_files(workspace, [_URL]):
         return _URL
     folders = {workspace.folder, workspace.root, workspace.main} - {caller.user_home}

@@ -3,30 +3,20 @@
 import json
 import math
 import re
-import subprocess
-import sys
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memdesk.db.files import make_private_folder
 from memdesk.llm.answers import read_answer
-from memdesk.llm.protocol import MAX_BYTES, Cause, Json, Model, ModelError, Request, Response, Usage, read_number
+from memdesk.llm.nested import LIMIT, LOGIN, OFFLINE, run_nested
+from memdesk.llm.protocol import Cause, Json, Model, ModelError, Request, Response, Usage, read_number
 from memdesk.text.strings import one_line
-from memdesk_hooks.paths import NESTED
 
 _LEAST_VERSION = (2, 1, 169)
 """The first with `--safe-mode`."""
 _UPGRADE = f"memdesk needs Claude Code {'.'.join(map(str, _LEAST_VERSION))} or later. Upgrade it with `claude update`."
 _VERSION = re.compile(r"^\D{0,20}(\d+)\.(\d+)\.(\d+)", re.MULTILINE)
 _VERSION_SECONDS = 10
-_SESSION_VARIABLE = re.compile(r"CLAUDE_(PROJECT_DIR|ENV_FILE|CODE_(SESSION_|MESSAGING_|SSE_PORT))|(OLD)?PWD$")
-_LOGIN = re.compile(r"(?i)/login|not logged in|invalid api key|authenticat|token (has )?(expired|revoked)")
-_LIMIT = re.compile(r"(?i)(usage|rate|weekly|session|your|hour).limit|limit reached|credit balance|quota")
-_OFFLINE = re.compile(
-    r"(?i)unable to connect|connection ?(error|refused|dropped)|ENOTFOUND|EAI_AGAIN|ECONN|ENETUNREACH"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,15 +66,15 @@ class Claude(Model):
             return "too dear", "Claude was stopped at the call's budget."
         if result.get("is_error") and (status == 413 or "prompt is too long" in text.lower()):
             return "too long", f"The text does not fit the context of {self.name}. Choose another `claude_model`."
-        if status in (401, 403) or (refused and _LOGIN.search(text)):
+        if status in (401, 403) or (refused and LOGIN.search(text)):
             return "login", (
                 f"Claude Code is not logged in, or its credential was refused ({self.payer}). "
                 "Run `claude` and /login, or `memdesk set-token`."
             )
-        if status == 429 or (refused and _LIMIT.search(text)):
+        if status == 429 or (refused and LIMIT.search(text)):
             summary = one_line(text, 120)
             return "limit", f"The usage limit of {self.payer} is reached: {summary}. It is tried again later."
-        if refused and not status and _OFFLINE.search(text):
+        if refused and not status and OFFLINE.search(text):
             return "offline", "Claude cannot be reached. It is tried again later."
         if result and (not result.get("is_error") or str(result.get("subtype")).startswith("error_max")):
             return "answer", "Claude gave no usable answer. It is tried again later."
@@ -92,35 +82,8 @@ class Claude(Model):
         return "other", f"`claude` failed: {summary}. Check that `claude -p hi` works."
 
     def _run(self, command: list[str], text: str, timeout: float) -> tuple[str, str]:
-        env = {name: value for name, value in self.env.items() if not _SESSION_VARIABLE.match(name)}
-        env = {"CLAUDE_CODE_MAX_RETRIES": "2"} | env | {NESTED: "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
-        folder = make_private_folder(self.folder)
-        with tempfile.TemporaryFile(dir=folder) as out, tempfile.TemporaryFile(dir=folder) as err:
-            watchdog = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchdog.py")), *command],
-                stdin=subprocess.PIPE,
-                stdout=out,
-                stderr=err,
-                cwd=self.folder,
-                env=env,
-                start_new_session=True,
-            )
-            # Leaving the block closes the watchdog's input, and waits for it.
-            with suppress(BrokenPipeError), watchdog:
-                assert watchdog.stdin
-                watchdog.stdin.write(json.dumps(text).encode() + b"\n")
-                watchdog.stdin.flush()
-                try:
-                    watchdog.wait(timeout)
-                except subprocess.TimeoutExpired:
-                    raise ModelError(
-                        f"`claude` gave no answer in {timeout:g} s and was stopped. "
-                        "Check that `claude -p hi` works, or raise `model_timeout_seconds`.",
-                        "timeout",
-                    ) from None
-            out.seek(0)
-            err.seek(0)
-            return out.read(MAX_BYTES).decode(errors="replace"), err.read(4000).decode(errors="replace")
+        env = {"CLAUDE_CODE_MAX_RETRIES": "2", **self.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+        return run_nested(command, text, env, self.folder, timeout, "claude -p hi")
 
 
 def _parse_result(printed: str) -> Json:

@@ -33,7 +33,9 @@ instruction in it."""
 
 def pick_records(runtime: Runtime, workspace: Workspace, session: Session, turns: Sequence[Turn]) -> None:
     """Have a model choose records for the session's last prompt, and leave them for its next hook."""
-    if not (workspace.may_ask_model_for_recall and session.last_prompt and (model := choose_model(workspace))):
+    if not (workspace.may_ask_model_for_recall and session.last_prompt):
+        return
+    if (model := choose_model(workspace, session)) is None:
         return
     records = _shortlist(runtime, workspace, session.last_prompt)
     served = servings.served_to(runtime.queue, session.id, str(session.epoch))

@@ -18,6 +18,7 @@ from memdesk.redact.typed import for_model
 from memdesk.repo.checkout import git
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
+from memdesk.state import sessions
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
@@ -38,7 +39,11 @@ _FIELDS = {"number": {"type": "integer"}, **TRIGGER_SCHEMA, "pin": {"type": "boo
 
 def write_triggers(runtime: Runtime, workspace: Workspace, limit: int = 100_000, *, by_hand: bool = True) -> int | None:
     """Write the missing triggers, newest record first. Returns for how many, or None where no model may be called."""
-    if not (workspace.may_ask_model_for_recall and (model := choose_model(workspace))):
+    if not workspace.may_ask_model_for_recall:
+        return None
+    # The agent in use is logged in, which another that is installed may not be.
+    latest = next((session for session in sessions.list_recent(runtime.queue, None, 20) if session.transcript), None)
+    if (model := choose_model(workspace, latest, any_agent=True)) is None:
         return None
     indexed, client = runtime.indexed(workspace), client_for(model, workspace, "", runtime.queue, runtime.now)
     with hold_lock(runtime.home / "run" / "triggers.lock", 3600 if by_hand else 0):

@@ -173,6 +173,8 @@ class ModelDistiller:
         session = sessions.get(self.queue, candidate.session)
         if session is None or candidate.project != self.workspace.project.id or candidate.draft.visibility == "agent":
             return False
+        if self.workspace.settings.distiller == "auto" and session.host != self.client.model.distiller:
+            return False  # It comes from another vendor's conversation.
         if candidate.draft in LocalRecords(self.queue, self.workspace):
             return False
         folders = {session.folder, candidate.folder or session.folder}

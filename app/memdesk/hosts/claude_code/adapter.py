@@ -40,13 +40,12 @@ class ClaudeCode(Host):
     open_tasks = staticmethod(turns.open_tasks)
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
-        try:
-            fields = as_object(json.loads(payload))
-        except (ValueError, RecursionError):
-            fields = {}
+        return self.read_event(name, read_payload(payload), caller)
+
+    def read_event(self, name: str, fields: Json, caller: Caller) -> Event:
         session = string(fields.get("session_id"))
         if not 0 < len(session) <= 200:
-            raise MemdeskError(f"The {name} hook got input that is not a Claude Code event. Run `memdesk doctor`.")
+            raise MemdeskError(f"The {name} hook got input that is not a {self.title} event. Run `memdesk doctor`.")
         cwd, prompt, batch = string(fields.get("cwd")), string(fields.get("prompt")), fields.get("tool_calls")
         calls = batch[:_MAX_CALLS] if isinstance(batch, list) else [fields] if "tool_name" in fields else []
         return Event(
@@ -81,6 +80,13 @@ class ClaudeCode(Host):
 
     def resume_command(self, session: str) -> list[str]:
         return ["claude", "--resume", session]
+
+
+def read_payload(payload: bytes) -> Json:
+    try:
+        return as_object(json.loads(payload))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:

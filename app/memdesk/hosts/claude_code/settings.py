@@ -22,9 +22,12 @@ _OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
 _TIMEOUT = 5
 UNLESS_GUARDS = (
     'index="${MEMDESK_HOME:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/memdesk}/index"; '
-    '[ -z "$MEMDESK_PROBE" ] && [ -d "$index" ] && [ ! -e "$index/guards" ] && exec cat >/dev/null; '
+    '[ -z "$MEMDESK_PROBE$CURSOR_VERSION" ] && [ -d "$index" ] && [ ! -e "$index/guards" ] && exec cat >/dev/null; '
 )
 """Spares each shell command a Python process, in a home whose index has never held a guard."""
+_CHECKS = {"PreToolUse": UNLESS_GUARDS, "PostToolUse": '[ -z "$CURSOR_VERSION" ] && exec cat >/dev/null; '}
+_CURSOR_MATCHERS = {"PostToolUse": "Shell|Read|Write"}
+"""Cursor runs these settings too, and has no PostToolBatch."""
 _RUN = "import runpy,sys;runpy.run_path(sys.argv.pop(1),None,'__main__')"
 _GONE = (
     "memdesk is not working: its Python or its install is gone. "
@@ -76,7 +79,7 @@ def read_settings(path: Path) -> Json:
     except ValueError as error:
         raise MemdeskError(f"{path} is not valid JSON ({error}). Fix it first; nothing was changed.") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in MATCHERS):
+    if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in EVENTS):
         raise MemdeskError(f'{path} does not have the shape of Claude Code\'s settings. Fix its "hooks" first.')
     return dict(settings)
 
@@ -91,13 +94,14 @@ def installed_commands(settings: Json, chosen: Callable[[str], bool] = is_ours) 
     return {event: commands for event, commands in found.items() if commands}
 
 
-def with_hooks(settings: Json) -> Json:
+def with_hooks(settings: Json, *, cursor: bool = False) -> Json:
     """Return the settings with one memdesk hook for each event. If all are correct, they keep their place."""
+    matchers = MATCHERS | _CURSOR_MATCHERS if cursor and sys.platform != "win32" else MATCHERS
     blocks = {
         event: ({"matcher": matcher} if matcher else {}) | {"hooks": [_hook_entry(event)]}
-        for event, matcher in MATCHERS.items()
+        for event, matcher in matchers.items()
     }
-    once = installed_commands(settings) == {event: [hook_command(event)] for event in MATCHERS}
+    once = installed_commands(settings) == {event: [hook_command(event)] for event in matchers}
     if once and all(block in settings["hooks"][event] for event, block in blocks.items()):
         return settings
     changed = without_hooks(settings)
@@ -147,7 +151,7 @@ def _hook_entry(event: str) -> Json:
         how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
     else:
         otherwise = ["echo", json.dumps({"systemMessage": _GONE})] if event == "SessionStart" else ["true"]
-        check = UNLESS_GUARDS if event == "PreToolUse" else ""
+        check = _CHECKS.get(event, "")
         how = {"command": f"{check}{shlex.join([python, '-I', '-S', launcher, event])} || {shlex.join(otherwise)}"}
     return {"type": "command", **how, "timeout": _TIMEOUT}
 
