@@ -17,6 +17,8 @@ class Pending(Struct):
     project_names: dict[str, str]
     similar: list[Similar] = field(default_factory=list)
     """For a candidate just proposed, the records that it repeats or contradicts."""
+    hosts: dict[str, str] = {}
+    """The agent of each session that has one."""
 
 
 class Decision(Struct, kw_only=True):

@@ -14,6 +14,7 @@ from memdesk.console.widgets.text_pane import Block, TextPane, facts, para
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Passage
+from memdesk.model.session_ids import short_id
 from memdesk.text.marking import pattern_for
 from memdesk.text.strings import one_line
 
@@ -75,7 +76,7 @@ class Conversation(Dialog):
 def title(passage: Passage) -> Content:
     session = passage.session
     when = format_time(passage.turn.at, "%a %Y-%m-%d %H:%M")
-    return pane_title(line(session.project), when, session.host, session.id[:8], "unreviewed")
+    return pane_title(line(session.project), when, session.host, short_id(session.id), "unreviewed")
 
 
 def resume(passage: Passage) -> Iterator[Block]:

@@ -18,6 +18,7 @@ from memdesk.console.widgets.text_pane import GAP, facts, para
 from memdesk.model.activity import SessionReport
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Filters, Found, Passage, Speaker
+from memdesk.model.session_ids import short_id
 from memdesk.text.marking import part_with, pattern_for
 from memdesk.text.strings import age, count, one_line
 
@@ -35,8 +36,9 @@ class SessionsPage(Page[SessionReport | Passage]):
     PROMPT = "search what was said, or project: file: speaker: since: until:"
     COLUMNS = (
         Column("Session", 10),
+        Column("Agent", 8, shown_from=114),
         Column("Project", 10),
-        Column("Last prompt", shown_from=118),
+        Column("Last prompt", shown_from=128),
         Column("Prompts", 7, right=True),
         Column("Injected", 8, right=True, shown_from=100),
         Column("Hits", 4, right=True),
@@ -84,10 +86,13 @@ class SessionsPage(Page[SessionReport | Passage]):
         rows: list[SessionReport | Passage | Heading] = [*reports]
         for session, passages in found.by_session().items():
             when = format_time(passages[0].turn.at, "%a %Y-%m-%d")
-            rows += [Heading(session.project, f"{when} · {session.host} · {one_line(session.id[:8])}"), *passages]
+            rows += [Heading(session.project, f"{when} · {session.host} · {one_line(short_id(session.id))}"), *passages]
         order = "unreviewed history, best first" if found.passages else "the most recently active first"
         self.list.set_columns(self.COLUMNS if reports or not found.passages else ())
-        empty = "No session is known yet.", "Start Claude Code in any project, and it shows here. / searches past ones."
+        empty = (
+            "No session is known yet.",
+            "Start a coding agent in any project, and it shows here. / searches past ones.",
+        )
         self.present(rows, ["Sessions", line(" ".join(found.notes), WARN) if found.notes else (order, MUTED)], *empty)
 
     def draw(self, row: SessionReport | Passage, width: int) -> Content:
@@ -99,7 +104,8 @@ class SessionsPage(Page[SessionReport | Passage]):
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         counts = (session.prompts, session.injections, session.hits, session.nudges)
         cells = (
-            styled(("● ", GOOD) if active else ("○ ", FAINT), line(session.id[:8])),
+            styled(("● ", GOOD) if active else ("○ ", FAINT), line(short_id(session.id))),
+            line(_agent(row), MUTED),
             line(row.project_name, ACCENT),
             line(session.last_prompt, MUTED),
             *(f"{number:,}" if number else ("0", FAINT) for number in counts),
@@ -130,7 +136,7 @@ class SessionsPage(Page[SessionReport | Passage]):
             ("Time", times),
             ("Folder", short_path(session.folder, self.backend.caller.user_home)),
         )
-        self.detail.show(row.id, pane_title(line(row.project_name), session.id), blocks)
+        self.detail.show(row.id, pane_title(line(row.project_name), _agent(row), session.id), blocks)
 
     async def action_view(self) -> None:
         if isinstance(row := self.list.current, SessionReport):
@@ -153,10 +159,10 @@ class SessionsPage(Page[SessionReport | Passage]):
         async def distill(session: str) -> None:
             done = await self.backend.request(requests.Distill(session))
             found = count(sum(one.proposed for one in done), "new candidate") if done else "nothing new was said"
-            self.backend.say(f"Session {session[:8]} is distilled: {found}.", "done")
+            self.backend.say(f"Session {short_id(session)} is distilled: {found}.", "done")
 
         for row in self.selected():
-            self.backend.say(f"Distilling session {row.session.id[:8]}…", "busy")
+            self.backend.say(f"Distilling session {short_id(row.session.id)}…", "busy")
             # Not in the queue of writes: a model call may take minutes, and would hold up later dispositions.
             self.backend.start(f"distill {row.session.id}", distill, row.session.id)
 
@@ -166,6 +172,10 @@ def _parse_day(text: str | None) -> float | None:
         return datetime.fromisoformat(text).timestamp() if text else None
     except (ValueError, OverflowError):
         raise MemdeskError("Write a date such as 2027-01-31, or ask in words: last week.") from None
+
+
+def _agent(row: SessionReport) -> str:
+    return row.session.host if row.session.transcript else ""
 
 
 def _statuses(row: SessionReport) -> list[tuple[str, str, str]]:

@@ -10,6 +10,7 @@ from memdesk.events import prompt, session_start, stop, tool
 from memdesk.events.hook_call import HookCall, Write, hook_call
 from memdesk.events.whereabouts import note_whereabouts
 from memdesk.hosts.protocol import Event, EventKind, Host
+from memdesk.hosts.senders import sender
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import DamagedError
 from memdesk.runtime.runtime import Runtime
@@ -45,9 +46,10 @@ def replying(
     runtime: Runtime, workspace: Workspace, host: Host, name: str, payload: bytes, deadline: float
 ) -> Iterator[str]:
     """Yield what the hook prints, and then record what happened, so that the agent need not wait for that."""
-    if name not in host.events:
+    if name not in host.events or not (actual := sender(host, payload, workspace.caller)):
         yield ""
         return
+    host = actual
     event = host.parse(name, payload, workspace.caller)
     workspace = workspace.at(event.folder)
     try:
@@ -57,14 +59,14 @@ def replying(
             yield workspace.caller.env[PROBE]
             return
         if workspace.rule.off:
-            if writes := _track_pause(workspace, event):
+            if writes := _track_pause(workspace, host, event):
                 runtime.write_soon(*writes)
             yield ""
             return
         if event.kind == "stop" and _is_reply_withheld(workspace, host, event):
             event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
-            call.writes += _track_pause(workspace, event)
+            call.writes += _track_pause(workspace, host, event)
             note_whereabouts(call)
             # A silent event only starts capture, which applies the folder rule to each turn itself.
             if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
@@ -88,10 +90,10 @@ def _is_reply_withheld(workspace: Workspace, host: Host, event: Event) -> bool:
     return not prompts or reply.uuid in workspace.withheld([*turns[prompts[-1] :], reply])
 
 
-def _track_pause(workspace: Workspace, event: Event) -> list[Write]:
+def _track_pause(workspace: Workspace, host: Host, event: Event) -> list[Write]:
     """Record where in the transcript a pause of capture begins or ends. A tool call shows one within a turn."""
     if event.kind not in ("prompt", "stop") and (event.kind != "tool" or workspace.rule.capture):
         return []
-    size = sessions.transcript_size(event.transcript)
+    size = host.size(Path(event.transcript)) if event.transcript else 0
     capturing, is_prompt = workspace.rule.capture, event.kind == "prompt"
     return [partial(sessions.track_pause, session=event.session, size=size, capturing=capturing, prompt=is_prompt)]

@@ -139,11 +139,12 @@ class HookCall:
         self.writes_if_delivered.append(partial(servings.add, recall=recall))
 
     def _find_inherited(self, labels: Collection[str]) -> Collection[str]:
-        """A host does not say which session was forked, but the fork's transcript is a copy with the notes in it."""
+        """Find the notes that this reply has already, or that a fork has in its copy of its parent's transcript."""
+        given = {label for label in labels if any(label in context for context in self.contexts)}
         is_fork = key_values.get(self.runtime.queue, fork_key(self.session.id), self.runtime.now())
         if not is_fork or self.event.subagent or self.session.epoch:
-            return ()
-        return self.host.find_in_context(Path(self.event.transcript), labels)
+            return given
+        return given | self.host.find_in_context(Path(self.event.transcript), labels)
 
 
 def fork_key(session: str) -> str:
@@ -171,6 +172,8 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
         call = HookCall(runtime, workspace, host, event, session, deadline, session.last_reply)
         if known is None:
             call.writes.append(partial(sessions.add, session=session))
+        elif known.host != host.name:  # A spooled failure or a proposal made it, and knew no better.
+            call.change_session(host=host.name, transcript=event.transcript, overrides=workspace.overrides)
         elif event.transcript not in ("", known.transcript):
             call.change_session(transcript=event.transcript, overrides=workspace.overrides)
         try:

@@ -24,7 +24,9 @@ def on_command(call: HookCall) -> None:
 def on_tool(call: HookCall) -> None:
     if not (calls := _open_to_recall(call)):
         return
-    if not calls[0].failed:
+    if calls[0].failed and calls[0].text.strip():
+        call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room))
+    if not calls[0].failed or call.event.ends_round:
         earlier = _turns_before(call, len(calls))
         # A subagent's hooks name the transcript of its parent, whose words are about other work.
         said, first = ("", False) if call.event.subagent else last_words(call.workspace.allowed(earlier), len(calls))
@@ -36,8 +38,6 @@ def on_tool(call: HookCall) -> None:
         unsure = call.workspace.has_stricter_folders and all(turn.role != "user" for turn in earlier)
         about = text.removeprefix(step.words) if unsure else text
         call.inject_and_tell(call.recaller.for_round(step, text, about, prompt, call.room))
-    elif calls[0].text.strip():
-        call.inject_and_tell(call.recaller.for_failure(read_step(call.working, calls)[0], call.room))
     if abs(call.runtime.now() - call.session.seen_at) >= _SEEN_SECONDS:
         call.change_session(seen_at=call.runtime.now())
 

@@ -20,6 +20,7 @@ from memdesk.hosts import get_host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession, turn_text
+from memdesk.model.session_ids import short_id
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.text.strings import one_line
@@ -85,7 +86,7 @@ def around(runtime: Runtime, workspace: Workspace, reference: str, turns: int) -
         query = "SELECT id FROM turns WHERE id BETWEEN ? AND ? AND at >= ? ORDER BY at, id"
         ids = [id for (id,) in db.execute(query, (*index.id_range(session.number), among.since))]
         if (wanted := session.number * SPAN + int(number) if number else next(iter(ids), 0)) not in ids:
-            raise MemdeskError(f"History no longer has that turn of session {session.id[:8]}. Search again.")
+            raise MemdeskError(f"History no longer has that turn of session {short_id(session.id)}. Search again.")
         place = ids.index(wanted)
         near = ids[max(place - turns, 0) : place + turns + 1]
         found = index.read_turns(db, "id IN (SELECT value FROM json_each(?))", [str(near)])

@@ -19,7 +19,7 @@ from typing import Any
 from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.events.dispatch import SILENT_EVENTS, replying
+from memdesk.events.dispatch import SILENT_EVENTS, handle, replying
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.redact.redaction import redact
@@ -179,6 +179,9 @@ def _run_hook(
 ) -> Iterator[str]:
     """Yield the hook's output. The rest of its work follows, which is all of it for a hook that prints nothing."""
     host, caller, answered = get_host(host_name), workspace.caller, False
+    if host.events.get(event) == "session_start":  # It tells of faults, so its own writes must come first.
+        yield handle(runtime, workspace, host, event, payload, deadline)
+        return
     if host.events.get(event) in SILENT_EVENTS and paths.PROBE not in caller.env:
         yield ""
         answered = True

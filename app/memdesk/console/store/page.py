@@ -45,7 +45,7 @@ class StorePage(Page[Record]):
         key("e", "edit(False)", "edit", "Edit its text, triggers and other fields", show=True),
         key("O", "edit(True)", "$EDITOR", "Edit its text in $EDITOR"),
         key("x,delete", "archive", "archive", "Archive it, so that it is no longer recalled", show=True),
-        key("c", "screen.tidy", "tidy", "Tidy: conflicts, duplicates, stale and unused records", show=True),
+        key("C", "screen.tidy", "tidy", "Tidy: conflicts, duplicates, stale and unused records", show=True),
         key("m", "move", "move", "Move it to a project, or to every project", show=True),
         key("v", "narrow", "narrow", "Narrow the list to a kind, a tag, a project or a state", show=True),
         key(

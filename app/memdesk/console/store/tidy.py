@@ -34,7 +34,7 @@ class TidyPage(Page[Item]):
         key("X", "settle('archive', True)", "archive newer", "Archive the newer of two"),
         key("b", "settle('keep')", "keep both", "Keep both, or the one record, and stop listing it", show=True),
         key("e", "edit", "edit", "Edit the record, or the newer of two"),
-        key("c", "screen.show('Store')", "records", "Back to the records", show=True),
+        key("C", "screen.show('Store')", "records", "Back to the records", show=True),
         *MARKING,
     ]
 
@@ -103,7 +103,7 @@ class TidyPage(Page[Item]):
         ]
         advice = "Conflicts, duplicates, stale and unused records are listed here."
         self.present(
-            rows, ["Tidy", *title], "Nothing needs tidying.", advice, "", hint("c", "goes back to the records")
+            rows, ["Tidy", *title], "Nothing needs tidying.", advice, "", hint("C", "goes back to the records")
         )
 
     def _blocks(self, item: Item) -> Iterator[Block]:
