@@ -195,7 +195,7 @@ def test_any_two_texts_are_judged_and_a_copy_is_a_duplicate(one, other, share):
 async def test_the_console_shows_a_diff_and_settles_with_one_key(user):
     old, new = remember(user, FOR), remember(user, AGAINST)
     async with console(user, size=(80, 24)) as driver:
-        await driver.press("3", "c")
+        await driver.press("3", "C")
         await driver.sees("1 conflict", f"- {FOR}", f"+ {AGAINST}")
         for key, left in (("s", [new]), ("S", [old]), ("m", [new]), ("x", [new]), ("b", [old, new])):
             await driver.press(key)

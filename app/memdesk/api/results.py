@@ -46,7 +46,7 @@ class Decision(Struct, kw_only=True):
 def with_similar(message: str, done: Sequence[Decision]) -> str:
     """For the console's status line: say instead which record a write repeats or contradicts, if any."""
     said = describe_similar(sorted(found for one in done for found in one.similar))
-    return f"{done[0].outcome.capitalize()}. {said[0]} c on Store settles that." if said else message
+    return f"{done[0].outcome.capitalize()}. {said[0]} C on Store settles that." if said else message
 
 
 class Remembered(Struct):
