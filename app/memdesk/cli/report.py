@@ -2,37 +2,46 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from memdesk.api import requests
+from memdesk.api import requests, worth
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
 from memdesk.cli.settings import settings_in_force
+from memdesk.cli.worth import print_worth
+from memdesk.model.errors import MemdeskError
 from memdesk.model.records import format_iso
 from memdesk.model.session_ids import short_id
+from memdesk.model.worth import Worth, worth_json
 from memdesk.text.strings import age, count
 
 Json = dict[str, Any]
 
 _MAX_ROWS = 50
+_MAX_FIGURES = 3
+_MAX_SESSIONS_IN_SERVICE = 100
 _COUNTERS = ("prompts", "injections", "hits", "nudges")
 
 
 @command
+@click.option("--worth", "helps", is_flag=True, help="Every figure on whether it helps, with its sessions.")
 @click.option("--served", is_flag=True, help="Each record's servings.")
 @click.option("--sessions", is_flag=True, help="Each session's activity.")
 @click.option("--compare", is_flag=True, help="Where the queue and the store disagree.")
 @all_option
 @json_option
-def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool, widen: bool) -> None:
+def report_command(cli: Invocation, helps: bool, served: bool, sessions: bool, compare: bool, widen: bool) -> None:
     """Spend and faults are those of all projects. A table shows its first 50 rows, and --json has them all.
 
     Example: memdesk report --served
     """
     cli.call(requests.DrainSpool())
+    views: dict[str, tuple[bool, Callable[[Invocation, bool], object]]]
     views = {"served": (served, _served), "sessions": (sessions, _sessions), "compare": (compare, _compare)}
+    views["worth"] = helps, _worth
     chosen = {name: view for name, (wanted, view) in views.items() if wanted} or {"overview": _overview}
     data = {name: view(cli, widen) for name, view in chosen.items()}
     if cli.as_json:
@@ -41,6 +50,7 @@ def report_command(cli: Invocation, served: bool, sessions: bool, compare: bool,
 
 def _overview(cli: Invocation, widen: bool) -> Json:
     found, now, settings = cli.call(requests.ReportOverview(widen)), cli.now(), cli.workspace.settings
+    observed = _observe(cli, widen)
     known, verdicts, pending = found.sessions, found.verdicts, found.pending
     today, all_time, faults = found.today, found.all_time, found.faults
     recall = {name: sum(getattr(one.session, name) for one in known) for name in ("prompts", "injections", "hits")}
@@ -74,6 +84,9 @@ def _overview(cli: Invocation, widen: bool) -> Json:
         }
         for heading, rows in lines.items():
             cli.say("\n".join(f"{'' if place else heading:<14}{row}" for place, row in enumerate(rows)))
+        print_worth(cli, observed, limit=_MAX_FIGURES)
+        if observed.figures:
+            cli.say("\n`memdesk report --worth` lists them all, with the sessions behind each.", dim=True)
     return {
         "recall": recall,
         "capture": {"sessions": len(known), "candidates": proposed, "pending": pending},
@@ -86,7 +99,23 @@ def _overview(cli: Invocation, widen: bool) -> Json:
             asdict(fault) | {"at": format_iso(fault.at), "first_at": format_iso(fault.first_at)} for fault in faults
         ],
         "settings": in_force,
+        "worth": worth_json(observed),
     }
+
+
+def _worth(cli: Invocation, widen: bool) -> Json:
+    found = _observe(cli, widen)
+    if not cli.as_json:
+        print_worth(cli, found, moments=True)
+    return worth_json(found)
+
+
+def _observe(cli: Invocation, widen: bool) -> Worth:
+    """A store or a history that cannot be read must not keep the rest of the report from the user."""
+    try:
+        return cli.call(worth.ReportWorth(widen, cli.service_limit(_MAX_SESSIONS_IN_SERVICE)))
+    except MemdeskError as error:
+        return Worth(notes=[str(error)])
 
 
 def _served(cli: Invocation, widen: bool) -> list[Json]:

@@ -8,14 +8,26 @@ from typing import Any
 from textual.content import Content
 from textual.widget import Widget
 
-from memdesk.api import requests
+from memdesk.api import requests, worth
 from memdesk.console.bindings import FEEDBACK, MARKING, key
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
 from memdesk.console.store.editing import archive_listed
-from memdesk.console.styled_text import Column, Part, hint, justify, line, pane_title, short_number, styled, tabulate
+from memdesk.console.styled_text import (
+    Column,
+    Part,
+    hint,
+    joined,
+    justify,
+    line,
+    pane_title,
+    short_number,
+    styled,
+    tabulate,
+)
 from memdesk.console.theme import ACCENT, BAD, FAINT, GOOD, MUTED
 from memdesk.console.workers import Backend
+from memdesk.console.worth import Figures
 from memdesk.model.activity import Feedback, Served
 from memdesk.state import reports
 from memdesk.state.servings import RECENT_DAYS
@@ -25,6 +37,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 6
 
 _CHARTED_DAYS = 30
+_REPLAYED = 10
 _ORDERS = {
     "servings": "servings",
     "sessions": "sessions",
@@ -94,6 +107,9 @@ class ServedPage(Page[Served]):
     )
     BINDINGS = [
         key("enter", "view", "open", "Open the record", show=True),
+        key("w", "worth", "worth", "Is it helping? What past sessions show"),
+        key("R", "replay", "replay", "Replay this project's last sessions against today's store"),
+        record_detail.BEHIND,
         key("o", "order", "order", "Order by the next column", show=True),
         key("v", "narrow", "view", "Next view: served, never served, most often noise", show=True),
         *FEEDBACK,
@@ -104,6 +120,7 @@ class ServedPage(Page[Served]):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
         self.chart = Chart()
+        self.chart.border_subtitle = joined([hint("w", "is it helping?"), hint("R", "replay"), hint("H", "sessions")])
         self._orders, self._views = cycle(_ORDERS), cycle(_VIEWS)
         self._order, self._view = next(self._orders), next(self._views)
         self._recent: dict[str, list[int]] = {}
@@ -153,6 +170,16 @@ class ServedPage(Page[Served]):
     def action_narrow(self) -> None:
         self._view = next(self._views)
         self.reload()
+
+    async def action_worth(self) -> None:
+        await Figures(self.backend, "Is it helping? What was observed").show(worth.ReportWorth(widen=True))
+
+    async def action_replay(self) -> None:
+        await Figures(self.backend, "What would have been given").show(worth.Replay(None, _REPLAYED))
+
+    async def action_behind(self) -> None:
+        if row := self.list.current:
+            await record_detail.list_sessions(self.backend, row.record)
 
     async def action_view(self) -> None:
         if row := self.list.current:

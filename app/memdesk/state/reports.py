@@ -167,6 +167,46 @@ def verdicts(db: Connection, project: str | None = None) -> dict[str, Counter[st
 
 
 @reads
+def tokens_given(db: Connection, project: str, since: float) -> list[tuple[str, float, int]]:
+    """List each recent session in which recall ran, with its start and the tokens of the records it was given."""
+    s, given = tables.sessions.c, tables.servings.c
+    tokens = select(func.coalesce(func.sum(given.tokens), 0)).where(given.session == s.id).scalar_subquery()
+    ran = exists().where(tables.recalls.c.session == s.id)
+    query = select(s.id, s.started_at, tokens).where(s.project == project, s.seen_at >= since, ran)
+    return [(id, at, number) for id, at, number in db.execute(query.order_by(s.started_at.desc()))]
+
+
+@reads
+def held_back(
+    db: Connection, project: str | None, record: str | None = None
+) -> dict[str, list[tuple[str, float, str]]]:
+    """For each guard, or for that one, list the session, time and command of each call that it held back."""
+    r, given = tables.recalls.c, tables.servings.c
+    query = select(given.record, r.session, r.at, r.excerpt).where(r.id == given.recall, r.trigger == "guard")
+    return _by_record(db, query.where(given.record == record) if record else query, r.session, project)
+
+
+@reads
+def given_in(db: Connection, project: str | None, record: str) -> list[tuple[str, float, str]]:
+    """List the session, time and trigger of each of a record's servings that is still kept, newest first."""
+    r, given = tables.recalls.c, tables.servings.c
+    query = select(given.record, r.session, r.at, r.trigger).where(r.id == given.recall, given.record == record)
+    return _by_record(db, query.order_by(given.id.desc()), r.session, project).get(record, [])
+
+
+@reads
+def relapses(db: Connection, project: str | None) -> dict[str, list[tuple[str, float, str]]]:
+    """For each record, list the session, time and words with which the user repeated it after it was given."""
+    c, s, seen = tables.candidates.c, tables.sessions.c, tables.sightings.c
+    stands = c.relapse.is_not(None) & (c.status != "replaced")
+    found = _by_record(db, select(c.relapse, c.session, c.created_at, c.evidence).where(stands), c.session, project)
+    again = select(c.relapse, s.id, s.seen_at, c.evidence).where(stands, seen.candidate == c.id, seen.session == s.id)
+    for record, rows in _by_record(db, again, seen.session, project).items():
+        found.setdefault(record, []).extend(rows)
+    return found
+
+
+@reads
 def timeline(db: Connection, now: float, session: str | None, limit: int) -> list[Activity]:
     """List the latest activity of one session or of all, oldest first, without captures that found nothing."""
 
@@ -186,6 +226,18 @@ def timeline(db: Connection, now: float, session: str | None, limit: int) -> lis
     ]
     # Sort future-dated rows first. They come from a wrong clock, and would otherwise always count as the newest.
     return sorted(activity, key=lambda one: (one.at < now + 60, one.at, one.id))[-limit:]
+
+
+def _by_record(
+    db: Connection, query: Any, session: ColumnElement[str], project: str | None
+) -> dict[str, list[tuple[str, float, str]]]:
+    own = tables.sessions.alias().c
+    found: dict[str, list[tuple[str, float, str]]] = {}
+    for record, id, at, text in db.execute(
+        query.where(session.in_(select(own.id).where(own.project == project))) if project else query
+    ):
+        found.setdefault(record, []).append((id, at, text))
+    return found
 
 
 def _match_words(words: str, *columns: ColumnElement[Any]) -> list[ColumnElement[bool]]:

@@ -14,6 +14,7 @@ from memdesk.console.workers import Backend
 from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import TEAM, Candidate, Cite, Documenting, Preview, Storing
 from memdesk.model.records import has_triggers
+from memdesk.model.worth import Worth
 from memdesk.text.strings import count, one_line
 
 
@@ -27,6 +28,8 @@ class CandidateDetail:
     host: str = ""
     """The agent in whose session it was found."""
     plans: Preview | None = None
+    tried: Worth | None = None
+    """Its triggers, tried on the last sessions."""
     error: str = ""
     """Why there are no plans."""
 
@@ -53,6 +56,7 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
     candidate, plans = detail.candidate, detail.plans
     yield para(line(candidate.draft.title, "bold"))
     yield para(_traits(detail))
+    yield from _tried(detail.tried)
     if candidate.source == TEAM:
         yield from _accepting(candidate, limit)
         return
@@ -89,6 +93,16 @@ def _traits(detail: CandidateDetail) -> Content:
             None if left is None else (f"{count(left, 'day')} before the orphan cap", WARN if left < 3 else MUTED),
         ]
     )
+
+
+def _tried(tried: Worth | None) -> Iterator[Block]:
+    """It keeps a line while it loads, so that the text under it does not jump."""
+    if tried is None:
+        yield para(("trying it on past sessions…", FAINT))
+    else:
+        from memdesk.console import worth  # Its dialogs would slow the start.
+
+        yield from worth.blocks(tried)
 
 
 def _accepting(candidate: Candidate, limit: int | None) -> Iterator[Block]:

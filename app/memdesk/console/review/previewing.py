@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Literal
 
 from memdesk.api import requests
+from memdesk.api.worth import TryCandidate
 from memdesk.console.review.preview import CandidateDetail, read_detail
 from memdesk.console.workers import Backend
 from memdesk.model.candidates import Action, Ignore, Preview
 from memdesk.model.errors import MemdeskError
+from memdesk.model.worth import Worth
 
 Verb = Literal["store", "share", "document", "ignore"]
 
@@ -31,7 +33,7 @@ class Previewer:
         if not self._is_current(id):
             return
         if self.detail and self.detail.candidate == detail.candidate:
-            detail.plans = self.detail.plans
+            detail.plans, detail.tried = self.detail.plans, self.detail.tried
         self.detail = detail
         self._show(detail)
         if detail.candidate.status == "pending":
@@ -39,6 +41,9 @@ class Previewer:
 
     def plans_for(self, id: int) -> Preview | None:
         return self.detail.plans if self.detail and self.detail.candidate.id == id else None
+
+    def tried_for(self, id: int) -> Worth | None:
+        return self.detail.tried if self.detail and self.detail.candidate.id == id else None
 
     def action(self, verb: Verb, id: int) -> Action:
         """Return the choice that the preview shows or, if it shows none, the verb alone."""
@@ -54,5 +59,19 @@ class Previewer:
             detail.plans = await self._backend.request(requests.PreviewCandidate(detail.candidate))
         except MemdeskError as error:
             detail.plans, detail.error = None, str(error)
-        if detail is self.detail and self._is_current(detail.candidate.id):
+        if self._is_shown(detail):
             self._show(detail)
+            if detail.tried is None:
+                self._backend.start("tried", self._load_tried, detail)
+
+    async def _load_tried(self, detail: CandidateDetail) -> None:
+        """It comes last and in a worker of its own, since no key depends on it."""
+        from memdesk.console.worth import fetch
+
+        if self._is_shown(detail):
+            detail.tried = await fetch(self._backend, TryCandidate(detail.candidate))
+        if self._is_shown(detail):
+            self._show(detail)
+
+    def _is_shown(self, detail: CandidateDetail) -> bool:
+        return detail is self.detail and self._is_current(detail.candidate.id)

@@ -1,6 +1,6 @@
 """One record: its text, where it came from, and its earlier versions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -9,7 +9,9 @@ from textual.content import Content
 
 from memdesk.api import requests
 from memdesk.api.results import RecordDetail
-from memdesk.console import triggers
+from memdesk.api.worth import RecordWorth
+from memdesk.console import triggers, worth
+from memdesk.console.bindings import key
 from memdesk.console.dialogs import Reader
 from memdesk.console.store.editing import read_later
 from memdesk.console.styled_text import format_time, joined, line, pane_title, styled
@@ -18,8 +20,10 @@ from memdesk.console.widgets.text_pane import GAP, Block, clip, facts, para, pre
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, LaterTriggers, Record
+from memdesk.model.worth import Worth
 from memdesk.text.strings import age, count
 
+BEHIND = key("H", "behind", "sessions", "List the sessions behind its figures")
 _MAX_VERSIONS = 10
 _LACKS = {
     "history": "keeps no earlier versions",
@@ -41,7 +45,12 @@ def project_name(record: Record, names: Mapping[str, str]) -> str:
 
 
 def blocks(
-    found: RecordDetail, later: LaterTriggers | None, names: Mapping[str, str], now: float, limit: int | None
+    found: RecordDetail,
+    later: LaterTriggers | None,
+    names: Mapping[str, str],
+    now: float,
+    limit: int | None,
+    observed: Worth | None = None,
 ) -> Iterator[Block]:
     """A `limit` on the text is for the Store's side pane, where its keys work too."""
     record, served = found.record, found.served
@@ -56,6 +65,9 @@ def blocks(
         yield from markdown(clip(record.body, limit))
     if record.version:
         yield from triggers.blocks(record, later, keys=limit is not None)
+    if observed and (observed.figures or observed.notes):
+        yield from section("Observed", "in past sessions")
+        yield from worth.blocks(observed)
     yield from section("About")
     usage = served and f"{count(served.servings, 'time')} in {count(served.sessions, 'session')}"
     lacks = "; ".join(lack for ability, lack in _LACKS.items() if ability not in found.abilities)
@@ -82,6 +94,21 @@ def blocks(
         yield para((f"`memdesk show {record.id}` lists the rest.", FAINT))
 
 
+class _RecordReader(Reader):
+    BINDINGS = [BEHIND, *Reader.BINDINGS]
+
+    def __init__(self, backend: Backend, record: str) -> None:
+        super().__init__(line(record), [para(("Reading…", FAINT))])
+        self._backend, self._record = backend, record
+
+    async def action_behind(self) -> None:
+        await list_sessions(self._backend, self._record)
+
+
+async def list_sessions(backend: Backend, id: str) -> None:
+    await worth.Figures(backend, id, behind=True).show(RecordWorth(id))
+
+
 async def view(backend: Backend, id: str, names: Mapping[str, str]) -> None:
     """Open a dialog with the whole record."""
 
@@ -90,13 +117,16 @@ async def view(backend: Backend, id: str, names: Mapping[str, str]) -> None:
             found = await backend.request(requests.DescribeRecord(id))
             reader.box.border_title = title(found.record)
             later = await backend.run(read_later, backend, found.record)
-            text = list(blocks(found, later, names, backend.now(), None))
+            show(blocks(found, later, names, backend.now(), None))
+            show(blocks(found, later, names, backend.now(), None, await worth.fetch(backend, RecordWorth(id))))
         except MemdeskError as error:
-            text = [para(str(error))]
+            show([para(str(error))])
+
+    def show(text: Iterable[Block]) -> None:
         if reader.is_attached:
             reader.text.show(id, styled(), text)
 
-    reader = Reader(line(id), [para(("Reading…", FAINT))])
+    reader = _RecordReader(backend, id)
     await reader.open(backend.app)
     backend.start("view", load)
 
