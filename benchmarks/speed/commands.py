@@ -60,6 +60,8 @@ CASES: dict[str, Callable[[Scene], Sequence[str]] | None] = {
     "search": lambda scene: ("search", scene.text()),
     "try": lambda scene: ("try", scene.text(), "--command", "git push"),
     "history": lambda scene: ("history", scene.text()),
+    "report --worth": None,
+    "try --last 5": None,
     "triggers": None,
     "trim": None,
     "tidy": None,

@@ -7,6 +7,7 @@ import pytest
 
 from memdesk.history import following, reading
 from memdesk.history.questions import read_days
+from memdesk.model.history import Filters
 from memdesk.text.marking import part_with
 from tests.agents.conftest import Bot
 from tests.console.driving import console
@@ -146,7 +147,7 @@ def test_sessions_and_failures_are_listed_in_order(user, said):
 
     [(_, turns)] = reading.last_sessions(*user.at(), 1)
     assert [(turn.text, turn.failed) for turn in turns] == [("second", False), ("reply", False), ("boom", True)]
-    assert [one.turn.command for one in reading.failed_commands(*user.at())] == ["make"]
+    assert [one.turn.command for one in reading.turns_with(*user.at(), Filters(), "tool", [""])] == ["make"]
 
 
 def test_an_agent_gets_labelled_history_of_its_own_project(user, said):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from msgspec import to_builtins
 
-from memdesk.api import requests
+from memdesk.api import requests, worth
 from memdesk.api.results import Decision
 from memdesk.cli.commands import MAX_SERVICE_RESULTS
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
@@ -19,6 +19,7 @@ from memdesk.config.zones import local_day
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, VISIBILITIES, LaterTriggers, Record, to_json
 from memdesk.model.tidy import similar_json
+from memdesk.model.worth import worth_json
 from memdesk.redact.redaction import redact_record
 from memdesk.text.strings import count, one_line, storable
 
@@ -92,9 +93,10 @@ def show_command(cli: Invocation, reference: str) -> None:
     found = cli.call(requests.ShowRecord(reference))
     record, history, gone = found.record, found.history, list(found.gone)
     later = cli.call(requests.GetLaterTriggers(record.id))
+    observed = cli.call(worth.RecordWorth(record.id))
     if cli.as_json:
         more = {"history": [to_json(old) for old in history], "gone": gone, "later_triggers": to_builtins(later)}
-        cli.json(to_json(record) | more)
+        cli.json(to_json(record) | more | {"worth": worth_json(observed)})
         return
     facts = to_json(record) | {"project": found.project_name}
     cli.say(one_line(record.title), bold=True)
@@ -104,6 +106,8 @@ def show_command(cli: Invocation, reference: str) -> None:
             text = ", ".join(value) if isinstance(value, tuple | list) else str(value)
             cli.say(f"{name}: {one_line(text)}", dim=True)
     _list_triggers(cli, record, later)
+    for line in (*(f"{one.topic}: {one.summary}" for one in observed.figures), *observed.notes):
+        cli.say(line, dim=True)
     for old in history:
         version = f"version {old.version}" + (f" of {one_line(old.id)}" if old.id != record.id else "")
         cli.say(f"{version}, {local_day(cli.caller, old.updated_at)}: {one_line(old.body, 100)}", dim=True)

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from textual.content import Content
 
 from memdesk.api import history
+from memdesk.api.requests import Request
 from memdesk.console.bindings import key
 from memdesk.console.dialogs import Dialog
-from memdesk.console.review.turns import turn_blocks
 from memdesk.console.styled_text import format_time, line, pane_title
 from memdesk.console.theme import FAINT
+from memdesk.console.turns import turn_blocks
 from memdesk.console.widgets.text_pane import Block, TextPane, facts, para
 from memdesk.console.workers import Backend
+from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Passage
 from memdesk.model.session_ids import short_id
@@ -62,7 +64,7 @@ class Conversation(Dialog):
     def action_propose(self) -> None:
         if self._passages:
             self.action_close()
-            propose(self._backend, self._passages[self._place])
+            propose(self._backend, history.ProposePassage(self._passages[self._place].id))
 
     def _show(self, passages: list[Passage], place: int) -> None:
         self._passages, self._place = passages, place
@@ -83,9 +85,9 @@ def resume(passage: Passage) -> Iterator[Block]:
     return facts(("Resume", passage.session.resume))
 
 
-def propose(backend: Backend, passage: Passage) -> None:
+def propose(backend: Backend, request: Request[Candidate]) -> None:
     async def write() -> str:
-        candidate = await backend.request(history.ProposePassage(passage.id))
+        candidate = await backend.request(request)
         return f"“{one_line(candidate.draft.title, 40)}” waits on Review, where you can edit it."
 
     backend.write("Proposing", write)

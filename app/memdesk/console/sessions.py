@@ -151,7 +151,7 @@ class SessionsPage(Page[SessionReport | Passage]):
     def action_propose(self) -> None:
         for row in self.selected(marks=False):
             if isinstance(row, Passage):
-                conversation.propose(self.backend, row)
+                conversation.propose(self.backend, history.ProposePassage(row.id))
             else:
                 self.backend.say("Choose a passage first: / searches what was said, and v reads a session.", "note")
 

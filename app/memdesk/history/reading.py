@@ -1,9 +1,10 @@
 """Searching past sessions and reading their turns, as far as the caller may. Catch up first: see `following`."""
 
+import json
 import math
 import shlex
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -106,12 +107,32 @@ def last_sessions(
             yield _show(sessions[number]), list(turns.values())
 
 
-def failed_commands(runtime: Runtime, workspace: Workspace, filters: Filters = _THIS_PROJECT) -> list[Passage]:
-    """List the project's shell commands that failed, oldest first."""
+def session_spans(runtime: Runtime, workspace: Workspace, filters: Filters) -> dict[str, tuple[float, float]]:
+    """Return the times of each session's first and last turn."""
+    query = "SELECT at FROM turns WHERE id BETWEEN ? AND ? AND at >= ? ORDER BY id {} LIMIT 1"
     with _open(runtime, workspace, filters) as (db, sessions, among):
-        condition, values = among.condition
-        turns = index.read_turns(db, f"failed AND tool_kind = 'shell' AND {condition}", values)
-    return [Passage(session=_show(sessions[id // SPAN]), number=id % SPAN, turn=turn) for id, turn in turns.items()]
+        ends = {
+            row.id: [
+                at
+                for order in ("ASC", "DESC")
+                for (at,) in db.execute(query.format(order), (*index.id_range(number), among.since))
+            ]
+            for number, row in sessions.items()
+        }
+    return {id: (min(times), max(times)) for id, times in ends.items() if times}
+
+
+def turns_with(
+    runtime: Runtime, workspace: Workspace, filters: Filters, role: str, words: Sequence[str]
+) -> Iterator[Passage]:
+    """Yield a speaker's turns that have a text and hold one of the lower-case words, session by session."""
+    holds = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(lower(command || ' ' || text), value))"
+    condition = f"id BETWEEN ? AND ? AND at >= ? AND role = ? AND text != '' AND {holds}"
+    with _open(runtime, workspace, filters) as (db, sessions, among):
+        for number, row in sessions.items():
+            turns = index.read_turns(db, condition, [*index.id_range(number), among.since, role, json.dumps(words)])
+            shown = _show(row) if turns else None
+            yield from (Passage(session=shown, number=id % SPAN, turn=turn) for id, turn in turns.items() if shown)
 
 
 def select_sessions(

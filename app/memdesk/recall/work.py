@@ -27,13 +27,17 @@ def read_step(workspace: Workspace, calls: Sequence[Turn], said: str = "") -> tu
         words=said[-_MAX_SAID:],
         files=tuple(name for name in map(workspace.name_of, paths) if name not in ("", ".")),
         command="\n".join(call.command for call in shell),
-        error="\n".join(
-            [*failures, *(call.text for call in shell if _HIDES_STATUS.search(call.command[:_MAX_COMMAND]))]
-        ),
+        error="\n".join(filter(None, map(error_of, calls))),
     )
     actions = (_describe(workspace, call) for call in calls)
     errors = (gist(segments(text))[0] for text in failures)
     return step, "\n".join(filter(None, dict.fromkeys([step.words, *actions, *errors])))
+
+
+def error_of(call: Turn) -> str:
+    """Return the call's output if it failed, or may have."""
+    may_hide = call.tool_kind == "shell" and _HIDES_STATUS.search(call.command[:_MAX_COMMAND])
+    return call.text if call.failed or may_hide else ""
 
 
 def last_words(turns: Sequence[Turn], calls: int) -> tuple[str, bool]:

@@ -9,7 +9,7 @@ from inspect import isfunction
 from types import NoneType
 from typing import Any, TypeVar
 
-from memdesk.api.handlers import candidates, history, recall, records, sessions, tidy, tools
+from memdesk.api.handlers import candidates, history, recall, records, sessions, tidy, tools, worth
 from memdesk.api.requests import Request, decode, encode, result_type
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def _find_handlers() -> Iterator[tuple[type[Request[Any]], Callable[..., Any]]]:
-    for module in (candidates, history, recall, records, sessions, tidy, tools):
+    for module in (candidates, history, recall, records, sessions, tidy, tools, worth):
         for function in filter(isfunction, vars(module).values()):
             if function.__module__ == module.__name__ and (kind := function.__annotations__.get("request")):
                 returned = function.__annotations__["return"] or NoneType

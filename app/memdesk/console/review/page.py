@@ -7,6 +7,7 @@ from typing import Literal
 
 from memdesk.api import requests
 from memdesk.api.results import with_similar
+from memdesk.api.worth import TryCandidate
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.filters import format_filter
 from memdesk.console.review import facets, preview
@@ -18,6 +19,7 @@ from memdesk.console.widgets.text_pane import GAP, para
 from memdesk.model.candidates import TEAM, Action, CandidateSummary, Cite, Document, Ignore, Store
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
+from memdesk.model.worth import Worth
 from memdesk.text.strings import count
 
 
@@ -38,6 +40,7 @@ class ReviewPage(PendingList):
         key("A", "mark_group", "mark group", "Mark its group, or unmark it"),
         key("b", "store_best", "best of group", "Store it as the best of its group, and ignore the others"),
         key("c", "turns", "context", "Read the conversation around its quote"),
+        key("H", "behind", "sessions", "List the past sessions in which it would have applied"),
         key("v", "narrow", "narrow", "Narrow the list to a kind, a speaker, an origin, a project or a tag"),
         key("enter", "view", "view", "Read all of it"),
     ]
@@ -111,11 +114,19 @@ class ReviewPage(PendingList):
         if row := self.list.current:
             detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
             detail.plans = self.previewer.plans_for(row.id)
+            detail.tried = self.previewer.tried_for(row.id) or Worth()
             blocks = preview.blocks(detail, self.backend.caller.user_home, None)
             await Reader(styled(f"c{row.number}"), blocks).open(self.app)
 
+    async def action_behind(self) -> None:
+        from memdesk.console.worth import Figures
+
+        for row in self.selected(marks=False):
+            detail = await self.backend.run_now(preview.read_detail, self.backend, row.id)
+            await Figures(self.backend, row.title, behind=True).show(TryCandidate(detail.candidate))
+
     async def action_turns(self) -> None:
-        from memdesk.console.review.turns import turns_dialog
+        from memdesk.console.turns import turns_dialog
 
         for row in self.selected(marks=False):
             try:

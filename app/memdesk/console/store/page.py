@@ -10,7 +10,8 @@ from textual.timer import Timer
 
 from memdesk.api import requests
 from memdesk.api.results import Decision, RecordDetail, RecordPage
-from memdesk.console import triggers
+from memdesk.api.worth import RecordWorth
+from memdesk.console import triggers, worth
 from memdesk.console.bindings import MARKING, key
 from memdesk.console.conversation import Conversation
 from memdesk.console.dialogs import Option, Picker
@@ -26,6 +27,7 @@ from memdesk.console.widgets.text_pane import MAX_PREVIEW
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import KINDS, STATUSES, VISIBILITIES, LaterTriggers, Record, Scope
+from memdesk.model.worth import Worth
 from memdesk.state import projects
 from memdesk.text.strings import count, one_line
 
@@ -52,6 +54,7 @@ class StorePage(Page[Record]):
             "b", "guard", "guard", "Make it a guard, which blocks a matching command once, or no longer one", show=True
         ),
         key("c", "conversation", "conversation", "Open the conversation that it came from"),
+        record_detail.BEHIND,
         key("y", "accept", "accept", "Accept the model's suggestion to pin it or make it a guard"),
         *MARKING,
     ]
@@ -62,6 +65,7 @@ class StorePage(Page[Record]):
         self._results = RecordPage(records=[], total=0, stale={})
         self._store_version: object = None
         self._described: tuple[RecordDetail, LaterTriggers | None] | None = None
+        self._observed: dict[str, Worth] = {}
         self._remote_timer: Timer | None = None
 
     def apply_change(self, change: QueueChanged) -> None:
@@ -105,6 +109,10 @@ class StorePage(Page[Record]):
     async def action_view(self) -> None:
         if row := self.list.current:
             await record_detail.view(self.backend, row.id, self.names)
+
+    async def action_behind(self) -> None:
+        for row in self.selected(marks=False):
+            await record_detail.list_sessions(self.backend, row.id)
 
     async def action_conversation(self) -> None:
         for row in self.selected(marks=False):
@@ -227,11 +235,19 @@ class StorePage(Page[Record]):
         with suppress(MemdeskError):  # The pane already shows the record itself.
             found = await self.backend.request(requests.DescribeRecord(id))
             self._show_detail(found, await self.backend.run(read_later, self.backend, found.record))
+            self.backend.start("observed", self._load_observed, id)
+
+    async def _load_observed(self, id: str) -> None:
+        self._observed = {id: await worth.fetch(self.backend, RecordWorth(id))}
+        if self._described:
+            self._show_detail(*self._described)
 
     def _show_detail(self, found: RecordDetail, later: LaterTriggers | None) -> None:
         if (row := self.list.current) and row.id == found.record.id:
             self._described = found, later
-            blocks = record_detail.blocks(found, later, self.names, self.backend.now(), MAX_PREVIEW)
+            blocks = record_detail.blocks(
+                found, later, self.names, self.backend.now(), MAX_PREVIEW, self._observed.get(row.id)
+            )
             self.detail.show(row.id, record_detail.title(found.record), blocks)
 
     def _search(self, *, remote: bool) -> None:

@@ -79,6 +79,18 @@ def recoveries(turns: Sequence[Turn]) -> Iterator[Recovery]:
             yield found
 
 
+def lasting_failure(turn: Turn) -> Lesson | None:
+    """Describe a command's failure, solved or not, unless it is an everyday one."""
+    error = _BLOCKED.sub("", _error(turn.text))
+    is_work = _is_blocked(turn) or (_is_work(turn) and not turn.text.startswith("<tool_use_error>"))
+    is_setup = cues.TRANSIENT.search(error) or _CANNOT_START.search(error)
+    if not (is_work and _trigger(error)) or (_EVERYDAY.search(turn.text) and not is_setup):
+        return None
+    command = shorten(_plain(turn), _MAX_COMMAND // 2) or turn.tool
+    title, body = f"`{shorten(command, 30)}` fails: {error}", f'`{command}` fails with "{error}".'
+    return replace(compose(title, body, (), quote=error, kind="gotcha"), errors=_trigger(error))
+
+
 def _is_blocked(turn: Turn) -> bool:
     short_refusal = turn.tool_kind == "shell" and "\n" not in turn.text.strip() and not _LOOKING.match(turn.command)
     return bool(_BLOCKED.match(turn.text)) and (turn.failed or short_refusal)
