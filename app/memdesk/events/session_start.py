@@ -139,15 +139,18 @@ def _read_brief(call: HookCall) -> Source:
 
 
 def _offer_team_vault(call: HookCall) -> None:
-    """Tell the user once of a team vault that the repository brings."""
+    """Tell the user once of a team vault that the repository brings. git is asked once for each commit."""
     workspace, key = call.workspace, f"team vault offered in {call.workspace.main}"
     team = call.runtime.team(workspace)
     is_used = (team and team.repository) or workspace.settings.store.startswith(f"vault:{workspace.main}/")
-    if not call.event.attended or is_used or workspace.rule.local or key_values.get(call.runtime.queue, key, 0):
+    if not call.event.attended or is_used or workspace.rule.local:
+        return
+    head = workspace.checkout.head or ""
+    if key_values.get(call.runtime.queue, key, 0) in ("offered", head):
         return
     if offer := vault_offer(workspace.caller, workspace.root):
         call.messages.append(f"memdesk: {offer}")
-        call.writes_if_delivered.append(partial(key_values.put, key=key, value=True))
+    call.writes_if_delivered.append(partial(key_values.put, key=key, value="offered" if offer else head))
 
 
 def _show_faults(call: HookCall) -> None:
