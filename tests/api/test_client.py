@@ -1,15 +1,17 @@
 import marshal
+import random
 from dataclasses import replace
 
+import msgspec.inspect
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.api import requests, tools
 from memdesk.api.client import Client
-from memdesk.api.handlers import HANDLERS
+from memdesk.api.handlers import HANDLERS, answer_encoded
 from memdesk.model.candidates import Cite, Document, Ignore, Reopen, Store
-from memdesk.model.errors import ConflictError
+from memdesk.model.errors import ConflictError, RunLocallyError
 from memdesk.model.records import Scope
 from memdesk.runtime.processes import running_pid
 
@@ -70,3 +72,36 @@ def test_the_service_answers_as_this_process_does(user):
     assert [decision.outcome for decision in remote.call(edit)] == ["edited"]
     with pytest.raises(ConflictError, match="changed or removed meanwhile"):
         remote.call(edit)
+
+
+@pytest.mark.keywords
+def test_awkward_values_in_any_request_get_an_answer_or_a_named_error(user):
+    user.set(history="on", agent_review="on")
+    session, chance, answered = user.conversation(), random.Random(1), 0
+    session.ask("Why does Stripe redeliver webhooks?")
+    known = [user.json("remember", LESSON)["id"], session.id, "stripe webhooks"]
+    awkward = {
+        msgspec.inspect.StrType: [*known * 3, "", "\ud800", "a\0b", '"', "* OR (", "../../x", "[/b]", "x" * 3000, "%"],
+        msgspec.inspect.IntType: [0, 1, 1, 5, 2**62],
+        msgspec.inspect.FloatType: [0.0, 1.0, -1.0, 1e300],
+        msgspec.inspect.BoolType: [False, True],
+    }
+
+    def value(kind):
+        if isinstance(kind, msgspec.inspect.UnionType):
+            return value(chance.choice(kind.types))
+        if isinstance(kind, msgspec.inspect.CollectionType):
+            return [value(kind.item_type)]
+        if isinstance(kind, msgspec.inspect.StructType | msgspec.inspect.DataclassType):
+            return {one.name: value(one.type) for one in kind.fields if one.required or chance.random() < 0.3}
+        return chance.choice(awkward.get(type(kind)) or getattr(kind, "values", [None]))
+
+    for kind in (kind for kind in HANDLERS if not kind.in_process):
+        for _ in range(15):
+            try:
+                error, reply = answer_encoded(*user.at(), kind.__name__, value(msgspec.inspect.type_info(kind)))
+            except RunLocallyError:
+                continue
+            assert not error or (reply and "Unexpected" not in reply)
+            answered += not error
+    assert answered > 200

@@ -324,3 +324,13 @@ def test_a_record_from_a_subfolder_that_is_now_off_is_neither_listed_nor_given(u
     for context in (session.opening.context, session.ask("when is payday").context):
         assert ("quartermaster" in context, "walrus" in context) == (True, False)
     assert [one["given"] for one in user.json("try", "payday") if "walrus" in one["title"]] == [False]
+
+
+_GLOB_PIECES = st.sampled_from([*"*?[]{},!^-/.\\(ab", "**", "**/", "src"])
+
+
+@given(st.lists(_GLOB_PIECES, min_size=1, max_size=12).map("".join), st.sampled_from(["a", "src/a.b", "a/" * 40 + "b"]))
+def test_any_glob_is_read_and_found_under_its_keys_when_it_matches(glob, file):
+    step = Step(files=(file,))
+    for one in triggers_of(Record(title="t", body="b", files=(glob,))):
+        assert not step.matches(one.field, one.pattern) or set(one.keys) & step.keys()

@@ -2,9 +2,12 @@ import json
 import re
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from memdesk.model.errors import MemdeskError
 from memdesk.stores.protocol import all_records
+from memdesk.transfer.instructions import lesson_entries
 from memdesk.transfer.trimming import apply_trims, plan_trims
 
 RULES = """# Shop
@@ -175,3 +178,22 @@ def test_claude_mem_s_export_is_queued_once(user):
     assert (user.pending()[0].draft.kind, user.pending()[0].draft.body) == ("fix", "It doubled.\n\n- A")
     path.write_text(path.read_text()[:-9])
     assert "Export it again" in user.refused("import", path)
+
+
+_PIECES = '---|+++|paths:|globs: |*.ts|[|]|{a,b}|,|"|#|## |- |1. |```|~~~|<!--|-->|> |@a.md|Use pnpm.|  |\n|\n|\n'
+
+
+_TEXTS = st.lists(st.sampled_from(_PIECES.split("|")), max_size=30).map("".join)
+
+
+@given(_TEXTS | st.builds("---\npaths:{}\n---\n{}".format, _TEXTS, _TEXTS))
+@example("---\nglobs: *.ts\n---\nUse pnpm for every script.\n")
+def test_any_file_gives_the_same_lessons_however_it_was_saved(user, text):
+    workspace, path = user.workspace(), user.repo / ".cursor" / "rules" / "a.mdc"
+
+    def lessons(saved):
+        records = (entry.versions[0] for entry in lesson_entries(workspace, path, saved))
+        return [(one.title, one.body, one.files) for one in records]
+
+    assert lessons(text) == lessons(text.replace("\n", "\r\n")) == lessons(f"\ufeff{text}")
+    assert lessons(text) == lessons(text.replace("\n", "\r"))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-FRONT_MATTER = re.compile(r"\A\ufeff?(---|\+\+\+)[ \t]*\r?\n.*?\n\1[ \t]*\r?\n", re.S)
+FRONT_MATTER = re.compile(r"\A\ufeff?(---|\+\+\+)[ \t]*(?:\r\n?|\n).*?[\r\n]\1[ \t]*(?:\r\n?|\n)", re.S)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,7 +73,7 @@ def final_list_marker(document: str) -> str | None:
 
 def parse(document: str) -> list["Token"]:
     """Return the blocks, without any front matter. `line_starts` turns their line numbers into offsets."""
-    blanked = FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), document)
+    blanked = FRONT_MATTER.sub(lambda found: "\n" * len(re.findall(r"\r\n?|\n", found[0])), document)
     return _parser().parse(blanked.removeprefix("\ufeff"))
 
 

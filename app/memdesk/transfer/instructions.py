@@ -25,7 +25,7 @@ from memdesk.workspace import Workspace
 _TOOL_FOLDERS = (".claude", ".cursor", ".github")
 _PLACES = ("*", "rules/**/*", "instructions/**/*")
 _FOR_PEOPLE = ("readme", "contributing", "changelog")
-_GLOBS = re.compile(r"^(?:paths|globs|applyTo):(.*(?:\n(?:[ \t-].*|\r?))*)", re.M)
+_GLOBS = re.compile(r"^(?:paths|globs|applyTo):(.*(?:\n(?:[ \t-].*)?)*)", re.M)
 """Read without a YAML parser, since Cursor writes `globs: *.ts`, which is not YAML."""
 
 
@@ -131,7 +131,7 @@ def files_of(workspace: Workspace, path: Path, text: str) -> tuple[str, ...]:
     top = next((at for at, name in enumerate(folders) if name.startswith(".")), len(folders))
     prefix = "".join(f"{name}/" for name in folders[:top])
     front = found[0].rstrip().removesuffix("---") if (found := FRONT_MATTER.match(text)) else ""
-    lines = [line for value in _GLOBS.findall(front) for line in value.splitlines()]
+    lines = [line for value in _GLOBS.findall("\n".join(front.splitlines())) for line in value.splitlines()]
     items = [item for line in lines for item in split_items(re.sub(r"^\s*-?\s*\[?|(?:^|\s)#.*|[\"']", "", line))]
     globs = [re.sub(r"^\.?/|^(?:null|~)$", "", item.removesuffix("]").strip()) for item in items]
     globs = [glob if "/" in glob or not prefix else f"**/{glob}" for glob in globs if glob]

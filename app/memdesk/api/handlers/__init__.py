@@ -9,6 +9,8 @@ from inspect import isfunction
 from types import NoneType
 from typing import Any, TypeVar
 
+from msgspec import ValidationError
+
 from memdesk.api.handlers import candidates, history, recall, records, sessions, tidy, tools, worth
 from memdesk.api.requests import Request, decode, encode, result_type
 from memdesk.model.errors import MemdeskError
@@ -33,7 +35,14 @@ _BY_NAME = {kind.__name__: kind for kind in HANDLERS if not kind.in_process}
 
 
 def answer(runtime: Runtime, workspace: Workspace, request: Request[T]) -> T:
-    result: T = HANDLERS[type(request)](runtime, workspace, request)
+    try:
+        result: T = HANDLERS[type(request)](runtime, workspace, request)
+    except OverflowError as error:
+        raise MemdeskError("A number or a date is too large. Give a smaller one.") from error
+    except ValueError as error:
+        if isinstance(error, UnicodeEncodeError) or "embedded null" in str(error):
+            raise MemdeskError("A name or an id holds a NUL, or is not UTF-8 text. Type it again.") from error
+        raise
     sync_writes()
     return result
 
@@ -42,5 +51,5 @@ def answer_encoded(runtime: Runtime, workspace: Workspace, name: str, fields: ob
     """Answer a request from the socket. Returns "" and the result, or the name of an error and its message."""
     try:
         return "", encode(answer(runtime, workspace, decode(fields, _BY_NAME[name])))
-    except MemdeskError as error:
+    except (MemdeskError, ValidationError) as error:
         return type(error).__name__, str(error)
