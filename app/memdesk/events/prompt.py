@@ -15,7 +15,7 @@ def on_prompt(call: HookCall) -> None:
     session = call.session
     call.change_session(last_prompt="", last_reply="", seen_at=call.runtime.now(), ended_at=None)
     if call.rule.recall:
-        query = Query(call.event.prompt, f"{session.last_prompt}\n{session.last_reply}" if session.last_prompt else "")
+        query = Query(call.event.prompt, session.last_exchange)
         remote_deadline = None if call.rule.local else call.deadline
         call.inject_and_tell(call.recaller.for_prompt(query, call.room, remote_deadline, lambda: call.recent_turns))
     if call.may_carry_over:

@@ -52,6 +52,10 @@ class Session:
     nudges: int = 0
     spend: float = 0.0
 
+    @property
+    def last_exchange(self) -> str:
+        return f"{self.last_prompt}\n{self.last_reply}" if self.last_prompt else ""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Serving:

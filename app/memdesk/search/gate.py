@@ -10,7 +10,7 @@ from memdesk.search.cache import View
 from memdesk.search.embeddings import Embedder
 from memdesk.search.features import Evidence, gather
 from memdesk.search.index import STORE, Index
-from memdesk.search.query import Probe, Query, gist, probe, segments, subject, with_window
+from memdesk.search.query import Probe, Query, exchange, gist, probe, segments, subject, with_window
 from memdesk.search.scoring import Weights, best_of_each, chance, distinct, fitted, hit, weigh
 from memdesk.text.words import overlap, terms
 
@@ -93,8 +93,8 @@ def probes(index: Index, query: Query, scope: Scope) -> list[tuple[Probe, float]
     found = []
     if subject(text):
         found.append((probe(text, index.embedder, more="\n".join(rest)), 0.0))
-    if joined := with_window(query):
-        found.append((probe(joined, index.embedder, borrowed=True), 0.0))
+    if with_window(query):  # The model has read the exchange alone, when it ended.
+        found.append((probe(exchange(query.window), index.embedder, more=query.text, borrowed=True), 0.0))
     if len(rest) > 1 and (aside := index.search(scope, [STORE], lambda store, _: _best_known(store, rest))):
         found.append((probe(aside[:150], index.embedder), _ASIDE))
     return found

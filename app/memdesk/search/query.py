@@ -77,9 +77,13 @@ def with_window(query: Query) -> str:
         return ""
     if not own and not said & (SMALL_TALK | STOP_WORDS):
         return ""
-    asked, _, reply = query.window.strip().partition("\n")
-    opening = " ".join(asked[:140].split()[:16])
-    return " ".join([opening, *reply[-260:].split()[-34:], query.text.strip()])
+    return f"{exchange(query.window)} {query.text.strip()}"
+
+
+def exchange(window: str) -> str:
+    """The start of the last prompt and the end of its reply."""
+    asked, _, reply = window.strip().partition("\n")
+    return " ".join([*asked[:140].split()[:16], *reply[-260:].split()[-34:]])
 
 
 def _worth(line: str) -> float:
