@@ -12,7 +12,7 @@ from memdesk.model.records import Record, Scope
 from memdesk.model.tidy import Pair, Similar, as_compared, describe_similar
 from memdesk.recall.conflicts import open_items
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.neighbours import neighbours, neighbours_of_drafts
+from memdesk.search.neighbours import judge_draft, neighbours
 from memdesk.search.sync import IndexedStore
 from memdesk.state import projects
 from memdesk.text.likeness import judge_all
@@ -60,11 +60,13 @@ def similar_to_written(runtime: Runtime, workspace: Workspace, done: Sequence[Di
     """As `find_similar`, for the records to which these dispositions gave a new text or new readers."""
     by_folder, found = defaultdict(list), dict[str, list[Similar]]()
     for one in done[:_PAGE]:
+        if one.outcome == "stored" and not one.effects:  # It was in a store already, as a teammate's record is.
+            by_folder[one.folder].append(one.target)
         for change in (effect for effect in one.effects if isinstance(effect, RecordChange)):
             if not change.before or as_compared(change.before) != as_compared(change.after):
                 by_folder[one.folder].append(change.after.id)
     for folder, ids in by_folder.items():
-        found |= find_similar(runtime, workspace if folder == str(workspace.folder) else workspace.at(folder), ids)
+        found |= find_similar(runtime, workspace.at(folder), ids)
     return found
 
 
@@ -79,13 +81,13 @@ def describe_import(runtime: Runtime, workspace: Workspace, written: int) -> lis
 
 def similar_to_draft(runtime: Runtime, workspace: Workspace, draft: Record) -> list[Similar]:
     """Return the records that a candidate repeats or contradicts."""
-    index, scope = runtime.indexed(workspace).with_model(), workspace.scope(owner=False, agent=draft.agent)
     if workspace.actor == "agent" and not workspace.rule.recall:
         return []
-    judged = judge_all(draft, neighbours_of_drafts(index, [draft], scope)[0])
-    return sorted(
-        Similar(how, one.id, one_line(one.title, 80)) for one, how, _ in judged if how in ("conflict", "duplicate")
-    )
+    scope = workspace.scope(owner=False, agent=draft.agent)
+    judged = judge_draft(runtime.indexed(workspace).with_model(), draft, scope)
+    return [
+        Similar(how, one.id, one_line(one.title, 80)) for one, how, *_ in judged if how in ("conflict", "duplicate")
+    ]
 
 
 def _compare(runtime: Runtime, indexed: IndexedStore, records: Sequence[Record]) -> list[tuple[Pair, Record, Record]]:
@@ -98,9 +100,8 @@ def _compare(runtime: Runtime, indexed: IndexedStore, records: Sequence[Record])
     for scope, group in groups.items():
         vectors = index.pairs.record_vectors(group, index.embedder)
         for record, around in zip(group, neighbours(index, group, vectors, scope), strict=True):
-            for other, likeness, reason in judge_all(record, around):
-                if likeness != "other":
-                    found[frozenset((record.id, other.id))] = (record, other), likeness, reason
+            for other, likeness, reason, _ in judge_all(record, around):
+                found[frozenset((record.id, other.id))] = (record, other), likeness, reason
     order = index.pairs.numbers({id for ids in found for id in ids})
     pairs = []
     for both, likeness, reason in found.values():

@@ -18,6 +18,7 @@ from memdesk.review.documents import plan_addition, read_document
 from memdesk.review.plans import Planner
 from memdesk.search.documents import search_sections
 from memdesk.search.lookup import nearest, record_text
+from memdesk.search.neighbours import judge_draft
 from memdesk.text.markdown import FRONT_MATTER, file_of
 from memdesk.text.similarity import gist, relation, wording
 
@@ -38,7 +39,7 @@ _AGENT_FIELD = re.compile(r"^(name|tools|allowed-tools|model|mode|argument-hint|
 def preview(planner: Planner) -> Preview:
     store = planner.indexed.store.name.split("+")[-1 if planner.candidate.draft.visibility == "team" else 0]
     return Preview(
-        storing=plan_or_error(lambda: plan_storing(planner)),
+        storing=plan_or_error(lambda: _with_hint(planner, plan_storing(planner))),
         documenting=plan_or_error(lambda: plan_documenting(planner)),
         personal=personal_data(record_text(planner.candidate.draft)),
         remote="" if store in ("sqlite", "vault") else store,
@@ -49,9 +50,10 @@ def preview(planner: Planner) -> Preview:
 def plan_storing(planner: Planner) -> Storing:
     """Choose between a new record, one that supersedes another, and citing a record that already says it."""
     planner.workspace.require_on()
-    if planner.candidate.source == TEAM:
+    candidate, draft = planner.candidate, planner.candidate.draft
+    if candidate.source == TEAM:
         return Storing(choice=Store())
-    candidate, draft, hits = planner.candidate, planner.candidate.draft, other_records(planner)
+    hits = other_records(planner)
     similarity = {hit.record.id: hit.similarity for hit in hits}
     # A global lesson can only repeat or supersede a global record, and a project's lesson only a project's record.
     peers = [hit for hit in hits if (hit.record.project is None) == (draft.project is None)]
@@ -66,12 +68,20 @@ def plan_storing(planner: Planner) -> Storing:
     elif "revises" in relations:
         old, cites = relations["revises"], False
     else:
-        near = next((hit.record for hit in hits if relation(draft, hit.record, hit.similarity) != "other"), None)
-        return Storing(choice=Store(), old=near, similarity=similarity[near.id] if near else None)
+        return Storing(choice=Store())
     if cites and planner.team and draft.visibility == "team" and old.visibility != "team":
         cites = False
     choice = Cite(old.id) if cites else Store(supersedes=old.id if planner.may_supersede(old, draft) else None)
     return Storing(choice=choice, old=old, similarity=similarity.get(old.id))
+
+
+def _with_hint(planner: Planner, plan: Storing) -> Storing:
+    """Where a new record would stand beside one that resembles it, say how `tidy` would see the two."""
+    draft = planner.candidate.draft
+    scope = planner.workspace.scope(owner=False, agent=draft.agent)
+    if plan.old or not (found := judge_draft(planner.indexed.with_model(), draft, scope)):
+        return plan
+    return replace(plan, old=found[0].record, similarity=found[0].similarity, likeness=found[0].likeness)
 
 
 def plan_documenting(planner: Planner) -> Documenting:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import get_args
 
+from memdesk.db import batches
 from memdesk.model.records import Record, Scope
+from memdesk.model.tidy import Likeness
 from memdesk.search.cache import View
 from memdesk.search.embeddings import Floats
 from memdesk.search.index import STORE, Index
 from memdesk.search.lookup import record_text
 from memdesk.search.passages import MAX_CHARS
-from memdesk.text.likeness import Closeness
+from memdesk.text.likeness import Closeness, Judged, judge_all
 from memdesk.text.similarity import gist, plain_terms
 from memdesk.text.words import terms
 
@@ -20,10 +22,7 @@ _BATCH = 16
 _MAX_FOUND = 7
 _MIN_COSINE = 0.55
 
-
-class Neighbour(NamedTuple):
-    record: Record
-    closeness: Closeness
+Neighbour = tuple[Record, Closeness]
 
 
 def lesson_text(record: Record) -> str:
@@ -35,20 +34,21 @@ def neighbours(
     index: Index, records: Sequence[Record], vectors: Sequence[Floats | None], scope: Scope, limit: int = _MAX_FOUND
 ) -> list[list[Neighbour]]:
     """For each record, which need not be stored, list the other records in the scope that are most like it."""
-
-    def job(store: View, _: View) -> list[list[Neighbour]]:
-        return [_around(store, *one, limit) for one in asked[len(found) : len(found) + _BATCH]]
-
-    asked = list(zip(records, vectors, strict=True))
     found: list[list[Neighbour]] = []
-    while len(found) < len(asked):
-        found += index.search(scope, [STORE], job)
+    for some in batches(zip(records, vectors, strict=True), _BATCH):
+        found += index.search(scope, [STORE], lambda store, _: [_around(store, *one, limit) for one in some])  # noqa: B023
     return found
 
 
 def neighbours_of_drafts(index: Index, drafts: Sequence[Record], scope: Scope) -> list[list[Neighbour]]:
     """As `neighbours`, for texts that are not in the store."""
     return neighbours(index, drafts, index.pairs.text_vectors(list(map(lesson_text, drafts)), index.embedder), scope)
+
+
+def judge_draft(index: Index, draft: Record, scope: Scope) -> list[Judged]:
+    """List the records that resemble a text: those that it contradicts, then those that it repeats, then the rest."""
+    judged = judge_all(draft, neighbours_of_drafts(index, [draft], scope)[0])
+    return sorted(judged, key=lambda one: (get_args(Likeness).index(one.likeness), -one.similarity))
 
 
 def _around(store: View, record: Record, vector: Floats | None, limit: int) -> list[Neighbour]:
@@ -60,5 +60,5 @@ def _around(store: View, record: Record, vector: Floats | None, limit: int) -> l
             theirs = {term: store.rarity(term) for term in plain_terms(lesson_text(other))}
             shared = sum(ours[term] for term in ours.keys() & theirs.keys())
             sizes = [sum(side.values()) or 1 for side in (ours, theirs)]
-            found.append(Neighbour(other, Closeness(cosine, shared / math.sqrt(math.prod(sizes)), shared / min(sizes))))
+            found.append((other, Closeness(cosine, shared / math.sqrt(math.prod(sizes)), shared / min(sizes))))
     return found

@@ -1,34 +1,17 @@
 """Telling an agent what differs between a new lesson and a stored one: numbers, names and negations."""
 
 import re
-from typing import Any
 
-from rapidfuzz import fuzz
-
-from memdesk.model.records import Record
-from memdesk.text.similarity import NUMBERS, may_contradict, parse_claim, relation
+from memdesk.text.similarity import NUMBERS, parse_claim
 from memdesk.text.words import SMALL_WORDS
 
 _MAX_COMPARED = 4000
 _MAX_LISTED = 10
-_SAME_SENTENCE = 70
-"""A fuzzy ratio out of 100. Without the embedding model, this finds a sentence with one word changed."""
 _WORD = re.compile(r"\w+(?:(?:[-./:@]|(?<=\d),(?=\d{3}\b)|'(?=t\b))\w+)*")
 _NUMBER = re.compile(r"v?(\d[\d.,:]*)([a-z]{0,3})")
 _NEGATION = re.compile(r"not?|never|none|nothing|cannot|without|avoid|\w+n't|dont|forbidden|disabled?")
 _IDENTIFIER = re.compile(r".[A-Z0-9_./:@]")
 _FIRST_WORD = re.compile(r"(?:\A|[.!?:\n])[^\w.!?:\n]*(\w+)")
-
-
-def compare(new: Record, old: Record, similarity: float) -> dict[str, Any]:
-    """Describe how `new` relates to `old`, for an agent. The result is empty if they are unrelated."""
-    found = relation(new, old, similarity)
-    if found == "same":
-        return {"relation": "same"}
-    if found == "other" and fuzz.ratio(new.body[:_MAX_COMPARED], old.body[:_MAX_COMPARED]) < _SAME_SENTENCE:
-        return {}
-    differs = differences(new.body, old.body)
-    return {"relation": "may conflict" if differs or may_contradict(new, old) else "similar", "differs": differs}
 
 
 def differences(new: str, old: str) -> dict[str, dict[str, list[str]]]:

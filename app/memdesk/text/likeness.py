@@ -66,6 +66,13 @@ class Closeness(NamedTuple):
     """The share of the shorter text's terms that the longer has."""
 
 
+class Judged(NamedTuple):
+    record: Record
+    likeness: Likeness
+    reason: str
+    similarity: float
+
+
 class _Sentence(NamedTuple):
     words: list[str]
     terms: frozenset[str]
@@ -103,10 +110,10 @@ def judge(new: Record, old: Record, closeness: Closeness) -> tuple[Likeness, str
     return "duplicate", "the same in other words"
 
 
-def judge_all(new: Record, around: Sequence[tuple[Record, Closeness]]) -> list[tuple[Record, Likeness, str]]:
-    """Judge a record against its neighbours.
+def judge_all(new: Record, around: Sequence[tuple[Record, Closeness]]) -> list[Judged]:
+    """Judge a record against its neighbours, and leave out the unrelated ones.
 
-    Where several put each its own word in one place of the same sentence, they are a list, and no disagreement.
+    Notes that differ only in one word of the same sentence are a list, if there are several, and do not conflict.
     """
     words, slots = new.body[:_MAX_COMPARED].split(), {}
     for old, _ in around:
@@ -116,7 +123,11 @@ def judge_all(new: Record, around: Sequence[tuple[Record, Closeness]]) -> list[t
                 slots[old.id] = changes[0]
     fillings = Counter(at for at, _ in set(slots.values()))
     listed = {id for id, (at, _) in slots.items() if fillings[at] >= _MIN_LIST}
-    return [(old, "near", "") if old.id in listed else (old, *judge(new, old, close)) for old, close in around]
+    judged = (
+        Judged(old, *(("near", "") if old.id in listed else judge(new, old, close)), close.cosine or close.shared)
+        for old, close in around
+    )
+    return [one for one in judged if one.likeness != "other"]
 
 
 @lru_cache(1024)
@@ -135,7 +146,7 @@ def _read(title: str, body: str) -> _Text:
         frozenset(word.lower() for one in sentences for word in one.words),
         frozenset(term for one in sentences for term in one.terms),
         frozenset(term for one in sentences for denial in one.claim.denials for term in denial),
-        frozenset(digits or spelled[word.lower()] for digits, word in _NUMBER.findall(text)),
+        frozenset(digits or spelled.get(word.lower(), word) for digits, word in _NUMBER.findall(text)),
     )
 
 

@@ -1,4 +1,4 @@
-"""Comparing a new lesson with an older one: whether it repeats, revises or may contradict it.
+"""Deciding whether capture may fold a new lesson into an older one. What a person or an agent is told is `likeness`.
 
 Embeddings show that two lessons share a subject, but hardly whether they agree. So "same" and "revises" also need
 support from the words. A doubtful pair is "near", which leaves the decision to a person.

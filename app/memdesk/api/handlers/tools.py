@@ -39,10 +39,11 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE
 from memdesk.search.lookup import fetch, nearest, record_text, search
+from memdesk.search.neighbours import judge_draft
 from memdesk.search.query import Query
 from memdesk.state import candidates, key_values, sessions
 from memdesk.state.database import Queue
-from memdesk.text.differences import compare
+from memdesk.text.differences import differences
 from memdesk.text.similarity import wording
 from memdesk.text.strings import count, fenced, one_line, shorten, storable
 from memdesk.workspace import Workspace
@@ -54,6 +55,7 @@ _SEARCH_SECONDS = 5
 _HISTORY_SECONDS = 20
 _MAX_QUERY_CHARS = 12_000
 _MAX_SIMILAR = 5
+_RELATIONS = {"conflict": "may conflict", "duplicate": "same", "near": "similar"}
 _MAX_IN_DIGEST = 100
 MAX_SCRATCH_KEYS = 500
 
@@ -149,11 +151,11 @@ def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryD
 @_following_agent
 def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
     workspace.require_recall()
-    new = propose.draft(workspace, request.content)
+    new, index = propose.draft(workspace, request.content), runtime.indexed(workspace).current(model=True)
     similar = [
-        _record_json(workspace, hit.record, 1000) | {"similarity": round(float(hit.similarity), 2)} | comparison
-        for hit in nearest(runtime.indexed(workspace), new, _scope(workspace, request.agent), _MAX_SIMILAR)
-        if (comparison := compare(new, hit.record, hit.similarity))
+        _record_json(workspace, old, 1000)
+        | {"similarity": round(alike, 2), "relation": _RELATIONS[likeness], "differs": differences(new.body, old.body)}
+        for old, likeness, _, alike in judge_draft(index, new, _scope(workspace, request.agent))[:_MAX_SIMILAR]
     ]
     return _json(similar=similar)
 
