@@ -11,7 +11,7 @@ from memdesk.model.kinds import NOTE_TYPES
 from memdesk.repo.checkout import git, is_working_tree
 from memdesk.text.strings import one_line
 
-_NOTE = re.compile(rb"\A---\r?\n(?:(?!---).*\n)*?memdesk_id:")
+_NOTE = re.compile(rb"\A(?:\xef\xbb\xbf)?---\r?\n(?:(?!---).*\n)*?memdesk_id:")
 _MAX_READ = 20
 
 

@@ -177,13 +177,14 @@ class Runtime:
     def index(self, workspace: Workspace) -> "Index":
         """Return the index of the workspace's store, and have a job keep it up to date from now on."""
         from memdesk.search.index import Index
+        from memdesk.search.index_file import start_from
 
         store = self.store(workspace)
-        team = store.team if isinstance(store, BothStores) else None
-        identity = store.identity + (team.identity if team else "")
-        name = f"{store.name}-{digest((identity, workspace.settings.embedding_model), 10)}.db"
-        path = self.home / "index" / name
-        index = self._open_once(self._indexes, path, lambda: Index(path, None))
+        team, model = store.team if isinstance(store, BothStores) else None, workspace.settings.embedding_model
+        path = own = self.home / "index" / f"{store.name.partition('+')[0]}-{digest((store.identity, model), 10)}.db"
+        if team:
+            path = own.with_name(f"{store.name}-{digest((store.identity + team.identity, model), 10)}.db")
+        index = self._open_once(self._indexes, path, lambda: Index(start_from(own, path) if team else path, None))
         if store.poll_seconds:
             self.jobs.repeat(path, store.next_poll(), Job("sync", workspace))
         elif store.edited_outside and self.jobs.in_process:

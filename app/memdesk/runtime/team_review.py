@@ -26,7 +26,7 @@ _REVIEWED = tuple(
 
 
 def fingerprint(record: Record) -> str:
-    """Hash all that the user accepts. A store sets the author and the times, and a status adds no words."""
+    """Hash the fields that the user reviews: all but the status, the author and what the store counts or dates."""
     return digest([getattr(record, name) for name in _REVIEWED], 32)
 
 

@@ -4,7 +4,6 @@ Reads never reach the team store. They go to this home's copy of it, which holds
 trusts. That is the one gate for hooks, tools, commands and model calls, and it lets the team store be away.
 """
 
-import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -87,7 +86,7 @@ class BothStores(Store):
     def load(self, histories: Sequence[Sequence[Record]]) -> int:
         present = self.get_all([one[-1].id for one in histories])
         new = {one[-1].id: one for one in reversed(histories) if one[-1].id not in present}
-        shared = {id: one for id, one in new.items() if one[-1].visibility == "team" and not self.stays(one[-1])}
+        shared = {id: one for id, one in new.items() if one[-1].visibility == "team" and one[-1] not in self.local}
         self.personal.load([one for id, one in reversed(new.items()) if id not in shared])
         for batch in batches(shared.values()):
             self._write([(*one[:-1], replace(one[-1], **initial_times(one[-1]))) for one in batch])
@@ -117,9 +116,6 @@ class BothStores(Store):
         for batch in batches(records):
             self._write([[*self.personal.history(one.id), one] for one in batch])
 
-    def stays(self, record: Record) -> bool:
-        return record in self._local
-
     def purge(self, record_ids: Sequence[str], *, thorough: bool = False) -> None:
         entries = team.get_all(self._queue, self._key, record_ids)
         if shared := [id for id, one in entries.items() if one.latest]:
@@ -133,7 +129,7 @@ class BothStores(Store):
             self._queue.erase()
 
     def changes(self, cursor: str, limit: int) -> Changes:
-        first, second = json.loads(cursor) if cursor else ("", "")
+        first, _, second = cursor.partition("\n")  # An index copied from the personal store's has only the first.
         if not (birth := key_values.get(self._queue, "team birth", 0)):
             key_values.put(self._queue, "team birth", birth := new_id())
         after, reset = read_cursor(second, birth, team.position(self._queue, self._key))
@@ -145,7 +141,7 @@ class BothStores(Store):
         ids = {*page.removed, *(one.id for one in page.records), *(one.record for one in entries)}
         left_team = [one.record for one in entries if not one.shown and not one.waiting]
         found = self.team_records(ids) | _present([*page.records, *self.personal.get_all(left_team).values()])
-        reached = json.dumps([page.cursor, f"{birth}:{entries[-1].position if entries else after}"])
+        reached = f"{page.cursor}\n{birth}:{entries[-1].position if entries else after}"
         more, removed = page.more or len(entries) == limit, tuple(ids - found.keys())
         return replace(page, records=tuple(found.values()), removed=removed, cursor=reached, more=more)
 
@@ -226,7 +222,7 @@ class BothStores(Store):
     def _check_shareable(self, old: Record, new: Record) -> None:
         if new.visibility != "team":
             return
-        if old.visibility != "team" and self.stays(new):
+        if old.visibility != "team" and new in self.local:
             raise MemdeskError(f"Record {new.id} comes from a folder that is local or off, so it cannot be shared.")
         if new.superseded_by not in (None, old.superseded_by) and not self.team_records([new.superseded_by or ""]):
             raise MemdeskError(
@@ -249,11 +245,16 @@ class BothStores(Store):
         return git(self._workspace.caller, self._workspace.root, "config", "user.email")
 
     @cached_property
-    def _local(self) -> LocalRecords:
+    def local(self) -> LocalRecords:
         return LocalRecords(self._queue, self._workspace)
 
     def _lock(self) -> AbstractContextManager[None]:
         return hold_lock(self.process.home / "run" / "team.lock", 30, "The team store is being written. Try again.")
+
+
+def is_shared(store: Store, record: Record) -> bool:
+    """Whether teammates read a record. One from before the team store, or from a `local` folder, is not in it."""
+    return bool(store.team_records([record.id])) if isinstance(store, BothStores) else record.visibility == "team"
 
 
 def _check_unchanged(entry: Entry, theirs: Record | None, record: Record) -> None:

@@ -2,9 +2,9 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from memdesk.db.files import hold_lock
 from memdesk.model.records import Changes, Hit, Record, Scope, digest
@@ -15,7 +15,7 @@ from memdesk.search.index import Index
 from memdesk.search.query import Query
 from memdesk.search.ranking import rank
 from memdesk.search.sync import IndexedStore
-from memdesk.stores.team import choose_team
+from memdesk.stores.team import choose_team, team_at
 from memdesk.text.markdown import decode_document, file_of, sections
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
@@ -32,9 +32,7 @@ def index_documents(index: Index, workspace: Workspace) -> None:
     """
     if workspace.rule.off or workspace.root == workspace.caller.user_home:
         return
-    source, store = _source(workspace), workspace.settings.store
-    vault = workspace.caller.path(store.removeprefix("vault:")).resolve() if store.startswith("vault:") else None
-    team = choose_team(workspace.settings, workspace.caller, workspace.main)
+    source, in_vault = _source(workspace), _in_vault(workspace)
     with hold_lock(workspace.caller.home / "run" / "documents.lock", 60):
         before: dict[str, list[int]] = json.loads(index.cursor(source) or "{}")
         after: dict[str, list[int]] = {}
@@ -43,15 +41,11 @@ def index_documents(index: Index, workspace: Workspace) -> None:
         for name in filter(_is_wanted, markdown_files(workspace.caller, workspace.checkout)):
             if (rule := workspace.rule_inside(workspace.root / name)).off or rule.recall < workspace.rule.recall:
                 continue
-            if vault and (workspace.root / name).is_relative_to(vault):
-                continue  # Its notes are recalled as records, which leaves out other people's private ones.
             try:
                 content = (workspace.root / name).read_bytes()
             except (FileNotFoundError, PermissionError):
                 continue
-            if is_note(content) or (team and team.folder and (workspace.main / name).is_relative_to(team.folder)):
-                continue  # A teammate's note waits for review, and a vault that the user has not chosen is not used.
-            if (document := decode_document(content)) is None:
+            if is_note(content) or in_vault(name) or (document := decode_document(content)) is None:
                 continue
             stamp = [len(content), zlib.crc32(content)]
             if before.get(name, [])[:2] == stamp:
@@ -77,12 +71,20 @@ def search_sections(indexed: IndexedStore, workspace: Workspace, text: str, limi
         index_documents(indexed.index, workspace)
     scope = Scope(projects=workspace.project.keys)
     hits = rank(indexed.with_model(), Query(text), scope, limit, sources=[_source(workspace)])
-    return [hit for hit in hits if is_in_checkout(hit, workspace.root)]
+    return [hit for hit in hits if is_in_checkout(hit, workspace)]
 
 
-def is_in_checkout(section: Hit, root: Path) -> bool:
-    """Say whether a section's file is in this checkout. The index may have read it from another worktree."""
-    return (root / file_of(section.record.origin or "")).is_file()
+def is_in_checkout(section: Hit, workspace: Workspace) -> bool:
+    """Say whether a section's file is a document here. It may be another worktree's, or in a vault chosen since."""
+    name = file_of(section.record.origin or "")
+    return (workspace.root / name).is_file() and not _in_vault(workspace)(name)
+
+
+def _in_vault(workspace: Workspace) -> Callable[[str], bool]:
+    """A vault's notes are recalled only as records, which leaves out private ones and those that wait for review."""
+    settings, caller, main = workspace.settings, workspace.caller, workspace.main
+    stores = team_at(settings.store, caller), choose_team(settings, caller, main)
+    return lambda name: any((main / name).is_relative_to(one.folder) for one in stores if one and one.folder)
 
 
 def _source(workspace: Workspace) -> str:

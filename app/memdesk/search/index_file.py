@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -64,6 +65,15 @@ class IndexFile:
                 for suffix in ("-wal", "-shm", ""):
                     self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
         return self.with_repair(run, retry=False)
+
+
+def start_from(other: Path, path: Path) -> Path:
+    """Begin a new index as a copy of another, so that its vectors and a model's answers are not paid for again."""
+    with suppress(DamagedError), hold_lock(path.with_suffix(".copying"), LOCK_TIMEOUT):
+        if other.exists() and not path.exists():
+            with closing(Database(other)) as source:
+                source.back_up(path)
+    return path
 
 
 def _write(database: Database, job: Job[T]) -> T:

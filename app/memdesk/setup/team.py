@@ -52,7 +52,7 @@ def unshared(runtime: Runtime, workspace: Workspace) -> list[Record]:
         return []
     scope = workspace.scope(widen=not stores.team.repository, visibilities=frozenset({"team"}))
     scope = replace(scope, everywhere=not stores.team.repository)
-    return [one for one in all_records(stores.personal) if scope.admits(one) and not stores.stays(one)]
+    return [one for one in all_records(stores.personal) if scope.admits(one) and one not in stores.local]
 
 
 def share(runtime: Runtime, workspace: Workspace, records: list[Record]) -> None:
