@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from memdesk.api import tools
@@ -79,6 +79,13 @@ def test_recall_gives_the_newer_until_both_are_kept(user):
     assert listed(user) == [("conflict", new, old)]
 
 
+def test_two_notes_for_and_two_against_give_one_side(user):
+    for text in (FOR, FOR, AGAINST, AGAINST):
+        remember(user, text)
+    context = user.conversation().ask("open a pull request as a draft").context
+    assert (AGAINST in context, FOR in context, "an older note disagrees" in context) == (True, False, True)
+
+
 def test_keeping_both_holds_until_one_is_rewritten(user):
     old, new = remember(user, FOR), remember(user, REWORDED)
     user.run("tidy", "keep", old, new)
@@ -86,8 +93,9 @@ def test_keeping_both_holds_until_one_is_rewritten(user):
     assert listed(user) == [("conflict", old, new)]
 
 
-@pytest.mark.parametrize("store", ["sqlite", "vault"])
-def test_a_merge_keeps_triggers_links_origins_and_history_and_is_undone(user, store):
+@pytest.mark.parametrize("store", ["sqlite", "vault", "postgresql"])
+def test_a_merge_keeps_triggers_links_origins_and_history_and_is_undone(user, store, request):
+    store = request.getfixturevalue("postgres").url("ann") if store == "postgresql" else store
     user.set(store=f"vault:{user.root / 'vault'}" if store == "vault" else store)
     old = user.store(FOR, cues=("draft",), links=("x",), origin="a wiki", pinned=True)
     new = user.store(REWORDED, commands=("gh pr create",), origin="a review")
@@ -185,6 +193,7 @@ WORDS = "never not no use the The in 3 4 before after a.py --x [ ; . \n don't Re
 
 
 @given(*[st.lists(st.sampled_from(WORDS.split(" ")), max_size=12).map(" ".join)] * 2, st.floats(0, 1))
+@example("Retry FİVE times.", "Retry ſix times.", 0.9)
 def test_any_two_texts_are_judged_and_a_copy_is_a_duplicate(one, other, share):
     first, second = Record(title="t", body=one), Record(title="t", body=other)
     likeness, reason = judge(first, second, Closeness(share, share, share))
@@ -207,7 +216,8 @@ async def test_the_console_shows_a_diff_and_settles_with_one_key(user):
         await driver.sees("2 records")
 
 
-async def test_the_store_filters_by_problem_and_served_archives_what_is_marked(user, troubled):
+@pytest.mark.parametrize("screen", ["2", "4"])
+async def test_the_store_filters_by_problem_and_live_and_served_archive_what_is_marked(user, troubled, screen):
     recall(user, "hello", *troubled[:3])
     async with console(user) as driver:
         for words, title in (("is:stale", "Invoices"), ("is:unused", "Write short")):
@@ -216,7 +226,9 @@ async def test_the_store_filters_by_problem_and_served_archives_what_is_marked(u
             await driver.sees("1 hit")
             assert title in driver.cursor
             await driver.press("escape")
-        await driver.press("4", "a", "x", "enter")
+        await driver.press(screen)
+        await driver.sees("Certificates")
+        await driver.press("a", "x", "enter")
         await driver.sees("3 records archived")
     assert stored(user) == troubled[3:]
 

@@ -28,7 +28,7 @@ tags_filter = click.option("--tags", callback=split_commas, help="Only records w
 _MAX_FORGOTTEN_IN_SERVICE = 1000
 
 
-def _by(record: Record) -> str:
+def by_author(record: Record) -> str:
     return f"  (by {one_line(record.author, 60)})" if record.visibility == "team" and record.author else ""
 
 
@@ -52,7 +52,9 @@ def search_command(cli: Invocation, /, query: Sequence[str], tags: Sequence[str]
         cli.json([to_json(hit.record) | {"score": round(float(hit.score), 4)} for hit in hits])
         return
     for hit in hits:
-        cli.list_item(f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record, _by(hit.record))
+        cli.list_item(
+            f"{hit.score:.2f}  {one_line(hit.record.id)}  {hit.record.kind:<10}", hit.record, by_author(hit.record)
+        )
     if not hits:
         cli.say("Nothing was found." + ("" if widen else " --all searches every project."))
 
@@ -76,7 +78,7 @@ def list_command(cli: Invocation, /, recent: int | None, tags: Sequence[str], **
     elif found:
         cli.table(
             ("id", "kind", "created", "title"),
-            ((r.id, r.kind, local_day(cli.caller, r.created_at), r.title + _by(r)) for r in found),
+            ((r.id, r.kind, local_day(cli.caller, r.created_at), r.title + by_author(r)) for r in found),
         )
     else:
         cli.say("There are no such records. `memdesk remember TEXT` stores one.")
@@ -185,6 +187,9 @@ def edit_command(
     said = f"Saved {record.id} and read it back." if changed else "Nothing was changed."
     cli.output(to_json(record) | similar_json(similar), said)
     say_similar(cli, similar)
+    team = cli.client.runtime.team(cli.workspace) if changed and record.visibility == "team" else None
+    if team and team.repository == cli.workspace.main != cli.workspace.root:
+        cli.warn(f"Its note is in the main checkout, under {team.folder}. Commit it there.")
     if not cli.as_json and not changes.keys().isdisjoint((*TRIGGERS, "guard")):
         _list_triggers(cli, record)
 

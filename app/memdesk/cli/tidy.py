@@ -8,6 +8,7 @@ import click
 
 from memdesk.api import requests, tidy
 from memdesk.cli.invocation import Invocation, all_option, command, json_option
+from memdesk.cli.records import by_author
 from memdesk.cli.transfer import catch_up
 from memdesk.model.tidy import Item, Remedy
 from memdesk.text.strings import count, one_line, storable
@@ -55,9 +56,7 @@ def tidy_command(
         return
     for item in items:
         _print_item(cli, item)
-    advice = (
-        "Settle one with `memdesk tidy merge|supersede|archive|keep ID...`, or with c on the console's Store screen."
-    )
+    advice = "Settle one with `memdesk tidy merge|supersede|archive|keep ID...`, or with C on the console's Store."
     cli.say(f"{count(len(items), 'item')}. {advice}" if items else "Nothing needs tidying.")
 
 
@@ -81,7 +80,7 @@ def _print_item(cli: Invocation, item: Item) -> None:
     if item.instruction:
         cli.say(f"  + {one_line(item.file)}  {one_line(item.instruction, 600)}")
     for sign, record in zip("+-"[-len(item.records) :], item.records, strict=True):
-        cli.say(f"  {sign} {one_line(record.id)}  {one_line(record.body, 600)}")
+        cli.say(f"  {sign} {one_line(record.id)}  {one_line(record.body, 600)}{by_author(record)}")
     if item.merged:
         cli.say(f"  merged, by a model: {one_line(item.merged, 4000)}")
     cli.say("")

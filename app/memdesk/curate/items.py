@@ -52,7 +52,7 @@ def list_items(runtime: Runtime, workspace: Workspace, scope: Scope, limit: int)
         reasons = find_unused(queue, index, scope, runtime.now() - _UNUSED_DAYS * 86_400)
         for ids in batches(reasons):
             found = index.get_all(ids, scope)
-            unused = (found[id] for id in ids if id in found and not found[id].guard)  # A guard is for a rare day.
+            unused = (found[id] for id in ids if id in found and not found[id].guard)  # Guards are seldom needed.
             yield from without_kept(queue, [Item(problem="unused", records=(r,), reason=reasons[r.id]) for r in unused])
 
     return list(islice(in_order(), limit))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from memdesk.db import batches
 from memdesk.db.files import hold_lock
 from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, ModelClient, client_for
@@ -15,6 +16,7 @@ from memdesk.redact.redaction import redact
 from memdesk.redact.typed import for_model
 from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
+from memdesk.runtime.team_store import is_shared
 from memdesk.state.tidy import without_kept
 from memdesk.text.strings import one_line, storable, string
 from memdesk.workspace import Workspace
@@ -46,12 +48,14 @@ def judge_pairs(runtime: Runtime, workspace: Workspace) -> None:
     """Ask about this project's pairs that no model has judged, within the budget. A failure becomes a fault."""
     if not (workspace.may_ask_model_for_recall and (model := choose_model(workspace))):
         return
-    index, client = runtime.indexed(workspace).index, client_for(model, workspace, "", runtime.queue, runtime.now)
+    indexed, client = runtime.indexed(workspace), client_for(model, workspace, "", runtime.queue, runtime.now)
     try:
         with suppress(BusyError, DeferredError), hold_lock(runtime.home / "run" / "tidy.lock", 0):
             wanted = list(islice(_unjudged(runtime, workspace), _MAX_PER_RUN))
-            for start in range(0, len(wanted), _BATCH):
-                index.pairs.save(_ask(client, wanted[start : start + _BATCH]))
+            # A draft for the team's records is written with no other record in sight.
+            teams = [one for one in wanted if all(is_shared(indexed.store, record) for record in one[1:])]
+            for some in (*batches(teams, _BATCH), *batches([one for one in wanted if one not in teams], _BATCH)):
+                indexed.index.pairs.save(_ask(client, some))
     except ModelError as error:
         runtime.report("capture", error, quiet=error.cause == "offline")
 

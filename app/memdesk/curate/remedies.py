@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from memdesk.model.candidates import Disposition, RecordChange
 from memdesk.model.errors import MemdeskError
-from memdesk.model.records import LISTS, TRIGGERS, Record, has_triggers
+from memdesk.model.records import LISTS, Record, has_triggers
 from memdesk.model.tidy import Item, Remedy
 from memdesk.review import records
 from memdesk.runtime.runtime import Runtime
-from memdesk.search.index import Index
+from memdesk.runtime.team_store import is_shared
+from memdesk.search.sync import IndexedStore
 from memdesk.text.strings import title_of
 from memdesk.workspace import Workspace
 
@@ -23,11 +24,9 @@ def settle(runtime: Runtime, workspace: Workspace, items: Sequence[Item], remedy
     Of two records, the first supersedes the second, and the second is archived.
     """
     if remedy == "archive":
-        return records.archive(
-            runtime, workspace, list({item.records[-1].id: item.records[-1] for item in items}.values())
-        )
+        return records.archive(runtime, workspace, list(dict.fromkeys(item.records[-1] for item in items)))
     workspace.require_reviewer()
-    index, wanted, changed = runtime.indexed(workspace).index, [], set[str]()
+    indexed, wanted, changed = runtime.indexed(workspace), [], set[str]()
     for item in items:
         first = item.records[0]
         if remedy == "keep":
@@ -37,27 +36,27 @@ def settle(runtime: Runtime, workspace: Workspace, items: Sequence[Item], remedy
             wanted.append(kept)
         elif changed.isdisjoint(ids := {record.id for record in item.records}):
             changed |= ids
-            wanted.append(_plan(index, workspace, item, remedy))
+            wanted.append(_plan(indexed, workspace, item, remedy))
     return records.apply_together(runtime, workspace, wanted)
 
 
-def _plan(index: Index, workspace: Workspace, item: Item, remedy: Remedy) -> Disposition:
+def _plan(indexed: IndexedStore, workspace: Workspace, item: Item, remedy: Remedy) -> Disposition:
     if len({record.id for record in item.records}) != 2:
         raise MemdeskError(f"It takes two records to {remedy}. Archive, edit or keep this one.")
     if retired := [record for record in item.records if record.status != "active"]:
         raise MemdeskError(f"Record {retired[0].id} is {retired[0].status} already. Name two active ones.")
     kept, other = item.merge_order if remedy == "merge" else item.records
-    _check_readers(kept, other, remedy)
+    readers = {
+        (one.visibility, is_shared(indexed.store, one), one.visibility == "agent" and one.agent) for one in item.records
+    }
+    _check_readers(kept, other, remedy, same=len(readers) == 1)
     ours, theirs = kept, other
     if has_triggers(kept) or has_triggers(other):  # The result has its own, so a model's would no longer count.
-        ours, theirs = map(index.with_later_triggers, (kept, other))
+        ours, theirs = map(indexed.index.with_later_triggers, (kept, other))
     if remedy == "merge":
         after = _merged(ours, theirs, item.merged)
-    elif not _same_readers(kept, other):
-        after = kept
-    else:  # As when a candidate supersedes a record.
-        inherited = {name: getattr(ours, name) or getattr(theirs, name) for name in (*TRIGGERS, "pinned", "guard")}
-        after = replace(kept, **inherited)
+    else:
+        after = records.inherit(ours, theirs) if len(readers) == 1 else kept
     changes = [RecordChange(before=other, after=replace(other, status="superseded", superseded_by=kept.id))]
     if after != kept:
         changes.insert(0, records.checked_edit(workspace, kept, after))
@@ -72,7 +71,7 @@ def _plan(index: Index, workspace: Workspace, item: Item, remedy: Remedy) -> Dis
 
 
 def _merged(kept: Record, other: Record, text: str) -> Record:
-    """The link to the other record leads to its text and its earlier versions."""
+    """Combine the two, and link to the other record, which is how `show` finds its text and earlier versions."""
     other = replace(other, links=(*other.links, other.id))
     lists = {name: tuple(dict.fromkeys(getattr(kept, name) + getattr(other, name))) for name in LISTS}
     lists["links"] = tuple(link for link in lists["links"] if link != kept.id)
@@ -89,19 +88,16 @@ def _merged(kept: Record, other: Record, text: str) -> Record:
     )
 
 
-def _check_readers(kept: Record, other: Record, remedy: Remedy) -> None:
+def _check_readers(kept: Record, other: Record, remedy: Remedy, *, same: bool) -> None:
     """Nobody may lose a lesson by this, and nothing of a private record may pass into a shared one."""
     fewer = _READERS.index(kept.visibility) < _READERS.index(other.visibility)
-    if not _same_readers(kept, other) and (remedy == "merge" or fewer or kept.visibility == "agent"):
+    if not same and (remedy == "merge" or fewer or kept.visibility == "agent"):
+        only_one = ", but only one is in the team store" if kept.visibility == other.visibility == "team" else ""
         raise MemdeskError(
-            f"{kept.id} is {kept.visibility} and {other.id} is {other.visibility}, so their readers differ. "
-            "Archive one of them, keep both, or give them the same visibility first."
+            f"{kept.id} is {kept.visibility} and {other.id} is {other.visibility}{only_one}, so their readers differ. "
+            "Archive one of them, keep both, or give them the same readers first."
         )
     if kept.project and not other.project:
         raise MemdeskError(
             f"{other.id} applies in every project and {kept.id} in one. Keep both, archive one, or move one first."
         )
-
-
-def _same_readers(one: Record, other: Record) -> bool:
-    return one.visibility == other.visibility and (one.visibility != "agent" or one.agent == other.agent)

@@ -19,12 +19,14 @@ from memdesk.model.candidates import (
     Store,
 )
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import TRIGGERS, Record, check, derived_id, has_triggers
+from memdesk.model.records import Record, check, derived_id, has_triggers
 from memdesk.model.session_ids import short_id
 from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_target
+from memdesk.review.records import inherit
 from memdesk.runtime.runtime import Runtime
 from memdesk.runtime.team_review import GUARD
+from memdesk.runtime.team_store import is_shared
 from memdesk.search.lookup import fetch
 from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Queue
@@ -106,8 +108,14 @@ class Planner:
         return replace(base, verified=f"record {id} of the team's {self.team.name} store is accepted")
 
     def may_supersede(self, old: Record, draft: Record) -> bool:
-        """A private record does not retire one that the team reads."""
-        return not self.team or old.visibility != "team" or draft.visibility == "team"
+        """A private record does not retire one that the team reads, nor a team record a private pin or guard."""
+        if draft.visibility == "team":
+            return not ((old.pinned or old.guard) and self._would_disclose(old, draft))
+        return not self.team or old.visibility != "team"
+
+    def _would_disclose(self, old: Record, new: Record) -> bool:
+        store = self.indexed.store
+        return new.visibility == "team" and store.name != "sqlite" and not is_shared(store, old)
 
     def _store(self, choice: Store, base: Disposition) -> Disposition:
         self.workspace.require_on()
@@ -140,14 +148,14 @@ class Planner:
         return replace(base, target=id, verified=verified, effects=tuple(changes), store=store.identity)
 
     def _with_triggers_of(self, old: Record, new: Record) -> Record:
-        """Give a record the triggers, pin and guard of the one that it supersedes, where it has none of its own."""
+        if self._would_disclose(old, new):
+            return new
         if has_triggers(new):  # No model will be asked for its triggers, so those written for the old one are kept.
             old = self.indexed.index.with_later_triggers(old)
-        kept = {name: getattr(new, name) or getattr(old, name) for name in (*TRIGGERS, "pinned", "guard")}
         chosen = self.candidate.source == "person" or (self.candidate.edited and self.workspace.actor == "person")
         if old.guard and not (new.guard or chosen):  # Only a person decides which commands are held back.
-            kept["commands"] = old.commands
-        return replace(new, **kept)
+            new = replace(new, commands=old.commands)
+        return inherit(new, old)
 
     def _cite(self, record: Record, base: Disposition) -> Disposition:
         return replace(base, target=record.id, verified=f"record {record.id} exists in {self.indexed.store.name}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from memdesk.db import batches
 from memdesk.model.candidates import Disposition, Outcome, RecordChange
 from memdesk.model.errors import ConflictError, MemdeskError
-from memdesk.model.records import Record, check
+from memdesk.model.records import TRIGGERS, Record, check
 from memdesk.redact.redaction import redact
 from memdesk.redact.typed import mask_new
 from memdesk.review import journal
@@ -46,6 +46,11 @@ def edit(
 def checked_edit(workspace: Workspace, old: Record, new: Record, *, keep: bool = False) -> RecordChange:
     _check_triggers(workspace, old, new, keep=keep)
     return RecordChange(before=old, after=check(mask_new(check(new), old, keep=keep)))
+
+
+def inherit(new: Record, old: Record) -> Record:
+    """Give a record the triggers, pin and guard of the one that it supersedes, where it has none of its own."""
+    return replace(new, **{name: getattr(new, name) or getattr(old, name) for name in (*TRIGGERS, "pinned", "guard")})
 
 
 def archive(runtime: Runtime, workspace: Workspace, records: Sequence[Record]) -> list[Disposition]:

@@ -66,10 +66,12 @@ async def archive_listed(page: Page[Any], titles: Mapping[str, str]) -> None:
     """Archive the records of a list that has only their ids and titles."""
 
     def read() -> list[Record]:
+        if len(titles) == 1:
+            return [read_record(page.backend, *titles)]
         found = (page.backend.client.call(requests.DescribeRecord(id)).record for id in titles)
         if active := [record for record in found if record.version and record.status == "active"]:
             return active
-        raise MemdeskError("That is no active record, so nothing was archived.")
+        raise MemdeskError("None of them is an active record, so nothing was archived.")
 
     async def archive() -> str:
         return summarize(await page.backend.request(requests.ArchiveRecords(await page.backend.run(read))))

@@ -120,7 +120,9 @@ class TidyPage(Page[Item]):
             yield from facts(("- Record" if item.file else "Record", self._about(first)), ("+ File", item.file))
             return
         yield from facts(("- Older", self._about(last)), ("+ Newer", self._about(first)))
-        if item.merged:
+        if first.visibility != last.visibility:
+            yield from facts(("A merge", "is refused, since their readers differ"))
+        elif item.merged:
             yield from (*section("A merge writes", "a model's draft"), added(clip(item.merged)))
         else:
             yield from facts(("A merge", f"keeps the {'newer' if item.merge_order[0] is first else 'older'} text"))
