@@ -165,6 +165,8 @@ class Storing:
     old: Record | None = None
     """The record that it cites, supersedes or merely resembles."""
     similarity: float | None = None
+    likeness: str = ""
+    """How it compares with a record that it merely resembles."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,6 +10,7 @@ Problem = Literal["conflict", "duplicate", "stale", "unused"]
 Likeness = Literal["conflict", "duplicate", "near", "other"]
 """How two texts compare. A "near" pair is left for a model to judge."""
 Remedy = Literal["merge", "supersede", "archive", "keep"]
+VERBS = {"conflict": "contradicts", "duplicate": "repeats"}
 
 
 class Pair(NamedTuple):
@@ -33,8 +34,7 @@ class Similar(NamedTuple):
 
 def describe_similar(similar: Sequence[Similar]) -> list[str]:
     """Write a sentence for each of the first few."""
-    verbs = {"conflict": "contradicts", "duplicate": "repeats"}
-    return [f'It {verbs[one.problem]} {one.id}: "{one.title}".' for one in similar[:5]]
+    return [f'It {VERBS[one.problem]} {one.id}: "{one.title}".' for one in similar[:5]]
 
 
 def similar_json(similar: Sequence[Similar]) -> dict[str, Any]:
@@ -73,6 +73,7 @@ class Item:
             "problem": self.problem,
             "records": [record.id for record in self.records],
             "titles": [record.title for record in self.records],
+            "authors": [record.author if record.visibility == "team" else None for record in self.records],
             **{name: getattr(self, name) or None for name in ("reason", "merged", "file", "instruction")},
         }
 

@@ -96,7 +96,7 @@ def select_records(
         verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
     documents = workspace.settings.recall_documents
     served = tuple(
-        hit for hit in verdict.served if hit.source == STORE or (documents and is_in_checkout(hit, workspace.root))
+        hit for hit in verdict.served if hit.source == STORE or (documents and is_in_checkout(hit, workspace))
     )
     if verdict.served and not served:
         return replace(verdict, served=(), reason="its document is not at hand")

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from memdesk.api import requests
-from memdesk.console.bindings import FEEDBACK, key
+from memdesk.console.bindings import FEEDBACK, MARKING, key
 from memdesk.console.live import mending
 from memdesk.console.live.try_box import TryBox
 from memdesk.console.page import Page
 from memdesk.console.store import record_detail
-from memdesk.console.store.editing import edit_record, read_record, summarize
+from memdesk.console.store.editing import archive_listed, edit_record, read_record
 from memdesk.console.styled_text import format_time, joined, justify, line, pane_title, styled
 from memdesk.console.theme import ACCENT, BAD, CODE, FAINT, GOOD, KEY, MUTED, OUTCOMES, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, facts, para, section
@@ -53,6 +52,7 @@ class LivePage(Page[Entry]):
         key("x,delete", "archive", "archive", "Archive the served record", show=True),
         key("f", "follow", "follow", "Follow the newest line", show=True),
         key("p", "pause", "pause", "Pause the feed, or let it go on", show=True),
+        *MARKING,
     ]
 
     def __init__(self, backend: Backend, session: str | None = None) -> None:
@@ -151,13 +151,9 @@ class LivePage(Page[Entry]):
             record = await self.backend.run_now(read_record, self.backend, serving.record)
             await edit_record(self.backend, record, self.project)
 
-    def action_archive(self) -> None:
-        async def archive(id: str) -> str:
-            record = await self.backend.run(read_record, self.backend, id)
-            return summarize(await self.backend.request(requests.ArchiveRecords([record])))
-
-        if serving := self._serving():
-            self.backend.write("Archiving", archive, serving.record)
+    async def action_archive(self) -> None:
+        servings = [row.serving for row in self.selected()] if self.list.marked else [self._serving()]
+        await archive_listed(self, {one.record: one.title for one in servings if one})
 
     def _recall(self) -> Recall | None:
         if (row := self.list.current) and isinstance(row.activity, Recall):

@@ -14,6 +14,7 @@ from memdesk.console.workers import Backend
 from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import TEAM, Candidate, Cite, Documenting, Preview, Storing
 from memdesk.model.records import has_triggers
+from memdesk.model.tidy import VERBS
 from memdesk.model.worth import Worth
 from memdesk.text.strings import count, one_line
 
@@ -56,6 +57,8 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
     candidate, plans = detail.candidate, detail.plans
     yield para(line(candidate.draft.title, "bold"))
     yield para(_traits(detail))
+    if plans and isinstance(plan := plans.storing, Storing) and plan.old and plan.likeness in VERBS:
+        yield para((f"It {VERBS[plan.likeness]} “{one_line(plan.old.title, 70)}”.", WARN), lead=("▲ ", WARN))
     yield from _tried(detail.tried)
     if candidate.source == TEAM:
         yield from _accepting(candidate, limit)
