@@ -1,23 +1,28 @@
 """Finding past transcripts, estimating what they cost, and distilling them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self, TypeVar
 
 from memdesk.capture.distillers.llm import INSTRUCTIONS
 from memdesk.capture.excerpts import CALL_CHARS, MAX_READ_CHARS
 from memdesk.capture.pipeline import capture
+from memdesk.config.loading import load_settings
 from memdesk.hosts import all_hosts
 from memdesk.hosts.protocol import Host
 from memdesk.llm.backends import choose_model
-from memdesk.llm.protocol import CHARS_PER_TOKEN, formatted_length, price_of
+from memdesk.llm.protocol import CHARS_PER_TOKEN, ModelError, formatted_length, price_of
 from memdesk.model.activity import Capture, Project, Session
 from memdesk.model.conversation import Turn
+from memdesk.model.errors import MemdeskError, explain
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import Progress
-from memdesk.state import capture_progress, projects, sessions
+from memdesk.state import capture_progress, faults, projects, sessions
 from memdesk.workspace import Workspace
+
+_T = TypeVar("_T")
 
 _OVERHEAD_TOKENS = len(INSTRUCTIONS) / CHARS_PER_TOKEN + 2000
 """Tokens that each call adds: the instructions, the schema, the known records and the earlier turns."""
@@ -44,11 +49,19 @@ class PastSession:
         """Asking for it registers the folder's project."""
         return replace(self.workspace.new_session(self.id, self.started_at, str(self.path)), host=self.host.name)
 
+    def for_rules(self) -> Self:
+        """Return it for the rules alone. Its row will say so, so the sweep calls no model if a run is cut short."""
+        there = self.workspace
+        caller = replace(there.caller, env={**there.caller.env, "MEMDESK_DISTILLER": "rules"})
+        return replace(self, workspace=replace(there, caller=caller, settings=load_settings(caller)))
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
     calls: int = 0
     cost: float = 0.0
+    model: str = ""
+    """The model that would be called, and who pays."""
 
 
 def past_sessions(
@@ -84,6 +97,30 @@ def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> lis
     return capture(runtime, past.workspace, past.id, progress)
 
 
+def distill_each(
+    runtime: Runtime, chosen: Sequence[_T], distill: Callable[[_T, int], list[Capture]], warn: Callable[[str], object]
+) -> list[Capture]:
+    """Distil the sessions in turn. An unusable answer or an unreadable file skips one; other errors stop the run."""
+    done: list[Capture] = []
+    failure, finished = None, 0
+    for number, session in enumerate(chosen):
+        started = runtime.now()
+        try:
+            done += distill(session, number)
+            finished += 1
+            for fault in faults.uncleared(runtime.queue):
+                if fault.area == "capture" and fault.at >= started:  # The session is done, but not all as asked.
+                    warn(fault.message)
+        except (MemdeskError, OSError) as error:
+            failure = error
+            if isinstance(error, MemdeskError) and not (isinstance(error, ModelError) and error.cause == "answer"):
+                break
+    if failure:
+        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." if len(chosen) > 1 else ""
+        raise MemdeskError(explain(failure) + rest) from failure
+    return done
+
+
 def estimate(past: PastSession) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
     session = Session(id=past.id, project="", folder="", host=past.host.name, transcript=str(past.path))
@@ -92,7 +129,7 @@ def estimate(past: PastSession) -> Estimate:
     characters = past.kept + sum(map(formatted_length, _read_turns(past, past.offset)))
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
-    return Estimate(calls, price_of(model, read, written))
+    return Estimate(calls, price_of(model, read, written), f"{model.distiller} ({model.name}), paid by {model.payer}")
 
 
 def _read_turns(past: PastSession, offset: int) -> Iterator[Sequence[Turn]]:

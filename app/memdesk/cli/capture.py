@@ -1,8 +1,8 @@
 """Capturing by hand: known sessions, and past transcripts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -11,13 +11,9 @@ from memdesk.capture import backfill
 from memdesk.capture.background import list_uncaptured
 from memdesk.cli.invocation import Invocation, all_option, command, json_option, progress_bar
 from memdesk.cli.options import parse_time
-from memdesk.llm.protocol import ModelError
 from memdesk.model.activity import Capture
-from memdesk.model.errors import MemdeskError, explain
-from memdesk.state import faults
+from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import count
-
-_T = TypeVar("_T")
 
 
 @command
@@ -42,7 +38,7 @@ def distill_command(cli: Invocation, session: str | None, widen: bool) -> None:
             show(number, len(chosen))
             return cli.call(requests.Distill(id))
 
-        done = _distill_each(cli, chosen, distill_one)
+        done = backfill.distill_each(cli.client.runtime, chosen, distill_one, cli.warn)
     if not workspace.rule.capture:
         cli.warn("Capture is off or paused here. `memdesk resume` ends a pause.")
     _print_totals(cli, done)
@@ -105,29 +101,7 @@ def _backfill(cli: Invocation, found: Sequence[backfill.PastSession], total: int
             start = before[number] - past.offset
             return backfill.distill_past(cli.client.runtime, past, lambda at: show((start + at) // 1000, total // 1000))
 
-        return _distill_each(cli, found, distill_one)
-
-
-def _distill_each(cli: Invocation, chosen: Sequence[_T], distill: Callable[[_T, int], list[Capture]]) -> list[Capture]:
-    """Distil the sessions in turn. An unusable answer or an unreadable file skips one; other errors stop the run."""
-    done: list[Capture] = []
-    failure, finished, runtime = None, 0, cli.client.runtime
-    for number, session in enumerate(chosen):
-        started = runtime.now()
-        try:
-            done += distill(session, number)
-            finished += 1
-            for fault in faults.uncleared(runtime.queue):
-                if fault.area == "capture" and fault.at >= started:  # The session is done, but not all as asked.
-                    cli.warn(fault.message)
-        except (MemdeskError, OSError) as error:
-            failure = error
-            if isinstance(error, MemdeskError) and not (isinstance(error, ModelError) and error.cause == "answer"):
-                break
-    if failure:
-        rest = f" {finished} of {len(chosen)} sessions are done; run it again to go on." if len(chosen) > 1 else ""
-        raise MemdeskError(explain(failure) + rest) from failure
-    return done
+        return backfill.distill_each(cli.client.runtime, found, distill_one, cli.warn)
 
 
 def _print_totals(cli: Invocation, done: Sequence[Capture], plan: dict[str, float] | None = None) -> None:

@@ -62,7 +62,10 @@ def demo_command(cli: Invocation, no_console: bool) -> None:
             # In a process of its own, so that none of its threads outlives the home.
             with background_traffic(caller):
                 raise click.exceptions.Exit(subprocess.call(MEMDESK, env=caller.env, cwd=caller.cwd))
-    variables = " ".join(f"{name}={shlex.quote(caller.env[name])}" for name in ("CLAUDE_CONFIG_DIR", "MEMDESK_HOME"))
+    # An empty variable counts as unset, except to git.
+    own = {name: "" for name in cli.caller.env if name not in caller.env and not name.startswith("GIT_")}
+    own |= {name: caller.env[name] for name in ("HOME", "CLAUDE_CONFIG_DIR", "MEMDESK_HOME")}
+    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in own.items())
     cli.say(f"The demo is in {caller.user_home}. Delete that folder when you are done. To open it:\n")
     cli.say(f"cd {shlex.quote(str(caller.cwd))} && {variables} memdesk")
 

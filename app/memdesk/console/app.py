@@ -76,15 +76,18 @@ class Console(App[None], inherit_bindings=False):
         self.action_use_theme("light" if self.current_theme.dark else "dark")
 
     async def action_quit(self) -> None:
-        if self._quitting or not self.backend.writes:
+        if past := self.main_screen.review.first_run.reading:
+            past.stopping.set()
+        if self._quitting or not (self.backend.writes or past):
             self.exit()
         else:
             self._quitting = True
             self.backend.say("Finishing what is under way. q again leaves at once.", "busy")
-            self.backend.start("quit", self._quit_after_writes)
+            self.backend.start("quit", self._quit_when_done)
 
-    async def _quit_after_writes(self) -> None:
-        await self.backend.writes_done.wait()
+    async def _quit_when_done(self) -> None:
+        while self.backend.writes or self.main_screen.review.first_run.reading:
+            await asyncio.sleep(0.02)
         self._quitting = False
         if not self.main_screen.status.failing:
             self.exit()

@@ -15,8 +15,11 @@ from memdesk.api import requests
 from memdesk.console.bindings import declared, key
 from memdesk.console.page import Page
 from memdesk.console.review.page import ReviewPage
+from memdesk.console.styled_text import styled
+from memdesk.console.theme import KEY
 from memdesk.console.widgets.bars import Header, KeyBar, Status
 from memdesk.console.widgets.rows import RowList
+from memdesk.console.widgets.text_pane import para
 from memdesk.console.workers import MEMDESK, Backend, run_in_terminal
 from memdesk.model.activity import Fault
 from memdesk.model.errors import MemdeskError
@@ -60,8 +63,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         key("exclamation_mark", "faults", "faults", "Show the open faults"),
         key("t", "app.flip_theme", "theme", "Switch between the light and the dark theme"),
         key("W", "install", "wire", "Wire the hooks into your coding agents"),
-        key("B", "run('backfill')", "backfill", "Backfill: capture from past transcripts"),
-        key("T", "run('demo')", "demo", "Try the demo, in a throwaway home"),
+        key("B", "read_past", "backfill", "Find lessons in past sessions and instruction files, or stop that"),
+        key("T", "demo", "demo", "Try the demo, in a throwaway home; in the demo, see where to look"),
         key("ctrl+p,colon", "palette", "palette", "Find any action by name"),
         key("question_mark,f1", "help", "help", "List the keys", show=True),
         key("q,ctrl+c", "app.quit", "quit", "Quit, once the actions under way are done"),
@@ -74,7 +77,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.review = ReviewPage(backend, first)
         self.page: Page[Any] = self.review
         self.last_change: QueueChanged | None = None
-        self.keys_pressed = 0
         self.header.pending = first.pending
         self._pages: dict[str, Page[Any]] = {"Review": self.review}
         self._body = Container(self.review, id="body")
@@ -88,7 +90,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.call_after_refresh(self.run_worker, self._watch)
 
     def key_pressed(self) -> None:
-        self.keys_pressed += 1
+        self.backend.keys_pressed += 1
         self.review.restored = None
         self.status.acknowledge()
 
@@ -118,7 +120,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if queued and self.backend.last_write_failed:  # The key was meant for that write, not for an earlier one.
                 return "That action had failed, so u took nothing back."
             undone = await self.backend.request(requests.Undo())
-            if keys_pressed == self.keys_pressed:
+            if keys_pressed == self.backend.keys_pressed:
                 self.review.restored = undone[-1].candidate
                 self.review.update_rows()
             what = f"“{one_line(undone[0].title, 60)}” is" if len(undone) == 1 else f"{count(len(undone), 'item')} are"
@@ -127,7 +129,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self.backend.undo_last:
             self.backend.write("Undoing", self.backend.undo_last[1])
         else:
-            self.backend.write("Undoing", undo, self.keys_pressed, bool(self.backend.writes))
+            self.backend.write("Undoing", undo, self.backend.keys_pressed, bool(self.backend.writes))
 
     async def action_help(self) -> None:
         from memdesk.console.help import help_dialog
@@ -149,14 +151,35 @@ class MainScreen(Screen[None], inherit_bindings=False):
         async def install() -> str:
             lines = await self.backend.request(requests.Install())
             self.backend.start("model", lambda: self.backend.request(requests.FetchModel()))
-            self.backend.start("hooks", self.review.check_hooks)
+            self.backend.start("hooks", self._greet)
             return f"{' '.join(lines)} Start a new session of your agent."
 
         self.backend.write("Wiring the hooks", install)
 
-    def action_run(self, command: str) -> None:
-        if run_in_terminal(self.backend, [*MEMDESK, command], pause=command != "demo"):
-            raise MemdeskError(f"`memdesk {command}` failed. Run it in a terminal to see why.")
+    async def action_read_past(self) -> None:
+        from memdesk.console.review.past_dialog import PastDialog
+
+        if past := self.review.first_run.reading:
+            past.stopping.set()
+        else:
+            await PastDialog(self.review).open(self.app)
+
+    async def action_demo(self) -> None:
+        from memdesk.console.dialogs import Reader
+
+        if tour := self.review.first_run.tour:
+            blocks = [para(text, lead=(f"{keys:<7}", KEY)) for keys, _, text in (one.partition("\t") for one in tour)]
+            await Reader(styled("Where to look"), blocks).open(self.app)
+        elif run_in_terminal(self.backend, [*MEMDESK, "demo"]):
+            raise MemdeskError("`memdesk demo` failed. Run it in a terminal to see why.")
+
+    async def _greet(self) -> None:
+        """Show what a first run needs. Once the hooks are there, an empty store gets the offer to read the past."""
+        await self.review.check_hooks()
+        if self.review.first_run.wired:
+            from memdesk.console.review.past_dialog import PastDialog
+
+            await PastDialog(self.review).offer()
 
     async def _show_page(self, name: str, page: Page[Any], tab: str) -> None:
         page.names, page.project = self.review.names, self.review.project
@@ -203,7 +226,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _apply_change(self, change: "QueueChanged") -> None:
         if self.last_change is None:
-            self.backend.start("hooks", self.review.check_hooks)
+            self.backend.start("hooks", self._greet)
             self.backend.start("imports", self._import_pages)
             if change.pending > 20:  # So that `o` finds the candidates embedded.
                 self.backend.start("embed", self.backend.request, requests.RankPending())

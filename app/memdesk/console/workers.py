@@ -38,7 +38,7 @@ class Backend:
         self.client, self.caller, self.now = client, client.caller, clock
         self.writes: deque[tuple[str, Callable[[], Awaitable[str]]]] = deque()
         """The running write and those behind it, each with its label."""
-        self.writes_done = asyncio.Event()
+        self.keys_pressed = 0
         self.last_write_failed = False
         self.undo_last: tuple[str, Callable[[], Awaitable[str]]] | None = None
         """The last write's name and how to undo it, if it is of a kind that the `Undo` request does not cover."""
@@ -84,7 +84,6 @@ class Backend:
     def write(self, label: str, work: Callable[[*Args], Awaitable[str]], *args: *Args) -> None:
         """Run `work` after all earlier writes. The status line shows `label`, then the message that `work` returns."""
         self.writes.append((label, partial(work, *args)))
-        self.writes_done.clear()
         self.undo_last = None
         self._show_progress()
         self.start("writes", self._run_writes)
@@ -129,7 +128,6 @@ class Backend:
                 self.last_write_failed = True
             self.writes.popleft()
             self._show_progress()
-        self.writes_done.set()
 
     def _show_progress(self) -> None:
         if self.writes:
@@ -137,18 +135,16 @@ class Backend:
             self.say(f"{label}… {waiting:,} more waiting" if waiting else f"{label}…", "busy")
 
 
-def run_in_terminal(backend: Backend, command: Sequence[str], *, pause: bool = False) -> int:
-    """Give the terminal to a program, and return its exit status. With `pause`, wait for Enter afterwards."""
+def run_in_terminal(backend: Backend, command: Sequence[str]) -> int:
+    """Give the terminal to a program, and return its exit status."""
     status, cause = 130, ""
     try:
         # An exception that left this block would leave the console suspended.
-        with backend.app.suspend(), suppress(KeyboardInterrupt, EOFError):
+        with backend.app.suspend(), suppress(KeyboardInterrupt):
             try:
                 status = subprocess.call(command, env=backend.caller.env, cwd=backend.caller.cwd)
             except OSError as error:
                 cause = explain(error)
-            if pause:
-                input("\nPress Enter to go back to the console. ")
     except SuspendNotSupported:
         cause = "The console cannot run another program in this terminal. Quit, and run it yourself."
     if cause:

@@ -28,6 +28,7 @@ from memdesk.threads import in_thread
 
 _DROPPED_PREFIXES = (
     "MEMDESK_", "CLAUDE", "CODEX_", "COPILOT_", "ANTHROPIC_", "OPENAI_", "VECTROS_", "CORTEX_", "XDG_", "GIT_", "AGENT",
+    "GEMINI_", "CURSOR_",
 )  # fmt: skip
 """The user's variables that must not reach the demo."""
 _PAUSE_SECONDS = 5
@@ -47,7 +48,10 @@ def demo_home(user: Caller, say: Callable[[str], object], *, keep: bool = False)
         for name, files in samples()["projects"].items():
             _make_project(_in_project(caller, name), files)
         model = _find_model(user, caller, say)
-        save_settings(caller, {"distiller": "rules", "embedding_model": model, "idle_exit_seconds": 300})
+        # Every other folder is off, so none of the user's sessions is read, however the demo is opened.
+        limits = {"distiller": "rules", "allow_folders": (str(root),), "idle_exit_seconds": 300}
+        save_settings(caller, limits | {"embedding_model": model})
+        (caller.home / "tour.txt").write_text(samples()["tour"], "utf-8")
         claude_settings.write_settings(claude_settings.settings_path(caller), claude_settings.with_hooks({}))
         say("Replaying sample conversations through the hooks…")
         starting = in_thread(partial(Client(caller).call, WarmUp()))  # The service loads while the history is made.

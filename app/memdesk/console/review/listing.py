@@ -39,7 +39,6 @@ class PendingList(Page[CandidateSummary]):
     def __init__(self, backend: Backend, first: FirstPage) -> None:
         super().__init__(backend)
         self.first_run = FirstRunBar()
-        self.first_run.display = False
         self.backlog = Backlog()
         self.order: list[list[int]] | None = None
         """The ids by worth, in groups of similar candidates. None while ordered by session."""
@@ -66,10 +65,12 @@ class PendingList(Page[CandidateSummary]):
         self.update_rows()
 
     async def check_hooks(self) -> None:
-        """Show the first-run offer only while the hooks are not installed."""
-        installed = await self.backend.request(requests.CheckInstalled())
-        if self.first_run.display == installed:
-            self.first_run.display = not installed
+        """Find out whether the hooks are installed, and whether this home is the demo's."""
+        bar, tour = self.first_run, self.backend.caller.home / "tour.txt"
+        bar.wired = await self.backend.request(requests.CheckInstalled())
+        bar.tour = tour.read_text("utf-8").splitlines() if tour.exists() else []
+        bar.update()
+        if not self.backlog.known:
             self.update_rows()
 
     def apply_change(self, change: "QueueChanged") -> None:
