@@ -144,7 +144,7 @@ async def test_the_first_frame_is_in_the_order_of_the_full_list(user):
 def test_the_first_frame_imports_nothing_heavy():
     code = "import sys, memdesk.cli.main, memdesk.cli.console, memdesk.console.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"sqlalchemy", "numpy", "httpx", "watchfiles", "memdesk.runtime"} & set(loaded)
+    assert not {"sqlalchemy", "numpy", "httpx", "watchfiles", "memdesk.runtime", "memdesk.hosts"} & set(loaded)
 
 
 def test_without_a_terminal_it_says_what_to_run(user):

@@ -5,6 +5,7 @@ import pytest
 from memdesk.capture import backfill
 from tests.capture.test_pipeline import RULE, past
 from tests.console.driving import console
+from tests.support.other_transcripts import SESSIONS, write_transcript
 from tests.support.stand_in import lesson
 
 
@@ -97,3 +98,13 @@ async def test_folder_rules_hold_in_all_projects(newcomer, model):
         assert "The off service" not in driver.screen
         assert "diary" not in driver.screen
     assert len(model.calls) == 1
+
+
+async def test_it_finds_every_agents_sessions_and_the_users_own_files(newcomer):
+    for name in SESSIONS:
+        write_transcript(newcomer, name, RULE)
+    (newcomer.root / ".codex" / "AGENTS.md").write_text("- Answer briefly, and never apologise.\n")
+    async with console(newcomer) as driver:
+        await driver.sees("Codex CLI", "Gemini CLI", "OpenCode", "Copilot CLI", "~/.codex/AGENTS.md", "so it is free")
+        await driver.press("y")
+    assert [one.draft.project for one in newcomer.pending() if "apologise" in one.draft.body] == [None]

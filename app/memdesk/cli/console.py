@@ -1,6 +1,5 @@
 """Opening the console, on the user's own home or on the demo's."""
 
-import gc
 import os
 import shlex
 import signal
@@ -24,7 +23,6 @@ def console_command(cli: Invocation) -> None:
     Example: memdesk
     """
     _require_terminal(cli, "`memdesk pending` lists the candidates, and `memdesk --help` the other commands")
-    gc.disable()  # Until the first frame. Starting makes little garbage.
     theme = load_settings(cli.caller).theme
     os.environ.setdefault("TEXTUAL_FPS", "240")  # Textual waits one frame before it paints a change.
     with ThreadPoolExecutor(1) as pool:

@@ -37,8 +37,16 @@ class Console(App[None], inherit_bindings=False):
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = theme if theme in self.available_themes else "dark"
+        self._styled_for = self.theme
+        self.stylesheet.set_variables(self.get_css_variables())
         if self.theme != theme:
             self.call_later(backend.say, f'There is no theme "{theme}". ctrl+p, then "theme", lists them.', "failed")
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Choosing the first theme would have the stylesheet parsed a second time before the first frame."""
+        if self._styled_for != self.theme:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
 
     def get_default_screen(self) -> Screen[None]:
         return self.main_screen
