@@ -1,5 +1,6 @@
 """The `memdesk` command. A command that the service can run is sent there before any library is imported."""
 
+import gc
 import io
 import os
 import sys
@@ -14,6 +15,8 @@ def main() -> None:
     words = sys.argv[1:]
     stdin = None
     _prepare_streams()
+    if words in ([], ["console"]):
+        gc.disable()  # Until the console's first frame. Starting makes little garbage.
     if words == ["--launcher"]:  # The plugin asks once where its hooks should go.
         launcher = os.path.join(os.path.dirname(wire.__file__), "launch.py")
         sys.stdout.buffer.write(os.fsencode(f"{sys.executable}\n{launcher}\n"))

@@ -144,8 +144,9 @@ def init_command(
             check_distiller(cli.workspace)
         except MemdeskError as error:
             cli.warn(str(error))
-        session = f"{hosts[0].title} session" if len(hosts) == 1 else "session in any of them"
-        cli.say(f"Start a new {session}, then run `memdesk` to review what it proposes.")
+        session = f"{hosts[0].title} session" if len(hosts) == 1 else "session in any of these agents"
+        cli.say(f"\nmemdesk is at work from your next {session}.")
+        cli.say("Now run `memdesk`, to find lessons in your past sessions (B in the console).")
 
 
 @command

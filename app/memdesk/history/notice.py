@@ -10,6 +10,6 @@ TOLD = "told of history"
 def notice(settings: Settings) -> str:
     return (
         f"memdesk keeps a redacted copy of your sessions on this machine for {count(settings.history_days, 'day')}, "
-        "even after their transcripts are deleted, so that `memdesk history` can search them. Change that with "
-        "`memdesk config set history_days N`, or turn it off with `memdesk config set history false`."
+        "even of deleted ones, for `memdesk history`. To change that: `memdesk config set history_days N`, or "
+        "`history false`."
     )

@@ -11,7 +11,6 @@ from memdesk.console.styled_text import joined, line, short_path, styled
 from memdesk.console.theme import BAD, CODE, FAINT, KEY, MUTED, WARN
 from memdesk.console.widgets.text_pane import GAP, Block, added, clip, para, prefixed, section, word_diff
 from memdesk.console.workers import Backend
-from memdesk.hosts.instructions import instruction_file
 from memdesk.model.candidates import TEAM, Candidate, Cite, Documenting, Preview, Storing
 from memdesk.model.records import has_triggers
 from memdesk.model.tidy import VERBS
@@ -64,6 +63,8 @@ def blocks(detail: CandidateDetail, user_home: Path, limit: int | None) -> Itera
         yield from _accepting(candidate, limit)
         return
     if candidate.relapse:
+        from memdesk.hosts.instructions import instruction_file  # Not before the first frame.
+
         surer = instruction_file(detail.host)
         yield para((f"Said again although its record had been recalled: {surer} is surer.", WARN), lead=("↻ ", WARN))
     if plans and plans.personal:
