@@ -1,7 +1,8 @@
-"""History's relevance, and its speed against navcom.
+"""History's relevance, its speed against navcom, and that of redaction on hostile text.
 
     python -m benchmarks.history relevance SESSIONS QUESTIONS
     python -m benchmarks.history speed SESSIONS [--navcom PROGRAM] [--times 10]
+    python -m benchmarks.history redaction
 
 SESSIONS is a folder with Claude Code transcripts, at any depth, whose checkout is `/repo`. QUESTIONS has JSON lines
 of `question` and `transcript`, the right one's path within SESSIONS. Run it without a network.
@@ -16,6 +17,7 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -24,9 +26,23 @@ from pathlib import Path
 
 from benchmarks.quality.rig import Conversation, Json, Rig, read_jsonl
 from benchmarks.speed.harness import MEMDESK, medians, megabytes, service_pid
+from memdesk.redact.redaction import redact
 
 _SESSIONS, _BYTES = 273, 351_000_000
 _QUERIES = ("lint cache", "which command fixed the failing test?", "settings.json", "why did we change the release?")
+_HOSTILE = (
+    "pass",
+    "id",
+    ".",
+    "a-",
+    "('a',",
+    "./a.sh a ",
+    " -p ",
+    "://a:",
+    "password is ",
+    "otp 1234, ",
+    "| pw | a |\n",
+)
 _NAVCOM = {"NO_SKILLS": "1", "NO_DAILY": "1", "NO_RETENTION_FIX": "1", "ARCHIVE": "off"}
 
 
@@ -133,6 +149,14 @@ def speed(sessions: Path, navcom: str | None, times: float) -> None:
         print(f"{len(busy)} prompts while it indexes: {ratio:.2f} times as long; the service grew by {grown:.0f} MB")
 
 
+def redaction() -> None:
+    """Eight times as much of a text that invites backtracking should take about eight times as long."""
+    for unit in _HOSTILE:
+        texts = ("password " + unit * (size // len(unit)) + "'\n" for size in (100, 10_000, 80_000))
+        _, short, long = (timeit.timeit(partial(redact, text), timer=time.thread_time, number=1) for text in texts)
+        print(f"{unit!r}: {long * 1000:.0f} ms, {long / short:.1f} times as long (goal 20)")
+
+
 def _prompt_over_floor(talk: Conversation) -> float:
     """Time a prompt, as a multiple of starting an empty Python just after it."""
     time.sleep(0.2)
@@ -155,15 +179,17 @@ def _megabytes(folder: Path, pattern: str) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["relevance", "speed"])
-    parser.add_argument("sessions", type=Path)
+    parser.add_argument("measure", choices=["relevance", "speed", "redaction"])
+    parser.add_argument("sessions", type=Path, nargs="?")
     parser.add_argument("questions", type=Path, nargs="?")
     parser.add_argument("--navcom", help="its program")
     parser.add_argument("--times", type=float, default=1, help=f"multiples of {_SESSIONS} sessions")
     options = parser.parse_args()
-    if options.measure == "speed":
+    if options.measure == "redaction":
+        redaction()
+    elif options.measure == "speed" and options.sessions:
         speed(options.sessions, options.navcom, options.times)
     elif options.questions:
         relevance(options.sessions, options.questions)
     else:
-        parser.error("relevance needs the questions")
+        parser.error("speed needs the sessions, and relevance also the questions")

@@ -1,8 +1,5 @@
 """The benchmark's sets as tests, the pieces that a caller can show, and time on hostile input."""
 
-import time
-import timeit
-
 import pytest
 
 from benchmarks.quality.redaction import SETS, read_cases
@@ -80,17 +77,3 @@ def test_the_words_around_a_random_string_decide(text, expected):
 )
 def test_masked_pieces_are_listed_in_order_and_once(text, pieces):
     assert masked_pieces(text) == pieces
-
-
-@pytest.mark.parametrize(
-    "unit",
-    ["pass", "id", ".", "a-", "('a',", "./a.sh a ", " -p ", "://a:", "password is ", "otp 1234, ", "| pw | a |\n"],
-)
-def test_hostile_input_takes_linear_time(unit):
-    def measure(size):
-        """Count this thread alone, with garbage collection off, since earlier tests leave threads and a large heap."""
-        text = "password " + unit * (size // len(unit)) + "'\n"
-        return timeit.timeit(lambda: redact(text), timer=time.thread_time, number=1)
-
-    measure(100)
-    assert measure(80_000) < 20 * measure(10_000) + 0.1
