@@ -48,19 +48,25 @@ def redact_after(earlier: Sequence[Turn], turn: Turn) -> str:
 
 def redact_turns(turns: Sequence[Turn]) -> list[Turn]:
     """As `redact`, and a secret that one turn gives away is removed from all of them."""
-    clean = _redact_together([_scan(text) for turn in turns for text in (turn.text, turn.command)], turns)
+    clean = redacted_texts((text for turn in turns for text in (turn.text, turn.command)), turns)
     return [replace(turn, text=next(clean), command=next(clean)) for turn in turns]
 
 
-def redacted_texts(texts: Iterable[str], turns: Iterable[Turn]) -> Iterator[str]:
+def redacted_texts(texts: Iterable[str], turns: Iterable[Turn] = ()) -> Iterator[str]:
     """As `redact_turns`, for any texts of those turns."""
     return _redact_together(list(map(cache(_scan), texts)), turns)
 
 
 def redact_record(record: Record) -> Record:
-    """A command or error that holds a secret is dropped, since with a mask in it it would match nothing."""
-    texts = [record.title, record.body, *record.cues, *record.tags, *record.commands, *record.errors]
-    clean = iter(_redact_together(list(map(_scan, texts))))
+    return with_texts(record, redacted_texts(texts_of(record)))
+
+
+def texts_of(record: Record | None) -> tuple[str, ...]:
+    return (record.title, record.body, *record.cues, *record.tags, *record.commands, *record.errors) if record else ()
+
+
+def with_texts(record: Record, clean: Iterator[str]) -> Record:
+    """Replace its `texts_of`. A command or error that changes is dropped, since with a mask it would match nothing."""
     return replace(
         record,
         title=next(clean),
@@ -127,7 +133,7 @@ def _scan(text: str) -> _Scan:
 _scan_cached = lru_cache(1024)(_scan)
 
 
-def _redact_together(scans: list[_Scan], turns: Iterable[Turn] = ()) -> Iterator[str]:
+def _redact_together(scans: list[_Scan], turns: Iterable[Turn]) -> Iterator[str]:
     """Mask in each text its own secrets, those of the others, and the user's answers to requests for one."""
     secrets = {secret for _, _, found in scans for secret in found if len(secret) >= 6}
     for question, answer in pairwise(turns):
