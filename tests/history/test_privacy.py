@@ -69,6 +69,17 @@ def test_a_folder_that_is_turned_off_later_leaves_the_file(user, said, found):
     assert not in_index(user, str(closed))
 
 
+def test_a_later_rule_also_finds_a_path_that_only_the_transcript_has(user, said, found):
+    closed, session = user.new_repo("closed"), said("look next door")
+    session.tool("mcp__files__read", {"path": str(closed / "a.txt")})
+    session.answer("It says okapi.")
+    assert found("okapi") != []
+    user.run("config", "set", "off_folders", closed)
+
+    assert found("okapi door") == ["look next door"]
+    assert not in_index(user, "okapi")
+
+
 def test_erased_text_leaves_the_file_and_never_comes_back(user, said, found):
     chance, other = random.Random(3), user.new_repo("other")
     plays = {
@@ -115,8 +126,13 @@ def test_purging_a_record_erases_the_turn_that_it_came_from(user, said):
     assert "okapi" in user.run("history", "--record", record["id"]).out
 
     user.run("forget", record["id"], "--purge", "--yes")
-    user.run("index")
+    assert not in_index(user, "okapi")
 
+    user.conversation().transcript.write_text(session.transcript.read_text().replace(session.id, f"{session.id}-fork"))
+    for path in user.home.glob("history.db*"):
+        path.unlink()
+    user.run("index")
+    assert in_index(user, "Understood")
     assert not in_index(user, "okapi")
 
 
@@ -156,3 +172,54 @@ def test_the_user_is_told_once_and_history_is_never_injected(user, said):
 def test_init_tells_in_place_of_the_next_session(user):
     assert "history_days" in user.run("init").out
     assert user.conversation().opening.message == ""
+
+
+@pytest.mark.parametrize("here", [[], ["--here"]])
+def test_a_pause_that_no_hook_saw_is_left_out(user, said, found, here):
+    session = said()
+    for text, then in (("before okapi", "pause"), ("paused okapi", "pause"), ("still paused okapi", "resume")):
+        session.write("user", text)
+        user.ahead += 60
+        user.run(then, *here)
+        user.ahead += 60
+    session.write("user", "after okapi")
+
+    assert sorted(found("okapi")) == ["after okapi", "before okapi"]
+    assert not in_index(user, "paused")
+
+
+def test_a_plan_obeys_pauses_and_folder_rules(user, said, found):
+    closed = user.new_repo("closed")
+    user.run("config", "set", "off_folders", closed)
+    session = said("look next door")
+    session.tool("Read", {"file_path": str(closed / "a.txt")})
+    session.tool("ExitPlanMode", {"plan": "Copy the okapi."})
+    user.conversation(MEMDESK_CAPTURE="false").ask("Implement the following plan:\n\nFeed the okapi.")
+
+    assert found("okapi door") == ["look next door"]
+    assert not in_index(user, "okapi")
+
+
+@pytest.mark.parametrize("rule", ["no_capture_folders", "local_folders"])
+def test_a_later_rule_hides_what_reached_into_its_folder_and_loses_nothing(user, said, found, rule):
+    closed, session = user.new_repo("closed"), said("look next door")
+    session.tool("Bash", {"command": "cd ../closed && cat okapi.txt"})
+    session.answer("It says okapi.")
+    user.run("index")
+    session.transcript.unlink()
+
+    user.run("config", "set", rule, closed)
+    assert found("okapi door") == ["look next door"]
+    assert len(user.json("history", "--show", session.id)) == 1
+    user.run("config", "unset", rule)
+    assert len(found("okapi")) == 2
+
+
+def test_a_session_keeps_the_folder_rules_that_it_began_with(user, found):
+    closed = user.new_repo("closed")
+    session = user.conversation(MEMDESK_OFF_FOLDERS=str(closed))
+    session.ask("look next door")
+    session.tool("Read", {"file_path": str(closed / "okapi.txt")})
+
+    assert found("okapi door") == ["look next door"]
+    assert not in_index(user, "okapi")

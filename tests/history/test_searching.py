@@ -171,7 +171,7 @@ async def test_a_passage_is_found_while_typing_proposed_and_opened_from_its_reco
     said("how do we ship?", "Releases are cut from the [/b]narwhal branch.", "thanks a lot")
     async with console(user, size=(80, 24)) as screen:
         await screen.press("5", "slash")
-        await screen.write("narw")
+        await screen.write("since:2w narw")
         await screen.sees("unreviewed history", "Resume")
         assert "narwhal" in screen.picked_out
         await screen.press("enter", "enter")

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import datetime
+from functools import cache
 from typing import Any, get_args
 
 import click
 
 from memdesk.api import history
-from memdesk.cli.invocation import Invocation, ShowProgress, all_option, command, json_option, progress_bar
+from memdesk.cli.invocation import Invocation, all_option, command, json_option, progress_bar
 from memdesk.cli.options import parse_time
 from memdesk.config.zones import zone_of
 from memdesk.history.following import MAX_BYTES_IN_SERVICE, catch_up
@@ -54,24 +55,31 @@ def history_command(
     Example: memdesk history "what did we do last Tuesday about the lint cache?"
     """
     filters = Filters(**narrowed)
+    if not erase:
+        require_history(cli.workspace)
+    elif query or filters.file or filters.speaker or show or record:
+        raise click.UsageError("--erase goes only with --session, --project, --all, --since and --until.")
+    try:
+        catch_up_history(cli)
+    except MemdeskError as error:  # On a full disk, what is indexed can still be searched.
+        cli.warn(f"The latest sessions may be missing. {error}")
     if erase:
-        if query or filters.file or filters.speaker or show or record:
-            raise click.UsageError("--erase goes only with --session, --project, --all, --since and --until.")
         _erase(cli, filters, yes)
         return
-    require_history(cli.workspace)
-    catch_up_history(cli)
     if record:
         show, _ = cli.call(history.FindSource(record))
     if show:
-        _print_turns(cli, *cli.call(history.ReadHistory(show, limit // 2)))
-        return
-    found = cli.call(history.SearchHistory(cli.read_text(" ".join(query)), filters, limit))
-    for note in found.notes:
-        cli.warn(note)
+        passages, place = cli.call(history.ReadHistory(show, limit // 2))
+    else:
+        found = cli.call(history.SearchHistory(cli.read_text(" ".join(query)), filters, limit))
+        passages = found.passages
+        for note in found.notes:
+            cli.warn(note)
     if cli.as_json:
-        cli.json([history.passage_json(one) for one in found.passages])
-    elif found.passages:
+        cli.json([history.passage_json(one) for one in passages])
+    elif show:
+        _print_turns(cli, passages, place)
+    elif passages:
         _print_found(cli, found)
     else:
         cli.say("No past session matches." + ("" if filters.widen else " --all searches every project."))
@@ -80,14 +88,12 @@ def history_command(
 def catch_up_history(cli: Invocation) -> None:
     """Return once the index has all that the transcripts hold. The service hands long work back to the caller."""
     with ExitStack() as stack:
-        bars: list[ShowProgress] = []
+        bar = cache(lambda: stack.enter_context(progress_bar(cli, "Indexing past sessions, in MB")))
 
         def advance(done: float, total: float) -> None:
             if total > MAX_BYTES_IN_SERVICE:
                 cli.run_locally()
-                if not bars:
-                    bars.append(stack.enter_context(progress_bar(cli, "Indexing past sessions, in MB")))
-                bars[0](done // 10**6, total // 10**6)
+                bar()(done // 10**6, total // 10**6)
 
         try:
             catch_up(cli.client.runtime, cli.workspace, advance, _SECONDS_IN_SERVICE)
@@ -99,7 +105,6 @@ def catch_up_history(cli: Invocation) -> None:
 
 def _erase(cli: Invocation, filters: Filters, yes: bool) -> None:
     cli.run_locally()
-    catch_up_history(cli)
     if not yes:
         turns, sessions = cli.call(history.EraseHistory(filters, apply=False))
         what = f"{count(turns, 'turn')} of {count(sessions, 'session')}"
@@ -124,9 +129,6 @@ def _print_found(cli: Invocation, found: Found) -> None:
 
 
 def _print_turns(cli: Invocation, passages: list[Passage], place: int) -> None:
-    if cli.as_json:
-        cli.json([history.passage_json(one) for one in passages])
-        return
     cli.say(LABEL, dim=True)
     _print_heading(cli, passages[place].session, passages[place])
     for at, one in enumerate(passages):
@@ -145,9 +147,6 @@ def _lead(passage: Passage) -> str:
 
 
 def _marked(cli: Invocation, text: str, marks: Sequence[str]) -> str:
-    form = (
-        click.style(r"\g<0>", fg="yellow", bold=True)
-        if cli.columns and not cli.caller.env.get("NO_COLOR")
-        else r"«\g<0>»"
-    )
+    in_colour = cli.columns and not cli.caller.env.get("NO_COLOR")
+    form = click.style(r"\g<0>", fg="yellow", bold=True) if in_colour else r"«\g<0>»"
     return pattern_for(marks).sub(form, fenced(replace_controls(text)))

@@ -1,12 +1,12 @@
 """What each session asked, was given, proposed and cost, and the search of what was said in them."""
 
-from datetime import datetime
 from typing import cast, get_args
 
 from rich.filesize import decimal
 from textual.content import Content
 
 from memdesk.api import history, requests
+from memdesk.config.zones import read_time
 from memdesk.console import conversation
 from memdesk.console.bindings import key
 from memdesk.console.filters import complete, split_filters
@@ -76,8 +76,8 @@ class SessionsPage(Page[SessionReport | Passage]):
             project=last.get("project"),
             file=last.get("file"),
             speaker=cast(Speaker, speakers.pop()) if speakers else None,
-            since=_parse_day(last.get("since")),
-            until=_parse_day(last.get("until")),
+            since=read_time(self.backend.caller, last.get("since")),
+            until=read_time(self.backend.caller, last.get("until")),
         )
         typing = not text.endswith(" ")
         return self.backend.client.call(history.SearchHistory(words, filters, _MAX_PASSAGES, typing, _WAIT_SECONDS))
@@ -97,9 +97,8 @@ class SessionsPage(Page[SessionReport | Passage]):
 
     def draw(self, row: SessionReport | Passage, width: int) -> Content:
         if isinstance(row, Passage):
-            text = line(part_with(" ".join(row.text.split()), row.marks, max(width - 11, 20)))
             speaker = ("failed", BAD) if row.turn.failed else (row.turn.role, MUTED)
-            return styled(fit(styled(speaker), 10), text.highlight_regex(pattern_for(row.marks), style="bold reverse"))
+            return styled(fit(styled(speaker), 10), _marked(row, max(width - 11, 20)))
         session, idle = row.session, self.backend.now() - row.session.seen_at
         active = session.ended_at is None and abs(idle) < _ACTIVE_SECONDS
         counts = (session.prompts, session.injections, session.hits, session.nudges)
@@ -118,8 +117,7 @@ class SessionsPage(Page[SessionReport | Passage]):
 
     def describe(self, row: SessionReport | Passage) -> None:
         if isinstance(row, Passage):
-            text = styled(part_with(" ".join(row.text.split()), row.marks, _PREVIEW_CHARS))
-            marked = text.highlight_regex(pattern_for(row.marks), style="bold reverse")
+            marked = _marked(row, _PREVIEW_CHARS)
             self.detail.show(row.id, conversation.title(row), [para(marked), GAP, *conversation.resume(row)])
             return
         session = row.session
@@ -167,11 +165,9 @@ class SessionsPage(Page[SessionReport | Passage]):
             self.backend.start(f"distill {row.session.id}", distill, row.session.id)
 
 
-def _parse_day(text: str | None) -> float | None:
-    try:
-        return datetime.fromisoformat(text).timestamp() if text else None
-    except (ValueError, OverflowError):
-        raise MemdeskError("Write a date such as 2027-01-31, or ask in words: last week.") from None
+def _marked(passage: Passage, size: int) -> Content:
+    text = styled(part_with(" ".join(passage.text.split()), passage.marks, size))
+    return text.highlight_regex(pattern_for(passage.marks), style="bold reverse")
 
 
 def _agent(row: SessionReport) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from memdesk.history import index
 from memdesk.history.following import follow, locked
-from memdesk.history.index import SPAN
+from memdesk.history.index import IN_LIST, SPAN
+from memdesk.history.ranking import Among
 from memdesk.history.reading import project_of, select_sessions
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Filters
 from memdesk.model.records import Record
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import origins
+from memdesk.state import key_values, origins
 from memdesk.workspace import Workspace
 
 _MIN_QUOTE = 12
@@ -26,15 +27,13 @@ def erase(runtime: Runtime, workspace: Workspace, filters: Filters, *, apply: bo
     with locked(runtime):
         with index.reading(runtime) as db:
             rows = select_sessions(runtime, workspace, db, filters)
-            numbers = f"id / {SPAN} IN (SELECT value FROM json_each(?)) AND at >= ? AND at < ?"
-            values = (str([row.number for row in rows]), since, until)
-            ids = [id for (id,) in db.execute(f"SELECT id FROM turns WHERE {numbers}", values)]
+            condition, values = Among([row.number for row in rows], since, until, None).condition
+            ids = [id for (id,) in db.execute(f"SELECT id FROM all_turns WHERE {condition}", values)]
         if filters.session is not None and not rows:
             raise MemdeskError(f'History has no session "{filters.session}". Nothing was erased.')
         if apply:
             session = rows[0].id if filters.session else ""
-            everywhere = session or filters.widen
-            keys, main = ((), "") if everywhere else project_of(runtime, workspace, filters.project, rows)
+            keys, main = ((), "") if session or filters.widen else project_of(runtime, workspace, filters.project, rows)
             erasure = origins.Erasure(session, sorted(keys), main, since, min(until, runtime.now()))
             origins.add_erasure(runtime.queue, erasure)
             _erase_turns(runtime, ids)
@@ -44,7 +43,7 @@ def erase(runtime: Runtime, workspace: Workspace, filters: Filters, *, apply: bo
 def erase_sources(runtime: Runtime, workspace: Workspace, records: Sequence[Record], *, whole_project: bool) -> None:
     """For `forget --purge`: erase the turns that hold the records' text or quotes, or all of the project's."""
     follow(runtime, workspace)
-    if not (runtime.home / index.FILE).exists():
+    if not index.exists(runtime):
         return
     if whole_project:
         erase(runtime, workspace, Filters(), apply=True)
@@ -53,18 +52,26 @@ def erase_sources(runtime: Runtime, workspace: Workspace, records: Sequence[Reco
     texts = {text for text in texts if len(text) >= _MIN_QUOTE}
     with locked(runtime):
         with index.reading(runtime) as db:
-            said = (
-                (id, " ".join(text.split())) for id, text in db.execute("SELECT id, command || ' ' || text FROM turns")
-            )
-            ids = [id for id, text in said if any(map(text.__contains__, texts))]
-        _erase_turns(runtime, ids)
+            session = f"SELECT id FROM sessions WHERE number = all_turns.id / {SPAN}"
+            rows = db.execute(f"SELECT id, ({session}), at, command || ' ' || text FROM all_turns")
+            found = [row[:3] for row in rows if any(map(" ".join(row[3].split()).__contains__, texts))]
+        for _, session, at in found:
+            origins.add_erasure(runtime.queue, origins.Erasure(session, [], "", at, math.nextafter(at, math.inf)))
+        _erase_turns(runtime, [id for id, _, _ in found])
+
+
+def note_pause(runtime: Runtime, workspace: Workspace, *, here: bool, paused: bool) -> None:
+    """Note that a pause begins or ends, and keep its time out. No hook tells of it in an agent that is not wired."""
+    main = str(workspace.main) if here else ""
+    name = f"paused since {index.hashed(main)}"
+    if not paused and (since := key_values.get(runtime.queue, name, 0)):
+        keys = sorted(workspace.project.keys) if here and not workspace.rule.off else []
+        origins.add_erasure(runtime.queue, origins.Erasure("", keys, main, since, runtime.now()))
+    key_values.put(runtime.queue, name, runtime.now() if paused else 0)
 
 
 def _erase_turns(runtime: Runtime, ids: list[int]) -> None:
     with index.writing(runtime) as db:
-        db.execute(
-            "INSERT OR IGNORE INTO erased SELECT line FROM turns WHERE id IN (SELECT value FROM json_each(?))",
-            [str(ids)],
-        )
+        db.execute(f"INSERT OR IGNORE INTO erased SELECT line FROM all_turns WHERE id {IN_LIST}", [str(ids)])
         index.delete_turns(db, ids)
     index.scrub(runtime)

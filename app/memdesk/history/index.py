@@ -1,7 +1,6 @@
 """`history.db`: its tables, and adding and deleting turns."""
 
 import hashlib
-import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,18 +18,22 @@ from memdesk.runtime.runtime import Runtime
 FILE = "history.db"
 SPAN = 2**24
 """A turn's id is its session's number times this, plus its own number. So a search needs no join to group its hits."""
-TURN_COLUMNS = "role, at, tool_kind, failed, interrupted, tool, cwd, file, command, text"
+TURN_COLUMNS = "role, at, tool_kind, failed, interrupted, tool, cwd, called_in, file, command, text"
 """The long ones come last, so that a search reads little of a row to filter it."""
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+"""Takes `str` of a list of integers."""
 
 _ADD_WORDS = "INSERT INTO words (rowid, terms) VALUES (?, ?)"
 _TABLES = (
     "CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
     # How far each has been read. Its path and folder are hashed, since they may be those of a folder that is off.
-    "CREATE TABLE transcripts (path INTEGER PRIMARY KEY, session TEXT, folder INTEGER, size INTEGER, offset INTEGER)",
+    "CREATE TABLE transcripts (path INTEGER PRIMARY KEY, session, folder, size, offset, ending)",
     # `project` is one of the project's keys, or empty where only `main`, its main working tree, tells it.
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT UNIQUE, host, folder, main, project)",
-    f"CREATE TABLE turns (id INTEGER PRIMARY KEY, line INTEGER UNIQUE, {TURN_COLUMNS})",
-    "CREATE INDEX turns_by_file ON turns (file) WHERE file != ''",
+    f"CREATE TABLE all_turns (id INTEGER PRIMARY KEY, line INTEGER UNIQUE, hidden, {TURN_COLUMNS})",
+    "CREATE INDEX turns_by_file ON all_turns (file, hidden) WHERE file != ''",
+    # Readers use this. A turn is hidden while a folder rule that came later leaves it out.
+    "CREATE VIEW turns AS SELECT * FROM all_turns WHERE NOT hidden",
     # A fork of an erased session repeats its lines.
     "CREATE TABLE erased (line INTEGER PRIMARY KEY)",
     "CREATE VIRTUAL TABLE words USING fts5 (terms, content='', tokenize='ascii')",
@@ -42,31 +45,28 @@ def _create(connection: Connection) -> None:
         connection.exec_driver_sql(statement)
 
 
-_SCHEMA = Schema("history index", _create)
-
-
-def database(runtime: Runtime) -> Database:
-    return runtime.database(FILE, _SCHEMA)
+def exists(runtime: Runtime) -> bool:
+    return (runtime.home / FILE).exists()
 
 
 @contextmanager
 def reading(runtime: Runtime) -> Iterator[sqlite3.Connection]:
-    with _explaining_damage(runtime), database(runtime).read() as connection:
+    with _database(runtime) as database, database.read() as connection:
         connection.exec_driver_sql("BEGIN")
         yield cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
 @contextmanager
 def writing(runtime: Runtime) -> Iterator[sqlite3.Connection]:
-    with _explaining_damage(runtime), database(runtime).write() as connection:
+    with _database(runtime) as database, database.write() as connection:
         yield cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
 @contextmanager
-def _explaining_damage(runtime: Runtime) -> Iterator[None]:
-    """It is never replaced unasked, since it may be all that is left of some sessions."""
+def _database(runtime: Runtime) -> Iterator[Database]:
+    """A damaged file is never replaced unasked, since it may be all that is left of some sessions."""
     try:
-        yield
+        yield runtime.database(FILE, Schema("history index", _create))
     except DamagedError:
         raise MemdeskError(
             f"{runtime.home / FILE} is damaged. Run `memdesk service stop` and move the file away. "
@@ -86,19 +86,22 @@ def set_state(db: sqlite3.Connection, **values: object) -> None:
     db.executemany("REPLACE INTO state VALUES (?, ?)", values.items())
 
 
-def add_turns(db: sqlite3.Connection, session: int, entries: Sequence[Entry]) -> None:
-    last = db.execute("SELECT max(id) FROM turns WHERE id BETWEEN ? AND ?", id_range(session)).fetchone()[0]
-    numbered = list(enumerate(entries, (last or session * SPAN) + 1))
+def add_turns(db: sqlite3.Connection, session: Sequence[str], entries: Sequence[Entry]) -> None:
+    """`session` is a row of `sessions`, without its number."""
+    db.execute("INSERT OR IGNORE INTO sessions VALUES (NULL, ?, ?, ?, ?, ?)", session)
+    [(number,)] = db.execute("SELECT number FROM sessions WHERE id = ?", session[:1])
+    [(last,)] = db.execute("SELECT max(id) FROM all_turns WHERE id BETWEEN ? AND ?", id_range(number))
+    numbered = list(enumerate(entries, (last or number * SPAN) + 1))
     rows = ((id, hashed(entry.uuid), *entry.row) for id, entry in numbered)
-    db.executemany(f"INSERT INTO turns VALUES (?, ?{', ?' * len(entries[0].row)})", rows)
+    db.executemany(f"INSERT INTO all_turns VALUES (?, ?, 0{', ?' * len(entries[0].row)})", rows)
     db.executemany(_ADD_WORDS, ((id, entry.terms) for id, entry in numbered))
 
 
 def unseen(db: sqlite3.Connection, entries: Iterable[Entry]) -> list[Entry]:
     """Return those that are neither in the index nor erased from it."""
     lines = {hashed(entry.uuid): entry for entry in entries}
-    query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT line FROM turns) AND value NOT IN erased"
-    return [lines[line] for (line,) in db.execute(query, [json.dumps(list(lines))])]
+    query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT line FROM all_turns) AND value NOT IN erased"
+    return [lines[line] for (line,) in db.execute(query, [str(list(lines))])]
 
 
 def read_turns(db: sqlite3.Connection, condition: str, values: Sequence[object]) -> dict[int, Turn]:
@@ -107,9 +110,9 @@ def read_turns(db: sqlite3.Connection, condition: str, values: Sequence[object])
     return {
         id: Turn(
             uuid=str(id), role=role, text=text, at=at, cwd=cwd, tool=tool, tool_kind=kind, command=command, file=file,
-            failed=bool(failed), interrupted=bool(interrupted),
+            failed=bool(failed), interrupted=bool(interrupted), called_in=called_in,
         )
-        for id, role, at, kind, failed, interrupted, tool, cwd, file, command, text in rows
+        for id, role, at, kind, failed, interrupted, tool, cwd, called_in, file, command, text in rows
     }  # fmt: skip
 
 
@@ -117,14 +120,14 @@ def id_range(session: int) -> tuple[int, int]:
     return session * SPAN, (session + 1) * SPAN - 1
 
 
-def delete_turns(db: sqlite3.Connection, ids: Sequence[int]) -> None:
+def delete_turns(db: sqlite3.Connection, ids: list[int]) -> None:
     """Delete the turns, and the sessions that are left empty. `scrub` must follow."""
     if ids:
-        db.execute("DELETE FROM turns WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(ids)])
-        db.execute(f"DELETE FROM sessions WHERE number NOT IN (SELECT id / {SPAN} FROM turns)")
+        db.execute(f"DELETE FROM all_turns WHERE id {IN_LIST}", [str(ids)])
+        db.execute(f"DELETE FROM sessions WHERE number NOT IN (SELECT id / {SPAN} FROM all_turns)")
         # FTS5 would keep a deleted row's words until some later merge.
         db.execute("INSERT INTO words (words) VALUES ('delete-all')")
-        texts = db.execute("SELECT id, command, file, text FROM turns")
+        texts = db.execute("SELECT id, command, file, text FROM all_turns")
         db.executemany(_ADD_WORDS, ((id, terms_of(*parts)) for id, *parts in texts))
         set_state(db, unscrubbed=True)
 
@@ -134,6 +137,7 @@ def scrub(runtime: Runtime) -> None:
     with reading(runtime) as db:
         if not get_state(db).get("unscrubbed"):
             return
-    database(runtime).erase()
+    with _database(runtime) as database:
+        database.erase()
     with writing(runtime) as db:
         set_state(db, unscrubbed=False)

@@ -9,20 +9,24 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from multiprocessing.process import BaseProcess, parent_process
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from memdesk.hosts import get_host
+from memdesk.hosts.turns import MAX_MESSAGE, PLAN_TOOL
 from memdesk.model.conversation import Turn
-from memdesk.redact.redaction import redacted_texts
+from memdesk.redact.redaction import excerpt, redacted_texts
 from memdesk.redact.spans import drop_private, fold, private_texts
 from memdesk.text.words import terms
+from memdesk.threads import in_thread
 
 _STRETCH_CHARS = 4_000_000
 _EARLIER_BYTES = 2**18
 """How far to look back for what makes a word a secret. Folder rules need the whole exchange, so four times as far."""
 _ENDS = 750
 """How much is looked at of each end of the output of a call that succeeded."""
+_LAST_TIME = 2**32
 _MAX_ERROR_LINES = 5
 _ERROR_HINTS = ("error", "fail", "panic", "fatal", "exception")
 _ERROR = re.compile(r"(?:\berror|Error|ERROR|Exception|\bpanic|\bfatal)(?:: | TS\d|\[)|\bFAIL")
@@ -44,6 +48,7 @@ class Source(NamedTuple):
 class Entry(NamedTuple):
     uuid: str
     at: float
+    is_plan: bool
     terms: str
     row: tuple[object, ...]
     """The values of `index.TURN_COLUMNS`."""
@@ -56,41 +61,53 @@ class Reading(NamedTuple):
     """For the folder rules: these turns and some before them, without their text."""
 
 
-def read(source: Source) -> Reading:
-    """Read the next stretch. Earlier turns, and output that is not kept, still show which words are secrets."""
+def read(source: Source) -> Reading | OSError:
+    """Read the next stretch. An error is returned, since one unreadable transcript must not stop the others.
+
+    Earlier turns, and output that is not kept, still show which words are secrets.
+    """
     host, offset = get_host(source.host), source.offset
-    stretch = host.read_whole_turns(source.transcript, offset, _STRETCH_CHARS)
     look_back = 4 * _EARLIER_BYTES if source.for_rules else _EARLIER_BYTES
-    earlier = host.tail_turns(source.transcript, look_back, offset) if offset and stretch.turns else []
-    turns = list({turn.uuid: turn for turn in (*earlier, *stretch.turns)}.values())  # A resumed session repeats lines.
+    try:
+        stretch = host.read_whole_turns(source.transcript, offset, _STRETCH_CHARS)
+        earlier = host.tail_turns(source.transcript, look_back, offset) if offset and stretch.turns else []
+    except OSError as error:
+        return error
+    unique = {turn.uuid: turn for turn in (*earlier, *stretch.turns)}  # A resumed session repeats lines.
+    turns = [_as_reply(turn) if turn.tool == PLAN_TOOL else turn for turn in unique.values()]
     texts = [text for turn in turns for text in (_text(turn), turn.command, _file(turn, source.root))]
     labelled = [line for turn in turns if turn.role == "tool" and not turn.failed for line in _labelled(turn.text)]
     clean, new, entries = redacted_texts([*texts, *labelled], turns), {turn.uuid for turn in stretch.turns}, []
     for turn in turns:
-        text, command, file, at = next(clean), next(clean), next(clean), turn.at or source.started_at
+        text, command, file, at = next(clean), next(clean), next(clean), min(turn.at or source.started_at, _LAST_TIME)
         if turn.uuid in new and (text.strip() or command or file) and not _is_bookkeeping(turn):
             facts = (turn.role, at, turn.tool_kind, turn.failed, turn.interrupted, turn.tool, turn.cwd)
-            entries.append(Entry(turn.uuid, at, terms_of(command, file, text), (*facts, file, command, text)))
+            row = (*facts, turn.called_in, file, command, text)
+            entries.append(Entry(turn.uuid, at, turn.tool == PLAN_TOOL, terms_of(command, file, text), row))
     return Reading(entries, stretch.end, [replace(turn, text="") for turn in turns] if source.for_rules else [])
 
 
 def start_reader() -> None:
-    """Set up a process that only reads. It gives way to prompts, and leaves Ctrl+C to its parent."""
+    """Set up a process that only reads. It gives way to prompts, leaves Ctrl+C to its parent, and ends with it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(5)
+    in_thread(_end_with_parent)
 
 
-def read_or_error(source: Source) -> Reading | OSError:
-    """One transcript that cannot be read must not stop the others."""
-    try:
-        return read(source)
-    except OSError as error:
-        return error
+def _end_with_parent() -> None:
+    cast(BaseProcess, parent_process()).join()
+    os._exit(1)
 
 
 def terms_of(*texts: str) -> str:
     return " ".join(terms("\n".join(texts)))
+
+
+def _as_reply(plan: Turn) -> Turn:
+    """A plan is the agent's own words, though a tool call or a prompt carries it."""
+    text = excerpt(max(plan.arguments, key=len, default=""), MAX_MESSAGE)
+    return replace(plan, role="assistant", text=text, failed=False, interrupted=False)
 
 
 def _text(turn: Turn) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
-from memdesk.history.index import SPAN
+from memdesk.history.index import IN_LIST, SPAN
 from memdesk.history.questions import Question
 from memdesk.text.words import is_unspaced
 
@@ -36,9 +36,8 @@ class Among:
     @property
     def condition(self) -> tuple[str, list[object]]:
         return (
-            f"id / {SPAN} IN (SELECT value FROM json_each(?)) AND at >= ? AND at < ? AND role = coalesce(?, role) "
-            "AND id NOT BETWEEN ? AND ?",
-            [json.dumps(list(self.sessions)), self.since, self.until, self.speaker, *self.left_out],
+            f"id / {SPAN} {IN_LIST} AND at >= ? AND at < ? AND role = coalesce(?, role) AND id NOT BETWEEN ? AND ?",
+            [str(list(self.sessions)), self.since, self.until, self.speaker, *self.left_out],
         )
 
 
@@ -87,8 +86,8 @@ def list_turns(db: sqlite3.Connection, text: str, among: Among, limit: int) -> l
 
 
 def _turns_with(db: sqlite3.Connection, match: str) -> set[int]:
-    query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?"
-    return set(json.loads(db.execute(query, [match]).fetchone()[0]))
+    [(ids,)] = db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", [match])
+    return set(json.loads(ids))
 
 
 def _session_scores(db: sqlite3.Connection, holding: Collection[set[int]]) -> dict[int, float]:

@@ -20,7 +20,7 @@ from memdesk.history.ranking import Among, list_turns, rank
 from memdesk.hosts import get_host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
-from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession, turn_text
+from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession
 from memdesk.model.session_ids import short_id
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
@@ -66,15 +66,8 @@ def search(
             ids = rank(db, question, among, limit, typing=typing)
             if not question.terms:
                 ids = list_turns(db, question.text, among, limit)
-        turns = index.read_turns(db, "id IN (SELECT value FROM json_each(?))", [str(ids)])
-    shown = {number: _show(sessions[number]) for number in {id // SPAN for id in ids}}
-    return Found(
-        [
-            Passage(session=shown[id // SPAN], number=id % SPAN, turn=turns[id], marks=_marks(turns[id], question))
-            for id in ids
-        ],
-        notes,
-    )
+        passages = _passages(db, sessions, ids)
+    return Found([replace(one, marks=_marks(one.text, question)) for one in passages], notes)
 
 
 def around(runtime: Runtime, workspace: Workspace, reference: str, turns: int) -> tuple[list[Passage], int]:
@@ -90,9 +83,7 @@ def around(runtime: Runtime, workspace: Workspace, reference: str, turns: int) -
             raise MemdeskError(f"History no longer has that turn of session {short_id(session.id)}. Search again.")
         place = ids.index(wanted)
         near = ids[max(place - turns, 0) : place + turns + 1]
-        found = index.read_turns(db, "id IN (SELECT value FROM json_each(?))", [str(near)])
-    shown = _show(session)
-    return [Passage(session=shown, number=id % SPAN, turn=found[id]) for id in near], near.index(wanted)
+        return _passages(db, sessions, near), near.index(wanted)
 
 
 def last_sessions(
@@ -177,31 +168,21 @@ def _open(
     runtime: Runtime, workspace: Workspace, filters: Filters
 ) -> Iterator[tuple[sqlite3.Connection, dict[int, SessionRow], Among]]:
     require_history(workspace)
-    settings = workspace.settings
-    unpaused = replace(workspace, settings=replace(settings, capture=True))
-
-    @cache
-    def may_show(folder: str) -> bool:
-        rule = unpaused.at(folder).rule
-        return rule.capture and (workspace.actor == "person" or (rule.recall and rule.local <= workspace.rule.local))
-
     with index.reading(runtime) as db:
-        if not pruning.obeys(index.get_state(db), settings) and pruning.has_turns(runtime):
-            raise MemdeskError("A changed folder rule is still being applied to history. Try again in a moment.")
         rows = select_sessions(runtime, workspace, db, filters)
-        if workspace.has_stricter_folders or workspace.rule.off:
-            rows = [row for row in rows if may_show(row.folder)]
+        if rows and index.get_state(db)["rules"] != pruning.rules(workspace.settings):
+            raise MemdeskError("A changed folder rule is still being applied to history. Try again in a moment.")
+        if workspace.actor != "person" and workspace.has_stricter_folders:
+            rules = {folder: workspace.at(folder).rule for folder in {row.folder for row in rows}}
+            rows = [row for row in rows if rules[row.folder].recall and rules[row.folder].local <= workspace.rule.local]
         if filters.session is not None and not rows:
             raise MemdeskError(f'History has no session "{one_line(filters.session)}". It may have been erased.')
         sessions = {row.number: row for row in rows}
         if filters.file:
             sessions = {number: sessions[number] for number in _touching(db, filters.file) & sessions.keys()}
-        since = max(filters.since or 0, runtime.now() - settings.history_days * pruning.DAY)
-        yield (
-            db,
-            sessions,
-            Among(sessions, since, math.inf if filters.until is None else filters.until, filters.speaker),
-        )
+        since = max(filters.since or 0, runtime.now() - workspace.settings.history_days * pruning.DAY)
+        until = math.inf if filters.until is None else filters.until
+        yield db, sessions, Among(sessions, since, until, filters.speaker)
 
 
 def _touching(db: sqlite3.Connection, file: str) -> set[int]:
@@ -223,12 +204,15 @@ def _show(row: SessionRow) -> PastSession:
     return PastSession(id=row.id, host=row.host, folder=row.folder, project=PurePath(row.main).name, resume=resume)
 
 
-def _marks(turn: Turn, question: Question) -> tuple[str, ...]:
+def _passages(db: sqlite3.Connection, sessions: dict[int, SessionRow], ids: list[int]) -> list[Passage]:
+    turns, show = index.read_turns(db, f"id {index.IN_LIST}", [str(ids)]), cache(_show)
+    return [Passage(session=show(sessions[id // SPAN]), number=id % SPAN, turn=turns[id]) for id in ids]
+
+
+def _marks(text: str, question: Question) -> tuple[str, ...]:
     """A term is a stem, and so nearly always the start of the word that it came from."""
-    text = turn_text(turn).lower()
-    starts = (
-        term if term in text or len(term) < 4 else term[:-1] for term in question.terms or [question.text.lower()]
-    )
+    text, terms = text.lower(), question.terms or [question.text.lower()]
+    starts = (term if term in text or len(term) < 4 else term[:-1] for term in terms)
     return tuple(start for start in starts if start and start in text)
 
 

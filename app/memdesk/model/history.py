@@ -40,7 +40,7 @@ class Passage:
 
     @property
     def text(self) -> str:
-        return turn_text(self.turn)
+        return "\n".join(filter(None, (self.turn.command, self.turn.file, self.turn.text)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,7 +69,3 @@ class Found:
         for passage in self.passages:
             groups.setdefault(passage.session, []).append(passage)
         return groups
-
-
-def turn_text(turn: Turn) -> str:
-    return "\n".join(filter(None, (turn.command, turn.file, turn.text)))

@@ -35,7 +35,6 @@ def search_history(runtime: Runtime, workspace: Workspace, request: history.Sear
 
 
 def read_history(runtime: Runtime, workspace: Workspace, request: history.ReadHistory) -> tuple[list[Passage], int]:
-    reading.require_history(workspace)
     if ":" not in request.reference:  # No search has listed it, so it may be new.
         follow(runtime, workspace, _WAIT_SECONDS)
     return reading.around(runtime, workspace, storable(request.reference), request.turns)
@@ -43,7 +42,6 @@ def read_history(runtime: Runtime, workspace: Workspace, request: history.ReadHi
 
 def find_source(runtime: Runtime, workspace: Workspace, request: history.FindSource) -> tuple[str, str]:
     """Take the turn that holds the quote, or else the one of its session that is most like the record."""
-    reading.require_history(workspace)
     scope = workspace.scope(widen=workspace.actor == "person", statuses=frozenset())
     record = fetch(runtime.indexed(workspace), request.record, scope)
     session, quote = next(iter(origins.quotes(runtime.queue, [record.id])), (record.session, ""))
