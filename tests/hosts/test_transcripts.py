@@ -249,7 +249,7 @@ def slash(name, arguments):
     ],
 )
 def test_a_prompt_is_only_what_the_user_wrote(write, written, said):
-    assert texts(write(message("user", written))) == said
+    assert list(filter(None, texts(write(message("user", written))))) == said
 
 
 def test_each_answer_follows_its_question(write):

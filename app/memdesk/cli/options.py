@@ -1,23 +1,18 @@
 """Options that several commands take."""
 
-import re
-import time
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Any, TypeVar
 
 import click
 
-from memdesk.config.zones import zone_of
+from memdesk.config.zones import read_time
+from memdesk.model.errors import MemdeskError
 from memdesk.model.kinds import NOTE_TYPES
 from memdesk.model.records import KINDS, Kind
 from memdesk.text.lists import split_items
 from memdesk.text.strings import storable
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_SECONDS_IN = {"h": 3600, "d": 86_400, "w": 604_800}
-"""There is no `m` for minutes: `forget --before 3m`, meant as months, would take nearly every record."""
 
 
 def split_commas(context: object, option: object, text: str | None) -> tuple[str, ...]:
@@ -65,13 +60,7 @@ def parse_kinds(context: click.Context, option: click.Parameter, text: str | Non
 
 
 def parse_time(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    """Parse an ISO 8601 date or time, in the caller's zone unless it names one, or an age such as 3d."""
-    if text is None:
-        return None
-    if ago := re.fullmatch(r"([0-9]{1,6})([hdw])", text.strip()):
-        return time.time() - int(ago[1]) * _SECONDS_IN[ago[2]]
     try:
-        moment = datetime.fromisoformat(text.strip())
-        return moment.replace(tzinfo=moment.tzinfo or zone_of(context.obj.caller)).timestamp()
-    except (ValueError, OverflowError):
-        raise click.BadParameter("write a date such as 2027-01-31, or an age such as 12h, 3d or 2w.") from None
+        return read_time(context.obj.caller, text)
+    except MemdeskError as error:
+        raise click.BadParameter(str(error)) from None

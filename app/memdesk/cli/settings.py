@@ -181,7 +181,9 @@ def _is_list(key: str) -> bool:
 
 
 def _pause_or_resume(cli: Invocation, part: str | None, here: bool, *, on: bool) -> None:
-    caller = cli.caller
+    from memdesk.history.erasing import note_pause  # Slow to import, and the other settings do without it.
+
+    caller, before = cli.caller, saved_settings(cli.caller)
     main = checkout_of(caller, caller.cwd.resolve()).main
     for name in [part] if part else ["capture", "recall"]:
         if here:
@@ -191,6 +193,8 @@ def _pause_or_resume(cli: Invocation, part: str | None, here: bool, *, on: bool)
             _save(cli, key, folders or None, agent_may=not on)
         else:
             _save(cli, name, None if on else False, agent_may=not on)
+        if name == "capture" and saved_settings(caller) != before:
+            note_pause(cli.client.runtime, cli.workspace, here=here, paused=not on)
         cli.say(f"{name.capitalize()} is {_describe_pause(cli, name, main, here, on)}")
 
 

@@ -20,6 +20,7 @@ _MAX_NESTING = 4
 
 EDIT_TOOLS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 TASK_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
+PLAN_TOOL = "ExitPlanMode"
 
 _FILE_TOOLS = EDIT_TOOLS | {"Read", "Glob", "Grep"}
 _SUMMARY_FIELDS = ("command", "pattern", "query", "url", "skill", "description")

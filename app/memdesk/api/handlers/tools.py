@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import partial, wraps
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ from memdesk.api.handlers.candidates import finish_review
 from memdesk.api.handlers.history import search_history
 from memdesk.api.handlers.opening import note_opened
 from memdesk.api.tools import Agent, ToolScope
-from memdesk.config.zones import local_day, zone_of
+from memdesk.config.zones import local_day, read_time
 from memdesk.curate.pairs import similar_to_draft
 from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
 from memdesk.events.whereabouts import follow_agent
@@ -165,7 +164,7 @@ def history_search(runtime: Runtime, workspace: Workspace, request: tools.Histor
     if request.around:
         found = Found(around(runtime, workspace, storable(request.around), request.limit // 2)[0], [])
     else:
-        since, until = (_start_of(workspace, day) for day in (request.since, request.until))
+        since, until = (read_time(workspace.caller, day or None) for day in (request.since, request.until))
         filters = Filters(since=since, until=until, file=request.file, speaker=request.speaker)
         asked = history.SearchHistory(request.query, filters, request.limit, wait=_HISTORY_SECONDS)
         found = search_history(runtime, workspace, asked)
@@ -280,14 +279,6 @@ def recall_for_prompt(runtime: Runtime, workspace: Workspace, request: tools.Rec
 def note_compaction(runtime: Runtime, workspace: Workspace, request: tools.NoteCompaction) -> None:
     if not workspace.rule.off:
         runtime.write_soon(partial(sessions.increment, session=request.session, epoch=1))
-
-
-def _start_of(workspace: Workspace, day: str | None) -> float | None:
-    try:
-        moment = datetime.fromisoformat(day) if day else None
-        return moment.replace(tzinfo=moment.tzinfo or zone_of(workspace.caller)).timestamp() if moment else None
-    except (ValueError, OverflowError):
-        raise MemdeskError("Write since and until as dates, such as 2027-01-31.") from None
 
 
 def _turn_json(passage: Passage, size: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from memdesk.hosts import json_lines
 from memdesk.hosts.json_lines import ABSENT, Json, as_object, decode, objects, read_lines, timestamp
 from memdesk.hosts.protocol import Origin, Stretch
-from memdesk.hosts.turns import MAX_MESSAGE, tool_call, with_output, without_wrappers
+from memdesk.hosts.turns import MAX_MESSAGE, PLAN_TOOL, tool_call, with_output, without_wrappers
 from memdesk.model.conversation import Turn
 from memdesk.redact.redaction import excerpt
 from memdesk.text.strings import string
@@ -142,7 +142,7 @@ class LineReader:
         After `dequeue` a message comes as a line of its own. After `remove` it has gone into the running turn, and
         only newer clients add an attachment for it. A person's messages leave the queue before any notification.
         """
-        said = [turn for turn in _prompt({}, entry.get("content"), interrupted=True) if turn.text[0] != "<"]
+        said = [turn for turn in _prompt({}, entry.get("content"), interrupted=True) if turn.text[:1] not in "<"]
         operation = entry.get("operation")
         if operation == "enqueue":
             self._queued = [*self._queued, *said][-_MAX_OPEN_CALLS:]
@@ -181,11 +181,11 @@ class LineReader:
 def _prompt(source: Json, content: object, *, interrupted: bool, plans: bool = False) -> Iterator[Turn]:
     if as_object(source.get("origin")).get("kind", "human") != "human" or source.get("isMeta"):
         return
-    text = _PLACEHOLDER.sub("", _text(content)).strip()
+    text, plan = _PLACEHOLDER.sub("", _text(content)).strip(), ""
     if text.startswith("<command-") and (command := _ARGUMENTS.search(text)):
         text = "" if _SETTING_COMMAND.fullmatch(command[1]) else command[2].strip()
     elif text.startswith(_PLAN) and not plans:
-        text = text.partition(_PLAN_FEEDBACK)[2].strip()
+        plan, _, text = map(str.strip, text.removeprefix(_PLAN).partition(_PLAN_FEEDBACK))
     if text and not _CLIENT_TEXT.match(text):
         yield Turn(
             role="user",
@@ -194,6 +194,8 @@ def _prompt(source: Json, content: object, *, interrupted: bool, plans: bool = F
             scripted=source.get("promptSource") == "sdk" and not source.get("origin"),
             parent=string(source.get("parentUuid"))[:80],
         )
+    if plan:  # The agent wrote it, so it comes as the call that proposed it.
+        yield tool_call(PLAN_TOOL, {"plan": plan}, "")
 
 
 def _text(content: object) -> str:
