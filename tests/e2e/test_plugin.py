@@ -194,26 +194,6 @@ def test_without_memdesk_a_session_goes_on_and_says_how_to_install_it(user):
     assert state == "broken" and "The plugin cannot find memdesk" in detail
 
 
-@needs("codex", "copilot")
-@isolated
-def test_codex_and_copilot_install_it_and_name_themselves(user):
-    folder = stand_in(user, "it")
-    log = f"import os, sys; print(*sys.argv[1:], os.getcwd(), file=open('{folder}/ran', 'a'))"
-    (folder / "launch.py").write_text(log)
-    with OtherClients(user) as clients:
-        for host, verb in (("codex", "add"), ("copilot", "install")):
-            for words in (["marketplace", "add", ROOT], [verb, "memdesk@memdesk"]):
-                subprocess.run([host, "plugin", *words], env=user.env, cwd=user.repo, capture_output=True, check=True)
-            assert {"codex": "memdesk:memdesk", "copilot": SKILL}[host] in clients.prompt(host, "Go on")[0]
-            ran = (folder / "ran").read_text().splitlines()
-            assert set((folder / "asked").read_text().splitlines()) == {"--launcher", f"mcp --agent {host}"}
-            for name in ("ran", "asked"):
-                (folder / name).unlink()
-            assert sorted(ran) == [
-                f"{event} {host} {user.repo}" for event in ("SessionEnd", "SessionStart", "Stop", "UserPromptSubmit")
-            ]
-
-
 @pytest.mark.parametrize("host", [pytest.param(name, marks=needs(name)) for name in ("codex", "copilot")])
 @isolated
 def test_in_another_agent_it_recalls_captures_and_is_known_to_the_commands(user, host):
@@ -223,8 +203,11 @@ def test_in_another_agent_it_recalls_captures_and_is_known_to_the_commands(user,
         for words in (["marketplace", "add", ROOT], ["add" if host == "codex" else "install", "memdesk@memdesk"]):
             subprocess.run([host, "plugin", *words], env=user.env, cwd=user.repo, capture_output=True, check=True)
         user.spawn("service", "start")
-        assert RULE in clients.prompt(host, f"Fix the refund. {SAID}")[0]
-        assert "pnpm" in eventually(user.pending)[0].draft.body
+        [request] = clients.prompt(host, f"Fix the refund. {SAID}")
+        assert RULE in request and {"codex": "memdesk:memdesk", "copilot": SKILL}[host] in request
+        assert {"codex": "mcp__memdesk", "copilot": "memdesk-memory_search"}[host] in request
+        eventually(user.pending)
+        assert [(one["agent"], "pnpm" in one["body"]) for one in user.json("pending")] == [(host, True)]
         assert "needs no `init`" in user.run("init", "--agent", host).out
         states = [state for state, _ in findings(user, "hooks")]
         assert states == (["ok", "warning"] if host == "codex" else ["ok"])  # Codex has not been told to trust them.

@@ -61,6 +61,35 @@ def test_init_keeps_what_is_there_and_uninstall_leaves_every_byte(user):
     assert "Claude" not in said
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *((".gemini/settings.json", text) for text in ("", "{}", "\ufeff", "// Mine.", '{"a": NaN, "hooks": {}}')),
+        (".copilot/mcp-config.json", '{\n  "mcpServers": {}\n}\n'),
+        *((".codex/config.toml", text) for text in ("", "a = nan", "\ufeffa = 1\r\n", "mcp_servers = {}")),
+        (".codex/config.toml", 'mcp_servers = { docs = { command = "docs" } } # Mine.\n'),
+        *((".claude/settings.json", text) for text in ("{}", '\ufeff{"permissions": {"allow": ["a", "b"]}}')),
+    ],
+)
+def test_a_bare_or_unusual_file_is_wired_once_and_comes_back_as_it_was(user, name, text):
+    write(user, {name: text})
+    host = get_host(name[1:].partition("/")[0])
+    for _ in range(2):
+        host.install(user.caller())
+    assert host.problems(user.caller()) == [] and len(list(user.root.rglob("*.bak"))) == 1
+    host.uninstall(user.caller())
+    assert files(user)[name] == text
+
+
+@pytest.mark.parametrize("servers", ['mcp_servers = { docs = { command = "d" } }', '[mcp_servers.docs]\ncommand = "d"'])
+def test_what_the_user_changed_since_init_is_not_taken_back(user, servers):
+    write(user, {".codex/config.toml": f'model = "old"\n{servers}\n'})
+    user.run("init", "--agent", "codex")
+    write(user, {".codex/config.toml": files(user)[".codex/config.toml"].replace('"old"', '"new"')})
+    user.run("uninstall")
+    assert tomllib.loads(files(user)[".codex/config.toml"]) == tomllib.loads(f'model = "new"\n{servers}')
+
+
 def test_files_that_init_made_go_and_each_agents_variable_is_followed(user):
     variables = ("CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "COPILOT_HOME")
     user.env |= {name: str(user.root / f".moved/{name}") for name in variables}
@@ -76,12 +105,14 @@ def test_files_that_init_made_go_and_each_agents_variable_is_followed(user):
         (".codex/hooks.json", "{"),
         (".codex/hooks.json", '{"hooks": {"Stop": 1}}'),
         (".codex/config.toml", "model = "),
-        (".codex/config.toml", "mcp_servers = {}"),
+        (".codex/config.toml", "mcp_servers = 1"),
+        (".gemini/settings.json", "{} /*" + " /*" * 50_000),
         (".gemini/settings.json", "[]"),
         (".gemini/settings.json", '{"mcpServers": []}'),
         (".copilot/mcp-config.json", '{"a": 1,}'),
         (".config/opencode/plugins/memdesk.js", "// Mine."),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_file_that_cannot_be_changed_stops_init_before_any_is(user, name, text):
     write(user, {name: text})

@@ -1,15 +1,14 @@
 """Model calls through Codex, Gemini CLI, OpenCode and Copilot CLI, and which conversation goes to which."""
 
 import json
-import sqlite3
 import sys
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memdesk.hosts import get_host
 from memdesk.llm.backends import choose_model, describe_distiller
 from memdesk.llm.client import DeferredError, OverBudgetError, client_for
 from memdesk.llm.headless import COMMANDS, read_events
@@ -19,6 +18,7 @@ from memdesk.recall.model_pick import pick_records
 from memdesk.state import sessions
 from tests.support.isolation import isolated
 from tests.support.other_clients import OtherClients, needs
+from tests.support.other_transcripts import write_transcript
 from tests.support.stand_in import lesson
 from tests.support.user import eventually, is_alive
 
@@ -31,11 +31,10 @@ REQUEST = Request(
 
 _PROGRAM = """#!{python} -IS
 import json, os, sys, time
-if sys.argv[1] != "db":
-    with open(sys.argv[0] + ".calls", "a") as log:
-        print(json.dumps(dict(argv=sys.argv[1:], text=sys.stdin.read(), pid=os.getpid())), file=log)
-    time.sleep({sleep})
-    print({printed!r})
+with open(sys.argv[0] + ".calls", "a") as log:
+    print(json.dumps(dict(argv=sys.argv[1:], text=sys.stdin.read(), pid=os.getpid())), file=log)
+time.sleep({sleep})
+print({printed!r})
 """
 
 
@@ -49,11 +48,14 @@ def stand_in(user, agent, answer='{"a": "b"}', *, printed=None, sleep=0):
     log.touch()
     user.env["PATH"] = f"{program.parent}:{user.env['PATH']}"
     user.set(distiller="auto")
-    user.env["COPILOT_PROVIDER_BASE_URL"] = "http://127.0.0.1:1"
     return lambda: [json.loads(line) for line in log.read_text().split("\n")[:-1]]
 
 
-def held_by(host, **fields):
+def held_by(user, host, **fields):
+    """A session of that agent, with its sample transcript if there is one."""
+    if host in COMMANDS and "transcript" not in fields:
+        path = next(iter(get_host(host).transcripts(user.caller())), None) or write_transcript(user, host)
+        fields["transcript"] = str(path)
     return Session(**{"id": "s1", "project": "", "folder": "", "host": host} | fields)
 
 
@@ -67,7 +69,9 @@ def test_auto_takes_the_conversations_own_agent_or_none_and_a_name_takes_all(use
     stand_in(user, "codex")
 
     def chosen(**env):
-        found = (choose_model(user.workspace(**env), held_by(host)) for host in ("claude", "codex", "gemini", "cursor"))
+        found = (
+            choose_model(user.workspace(**env), held_by(user, host)) for host in ("claude", "codex", "gemini", "cursor")
+        )
         return [one and one.distiller for one in found]
 
     assert chosen() == ["claude", "codex", None, None]
@@ -110,33 +114,54 @@ def test_the_pick_follows_the_conversation_and_triggers_take_any_agent(user):
     calls = stand_in(user, "copilot", '{"notes": []}')
     user.store(RULE)
     for host in ("claude", "copilot"):
-        pick_records(*user.at(), held_by(host, last_prompt=f"Asked in {host}"), [])
+        pick_records(*user.at(), held_by(user, host, last_prompt=f"Asked in {host}"), [])
     user.run("triggers")
     pick, triggers = calls()
     assert "Asked in copilot" in pick["text"] and "Write the triggers" in triggers["text"]
 
 
 @pytest.mark.parametrize(
-    ("lines", "called"),
+    ("lines", "called", "with_own_provider"),
     [
-        ([], False),
-        ([{"isByok": False}, {"type": "assistant.message"}], True),
-        ([{"type": "assistant.message"}, {"isByok": True}], False),
+        ([], False, False),
+        ([{"isByok": False}, {"type": "assistant.message"}], True, False),
+        ([{"type": "assistant.message"}, {"isByok": True}], False, True),
     ],
 )
-def test_a_copilot_hook_makes_a_call_only_once_github_is_known_to_hold_the_conversation(user, lines, called):
+def test_copilot_is_called_only_where_it_would_reach_the_conversations_provider(user, lines, called, with_own_provider):
     stand_in(user, "copilot")
     transcript = user.root / "events.jsonl"
     transcript.write_text("\n".join(json.dumps(line, separators=(",", ":")) for line in lines))
-    session, in_hook = held_by("copilot", transcript=str(transcript)), user.workspace(COPILOT_PROVIDER_BASE_URL="")
+    session, in_hook = (
+        held_by(user, "copilot", transcript=str(transcript)),
+        user.workspace(COPILOT_PROVIDER_BASE_URL=""),
+    )
     assert [bool(choose_model(in_hook, session, any_agent=flag)) for flag in (False, True)] == [called, called]
-    assert choose_model(user.workspace(), session)
+    own = user.workspace(COPILOT_PROVIDER_BASE_URL="http://127.0.0.1:1")
+    assert bool(choose_model(own, session)) == with_own_provider
+
+
+@pytest.mark.parametrize(
+    ("agent", "option"), [("codex", 'model_provider="scripted"'), ("opencode", "--model=scripted/m")]
+)
+def test_an_agent_of_many_vendors_is_called_with_the_conversations_own_or_not_at_all(user, agent, option):
+    calls = stand_in(user, agent)
+    ask(user, held_by(user, agent))
+    assert option in calls()[0]["argv"]
+    assert choose_model(user.workspace(), held_by(user, agent, transcript=str(user.root / "gone"))) is None
+
+
+def test_codexs_servers_are_turned_off_in_a_config_with_a_byte_order_mark(user):
+    calls, session = stand_in(user, "codex"), held_by(user, "codex")
+    (user.root / ".codex" / "config.toml").write_text('[mcp_servers.own]\ncommand = "x"\n', "utf-8-sig")
+    ask(user, session)
+    assert 'mcp_servers={"own".enabled=false}' in calls()[0]["argv"]
 
 
 def test_an_endpoint_from_the_projects_own_files_gets_nothing(user):
     stand_in(user, "gemini")
     (user.repo / ".env").write_text("GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:1\n")
-    assert choose_model(user.workspace(GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:1"), held_by("gemini")) is None
+    assert choose_model(user.workspace(GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:1"), held_by(user, "gemini")) is None
     routes = {choose_model(user.workspace(GOOGLE_GEMINI_BASE_URL=url)).route for url in ("", "http://127.0.0.1:2")}
     assert len({route.partition("/")[0] for route in routes}) == 2
 
@@ -147,7 +172,7 @@ def test_a_client_that_reports_nothing_is_held_to_the_budget_and_gets_no_text_as
     user.set(daily_budget=0.08)
     with pytest.raises(OverBudgetError):
         for _ in range(5):
-            assert ask(user, held_by(agent)) == {"a": "b"}
+            assert ask(user, held_by(user, agent)) == {"a": "b"}
     assert 0 < len(calls()) < 5
     assert all(RULE in call["text"] and RULE not in str(call["argv"]) for call in calls())
     assert list((user.home / "run" / "nested").iterdir()) == []
@@ -166,17 +191,17 @@ def test_a_failure_names_its_cause_and_pauses_that_agent_alone(user, printed, ca
     stand_in(user, "codex", printed=printed)
     stand_in(user, "copilot")
     with pytest.raises(ModelError, match="`codex` failed") as raised:
-        ask(user, held_by("codex"))
+        ask(user, held_by(user, "codex"))
     with pytest.raises(DeferredError):
-        ask(user, held_by("codex"))
-    assert (raised.value.cause, ask(user, held_by("copilot"))) == (cause, {"a": "b"})
+        ask(user, held_by(user, "codex"))
+    assert (raised.value.cause, ask(user, held_by(user, "copilot"))) == (cause, {"a": "b"})
 
 
 def test_a_client_that_hangs_is_ended(user):
     calls = stand_in(user, "codex", sleep=300)
     user.set(model_timeout_seconds=1)
     with pytest.raises(ModelError, match="`codex` gave no answer in 1 s"):
-        ask(user, held_by("codex"))
+        ask(user, held_by(user, "codex"))
     eventually(lambda: not any(is_alive(call["pid"]) for call in calls()))
 
 
@@ -216,14 +241,14 @@ def add_users_hooks_and_servers(user):
 @pytest.mark.parametrize("agent", [pytest.param(name, marks=needs(name)) for name in COMMANDS])
 @isolated
 def test_the_real_client_answers_with_no_tools_hooks_files_or_transcript(user, agent):
-    user.set(distiller="auto")
+    user.set(distiller=agent)
     (user.root / "notes.txt").write_text("A private note.")
     said = f"{RULE} See @instructions.md, @{user.root}/notes.txt and {'more ' * 30_000}"
     with OtherClients(user) as clients:
         user.env.pop("GEMINI_CLI_TRUST_WORKSPACE")
         add_users_hooks_and_servers(user)
         clients.replies = ['{"a": "b"}']
-        assert ask(user, held_by(agent), replace(REQUEST, text=f"# Conversation\n{said}")) == {"a": "b"}
+        assert ask(user, held_by(user, "claude"), replace(REQUEST, text=f"# Conversation\n{said}")) == {"a": "b"}
     [request] = clients.requests
     assert RULE in request and request.count("Find the lessons.") == 1 and "A private note." not in request
     assert not any(tool.get("functionDeclarations", True) for tool in json.loads(request).get("tools", []))
@@ -232,34 +257,19 @@ def test_the_real_client_answers_with_no_tools_hooks_files_or_transcript(user, a
     assert [path for path in user.root.rglob("*") if path.is_file() and RULE.encode() in path.read_bytes()] == []
 
 
-@pytest.mark.parametrize("agent", [pytest.param(name, marks=needs(name)) for name in ("codex", "opencode")])
+@pytest.mark.parametrize("agent", [pytest.param(name, marks=needs(name)) for name in ("codex", "gemini", "opencode")])
 @isolated
-def test_the_real_client_uses_the_conversations_provider_and_not_its_default(user, agent):
-    user.set(distiller="auto")
+def test_a_real_sessions_hooks_have_its_own_provider_distil_it_and_not_the_default(user, model, agent):
+    user.set(distiller="auto", second_pass="off")
     with OtherClients(user) as clients:
-        clients.prompt(agent, "Go on")
         config = user.root / ".codex" / "config.toml"
         other = '[model_providers.other]\nname = "other"\nbase_url = "http://127.0.0.1:1/v1"\nwire_api = "responses"\n'
         config.write_text(config.read_text().replace('provider = "scripted"', 'provider = "other"') + other)
         user.env["OPENCODE_CONFIG_CONTENT"] = user.env["OPENCODE_CONFIG_CONTENT"].replace("scripted/m", "other/m")
-        if agent == "codex":
-            session = held_by(agent, transcript=str(next(config.parent.glob("sessions/**/*.jsonl"))))
-        else:
-            with closing(sqlite3.connect(user.root / ".local/share/opencode/opencode.db")) as db:
-                session = held_by(agent, id=db.execute("SELECT id FROM session").fetchone()[0])
-        clients.replies = ['{"a": "b"}']
-        assert ask(user, session) == {"a": "b"}
-
-
-@pytest.mark.parametrize("agent", [pytest.param(name, marks=needs(name)) for name in COMMANDS])
-@isolated
-def test_a_real_sessions_hooks_have_its_own_agent_distil_it(user, model, agent):
-    user.set(distiller="auto", second_pass="off")
-    with OtherClients(user) as clients:
-        user.spawn("init", "--agent", agent)
+        user.run("init", "--agent", agent)
         user.spawn("service", "start")
-        clients.prompt(agent, RULE, "Done.", json.dumps({"lessons": [lesson("The model's words.", RULE)]}))
-        # Copilot hides the scripted provider from its hooks, so there the rules must do the work.
-        expected = RULE if agent == "copilot" else "The model's words."
-        assert ([one.draft.body for one in eventually(user.pending)], user.faults()) == ([expected], [])
+        flags = {"codex": ("-c", "model_provider=scripted"), "opencode": ("--model", "scripted/m")}.get(agent, ())
+        answer = json.dumps({"lessons": [lesson("The model's words.", RULE)]})
+        clients.prompt(agent, RULE, "Done.", answer, flags=flags)
+        assert ([one.draft.body for one in eventually(user.pending)], user.faults()) == (["The model's words."], [])
         assert (user.json("backfill", "--all", "--dry-run")["calls"], model.calls) == (0, [])

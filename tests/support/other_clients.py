@@ -112,11 +112,11 @@ class OtherClients:
         self._server.shutdown()
         self._server.server_close()
 
-    def prompt(self, name, text, *replies, **env):
+    def prompt(self, name, text, *replies, flags=(), **env):
         """One headless run, in which the model gives these replies and then "Done.". Returns each request's body."""
         self.requests, self.replies = [], list(replies)
         done = subprocess.run(
-            [PROGRAMS[name], *_FLAGS[name], text],
+            [PROGRAMS[name], *_FLAGS[name], text, *flags],
             cwd=self.user.repo,
             env=self.user.env | {"PWD": str(self.user.repo)} | env,
             stdin=subprocess.DEVNULL,

@@ -16,15 +16,15 @@ SESSIONS = {
     "opencode": "ses_d28c6762dffeeOdI5hdFPMz9tP",
     "copilot": "98fb2461-932c-4c37-a131-34fffba7be09",
 }
-_PLACES = {
+PLACES = {
     "codex": ".codex/sessions/2027/01/02/rollout-2027-01-02T16-29-42-{}.jsonl",
     "gemini": ".gemini/tmp/app/chats/session-2027-01-02T16-29-{:.8}.jsonl",
     "opencode": ".local/share/opencode/opencode.db/{}",
     "copilot": ".copilot/session-state/{}/events.jsonl",
 }
 _SAMPLES = Path(__file__).parents[1] / "samples" / "other-agents"
-_TABLES = """
-    CREATE TABLE session (id TEXT PRIMARY KEY, parent_id, directory, permission, time_created, time_updated);
+TABLES = """
+    CREATE TABLE session (id TEXT PRIMARY KEY, parent_id, directory, permission, time_created, time_updated, model);
     CREATE TABLE message (id TEXT PRIMARY KEY, session_id, time_created, data);
     CREATE TABLE part (id TEXT PRIMARY KEY, message_id, session_id, time_created, data);
 """
@@ -36,7 +36,7 @@ def write_transcript(user, name, prompt=PROMPT):
     text = re.sub(
         r"Lesson given [^:]+: use port 8080\.", lambda m: f"<memdesk-notes>\\n{m[0]}\\n</memdesk-notes>", text
     )
-    path = user.root / _PLACES[name].format(SESSIONS[name])
+    path = user.root / PLACES[name].format(SESSIONS[name])
     if name == "opencode":
         _write_database(path.parent, *map(json.loads, text.splitlines()))
         return path
@@ -50,10 +50,10 @@ def write_transcript(user, name, prompt=PROMPT):
 def _write_database(path, session, *messages):
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as db, db:
-        db.executescript(_TABLES)
+        db.executescript(TABLES)
         id, times = session["id"], session["time"]
         row = (id, session["directory"], json.dumps(session["permission"]), times["created"], times["updated"])
-        db.execute("INSERT INTO session VALUES (?, NULL, ?, ?, ?, ?)", row)
+        db.execute("INSERT INTO session VALUES (?, NULL, ?, ?, ?, ?, ?)", (*row, json.dumps(session["model"])))
         for message in messages:
             info, at = message["info"], message["info"]["time"]["created"]
             db.execute("INSERT INTO message VALUES (?, ?, ?, ?)", (info["id"], id, at, json.dumps(info)))

@@ -1,9 +1,8 @@
 """What the adapters of Codex CLI, Gemini CLI, OpenCode and Copilot CLI share. Their hooks follow Claude Code's."""
 
-import json
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +11,10 @@ from memdesk.config.caller import Caller
 from memdesk.hosts import config_files, turns
 from memdesk.hosts.claude_code import plugin
 from memdesk.hosts.claude_code.settings import is_ours
+from memdesk.hosts.config_files import ConfigFile
 from memdesk.hosts.install_steps import (
     SHIPPED,
-    Change,
     SkillFile,
-    Step,
     add_guide,
     apply_steps,
     faults_in,
@@ -29,8 +27,6 @@ from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import count, string
 
-Plan = Callable[[], Step]
-
 _HEAD_CHARS = 100_000
 _SKIMMED_BYTES = 4 * 2**20
 _REPLY_BYTES = 2**17
@@ -40,14 +36,12 @@ _INPUTS = {"filePath": "file_path", "dir_path": "path"}
 
 
 class Adapter(Host):
-    context_limit = 10_000
     tools: Mapping[str, str]
     """Claude Code's name for each of the host's tools."""
     plugin_removal = ""
     """The host's command that removes a plugin."""
 
     tool_kind = staticmethod(turns.tool_kind)
-    open_tasks = staticmethod(turns.open_tasks)
 
     @abstractmethod
     def folder(self, caller: Caller) -> Path:
@@ -57,8 +51,8 @@ class Adapter(Host):
     def hooks_path(self, caller: Caller) -> Path: ...
 
     @abstractmethod
-    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
-        """List what adds or removes the hooks and the MCP server. The hooks come first."""
+    def files(self, caller: Caller) -> list[ConfigFile]:
+        """List the files that hold the hooks and the MCP server. The hooks come first."""
 
     @abstractmethod
     def result(self, fields: Json) -> tuple[str, bool]:
@@ -76,24 +70,23 @@ class Adapter(Host):
 
     def is_wired(self, caller: Caller) -> bool:
         path = self.hooks_path(caller)
-        return path.is_file() and is_ours(path.read_text("utf-8", "replace").replace("\\\\", "/"))
+        return path.is_file() and is_ours(path.read_text("utf-8", "replace"))
 
     def install(self, caller: Caller, *, dry_run: bool = False) -> list[str]:
         if self.relies_on_plugin(caller):
             return [f"{self.title} has memdesk's plugin, which needs no `init`."]
-        steps = [plan() for plan in self.plans(caller, adding=True)]
+        steps = [file.adding() for file in self.files(caller)]
         return apply_steps([*steps, add_guide(self._skill(caller)), *self._plugin_note(caller)], dry_run=dry_run)
 
     def uninstall(self, caller: Caller) -> list[str]:
-        steps, skill = [plan() for plan in self.plans(caller, adding=False)], self._skill(caller)
-        steps = [step for step in steps if isinstance(step, Change)]
+        steps, skill = [step for file in self.files(caller) if (step := file.removal())], self._skill(caller)
         lines = apply_steps(steps if skill.state == "absent" else [*steps, remove_guide(skill)])
         return lines + self._plugin_note(caller)
 
     def problems(self, caller: Caller) -> list[str]:
         if self.relies_on_plugin(caller):
             return []
-        found = faults_in([*self.plans(caller, adding=True), partial(add_guide, self._skill(caller))])
+        found = faults_in([*(file.adding for file in self.files(caller)), partial(add_guide, self._skill(caller))])
         return found + self._plugin_note(caller)
 
     def relies_on_plugin(self, caller: Caller) -> bool:
@@ -153,6 +146,7 @@ class Adapter(Host):
             for call in self.calls(string(fields.get("tool_name")), fields.get("tool_input"), cwd):
                 whole = call.arguments[0] if call.tool_kind == "shell" and not call.file else call.command
                 calls.append(replace(call, text=output, command=whole, cwd=cwd, failed=failed))
+        origin = self.origin(Path(transcript))
         return Event(
             kind=kind,
             name=name,
@@ -160,6 +154,7 @@ class Adapter(Host):
             transcript=transcript,
             folder=caller.path(cwd),
             cwd=cwd,
+            attended=not (origin and origin.scripted),
             subagent=subagent,
             start=STARTS.get(string(fields.get("source")), "new"),
             prompt=turns.without_wrappers(string(fields.get("prompt"))),
@@ -168,19 +163,6 @@ class Adapter(Host):
             calls=tuple(calls),
             ends_round=True,
         )
-
-    def reply(self, event: Event, context: str, message: str) -> str:
-        reply: Json = {"systemMessage": message} if message else {}
-        if context:
-            reply |= self.denial(event, context) if event.kind == "command" else self.context(event, context)
-        return json.dumps(reply) if reply else ""
-
-    def context(self, event: Event, text: str) -> Json:
-        return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-
-    def denial(self, event: Event, reason: str) -> Json:
-        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-        return {"hookSpecificOutput": {"hookEventName": event.name, **decision}}
 
     def calls(self, tool: str, given: object, cwd: str) -> list[Turn]:
         """Translate a tool call. A patch becomes an edit of each of its files."""
@@ -203,9 +185,6 @@ class Adapter(Host):
             turns.with_output(call, text, failed=failed) if ran else replace(call, interrupted=True)
             for call in self.calls(tool, given, cwd)
         ]
-
-    def find_in_context(self, transcript: Path, texts: Iterable[str]) -> set[str]:
-        return set()  # Only a fork asks, which at worst is given a record again.
 
     def skim(self, transcript: Path) -> tuple[list[Turn], bool]:
         tail = self.tail_turns(transcript, _SKIMMED_BYTES)

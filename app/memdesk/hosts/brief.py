@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memdesk.hosts.protocol import FIRST_PROMPTS, LAST_PROMPTS, Host
+from memdesk.hosts.turns import open_tasks
 from memdesk.model.conversation import Brief, Failure, Turn, without_rewound
 from memdesk.redact.redaction import redact_turns
 from memdesk.text.strings import fenced, one_line
@@ -35,7 +36,7 @@ def read_brief(
     start = next((index for index, turn in enumerate(prompts[:FIRST_PROMPTS]) if len(turn.text) > 12), 0)
     said = prompts[start : start + 1] + prompts[start + 1 :][-LAST_PROMPTS:]
     failures, passed = _failures(turns)
-    tasks, files = host.open_tasks(turns)[:30], _edited_files(turns, root)[-40:]
+    tasks, files = open_tasks(turns)[:30], _edited_files(turns, root)[-40:]
     texts = [Turn(role="tool", text=text) for text in (*tasks, *files)]
     clean = iter(redact_turns([*said, *failures, *texts, *host.tail_turns(transcript, _TAIL_BYTES)]))
     goal, *requests = [one_line(next(clean).text, 500) for _ in said] or [""]

@@ -3,17 +3,20 @@
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import codex_config, config_files
-from memdesk.hosts.adapter import Plan
+from memdesk.hosts.claude_code.settings import without_hooks
+from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
-from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
+from memdesk.hosts.json_lines import Json, as_object, decode, objects, timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
 from memdesk.hosts.turns import spoken, strings_in
 from memdesk.model.conversation import Turn
@@ -21,6 +24,7 @@ from memdesk.text.strings import string
 
 _STATUS_BYTES = 2**16
 _STATUS_TRIES = 6
+_OPENING_LINES = 40
 _TRUST = "Codex CLI runs a hook only once you trust it: start `codex`, and approve memdesk's when it asks or in /hooks."
 
 
@@ -95,16 +99,16 @@ class Codex(FileAdapter):
     def hooks_path(self, caller: Caller) -> Path:
         return self.folder(caller) / "hooks.json"
 
-    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
-        blocks = {event: self._block(self.events[event], command) for event, command in self.commands().items()}
-        change = partial(config_files.with_blocks, blocks=blocks) if adding else config_files.without_blocks
+    def files(self, caller: Caller) -> list[ConfigFile]:
+        blocks = {event: self.block(event, command) for event, command in self.commands().items()}
+        add = partial(config_files.with_blocks, blocks=blocks)
         return [
-            partial(config_files.json_step, "hooks", self.hooks_path(caller), change, adding=adding),
-            partial(codex_config.server_step, self.folder(caller) / "config.toml", adding=adding),
+            json_file("hooks", self.hooks_path(caller), add, without_hooks),
+            codex_config.server_file(self.folder(caller) / "config.toml"),
         ]
 
     def install(self, caller: Caller, *, dry_run: bool = False) -> list[str]:
-        is_new = not (self.relies_on_plugin(caller) or isinstance(self.plans(caller, adding=True)[0](), str))
+        is_new = not (self.relies_on_plugin(caller) or isinstance(self.files(caller)[0].adding(), str))
         lines = super().install(caller, dry_run=dry_run)
         return [*lines, _TRUST] if is_new else lines
 
@@ -115,10 +119,8 @@ class Codex(FileAdapter):
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
         event = super().parse(name, payload, caller)
-        if event.calls:  # Its `cwd` is the command's own. The hook runs in the session's.
-            event = replace(event, folder=caller.cwd)
-        origin = self.origin(Path(event.transcript))
-        return replace(event, attended=not (origin and origin.scripted))
+        # A call's `cwd` is the command's own. The hook runs in the session's.
+        return replace(event, folder=caller.cwd) if event.calls else event
 
     def result(self, fields: Json) -> tuple[str, bool]:
         """Only the transcript says whether a command failed, and Codex writes that while the hook starts."""
@@ -144,7 +146,19 @@ class Codex(FileAdapter):
     def resume_command(self, session: str) -> list[str]:
         return ["codex", "resume", session]
 
-    def _block(self, kind: EventKind, command: str) -> Json:
+    def model_options(self, transcript: Path, env: Mapping[str, str]) -> dict[str, str] | None:
+        options = {}
+        with suppress(OSError), transcript.open("rb") as file:
+            for entry in map(decode, islice(file, _OPENING_LINES)):
+                match entry:
+                    case {"type": "session_meta", "payload": {"model_provider": str(provider)}}:
+                        options["provider"] = provider
+                    case {"type": "turn_context", "payload": {"model": str(model)}}:
+                        options["model"] = model
+        return options if "provider" in options else None
+
+    def block(self, event: str, command: str) -> Json:
+        kind = self.events[event]
         hook = {"type": "command", "command": command, "timeout": 3 if kind == "session_end" else 5}
         if kind in ("session_start", "subagent_start", "prompt", "tool"):
             hook["additionalContextLimit"] = 0  # Its own limit is in bytes, and would cut text that is not ASCII.

@@ -6,61 +6,34 @@ import subprocess
 import sys
 import tomllib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.config.loading import FIELDS
 from memdesk.hosts.claude_code import mcp_config, plugin
+from memdesk.hosts.claude_code.mcp_config import NAME
 from memdesk.hosts.claude_code.settings import is_ours
-from memdesk.hosts.config_files import names_memdesk, read_file, server_entry, text_step
-from memdesk.hosts.install_steps import USERS_SERVER, Step
+from memdesk.hosts.config_files import ConfigFile, names_memdesk, read_file, server_entry
 from memdesk.hosts.json_lines import Json, as_object, decode, objects
 from memdesk.model.errors import MemdeskError
 from memdesk.threads import in_thread
 
-_PASSED = ["MEMDESK_HOME", "CLAUDE_CONFIG_DIR", *(f"MEMDESK_{key.upper()}" for key in FIELDS)]
+PASSED = ["MEMDESK_HOME", "CLAUDE_CONFIG_DIR", *(f"MEMDESK_{key.upper()}" for key in FIELDS)]
 """Codex gives a server only the variables that its entry names."""
 _TABLE = re.compile(r"(?:^\r?\n)?^[ \t]*\[mcp_servers\.\"?memdesk\"?(?:\..*)?\].*\n?(?:(?![ \t]*\[).*\n?)*", re.M)
 _ASKING_SECONDS = 20
+_BOM = "\ufeff"
 
 
-def server_step(path: Path, *, adding: bool) -> Step:
-    import tomlkit  # No hook needs it.
-
-    text = read_file(path) if adding or names_memdesk(path) else ""
-    try:
-        config = _parse(text)
-    except (ValueError, RecursionError) as error:
-        raise MemdeskError(f"{path} is not valid TOML ({error}). Fix it first; nothing was changed.") from None
-    servers = as_object(config.get("mcp_servers"))
-    present = servers.get(mcp_config.NAME)
-    if not mcp_config.is_ours(present) and (present or not adding):
-        return USERS_SERVER.format(path)
-    others = {name: server for name, server in servers.items() if name != mcp_config.NAME}
-    if not adding:
-        after, wanted = _TABLE.sub(_comments_of, text), others
-    elif present:
-        document = tomlkit.parse(text)
-        if present.get("command") != sys.executable:
-            document["mcp_servers"][mcp_config.NAME]["command"] = sys.executable
-        after, wanted = document.as_string(), others | {mcp_config.NAME: present | {"command": sys.executable}}
-    else:
-        entry, env = server_entry("codex") | {"env_vars": _PASSED}, tomlkit.inline_table()
-        env.update(as_object(entry["env"]))
-        table = ("\n" if text else "") + tomlkit.dumps({"mcp_servers": {mcp_config.NAME: entry | {"env": env}}})
-        after, wanted = (
-            text + table.replace("\n", "\r\n" if "\r\n" in text else "\n"),
-            others | {mcp_config.NAME: entry},
-        )
-    with suppress(ValueError):
-        if _parse(after) == config | {"mcp_servers": wanted}:
-            return text_step("MCP server", path, after, adding=adding)
-    raise MemdeskError(f"Write each server in {path} as a table, [mcp_servers.NAME], first; nothing was changed.")
+def server_file(path: Path) -> ConfigFile:
+    return ConfigFile("MCP server", path, partial(_edit, path, True), partial(_edit, path, False))
 
 
 def has_plugin(path: Path) -> bool:
-    with suppress(ValueError, RecursionError):  # `server_step` reports that.
-        return as_object(as_object(_parse(read_file(path)).get("plugins")).get(plugin.ID)).get("enabled") is True
+    with suppress(ValueError, RecursionError):  # `_edit` reports that.
+        config = _parse(read_file(path) if names_memdesk(path) else "")
+        return as_object(as_object(config.get("plugins")).get(plugin.ID)).get("enabled") is True
     return False
 
 
@@ -80,7 +53,43 @@ def trust_problem(caller: Caller, folder: Path, expected: int, *, of_plugin: boo
 
 
 def _parse(text: str) -> Json:
-    return {"mcp_servers": {}} | tomllib.loads(text.removeprefix("\ufeff"))
+    return {"mcp_servers": {}} | tomllib.loads(text.removeprefix(_BOM), parse_float=str)
+
+
+def _edit(path: Path, adding: bool, text: str) -> str:
+    """Return the text with or without memdesk's server. A server of the user's own by that name stays."""
+    import tomlkit  # No hook needs it.
+
+    try:
+        config = _parse(text)
+    except (ValueError, RecursionError) as error:
+        raise MemdeskError(f"{path} is not valid TOML ({error}). Fix it first; nothing was changed.") from None
+    others = dict(as_object(config["mcp_servers"]))
+    present = others.pop(NAME, None)
+    entry = as_object(present) or server_entry("codex") | {"env_vars": PASSED}
+    wanted = config | {"mcp_servers": others | {NAME: entry | {"command": sys.executable}} if adding else others}
+    if (present is not None and not mcp_config.is_ours(present)) or wanted == config:
+        return text
+    if adding:
+        (env := tomlkit.inline_table()).update(as_object(entry.get("env")))
+        table = ("\n" if text else "") + tomlkit.dumps({"mcp_servers": {NAME: entry | {"env": env}}})
+        after = text + table.replace("\n", "\r\n" if "\r\n" in text else "\n")
+    else:
+        after = _TABLE.sub(_comments_of, text)
+    with suppress(ValueError):
+        if _parse(after) == wanted:
+            return after
+    with suppress(ValueError, TypeError):  # The entry is there already, or the servers are in an inline table.
+        document = tomlkit.parse(text.removeprefix(_BOM))
+        if not adding:
+            del document["mcp_servers"][NAME]
+        elif present:
+            document["mcp_servers"][NAME]["command"] = sys.executable
+        else:
+            document["mcp_servers"][NAME] = entry
+        if _parse(after := _BOM * text.startswith(_BOM) + document.as_string()) == wanted:
+            return after
+    raise MemdeskError(f"Write each server in {path} as a table, [mcp_servers.NAME], first; nothing was changed.")
 
 
 def _comments_of(table: re.Match[str]) -> str:

@@ -3,14 +3,15 @@
 import shlex
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from memdesk.db.files import write_atomically
 from memdesk.hosts import jsonc
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.hosts.claude_code.settings import UNLESS_GUARDS, is_ours, without_hooks
-from memdesk.hosts.install_steps import SHIPPED, Change, Step, back_up
+from memdesk.hosts.install_steps import SHIPPED, Change, Step, replace_file
 from memdesk.hosts.json_lines import Json, as_object, objects
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
@@ -59,29 +60,46 @@ def names_memdesk(path: Path) -> bool:
 
 
 def read_json(path: Path) -> Json:
-    try:
-        config = jsonc.loads(read_file(path))
-    except (ValueError, RecursionError) as error:
-        raise MemdeskError(f"{path} is not valid JSON ({error}). Fix it first; nothing was changed.") from None
-    if not isinstance(config, dict):
-        raise MemdeskError(f"{path} does not hold a JSON object. Fix it first; nothing was changed.")
-    return config
+    return _parse(read_file(path), path)
 
 
-def text_step(what: str, path: Path, after: str, *, adding: bool) -> Step:
-    """Plan to give the file that text. A file that would hold nothing is removed."""
-    before = read_file(path)
-    if after == before:
-        return f"{path} has the {what} already." if adding else f"{path} has no {what} of memdesk's."
-    verb = "remove" if not adding else "update" if is_ours(before) or '"-m", "memdesk"' in before else "add"
-    return Change(verb, what, path, partial(_write, path, after))
+@dataclass(frozen=True, slots=True)
+class ConfigFile:
+    """One of an agent's files, with the functions that put memdesk into its text and take it out."""
+
+    what: str
+    path: Path
+    add: Callable[[str], str]
+    remove: Callable[[str], str]
+
+    def adding(self) -> Step:
+        before = read_file(self.path)
+        if (after := self.add(before)) == before:
+            return f"{self.path} has the {self.what} already."
+        verb = "add" if self.remove(before) == before else "update"
+        return Change(verb, self.what, self.path, partial(replace_file, self.path, after))
+
+    def removal(self) -> Change | None:
+        """A file that is as `init` left it gets its earlier bytes back. One that `init` made is deleted."""
+        before = read_file(self.path) if names_memdesk(self.path) else ""
+        if (after := self.remove(before)) == before:
+            return None
+        for backup in sorted(self.path.parent.glob(f"{self.path.name}.memdesk-*.bak"), reverse=True):
+            with suppress(MemdeskError, OSError):
+                if self.remove(earlier := read_file(backup)) == earlier and self.add(earlier) == before:
+                    return Change("remove", self.what, self.path, partial(replace_file, self.path, earlier))
+        if "".join(after.split()) in ("", "{}") and not self.path.is_symlink():
+            return Change("remove", self.what, self.path, self.path.unlink)
+        return Change("remove", self.what, self.path, partial(replace_file, self.path, after))
 
 
-def json_step(what: str, path: Path, change: Callable[[Json, Path], Json], *, adding: bool) -> Step:
-    before = read_file(path)
-    config = read_json(path) if adding or names_memdesk(path) else {}
-    wanted = change(config, path)
-    return text_step(what, path, before if wanted == config else jsonc.rewrite(before, wanted), adding=adding)
+def json_file(what: str, path: Path, add: Callable[[Json, Path], Json], remove: Callable[[Json], Json]) -> ConfigFile:
+    return ConfigFile(
+        what,
+        path,
+        lambda text: jsonc.rewrite(text, add(_parse(text, path), path)),
+        lambda text: jsonc.rewrite(text, remove(_parse(text, path))),
+    )
 
 
 def with_blocks(config: Json, path: Path, blocks: Mapping[str, Json]) -> Json:
@@ -97,10 +115,6 @@ def with_blocks(config: Json, path: Path, blocks: Mapping[str, Json]) -> Json:
     return config | {"hooks": changed}
 
 
-def without_blocks(config: Json, path: Path) -> Json:
-    return without_hooks(config) if isinstance(config.get("hooks"), dict) else config
-
-
 def hook_commands(config: Json) -> dict[str, list[str]]:
     """Return memdesk's commands by event. A hook stands in a block or, for Copilot CLI, directly in the list."""
     found = {}
@@ -112,19 +126,15 @@ def hook_commands(config: Json) -> dict[str, list[str]]:
 
 def with_server(config: Json, path: Path, entry: Json) -> Json:
     """Return the config with memdesk's server. What the user added to it stays, as does a server of their own."""
-    if not isinstance(servers := config.get("mcpServers", {}), dict):
-        raise MemdeskError(f'"mcpServers" in {path} is not an object. Fix it first; nothing was changed.')
+    servers = mcp_config.checked(config, path).get("mcpServers", {})
     return mcp_config.with_server(config | {"mcpServers": {mcp_config.NAME: entry} | servers})
 
 
-def without_server(config: Json, path: Path) -> Json:
-    return mcp_config.without_server(config) if isinstance(config.get("mcpServers"), dict) else config
-
-
-def _write(path: Path, text: str) -> Path | None:
-    if "".join(text.split()) in ("", "{}") and not path.is_symlink():
-        path.unlink()
-        return None
-    backup = back_up(path)
-    write_atomically(path, text.encode(errors="backslashreplace"))
-    return backup
+def _parse(text: str, path: Path) -> Json:
+    try:
+        config = jsonc.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise MemdeskError(f"{path} is not valid JSON ({error}). Fix it first; nothing was changed.") from None
+    if not isinstance(config, dict):
+        raise MemdeskError(f"{path} does not hold a JSON object. Fix it first; nothing was changed.")
+    return config

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import config_files
-from memdesk.hosts.adapter import Adapter, Plan
-from memdesk.hosts.claude_code import plugin
+from memdesk.hosts.adapter import Adapter
+from memdesk.hosts.claude_code import mcp_config, plugin
 from memdesk.hosts.claude_code.settings import is_ours
+from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
 from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
@@ -81,13 +82,12 @@ class Copilot(FileAdapter):
     }
     reader = _Reader
     plugin_removal = "copilot plugin uninstall"
+    resumes_context = False
+    writes_late = True
 
     def has_plugin(self, caller: Caller) -> bool:
         path = self.folder(caller) / "settings.json"
         return config_files.names_memdesk(path) and plugin.is_enabled(config_files.read_json(path))
-
-    resumes_context = False
-    writes_late = True
 
     def folder(self, caller: Caller) -> Path:
         return caller.path(caller.env.get("COPILOT_HOME") or "~/.copilot")
@@ -95,15 +95,12 @@ class Copilot(FileAdapter):
     def hooks_path(self, caller: Caller) -> Path:
         return self.folder(caller) / "hooks" / "memdesk.json"
 
-    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
+    def files(self, caller: Caller) -> list[ConfigFile]:
         entry = {"type": "local", **config_files.server_entry(self.name), "tools": ["*"]}
-        server = partial(config_files.with_server, entry=entry) if adding else config_files.without_server
-        hooks = partial(self._with_hooks, commands=self.commands() if adding else {})
+        add = partial(config_files.with_server, entry=entry)
         return [
-            partial(config_files.json_step, "hooks", self.hooks_path(caller), hooks, adding=adding),
-            partial(
-                config_files.json_step, "MCP server", self.folder(caller) / "mcp-config.json", server, adding=adding
-            ),
+            json_file("hooks", self.hooks_path(caller), self._with_hooks, _without_hooks),
+            json_file("MCP server", self.folder(caller) / "mcp-config.json", add, mcp_config.without_server),
         ]
 
     def obstacles(self, caller: Caller) -> Findings:
@@ -140,17 +137,38 @@ class Copilot(FileAdapter):
     def resume_command(self, session: str) -> list[str]:
         return ["copilot", f"--resume={session}"]
 
-    def _with_hooks(self, config: Json, path: Path, commands: Mapping[str, str]) -> Json:
-        """The file is memdesk's own, but the user may have added hooks to it."""
-        hooks = {
-            event: [hook for hook in objects(listed) if not is_ours(str(hook.get("command")))]
-            for event, listed in as_object(config.get("hooks")).items()
-        }
-        for event, command in commands.items():
+    def beside(self, transcript: Path) -> Iterable[Path]:
+        return (folder / transcript.name for folder in transcript.parent.parent.glob("*"))
+
+    def session_of(self, transcript: Path) -> str:
+        return transcript.parent.name
+
+    def model_options(self, transcript: Path, env: Mapping[str, str]) -> dict[str, str] | None:
+        """A variable chooses between GitHub and a provider of the user's own, and Copilot hides it from its hooks."""
+        is_own, answered = bool(env.get("COPILOT_PROVIDER_BASE_URL")), False
+        with suppress(OSError), transcript.open("rb") as file:
+            for line in file:
+                if b'"isByok":true' in line:
+                    return {} if is_own else None
+                answered = answered or b'"assistant.message"' in line
+        return {} if answered and not is_own else None
+
+    def _with_hooks(self, config: Json, path: Path) -> Json:
+        hooks = _without_hooks(config).get("hooks", {})
+        for event, command in self.commands().items():
             matcher = {"matcher": "Bash"} if event == "PreToolUse" else {}
             hooks.setdefault(event, []).append({"type": "command", **matcher, "command": command, "timeoutSec": 5})
-        hooks = {event: listed for event, listed in hooks.items() if listed}
-        return {"version": 1} | config | {"hooks": hooks} if hooks else {}
+        return {"version": 1} | config | {"hooks": hooks}
+
+
+def _without_hooks(config: Json) -> Json:
+    """The file is memdesk's own, but the user may have added hooks to it."""
+    hooks = {
+        event: kept
+        for event, listed in as_object(config.get("hooks")).items()
+        if (kept := [hook for hook in objects(listed) if not is_ours(str(hook.get("command")))])
+    }
+    return config | {"hooks": hooks} if hooks else {}
 
 
 def _read_output(result: object) -> tuple[str, bool]:

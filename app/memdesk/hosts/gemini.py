@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import config_files
-from memdesk.hosts.adapter import Plan
+from memdesk.hosts.claude_code.mcp_config import without_server
+from memdesk.hosts.claude_code.settings import without_hooks
+from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
 from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
@@ -82,9 +83,9 @@ class Gemini(FileAdapter):
     def hooks_path(self, caller: Caller) -> Path:
         return self.folder(caller) / "settings.json"
 
-    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
-        change = self._add if adding else self._remove
-        return [partial(config_files.json_step, "hooks and MCP server", self.hooks_path(caller), change, adding=adding)]
+    def files(self, caller: Caller) -> list[ConfigFile]:
+        path = self.hooks_path(caller)
+        return [json_file("hooks and MCP server", path, self._add, lambda it: without_server(without_hooks(it)))]
 
     def obstacles(self, caller: Caller) -> Findings:
         path = self.hooks_path(caller)
@@ -123,9 +124,6 @@ class Gemini(FileAdapter):
             )
         config = config_files.with_blocks(config, path, blocks)
         return config_files.with_server(config, path, config_files.server_entry(self.name))
-
-    def _remove(self, config: Json, path: Path) -> Json:
-        return config_files.without_server(config_files.without_blocks(config, path), path)
 
 
 def _read_output(tool: str, text: str) -> tuple[str, bool]:

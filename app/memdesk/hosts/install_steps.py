@@ -86,14 +86,14 @@ def apply_steps(steps: Sequence[Step], *, dry_run: bool = False) -> list[str]:
     return [step if isinstance(step, str) else step.run(dry_run) for step in steps]
 
 
-def back_up(path: Path) -> Path | None:
-    """Copy the file to a new name beside it, unless it is missing or empty."""
-    if not (old := path.read_bytes() if path.exists() else b""):
-        return None
-    stamp = time.strftime("%Y%m%d-%H%M%S")
-    names = (path.with_name(f"{path.name}.memdesk-{stamp}{f'-{n}' if n else ''}.bak") for n in range(1000))
-    backup = next(name for name in names if not os.path.lexists(name))
-    write_atomically(backup, old)
+def replace_file(path: Path, text: str) -> Path | None:
+    """Write the text. Returns the backup, which is beside the file, unless there was no file."""
+    backup = None
+    if path.exists():
+        stamp = time.strftime("%Y%m%d-%H%M%S")
+        names = (path.with_name(f"{path.name}.memdesk-{stamp}{f'-{n}' if n else ''}.bak") for n in range(1000))
+        write_atomically(backup := next(name for name in names if not os.path.lexists(name)), path.read_bytes())
+    write_atomically(path, text.encode(errors="backslashreplace"))
     return backup
 
 

@@ -4,9 +4,10 @@ import json
 import re
 from typing import Any, NamedTuple
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)|/\*.*', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
-_decode = json.JSONDecoder().raw_decode
+_DECODER = json.JSONDecoder(parse_constant=str)  # A float NaN would never equal itself.
+_decode = _DECODER.raw_decode
 
 
 class _Member(NamedTuple):
@@ -18,12 +19,12 @@ class _Member(NamedTuple):
 
 def loads(text: str) -> Any:
     """Parse the text, or raise `ValueError`. One with no value is an empty object."""
-    return json.loads(bare) if (bare := _blanked(text)).strip() else {}
+    return _DECODER.decode(bare) if (bare := _blanked(text)).strip() else {}
 
 
 def rewrite(text: str, wanted: Any) -> str:
     """Return the text with as little changed as it takes to hold the wanted value. New members go last."""
-    if not _blanked(text).strip():
+    if wanted and not _blanked(text).strip():
         text += "\n{}\n" if text.strip() and not text.endswith("\n") else "{}\n"
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
     while (present := loads(text)) != wanted:
@@ -91,6 +92,8 @@ def _without(text: str, bare: str, member: _Member) -> str:
     comments = filter(None, _STRING_OR_COMMENT.findall(text, member.start, member.end))
     newline = "\r\n" if "\r\n" in text else "\n"
     kept = "".join(comment + newline for comment in comments)
+    if not kept and text[len(earlier) - 1 : member.start].rstrip() + after.lstrip()[:1] in ("{}", "[]"):
+        return before.rstrip() + after.lstrip()
     gap = before[len(earlier.removesuffix(",").rstrip()) :].rstrip().rpartition("\n")[2]
     may_join = "//" not in gap or after.startswith(newline)  # Or a comment would swallow what follows.
     return before.rstrip() + after if may_join and not kept else before + kept + after

@@ -16,20 +16,25 @@ from typing import Any
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import config_files
-from memdesk.hosts.adapter import Adapter, Plan
-from memdesk.hosts.install_steps import SHIPPED, USERS_FILE, Step
+from memdesk.hosts.adapter import Adapter
+from memdesk.hosts.claude_code.settings import is_ours
+from memdesk.hosts.config_files import ConfigFile
+from memdesk.hosts.install_steps import SHIPPED
 from memdesk.hosts.json_lines import Json, as_object, decode, ends_before, objects, weight
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin, Stretch
 from memdesk.hosts.turns import spoken
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.model.records import digest
 from memdesk.text.strings import string
 
 _PART = 512
 """What a part adds to an offset: about its size, as offsets elsewhere are bytes. Its real size changes over time."""
 _WIRING = re.compile(r"^const WIRING = (.*?);\r?$", re.MULTILINE)
 _PARTS = """
-    SELECT part.id, part.time_created, CAST(part.data AS BLOB),
+    SELECT part.id, message.time_created,
+        (SELECT count(*) FROM part AS other WHERE other.message_id = message.id AND other.rowid < part.rowid),
+        CAST(part.data AS BLOB),
         CAST(json_remove(message.data, '$.summary.diffs') AS BLOB),
         message.id = (
             SELECT id FROM message WHERE session_id = :session AND json_extract(data, '$.role') = 'assistant'
@@ -72,8 +77,10 @@ class OpenCode(Adapter):
     def hooks_path(self, caller: Caller) -> Path:
         return self.folder(caller) / "plugins" / "memdesk.js"
 
-    def plans(self, caller: Caller, *, adding: bool) -> list[Plan]:
-        return [partial(self._plugin_step, caller, adding)]
+    def files(self, caller: Caller) -> list[ConfigFile]:
+        """The plugin also adds the MCP server, so none of the user's own files changes."""
+        path = self.hooks_path(caller)
+        return [ConfigFile("plugin", path, partial(self._plugin, path), lambda text: "" if is_ours(text) else text)]
 
     def installed_commands(self, caller: Caller) -> dict[str, list[str]]:
         found = _WIRING.search(config_files.read_file(self.hooks_path(caller)))
@@ -86,11 +93,6 @@ class OpenCode(Adapter):
         except OSError as error:
             yield "broken", f"{error}. Nothing is captured from it until a newer memdesk or OpenCode mends that."
 
-    def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
-        event = super().parse(name, payload, caller)
-        origin = self.origin(Path(event.transcript))
-        return replace(event, attended=not (origin and origin.scripted))
-
     def result(self, fields: Json) -> tuple[str, bool]:
         return string(fields.get("tool_response")), bool(fields.get("exit"))
 
@@ -101,10 +103,20 @@ class OpenCode(Adapter):
         return self.context(event, reason)
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
-        database = _database(caller)
+        return self.beside(_database(caller) / "any")
+
+    def beside(self, transcript: Path) -> Iterable[Path]:
+        database = transcript.parent
         with suppress(OSError):  # `doctor` reports it. The other agents' sessions are still read.
             return [database / id for (id,) in _query(database, "SELECT id FROM session WHERE parent_id IS NULL")]
         return []
+
+    def model_options(self, transcript: Path, env: Mapping[str, str]) -> dict[str, str] | None:
+        row = _first(transcript, "SELECT model FROM session WHERE id = :session")
+        match decode(string(row and row[0]).encode()):
+            case {"providerID": str(provider), "id": str(model)}:
+                return {"model": f"{provider}/{model}"}
+        return None
 
     def find_transcript(self, caller: Caller, session: str) -> str:
         return str(_database(caller) / session)
@@ -156,8 +168,11 @@ class OpenCode(Adapter):
         """Yield the turns of each part, and whether they are final. The reply that is being written is not."""
         origin = self.origin(transcript) or Origin("", "", 0)
         rows = _query(transcript.parent, _PARTS, session=transcript.name, start=start, number=number)
-        for id, created, data, info, is_last_reply in rows:
+        for _, created, position, data, info, is_last_reply in rows:
             part, message = decode(data), decode(info)
+            # A fork's copies get new ids, but keep their message's time. A pause must hold for them too.
+            said = string(part.get("text") if message.get("role") == "user" else part.get("callID"))
+            id = digest((created, position, said), 32)
             cwd = string(as_object(message.get("path")).get("cwd")) or origin.folder
             turns = [
                 replace(turn, uuid=f"{id}:{place}" if place else id, at=created / 1000, cwd=cwd)
@@ -180,22 +195,16 @@ class OpenCode(Adapter):
             text = text[1:-1].replace('\\"', '"')
         return [replace(turn, scripted=scripted) for turn in spoken("user", [text])]
 
-    def _plugin_step(self, caller: Caller, adding: bool) -> Step:
-        """The plugin also adds the MCP server, so none of the user's own files changes."""
-        path = self.hooks_path(caller)
-        if path.exists() and not self.detect(caller):
-            if adding:
-                raise MemdeskError(f"{path} is not memdesk's plugin. Rename it first; nothing was changed.")
-            return USERS_FILE.format(path)
+    def _plugin(self, path: Path, present: str) -> str:
+        if present and not is_ours(present):
+            raise MemdeskError(f"{path} is not memdesk's plugin. Rename it first; nothing was changed.")
         wiring = {
             "shell": config_files.shell_arguments("")[:-1],
             "hooks": self.commands(),
             "server": config_files.server_entry(self.name),
         }
-        text = _WIRING.sub(
-            lambda _: f"const WIRING = {json.dumps(wiring)};", (SHIPPED / "opencode.js").read_text("utf-8")
-        )
-        return config_files.text_step("plugin", path, text if adding else "", adding=adding)
+        template = (SHIPPED / "opencode.js").read_text("utf-8")
+        return _WIRING.sub(lambda _: f"const WIRING = {json.dumps(wiring)};", template)
 
 
 def _database(caller: Caller) -> Path:

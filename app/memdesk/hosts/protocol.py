@@ -1,12 +1,13 @@
 """What memdesk needs from a coding agent, in terms that are the same for all of them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from memdesk.config.caller import Caller
 from memdesk.model.conversation import ToolKind, Turn
@@ -79,7 +80,7 @@ class Host(Protocol):
     """As its makers write it."""
     events: Mapping[str, EventKind]
     """The events that memdesk has hooks for, by the host's names for them."""
-    context_limit: int
+    context_limit: int = 10_000
     """The most that one hook may inject, in UTF-16 units."""
     resumes_context: bool = True
     """A resumed session still has what its hooks injected earlier."""
@@ -111,9 +112,21 @@ class Host(Protocol):
 
         Before a command, a context holds the command back and is given as the reason.
         """
+        reply: dict[str, Any] = {"systemMessage": message} if message else {}
+        if context:
+            reply |= self.denial(event, context) if event.kind == "command" else self.context(event, context)
+        return json.dumps(reply) if reply else ""
+
+    def context(self, event: Event, text: str) -> dict[str, Any]:
+        return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+
+    def denial(self, event: Event, reason: str) -> dict[str, Any]:
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": event.name, **decision}}
 
     def find_in_context(self, transcript: Path, texts: Iterable[str]) -> set[str]:
         """Return those of the texts that the transcript holds after its last compaction."""
+        return set()  # Only a fork asks, which at worst is given a record again.
 
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         """List the transcripts on this machine. One in a database is no file, so only its host can tell about it."""
@@ -121,6 +134,13 @@ class Host(Protocol):
     def beside(self, transcript: Path) -> Iterable[Path]:
         """List the transcripts that this one may be a fork of."""
         return transcript.parent.glob(f"*{transcript.suffix}")
+
+    def model_options(self, transcript: Path, env: Mapping[str, str]) -> dict[str, str] | None:
+        """Return the `provider` and `model` that a headless call must name to reach the conversation's own vendor.
+
+        None means that a call could reach another vendor.
+        """
+        return {}
 
     def session_of(self, transcript: Path) -> str:
         return transcript.stem
@@ -177,7 +197,5 @@ class Host(Protocol):
 
     def skim(self, transcript: Path) -> tuple[list[Turn], bool]:
         """Read only the turns that a brief needs. Also says whether the middle of the transcript was left out."""
-
-    def open_tasks(self, turns: Sequence[Turn]) -> list[str]: ...
 
     def tool_kind(self, tool: str) -> ToolKind: ...

@@ -2,7 +2,7 @@
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import get_host
-from memdesk.hosts.claude_code.adapter import read_payload
+from memdesk.hosts.json_lines import decode
 from memdesk.hosts.protocol import Host
 
 
@@ -13,7 +13,7 @@ def sender(host: Host, payload: bytes, caller: Caller) -> Host | None:
     """
     if host.name != "claude" or not any(key in payload for key in (b'"conversation_id"', b'"timestamp"')):
         return host
-    fields = read_payload(payload)
+    fields = decode(payload)
     if "conversation_id" in fields:
         return get_host("cursor")
     if "timestamp" in fields and caller.env.get("COPILOT_CLI"):

@@ -10,11 +10,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from memdesk.credentials.keychain import load_secret
+from memdesk.hosts import get_host
 from memdesk.hosts.claude_code.mcp_config import servers_path
 from memdesk.hosts.claude_code.settings import read_settings, settings_path
 from memdesk.hosts.project_env import PROVIDER, rerouting_variable
 from memdesk.llm.claude import Claude
-from memdesk.llm.headless import COMMANDS, Headless, copilot_can_follow
+from memdesk.llm.headless import COMMANDS, Headless
 from memdesk.llm.openai import OpenAi
 from memdesk.llm.protocol import Json, Model
 from memdesk.model.activity import Session
@@ -56,18 +57,21 @@ def choose_model(workspace: Workspace, session: Session | None = None, *, any_ag
         return None
     if chosen == "openai":
         return _make_openai(workspace)
+    held_by = None
+    if session and session.host in _AGENTS:
+        held_by = get_host(session.host).model_options(Path(session.transcript), workspace.caller.env)
     automatic = [session.host] if session else []
     if any_agent or not session:
         automatic += _AGENTS
-    if session and session.host == "copilot" and not copilot_can_follow(session, workspace.caller.env):
-        automatic = [agent for agent in automatic if agent != "copilot"]
+    if session and held_by is None:
+        automatic = [agent for agent in automatic if agent != session.host]
     for agent in filter(_AGENTS.__contains__, automatic if chosen == "auto" else [chosen]):
         if _rerouted_by(workspace, agent):
             return None
         if program := _find_program(workspace, agent):
             if agent == "claude":
                 return _make_claude(workspace, program)
-            return _make_headless(workspace, agent, program, session if session and session.host == agent else None)
+            return _make_headless(workspace, agent, program, held_by if session and session.host == agent else None)
     if chosen == "claude":
         raise MemdeskError(
             f"The `claude` distiller cannot find {workspace.settings.claude_command}. Set `claude_command` to the "
@@ -110,7 +114,7 @@ def _find_program(workspace: Workspace, agent: str) -> str | None:
     return workspace.caller.which(str(workspace.caller.path(command)) if command.startswith("~") else command)
 
 
-def _make_headless(workspace: Workspace, agent: str, program: str, session: Session | None) -> Headless:
+def _make_headless(workspace: Workspace, agent: str, program: str, held_by: Mapping[str, str] | None) -> Headless:
     entries = (entry.partition("=") for entry in workspace.settings.agent_models)
     chosen = next((model.strip() for name, _, model in entries if name.strip() == agent), "")
     return Headless(
@@ -122,7 +126,7 @@ def _make_headless(workspace: Workspace, agent: str, program: str, session: Sess
         program=program,
         caller=workspace.caller,
         chosen=chosen,
-        session=session,
+        held_by=held_by or {},
         env=workspace.caller.env,
         timeout=workspace.settings.model_timeout_seconds,
     )

@@ -6,18 +6,17 @@ import shutil
 import tempfile
 import time
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import make_private_folder
+from memdesk.hosts.json_lines import decode
 from memdesk.llm.nested import LIMIT, LOGIN, OFFLINE, run_nested
 from memdesk.llm.protocol import CHARS_PER_TOKEN, Cause, Json, Model, ModelError, Request, Response, Usage, price_of
 from memdesk.llm.protocol import read_number as number
-from memdesk.model.activity import Session
 from memdesk.text.strings import one_line
 
 
@@ -99,8 +98,8 @@ class Headless(Model):
     caller: Caller
     chosen: str
     """The model that the user set for this client, if any."""
-    session: Session | None
-    """The conversation, if this client held it. Codex and OpenCode serve many vendors, so the call follows it."""
+    held_by: Mapping[str, str]
+    """The `provider` and `model` of the conversation. Codex and OpenCode serve many vendors, so the call follows it."""
 
     def ask(self, request: Request) -> Response:
         command = COMMANDS[self.distiller]
@@ -118,7 +117,7 @@ class Headless(Model):
             for path, content in (files | {"instructions.md": instructions}).items():
                 make_private_folder((folder / path).parent)
                 (folder / path).write_text(content, "utf-8")
-            arguments = [word.format(folder=folder) for word in command.arguments.split()] + self._options(folder)
+            arguments = [word.format(folder=folder) for word in command.arguments.split()] + self._options()
             env = {**self.env, **command.env, **self._scratch_home(folder / "home")}
             out, err = run_nested([self.program, *arguments], text, env, folder, self.timeout, command.trial)
         answer, tokens, failure = read_events(out)
@@ -161,50 +160,25 @@ class Headless(Model):
                 (scratch / path.name).symlink_to(path)
         return {variable: str(home)}
 
-    def _options(self, folder: Path) -> list[str]:
+    def _options(self) -> list[str]:
         """Return the options that depend on the user's configuration, or on the vendor that held the conversation."""
-        options, model, session = [], "", self.session
+        model = self.chosen or self.held_by.get("model")
+        options = [f"--model={model}"] if model else []
+        if provider := self.held_by.get("provider"):
+            options += ["-c", f"model_provider={json.dumps(provider)}"]
         if self.distiller == "codex":
             config = self.caller.path(self.env.get("CODEX_HOME") or "~/.codex") / "config.toml"
             with suppress(OSError, ValueError):  # Then Codex has no servers, or says what is wrong.
-                servers = tomllib.loads(config.read_text("utf-8")).get("mcp_servers", {})
-                options = ["-c", f"mcp_servers={{{','.join(f'{json.dumps(one)}.enabled=false' for one in servers)}}}"]
-            with suppress(OSError), open(session.transcript if session else "", "rb") as file:
-                for event in _json_lines(b"".join(islice(file, 40)).decode(errors="replace")):
-                    match event:
-                        case {"type": "session_meta", "payload": {"model_provider": str(provider)}}:
-                            options += ["-c", f"model_provider={json.dumps(provider)}"]
-                        case {"type": "turn_context", "payload": {"model": str(used)}}:
-                            model = used
-        elif self.distiller == "opencode" and session and not self.chosen and re.fullmatch(r"[\w-]+", session.id):
-            query = f"SELECT (model ->> 'providerID') || '/' || (model ->> 'id') FROM session WHERE id = '{session.id}'"
-            trial = COMMANDS["opencode"].trial
-            out, _ = run_nested([self.program, "db", "--pure", query], "", self.env, folder, self.timeout, trial)
-            model = "".join(out.splitlines()[1:2])  # The first line is the column's name.
-        return [*options, f"--model={self.chosen or model}"] if self.chosen or model else options
-
-
-def copilot_can_follow(session: Session, env: Mapping[str, str]) -> bool:
-    """Say whether a call is sure to reach the provider that held the conversation.
-
-    Copilot hides a provider of the user's own from its hooks, and a call without that variable would go to GitHub.
-    """
-    if env.get("COPILOT_PROVIDER_BASE_URL"):
-        return True
-    answered = False
-    with suppress(OSError), open(session.transcript, "rb") as file:
-        for line in file:
-            if b'"isByok":true' in line:
-                return False
-            answered = answered or b'"assistant.message"' in line
-    return answered
+                servers = tomllib.loads(config.read_text("utf-8-sig")).get("mcp_servers", {})
+                options += ["-c", f"mcp_servers={{{','.join(f'{json.dumps(one)}.enabled=false' for one in servers)}}}"]
+        return options
 
 
 def read_events(printed: str) -> tuple[str, Usage, str]:
     """Return the answer, the usage and the last error in the JSON lines that any of the clients prints."""
     answer, usage, failure = "", Usage(), ""
-    for event in _json_lines(printed):
-        match event:
+    for line in printed.encode().split(b"\n"):
+        match decode(line):
             case (
                 {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}
                 | {"type": "text", "part": {"text": str(text)}}
@@ -227,9 +201,3 @@ def read_events(printed: str) -> tuple[str, Usage, str]:
                     int(read), int(max(number(tokens, "output_tokens"), number(tokens, "total_tokens") - read))
                 )
     return answer, usage, failure
-
-
-def _json_lines(text: str) -> Iterator[object]:
-    for line in text.split("\n"):
-        with suppress(ValueError, RecursionError):
-            yield json.loads(line)

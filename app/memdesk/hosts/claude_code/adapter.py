@@ -1,6 +1,5 @@
 """Claude Code as a `Host`: its hooks' input and output. The other modules of this package do the rest."""
 
-import json
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from memdesk.config.caller import Caller
 from memdesk.hosts import turns
 from memdesk.hosts.claude_code import install, skimming, transcripts
 from memdesk.hosts.claude_code.settings import EVENTS
-from memdesk.hosts.json_lines import Json, as_object
+from memdesk.hosts.json_lines import Json, as_object, decode
 from memdesk.hosts.protocol import STARTS, Event, Host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
@@ -24,7 +23,6 @@ class ClaudeCode(Host):
     name = "claude"
     title = "Claude Code"
     events = EVENTS
-    context_limit = 10_000
 
     is_present = staticmethod(install.is_present)
     detect = staticmethod(install.is_installed)
@@ -39,10 +37,9 @@ class ClaudeCode(Host):
     find_in_context = staticmethod(transcripts.find_in_context)
     tool_kind = staticmethod(turns.tool_kind)
     skim = staticmethod(skimming.skim)
-    open_tasks = staticmethod(turns.open_tasks)
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
-        return self.read_event(name, read_payload(payload), caller)
+        return self.read_event(name, decode(payload), caller)
 
     def read_event(self, name: str, fields: Json, caller: Caller) -> Event:
         session = string(fields.get("session_id"))
@@ -66,29 +63,11 @@ class ClaudeCode(Host):
             calls=tuple(_read_call(as_object(call), cwd, failed=name == "PostToolUseFailure") for call in calls),
         )
 
-    def reply(self, event: Event, context: str, message: str) -> str:
-        reply: Json = {}
-        if message:
-            reply["systemMessage"] = message
-        if context and event.kind == "command":
-            decision = {"permissionDecision": "deny", "permissionDecisionReason": context}
-            reply["hookSpecificOutput"] = {"hookEventName": event.name, **decision}
-        elif context:
-            reply["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": context}
-        return json.dumps(reply) if reply else ""
-
     def transcripts(self, caller: Caller) -> Iterable[Path]:
         return caller.claude_dir.glob("projects/*/*.jsonl")
 
     def resume_command(self, session: str) -> list[str]:
         return ["claude", "--resume", session]
-
-
-def read_payload(payload: bytes) -> Json:
-    try:
-        return as_object(json.loads(payload))
-    except (ValueError, RecursionError):
-        return {}
 
 
 def _read_call(fields: Json, cwd: str, *, failed: bool) -> Turn:

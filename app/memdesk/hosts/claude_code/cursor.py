@@ -6,13 +6,11 @@ It is written from Cursor's documents. They give no format for its transcripts, 
 import json
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.hosts.claude_code.adapter import ClaudeCode, read_payload
-from memdesk.hosts.json_lines import as_object
+from memdesk.hosts.claude_code.adapter import ClaudeCode
+from memdesk.hosts.json_lines import as_object, decode
 from memdesk.hosts.protocol import Event
-from memdesk.model.conversation import Turn
 from memdesk.text.strings import string
 
 
@@ -21,7 +19,7 @@ class Cursor(ClaudeCode):
     title = "Cursor"
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:
-        fields = read_payload(payload)
+        fields = decode(payload)
         roots = fields.get("workspace_roots")
         root = string(roots[0]) if isinstance(roots, list) and roots else ""
         output, failed = string(fields.get("tool_output") or fields.get("error_message")), False
@@ -47,9 +45,3 @@ class Cursor(ClaudeCode):
         if context and event.kind == "command":
             return json.dumps({"permission": "deny", "user_message": context, "agent_message": context})
         return json.dumps({"additional_context": context}) if context else ""
-
-    def tail_turns(self, transcript: Path, size: int, end: int | None = None) -> list[Turn]:
-        return []
-
-    def resume_command(self, session: str) -> list[str]:
-        return ["cursor-agent", "--resume", session]

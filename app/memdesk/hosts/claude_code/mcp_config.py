@@ -8,7 +8,8 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import make_private_folder
-from memdesk.hosts.claude_code.settings import Json, read_settings, write_settings
+from memdesk.hosts.claude_code.settings import read_settings, write_settings
+from memdesk.hosts.json_lines import Json, as_object
 from memdesk.model.errors import MemdeskError
 
 NAME = "memdesk"
@@ -23,15 +24,17 @@ def servers_path(caller: Caller) -> Path:
 
 
 def read_servers(path: Path) -> Json:
-    """Read the whole file. A missing file counts as empty."""
-    config = read_settings(path)
+    return checked(read_settings(path), path)
+
+
+def checked(config: Json, path: Path) -> Json:
     if not isinstance(config.get("mcpServers", {}), dict):
         raise MemdeskError(f'"mcpServers" in {path} is not an object. Fix it first; nothing was changed.')
     return config
 
 
 def entry(config: Json) -> object:
-    return config.get("mcpServers", {}).get(NAME)
+    return as_object(config.get("mcpServers")).get(NAME)
 
 
 def is_ours(server: object) -> bool:

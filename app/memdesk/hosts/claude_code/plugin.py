@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from memdesk.config.caller import Caller
-from memdesk.hosts.claude_code.settings import Json, read_settings, settings_path
-from memdesk.hosts.json_lines import as_object
+from memdesk.hosts.claude_code.settings import read_settings, settings_path
+from memdesk.hosts.json_lines import Json, as_object
 from memdesk.model.errors import MemdeskError
 
 ID = "memdesk@memdesk"

@@ -11,14 +11,13 @@ from typing import Any
 
 import memdesk_hooks
 from memdesk.config.caller import Caller
-from memdesk.db.files import write_atomically
-from memdesk.hosts.install_steps import back_up
+from memdesk.hosts import jsonc
+from memdesk.hosts.install_steps import replace_file
+from memdesk.hosts.json_lines import Json, as_object
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
 
-Json = dict[str, Any]
-
-_OURS = re.compile(r"memdesk_hooks[/\\]launch\.py")
+_OURS = re.compile(r"memdesk_hooks[/\\]+launch\.py")
 _TIMEOUT = 5
 UNLESS_GUARDS = (
     'index="${MEMDESK_HOME:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/memdesk}/index"; '
@@ -73,7 +72,7 @@ def is_ours(command: str) -> bool:
 def read_settings(path: Path) -> Json:
     """Read a settings file. A missing file counts as empty."""
     try:
-        settings = json.loads(path.read_text("utf-8-sig").strip() or "{}")
+        settings = json.loads(path.read_text("utf-8-sig").strip() or "{}", parse_constant=str)
     except FileNotFoundError:
         return {}
     except ValueError as error:
@@ -88,7 +87,7 @@ def installed_commands(settings: Json, chosen: Callable[[str], bool] = is_ours) 
     """Return the hook commands that `chosen` accepts, by event. By default these are memdesk's own."""
     found = {
         event: [_command_line(hook) for block in blocks for hook in _hooks_in(block) if _is_chosen(hook, chosen)]
-        for event, blocks in settings.get("hooks", {}).items()
+        for event, blocks in as_object(settings.get("hooks")).items()
         if isinstance(blocks, list)
     }
     return {event: commands for event, commands in found.items() if commands}
@@ -131,13 +130,8 @@ def without_hooks(settings: Json, chosen: Callable[[str], bool] = is_ours) -> Js
 
 
 def write_settings(path: Path, settings: Json) -> Path | None:
-    """Write the settings, keeping the file's indentation and line ends. Returns the path of the backup."""
-    old = path.read_bytes() if path.exists() else b""
-    backup = back_up(path)
-    indent = re.search(rb"\n([ \t]+)\S", old)
-    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
-    write_atomically(path, text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode(errors="backslashreplace"))
-    return backup
+    """Write the settings, keeping the layout of what stays. Returns the path of the backup."""
+    return replace_file(path, jsonc.rewrite(path.read_bytes().decode() if path.exists() else "", settings))
 
 
 def _hook_entry(event: str) -> Json:
