@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -11,6 +12,7 @@ from memdesk.hosts import get_host
 from memdesk.model.conversation import without_rewound
 from memdesk.model.errors import MemdeskError
 from memdesk.model.session_ids import short_id
+from memdesk.state import sessions
 from memdesk_hooks.fallback import spool_failure
 from tests.support.other_transcripts import PROMPT, SESSIONS, write_transcript
 
@@ -126,6 +128,64 @@ def test_a_turn_during_a_pause_is_never_captured(user, name):
     user.run("resume")
 
     assert user.json("backfill").get("proposed", 0) == 0
+
+
+def fork(name, path):
+    """Copy the session as the real client does. Codex's fork holds no copy."""
+    if name == "opencode":
+        execute(
+            path, "INSERT INTO session SELECT 'ses_fork', NULL, directory, NULL, 1, time_updated, model FROM session"
+        )
+        execute(path, "INSERT INTO message SELECT id || 'f', 'ses_fork', time_created, data FROM message")
+        execute(path, "INSERT INTO part SELECT id || 'f', message_id || 'f', 'ses_fork', 2, data FROM part")
+    elif name == "copilot":
+        shutil.copytree(path.parent, path.parent.with_name("ses_fork"))
+    else:
+        path.with_name("session-fork.jsonl").write_text(path.read_text().replace(SESSIONS[name], "ses_fork"))
+
+
+@pytest.mark.parametrize("name", ["gemini", "opencode", "copilot"])
+@pytest.mark.parametrize("reading", [("distill", "ses_fork"), ("index",)])
+def test_a_pause_holds_in_a_fork_even_when_no_capture_has_run_since(user, name, reading):
+    path = write_transcript(user, name, LESSON)
+    user.set(history=True, capture="off")
+    hook(user, name, "prompt", path, prompt=LESSON)
+    user.set(capture=None)
+    fork(name, path)
+    [copy] = set(get_host(name).transcripts(user.caller())) - {path}
+    hook(user, name, "session_start", copy, session_id="ses_fork")
+
+    user.run(*reading)
+
+    assert sessions.get(user.queue, "ses_fork") and LESSON in read_all(get_host(name), copy)[0].text
+    assert (user.pending(), user.json("history", "wombat")) == ([], [])
+
+
+@each_agent
+@pytest.mark.parametrize(("folder", "kept"), [(None, 0), ("app", 0), ("other", 1)])
+def test_a_pause_holds_in_an_agent_that_ran_no_hook(user, name, folder, kept):
+    user.set(history=True)
+    words, cwd = ["--here"] * bool(folder), user.new_repo("other").with_name(folder or "app")
+    began = get_host(name).origin(write_transcript(user, name, LESSON)).started_at
+    user.ahead = began - 60 - time.time()
+    user.run("pause", *words, cwd=cwd)
+    user.ahead += 3600
+    user.run("resume", *words, cwd=cwd)
+    user.run("backfill")
+    user.run("index")
+
+    assert (len(user.pending()), len(user.json("history", "wombat"))) == (kept, kept)
+
+
+def test_a_pause_that_a_setting_ended_does_not_join_the_next_one(user):
+    user.ahead = get_host("codex").origin(write_transcript(user, "codex", LESSON)).started_at - 60 - time.time()
+    user.run("pause")
+    user.run("config", "set", "capture", "true")
+    user.ahead += 3600
+    user.run("pause")
+    user.run("resume")
+
+    assert user.json("backfill")["proposed"] == 1
 
 
 @each_agent
