@@ -1,4 +1,4 @@
-"""Many sessions, two consoles and the command line at once, while the service and workers are killed at random.
+"""Sessions of every agent, two consoles and the command line at once, while the service and workers are killed.
 
 `python -m benchmarks.soak` is the short form, which CI runs. `python -m benchmarks.speed soak` adds times and memory.
 """
@@ -16,9 +16,14 @@ from contextlib import closing, contextmanager, suppress
 from itertools import count, cycle
 from pathlib import Path
 
+from memdesk.api.client import Client
+from memdesk.api.tidy import ListItems
 from memdesk.config.settings import Settings
+from memdesk.hosts import HOST_NAMES
+from memdesk.model.errors import MemdeskError
 from memdesk.search.embeddings import fetch_model, model_folder
 from tests.support.conversation import Conversation
+from tests.support.other_conversation import OtherConversation
 from tests.support.user import MEMDESK, User, eventually
 
 RULES = {
@@ -37,12 +42,12 @@ class Soak:
     def __init__(self, user, sessions):
         self.user, self.sessions = user, sessions
         self.repos, self.hook_seconds, self.proposed, self.stored = [], [], [], []
-        self.kills = Counter()
+        self.kills, self.upkeep = Counter(), Counter()
         self._numbers = count()
 
     def __enter__(self):
-        self.user.set(idle_exit_seconds=5)
-        self.user.run("init")
+        self.user.set(idle_exit_seconds=5, history=True)
+        self.user.run("init", *(f"--agent={name}" for name in HOST_NAMES))
         self.user.spawn("propose", "A first lesson.")
         for name in CONSOLES:
             self._tmux("new-session", "-d", "-s", name, "-x", "120", "-y", "30", MEMDESK)
@@ -60,9 +65,10 @@ class Soak:
             late = time.monotonic() - until
             return late < 0 or (killing and len(self.kills) < 2 and late < 120)
 
-        with ThreadPoolExecutor(self.sessions + 3) as pool:
+        with ThreadPoolExecutor(self.sessions + 4) as pool:
             parts = [pool.submit(self._converse, number, going) for number in range(self.sessions)]
-            parts += [pool.submit(part, going) for part in (self._review, self._press_keys, *[self._kill] * killing)]
+            others = (self._review, self._keep_up, self._press_keys, *[self._kill] * killing)
+            parts += [pool.submit(part, going) for part in others]
         for part in parts:
             part.result()
 
@@ -84,14 +90,17 @@ class Soak:
         }
 
     def mistakes(self):
-        """Each lesson that is not there exactly once, with its count. No `distill` helps: the next sweep must do."""
+        """Each lesson or turn of history that is not there exactly once, with its count. Only a sweep helps capture."""
         user, counts = self.user, {}
         user.ahead += 3600
         user.conversation()
         user.finish_jobs()
+        user.run("index")
         for repo in self.repos:
             lessons = [one["body"] for one in user.json("pending", cwd=repo) + user.json("list", cwd=repo)]
             counts |= {f"{repo.name}: {word}": sum(word in body for body in lessons) for word in RULES}
+            turns = [one["text"] for one in user.json("history", " ".join(RULES), cwd=repo)]
+            counts |= {f"{repo.name}, in history: {word}": turns.count(text) for word, text in RULES.items()}
         records = Counter(one["body"] for one in user.json("list"))
         everything = records + Counter(one["body"] for one in user.json("pending"))
         counts |= {text: everything[text] for text in {*everything, *self.proposed}}
@@ -100,7 +109,7 @@ class Soak:
 
     def _converse(self, number, going):
         """Each session has a project of its own, so that none makes up for another's loss. It checks exit statuses."""
-        chance = random.Random(number)
+        chance, host = random.Random(number), HOST_NAMES[number % len(HOST_NAMES)]
         env = {} if number % WITHOUT_THE_SERVICE else {"MEMDESK_SERVICE": "off"}
 
         def timed(step, *arguments, **options):
@@ -111,8 +120,11 @@ class Soak:
             return result
 
         while True:
-            self.repos.append(repo := self.user.new_repo(f"project-{next(self._numbers)}"))
-            session = timed(self.user.conversation, repo, wired=True, **env)
+            self.repos.append(repo := self.user.new_repo(f"{host}-{next(self._numbers)}"))
+            if host == "claude":
+                session = timed(self.user.conversation, repo, wired=True, **env)
+            else:
+                session = timed(OtherConversation, host, self.user.env | env, repo)
             for prompt in (*RULES.values(), f"what does handler {next(self._numbers)} return?"):
                 timed(session.ask, prompt)
                 timed(session.tool, "Read", {"file_path": str(repo / "a.py")}, "pass")
@@ -132,6 +144,15 @@ class Soak:
                 if self.user.spawn("dispose", "typed", verdict, check=False, MEMDESK_SERVICE=service).status == 0:
                     self.stored.append(text)
             time.sleep(0.2)
+
+    def _keep_up(self, going):
+        """Search the history that jobs are adding to, and start the tidy job as the console does."""
+        while going():
+            self.upkeep["history"] += self.user.spawn("history", "pnpm", "--all", check=False).status == 0
+            with suppress(MemdeskError):
+                Client(self.user.caller()).call(ListItems(limit=50))
+                self.upkeep["tidy"] += 1
+            time.sleep(2)
 
     def _press_keys(self, going):
         """Both consoles store whatever they are looking at."""
@@ -174,7 +195,9 @@ def main():
             soak.run(15)
             assert all("Review" in soak.screen(name) for name in CONSOLES), "A console has ended."
         eventually(lambda: not any(soak.processes().values()), 120)
-        assert set(soak.kills) == {"service", "worker"} and soak.stored, "The soak did too little."
+        assert set(soak.kills) == {"service", "worker"} and soak.stored and len(+soak.upkeep) == 2, (
+            "Too little was done."
+        )
         mistakes = soak.mistakes()
         assert not mistakes, mistakes
     print(f"Nothing was lost or doubled in {len(soak.hook_seconds)} hooks and {soak.kills.total()} kills.")
