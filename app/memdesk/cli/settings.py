@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -181,20 +181,20 @@ def _is_list(key: str) -> bool:
 
 
 def _pause_or_resume(cli: Invocation, part: str | None, here: bool, *, on: bool) -> None:
-    from memdesk.history.erasing import note_pause  # Slow to import, and the other settings do without it.
+    from memdesk.capture.pauses import switching  # Slow to import.
 
-    caller, before = cli.caller, saved_settings(cli.caller)
+    caller = cli.caller
     main = checkout_of(caller, caller.cwd.resolve()).main
     for name in [part] if part else ["capture", "recall"]:
-        if here:
-            key = f"no_{name}_folders"
-            others = [one for one in saved_settings(caller).get(key, ()) if caller.path(one).resolve() != main]
-            folders = others if on else [*others, str(main)]
-            _save(cli, key, folders or None, agent_may=not on)
-        else:
-            _save(cli, name, None if on else False, agent_may=not on)
-        if name == "capture" and saved_settings(caller) != before:
-            note_pause(cli.client.runtime, cli.workspace, here=here, paused=not on)
+        noting = switching(cli.client.runtime, cli.client.workspace(), main if here else None, on=on)
+        with noting if name == "capture" else nullcontext():
+            if here:
+                key = f"no_{name}_folders"
+                others = [one for one in saved_settings(caller).get(key, ()) if caller.path(one).resolve() != main]
+                folders = others if on else [*others, str(main)]
+                _save(cli, key, folders or None, agent_may=not on)
+            else:
+                _save(cli, name, None if on else False, agent_may=not on)
         cli.say(f"{name.capitalize()} is {_describe_pause(cli, name, main, here, on)}")
 
 

@@ -60,16 +60,6 @@ def erase_sources(runtime: Runtime, workspace: Workspace, records: Sequence[Reco
         _erase_turns(runtime, [id for id, _, _ in found])
 
 
-def note_pause(runtime: Runtime, workspace: Workspace, *, here: bool, paused: bool) -> None:
-    """Note that a pause begins or ends, and keep its time out. No hook tells of it in an agent that is not wired."""
-    main = str(workspace.main) if here else ""
-    name = f"paused since {index.hashed(main)}"
-    if not paused and (since := key_values.get(runtime.queue, name, 0)):
-        keys = sorted(workspace.project.keys) if here and not workspace.rule.off else []
-        origins.add_erasure(runtime.queue, origins.Erasure("", keys, main, since, runtime.now()))
-    key_values.put(runtime.queue, name, runtime.now() if paused else 0)
-
-
 def _erase_turns(runtime: Runtime, ids: list[int]) -> None:
     with index.writing(runtime) as db:
         db.execute(f"INSERT OR IGNORE INTO erased SELECT line FROM all_turns WHERE id {IN_LIST}", [str(ids)])
