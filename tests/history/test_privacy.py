@@ -1,5 +1,6 @@
 """What never enters the index, and what leaves it for good."""
 
+import os
 import random
 
 import pytest
@@ -179,6 +180,7 @@ def test_a_pause_that_no_hook_saw_is_left_out(user, said, found, here):
     session = said()
     for text, then in (("before okapi", "pause"), ("paused okapi", "pause"), ("still paused okapi", "resume")):
         session.write("user", text)
+        os.utime(session.transcript, (user.runtime.now(),) * 2)
         user.ahead += 60
         user.run(then, *here)
         user.ahead += 60

@@ -13,7 +13,7 @@ from memdesk.credentials.vectros import find_key
 from memdesk.history.notice import TOLD, notice
 from memdesk.hosts import HOST_NAMES, get_host
 from memdesk.hosts.project_env import without_project_env
-from memdesk.llm.backends import check_distiller
+from memdesk.llm.backends import check_distiller, describe_distiller
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.processes import stop_service
 from memdesk.setup import agents, stores
@@ -142,6 +142,7 @@ def init_command(
         fetch_model(cli)
         try:
             check_distiller(cli.workspace)
+            cli.say(f"Lessons are found by {describe_distiller(cli.workspace)}")
         except MemdeskError as error:
             cli.warn(str(error))
         session = f"{hosts[0].title} session" if len(hosts) == 1 else "session in any of these agents"

@@ -12,7 +12,7 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Filters
 from memdesk.model.records import Record
 from memdesk.runtime.runtime import Runtime
-from memdesk.state import key_values, origins
+from memdesk.state import origins
 from memdesk.workspace import Workspace
 
 _MIN_QUOTE = 12

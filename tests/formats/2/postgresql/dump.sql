@@ -176,15 +176,15 @@ ALTER TABLE public.memdesk_versions OWNER TO memdesk_admin;
 
 
 COPY public.memdesk_clock (birth, "position") FROM stdin;
-526b7b4c3a81	6
+e51604a4caf9	6
 \.
 
 
 
 COPY public.memdesk_feed (id, "position", reader) FROM stdin;
-m9bcbaf410a6d	4	ann
-m121bc1095f5f	5	ann
-m4e25be83709c	6	ann
+m1c8d3a519b11	4	ann
+mf8124fc4c0b4	5	ann
+m7a7bb8e67888	6	ann
 \.
 
 
@@ -196,17 +196,17 @@ store	2
 
 
 COPY public.memdesk_records (id, title, body, kind, tags, files, links, cues, project, visibility, pinned, author, agent, workflow, session, origin, status, superseded_by, version, created_at, updated_at, commands, errors, guard, owner) FROM stdin;
-m9bcbaf410a6d	部署前必须先运行数据库迁移	部署前必须先运行数据库迁移	constraint	[]	[]	[]	[]	\N	private	t	ann	\N	\N	\N	typed by a person	active	\N	1	1799090557.768	1799090557.768	[]	[]	f	ann
-m121bc1095f5f	Deploy from main, no longer master	Deploy from main, no longer master.	fact	[]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	bf428e1d-f221-55de-a77f-a61755a4d727	person, c3 of session bf428e1d	active	\N	1	1799090557.851	1799090557.851	["./deploy.sh"]	["not on master"]	t	ann
-m4e25be83709c	Deploy from master	Deploy from master, after the checks.	fact	["deploy"]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	\N	typed by a person	superseded	m121bc1095f5f	4	1799090557.719	1799090557.855	["./deploy.sh"]	["not on master"]	t	ann
+m1c8d3a519b11	部署前必须先运行数据库迁移	部署前必须先运行数据库迁移	constraint	[]	[]	[]	[]	\N	private	t	ann	\N	\N	\N	typed by a person	active	\N	1	1799093132.092	1799093132.092	[]	[]	f	ann
+mf8124fc4c0b4	Deploy from main, no longer master	Deploy from main, no longer master.	fact	[]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	bf428e1d-f221-55de-a77f-a61755a4d727	person, c3 of session bf428e1d	active	\N	1	1799093132.186	1799093132.186	["./deploy.sh"]	["not on master"]	t	ann
+m7a7bb8e67888	Deploy from master	Deploy from master, after the checks.	fact	["deploy"]	["deploy.sh"]	[]	["ship it"]	example.com/acme/shop	private	f	ann	\N	\N	\N	typed by a person	superseded	mf8124fc4c0b4	4	1799093132.032	1799093132.191	["./deploy.sh"]	["not on master"]	t	ann
 \.
 
 
 
 COPY public.memdesk_versions (id, version, record) FROM stdin;
-m4e25be83709c	1	{"id": "m4e25be83709c", "body": "Deploy from master.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 1, "commands": [], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.719, "visibility": "private", "superseded_by": null}
-m4e25be83709c	2	{"id": "m4e25be83709c", "body": "Deploy from master, after the checks.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 2, "commands": [], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.748, "visibility": "private", "superseded_by": null}
-m4e25be83709c	3	{"id": "m4e25be83709c", "body": "Deploy from master, after the checks.", "cues": ["ship it"], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": true, "links": [], "title": "Deploy from master", "author": "ann", "errors": ["not on master"], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 3, "commands": ["./deploy.sh"], "workflow": null, "created_at": 1799090557.719, "updated_at": 1799090557.761, "visibility": "private", "superseded_by": null}
+m7a7bb8e67888	1	{"id": "m7a7bb8e67888", "body": "Deploy from master.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 1, "commands": [], "workflow": null, "created_at": 1799093132.032, "updated_at": 1799093132.032, "visibility": "private", "superseded_by": null}
+m7a7bb8e67888	2	{"id": "m7a7bb8e67888", "body": "Deploy from master, after the checks.", "cues": [], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": false, "links": [], "title": "Deploy from master", "author": "ann", "errors": [], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 2, "commands": [], "workflow": null, "created_at": 1799093132.032, "updated_at": 1799093132.067, "visibility": "private", "superseded_by": null}
+m7a7bb8e67888	3	{"id": "m7a7bb8e67888", "body": "Deploy from master, after the checks.", "cues": ["ship it"], "kind": "fact", "tags": ["deploy"], "agent": null, "files": ["deploy.sh"], "guard": true, "links": [], "title": "Deploy from master", "author": "ann", "errors": ["not on master"], "origin": "typed by a person", "pinned": false, "status": "active", "project": "example.com/acme/shop", "session": null, "version": 3, "commands": ["./deploy.sh"], "workflow": null, "created_at": 1799093132.032, "updated_at": 1799093132.084, "visibility": "private", "superseded_by": null}
 \.
 
 
