@@ -7,8 +7,11 @@ import pytest
 from memdesk.api import worth
 from memdesk.api.client import Client
 from memdesk.api.requests import decode, encode
+from memdesk.console import worth as console_worth
+from memdesk.model.history import LABEL
 from memdesk.model.worth import Worth
 from tests.console.driving import change, console
+from tests.support.stand_in import lesson
 
 LOCKED = "Error: the migration lock is held by another process"
 
@@ -62,6 +65,30 @@ def test_a_failure_is_counted_before_and_since_out_of_all_sessions(user, seed):
     assert user.json("report")["worth"]["failures"] == [figure]
     assert figure["summary"] in user.run("show", record.id).out
     assert LOCKED in user.run("history", "--show", figure["moments"][0]["turn"]).out
+    assert LABEL in user.run("report", "--worth").out
+
+
+def test_before_ends_when_a_candidate_is_stored_and_not_when_it_was_proposed(user):
+    candidate = user.propose("Run make unlock first.", errors=("migration lock",))
+    played(user, "migrate", "make migrate", error=LOCKED)
+    user.ahead += 100
+    user.run("dispose", candidate.session, f"c{candidate.number}=stored")
+    played(user, "migrate", "make migrate", "make migrate", error=LOCKED)
+    [figure] = user.json("report")["worth"]["failures"]
+    assert numbers(figure, "before", "since", "sessions_before", "sessions_since") == [1, 2, 1, 1]
+
+
+def test_forks_resumed_sessions_and_calls_that_never_ran_add_no_failure(user):
+    record = stored(user, "Unlock first.", commands=("make migrate",))
+    parent = played(user, "migrate", "make migrate", error=LOCKED)
+    fork, lines = user.conversation(), parent.transcript.read_text()
+    fork.transcript.write_text(lines.replace(parent.id, fork.id))
+    fork.ask("something else")
+    run(fork, "make migrate", "The user doesn't want to proceed with this tool use. The tool use was rejected.")
+    run(fork, "make migrate", "<tool_use_error>Cancelled: parallel tool call errored</tool_use_error>")
+    parent.transcript.write_text(lines * 2)
+    [figure] = user.json("show", record.id)["worth"]["failures"]
+    assert numbers(figure, "since", "sessions_met_since", "sessions_since") == [1, 1, 2]
 
 
 def test_a_guard_says_what_the_agent_did_next_and_is_no_failure(user):
@@ -78,6 +105,27 @@ def test_a_guard_says_what_the_agent_did_next_and_is_no_failure(user):
     assert numbers(found["guards"][0], *outcomes) == [4, 1, 1, 1, 1]
     assert found["failures"][0]["since"] == 0
     assert user.json("report", "--worth", MEMDESK_HISTORY="false")["guards"][0]["not_in_history"] == 4
+
+
+def test_a_command_held_back_in_a_subagent_has_no_outcome(user):
+    record = stored(user, "Never force a push.", commands=("git push --force",), guard=True)
+    session = played(user, "ship it")
+    session.fire("PreToolUse", tool_name="Bash", tool_input={"command": "git push --force"}, agent_id="helper")
+    run(session, "git status")
+    assert numbers(user.json("show", record.id)["worth"]["guards"][0], "held", "not_in_history") == [1, 1]
+
+
+@pytest.mark.parametrize("verdict", [None, "ignored", "stored:{}"])
+def test_a_correction_counts_only_after_the_record_was_given_and_even_once_settled(user, model, play_session, verdict):
+    rule, task = "Always use pnpm in this repo, never npm.", "Add lodash with pnpm or npm in this repo"
+    record = user.store(rule)
+    model.finds(lesson(rule, correction=True))
+    for first in ("hi", task, task, "hi"):
+        play_session(first, rule)
+        for one in user.pending() if verdict else ():
+            user.run("dispose", one.session, f"c{one.number}={verdict.format(record.id)}")
+    [figure] = user.json("show", record.id)["worth"]["corrections"]
+    assert numbers(figure, "sessions_repeated", "sessions_given") == [2, 4]
 
 
 def test_repeated_corrections_and_tokens_say_what_they_are_out_of(user):
@@ -109,6 +157,29 @@ def test_what_recurs_is_listed_until_it_has_a_record(user):
     stored(user, "Always bump the version before pushing a branch.")
     found = user.json("report", "--worth")
     assert found["recurring_failures"] == found["recurring_instructions"] == []
+
+
+def test_an_order_with_one_word_more_is_the_same_order(user):
+    played(user, "Ensure the openapi docs are updated.")
+    played(user, "ensure docs updated")
+    assert [one["sessions_met"] for one in user.json("report", "--worth")["recurring_instructions"]] == [2]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "listed"),
+    [
+        ("npm start", "Error: DATABASE_URL is not set\n    at load (/app/config.js:12:9)", "DATABASE_URL"),
+        ("pytest", "===== FAILURES =====\nE   OperationalError: connection refused\n1 failed", "refused"),
+        ("docker ps", "Cannot connect to the Docker daemon. Is it running?", "daemon"),
+        ("pytest", "======== FAILURES ========\nE   KeyError: 3", None),
+        ("ls gone", "ls: cannot access 'gone': No such file or directory", None),
+    ],
+)
+def test_a_failure_of_the_setup_recurs_and_an_everyday_one_does_not(user, command, output, listed):
+    for _ in range(2):
+        played(user, "go on", command, error=f"Exit code 1\n{output}")
+    found = user.json("report", "--worth")["recurring_failures"]
+    assert [listed in one["title"] for one in found] == [True] * bool(listed)
 
 
 def test_a_replay_gives_what_the_hooks_gave_and_records_nothing(user):
@@ -144,10 +215,17 @@ def test_an_agent_gets_no_text_of_other_projects_or_local_folders(user):
     private.mkdir()
     user.run("config", "set", "local_folders", str(private))
     record = stored(user, "Unlock first.", errors=("migration lock",), project=None)
+    elsewhere = played(user, "migrate", "zebra migrate", error=LOCKED, cwd=other).id
     for cwd in (other, other, private, private):
         session = played(user, "Use the zebra cluster.", "zebra migrate", error=LOCKED, cwd=cwd)
-    assert "zebra" in user.run("report", "--worth", "--all").out
-    for words in (["report", "--all"], ["show", record.id], ["try", "--last", 9], ["try", "--session", session.id]):
+    assert "other: Use the zebra cluster" in user.run("report", "--worth", "--all").out
+    assert "Unlock first" in user.run("try", "--session", elsewhere).out
+    for words in (
+        ["report", "--all"],
+        ["show", record.id],
+        ["try", "--last", 9],
+        *(["try", "--session", id] for id in (session.id, elsewhere)),
+    ):
         done = user.run(*words, "--json", check=False, CLAUDECODE="1")
         assert "zebra" not in done.out + done.err
 
@@ -161,15 +239,29 @@ def test_a_candidate_without_triggers_is_tried_by_the_search(user):
     assert decode(encode(found), Worth) == found
 
 
+def test_a_candidate_applies_where_the_replay_gives_it_once_stored(user):
+    for command in ("make migrate", "make docs", "cat db/schema.sql", "make migrate"):
+        played(user, "go on", command)
+    candidate = user.propose("`make migrate` needs the VPN, and rewrites db/schema.sql.")
+    [tried] = call(user, worth.TryCandidate(candidate)).figures
+    user.run("dispose", candidate.session, f"c{candidate.number}=stored")
+    replayed = user.json("try", "--last", 40)["replay"][0]["moments"]
+    assert [one.turn for one in tried.moments] == [one["turn"] for one in replayed] != []
+
+
+async def test_a_row_that_the_cursor_has_left_is_not_tried(user):
+    assert await console_worth.fetch_at_rest(None, worth.RecordWorth("m1"), lambda: False) is None
+
+
 async def test_review_warns_of_a_wide_trigger_and_follows_edits(user):
     for command in ("git status", "git diff", "git push", "make"):
         played(user, "go on", command)
     candidate = user.propose("Pushes need a signed tag.", commands=("git",))
     async with console(user) as driver:
-        await driver.sees("in 3 of your last 4 sessions", 'command "git" may be too wide')
+        await driver.sees('command "git" may be too wide: it matches 3 of 4')
         change(user, candidate, draft=replace(candidate.draft, commands=("git push",)))
+        await driver.stops_seeing("too wide")
         await driver.sees("in 1 of your last 4 sessions")
-        assert "too wide" not in driver.screen
         await driver.press("H", "enter")
         await driver.sees("unreviewed", "git push")
 

@@ -25,7 +25,7 @@ class Replay(Request[Worth]):
 
 
 class TryCandidate(Request[Worth]):
-    """Find the last sessions in which the candidate's triggers would have matched."""
+    """Find the last sessions in which the candidate would have been given."""
 
     candidate: Candidate
 

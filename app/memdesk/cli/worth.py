@@ -17,14 +17,13 @@ def print_worth(cli: Invocation, found: Worth, *, limit: int | None = None, mome
             cli.say(f"  {one_line(figure.title)}{f'  ({one_line(figure.record)})' if figure.record else ''}")
             cli.say(f"    {figure.summary}")
             for one in figure.moments if moments else ():
-                session, _, number = one.turn.rpartition(":")
-                turn = f"{session[:13]}:{number}" if one.turn else one.session[:13]
+                turn = one.session[:13] + one.turn.removeprefix(one.session)
                 when = f"{datetime.fromtimestamp(one.at, zone):%Y-%m-%d %H:%M}"
                 cells = (when, f"{turn:<17}", f"{one.label:<7}", one.record, one_line(one.text, 160))
-                cli.say("      " + "  ".join(filter(None, cells)).replace("\n", " "), dim=True)
+                cli.say("      " + "  ".join(filter(None, cells)), dim=True)
         if limit and len(figures) > limit:
             cli.say(f"  and {len(figures) - limit:,} more", dim=True)
-    for note in found.notes:
+    for note in filter(None, (*found.notes, found.notice)):
         cli.say(note, dim=True)
-    if moments and any(figure.moments for figure in found.figures):
+    if moments and found.notice:
         cli.say("\nRead around one: memdesk history --show SESSION:TURN", dim=True)

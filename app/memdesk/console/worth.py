@@ -1,13 +1,13 @@
 """Figures about whether memdesk helps, and the sessions behind each."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
 from memdesk.api import worth as requests
-from memdesk.api.history import ProposePassage
 from memdesk.api.requests import Request
 from memdesk.console.bindings import key
 from memdesk.console.conversation import Conversation, propose
@@ -19,6 +19,15 @@ from memdesk.console.widgets.text_pane import Block, TextPane, para
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
 from memdesk.model.worth import HEADINGS, Figure, Moment, Worth
+
+REST_SECONDS = 0.3
+_SHORT = {
+    "tokens": "{median:,} + {index:,} against {every_record:,}",
+    "failures": "{sessions_met_before} of {sessions_before} before, {sessions_met_since} of {sessions_since} since",
+    "guards": "held {held}",
+    "corrections": "{sessions_repeated} of {sessions_given} sessions",
+    "replay": "{records} given, {tokens:,} tokens",
+} | dict.fromkeys(("recurring_failures", "recurring_instructions"), "{sessions_met} of {sessions} sessions")
 
 
 class _Row(NamedTuple):
@@ -32,7 +41,7 @@ class Figures(Dialog):
 
     BINDINGS = [
         key("enter", "view", "open", "List the sessions behind a figure, or read one", show=True),
-        key("p", "propose", "propose", "Make a candidate of what has no record, or of the turn", show=True),
+        key("p", "propose", "propose", "Make a candidate of what has no record", show=True),
         key("escape,q,ctrl+c", "close", "close", "Close", show=True),
     ]
 
@@ -70,19 +79,13 @@ class Figures(Dialog):
         if (row := self.list.current) and row.figure.lesson:
             self.action_close()
             propose(self._backend, requests.ProposeRecurring(row.figure))
-        elif row and row.moment and row.moment.turn:
-            self.action_close()
-            propose(self._backend, ProposePassage(row.moment.turn))
         else:
-            self._backend.say("p takes something that has no record, or a turn of a session.", "note")
+            self._backend.say("p takes something that has no record. In a session, it takes a turn.", "note")
 
     def _rows(self, found: Worth) -> Iterator[_Row | Heading]:
         for topic, figures in found.by_topic().items():
-            if self._behind:
-                rows = [_Row(id(one), figure, one) for figure in figures for one in figure.moments]
-            else:
-                rows = [_Row(id(figure), figure) for figure in figures]
-            if rows:
+            moments = [_Row(id(one), figure, one) for figure in figures for one in figure.moments]
+            if rows := moments if self._behind else [_Row(id(figure), figure) for figure in figures]:
                 yield Heading(HEADINGS[topic])
                 yield from rows
 
@@ -91,6 +94,12 @@ class Figures(Dialog):
             text = row.moment.text if row.moment else row.figure.title
             lines = [para(row.figure.summary), para((text, MUTED)), *(para((note, WARN)) for note in self._notes)]
             self.detail.show(row.id, styled(), [para(("─" * 20, FAINT)), *lines])
+
+
+async def fetch_at_rest(backend: Backend, request: Request[Worth], is_shown: Callable[[], bool]) -> Worth | None:
+    """Wait first, so that a cursor that only passes a row puts no work on the service, where prompts are answered."""
+    await asyncio.sleep(REST_SECONDS)
+    return await fetch(backend, request) if is_shown() else None
 
 
 async def fetch(backend: Backend, request: Request[Worth]) -> Worth:
@@ -111,20 +120,6 @@ def blocks(found: Worth) -> Iterator[Block]:
 
 def _draw(row: _Row, width: int) -> Content:
     if one := row.moment:
-        when = format_time(one.at, "%Y-%m-%d %H:%M")
-        return styled(
-            (f"{when}  ", MUTED), line(one.session[:8], ACCENT), "  ", line(one.label, "bold"), "  ", line(one.text)
-        )
-    return justify(width, line(row.figure.title), line(_in_short(row.figure), MUTED))
-
-
-def _in_short(figure: Figure) -> str:
-    forms = {
-        "every_record": "{median:,} + {index:,} against {every_record:,}",
-        "before": "{sessions_met_before} of {sessions_before} before, {sessions_met_since} of {sessions_since} since",
-        "held": "held {held}",
-        "sessions_repeated": "{sessions_repeated} of {sessions_given} sessions",
-        "sessions_met": "{sessions_met} of {sessions} sessions",
-        "tokens": "{records} given, {tokens:,} tokens",
-    }
-    return next(form for name, form in forms.items() if name in figure.numbers).format_map(figure.numbers)
+        when = (format_time(one.at, "%Y-%m-%d %H:%M  "), MUTED)
+        return styled(when, line(one.session[:8], ACCENT), "  ", line(one.label, "bold"), "  ", line(one.text))
+    return justify(width, line(row.figure.title), line(_SHORT[row.figure.topic].format_map(row.figure.numbers), MUTED))

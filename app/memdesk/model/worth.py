@@ -1,16 +1,13 @@
 """Figures about whether memdesk helps, each with the moments that it counts."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from memdesk.model.conversation import Lesson
+from memdesk.model.history import LABEL
 from memdesk.model.records import format_iso
 
-Topic = Literal[
-    "tokens", "guards", "corrections", "failures", "recurring_failures", "recurring_instructions", "servings", "replay"
-]
-
-HEADINGS: dict[Topic, str] = {
+HEADINGS = {
     "tokens": "Tokens given, against loading every record",
     "guards": "Guards that held a command back",
     "corrections": "Corrections repeated after the lesson was given",
@@ -20,8 +17,6 @@ HEADINGS: dict[Topic, str] = {
     "servings": "Given to the agent",
     "replay": "Replay against today's store",
 }
-LAST_SESSIONS = 40
-NOTHING = "No failure, guard, correction or repeat has been observed yet."
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +31,17 @@ class Moment:
     record: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Figure:
-    topic: Topic
+    topic: str
+    """A key of `HEADINGS`."""
     title: str
     summary: str
     """Its numbers in words, with what they are out of."""
     numbers: dict[str, int]
     moments: list[Moment]
-    warnings: tuple[str, ...] = ()
     record: str = ""
+    warnings: tuple[str, ...] = ()
     project: str = ""
     """The id of the project whose sessions it counts."""
     lesson: Lesson | None = None
@@ -58,7 +54,12 @@ class Worth:
     notes: list[str] = field(default_factory=list)
     """What could not be observed, and why."""
 
-    def by_topic(self) -> dict[Topic, list[Figure]]:
+    @property
+    def notice(self) -> str:
+        """The label that goes with any text of a past session."""
+        return LABEL if any(one.turn for figure in self.figures for one in figure.moments) else ""
+
+    def by_topic(self) -> dict[str, list[Figure]]:
         groups = {topic: [one for one in self.figures if one.topic == topic] for topic in HEADINGS}
         return {topic: group for topic, group in groups.items() if group}
 
@@ -74,4 +75,4 @@ def worth_json(worth: Worth) -> dict[str, Any]:
         return about | one.numbers | {"warnings": one.warnings, "moments": moments}
 
     groups: dict[str, Any] = {topic: [figure(one) for one in worth.figures if one.topic == topic] for topic in HEADINGS}
-    return groups | {"notes": worth.notes}
+    return groups | {"notes": worth.notes, "notice": worth.notice}

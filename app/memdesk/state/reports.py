@@ -5,11 +5,12 @@ from collections.abc import Collection
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, literal, select
 
 from memdesk.model.activity import Capture, Fault, ModelCall, Recall, Served, SessionReport
 from memdesk.model.candidates import Actor, Disposition, Outcome
 from memdesk.model.records import day_of
+from memdesk.model.worth import Moment
 from memdesk.state import capture_progress, dispositions, projects, servings, sessions, tables
 from memdesk.state.database import reads
 from memdesk.state.spend import COUNTERS
@@ -177,33 +178,32 @@ def tokens_given(db: Connection, project: str, since: float) -> list[tuple[str, 
 
 
 @reads
-def held_back(
-    db: Connection, project: str | None, record: str | None = None
-) -> dict[str, list[tuple[str, float, str]]]:
-    """For each guard, or for that one, list the session, time and command of each call that it held back."""
-    r, given = tables.recalls.c, tables.servings.c
-    query = select(given.record, r.session, r.at, r.excerpt).where(r.id == given.recall, r.trigger == "guard")
-    return _by_record(db, query.where(given.record == record) if record else query, r.session, project)
+def servings_by_record(db: Connection, project: str | None, record: str | None) -> dict[str, list[Moment]]:
+    """List the servings that are still kept, newest first. A label is the trigger, and a guard's text the command."""
+    r, s, given = tables.recalls.c, tables.sessions.c, tables.servings.c
+    command = case((r.trigger == "guard", r.excerpt), else_="")
+    query = select(given.record, r.session, r.at, r.trigger, command).where(r.id == given.recall)
+    if project:
+        query = query.where(r.session == s.id, s.project == project)
+    return _by_record(db, (query.where(given.record == record) if record else query).order_by(given.id.desc()))
 
 
 @reads
-def given_in(db: Connection, project: str | None, record: str) -> list[tuple[str, float, str]]:
-    """List the session, time and trigger of each of a record's servings that is still kept, newest first."""
-    r, given = tables.recalls.c, tables.servings.c
-    query = select(given.record, r.session, r.at, r.trigger).where(r.id == given.recall, given.record == record)
-    return _by_record(db, query.order_by(given.id.desc()), r.session, project).get(record, [])
-
-
-@reads
-def relapses(db: Connection, project: str | None) -> dict[str, list[tuple[str, float, str]]]:
-    """For each record, list the session, time and words with which the user repeated it after it was given."""
-    c, s, seen = tables.candidates.c, tables.sessions.c, tables.sightings.c
+def relapses(db: Connection) -> dict[str, list[Moment]]:
+    """For each record, list when the user repeated it after it was given. A text is the candidate's quote."""
+    c, s, seen, label = tables.candidates.c, tables.sessions.c, tables.sightings.c, literal("said again")
     stands = c.relapse.is_not(None) & (c.status != "replaced")
-    found = _by_record(db, select(c.relapse, c.session, c.created_at, c.evidence).where(stands), c.session, project)
-    again = select(c.relapse, s.id, s.seen_at, c.evidence).where(stands, seen.candidate == c.id, seen.session == s.id)
-    for record, rows in _by_record(db, again, seen.session, project).items():
-        found.setdefault(record, []).extend(rows)
-    return found
+    first = select(c.relapse, c.session, c.created_at, label, c.evidence).where(stands)
+    again = select(c.relapse, s.id, s.seen_at, label, c.evidence)
+    return _by_record(db, first.union_all(again.where(stands, seen.candidate == c.id, seen.session == s.id)))
+
+
+@reads
+def stored_times(db: Connection) -> dict[str, float]:
+    """Say when each reviewed record was stored. Its `created_at` is when it was said, which may be weeks earlier."""
+    d = tables.dispositions.c
+    writes = (d.outcome == "stored", func.json_array_length(d.effects) > 0, dispositions.IN_EFFECT)
+    return dict(db.execute(select(d.target, func.min(d.at)).where(*writes).group_by(d.target)).all())
 
 
 @reads
@@ -228,15 +228,10 @@ def timeline(db: Connection, now: float, session: str | None, limit: int) -> lis
     return sorted(activity, key=lambda one: (one.at < now + 60, one.at, one.id))[-limit:]
 
 
-def _by_record(
-    db: Connection, query: Any, session: ColumnElement[str], project: str | None
-) -> dict[str, list[tuple[str, float, str]]]:
-    own = tables.sessions.alias().c
-    found: dict[str, list[tuple[str, float, str]]] = {}
-    for record, id, at, text in db.execute(
-        query.where(session.in_(select(own.id).where(own.project == project))) if project else query
-    ):
-        found.setdefault(record, []).append((id, at, text))
+def _by_record(db: Connection, query: Any) -> dict[str, list[Moment]]:
+    found = defaultdict(list)
+    for record, *fields in db.execute(query):
+        found[record].append(Moment(*fields))
     return found
 
 

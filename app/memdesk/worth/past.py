@@ -4,14 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from heapq import nlargest
 
 from memdesk.history import reading
-from memdesk.history.following import follow
-from memdesk.history.index import SPAN
-from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
-from memdesk.model.history import Filters, Passage, PastSession
+from memdesk.model.history import Filters, Passage
 from memdesk.model.records import Scope
 from memdesk.model.worth import Moment
 from memdesk.recall.work import error_of
@@ -22,21 +19,12 @@ from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
 _WHOLE_SESSION = 10**6
-_BARE_REFUSAL = re.compile(r"\s*(?:\S+ hook [\w ]*error:(?: \[.*\]:)?\s*)?")
-
-
-def catch_up(runtime: Runtime, workspace: Workspace, wait: float) -> list[str]:
-    """Bring history up to date, and return a note if that could not be done."""
-    if not workspace.settings.history:
-        return ["History is off, so past sessions are not counted. `memdesk config set history true` turns it on."]
-    return [] if follow(runtime, workspace, wait) else ["Past sessions are still being indexed, so some are missing."]
+_REFUSAL = re.compile(r"(?:\S+ hook [\w ]*error:(?: \[.*\]:)?)?|<tool_use_error>Cancelled(?s:.*)")
 
 
 @dataclass
 class Past:
     """The sessions that the caller may read. While history is off, there are none."""
-
-    EMPTY: ClassVar[str] = "History has no session of this project to count in yet."
 
     runtime: Runtime
     workspace: Workspace
@@ -61,9 +49,9 @@ class Past:
         return reading.turns_with(self.runtime, self.workspace, self.filters, role, holding) if self.spans else iter(())
 
     def failures(self, holding: Sequence[str] = ("",)) -> Iterator[tuple[Passage, Step]]:
-        """Yield what recall takes for a failure. A command that a guard held back did not fail."""
+        """Yield the calls that ran and failed, even without a word."""
         for one in self.turns("tool", holding):
-            if (error := error_of(one.turn)) and not was_held_back(one.turn):
+            if ((error := error_of(one.turn)) or one.turn.failed) and not was_refused(one):
                 yield one, Step(command=one.turn.command if one.turn.tool_kind == "shell" else "", error=error)
 
     @cached_property
@@ -77,26 +65,30 @@ class Past:
         except MemdeskError:  # It has just been erased.
             return []
 
+    def latest(self, count: int) -> Iterator[list[Passage]]:
+        """Yield the last sessions, newest first, as if held in this worktree. Their own may be gone by now."""
+        self.runtime.indexed(self.workspace).current(model=True)
+        root = str(self.workspace.root)
+        for passages in filter(None, map(self.session, nlargest(count, self.spans, lambda id: self.spans[id][1]))):
+            yield [
+                one if f"{one.turn.cwd}/".startswith(f"{root}/") else replace(one, turn=replace(one.turn, cwd=root))
+                for one in passages
+            ]
 
-def was_held_back(turn: Turn) -> bool:
-    """memdesk's notes are dropped as a transcript is read, so a guard's refusal is a failure with no message."""
-    return turn.failed and turn.tool_kind == "shell" and bool(_BARE_REFUSAL.fullmatch(turn.text))
 
+def was_refused(call: Passage) -> bool:
+    """Say whether a guard, the user or the client stopped the call.
 
-def in_checkout(workspace: Workspace, turns: Sequence[Turn]) -> list[Turn]:
-    """Move the turns of another worktree, which may be gone by now, to this one."""
-    root = str(workspace.root)
-    return [turn if f"{turn.cwd}/".startswith(f"{root}/") else replace(turn, cwd=root) for turn in turns]
-
-
-def passage_of(session: PastSession, turn: Turn) -> Passage:
-    return Passage(session=session, number=int(turn.uuid) % SPAN, turn=turn)
+    Claude Code calls that a failure. A guard's has no message left, since history drops memdesk's notes.
+    """
+    is_bare = call.turn.failed and call.session.host == "claude" and _REFUSAL.fullmatch(call.turn.text)
+    return call.turn.interrupted or bool(is_bare)
 
 
 def moment(passage: Passage, label: str) -> Moment:
     return Moment(passage.session.id, passage.turn.at, label, one_line(passage.text, 200), passage.id)
 
 
-def needed_word(trigger: Trigger) -> str:
-    """Return a word that any text which matches the trigger holds, so that most turns need no closer look."""
-    return "" if trigger.field == "cue" else max(filter(str.isascii, trigger.keys), key=len, default="")
+def needed_words(trigger: Trigger) -> list[str]:
+    """Return words that every matching text holds, so that most turns need no closer look. SQLite folds only ASCII."""
+    return [word for word in trigger.keys if word.isascii()] or [""]

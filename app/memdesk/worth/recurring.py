@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from memdesk.capture.distillers.rules.instructions import instructions
 from memdesk.capture.distillers.rules.recoveries import lasting_failure, recoveries
@@ -12,7 +13,7 @@ from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Lesson
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Passage
-from memdesk.model.worth import Figure, Topic
+from memdesk.model.worth import Figure
 from memdesk.review import propose
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.ranking import nearest
@@ -21,7 +22,6 @@ from memdesk.text.strings import count
 from memdesk.workspace import Workspace
 from memdesk.worth.past import Past, moment
 
-_MAX_LISTED = 50
 _MAX_READ = 10
 """How many of a failure's latest moments are searched for what made it work."""
 _SAME_WORDS = 0.75
@@ -29,27 +29,26 @@ _SAME_WORDS = 0.75
 
 
 def without_record(past: Past) -> Iterator[Figure]:
-    """Yield what came up in at least two sessions, the most widespread first."""
-    groups: dict[tuple[Topic, str], list[tuple[Passage, Lesson]]] = defaultdict(list)
+    """Yield what came up in at least two sessions."""
+    groups: dict[tuple[str, str], list[tuple[Passage, Lesson]]] = defaultdict(list)
     for one, matched in past.matched_failures:
         has_record = any(each.field == "error" and not each.is_everyday for row in matched.values() for each in row)
         if not has_record and (lesson := lasting_failure(one.turn)):
             groups["recurring_failures", lesson.errors[0]].append((one, lesson))
-    for one in past.turns("user"):
-        for identity, lesson in dict(instructions(one.turn.text)).items():
-            groups["recurring_instructions", identity].append((one, lesson))
-    spread = {key: len({one.session.id for one, _ in group}) for key, group in groups.items()}
-    for key in sorted((key for key in groups if spread[key] > 1), key=lambda key: -spread[key])[:_MAX_LISTED]:
-        group, lesson = groups[key], groups[key][-1][1]
-        if not _is_recorded(past, lesson):
+    said = [(identity, one, lesson) for one in past.turns("user") for identity, lesson in instructions(one.turn.text)]
+    identities = {identity for identity, _, _ in said}
+    for identity, one, lesson in said:
+        # An order with one word more is another wording of it.
+        shorter = (" ".join(words) for words in combinations(identity.split(), identity.count(" ")))
+        groups["recurring_instructions", next(filter(identities.__contains__, shorter), identity)].append((one, lesson))
+    for (topic, _), group in groups.items():
+        lesson, met, sessions = group[-1][1], len({one.session.id for one, _ in group}), len(past.spans)
+        if met > 1 and not _is_recorded(past, lesson):
+            summary = f"{count(len(group), 'time')}, in {met:,} of {count(sessions, 'session')}."
+            numbers = {"times": len(group), "sessions_met": met, "sessions": sessions}
+            moments = [moment(one, "failed" if lesson.errors else "said") for one, _ in group]
             yield Figure(
-                topic=key[0],
-                title=lesson.title,
-                summary=f"{count(len(group), 'time')}, in {spread[key]:,} of {count(len(past.spans), 'session')}.",
-                numbers={"times": len(group), "sessions_met": spread[key], "sessions": len(past.spans)},
-                moments=[moment(one, "failed" if lesson.errors else "said") for one, _ in group],
-                project=past.workspace.project.id,
-                lesson=lesson,
+                topic, lesson.title, summary, numbers, moments, project=past.workspace.project.id, lesson=lesson
             )
 
 

@@ -29,7 +29,7 @@ class CandidateDetail:
     """The agent in whose session it was found."""
     plans: Preview | None = None
     tried: Worth | None = None
-    """Its triggers, tried on the last sessions."""
+    """Where it would have applied in the last sessions."""
     error: str = ""
     """Why there are no plans."""
 

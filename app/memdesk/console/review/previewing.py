@@ -1,6 +1,7 @@
 """Loading what Review's side pane shows: first the candidate, then what each key would do with it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from memdesk.api import requests
@@ -66,10 +67,10 @@ class Previewer:
 
     async def _load_tried(self, detail: CandidateDetail) -> None:
         """It comes last and in a worker of its own, since no key depends on it."""
-        from memdesk.console.worth import fetch
+        from memdesk.console.worth import fetch_at_rest
 
-        if self._is_shown(detail):
-            detail.tried = await fetch(self._backend, TryCandidate(detail.candidate))
+        is_shown = partial(self._is_shown, detail)
+        detail.tried = await fetch_at_rest(self._backend, TryCandidate(detail.candidate), is_shown)
         if self._is_shown(detail):
             self._show(detail)
 
