@@ -7,6 +7,7 @@ from textual import events
 from textual.keys import key_to_character
 
 from memdesk.api.client import Client
+from memdesk.console import worth
 from memdesk.console.app import Console
 from memdesk.console.workers import Backend
 from memdesk.model.activity import Recall, Serving
@@ -89,7 +90,7 @@ class Driver:
 
 @asynccontextmanager
 async def console(user, *, size=(150, 40), theme="dark", cwd=None, **env):
-    caller = user.caller(cwd, **env)
+    caller, worth.REST_SECONDS = user.caller(cwd, **env), 0
     async with Console(
         Backend(Client(caller, user.runtime), user.runtime.now), read_first_page(caller), theme
     ).run_test(size=size) as pilot:

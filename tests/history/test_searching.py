@@ -140,13 +140,11 @@ def test_much_text_is_indexed_by_other_processes(user, said, found, monkeypatch)
     assert found("walrus") == ["a walrus too"]
 
 
-def test_sessions_and_failures_are_listed_in_order(user, said):
+def test_a_speakers_turns_are_listed(user, said):
     said("first", days_ago=2)
     said("second", "reply").tool("Bash", {"command": "make"}, "boom", failed=True)
     user.run("index")
 
-    [(_, turns)] = reading.last_sessions(*user.at(), 1)
-    assert [(turn.text, turn.failed) for turn in turns] == [("second", False), ("reply", False), ("boom", True)]
     assert [one.turn.command for one in reading.turns_with(*user.at(), Filters(), "tool", [""])] == ["make"]
 
 

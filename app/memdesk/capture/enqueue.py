@@ -62,8 +62,11 @@ def enqueue(
             added[key] = candidates.add(transaction, dated).id
         met = counts.save(transaction, same | added, now + workspace.settings.activity_days * 86_400)
         for old in _unclaimed(transaction, met):
-            if old.status in ("pending", "ignored"):
+            if old.status in ("pending", "ignored") and not old.relapse:  # Those sessions may have lacked the record.
                 _count_repeat(transaction, session, old, now, met[old.id])
+        for old in _unclaimed(transaction, same.values()):
+            if old.relapse and old.session != session:  # A settled one counts too: see `reports.relapses`.
+                capture_progress.add_sighting(transaction, old.id, session)
         capture = Capture(
             session=session,
             distiller=distilled.distiller,

@@ -27,8 +27,6 @@ from memdesk.state import projects
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
-_THIS_PROJECT = Filters()
-
 
 class SessionRow(NamedTuple):
     number: int
@@ -86,18 +84,6 @@ def around(runtime: Runtime, workspace: Workspace, reference: str, turns: int) -
         return _passages(db, sessions, near), near.index(wanted)
 
 
-def last_sessions(
-    runtime: Runtime, workspace: Workspace, count: int, filters: Filters = _THIS_PROJECT
-) -> Iterator[tuple[PastSession, list[Turn]]]:
-    """Yield the project's latest sessions, newest first, each with its turns in order."""
-    with _open(runtime, workspace, filters) as (db, sessions, among):
-        condition, values = among.condition
-        query = f"SELECT id / {SPAN} FROM turns WHERE {condition} GROUP BY 1 ORDER BY max(at) DESC LIMIT ?"
-        for (number,) in db.execute(query, [*values, count]).fetchall():
-            turns = index.read_turns(db, f"id BETWEEN ? AND ? AND {condition}", [*index.id_range(number), *values])
-            yield _show(sessions[number]), list(turns.values())
-
-
 def session_spans(runtime: Runtime, workspace: Workspace, filters: Filters) -> dict[str, tuple[float, float]]:
     """Return the times of each session's first and last turn."""
     query = "SELECT at FROM turns WHERE id BETWEEN ? AND ? AND at >= ? ORDER BY id {} LIMIT 1"
@@ -116,9 +102,9 @@ def session_spans(runtime: Runtime, workspace: Workspace, filters: Filters) -> d
 def turns_with(
     runtime: Runtime, workspace: Workspace, filters: Filters, role: str, words: Sequence[str]
 ) -> Iterator[Passage]:
-    """Yield a speaker's turns that have a text and hold one of the lower-case words, session by session."""
+    """Yield a speaker's turns that failed or have a text, and hold one of the lower-case words, session by session."""
     holds = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(lower(command || ' ' || text), value))"
-    condition = f"id BETWEEN ? AND ? AND at >= ? AND role = ? AND text != '' AND {holds}"
+    condition = f"id BETWEEN ? AND ? AND at >= ? AND role = ? AND (failed OR text != '') AND {holds}"
     with _open(runtime, workspace, filters) as (db, sessions, among):
         for number, row in sessions.items():
             turns = index.read_turns(db, condition, [*index.id_range(number), among.since, role, json.dumps(words)])

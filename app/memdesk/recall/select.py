@@ -9,7 +9,7 @@ from pathlib import Path
 
 from memdesk.model.activity import Recall, Serving, Session, Trigger
 from memdesk.model.conversation import Turn
-from memdesk.model.records import Hit, Scope
+from memdesk.model.records import Hit, Record, Scope
 from memdesk.recall.conflicts import overruled, prefer_newer
 from memdesk.recall.loaded import already_loaded
 from memdesk.recall.render import PREAMBLE, Note, id_label, render
@@ -77,6 +77,7 @@ def select_records(
     limit: int,
     deadline: float | None = None,  # On the `time.monotonic` clock.
     earlier: Callable[[], Sequence[Turn]] = tuple,
+    draft: Record | None = None,
 ) -> Verdict:
     """Select the records that are likely to help. Given a `deadline`, also ask the store's own search."""
     indexed = runtime.indexed(workspace)
@@ -90,7 +91,7 @@ def select_records(
                 lambda: indexed.remote_hits(redacted_excerpt(text, _MAX_SENT, earlier()), scope, seconds)
             )
     noise = servings.noise_prompts(runtime.queue)
-    verdict = gate.recall(index, query, scope, limit=limit, noise=noise)
+    verdict = gate.recall(index, query, scope, limit=limit, extra=[draft] if draft else (), noise=noise)
     # The hits that the index holds were judged while the store's answer was on its way.
     if remote and (extra := [record for record in remote.result() if index.get(record.id) != record]):
         verdict = gate.recall(index, query, scope, limit=limit, extra=extra, noise=noise)
@@ -113,13 +114,17 @@ class Recaller:
     subagent: str = ""
     inherited: Callable[[Collection[str]], Collection[str]] = lambda labels: ()
     """Says which of these notes' labels the context holds from the session that it was forked from."""
+    draft: Record | None = None
+    """A candidate that is being tried, as if it were stored."""
 
     def judge_prompt(
         self, query: Query, deadline: float | None = None, earlier: Callable[[], Sequence[Turn]] = tuple
     ) -> Verdict:
         """Choose the records whose cues the prompt holds, and the confident hits of the search."""
         limit = self.workspace.settings.recall_limit
-        searched = select_records(self.runtime, self.workspace, query, self._scope, limit, deadline, earlier)
+        searched = select_records(
+            self.runtime, self.workspace, query, self._scope, limit, deadline, earlier, self.draft
+        )
         return _combine(self._judge(Step(words=query.text), "", query.text), searched)
 
     def judge_round(self, step: Step, text: str, prompt: str = "") -> Verdict:
@@ -148,7 +153,9 @@ class Recaller:
 
     def for_failure(self, step: Step, room: int) -> Injection:
         text = f"{excerpt(step.command, 300)}\n{step.error}"
-        searched = select_records(self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_FAILURE)
+        searched = select_records(
+            self.runtime, self.workspace, Query(text), self._scope, _MAX_PER_FAILURE, draft=self.draft
+        )
         verdict = _combine(self._judge(Step(error=step.error), "", text), searched)
         return self.serve("failure", verdict, text, room, limit=_MAX_PER_FAILURE)
 
@@ -259,7 +266,7 @@ class Recaller:
         """Judge a step, and drop the records that a person called noise for one like it."""
         # Without the service, loading the model for every round would take longer than most tool calls.
         index = self._index(model=self.runtime.jobs.in_process)
-        verdict = judge_step(index, step, text, self._scope, lambda: self._given(self.context))
+        verdict = judge_step(index, step, text, self._scope, lambda: self._given(self.context), self.draft)
         noise = servings.noise_prompts(self.runtime.queue) if verdict.served else {}
         wanted = (hit for hit in verdict.served if not is_noise(about, noise.get(hit.record.id, ()), index.embedder))
         return replace(verdict, served=tuple(wanted))

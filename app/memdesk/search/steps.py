@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memdesk.model.records import Hit, Record, Scope
-from memdesk.search import embeddings
+from memdesk.search import embeddings, remote
 from memdesk.search.cache import Passage, View
 from memdesk.search.embeddings import Floats
 from memdesk.search.gate import Verdict
@@ -74,15 +74,25 @@ class _Candidate:
         return [one for one in self.triggers if not one.derived and not one.is_everyday]
 
 
-def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Callable[[], Collection[str]]) -> Verdict:
+def judge_step(
+    index: Index,
+    step: Step,
+    text: str,
+    scope: Scope,
+    list_given: Callable[[], Collection[str]],
+    draft: Record | None = None,
+) -> Verdict:
     """Return the records that the step needs, best first, other than the ids that `list_given` returns.
 
     `text` describes the step for the search. Without it, only records whose triggers match are considered.
+    A `draft` is judged as if it were stored, in place of the records that only resemble the step.
     """
     said = {term: word for word in words(text[-2000:]) for term in terms_of(word)}
     said = dict(list(said.items())[-_MAX_TERMS:])
 
-    matched = index.triggered(step, scope)
+    matched, outside = index.triggered(step, scope), remote.prepare(index, [draft] if draft else [], scope)
+    if draft:
+        matched[draft.id] = [one for one in triggers_of(draft) if one.field != "guard" and step.matches(*one[:2])]
     if not matched and not index.search(scope, [STORE], lambda view, _: any(len(view.holding(t)) for t in said)):
         return Verdict(reason="no record matches")
     given, described = list_given(), (text or step.words)[-400:]
@@ -92,7 +102,8 @@ def judge_step(index: Index, step: Step, text: str, scope: Scope, list_given: Ca
 
     def score(view: View, _: View) -> tuple[list[_Candidate], int]:
         weights = {term: view.specificity(term) for term in said or terms(described)}
-        passages = view.candidates(weights, vector, _CANDIDATES + min(len(given), 20)) if text else []
+        passages = view.candidates(weights, vector, _CANDIDATES + min(len(given), 20)) if text and not draft else []
+        passages += outside.fresh if draft and (text or matched[draft.id]) else []
         found = {passage.owner for passage in passages if passage.position == 0}
         passages += [passage for passage in view.named(matched) if passage.owner not in found]
         return _score(view, passages, matched, weights, vector, routine), view.size
@@ -138,9 +149,8 @@ def _score(
     crowd = math.log(max(view.size / _USUAL_SIZE, 1))
     meaning = _Spread(view, vector[None]) if vector is not None else None
     routineness = _Spread(view, routine) if routine is not None else None
-    best: dict[int, _Candidate] = {}
+    best: dict[str, _Candidate] = {}
     for passage in passages:
-        assert isinstance(passage.owner, int)
         shared = tuple(weights.keys() & passage.terms)
         by_words = math.log1p(sum(weights[term] for term in shared))
         by_title = math.log1p(sum(weights[term] for term in shared if term in passage.terms[:_TITLE_TERMS]))
@@ -148,7 +158,7 @@ def _score(
             cosine, deviations = meaning.measure(passage.vector)
         else:
             cosine, deviations = 0.0, 2 * by_words
-        record, _ = view.record(passage.owner)
+        record = view.record(passage.owner)[0] if isinstance(passage.owner, int) else passage.owner
         triggers = matched.get(record.id, [])
         measures = {"meaning": deviations, "words": by_words, "title": by_title, "crowd": crowd, "constant": 1.0}
         measures["later passage"] = math.log1p(passage.position)
@@ -160,8 +170,8 @@ def _score(
             measures["crowd, unmatched"] = crowd
             measures["no triggers"] = float(not view.has_triggers(record))
         candidate = _Candidate(record, triggers, measures, weigh(measures, WEIGHTS), cosine, shared, passage.position)
-        if passage.owner not in best or best[passage.owner].odds < candidate.odds:
-            best[passage.owner] = candidate
+        if record.id not in best or best[record.id].odds < candidate.odds:
+            best[record.id] = candidate
     return list(best.values())
 
 

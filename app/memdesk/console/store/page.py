@@ -238,8 +238,12 @@ class StorePage(Page[Record]):
             self.backend.start("observed", self._load_observed, id)
 
     async def _load_observed(self, id: str) -> None:
-        self._observed = {id: await worth.fetch(self.backend, RecordWorth(id))}
-        if self._described:
+        def is_shown() -> bool:
+            return self.list.current is not None and self.list.current.id == id
+
+        found = await worth.fetch_at_rest(self.backend, RecordWorth(id), is_shown)
+        if found and self._described:
+            self._observed = {id: found}
             self._show_detail(*self._described)
 
     def _show_detail(self, found: RecordDetail, later: LaterTriggers | None) -> None:

@@ -34,6 +34,8 @@ _BLOCKED = re.compile(
 """A hook's refusal. One that rewrites the command only prints its refusal, and the call succeeds."""
 _PROGRAM = re.compile(r"(?:^|[\n|;&(])\s*([a-z][\w-]+(?: [a-z]+(?= |$))?)")
 _CANNOT_START = re.compile(r"command not found|ModuleNotFoundError|No rule to make target|Missing script")
+_CANNOT_LOOK = re.compile(r"(?i)command not found|cannot connect|refused|unauthori[sz]ed|log(?:ged )?in|credentials")
+_NAMED_ERROR = re.compile(r"(?m)^(?:E +)?([\w.]{0,80}(?:Error|Exception): .+)")
 _ERROR_LINE = re.compile(
     r"(?i)err(?:or|\b|_)|fatal|fail|panic|exception|denied|cannot|can't|could not|unable|not found|no such|refused"
     r"|unsupported|missing|out of date|stale"
@@ -81,10 +83,13 @@ def recoveries(turns: Sequence[Turn]) -> Iterator[Recovery]:
 
 def lasting_failure(turn: Turn) -> Lesson | None:
     """Describe a command's failure, solved or not, unless it is an everyday one."""
-    error = _BLOCKED.sub("", _error(turn.text))
-    is_work = _is_blocked(turn) or (_is_work(turn) and not turn.text.startswith("<tool_use_error>"))
+    named = _NAMED_ERROR.search(turn.text)  # The lines around it, such as a stack, would look like an everyday one.
+    error = one_line(named[1], 140) if named else _BLOCKED.sub("", _error(turn.text))
+    cannot_look = turn.failed and _LOOKING.match(turn.command) and _CANNOT_LOOK.search(error)
+    is_work = _is_blocked(turn) or cannot_look or (_is_work(turn) and not turn.text.startswith("<tool_use_error>"))
     is_setup = cues.TRANSIENT.search(error) or _CANNOT_START.search(error)
-    if not (is_work and _trigger(error)) or (_EVERYDAY.search(turn.text) and not is_setup):
+    is_everyday = _EVERYDAY.search(error if named else turn.text) or error.startswith("===")
+    if not (is_work and _trigger(error)) or (is_everyday and not is_setup):
         return None
     command = shorten(_plain(turn), _MAX_COMMAND // 2) or turn.tool
     title, body = f"`{shorten(command, 30)}` fails: {error}", f'`{command}` fails with "{error}".'
