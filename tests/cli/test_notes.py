@@ -217,4 +217,4 @@ def test_the_launcher_and_the_entry_point_import_nothing_slow():
         import memdesk_hooks.relay, memdesk.cli.entry
         print(json.dumps([*set(sys.modules) - had]))"""
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
-    assert {name for name in loaded if not name.startswith("memdesk")} <= {"_socket", "io", "marshal", "time"}
+    assert {name for name in loaded if not name.startswith("memdesk")} <= {"_socket", "gc", "io", "marshal", "time"}

@@ -18,7 +18,6 @@ from memdesk.history.index import SPAN
 from memdesk.history.questions import Question, read_days, read_question
 from memdesk.history.ranking import Among, list_turns, rank
 from memdesk.hosts import get_host
-from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession
 from memdesk.model.session_ids import short_id
