@@ -15,6 +15,7 @@ from benchmarks.quality.rig import read_jsonl
 from benchmarks.speed.harness import Row, empty_node, line, megabytes, service_pid, user
 
 PAUSE = 0.03
+READING = 0.3
 GOALS = {
     "prompt": 0.7,
     "all hooks of a tool call": 0.7,
@@ -33,7 +34,7 @@ def play(session: Replay, times: dict[str, list[float]]) -> None:
             continue
         times[_NAMES[event]].append(run.seconds + earlier)
         earlier = 0
-        time.sleep(PAUSE)
+        time.sleep(READING if event == "Stop" else PAUSE)
         if number % 10 == 0:
             times["node"].append(node().seconds)
             time.sleep(PAUSE)

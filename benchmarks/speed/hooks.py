@@ -34,6 +34,10 @@ def _prompt_hook(rig: Rig, size: int):
     return _hook(rig, Conversation(rig), "UserPromptSubmit", lambda: {"prompt": next(asked)})
 
 
+def _prompt_goal(size: int) -> float:
+    return 0.9 if size > 10_000 else 0.7
+
+
 def _bash(command: str) -> dict:
     return {"tool_name": "Bash", "tool_input": {"command": command}}
 
@@ -45,9 +49,9 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
     files = cycle([record["files"][0] for record in records(100)])
     failure = "Exit code 1\nTraceback (most recent call last):\nValueError: "
     events = [
-        ("prompt with no transcript", "UserPromptSubmit", lambda: {"prompt": next(asked)}, 1.5 if size > 10_000 else 1),
+        ("prompt with no transcript", "UserPromptSubmit", lambda: {"prompt": next(asked)}, _prompt_goal(size)),
         ("prompt of 1 MB", "UserPromptSubmit", lambda: {"prompt": f"{next(asked)}\n{long}"}, 3),
-        ("tool with nothing to say", "PostToolBatch", lambda: {"tool_calls": [_read(rig, "zq/unknown.xq")]}, 0.5),
+        ("tool with nothing to say", "PostToolBatch", lambda: {"tool_calls": [_read(rig, "zq/unknown.xq")]}, 0.45),
         ("tool on a file with records", "PostToolBatch", lambda: {"tool_calls": [_read(rig, next(files))]}, 0.7),
         ("command that is searched for", "PostToolBatch", lambda: {"tool_calls": [_bash(next(asked))]}, 0.7),
         ("before a command, with no guards", "PreToolUse", lambda: _bash("git push origin main"), 0.5),
@@ -60,7 +64,7 @@ def _events(rig: Rig, size: int) -> list[tuple[str, Callable[[], HookRun], float
         ("subagent start", "SubagentStart", lambda: {"agent_id": "a1"}, None),
         ("stop", "Stop", lambda: {"last_assistant_message": next(asked)}, 0.5),
         ("before compaction", "PreCompact", dict, None),
-        ("session start", "SessionStart", lambda: {"source": "startup"}, None),
+        ("session start", "SessionStart", lambda: {"source": "startup"}, 1),
         ("session end", "SessionEnd", dict, None),
     ]
     if untimed := MATCHERS.keys() - {event for _, event, _, _ in events}:
@@ -76,7 +80,7 @@ def _warm(rig: Rig, size: int) -> list[Row]:
     memory = megabytes(service_pid(rig))
     for _ in range(500):
         prompt()
-    rows.append(Row("service memory", memory, "MB", goal=500 if size > 10_000 else 250))
+    rows.append(Row("service memory", memory, "MB", goal=250 if size > 10_000 else 161))
     rows.append(Row("after 500 more prompts", megabytes(service_pid(rig)), "MB", memory, "before", 1.1))
     with session.transcript.open("w") as file:
         file.writelines(json.dumps({"type": "progress", "data": "word " * 200_000}) + "\n" for _ in range(200))
@@ -97,7 +101,7 @@ def _mid_session(rig: Rig, size: int) -> Row:
         turn()
     pause = partial(time.sleep, 0.3)  # While the person reads. The floor wakes from the same rest.
     _, _, took, _, node = medians(turn, pause, lambda: session.ask(next(asked)), pause, empty_node(rig), runs=41)
-    return Row("prompt in mid-session", took, floor=node, floor_name="empty node", goal=1.5 if size > 10_000 else 1)
+    return Row("prompt in mid-session", took, floor=node, floor_name="empty node", goal=_prompt_goal(size))
 
 
 def _under_load(rig: Rig, size: int) -> list[Row]:
@@ -110,8 +114,8 @@ def _under_load(rig: Rig, size: int) -> list[Row]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([rig.command, "import", str(path)], cwd=rig.repo, env=rig.env, **quiet):
         time.sleep(1)
-        row = against_node(rig, "prompt during an import of 20,000", prompt, runs=41)
-    return [row, against_node(rig, "prompt while they are embedded", prompt, runs=41)]
+        row = against_node(rig, "prompt during an import of 20,000", prompt, 1, runs=41)
+    return [row, against_node(rig, "prompt while they are embedded", prompt, 1, runs=41)]
 
 
 def _cold(rig: Rig, size: int) -> list[Row]:

@@ -38,6 +38,10 @@ class Turn:
     arguments: tuple[str, ...] = ()
     """The parts of a tool's input that may name paths, for the folder rules. They are whole and never redacted."""
 
+    @property
+    def whole_text(self) -> str:
+        return "\n".join(filter(None, (self.command, self.file, self.text)))
+
 
 def without_rewound(turns: Sequence[Turn]) -> list[Turn]:
     """Leave out what the user took back by rewinding or by editing a prompt. A transcript keeps those lines."""

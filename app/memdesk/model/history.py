@@ -40,7 +40,7 @@ class Passage:
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, (self.turn.command, self.turn.file, self.turn.text)))
+        return self.turn.whole_text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,7 +8,7 @@ from itertools import islice
 
 from memdesk.model.activity import Serving
 from memdesk.model.conversation import Turn
-from memdesk.model.history import Passage, turn_text
+from memdesk.model.history import Passage
 from memdesk.model.records import Record, new_id
 from memdesk.model.worth import Figure
 from memdesk.recall.select import Injection, Recaller
@@ -134,7 +134,7 @@ def _matching(workspace: Workspace, trigger: Trigger, turns: Sequence[Turn]) -> 
 
 def _closest(draft: Record, turns: Sequence[Turn]) -> Iterator[int]:
     """Yield the places of the turns with most of its words, rare ones above all, and of the call that follows each."""
-    texts, shared = [turn_text(turn)[:600].lower() for turn in turns], Counter[int]()
+    texts, shared = [turn.whole_text[:600].lower() for turn in turns], Counter[int]()
     for word in sorted(set(terms(" ".join([draft.title, *draft.cues, draft.body[:600]]))) - EVERYDAY_TERMS):
         start = word.rstrip("i")  # A stem may end in an "i" where its word has a "y".
         holders = [at for at, text in enumerate(texts) if start in text]
