@@ -67,13 +67,15 @@ def replying(
             event = replace(event, reply="")
         with hook_call(runtime, workspace, host, event, deadline) as call:
             call.writes += _track_pause(workspace, host, event)
-            note_whereabouts(call)
+            call.after_reply.append(partial(note_whereabouts, call))
             # A silent event only starts capture, which applies the folder rule to each turn itself.
             if event.kind in (*SILENT_EVENTS, "session_start") or not call.rule.off:
                 _HANDLERS[event.kind](call)
             if event.kind in ("prompt", "tool") and call.rule.recall and call.working is not call.workspace:
                 session_start.on_other_repository(call)
             call.close_reply()
+            if event.kind == "session_start":  # It tells the user of faults, such as a disk that takes no write.
+                call.record()
             yield host.reply(event, "\n".join(call.contexts), "\n".join(call.messages))
     except DamagedError:
         runtime.check_queue()

@@ -108,7 +108,7 @@ class HookCall:
             self.writes_if_delivered.append(partial(servings.unstage, session=self.session.id))
         if injection.text or injection.recall.trigger in ("prompt", "failure") or injection.recall.missed:
             recall = replace(injection.recall, milliseconds=round((time.monotonic() - self.began) * 1000, 1))
-            self.after_reply.append(partial(self._record, recall, injection.about))
+            self.after_reply.append(partial(self._add_recall, recall, injection.about))
             self.recalls.append(recall)
 
     def inject_and_tell(self, injection: Injection) -> None:
@@ -133,7 +133,16 @@ class HookCall:
         else:
             self.contexts, self.messages = [], []
 
-    def _record(self, recall: Recall, about: str) -> None:
+    def record(self) -> None:
+        """Do the work that follows the reply, and make the writes."""
+        while self.after_reply:
+            self.after_reply.pop(0)()
+        writes = self.writes + self.writes_if_delivered if self.delivered else self.writes
+        self.writes, self.writes_if_delivered = [], []
+        if writes:
+            self.runtime.write_soon(*writes)
+
+    def _add_recall(self, recall: Recall, about: str) -> None:
         earlier = () if recall.trigger in ("start", "subagent") else self.recent_turns
         recall = replace(recall, excerpt=one_line(redacted_excerpt(about, EXCERPT_CHARS, earlier), 400))
         self.writes_if_delivered.append(partial(servings.add, recall=recall))
@@ -178,10 +187,7 @@ def hook_call(runtime: Runtime, workspace: Workspace, host: Host, event: Event, 
             call.change_session(transcript=event.transcript, overrides=workspace.overrides)
         try:
             yield call
-            for work in call.after_reply:
-                work()
-            if call.delivered:
-                call.writes += call.writes_if_delivered
+            call.record()
         finally:
             if call.writes:
                 runtime.write_soon(*call.writes)

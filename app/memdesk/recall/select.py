@@ -187,8 +187,9 @@ class Recaller:
         """Give the newer of two records that conflict."""
         if not verdict.served:
             return verdict
-        index = self.runtime.indexed(self.workspace).index
-        return replace(verdict, served=prefer_newer(self.runtime.queue, index, verdict.served, self._scope))
+        return replace(
+            verdict, served=prefer_newer(self.runtime.queue, self._indexed.index, verdict.served, self._scope)
+        )
 
     def from_off_folders(self, ids: Iterable[str]) -> set[str]:
         """Return those of the project's records that were written in a part of it that is now off."""
@@ -251,8 +252,12 @@ class Recaller:
     def _scope(self) -> Scope:
         return self.workspace.scope(owner=False)
 
+    @cached_property
+    def _indexed(self) -> IndexedStore:
+        return self.runtime.indexed(self.workspace)
+
     def _index(self, *, model: bool = False) -> Index:
-        return index_for_hook(self.runtime, self.runtime.indexed(self.workspace), model=model)
+        return index_for_hook(self.runtime, self._indexed, model=model)
 
     def _given(self, context: str) -> dict[str, int]:
         """Return the tokens of each record that the context has had, even if a busy queue has not recorded it yet."""

@@ -119,7 +119,7 @@ class Probe:
         return {root: term for word in self.said.values() for root, term in query_roots(word) if term in self.said}
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: bool = False) -> Probe:
     """The model reads `text`. Keywords come from `more` too, while there is room.
 
@@ -139,7 +139,7 @@ def probe(text: str, embedder: Embedder | None, *, more: str = "", borrowed: boo
     return Probe(text, rarity, said, frozenset(pairwise(order)), related, encoding, borrowed)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def encode(embedder: Embedder, text: str) -> Encoding:
     """Cached, because a prompt is also judged as a step, and an agent often takes the same step again."""
     return embedder.encode(text, _MOST_TOKENS)

@@ -15,7 +15,7 @@ from memdesk.search.cache import Passage, View
 from memdesk.search.embeddings import Floats
 from memdesk.search.gate import Verdict
 from memdesk.search.index import STORE, Index
-from memdesk.search.query import encode
+from memdesk.search.query import encode, gist, segments
 from memdesk.search.scoring import chance, weigh
 from memdesk.search.triggers import Step, Trigger, triggers_of
 from memdesk.text.words import terms, terms_of, words
@@ -95,7 +95,7 @@ def judge_step(
         matched[draft.id] = [one for one in triggers_of(draft) if one.field != "guard" and step.matches(*one[:2])]
     if not matched and not index.search(scope, [STORE], lambda view, _: any(len(view.holding(t)) for t in said)):
         return Verdict(reason="no record matches")
-    given, described = list_given(), (text or step.words)[-400:]
+    given, described = list_given(), text[-400:] or gist(segments(step.words))[0]
     embedder = index.embedder if index.embedder and described and index.embedder.reads(described) else None
     vector = encode(embedder, described.strip()).vector if embedder else None
     routine = embedder.embed(_ROUTINE_WORK) if embedder else None

@@ -9,6 +9,7 @@ import resource
 import select
 import signal
 import socket
+import sqlite3
 import sys
 import threading
 import time
@@ -19,7 +20,7 @@ from typing import Any
 from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
-from memdesk.events.dispatch import SILENT_EVENTS, handle, replying
+from memdesk.events.dispatch import SILENT_EVENTS, replying
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.redact.redaction import redact
@@ -46,6 +47,7 @@ _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 def serve(home: str, descriptor: int) -> None:
     sys.setswitchinterval(0.0003)  # A prompt releases the GIL often, and must not wait behind a job each time.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    sqlite3.connect(":memory:").execute("PRAGMA soft_heap_limit = 4000000")  # For all of its page caches together.
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
     Server(home, socket.socket(fileno=descriptor)).run()
 
@@ -179,9 +181,6 @@ def _run_hook(
 ) -> Iterator[str]:
     """Yield the hook's output. The rest of its work follows, which is all of it for a hook that prints nothing."""
     host, caller, answered = get_host(host_name), workspace.caller, False
-    if host.events.get(event) == "session_start":  # It tells of faults, so its own writes must come first.
-        yield handle(runtime, workspace, host, event, payload, deadline)
-        return
     if host.events.get(event) in SILENT_EVENTS and paths.PROBE not in caller.env:
         yield ""
         answered = True
