@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -14,7 +15,7 @@ from mcp import Client
 from benchmarks.quality.rig import Conversation, Rig
 from benchmarks.speed.commands import Action, Scene, warm_and_cold
 from benchmarks.speed.corpus import prompts
-from benchmarks.speed.harness import Row, against_node, medians, megabytes, user
+from benchmarks.speed.harness import Row, against_node, empty_node, medians, megabytes, user
 from memdesk.agents.sdk import Memory
 from memdesk.api.tools import TOOLS
 from memdesk.model.kinds import BANK_FOLDER
@@ -154,7 +155,9 @@ def _starts(rig: Rig, size: int) -> list[Row]:
         with session.transcript.open("w") as file:
             file.writelines(work for _ in range(max(megabytes_wanted * 10**6 // len(work), 1)))
         name = f"after compaction, with {megabytes_wanted} MB of transcript"
-        rows.append(against_node(rig, name, lambda: session.fire("SessionStart", source="compact"), runs=7))
+        summarizing, start = partial(time.sleep, 0.3), partial(session.fire, "SessionStart", source="compact")
+        *_, took, node = medians(partial(session.fire, "PreCompact"), summarizing, start, empty_node(rig), runs=7)
+        rows.append(Row(name, took, floor=node, floor_name="empty node", goal=1))
     assert "<memdesk-brief>" in session.fire("SessionStart", source="compact").context
     return rows
 
