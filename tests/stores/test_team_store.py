@@ -7,7 +7,7 @@ import pytest
 
 from memdesk.model.records import Record
 from memdesk.runtime import team_store
-from memdesk.runtime.team_review import diff
+from memdesk.team.review import diff
 from tests.support.dying import kill_at
 from tests.support.vectros_server import VectrosServer
 

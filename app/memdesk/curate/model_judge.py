@@ -9,15 +9,15 @@ from memdesk.db.files import hold_lock
 from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, ModelClient, client_for
 from memdesk.llm.protocol import ModelError, Request, format_section, object_schema
+from memdesk.local_records import LocalRecords
 from memdesk.model.errors import BusyError
 from memdesk.model.records import Record
 from memdesk.model.tidy import Item, Likeness, Pair
 from memdesk.redact.redaction import redact
 from memdesk.redact.typed import for_model
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_store import is_shared
 from memdesk.state.tidy import without_kept
+from memdesk.team.store import is_shared
 from memdesk.text.strings import one_line, storable, string
 from memdesk.workspace import Workspace
 

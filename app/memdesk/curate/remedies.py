@@ -9,8 +9,8 @@ from memdesk.model.records import LISTS, Record, has_triggers
 from memdesk.model.tidy import Item, Remedy
 from memdesk.review import records
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_store import is_shared
 from memdesk.search.sync import IndexedStore
+from memdesk.team.store import is_shared
 from memdesk.text.strings import title_of
 from memdesk.workspace import Workspace
 

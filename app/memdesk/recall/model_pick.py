@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, client_for
 from memdesk.llm.protocol import ModelError, Request, format_turns
+from memdesk.local_records import LocalRecords
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Turn
 from memdesk.model.records import Record
 from memdesk.redact.typed import for_model
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import search
 from memdesk.state import servings

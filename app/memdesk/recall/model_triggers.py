@@ -11,12 +11,12 @@ from memdesk.llm.backends import choose_model
 from memdesk.llm.client import DeferredError, ModelClient, client_for
 from memdesk.llm.protocol import ModelError, Request, format_section, object_schema
 from memdesk.llm.triggers import TRIGGER_GUIDE, TRIGGER_SCHEMA, read_triggers
+from memdesk.local_records import LocalRecords
 from memdesk.model.errors import BusyError
 from memdesk.model.records import LaterTriggers, Record
 from memdesk.redact.redaction import redact
 from memdesk.redact.typed import for_model
 from memdesk.repo.checkout import git
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import sessions
 from memdesk.text.strings import one_line

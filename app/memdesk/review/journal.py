@@ -14,15 +14,15 @@ from pathlib import Path
 from memdesk.db import batches
 from memdesk.db.disk import sync_to_disk
 from memdesk.db.files import hold_lock
+from memdesk.local_records import LocalRecords
 from memdesk.model.candidates import Disposition, Effect, FileChange, RecordChange
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.review import effects
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_review import note_own_guards
 from memdesk.search.sync import IndexedStore
 from memdesk.state import dispositions
 from memdesk.state.database import Queue, sync_writes
+from memdesk.team.guards import note_own_guards
 from memdesk.text.strings import count, one_line
 from memdesk.workspace import Workspace
 

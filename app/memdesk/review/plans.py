@@ -25,11 +25,11 @@ from memdesk.redact.redaction import redact
 from memdesk.review.documents import plan_addition, verify_target
 from memdesk.review.records import inherit
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_review import GUARD
-from memdesk.runtime.team_store import is_shared
 from memdesk.search.lookup import fetch
 from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Queue
+from memdesk.team.guards import GUARD
+from memdesk.team.store import is_shared
 from memdesk.text.similarity import wording
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace

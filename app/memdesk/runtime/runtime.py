@@ -26,14 +26,15 @@ from memdesk.model.records import Changes, Record, digest
 from memdesk.repo.checkout import exact_place, git
 from memdesk.runtime.jobs import Job, JobName, JobRunner
 from memdesk.runtime.log import write_log
-from memdesk.runtime.team_feed import TeamReader
-from memdesk.runtime.team_review import Inbox, ask_about_guards, is_own_guard, withdraw_old_guards
-from memdesk.runtime.team_store import BothStores
 from memdesk.state import faults, projects, sessions
 from memdesk.state.database import Queue, Transaction, open_queue, set_aside_if_damaged
 from memdesk.stores.factory import open_store, sharing_key
 from memdesk.stores.protocol import Store
-from memdesk.stores.team import Team, Wait, choose_team
+from memdesk.team.choice import Team, choose_team
+from memdesk.team.feed import TeamReader, Wait
+from memdesk.team.guards import ask_about_guards, is_own_guard, withdraw_old_guards
+from memdesk.team.review import Inbox
+from memdesk.team.store import BothStores
 from memdesk.text.strings import storable
 from memdesk.workspace import Workspace
 from memdesk_hooks.paths import SESSION_VARIABLES

@@ -15,7 +15,7 @@ from memdesk.search.index import Index
 from memdesk.search.query import Query
 from memdesk.search.ranking import rank
 from memdesk.search.sync import IndexedStore
-from memdesk.stores.team import choose_team, team_at
+from memdesk.team.choice import choose_team, team_at
 from memdesk.text.markdown import decode_document, file_of, sections
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace

@@ -14,7 +14,8 @@ from memdesk.model.records import Changes, Record, Scope, new_id
 from memdesk.search.embeddings import Embedder
 from memdesk.search.index import STORE, Index
 from memdesk.stores.protocol import Searchable, Store
-from memdesk.stores.team import Wait
+from memdesk.team.feed import Wait
+from memdesk.team.store import BothStores
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
 
@@ -77,7 +78,7 @@ class IndexedStore:
     @property
     def _personal(self) -> Store:
         """A team store is never searched, since its hits would include what the user has not accepted."""
-        return getattr(self.store, "personal", self.store)
+        return self.store.personal if isinstance(self.store, BothStores) else self.store
 
     def embedder(self) -> Embedder | None:
         """Return the embedding model, or None where keywords work alone. The first call waits for it to load."""

@@ -13,11 +13,11 @@ from memdesk.model.errors import MemdeskError
 from memdesk.repo.checkout import is_working_tree, locate
 from memdesk.repo.team_vaults import vault_offer
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_review import GUARD, note_own_guards
 from memdesk.state import candidates, faults
 from memdesk.stores.factory import open_store
 from memdesk.stores.protocol import all_records
-from memdesk.stores.team import choose_team, team_at
+from memdesk.team.choice import choose_team, team_at
+from memdesk.team.guards import GUARD, note_own_guards
 from memdesk.text.strings import count
 from memdesk.transfer.entries import Report
 from memdesk.transfer.export import copy_store, count_private

@@ -11,9 +11,9 @@ from memdesk.model.records import Record
 from memdesk.repo.checkout import is_working_tree, locate
 from memdesk.review.journal import reviewing
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_store import BothStores
 from memdesk.stores.protocol import all_records
-from memdesk.stores.team import team_at
+from memdesk.team.choice import team_at
+from memdesk.team.store import BothStores
 from memdesk.workspace import Workspace
 
 

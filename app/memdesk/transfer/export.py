@@ -7,9 +7,9 @@ from pathlib import Path
 from memdesk.db import batches
 from memdesk.db.disk import sync_to_disk
 from memdesk.db.files import open_replacement
+from memdesk.local_records import LocalRecords
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record, Scope
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.stores.protocol import Store, all_records

@@ -7,19 +7,19 @@ from functools import partial
 
 from memdesk.curate.pairs import describe_import
 from memdesk.db import batches
+from memdesk.local_records import LocalRecords
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import MAX_BODY, MAX_TITLE, Record, derived_id
 from memdesk.redact.redaction import redact, redact_record
 from memdesk.review.propose import project_session
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
-from memdesk.runtime.team_review import note_own_guards
 from memdesk.state import candidates, dispositions, origins, sessions
 from memdesk.state.database import Transaction, sync_writes
 from memdesk.stores.factory import without_password
 from memdesk.stores.protocol import IdsTakenError, Store
+from memdesk.team.guards import note_own_guards
 from memdesk.text.strings import shorten, storable, title_of
 from memdesk.transfer.entries import Entry, Progress, Report, Source
 from memdesk.transfer.projects import Place, Placer

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
+from memdesk.local_records import LocalRecords
 from memdesk.model.activity import Project
 from memdesk.model.records import Record, Visibility, derived_id
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.stores.protocol import all_records

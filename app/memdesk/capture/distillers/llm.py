@@ -21,12 +21,12 @@ from memdesk.llm.protocol import (
     summarize_record,
 )
 from memdesk.llm.triggers import TRIGGER_GUIDE, TRIGGER_SCHEMA, read_triggers
+from memdesk.local_records import LocalRecords
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import TRIGGERS, Kind, Record
 from memdesk.redact.redaction import redact
-from memdesk.runtime.local_records import LocalRecords
 from memdesk.search.lookup import search
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings, sessions

@@ -14,17 +14,17 @@ from typing import Any, Literal, Protocol
 from memdesk.config.settings import Timeouts
 from memdesk.db import batches
 from memdesk.db.files import hold_lock
+from memdesk.local_records import LocalRecords
 from memdesk.model.activity import Project
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, new_id
 from memdesk.repo.checkout import git
-from memdesk.runtime.local_records import LocalRecords
-from memdesk.runtime.team_review import decide, fingerprint, key_prefix
 from memdesk.state import candidates, key_values, team
 from memdesk.state.database import Queue, sync_writes
 from memdesk.state.team import Entry
 from memdesk.stores.protocol import Store, conflict_error, initial_times, next_version, read_cursor
-from memdesk.stores.team import Team
+from memdesk.team.choice import Team
+from memdesk.team.review import decide, fingerprint, key_prefix
 from memdesk.workspace import Workspace
 
 

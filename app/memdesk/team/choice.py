@@ -2,16 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
 from memdesk.model.records import digest
 from memdesk.repo.checkout import in_main_checkout, is_working_tree
 from memdesk.stores.factory import without_password
-
-Wait = Literal["never", "hook", "command", "review", "job"]
-"""Who reads a team store, which decides how long they wait for it."""
 
 
 class Team(NamedTuple):

@@ -7,18 +7,21 @@ from concurrent import futures
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from memdesk.db import batches
 from memdesk.model.errors import UnavailableError
 from memdesk.model.records import Changes, Record, digest
-from memdesk.runtime.team_review import Inbox, decide
-from memdesk.runtime.team_store import BothStores, Process
 from memdesk.state import candidates, key_values, projects, team
 from memdesk.state.team import Entry
-from memdesk.stores.team import Team, Wait
+from memdesk.team.choice import Team
+from memdesk.team.review import Inbox, decide
+from memdesk.team.store import BothStores, Process
 from memdesk.threads import in_thread
 from memdesk.workspace import Workspace
+
+Wait = Literal["never", "hook", "command", "review", "job"]
+"""Who reads a team store, which decides how long they wait for it."""
 
 _PAGE = 200
 _SMALL_PAGE = 40
