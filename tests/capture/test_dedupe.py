@@ -4,7 +4,7 @@ import pytest
 
 from memdesk.model.records import Record
 from memdesk.state import candidates
-from memdesk.text.similarity import may_contradict, relation
+from memdesk.text.revisions import may_contradict, relation
 from tests.support.stand_in import lesson
 
 RULE = "Always use pnpm in this repo, never npm."

@@ -9,7 +9,7 @@ from memdesk.api import tools
 from memdesk.api.client import Client
 from memdesk.curate import pairs
 from memdesk.model.records import Record
-from memdesk.text.likeness import Closeness, judge
+from memdesk.text.conflicts import Closeness, judge
 from tests.console.driving import console, recall, stored
 
 FOR, AGAINST = "Always open pull requests as drafts.", "Never open pull requests as drafts."

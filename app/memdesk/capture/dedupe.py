@@ -16,7 +16,8 @@ from memdesk.search.lookup import nearest
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings
 from memdesk.state.database import Queue
-from memdesk.text.similarity import Relation, are_peers, gist, may_contradict, relation
+from memdesk.text.claims import gist
+from memdesk.text.revisions import Relation, are_peers, may_contradict, relation
 from memdesk.workspace import Workspace
 
 Key = TypeVar("Key")

@@ -18,7 +18,7 @@ from memdesk.search.neighbours import neighbours_of_drafts
 from memdesk.state import reports
 from memdesk.state.database import Queue
 from memdesk.state.tidy import often_noise, without_kept
-from memdesk.text.likeness import judge
+from memdesk.text.conflicts import judge
 from memdesk.text.strings import count
 from memdesk.workspace import Workspace
 

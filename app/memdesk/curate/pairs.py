@@ -15,7 +15,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.neighbours import judge_draft, neighbours
 from memdesk.search.sync import IndexedStore
 from memdesk.state import projects
-from memdesk.text.likeness import judge_all
+from memdesk.text.conflicts import judge_all
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 

@@ -20,7 +20,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions
 from memdesk.state.database import Queue
-from memdesk.text.similarity import wording
+from memdesk.text.claims import wording
 from memdesk.text.strings import count, one_line
 from memdesk.workspace import Workspace
 

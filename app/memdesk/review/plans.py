@@ -30,7 +30,7 @@ from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Queue
 from memdesk.team.guards import GUARD
 from memdesk.team.store import is_shared
-from memdesk.text.similarity import wording
+from memdesk.text.claims import wording
 from memdesk.text.strings import one_line, storable
 from memdesk.workspace import Workspace
 

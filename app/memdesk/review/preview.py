@@ -19,8 +19,9 @@ from memdesk.review.plans import Planner
 from memdesk.search.documents import search_sections
 from memdesk.search.lookup import nearest, record_text
 from memdesk.search.neighbours import judge_draft
+from memdesk.text.claims import gist, wording
 from memdesk.text.markdown import FRONT_MATTER, file_of
-from memdesk.text.similarity import gist, relation, wording
+from memdesk.text.revisions import relation
 
 T = TypeVar("T")
 

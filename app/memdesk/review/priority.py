@@ -9,7 +9,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.embeddings import Floats
 from memdesk.search.neighbours import Neighbour, lesson_text, neighbours
 from memdesk.state import candidates
-from memdesk.text.likeness import judge
+from memdesk.text.conflicts import judge
 from memdesk.workspace import Workspace
 
 _MAX_COMPARED = 300

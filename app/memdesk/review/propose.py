@@ -18,7 +18,7 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.search.lookup import nearest
 from memdesk.state import candidates, sessions
 from memdesk.stores.fields import check_guard
-from memdesk.text.similarity import relation
+from memdesk.text.revisions import relation
 from memdesk.text.strings import storable, title_of
 from memdesk.workspace import Workspace
 

@@ -13,8 +13,8 @@ from memdesk.search.embeddings import Floats
 from memdesk.search.index import STORE, Index
 from memdesk.search.lookup import record_text
 from memdesk.search.passages import MAX_CHARS
-from memdesk.text.likeness import Closeness, Judged, judge_all
-from memdesk.text.similarity import gist, plain_terms
+from memdesk.text.claims import gist, plain_terms
+from memdesk.text.conflicts import Closeness, Judged, judge_all
 from memdesk.text.words import terms
 
 _BATCH = 16

@@ -2,7 +2,7 @@
 
 import re
 
-from memdesk.text.similarity import NUMBERS, parse_claim
+from memdesk.text.claims import NUMBERS, parse_claim
 from memdesk.text.words import SMALL_WORDS
 
 _MAX_COMPARED = 4000

@@ -42,8 +42,8 @@ from memdesk.search.neighbours import judge_draft
 from memdesk.search.query import Query
 from memdesk.state import candidates, key_values, sessions
 from memdesk.state.database import Queue
+from memdesk.text.claims import wording
 from memdesk.text.differences import differences
-from memdesk.text.similarity import wording
 from memdesk.text.strings import count, fenced, one_line, shorten, storable
 from memdesk.workspace import Workspace
 

@@ -31,7 +31,7 @@ from memdesk.search.lookup import search
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings, sessions
 from memdesk.state.database import Queue
-from memdesk.text.similarity import may_contradict
+from memdesk.text.revisions import may_contradict
 from memdesk.text.strings import one_line, shorten, string
 from memdesk.workspace import Workspace
 

@@ -17,7 +17,7 @@ from memdesk.model.conversation import Excerpt, Lesson, Turn
 from memdesk.model.records import Record, digest
 from memdesk.state import capture_progress
 from memdesk.state.database import Queue
-from memdesk.text.similarity import may_contradict
+from memdesk.text.revisions import may_contradict
 from memdesk.workspace import Workspace
 
 _COMPARED = 40

@@ -1,26 +1,22 @@
-"""Deciding whether capture may fold a new lesson into an older one. What a person or an agent is told is `likeness`.
-
-Embeddings show that two lessons share a subject, but hardly whether they agree. So "same" and "revises" also need
-support from the words. A doubtful pair is "near", which leaves the decision to a person.
-"""
+"""Reducing a lesson to the terms that it asserts and denies, for `revisions` and `conflicts` to compare."""
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
 
 from memdesk.model.records import Record
 from memdesk.text.words import FILLER_WORDS, terms, terms_of
 
-Relation = Literal["same", "revises", "near", "other"]
 
-
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     return " ".join(terms_of(word)) or word
 
 
 NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
+MAX_COMPARED = 1500
+"""The most characters of a body that are compared."""
 
+_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
 _TOKEN = re.compile(r"-{0,2}\w(?:[\w./@+-]*[\w+#])?|!=|&&|\|\||[,;:.()—<>=≤≥%$€£^~]")
 _EXACT = re.compile(r"[\d_./@<>=≤≥%$€£^~&|]|^-|[a-z][A-Z]")
 _PHRASES = {
@@ -77,13 +73,13 @@ answer reply
 """
 """Each line's words count as its first word. Those after "-" count as nothing."""
 _SYNONYMS = {
-    _stem(word): _stem(line.split()[0]).strip("-") for line in _SYNONYM_GROUPS.splitlines() for word in line.split()
+    stem(word): stem(line.split()[0]).strip("-") for line in _SYNONYM_GROUPS.splitlines() for word in line.split()
 }
 _OPTIONAL_WORDS = """run store write install add pass show package database folder file code command flag
 tool library format type"""
-_OPTIONAL_TERMS = frozenset(map(_stem, _OPTIONAL_WORDS.split()))
+OPTIONAL_TERMS = frozenset(map(stem, _OPTIONAL_WORDS.split()))
 """Terms that a lesson can leave out and still mean the same."""
-_EMPTY_TERMS = frozenset({"", *map(_stem, FILLER_WORDS | _NEGATIONS | _REVERSALS)})
+_EMPTY_TERMS = frozenset({"", *map(stem, FILLER_WORDS | _NEGATIONS | _REVERSALS)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +137,7 @@ def parse_claim(text: str) -> Claim:
             if word in NUMBERS or _EXACT.search(token):
                 exact.add(term := NUMBERS.get(word, word))
             else:
-                term = _stem(word) if token in names else _SYNONYMS.get(_stem(word), _stem(word))
+                term = stem(word) if token in names else _SYNONYMS.get(stem(word), stem(word))
             order.append(term or "(needs)")
             if term:
                 terms.setdefault(term, preposition)
@@ -153,8 +149,8 @@ def parse_claim(text: str) -> Claim:
                     around[-1][1].append(term)
                 preposition = ""
         previous = word
-    stems = frozenset(_stem(name.casefold()) for name in names)
-    denials = (tuple(sorted(after or before, key=_OPTIONAL_TERMS.__contains__)) for before, after in around)
+    stems = frozenset(stem(name.casefold()) for name in names)
+    denials = (tuple(sorted(after or before, key=OPTIONAL_TERMS.__contains__)) for before, after in around)
     sets = frozenset(exact), stems, frozenset(denied), frozenset(past)
     return Claim(terms, *sets, tuple(dict.fromkeys(order)), tuple(filter(None, denials)))
 
@@ -166,27 +162,6 @@ def plain_terms(text: str) -> frozenset[str]:
     return frozenset(found) - _EMPTY_TERMS
 
 
-_MAX_BODY = 1500
-_CONTEXT_LINE = re.compile(r"(?:Said with|In reply to|After the agent ran|Why|Symptom|Fix): ")
-_CHANGE = re.compile(
-    r"(?i)\b(?:no longer|any ?more|(?<=we )used to|used to(?= be| use| have)|now|switched|replace[sd]|instead of"
-    r"|dropped|retired|deprecated|stopped(?= \w+ing)"
-    r"|(?:moved|changed|migrated|renamed|raised|lowered)(?= (?:\S+ ){0,3}(?:to|from|off)\b))\b"
-)
-_GIVEN_UP = re.compile(
-    r"(?i)\b(?:no longer|used to|instead of|replace[sd]|dropped|retired|off|away from|not|from(?= \S+ to ))"
-    r"((?: [^\s,;]+){1,4})"
-)
-_ENDED = re.compile(r"(?i)\bno longer ([^,;:()]+?)(?=[,;:(]|\.(?: |$)| because | since |$)")
-_REASON = re.compile(r"(?i)\b(?:because|since|so that|otherwise|to avoid|or else)\b")
-_CLAUSE_END = re.compile(rf"{_REASON.pattern}|[.;:!] |\n| [—–-] ")
-_INSTRUCTION = re.compile(
-    r"(?i)^(?:no|use|prefer|avoid|please)\b|\b(?:always|never|must|should|do not|don['’]?t|we use)\b"
-)
-_EXCEPTION = re.compile(r"(?i)\b(?:only|except\w*|unless|but|however|until)\b")
-_SEQUENCE = frozenset({"before", "after"})
-
-
 def wording(text: str) -> str:
     """Normalize a text for comparison, by dropping case, spacing and closing punctuation. Options keep their case."""
     return " ".join(word if word.lstrip("`'\"")[:1] == "-" else word.casefold() for word in text.split()).rstrip(".!")
@@ -194,85 +169,9 @@ def wording(text: str) -> str:
 
 def gist(record: Record) -> str:
     """Return the body without the context lines that the rules distiller adds, unless that leaves too little."""
-    first, *rest = record.body[:_MAX_BODY].split("\n")
+    first, *rest = record.body[:MAX_COMPARED].split("\n")
     stands_alone = rest and all(map(_CONTEXT_LINE.match, rest)) and len(parse_claim(first).terms) >= 2
-    return first if stands_alone else record.body[:_MAX_BODY]
-
-
-def relation(new: Record, old: Record, similarity: float) -> Relation:
-    """Classify the pair. Storing a revision retires the old record, so a revision must also mention a change."""
-    if wording(new.body) == wording(old.body):
-        return "same"
-    if max(len(new.body), len(old.body)) <= _MAX_BODY:
-        said, before = gist(new), gist(old)
-        related = similarity >= 0.5
-        if wording(said) == wording(before) or (related and _restates(said, before)):
-            return "same"
-        if related and are_peers(new, old) and _CHANGE.search(said) and _overturns(said, before, similarity):
-            return "revises"
-    return "near" if similarity >= 0.55 else "other"
-
-
-def are_peers(new: Record, old: Record) -> bool:
-    """Say whether both have the same readers. A lesson may retire a record only if they do."""
-    return (new.project is None, new.visibility) == (old.project is None, old.visibility)
-
-
-def may_contradict(new: Record, old: Record) -> bool:
-    """Say whether `new` mentions a change, swaps a number, a name or one word, or negates most of the shared terms."""
-    ours, theirs = parse_claim(gist(new)), parse_claim(gist(old))
-    gained, lost = ours.terms.keys() - theirs.terms.keys(), theirs.terms.keys() - ours.terms.keys()
-    shared = ours.terms.keys() & theirs.terms.keys()
-    return bool(
-        _CHANGE.search(gist(new))
-        or (gained & (ours.exact | ours.names) and lost & (theirs.exact | theirs.names))
-        or len(gained - _OPTIONAL_TERMS) == len(lost - _OPTIONAL_TERMS) == 1
-        or len((ours.denied ^ theirs.denied) & shared) > len(shared) / 2
-        or swaps_terms(ours, theirs, shared)
-        or _stem("formerly") in gained | lost
-        or (ours.past ^ theirs.past) & shared
-    )
-
-
-def _restates(said: str, before: str) -> bool:
-    """Say whether `said` repeats `before` or its start. An instruction may add a reason, but no number or name."""
-    whole, known = parse_claim(said), parse_claim(before)
-    if not whole.exact | whole.names <= known.terms.keys():
-        return False
-    ours, rule = [whole], _REASON.split(said)[0]
-    if _INSTRUCTION.search(said) and not _EXCEPTION.search(said, len(rule)):
-        ours.append(parse_claim(rule))
-    ends = [end.start() for end in _CLAUSE_END.finditer(before)][:3]
-    theirs = [known, *(parse_claim(before[:end]) for end in ends if not _EXCEPTION.search(before, end))]
-    return any(_agree(new, old) for new in ours for old in theirs)
-
-
-def _agree(new: Claim, old: Claim) -> bool:
-    """Say whether two claims match. No word may be swapped: to embeddings, "staging" is a synonym of "production"."""
-    shared, extra = new.terms.keys() & old.terms.keys(), new.terms.keys() ^ old.terms.keys()
-    one_sided = extra <= new.terms.keys() or extra <= old.terms.keys()
-    return (
-        len(shared) >= 2
-        and one_sided
-        and extra <= _OPTIONAL_TERMS
-        and new.denied == old.denied
-        and new.past == old.past
-        and _first_step(new, shared) == _first_step(old, shared)
-        and not swaps_terms(new, old, shared)
-        and all(_same_role(new.terms[term], old.terms[term]) for term in shared)
-    )
-
-
-def _same_role(ours: str, theirs: str) -> bool:
-    """Say whether a term's prepositions agree. "From" and "by" reverse a claim, so they cannot be left out."""
-    both = {ours, theirs}
-    return len(both) == 1 or both <= {"", "in", "on", "at"} or ("" in both and both.isdisjoint({"from", "by"}))
-
-
-def _first_step(said: Claim, shared: set[str]) -> set[str]:
-    """Return the shared terms that come ahead of the word "before" or "after"."""
-    terms = list(said.terms)
-    return shared.intersection(terms[: next((place for place, term in enumerate(terms) if term in _SEQUENCE), 0)])
+    return first if stands_alone else record.body[:MAX_COMPARED]
 
 
 def swaps_terms(new: Claim, old: Claim, shared: set[str]) -> bool:
@@ -288,19 +187,3 @@ def swaps_terms(new: Claim, old: Claim, shared: set[str]) -> bool:
         if any(max(places[:at]) > places[at] > min(places[at + 1 :]) for at in range(1, len(places) - 1)):
             return True
     return False
-
-
-def _overturns(said: str, before: str, similarity: float) -> bool:
-    """Say whether `said` gives up something that `before` asks for, or repeats it with another number."""
-    old = parse_claim(before)
-    ours, theirs = set(parse_claim(said).terms), set(old.terms)
-    for ended in (parse_claim(found).terms.keys() for found in _ENDED.findall(said)):
-        if similarity >= 0.7 and len(ended) >= 2 and ended <= theirs - old.denied:
-            return True
-    shared = ours & theirs
-    given_up = {term for found in _GIVEN_UP.findall(said) for term in parse_claim(found).terms}
-    if given_up & (theirs - old.denied) and not given_up & old.denied:
-        return len(shared) >= max(2, 0.6 * len(theirs))
-    lost, gained = theirs - ours, ours - theirs
-    numbers = all(any(term[0].isdigit() for term in side) for side in (lost, gained))
-    return len(shared) >= 2 and len(lost) == 1 and numbers

@@ -1,7 +1,7 @@
 """Judging, with no model, whether two records repeat or contradict each other.
 
 Closeness says that they share a subject. Their sentences are then lined up, to see whether a number, a name or a
-negation differs. A person decides every pair, so this is bolder than `similarity.relation`, by which capture
+negation differs. A person decides every pair, so this is bolder than `revisions.relation`, by which capture
 drops a lesson unseen.
 """
 
@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 from memdesk.model.records import Record
 from memdesk.model.tidy import Likeness
-from memdesk.text.similarity import NUMBERS, Claim, gist, parse_claim, plain_terms, swaps_terms, wording
+from memdesk.text.claims import MAX_COMPARED, NUMBERS, Claim, gist, parse_claim, plain_terms, swaps_terms, wording
 
-_MAX_COMPARED = 1500
 _SAME_SUBJECT = 1.06
 """The least sum of cosine and shared terms. Distinct records of one repository seldom reach it."""
 _CLOSE = 1.2
@@ -105,7 +104,7 @@ def judge(new: Record, old: Record, closeness: Closeness) -> tuple[Likeness, str
     if difference := next(_differences(ours, theirs, closeness, short, loose=score < _CLOSE), ""):
         return "conflict", difference
     too_loose = short and (shared < 0.6 if cosine is None else cosine < 0.6 and covered < 0.75)
-    if too_loose or max(len(new.body), len(old.body)) > 2 * _MAX_COMPARED:
+    if too_loose or max(len(new.body), len(old.body)) > 2 * MAX_COMPARED:
         return "near", ""
     return "duplicate", "the same in other words"
 
@@ -115,9 +114,9 @@ def judge_all(new: Record, around: Sequence[tuple[Record, Closeness]]) -> list[J
 
     Notes that differ only in one word of the same sentence are a list, if there are several, and do not conflict.
     """
-    words, slots = new.body[:_MAX_COMPARED].split(), {}
+    words, slots = new.body[:MAX_COMPARED].split(), {}
     for old, _ in around:
-        if len(theirs := old.body[:_MAX_COMPARED].split()) == len(words):
+        if len(theirs := old.body[:MAX_COMPARED].split()) == len(words):
             changes = [(at, word) for at, word in enumerate(theirs) if word != words[at]]
             if 0 < len(changes) <= len(words) / 3:
                 slots[old.id] = changes[0]
