@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
 
 import click
 
@@ -16,9 +15,8 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.records import format_iso
 from memdesk.model.session_ids import short_id
 from memdesk.model.worth import Worth, worth_json
+from memdesk.text.json_values import Json
 from memdesk.text.strings import age, count
-
-Json = dict[str, Any]
 
 _MAX_ROWS = 50
 _MAX_FIGURES = 3

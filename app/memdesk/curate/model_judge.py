@@ -18,6 +18,7 @@ from memdesk.redact.typed import for_model
 from memdesk.runtime.runtime import Runtime
 from memdesk.state.tidy import without_kept
 from memdesk.team.store import is_shared
+from memdesk.text.json_values import objects
 from memdesk.text.strings import one_line, storable, string
 from memdesk.workspace import Workspace
 
@@ -81,7 +82,7 @@ def _ask(client: ModelClient, pairs: Sequence[_Judged]) -> list[_Judged]:
     request = Request(instructions=_INSTRUCTIONS, text=format_section("Pairs", shown), properties=properties)
     answers = {}
     try:
-        answers = {str(one.get("number")): one for one in client.ask("tidy", request)["pairs"] if isinstance(one, dict)}
+        answers = {str(one.get("number")): one for one in objects(client.ask("tidy", request)["pairs"])}
     except ModelError as error:
         if error.cause not in ("too long", "flagged"):
             raise

@@ -21,10 +21,10 @@ from memdesk.hosts.install_steps import (
     remove_guide,
     try_hooks,
 )
-from memdesk.hosts.json_lines import Json, as_object, decode
 from memdesk.hosts.protocol import FIRST_PROMPTS, STARTS, Event, Findings, Host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object, decode
 from memdesk.text.strings import count, string
 
 _HEAD_CHARS = 100_000

@@ -16,10 +16,11 @@ from memdesk.hosts import codex_config, config_files
 from memdesk.hosts.claude_code.settings import without_hooks
 from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
-from memdesk.hosts.json_lines import Json, as_object, decode, objects, timestamp
+from memdesk.hosts.json_lines import timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
 from memdesk.hosts.turns import spoken, strings_in
 from memdesk.model.conversation import Turn
+from memdesk.text.json_values import Json, as_object, decode, objects
 from memdesk.text.strings import string
 
 _STATUS_BYTES = 2**16

@@ -15,8 +15,8 @@ from memdesk.hosts.claude_code import mcp_config, plugin
 from memdesk.hosts.claude_code.mcp_config import NAME
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.config_files import ConfigFile, names_memdesk, read_file, server_entry
-from memdesk.hosts.json_lines import Json, as_object, decode, objects
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object, decode, objects
 from memdesk.threads import in_thread
 
 PASSED = ["MEMDESK_HOME", "CLAUDE_CONFIG_DIR", *(f"MEMDESK_{key.upper()}" for key in FIELDS)]

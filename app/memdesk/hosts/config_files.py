@@ -12,9 +12,9 @@ from memdesk.hosts import jsonc
 from memdesk.hosts.claude_code import mcp_config
 from memdesk.hosts.claude_code.settings import UNLESS_GUARDS, is_ours, without_hooks
 from memdesk.hosts.install_steps import SHIPPED, Change, Step, replace_file
-from memdesk.hosts.json_lines import Json, as_object, objects
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object, objects
 from memdesk_hooks.fallback import user_message
 from memdesk_hooks.paths import HOST
 

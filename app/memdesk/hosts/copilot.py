@@ -13,11 +13,12 @@ from memdesk.hosts.claude_code import mcp_config, plugin
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
-from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
+from memdesk.hosts.json_lines import timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
 from memdesk.hosts.turns import spoken
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object, objects
 from memdesk.text.strings import string
 from memdesk_hooks.fallback import user_message
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from memdesk.hosts import json_lines
 from memdesk.hosts.adapter import Adapter
-from memdesk.hosts.json_lines import Json, decode, timestamp
+from memdesk.hosts.json_lines import timestamp
 from memdesk.hosts.protocol import Origin, Stretch
 from memdesk.model.conversation import Turn
+from memdesk.text.json_values import Json, decode
 
 _BOOKKEEPING_BYTES = 2**16
 

@@ -11,10 +11,11 @@ from memdesk.hosts.claude_code.mcp_config import without_server
 from memdesk.hosts.claude_code.settings import without_hooks
 from memdesk.hosts.config_files import ConfigFile, json_file
 from memdesk.hosts.file_adapter import EntryReader, FileAdapter
-from memdesk.hosts.json_lines import Json, as_object, objects, timestamp
+from memdesk.hosts.json_lines import timestamp
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin
 from memdesk.hosts.turns import spoken, strings_in, without_wrappers
 from memdesk.model.conversation import Turn
+from memdesk.text.json_values import Json, as_object, objects
 from memdesk.text.strings import string
 
 _ATTACHED = "--- Content from referenced files ---"

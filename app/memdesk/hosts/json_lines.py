@@ -1,20 +1,16 @@
 """Reads a transcript of JSON lines a stretch at a time, in constant memory. A host's `Reader` makes the turns."""
 
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
-
-import msgspec
+from typing import BinaryIO, Protocol
 
 from memdesk.hosts.protocol import Stretch
 from memdesk.model.conversation import Turn
+from memdesk.text.json_values import Json, decode
 from memdesk.text.strings import string
-
-Json = dict[str, Any]
 
 MAX_LINE = 32 * 2**20
 """A longer line is skipped without being loaded."""
@@ -61,25 +57,6 @@ def ends_before(turn: Turn, gathered: int, limit: int) -> bool:
     if turn.role != "user":
         return gathered >= limit
     return gathered >= (limit * 5 // 4 if turn.interrupted else limit * 3 // 4)
-
-
-def decode(line: bytes) -> Json:
-    """Parse a JSON object. Anything else gives an empty one."""
-    with suppress(ValueError, RecursionError):  # It is twice as fast, but refuses lone surrogates and broken UTF-8.
-        return as_object(msgspec.json.decode(line))
-    try:
-        return as_object(json.loads(line.decode("utf-8-sig", "replace")))
-    except (ValueError, RecursionError):
-        return {}
-
-
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: object) -> list[Json]:
-    """Return the objects of a JSON array. Anything else has none."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def timestamp(entry: Json) -> float:

@@ -20,12 +20,13 @@ from memdesk.hosts.adapter import Adapter
 from memdesk.hosts.claude_code.settings import is_ours
 from memdesk.hosts.config_files import ConfigFile
 from memdesk.hosts.install_steps import SHIPPED
-from memdesk.hosts.json_lines import Json, as_object, decode, ends_before, objects, weight
+from memdesk.hosts.json_lines import ends_before, weight
 from memdesk.hosts.protocol import Event, EventKind, Findings, Origin, Stretch
 from memdesk.hosts.turns import spoken
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
+from memdesk.text.json_values import Json, as_object, decode, objects
 from memdesk.text.strings import string
 
 _PART = 512

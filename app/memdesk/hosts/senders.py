@@ -2,8 +2,8 @@
 
 from memdesk.config.caller import Caller
 from memdesk.hosts import get_host
-from memdesk.hosts.json_lines import decode
 from memdesk.hosts.protocol import Host
+from memdesk.text.json_values import decode
 
 
 def sender(host: Host, payload: bytes, caller: Caller) -> Host | None:

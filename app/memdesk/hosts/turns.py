@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from memdesk.hosts.json_lines import Json, decode, objects
 from memdesk.model.conversation import ToolKind, Turn
 from memdesk.redact.redaction import excerpt
+from memdesk.text.json_values import Json, decode, objects
 from memdesk.text.strings import storable, string
 
 MAX_MESSAGE = 16_000

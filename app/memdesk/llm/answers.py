@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from memdesk.llm.protocol import Json
+from memdesk.text.json_values import Json
 
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>(?=\s*(?:\n|[`{\[]|\Z))", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*")|,(?=\s*[}\]])')

@@ -17,10 +17,11 @@ from memdesk.hosts.project_env import PROVIDER, rerouting_variable
 from memdesk.llm.claude import Claude
 from memdesk.llm.headless import COMMANDS, Headless
 from memdesk.llm.openai import OpenAi
-from memdesk.llm.protocol import Json, Model
+from memdesk.llm.protocol import Model
 from memdesk.model.activity import Session
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import digest
+from memdesk.text.json_values import Json, as_object
 from memdesk.workspace import Workspace
 
 _KEY, _BEARER, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"
@@ -192,9 +193,7 @@ def _client_environment(workspace: Workspace, own_settings: Json) -> dict[str, s
 
     A terminal lacks those variables, and without them a call would skip the user's gateway, provider or proxy.
     """
-    env, given = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN]), own_settings.get("env")
-    if not isinstance(given, dict):
-        return env
+    env, given = _without_project_files(workspace, [_KEY, _BEARER, _TOKEN]), as_object(own_settings.get("env"))
     own = {
         name: value if isinstance(value, str) else json.dumps(value)
         for name, value in given.items()

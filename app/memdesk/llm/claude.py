@@ -9,7 +9,8 @@ from pathlib import Path
 
 from memdesk.llm.answers import read_answer
 from memdesk.llm.nested import LIMIT, LOGIN, OFFLINE, run_nested
-from memdesk.llm.protocol import Cause, Json, Model, ModelError, Request, Response, Usage, read_number
+from memdesk.llm.protocol import Cause, Model, ModelError, Request, Response, Usage, read_number
+from memdesk.text.json_values import Json, as_object
 from memdesk.text.strings import one_line
 
 _LEAST_VERSION = (2, 1, 169)
@@ -90,6 +91,5 @@ def _parse_result(printed: str) -> Json:
     """Parse the result. With `verbose` in the user's settings, the client prints a list that ends with it."""
     with suppress(ValueError, RecursionError):
         data = json.loads(printed)
-        last = data[-1] if isinstance(data, list) and data else data
-        return last if isinstance(last, dict) else {}
+        return as_object(data[-1] if isinstance(data, list) and data else data)
     return {}

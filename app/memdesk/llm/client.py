@@ -11,11 +11,12 @@ from typing import Literal
 from memdesk.config.zones import zone_of
 from memdesk.db.files import hold_lock
 from memdesk.llm.answers import read_answer
-from memdesk.llm.protocol import CHARS_PER_TOKEN, MAX_COST, Json, Model, ModelError, Request, Usage, price_of
+from memdesk.llm.protocol import CHARS_PER_TOKEN, MAX_COST, Model, ModelError, Request, Usage, price_of
 from memdesk.model.activity import ModelCall
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.state import capture_progress, key_values, spend
 from memdesk.state.database import Queue
+from memdesk.text.json_values import Json
 from memdesk.workspace import Workspace
 
 Purpose = Literal["capture", "second pass", "triggers", "tidy"]

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.db.files import make_private_folder
-from memdesk.hosts.json_lines import decode
 from memdesk.llm.nested import LIMIT, LOGIN, OFFLINE, run_nested
-from memdesk.llm.protocol import CHARS_PER_TOKEN, Cause, Json, Model, ModelError, Request, Response, Usage, price_of
+from memdesk.llm.protocol import CHARS_PER_TOKEN, Cause, Model, ModelError, Request, Response, Usage, price_of
 from memdesk.llm.protocol import read_number as number
+from memdesk.text.json_values import Json, decode
 from memdesk.text.strings import one_line
 
 

@@ -13,7 +13,6 @@ from memdesk.llm.protocol import (
     CHARS_PER_TOKEN,
     MAX_BYTES,
     Cause,
-    Json,
     Model,
     ModelError,
     Request,
@@ -22,6 +21,7 @@ from memdesk.llm.protocol import (
     price_of,
     read_number,
 )
+from memdesk.text.json_values import Json, as_object
 from memdesk.text.strings import one_line, string
 
 _FORMAT = re.compile(r"(?i)response.format|json.(schema|object)|structured.output|requested parameters")
@@ -81,7 +81,7 @@ class OpenAi(Model):
         tokens, choice = reply.get("usage"), _first_choice(reply)
         read, written = int(read_number(tokens, "prompt_tokens")), int(read_number(tokens, "completion_tokens"))
         usage = Usage(read, written, price_of(self, read, written) or read_number(tokens, "cost"))
-        message, ending = _as_object(choice.get("message")), choice.get("finish_reason")
+        message, ending = as_object(choice.get("message")), choice.get("finish_reason")
         if ending == "content_filter" or message.get("refusal"):
             raise self._flagged(string(message.get("refusal")) or "its content filter stopped the answer", usage)
         if ending == "length" and is_capped:
@@ -89,7 +89,7 @@ class OpenAi(Model):
         # Some servers file the whole output of a thinking model under its reasoning.
         content = message.get("content") or (ending != "length" and message.get("reasoning_content"))
         if isinstance(content, list):
-            content = "".join(string(_as_object(part).get("text")) for part in content)
+            content = "".join(string(as_object(part).get("text")) for part in content)
         was_cut = read >= _SMALLEST_CONTEXT and request.characters > read * _MAX_CHARS_PER_TOKEN
         if not was_cut and read >= _SMALLEST_CONTEXT and (read + 4) % _SMALLEST_CONTEXT <= 8:
             # Ollama silently keeps a full context or half of one. By chance, a whole request has such a size too.
@@ -173,24 +173,20 @@ def _find_failure(status: int, reply: Json, text: str) -> tuple[int, str, str] |
     if status == 200 and not error:
         return None
     details = json.dumps(error) if error else text
-    code = str(_as_object(error).get("code"))
+    code = str(as_object(error).get("code"))
     if status == 200 and re.fullmatch(r"[45]\d\d", code):
         status = int(code)
     elif status == 200:
         status = 429 if _LIMIT.search(details) else 500
-    return status, string(_as_object(error).get("message")) or string(error) or text, details
+    return status, string(as_object(error).get("message")) or string(error) or text, details
 
 
 def _parse_object(text: str) -> Json:
     with suppress(ValueError, RecursionError):
-        return _as_object(json.loads(text))
+        return as_object(json.loads(text))
     return {}
 
 
 def _first_choice(reply: Json) -> Json:
     choices = reply.get("choices")
-    return _as_object(choices[0]) if isinstance(choices, list) and choices else {}
-
-
-def _as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
+    return as_object(choices[0]) if isinstance(choices, list) and choices else {}

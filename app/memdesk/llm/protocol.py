@@ -4,16 +4,16 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from memdesk.llm.condense import condense
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
 from memdesk.model.records import Record
 from memdesk.redact.typed import for_model
+from memdesk.text.json_values import Json, as_object
 from memdesk.text.strings import one_line, shorten
 
-Json = dict[str, Any]
 Cause = Literal["login", "limit", "offline", "timeout", "answer", "too long", "too dear", "flagged", "other"]
 """The model was reached but gave nothing usable ("answer"), the request does not fit its context ("too long"), the call
 was stopped at `Request.max_cost` ("too dear"), or a content filter refused this text ("flagged")."""
@@ -100,7 +100,7 @@ def object_schema(properties: Json) -> Json:
 
 def read_number(data: object, key: str) -> float:
     """Return the number under `key`, or 0 unless it is a plausible count or cost."""
-    value = data.get(key) if isinstance(data, dict) else None
+    value = as_object(data).get(key)
     return value if isinstance(value, int | float) and 0 <= value < 1e12 else 0
 
 

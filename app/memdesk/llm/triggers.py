@@ -3,9 +3,9 @@
 from typing import Any
 
 from memdesk.llm.answers import as_list
-from memdesk.llm.protocol import Json
 from memdesk.model.records import TRIGGERS
 from memdesk.redact.redaction import redact
+from memdesk.text.json_values import Json
 from memdesk.text.strings import one_line, string
 
 TRIGGER_GUIDE = """\

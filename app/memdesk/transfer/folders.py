@@ -16,6 +16,7 @@ from memdesk.model.kinds import AUTO_MEMORY, BANK, BANK_FOLDER, kind_of
 from memdesk.model.records import MAX_TITLE, Record
 from memdesk.stores.vault.files import read_file, walk
 from memdesk.stores.vault.notes import KEYS, Note
+from memdesk.text.json_values import as_object
 from memdesk.text.strings import one_line, storable
 from memdesk.transfer.entries import Entry, Report, Source
 from memdesk.transfer.instructions import lesson_entries
@@ -66,7 +67,7 @@ def find_vault(caller: Caller) -> Path | None:
     if not named:
         with suppress(OSError, ValueError):  # Cortex ignores an unreadable file too.
             settings = json.loads((caller.user_home / ".claude" / "memory-config.json").read_text("utf-8-sig"))
-            named = settings.get("vault_path") if isinstance(settings, dict) else None
+            named = as_object(settings).get("vault_path")
     folder = caller.path(named) if named and isinstance(named, str) else caller.user_home / "basic-memory"
     return folder if folder.is_dir() and any(folder.rglob("*.md")) else None
 

@@ -11,7 +11,6 @@ from memdesk.llm.answers import as_list
 from memdesk.llm.client import ModelClient
 from memdesk.llm.condense import condense
 from memdesk.llm.protocol import (
-    Json,
     ModelError,
     Request,
     format_section,
@@ -31,6 +30,7 @@ from memdesk.search.lookup import search
 from memdesk.search.sync import IndexedStore
 from memdesk.state import candidates, dispositions, servings, sessions
 from memdesk.state.database import Queue
+from memdesk.text.json_values import Json, objects
 from memdesk.text.revisions import may_contradict
 from memdesk.text.strings import one_line, shorten, string
 from memdesk.workspace import Workspace
@@ -108,7 +108,7 @@ class ModelDistiller:
             return Distilled(distiller=name, findings={})
         known, written = self._known(excerpt), already_written(self.workspace, said)
         given = self._ask(excerpt, known, self._verdicts(), written)
-        lessons = [_parse_lesson(one, known) for one in given if isinstance(one, dict)]
+        lessons = [_parse_lesson(one, known) for one in objects(given)]
         if given and not any(lesson.body and lesson.quote for lesson in lessons):
             return None
         turns, among = [*excerpt.earlier, *excerpt.turns], {turn.uuid for turn in excerpt.turns}

@@ -8,10 +8,10 @@ from memdesk.config.caller import Caller
 from memdesk.hosts import turns
 from memdesk.hosts.claude_code import install, skimming, transcripts
 from memdesk.hosts.claude_code.settings import EVENTS
-from memdesk.hosts.json_lines import Json, as_object, decode
 from memdesk.hosts.protocol import STARTS, Event, Host
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object, decode
 from memdesk.text.strings import string
 
 _MAX_CALLS = 30

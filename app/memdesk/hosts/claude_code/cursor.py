@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from memdesk.config.caller import Caller
 from memdesk.hosts.claude_code.adapter import ClaudeCode
-from memdesk.hosts.json_lines import as_object, decode
 from memdesk.hosts.protocol import Event
+from memdesk.text.json_values import as_object, decode
 from memdesk.text.strings import string
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from memdesk.config.caller import Caller
 from memdesk.db.files import make_private_folder
 from memdesk.hosts.claude_code.settings import read_settings, write_settings
-from memdesk.hosts.json_lines import Json, as_object
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object
 
 NAME = "memdesk"
 
@@ -39,7 +39,7 @@ def entry(config: Json) -> object:
 
 def is_ours(server: object) -> bool:
     """Say whether this is memdesk's entry, allowing for arguments or variables that the user added."""
-    arguments = server.get("args") if isinstance(server, dict) else None
+    arguments = as_object(server).get("args")
     return isinstance(arguments, list) and arguments[: len(ARGUMENTS)] == ARGUMENTS
 
 

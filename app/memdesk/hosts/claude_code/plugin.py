@@ -6,8 +6,8 @@ from pathlib import Path
 
 from memdesk.config.caller import Caller
 from memdesk.hosts.claude_code.settings import read_settings, settings_path
-from memdesk.hosts.json_lines import Json, as_object
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object
 
 ID = "memdesk@memdesk"
 

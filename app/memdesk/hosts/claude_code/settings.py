@@ -13,9 +13,9 @@ import memdesk_hooks
 from memdesk.config.caller import Caller
 from memdesk.hosts import jsonc
 from memdesk.hosts.install_steps import replace_file
-from memdesk.hosts.json_lines import Json, as_object
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
+from memdesk.text.json_values import Json, as_object
 
 _OURS = re.compile(r"memdesk_hooks[/\\]+launch\.py")
 _TIMEOUT = 5
@@ -156,7 +156,7 @@ def _command_line(hook: Json) -> str:
 
 
 def _hooks_in(block: object) -> list[Any]:
-    hooks = block.get("hooks") if isinstance(block, dict) else None
+    hooks = as_object(block).get("hooks")
     return hooks if isinstance(hooks, list) else []
 
 

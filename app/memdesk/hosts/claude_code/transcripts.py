@@ -10,11 +10,12 @@ from itertools import islice
 from pathlib import Path
 
 from memdesk.hosts import json_lines
-from memdesk.hosts.json_lines import ABSENT, Json, as_object, decode, objects, read_lines, timestamp
+from memdesk.hosts.json_lines import ABSENT, read_lines, timestamp
 from memdesk.hosts.protocol import Origin, Stretch
 from memdesk.hosts.turns import MAX_MESSAGE, PLAN_TOOL, tool_call, with_output, without_wrappers
 from memdesk.model.conversation import Turn
 from memdesk.redact.redaction import excerpt
+from memdesk.text.json_values import Json, as_object, decode, objects
 from memdesk.text.strings import string
 
 _MAX_OPEN_CALLS = 256

@@ -15,6 +15,7 @@ from memdesk.credentials.network import proxy_for, ssl_context_for
 from memdesk.credentials.vectros import Key, base_url, find_key
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
 from memdesk.redact.redaction import redact
+from memdesk.text.json_values import Json, as_object
 from memdesk.text.strings import one_line
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 BOOTSTRAP = "Run `vectros bootstrap --blueprint agentic-sdlc --no-seed --yes`, then `memdesk init --pin active`."
 
-Json = dict[str, Any]
 
 TIMEOUT = 8.0
 BACKOFF = (0.3, 1.0)
@@ -84,7 +84,7 @@ class Api:
             data = reply.json()
         if reply.is_success and isinstance(data, dict):
             return data
-        raise _to_error(reply.status_code, data if isinstance(data, dict) else {}, reply.headers, path, key)
+        raise _to_error(reply.status_code, as_object(data), reply.headers, path, key)
 
     def call(self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None) -> Json:
         """Send a request that is safe to repeat, with retries. Just after an outage, only one attempt is made."""

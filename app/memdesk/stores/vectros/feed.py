@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from memdesk.model.errors import MemdeskError, UnavailableError
 from memdesk.model.records import Changes, digest, format_iso
-from memdesk.stores.vectros.api import PAGE, Api, Json
+from memdesk.stores.vectros.api import PAGE, Api
 from memdesk.stores.vectros.mapping import from_row
+from memdesk.text.json_values import Json
 
 _MEMORIES = {"type": "memory"}
 _SMALL = 2 * PAGE

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from memdesk.model.records import KINDS, MAX_TITLE, VISIBILITIES, Kind, Record, Status, format_iso, parse_iso
-from memdesk.text.strings import shorten, storable, title_of
+from memdesk.text.json_values import as_object
+from memdesk.text.strings import shorten, storable, string, title_of
 
 FIELDS = ("title", "body", "kind", "tags", "agent", "status", "threadId", "updatedOn", "priority", "sourceRef")
 
@@ -20,23 +21,14 @@ _THEIR_KINDS: dict[Kind, str] = {
 _OUR_KINDS: dict[str, Kind] = {"user": "preference", "feedback": "convention", "observation": "insight"}
 
 
-def as_text(value: object) -> str:
-    """Other tools' fields may hold anything."""
-    return storable(value) if isinstance(value, str) else ""
-
-
-def as_dict(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def parse_time(value: object) -> float:
     with suppress(ValueError, OverflowError):
-        return parse_iso(as_text(value))
+        return parse_iso(string(value))
     return 0.0
 
 
 def id_of(row: Mapping[str, Any]) -> str:
-    return as_text(row.get("externalId")) or as_text(row.get("id"))
+    return string(row.get("externalId")) or string(row.get("id"))
 
 
 def is_foreign(payload: Mapping[str, Any]) -> bool:
@@ -86,7 +78,7 @@ def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
     new = to_payload(record, dated=False)
     patch = {field: value for field, value in new.items() if value != old[field]}
     if "tags" in patch:
-        created = _parse_tags(as_dict(row.get("payload")))["created"]
+        created = _parse_tags(as_object(row.get("payload")))["created"]
         patch |= {"tags": new["tags"] + [f"{_PREFIX}created={time}" for time in created]}
     if "body" in patch or "title" in patch:  # Either may have been standing in for the other.
         patch |= {"title": record.title, "body": record.body}
@@ -96,15 +88,15 @@ def to_patch(row: Mapping[str, Any], record: Record) -> dict[str, Any]:
 
 def from_row(row: Mapping[str, Any]) -> Record:
     """Convert a row from the API, whichever tool wrote it."""
-    payload = as_dict(row.get("payload"))
+    payload = as_object(row.get("payload"))
     extras = _parse_tags(payload)
     first = {name: values[0] for name, values in extras.items()}
     tags, links = extras["tag"], extras["link"]
     if "kind" not in first:
-        tags = list(dict.fromkeys(filter(None, [*tags, as_text(payload.get("area"))])))
-        links += filter(None, [as_text(payload.get("relatedTo"))])
-    title, body = as_text(payload.get("title")), as_text(payload.get("body"))
-    successor = as_text(payload.get("supersededBy")) or first.get("superseded-by")
+        tags = list(dict.fromkeys(filter(None, [*tags, string(payload.get("area"))])))
+        links += filter(None, [string(payload.get("relatedTo"))])
+    title, body = string(payload.get("title")), string(payload.get("body"))
+    successor = string(payload.get("supersededBy")) or first.get("superseded-by")
     status: Status = "superseded" if payload.get("status") == "superseded" else "active"
     if successor and not payload.get("status"):
         status = "superseded"
@@ -114,7 +106,7 @@ def from_row(row: Mapping[str, Any]) -> Record:
         id=id_of(row),
         title=shorten(title, MAX_TITLE) if title.strip() else title_of(body) or "untitled",
         body=body if body.strip() else title or "untitled",
-        kind=_read_kind(as_text(payload.get("kind")), first.get("kind")),
+        kind=_read_kind(string(payload.get("kind")), first.get("kind")),
         tags=tuple(tags),
         files=tuple(extras["file"]),
         links=tuple(links),
@@ -156,4 +148,4 @@ def _read_kind(theirs: str, tagged: str | None) -> Kind:
 
 
 def _optional_text(value: object) -> str | None:
-    return as_text(value) if isinstance(value, str) else None
+    return string(value) if isinstance(value, str) else None

@@ -17,9 +17,10 @@ from memdesk.model.records import Record, Scope
 from memdesk.redact.redaction import excerpt, redact
 from memdesk.redact.spans import MASK
 from memdesk.stores.protocol import LocalLookup
-from memdesk.stores.vectros.api import Api, Json, RateLimitedError, record_path
-from memdesk.stores.vectros.mapping import as_dict, as_text, from_row, project_of
-from memdesk.text.strings import one_line, shorten, title_of
+from memdesk.stores.vectros.api import Api, RateLimitedError, record_path
+from memdesk.stores.vectros.mapping import from_row, project_of
+from memdesk.text.json_values import Json, as_object
+from memdesk.text.strings import one_line, shorten, string, title_of
 from memdesk.threads import in_thread
 
 SEARCHES_A_MINUTE = 40
@@ -84,7 +85,7 @@ class Search:
             raise
         with suppress(OSError):
             self._pause_file.unlink()
-        hits = [as_dict(hit) for hit in reply.get("results") or ()]
+        hits = [as_object(hit) for hit in reply.get("results") or ()]
         hits = [hit for hit in hits if _is_wanted(hit, scope)][:limit]
         if seconds <= _QUICK_SECONDS:
             hits = [hit for rank, hit in enumerate(hits) if rank < _QUICK_EXCERPTS or _type_of(hit) == "memory"]
@@ -121,7 +122,7 @@ class Search:
             uuid = hit["documentId"]
             if _type_of(hit) != "memory":
                 found += _to_excerpt(hit)
-            elif record := known(as_text(hit.get("externalId")) or uuid):
+            elif record := known(string(hit.get("externalId")) or uuid):
                 found.append(record)
             elif uuid in fetched or (fetches := fetches + 1) <= _MAX_FETCHES:
                 if uuid not in fetched:
@@ -143,15 +144,15 @@ def clean_query(text: str) -> str:
 def _type_of(hit: Json) -> str:
     if hit.get("sourceType") != "GenericRecord":
         return "document"
-    return as_text(as_dict(hit.get("metadata")).get("recordType")) or "memory"
+    return string(as_object(hit.get("metadata")).get("recordType")) or "memory"
 
 
 def _is_wanted(hit: Json, scope: Scope) -> bool:
     """Filter by the hit's metadata. A candidate is never wanted, even if its schema is searchable."""
-    metadata = as_dict(hit.get("metadata"))
+    metadata = as_object(hit.get("metadata"))
     project = project_of(metadata)
     return (
-        bool(as_text(hit.get("documentId")))
+        bool(string(hit.get("documentId")))
         and _type_of(hit) != "candidate"
         and (metadata.get("status") not in _RETIRED or scope.statuses != {"active"})
         and (project is None or scope.projects is None or project in scope.projects)
@@ -165,9 +166,9 @@ def _fetched_memory(fetch: Future[Json]) -> list[Record]:
 
 def _to_excerpt(hit: Json) -> list[Record]:
     """The matched passage of a document, or of a record of another type. It is in no store of memdesk's."""
-    passage = (as_text(hit.get("contextText")) or as_text(hit.get("chunkText"))).strip()
+    passage = (string(hit.get("contextText")) or string(hit.get("chunkText"))).strip()
     if len(passage) > _MAX_EXCERPT:
-        passage = shorten(as_text(hit.get("chunkText")).strip() or passage, _MAX_EXCERPT)
-    title = one_line(as_text(as_dict(hit.get("metadata")).get("title"))) or title_of(passage)
+        passage = shorten(string(hit.get("chunkText")).strip() or passage, _MAX_EXCERPT)
+    title = one_line(string(as_object(hit.get("metadata")).get("title"))) or title_of(passage)
     origin = f"Vectros {one_line(_type_of(hit), 40)}"
     return [Record(id=hit["documentId"], title=title, body=passage, origin=origin, version=0)] if passage else []

@@ -13,10 +13,11 @@ from memdesk.credentials.vectros import chosen_alias, key_in_environment
 from memdesk.model.errors import ConflictError, MemdeskError
 from memdesk.model.records import Changes, Record, Scope, digest
 from memdesk.stores.protocol import Ability, LocalLookup, Store, conflict_error
-from memdesk.stores.vectros.api import BOOTSTRAP, Api, ForbiddenError, Json, NoSchemaError, record_path
+from memdesk.stores.vectros.api import BOOTSTRAP, Api, ForbiddenError, NoSchemaError, record_path
 from memdesk.stores.vectros.feed import Feed, utc_day
-from memdesk.stores.vectros.mapping import FIELDS, as_dict, from_row, id_of, to_patch, to_payload
+from memdesk.stores.vectros.mapping import FIELDS, from_row, id_of, to_patch, to_payload
 from memdesk.stores.vectros.search import Search
+from memdesk.text.json_values import Json, as_object
 from memdesk.text.strings import one_line, storable
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -131,7 +132,7 @@ class VectrosStore(Store):
             return []
         if not schemas:
             raise NoSchemaError(f"This Vectros tenant has no `memory` schema. {BOOTSTRAP}")
-        declared = {as_dict(field).get("fieldId") for field in as_dict(schemas[0]).get("fields") or ()}
+        declared = {as_object(field).get("fieldId") for field in as_object(schemas[0]).get("fields") or ()}
         missing = ", ".join(field for field in FIELDS if field not in declared)
         return [f"The tenant's `memory` schema lacks {missing}. {BOOTSTRAP}"] if declared and missing else []
 

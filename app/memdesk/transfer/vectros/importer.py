@@ -16,11 +16,12 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.state import candidates, dispositions, sessions
 from memdesk.state.database import Transaction
 from memdesk.stores.vectros import VectrosStore
-from memdesk.stores.vectros.mapping import as_dict, as_text, from_row, is_foreign
-from memdesk.text.strings import count, one_line, shorten, title_of
+from memdesk.stores.vectros.mapping import from_row, is_foreign
+from memdesk.text.json_values import Json, as_object
+from memdesk.text.strings import count, one_line, shorten, string, title_of
 from memdesk.transfer.entries import Report
 from memdesk.transfer.vectros import node_files
-from memdesk.transfer.vectros.node_files import Json, OldSession, Proposal
+from memdesk.transfer.vectros.node_files import OldSession, Proposal
 from memdesk.transfer.vectros.setup import carried_settings
 from memdesk.transfer.vectros.sync import mark_sent, send_verdicts, vectros_store
 from memdesk.workspace import Workspace
@@ -100,7 +101,11 @@ class _Importer:
         report, unplaced = self._report, 0
         for row in rows:
             record = from_row(row)
-            if not is_foreign(as_dict(row.get("payload"))) or record.status != "active" or record.kind == "preference":
+            if (
+                not is_foreign(as_object(row.get("payload")))
+                or record.status != "active"
+                or record.kind == "preference"
+            ):
                 continue
             workspaces = map(self._find_workspace, filter(None, (record.session, stored_by.get(row["id"]))))
             if (there := next(filter(None, workspaces), None)) is None or there.rule.local:
@@ -148,7 +153,7 @@ class _Importer:
 def _draft(workspace: Workspace, proposal: Proposal, project: str | None) -> Record:
     """Build a redacted record. The Node package's queue holds the text from before its own redaction."""
     given = from_row({"payload": {name: proposal.fields.get(name) for name in _CONTENT}})
-    title = as_text(proposal.fields.get("title")).strip()
+    title = string(proposal.fields.get("title")).strip()
     body = f"{title}\n\n{given.body}" if len(title) > MAX_TITLE and given.body != title else given.body
     record = redact_record(Record(title=title, body=body, kind=given.kind, tags=given.tags, project=project))
     body = shorten(record.body.strip(), MAX_BODY) or "(private)"

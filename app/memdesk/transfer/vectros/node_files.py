@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from memdesk.hosts.json_lines import decode
 from memdesk.model.candidates import Candidate, CandidateStatus
 from memdesk.model.session_ids import short_id
 from memdesk.runtime.runtime import Runtime
@@ -14,13 +12,12 @@ from memdesk.state.database import Queue
 from memdesk.stores.protocol import all_records
 from memdesk.stores.vectros import VectrosStore
 from memdesk.stores.vectros.api import NoSchemaError
-from memdesk.stores.vectros.mapping import as_dict, as_text, id_of, parse_time
-from memdesk.text.strings import one_line, storable
+from memdesk.stores.vectros.mapping import id_of, parse_time
+from memdesk.text.json_values import Json, as_object, decode
+from memdesk.text.strings import one_line, storable, string
 from memdesk.transfer.entries import Report
 from memdesk.transfer.vectros.sync import is_unsent, vectros_store
 from memdesk.workspace import Workspace
-
-Json = dict[str, Any]
 
 _SETTLED: tuple[CandidateStatus, ...] = ("stored", "documented", "ignored")
 _OWN_FILES = ("queue/*.jsonl", "spool/*.jsonl", "dispose.mjs")
@@ -50,7 +47,7 @@ class Proposal:
         """Apply the verdict in a `dispose` line or a record's payload. A replaced proposal stays replaced."""
         if self.status != "replaced":
             self.status = next((name for name in _SETTLED if name == verdict.get("disposition")), "pending")
-            self.ref, self.resolved, self.settled_at = as_text(verdict.get("ref")), as_text(verdict.get("resolved")), at
+            self.ref, self.resolved, self.settled_at = string(verdict.get("ref")), string(verdict.get("resolved")), at
 
 
 @dataclass(slots=True, kw_only=True)
@@ -84,7 +81,7 @@ def read_sessions(folder: Path, report: Report) -> dict[str, OldSession]:
             if not (state := decode(path.read_bytes())):
                 report.skip("a session's state that is empty or not readable", str(path))
             session.folders += _folders(state)
-            session.transcript = as_text(state.get("transcriptPath"))
+            session.transcript = string(state.get("transcriptPath"))
             if isinstance(stopped := state.get("lastStopAt"), int | float) and 0 < stopped < 1e14:
                 session.seen_at = max(session.seen_at, stopped / 1000)
         if session.proposals or session.watermark or session.transcript or session.folders:
@@ -129,13 +126,13 @@ def merge_remote(sessions: dict[str, OldSession], rows: list[Json]) -> None:
             else:
                 proposal.decide(remote.fields, remote.settled_at)
         elif remote.status == "pending":
-            id = as_text(remote.fields.get("sessionId")) or "vectros"
+            id = string(remote.fields.get("sessionId")) or "vectros"
             session = sessions.setdefault(id, OldSession(id=id, seen_at=remote.at))
             session.proposals.append(remote)
 
 
 def from_remote(row: Json) -> Proposal:
-    payload = as_dict(row.get("payload"))
+    payload = as_object(row.get("payload"))
     proposal = Proposal(
         key=_candidate_key(id_of(row)), fields=payload, at=parse_time(row.get("createdAt")), remote_row=row
     )
@@ -188,13 +185,13 @@ def _apply_queue(session: OldSession, lines: Iterator[Json]) -> None:
         at = parse_time(line.get("at"))
         match line.get("op"):
             case "propose" | "revise":
-                if revised := labelled.get(as_text(line.get("revises"))):
+                if revised := labelled.get(string(line.get("revises"))):
                     revised.status = "replaced"
                 label = f"c{len(labelled) + 1}"
-                key = _candidate_key(as_text(line.get("externalId")) or f"{session.id}#{label}")
+                key = _candidate_key(string(line.get("externalId")) or f"{session.id}#{label}")
                 labelled[label] = Proposal(key=key, fields=line, at=at)
                 session.seen_at = max(session.seen_at, at)
-            case "dispose" | "reopen" if proposal := labelled.get(as_text(line.get("id"))):
+            case "dispose" | "reopen" if proposal := labelled.get(string(line.get("id"))):
                 proposal.decide(line if line["op"] == "dispose" else {}, at)
             case "captured" if isinstance(line.get("offset"), int):
                 session.watermark = max(session.watermark, line["offset"])
@@ -207,23 +204,23 @@ def _apply_queue(session: OldSession, lines: Iterator[Json]) -> None:
 def _apply_spool(session: OldSession, lines: Iterator[Json]) -> None:
     by_key = {proposal.key: proposal for proposal in session.proposals}
     for line in lines:
-        if proposal := by_key.get(_candidate_key(as_text(line.get("externalId")))):
+        if proposal := by_key.get(_candidate_key(string(line.get("externalId")))):
             proposal.withheld |= line.get("op") == "quarantined"
             for name in ("title", "body"):
-                whole = as_text(as_dict(line.get("candidate")).get(name))
-                if whole and as_text(proposal.fields.get(name)).endswith("…[truncated]"):
+                whole = string(as_object(line.get("candidate")).get(name))
+                if whole and string(proposal.fields.get(name)).endswith("…[truncated]"):
                     proposal.fields[name] = whole
 
 
 def _folders(entry: Json) -> list[str]:
-    return [folder for name in ("projectDir", "cwd") if (folder := as_text(entry.get(name)))]
+    return [folder for name in ("projectDir", "cwd") if (folder := string(entry.get(name)))]
 
 
 def _message_text(line: bytes) -> str:
     entry = decode(line)
-    content = as_dict(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
+    content = as_object(entry.get("message")).get("content") if entry.get("type") in ("user", "assistant") else ""
     if isinstance(content, list):
-        texts = (block.get("text") for block in map(as_dict, content) if block.get("type") == "text")
+        texts = (block.get("text") for block in map(as_object, content) if block.get("type") == "text")
         content = "\n".join(one for one in texts if isinstance(one, str))
     return content.strip() if isinstance(content, str) else ""
 
@@ -259,7 +256,7 @@ def _remote_differences(queue: Queue, store: VectrosStore) -> Iterator[str]:
             yield f"{_describe(candidate)} is {candidate.status} here, but {theirs} in Vectros. {step}"
     for row in rows.values():
         if from_remote(row).status == "pending":
-            title = one_line(as_text(as_dict(row.get("payload")).get("title")), 60)
+            title = one_line(string(as_object(row.get("payload")).get("title")), 60)
             yield f'"{title}" is open in Vectros, but not on the queue. Import the Node package\'s folder to add it.'
 
 
