@@ -19,6 +19,7 @@ from memdesk.redact.typed import for_model
 from memdesk.repo.checkout import git
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import sessions
+from memdesk.text.json_values import objects
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
@@ -92,8 +93,8 @@ def _ask(
             for half in (records[: len(records) // 2], records[len(records) // 2 :]):
                 written |= _ask(client, half, files, insist=insist)
         return written
-    for answer in answers:
-        if isinstance(answer, dict) and (record := by_number.get(str(answer.get("number")))):
+    for answer in objects(answers):
+        if record := by_number.get(str(answer.get("number"))):
             pin, guard = answer.get("pin") is True, answer.get("guard") is True
             written[record] = LaterTriggers(**read_triggers(answer), suggests_pin=pin, suggests_guard=guard)
     return written

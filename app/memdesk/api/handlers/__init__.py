@@ -13,6 +13,8 @@ from msgspec import ValidationError
 
 from memdesk.api.handlers import candidates, history, recall, records, sessions, tidy, tools, worth
 from memdesk.api.requests import Request, decode, encode, result_type
+from memdesk.api.tools import Tool
+from memdesk.events.whereabouts import follow_agent
 from memdesk.model.errors import MemdeskError
 from memdesk.runtime.runtime import Runtime
 from memdesk.state.database import sync_writes
@@ -36,6 +38,8 @@ _BY_NAME = {kind.__name__: kind for kind in HANDLERS if not kind.in_process}
 
 def answer(runtime: Runtime, workspace: Workspace, request: Request[T]) -> T:
     try:
+        if isinstance(request, Tool):  # The agent may have left the session and the folder in which its server started.
+            workspace = follow_agent(runtime, workspace, request.agent.folder)
         result: T = HANDLERS[type(request)](runtime, workspace, request)
     except OverflowError as error:
         raise MemdeskError("A number or a date is too large. Give a smaller one.") from error

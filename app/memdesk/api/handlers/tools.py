@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from memdesk.api import history, tools
 from memdesk.api.handlers.candidates import finish_review
@@ -15,7 +15,6 @@ from memdesk.api.tools import Agent, ToolScope
 from memdesk.config.zones import local_day, read_time
 from memdesk.curate.pairs import similar_to_draft
 from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
-from memdesk.events.whereabouts import follow_agent
 from memdesk.history.reading import around
 from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
@@ -59,21 +58,6 @@ _MAX_IN_DIGEST = 100
 MAX_SCRATCH_KEYS = 500
 
 
-T = TypeVar("T", bound=tools.Tool)
-_Handler = Callable[[Runtime, Workspace, T], str]
-
-
-def _following_agent(handler: _Handler[T]) -> _Handler[T]:
-    """Answer in the session and the folder that the agent is in now, and not those in which its server started."""
-
-    @wraps(handler)
-    def answer(runtime: Runtime, workspace: Workspace, request: T) -> str:
-        return handler(runtime, follow_agent(runtime, workspace, request.agent.folder), request)
-
-    return answer
-
-
-@_following_agent
 def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWrite) -> str:
     workspace.require_on()
     agent = request.agent
@@ -110,7 +94,6 @@ def memory_write(runtime: Runtime, workspace: Workspace, request: tools.MemoryWr
     )
 
 
-@_following_agent
 def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemorySearch) -> str:
     workspace.require_recall()
     preferences = {name: getattr(request, name) for name in ("top_k", "scope", "workflow_id", "rerank", "min_score")}
@@ -125,7 +108,6 @@ def memory_search(runtime: Runtime, workspace: Workspace, request: tools.MemoryS
     return _json(memories=memories)
 
 
-@_following_agent
 def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
@@ -136,7 +118,6 @@ def memory_get(runtime: Runtime, workspace: Workspace, request: tools.MemoryGet)
     return _json(**shown)
 
 
-@_following_agent
 def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryDelete) -> str:
     workspace.require_recall()
     record = fetch(runtime.indexed(workspace), request.id, _scope(workspace, request.agent))
@@ -147,7 +128,6 @@ def memory_delete(runtime: Runtime, workspace: Workspace, request: tools.MemoryD
     return _json(status="archived", id=record.id, message=message)
 
 
-@_following_agent
 def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tools.MemoryCheckConflicts) -> str:
     workspace.require_recall()
     new, index = propose.draft(workspace, request.content), runtime.indexed(workspace).current(model=True)
@@ -159,7 +139,6 @@ def memory_check_conflicts(runtime: Runtime, workspace: Workspace, request: tool
     return _json(similar=similar)
 
 
-@_following_agent
 def history_search(runtime: Runtime, workspace: Workspace, request: tools.HistorySearch) -> str:
     if request.around:
         found = Found(around(runtime, workspace, storable(request.around), request.limit // 2)[0], [])
@@ -177,7 +156,6 @@ def history_search(runtime: Runtime, workspace: Workspace, request: tools.Histor
     return _json(notice=" ".join([LABEL, *found.notes]), sessions=groups)
 
 
-@_following_agent
 def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSet) -> str:
     prefix, name = _scratch_key(workspace, request.agent, request.key)
     value, now = storable(request.value), runtime.now()
@@ -196,13 +174,11 @@ def scratch_set(runtime: Runtime, workspace: Workspace, request: tools.ScratchSe
     return _json(status="kept", expires_at=format_iso(expires_at), redacted=clean != value)
 
 
-@_following_agent
 def scratch_get(runtime: Runtime, workspace: Workspace, request: tools.ScratchGet) -> str:
     value = key_values.get(runtime.queue, _scratch_key(workspace, request.agent, request.key)[1], runtime.now())
     return _json(found=value is not None, value=value)
 
 
-@_following_agent
 def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.WorkflowSummarize) -> str:
     workspace.require_recall()
     if not (workflow := request.workflow_id or request.agent.workflow_id):
@@ -222,14 +198,12 @@ def workflow_summarize(runtime: Runtime, workspace: Workspace, request: tools.Wo
     return fenced("\n".join(lines))
 
 
-@_following_agent
 def bank_write(runtime: Runtime, workspace: Workspace, request: tools.BankWrite) -> str:
     workspace.require_on()
     redacted = bank.write_file(workspace.caller, workspace.root, request.file, request.content, append=request.append)
     return _json(status="written", file=f"{BANK_FOLDER}/{request.file}", redacted=redacted)
 
 
-@_following_agent
 def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
     workspace.require_reviewer()
     pending = _visible_pending(runtime.queue, workspace, request.agent)
@@ -240,7 +214,6 @@ def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.Candi
     return _json(pending=len(pending), candidates=listed)
 
 
-@_following_agent
 def candidates_dispose(runtime: Runtime, workspace: Workspace, request: tools.CandidatesDispose) -> str:
     workspace.require_reviewer()
     queue, project = runtime.queue, workspace.project.id
