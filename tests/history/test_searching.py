@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from memdesk.history import following, reading
+from memdesk.history import following, lookup
 from memdesk.history.questions import read_days
 from memdesk.model.history import Filters
 from memdesk.text.marking import part_with
@@ -145,7 +145,7 @@ def test_a_speakers_turns_are_listed(user, said):
     said("second", "reply").tool("Bash", {"command": "make"}, "boom", failed=True)
     user.run("index")
 
-    assert [one.turn.command for one in reading.turns_with(*user.at(), Filters(), "tool", [""])] == ["make"]
+    assert [one.turn.command for one in lookup.turns_with(*user.at(), Filters(), "tool", [""])] == ["make"]
 
 
 def test_an_agent_gets_labelled_history_of_its_own_project(user, said):

@@ -37,7 +37,7 @@ class Past:
     workspace: Workspace
     project: str
     """The name of the one project that was searched, or empty for all."""
-    sessions: list[backfill.PastSession]
+    sessions: list[backfill.PastTranscript]
     files: list[tuple[Workspace, Path]]
     """The instruction files that hold new lessons, each with its project."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -77,7 +77,7 @@ class Past:
             if self.stopping.is_set():
                 raise _StoppedError
 
-        def distill(past: backfill.PastSession, number: int) -> list[Capture]:
+        def distill(past: backfill.PastTranscript, number: int) -> list[Capture]:
             check()
             done = backfill.distill_past(self.runtime, past if with_model else past.for_rules(), check)
             self.sessions_read, self.proposed = number + 1, self.proposed + sum(one.proposed for one in done)

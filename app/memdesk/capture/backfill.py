@@ -30,7 +30,7 @@ _ANSWER_TOKENS = 800
 
 
 @dataclass(frozen=True, slots=True)
-class PastSession:
+class PastTranscript:
     """An earlier session with text to capture. Its `workspace` is at the session's folder."""
 
     workspace: Workspace
@@ -66,7 +66,7 @@ class Estimate:
 
 def past_sessions(
     runtime: Runtime, workspace: Workspace, project: str | None, since: float | None, until: float | None
-) -> list[PastSession]:
+) -> list[PastTranscript]:
     """List the transcripts that have text to capture, oldest first, so that later lessons revise earlier ones.
 
     `project` is a project's id. None takes all of them.
@@ -83,11 +83,11 @@ def past_sessions(
         there = runtime.for_session(workspace, session, asker="user") if session else workspace.at(origin.folder)
         left = offset != size or id in kept
         if left and since <= started < until and there.rule.capture and _belongs(there, session, wanted):
-            found.append(PastSession(there, host, id, path, offset, size, started, modified, kept.get(id, 0)))
+            found.append(PastTranscript(there, host, id, path, offset, size, started, modified, kept.get(id, 0)))
     return sorted(found, key=lambda past: past.started_at)
 
 
-def distill_past(runtime: Runtime, past: PastSession, progress: Progress) -> list[Capture]:
+def distill_past(runtime: Runtime, past: PastTranscript, progress: Progress) -> list[Capture]:
     prompts, last = 0, 0.0
     for turns in _read_turns(past, 0):
         prompts += sum(turn.role == "user" and not turn.interrupted for turn in turns)
@@ -121,7 +121,7 @@ def distill_each(
     return done
 
 
-def estimate(past: PastSession) -> Estimate:
+def estimate(past: PastTranscript) -> Estimate:
     """Estimate the cost at list prices. It errs high: lines that a fork shares with its parent count twice."""
     session = Session(id=past.id, project="", folder="", host=past.host.name, transcript=str(past.path))
     if (model := choose_model(past.workspace, session)) is None:
@@ -132,7 +132,7 @@ def estimate(past: PastSession) -> Estimate:
     return Estimate(calls, price_of(model, read, written), f"{model.distiller} ({model.name}), paid by {model.payer}")
 
 
-def _read_turns(past: PastSession, offset: int) -> Iterator[Sequence[Turn]]:
+def _read_turns(past: PastTranscript, offset: int) -> Iterator[Sequence[Turn]]:
     while (stretch := past.host.read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
         yield stretch.turns
         offset = stretch.end

@@ -93,11 +93,11 @@ def backfill_command(
     _print_totals(cli, _backfill(cli, found, total), plan)
 
 
-def _backfill(cli: Invocation, found: Sequence[backfill.PastSession], total: int) -> list[Capture]:
+def _backfill(cli: Invocation, found: Sequence[backfill.PastTranscript], total: int) -> list[Capture]:
     before = list(accumulate((past.size - past.offset for past in found), initial=0))
     with progress_bar(cli, "Distilling, kB") as show:
 
-        def distill_one(past: backfill.PastSession, number: int) -> list[Capture]:
+        def distill_one(past: backfill.PastTranscript, number: int) -> list[Capture]:
             start = before[number] - past.offset
             return backfill.distill_past(cli.client.runtime, past, lambda at: show((start + at) // 1000, total // 1000))
 

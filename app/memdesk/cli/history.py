@@ -13,11 +13,11 @@ from memdesk.cli.invocation import Invocation, all_option, command, json_option,
 from memdesk.cli.options import parse_time
 from memdesk.config.zones import zone_of
 from memdesk.history.following import MAX_BYTES_IN_SERVICE, catch_up
-from memdesk.history.reading import require_history
+from memdesk.history.lookup import require_history
 from memdesk.model.errors import BusyError, MemdeskError
 from memdesk.model.history import LABEL, Filters, Found, Passage, PastSession, Speaker
 from memdesk.text.marking import part_with, pattern_for
-from memdesk.text.strings import count, fenced, one_line, replace_controls
+from memdesk.text.strings import count, fenced, one_line
 
 _SECONDS_IN_SERVICE = 1
 _SHOWN_CHARS = 240
@@ -149,4 +149,4 @@ def _lead(passage: Passage) -> str:
 def _marked(cli: Invocation, text: str, marks: Sequence[str]) -> str:
     in_colour = cli.columns and not cli.caller.env.get("NO_COLOR")
     form = click.style(r"\g<0>", fg="yellow", bold=True) if in_colour else r"«\g<0>»"
-    return pattern_for(marks).sub(form, fenced(replace_controls(text)))
+    return pattern_for(marks).sub(form, fenced(text))

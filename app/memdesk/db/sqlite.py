@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -154,6 +155,10 @@ class Database:
 
     def _disk_error(self, cause: object) -> MemdeskError:
         return MemdeskError(f"Cannot use {self.path}: {cause}. Check that its disk has room and is writable.")
+
+
+def driver_of(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
 @cache

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from memdesk.history import index
 from memdesk.history.following import follow, locked
 from memdesk.history.index import IN_LIST, SPAN
-from memdesk.history.ranking import Among
-from memdesk.history.reading import project_of, select_sessions
+from memdesk.history.lookup import project_of, select_sessions
+from memdesk.history.ranking import TurnFilter
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Filters
 from memdesk.model.records import Record
@@ -27,7 +27,7 @@ def erase(runtime: Runtime, workspace: Workspace, filters: Filters, *, apply: bo
     with locked(runtime):
         with index.reading(runtime) as db:
             rows = select_sessions(runtime, workspace, db, filters)
-            condition, values = Among([row.number for row in rows], since, until, None).condition
+            condition, values = TurnFilter([row.number for row in rows], since, until, None).condition
             ids = [id for (id,) in db.execute(f"SELECT id FROM all_turns WHERE {condition}", values)]
         if filters.session is not None and not rows:
             raise MemdeskError(f'History has no session "{filters.session}". Nothing was erased.')

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from memdesk.db import batches
 from memdesk.db.files import hold_lock
 from memdesk.history import index, pruning
-from memdesk.history.keeping import Entry, Reading, Source, read, start_reader
+from memdesk.history.entries import Entry, Reading, Source, read, start_reader
 from memdesk.hosts import all_hosts
 from memdesk.hosts.protocol import Host
 from memdesk.model.activity import Session
@@ -191,10 +191,8 @@ def _add(runtime: Runtime, work: _Work, reading: Reading, erasures: Sequence[ori
     if reading.end > one.size:  # It has grown since it was listed, perhaps in a pause.
         _mark_pauses(runtime, there, [one])
     entries, main = _unpaused(runtime, reading.entries), storable(str(there.main))
-    withheld, times = (
-        there.withheld(reading.turns),
-        [time for time in erasures if time.covers(one.session, project, main)],
-    )
+    withheld = there.withheld(reading.turns)
+    times = [time for time in erasures if time.covers(one.session, project, main)]
     erased = [entry.uuid for entry in entries if any(time.since <= entry.at < time.until for time in times)]
     is_last = reading.end in (one.offset, one.size)
     one.offset, one.ending = reading.end, one.host.ending(one.path, reading.end)

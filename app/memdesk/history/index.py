@@ -4,13 +4,13 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import Connection
 
 from memdesk.db.migrations import Schema
-from memdesk.db.sqlite import Database
-from memdesk.history.keeping import Entry, terms_of
+from memdesk.db.sqlite import Database, driver_of
+from memdesk.history.entries import Entry, terms_of
 from memdesk.model.conversation import Turn
 from memdesk.model.errors import DamagedError, MemdeskError
 from memdesk.runtime.runtime import Runtime
@@ -53,13 +53,13 @@ def exists(runtime: Runtime) -> bool:
 def reading(runtime: Runtime) -> Iterator[sqlite3.Connection]:
     with _database(runtime) as database, database.read() as connection:
         connection.exec_driver_sql("BEGIN")
-        yield cast(sqlite3.Connection, connection.connection.driver_connection)
+        yield driver_of(connection)
 
 
 @contextmanager
 def writing(runtime: Runtime) -> Iterator[sqlite3.Connection]:
     with _database(runtime) as database, database.write() as connection:
-        yield cast(sqlite3.Connection, connection.connection.driver_connection)
+        yield driver_of(connection)
 
 
 @contextmanager

@@ -50,10 +50,11 @@ def _left_out(db: sqlite3.Connection, workspace: Workspace) -> Iterator[int]:
     """Yield the turns of folders without capture, and those that reach into a stricter folder than their session's."""
     for number, folder in db.execute("SELECT number, folder FROM sessions").fetchall():
         there = workspace.at(folder)
-        if not there.rule.capture or there.has_stricter_folders:
-            turns = index.read_turns(db, "id BETWEEN ? AND ?", index.id_range(number))
-            calls = [replace(turn, arguments=(turn.file or turn.command,)) for turn in turns.values()]
-            yield from map(int, there.withheld(calls)) if there.rule.capture else turns
+        if not there.rule.capture:
+            yield from index.read_turns(db, "id BETWEEN ? AND ?", index.id_range(number))
+        elif there.has_stricter_folders:
+            turns = index.read_turns(db, "id BETWEEN ? AND ?", index.id_range(number)).values()
+            yield from map(int, there.withheld([replace(one, arguments=(one.file or one.command,)) for one in turns]))
 
 
 def rules(settings: Settings) -> str:

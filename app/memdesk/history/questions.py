@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from memdesk.text.words import terms
+from memdesk.text.words import NUMBERS, terms
 
 Days = tuple[date, date]
 """The first day, and the day after the last."""
@@ -13,10 +13,9 @@ Days = tuple[date, date]
 _MAX_TERMS = 24
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _MONTHS = "january february march april may june july august september october november december".split()
-_NUMBERS = "zero one two three four five six seven eight nine ten".split()
 _LENGTHS = {"day": 1, "week": 7, "month": 30}
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in _MONTHS)
-_COUNT = rf"\d{{1,3}}|an?|{'|'.join(_NUMBERS)}"
+_COUNT = rf"\d{{1,3}}|an?|{'|'.join(NUMBERS)}"
 _WHEN = re.compile(
     rf"""(?ix)(?<!\S)(?:(?P<since>since)\ )?(?:
         (?P<today>today|tonight|this\ (?:morning|afternoon|evening)) | (?P<yesterday>yesterday|last\ night)
@@ -81,7 +80,7 @@ def _meanings(parts: dict[str, str], today: date) -> list[Days]:
         return today - timedelta(back), today - timedelta(back - length)
 
     if "today" in parts or "yesterday" in parts:
-        return [days(int("yesterday" in parts))]
+        return [days(1 if "yesterday" in parts else 0)]
     if "weekday" in parts:  # On a Thursday, "last Tuesday" is two days ago to some and nine to others.
         back = (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7
         return [days(back), days(back + 7)]
@@ -95,14 +94,13 @@ def _meanings(parts: dict[str, str], today: date) -> list[Days]:
     if parts.get("period") == "week":
         return [days(today.weekday() + (7 if parts["which"] == "last" else 0), 7)]
     if "period" in parts:
-        return [_month_of(today.replace(day=1) - timedelta(parts["which"] == "last"))]
+        return [_month_of(today.replace(day=1) - timedelta(1 if parts["which"] == "last" else 0))]
     if "iso" in parts:
         return [days((today - date.fromisoformat(parts["iso"])).days)]
-    month = [name[:3] for name in _MONTHS].index(
-        (parts.get("month") or parts.get("month_first") or parts["whole_month"])[:3]
-    ) + 1
+    written = parts.get("month") or parts.get("month_first") or parts["whole_month"]
+    month = [name[:3] for name in _MONTHS].index(written[:3]) + 1
     day = int(parts.get("day") or parts.get("day_last") or 1)
-    year = today.year - ((month, day) > (today.month, today.day))
+    year = today.year - 1 if (month, day) > (today.month, today.day) else today.year
     named = [date(one, month, day) for one in ([int(parts["year"])] if "year" in parts else [year, year - 1])]
     return [_month_of(one) if "whole_month" in parts else days((today - one).days) for one in named]
 
@@ -112,4 +110,4 @@ def _month_of(day: date) -> Days:
 
 
 def _number(word: str) -> int:
-    return int(word) if word.isdigit() else 1 if word in ("a", "an") else _NUMBERS.index(word)
+    return 1 if word in ("a", "an") else int(NUMBERS.get(word, word))

@@ -23,7 +23,7 @@ _HOLDS = "instr(lower(command || ' ' || file || ' ' || text), lower(?))"
 
 
 @dataclass(frozen=True, slots=True)
-class Among:
+class TurnFilter:
     """The turns that a search may return."""
 
     sessions: Collection[int]
@@ -41,7 +41,7 @@ class Among:
         )
 
 
-def rank(db: sqlite3.Connection, question: Question, among: Among, limit: int, *, typing: bool) -> list[int]:
+def rank(db: sqlite3.Connection, question: Question, among: TurnFilter, limit: int, *, typing: bool) -> list[int]:
     """Return the ids of the best turns. While `typing`, the last word may be unfinished."""
     if not question.terms:
         return []
@@ -49,7 +49,7 @@ def rank(db: sqlite3.Connection, question: Question, among: Among, limit: int, *
     holding = {term: _turns_with(db, match) for term, match in matches.items()}
     for term in question.terms:
         is_unfinished = (typing and term == question.terms[-1]) or not holding[term]
-        if is_unfinished if len(term) > 1 else is_unspaced(term):
+        if (len(term) > 1 and is_unfinished) or (len(term) == 1 and is_unspaced(term)):
             matches[term] += "*"
             holding[term] = _turns_with(db, matches[term])
     # Words that stand together count for more. The parts of one identifier have their whole for that.
@@ -74,7 +74,7 @@ def rank(db: sqlite3.Connection, question: Question, among: Among, limit: int, *
     return _interleave(turns, _session_scores(db, holding.values()))[:limit] if turns else []
 
 
-def list_turns(db: sqlite3.Connection, text: str, among: Among, limit: int) -> list[int]:
+def list_turns(db: sqlite3.Connection, text: str, among: TurnFilter, limit: int) -> list[int]:
     """List the turns that hold the text as it is written, newest first. Without a text, the first of each session."""
     condition, values = among.condition
     if text:

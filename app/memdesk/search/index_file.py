@@ -4,12 +4,10 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-from sqlalchemy import Connection
+from typing import Any, TypeVar
 
 from memdesk.db.files import hold_lock
-from memdesk.db.sqlite import LOCK_TIMEOUT, Database
+from memdesk.db.sqlite import LOCK_TIMEOUT, Database, driver_of
 from memdesk.model.errors import DamagedError
 from memdesk.search import tables
 
@@ -31,7 +29,7 @@ class IndexFile:
     def read(self, job: Job[T]) -> T:
         def run(database: Database) -> T:
             with database.read() as connection:
-                sql = _driver(connection)
+                sql = driver_of(connection)
                 sql.execute("BEGIN")
                 if tables.is_current(sql):
                     return job(sql)
@@ -79,11 +77,7 @@ def start_from(other: Path, path: Path) -> Path:
 def _write(database: Database, job: Job[T]) -> T:
     """Run a job in a write transaction. The tables are first made anew if they are missing or of another version."""
     with database.write() as connection:
-        sql = _driver(connection)
+        sql = driver_of(connection)
         if not tables.is_current(sql):
             tables.create(sql)
         return job(sql)
-
-
-def _driver(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.driver_connection)

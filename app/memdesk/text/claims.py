@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from memdesk.model.records import Record
-from memdesk.text.words import FILLER_WORDS, terms, terms_of
+from memdesk.text.words import FILLER_WORDS, NUMBERS, terms, terms_of
 
 
 def stem(word: str) -> str:
     return " ".join(terms_of(word)) or word
 
 
-NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 MAX_COMPARED = 1500
 """The most characters of a body that are compared."""
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from memdesk.model.records import Record
 from memdesk.model.tidy import Likeness
-from memdesk.text.claims import MAX_COMPARED, NUMBERS, Claim, gist, parse_claim, plain_terms, swaps_terms, wording
+from memdesk.text.claims import MAX_COMPARED, Claim, gist, parse_claim, plain_terms, swaps_terms, wording
+from memdesk.text.words import NUMBERS
 
 _SAME_SUBJECT = 1.06
 """The least sum of cosine and shared terms. Distinct records of one repository seldom reach it."""

@@ -2,8 +2,8 @@
 
 import re
 
-from memdesk.text.claims import NUMBERS, parse_claim
-from memdesk.text.words import SMALL_WORDS
+from memdesk.text.claims import parse_claim
+from memdesk.text.words import NUMBERS, SMALL_WORDS
 
 _MAX_COMPARED = 4000
 _MAX_LISTED = 10

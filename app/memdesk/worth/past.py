@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nlargest
 
-from memdesk.history import reading
+from memdesk.history import lookup
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import Filters, Passage
 from memdesk.model.records import Scope
@@ -18,7 +18,6 @@ from memdesk.search.triggers import Step, Trigger
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
 
-_WHOLE_SESSION = 10**6
 _REFUSAL = re.compile(r"(?:\S+ hook [\w ]*error:(?: \[.*\]:)?)?|<tool_use_error>Cancelled(?s:.*)")
 
 
@@ -43,10 +42,10 @@ class Past:
         """When each session began and ended."""
         if not self.workspace.settings.history:
             return {}
-        return reading.session_spans(self.runtime, self.workspace, self.filters)
+        return lookup.session_spans(self.runtime, self.workspace, self.filters)
 
     def turns(self, role: str, holding: Sequence[str] = ("",)) -> Iterator[Passage]:
-        return reading.turns_with(self.runtime, self.workspace, self.filters, role, holding) if self.spans else iter(())
+        return lookup.turns_with(self.runtime, self.workspace, self.filters, role, holding) if self.spans else iter(())
 
     def failures(self, holding: Sequence[str] = ("",)) -> Iterator[tuple[Passage, Step]]:
         """Yield the calls that ran and failed, even without a word."""
@@ -61,7 +60,7 @@ class Past:
 
     def session(self, id: str) -> list[Passage]:
         try:
-            return reading.around(self.runtime, self.workspace, id, _WHOLE_SESSION)[0] if id in self.spans else []
+            return lookup.around(self.runtime, self.workspace, id, lookup.WHOLE_SESSION)[0] if id in self.spans else []
         except MemdeskError:  # It has just been erased.
             return []
 

@@ -8,7 +8,7 @@ from itertools import combinations
 from memdesk.capture.distillers.rules.instructions import instructions
 from memdesk.capture.distillers.rules.recoveries import lasting_failure, recoveries
 from memdesk.capture.distillers.rules.wording import REACH, terms
-from memdesk.history import reading
+from memdesk.history import lookup
 from memdesk.model.candidates import Candidate
 from memdesk.model.conversation import Lesson
 from memdesk.model.errors import MemdeskError
@@ -61,7 +61,7 @@ def make_candidate(runtime: Runtime, workspace: Workspace, figure: Figure) -> Ca
             return known
     source = None
     for one in reversed(figure.moments[-_MAX_READ:]):
-        near, place = reading.around(runtime, workspace, one.turn, REACH)
+        near, place = lookup.around(runtime, workspace, one.turn, REACH)
         source = source or near[place]
         solved = next(recoveries([each.turn for each in near[place:]]), None) if lesson.errors else None
         if solved and solved.first == 0:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from memdesk.api import history
-from memdesk.history import erasing, reading
+from memdesk.history import erasing, lookup
 from memdesk.history.following import follow
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError
@@ -16,11 +16,10 @@ from memdesk.text.strings import one_line, shorten, storable, title_of
 from memdesk.workspace import Workspace
 
 _WAIT_SECONDS = 20
-_WHOLE_SESSION = 10**6
 
 
 def search_history(runtime: Runtime, workspace: Workspace, request: history.SearchHistory) -> Found:
-    reading.require_history(workspace)
+    lookup.require_history(workspace)
     filters, notes = request.filters, []
     if request.wait is not None and not follow(runtime, workspace, request.wait):
         notes.append("Past sessions are still being indexed, so some may be missing.")
@@ -30,14 +29,14 @@ def search_history(runtime: Runtime, workspace: Workspace, request: history.Sear
         notes.append("This folder is in `no_capture_folders`, so its sessions are left out.")
     if filters.file:
         filters = replace(filters, file=propose.relative_to_root(workspace, [storable(filters.file)])[0])
-    found = reading.search(runtime, workspace, storable(request.query), filters, request.limit, typing=request.typing)
+    found = lookup.search(runtime, workspace, storable(request.query), filters, request.limit, typing=request.typing)
     return Found(found.passages, found.notes + notes)
 
 
 def read_history(runtime: Runtime, workspace: Workspace, request: history.ReadHistory) -> tuple[list[Passage], int]:
     if ":" not in request.reference:  # No search has listed it, so it may be new.
         follow(runtime, workspace, _WAIT_SECONDS)
-    return reading.around(runtime, workspace, storable(request.reference), request.turns)
+    return lookup.around(runtime, workspace, storable(request.reference), request.turns)
 
 
 def find_source(runtime: Runtime, workspace: Workspace, request: history.FindSource) -> tuple[str, str]:
@@ -48,16 +47,16 @@ def find_source(runtime: Runtime, workspace: Workspace, request: history.FindSou
     if not session or session.endswith("-notes"):
         raise MemdeskError("This record did not come from a conversation.")
     follow(runtime, workspace, _WAIT_SECONDS)
-    passages, _ = reading.around(runtime, workspace, session, _WHOLE_SESSION)
+    passages, _ = lookup.around(runtime, workspace, session, lookup.WHOLE_SESSION)
     words = " ".join(quote.split())
     holding = [one for one in passages if words and words in " ".join(one.text.split())]
     query = (quote or record.body)[:MAX_QUERY].replace('"', " ")
-    found = holding or reading.search(runtime, workspace, query, Filters(session=session), 1).passages or passages
+    found = holding or lookup.search(runtime, workspace, query, Filters(session=session), 1).passages or passages
     return found[0].id, quote
 
 
 def propose_passage(runtime: Runtime, workspace: Workspace, request: history.ProposePassage) -> Candidate:
-    [passage], _ = reading.around(runtime, workspace, request.reference, 0)
+    [passage], _ = lookup.around(runtime, workspace, request.reference, 0)
     known = sessions.get(runtime.queue, passage.session.id)
     there = runtime.for_session(workspace, known, asker="user") if known else workspace.at(passage.session.folder)
     text = shorten(passage.text, MAX_TEXT)

@@ -15,7 +15,7 @@ from memdesk.api.tools import Agent, ToolScope
 from memdesk.config.zones import local_day, read_time
 from memdesk.curate.pairs import similar_to_draft
 from memdesk.events.hook_call import EXCERPT_CHARS, hook_call, recent_turns
-from memdesk.history.reading import around
+from memdesk.history.lookup import around
 from memdesk.hosts import get_host
 from memdesk.model.candidates import Candidate, candidate_json
 from memdesk.model.conversation import Turn

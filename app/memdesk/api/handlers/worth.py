@@ -5,7 +5,7 @@ from heapq import nlargest
 
 from memdesk.api import worth
 from memdesk.history.following import follow
-from memdesk.history.reading import require_history
+from memdesk.history.lookup import require_history
 from memdesk.model.candidates import Candidate
 from memdesk.model.errors import MemdeskError, RunLocallyError
 from memdesk.model.history import Filters

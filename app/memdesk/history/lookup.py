@@ -16,7 +16,7 @@ from memdesk.config.zones import zone_of
 from memdesk.history import index, pruning
 from memdesk.history.index import SPAN
 from memdesk.history.questions import Question, read_days, read_question
-from memdesk.history.ranking import Among, list_turns, rank
+from memdesk.history.ranking import TurnFilter, list_turns, rank
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession
@@ -25,6 +25,9 @@ from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.text.strings import one_line
 from memdesk.workspace import Workspace
+
+WHOLE_SESSION = 10**6
+"""So many `turns` around any one are all of them."""
 
 
 class SessionRow(NamedTuple):
@@ -151,7 +154,7 @@ def require_history(workspace: Workspace) -> None:
 @contextmanager
 def _open(
     runtime: Runtime, workspace: Workspace, filters: Filters
-) -> Iterator[tuple[sqlite3.Connection, dict[int, SessionRow], Among]]:
+) -> Iterator[tuple[sqlite3.Connection, dict[int, SessionRow], TurnFilter]]:
     require_history(workspace)
     with index.reading(runtime) as db:
         rows = select_sessions(runtime, workspace, db, filters)
@@ -167,7 +170,7 @@ def _open(
             sessions = {number: sessions[number] for number in _touching(db, filters.file) & sessions.keys()}
         since = max(filters.since or 0, runtime.now() - workspace.settings.history_days * pruning.DAY)
         until = math.inf if filters.until is None else filters.until
-        yield db, sessions, Among(sessions, since, until, filters.speaker)
+        yield db, sessions, TurnFilter(sessions, since, until, filters.speaker)
 
 
 def _touching(db: sqlite3.Connection, file: str) -> set[int]:

@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from multiprocessing.process import BaseProcess, parent_process
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -77,9 +78,11 @@ def read(source: Source) -> Reading | OSError:
     turns = [_as_reply(turn) if turn.tool == PLAN_TOOL else turn for turn in unique.values()]
     texts = [text for turn in turns for text in (_text(turn), turn.command, _file(turn, source.root))]
     labelled = [line for turn in turns if turn.role == "tool" and not turn.failed for line in _labelled(turn.text)]
-    clean, new, entries = redacted_texts([*texts, *labelled], turns), {turn.uuid for turn in stretch.turns}, []
+    clean = redacted_texts([*texts, *labelled], turns)
+    new, entries = {turn.uuid for turn in stretch.turns}, []
     for turn in turns:
-        text, command, file, at = next(clean), next(clean), next(clean), min(turn.at or source.started_at, _LAST_TIME)
+        text, command, file = islice(clean, 3)
+        at = min(turn.at or source.started_at, _LAST_TIME)
         if turn.uuid in new and (text.strip() or command or file) and not _is_bookkeeping(turn):
             facts = (turn.role, at, turn.tool_kind, turn.failed, turn.interrupted, turn.tool, turn.cwd)
             row = (*facts, turn.called_in, file, command, text)
