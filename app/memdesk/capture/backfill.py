@@ -1,13 +1,13 @@
 """Finding past transcripts, estimating what they cost, and distilling them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
 from memdesk.capture.distillers.llm import INSTRUCTIONS
-from memdesk.capture.excerpts import CALL_CHARS, MAX_READ_CHARS
+from memdesk.capture.excerpts import CALL_CHARS, read_to_end
 from memdesk.capture.pipeline import capture
 from memdesk.config.loading import load_settings
 from memdesk.hosts import all_hosts
@@ -15,7 +15,6 @@ from memdesk.hosts.protocol import Host
 from memdesk.llm.backends import choose_model
 from memdesk.llm.protocol import CHARS_PER_TOKEN, ModelError, formatted_length, price_of
 from memdesk.model.activity import Capture, Project, Session
-from memdesk.model.conversation import Turn
 from memdesk.model.errors import MemdeskError, explain
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.sync import Progress
@@ -89,7 +88,7 @@ def past_sessions(
 
 def distill_past(runtime: Runtime, past: PastTranscript, progress: Progress) -> list[Capture]:
     prompts, last = 0, 0.0
-    for turns in _read_turns(past, 0):
+    for turns in read_to_end(past.host, past.path, 0):
         prompts += sum(turn.role == "user" and not turn.interrupted for turn in turns)
         last = max([last, *(turn.at for turn in turns)])
     ended = min(last or past.ended_at, past.ended_at)  # Copying a transcript gives its file a later time.
@@ -126,16 +125,10 @@ def estimate(past: PastTranscript) -> Estimate:
     session = Session(id=past.id, project="", folder="", host=past.host.name, transcript=str(past.path))
     if (model := choose_model(past.workspace, session)) is None:
         return Estimate()
-    characters = past.kept + sum(map(formatted_length, _read_turns(past, past.offset)))
+    characters = past.kept + sum(map(formatted_length, read_to_end(past.host, past.path, past.offset)))
     calls = math.ceil(characters / (CALL_CHARS * 0.7))
     read, written = characters / CHARS_PER_TOKEN + calls * _OVERHEAD_TOKENS, calls * _ANSWER_TOKENS
     return Estimate(calls, price_of(model, read, written), f"{model.distiller} ({model.name}), paid by {model.payer}")
-
-
-def _read_turns(past: PastTranscript, offset: int) -> Iterator[Sequence[Turn]]:
-    while (stretch := past.host.read_turns(past.path, offset, MAX_READ_CHARS)).end != offset:
-        yield stretch.turns
-        offset = stretch.end
 
 
 def _belongs(there: Workspace, session: Session | None, project: Project | None) -> bool:

@@ -1,11 +1,12 @@
 """Reads a transcript as redacted excerpts, without the turns that were paused, withheld, rewound or copied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memdesk.hosts import get_host, transcript_size
-from memdesk.hosts.protocol import Stretch
+from memdesk.hosts.protocol import Host, Stretch
+from memdesk.hosts.turns import tool_kind
 from memdesk.llm.protocol import format_turns, formatted_length
 from memdesk.model.activity import Session
 from memdesk.model.conversation import Excerpt, Turn, without_rewound
@@ -22,6 +23,13 @@ _EARLIER_TURNS = 48
 _EARLIER_BYTES = 2**20
 _EARLIER_CHARS = 3000
 """How much of the earlier turns a model is sent. The rules get all of them."""
+
+
+def read_to_end(host: Host, transcript: Path, offset: int = 0) -> Iterator[Sequence[Turn]]:
+    """Yield the unredacted turns from the offset on, a stretch at a time."""
+    while (stretch := host.read_turns(transcript, offset, MAX_READ_CHARS)).end != offset:
+        yield stretch.turns
+        offset = stretch.end
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +104,7 @@ class TranscriptReader:
         """Return the oldest excerpt that was read earlier and still waits for a model, under today's folder rules."""
 
         def with_kinds(turns: Sequence[Turn]) -> list[Turn]:
-            turns = [replace(turn, tool_kind=self._host.tool_kind(turn.tool)) for turn in turns]
+            turns = [replace(turn, tool_kind=tool_kind(turn.tool)) for turn in turns]
             return self._workspace.allowed(turns)
 
         kept = capture_progress.oldest_excerpt(self._queue, self._session.id)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from memdesk.capture.excerpts import MAX_READ_CHARS
+from memdesk.capture.excerpts import read_to_end
 from memdesk.hosts import all_hosts
 from memdesk.hosts.protocol import Host, Origin
 from memdesk.runtime.runtime import Runtime
@@ -40,8 +40,5 @@ def _began_in(workspace: Workspace, origin: Origin | None, main: Path | None) ->
 
 
 def _skip(runtime: Runtime, host: Host, path: Path, since: float) -> None:
-    offset = 0
-    while (stretch := host.read_turns(path, offset, MAX_READ_CHARS)).end > offset:
-        said = (turn.uuid for turn in stretch.turns if turn.at >= since)
-        capture_progress.add_lines(runtime.queue, None, said, skipped=True)
-        offset = stretch.end
+    for turns in read_to_end(host, path):
+        capture_progress.add_lines(runtime.queue, None, (turn.uuid for turn in turns if turn.at >= since), skipped=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from memdesk.capture.excerpts import MAX_READ_CHARS, TranscriptReader
+from memdesk.capture.excerpts import TranscriptReader, read_to_end
 from memdesk.hosts import get_host, transcript_size
 from memdesk.model.activity import Session
 from memdesk.model.candidates import Candidate
@@ -47,11 +47,7 @@ def turns_around(runtime: Runtime, reviewer: Workspace, candidate: Candidate) ->
 
 def _readable_turns(queue: Queue, workspace: Workspace, session: Session) -> list[Turn]:
     """Leave out what capture skipped or would skip, and what today's folder rules withhold."""
-    turns: list[Turn] = []
-    host, offset = get_host(session.host), 0
-    while (stretch := host.read_turns(Path(session.transcript), offset, MAX_READ_CHARS)).end > offset:
-        turns += stretch.turns
-        offset = stretch.end
+    turns = [turn for some in read_to_end(get_host(session.host), Path(session.transcript)) for turn in some]
     TranscriptReader(queue, workspace, session).mark_pauses()
     known = capture_progress.known_lines(queue, [turn.uuid for turn in turns])
     # Before its first capture, the pauses that a fork copied from its parent are not marked yet.

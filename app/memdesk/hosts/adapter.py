@@ -41,8 +41,6 @@ class Adapter(Host):
     plugin_removal = ""
     """The host's command that removes a plugin."""
 
-    tool_kind = staticmethod(turns.tool_kind)
-
     @abstractmethod
     def folder(self, caller: Caller) -> Path:
         """Return the folder of the user's configuration of this agent."""

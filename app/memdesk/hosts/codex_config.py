@@ -37,7 +37,7 @@ def has_plugin(path: Path) -> bool:
     return False
 
 
-def trust_problem(caller: Caller, folder: Path, expected: int, *, of_plugin: bool = False) -> str:
+def trust_problem(caller: Caller, folder: Path, expected: int, *, of_plugin: bool) -> str:
     """Ask Codex about memdesk's hooks. How it hashes a hook is its own affair."""
     try:
         listed = _list_hooks(caller, folder)
@@ -87,7 +87,8 @@ def _edit(path: Path, adding: bool, text: str) -> str:
             document["mcp_servers"][NAME]["command"] = sys.executable
         else:
             document["mcp_servers"][NAME] = entry
-        if _parse(after := _BOM * text.startswith(_BOM) + document.as_string()) == wanted:
+        after = (_BOM if text.startswith(_BOM) else "") + document.as_string()
+        if _parse(after) == wanted:
             return after
     raise MemdeskError(f"Write each server in {path} as a table, [mcp_servers.NAME], first; nothing was changed.")
 

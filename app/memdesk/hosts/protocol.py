@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from memdesk.config.caller import Caller
-from memdesk.model.conversation import ToolKind, Turn
+from memdesk.model.conversation import Turn
 
 FIRST_PROMPTS = 5
 LAST_PROMPTS = 3
@@ -197,5 +197,3 @@ class Host(Protocol):
 
     def skim(self, transcript: Path) -> tuple[list[Turn], bool]:
         """Read only the turns that a brief needs. Also says whether the middle of the transcript was left out."""
-
-    def tool_kind(self, tool: str) -> ToolKind: ...

@@ -61,12 +61,10 @@ def choose_model(workspace: Workspace, session: Session | None = None, *, any_ag
     held_by = None
     if session and session.host in _AGENTS:
         held_by = get_host(session.host).model_options(Path(session.transcript), workspace.caller.env)
-    automatic = [session.host] if session else []
+    automatic = [session.host] if session and held_by is not None else []
     if any_agent or not session:
-        automatic += _AGENTS
-    if session and held_by is None:
-        automatic = [agent for agent in automatic if agent != session.host]
-    for agent in filter(_AGENTS.__contains__, automatic if chosen == "auto" else [chosen]):
+        automatic += [agent for agent in _AGENTS if not session or agent != session.host]
+    for agent in automatic if chosen == "auto" else [chosen]:
         if _rerouted_by(workspace, agent):
             return None
         if program := _find_program(workspace, agent):

@@ -111,10 +111,9 @@ class Headless(Model):
             text = text.replace("@", "＠")
         with self._scratch_folder() as name:
             folder = Path(name)
-            files = {
-                path: json.dumps(value) for path, value in {**command.files, "schema.json": request.schema}.items()
-            }
-            for path, content in (files | {"instructions.md": instructions}).items():
+            files = {path: json.dumps(value) for path, value in command.files.items()}
+            files |= {"schema.json": json.dumps(request.schema), "instructions.md": instructions}
+            for path, content in files.items():
                 make_private_folder((folder / path).parent)
                 (folder / path).write_text(content, "utf-8")
             arguments = [word.format(folder=folder) for word in command.arguments.split()] + self._options()
@@ -197,7 +196,6 @@ def read_events(printed: str) -> tuple[str, Usage, str]:
                 failure = text
             case {"type": "turn.completed", "usage": tokens} | {"type": "result", "stats": tokens}:
                 read = number(tokens, "input_tokens")  # Only Gemini's total includes the model's thoughts.
-                usage = Usage(
-                    int(read), int(max(number(tokens, "output_tokens"), number(tokens, "total_tokens") - read))
-                )
+                written = max(number(tokens, "output_tokens"), number(tokens, "total_tokens") - read)
+                usage = Usage(int(read), int(written))
     return answer, usage, failure

@@ -35,7 +35,6 @@ class ClaudeCode(Host):
     read_whole_turns = staticmethod(partial(transcripts.read_turns, whole=True))
     tail_turns = staticmethod(transcripts.tail_turns)
     find_in_context = staticmethod(transcripts.find_in_context)
-    tool_kind = staticmethod(turns.tool_kind)
     skim = staticmethod(skimming.skim)
 
     def parse(self, name: str, payload: bytes, caller: Caller) -> Event:

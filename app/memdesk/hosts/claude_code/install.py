@@ -1,11 +1,9 @@
 """Adds and removes memdesk's hooks, MCP server, skill and agent in Claude Code, and reports each step."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from memdesk.config.caller import Caller
 from memdesk.hosts.claude_code import mcp_config, plugin
@@ -29,6 +27,7 @@ from memdesk.hosts.install_steps import (
     remove_guide,
     try_hooks,
 )
+from memdesk.hosts.protocol import Findings
 from memdesk.model.errors import MemdeskError
 from memdesk.text.strings import count
 from memdesk_hooks import __version__
@@ -83,7 +82,7 @@ def problems(caller: Caller) -> list[str]:
     return faults_in([partial(_add_server, caller), *(partial(add_guide, guide) for guide in skill_files(caller))])
 
 
-def check_hooks(caller: Caller, root: Path) -> Iterator[tuple[Literal["ok", "warning", "broken"], str]]:
+def check_hooks(caller: Caller, root: Path) -> Findings:
     """Read how the hooks are wired, and run each one. `root` is the checkout, whose own settings may interfere."""
     path = settings_path(caller)
     settings = read_settings(path)

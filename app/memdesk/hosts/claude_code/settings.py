@@ -9,10 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import memdesk_hooks
 from memdesk.config.caller import Caller
 from memdesk.hosts import jsonc
-from memdesk.hosts.install_steps import replace_file
+from memdesk.hosts.install_steps import SHIPPED, replace_file
 from memdesk.hosts.protocol import EventKind
 from memdesk.model.errors import MemdeskError
 from memdesk.text.json_values import Json, as_object
@@ -140,7 +139,7 @@ def _hook_entry(event: str) -> Json:
     Python exits with 2 when its script is gone, and 2 would erase the user's prompt. Hence `||`, and `_RUN`.
     On Windows the client's shell is Git Bash or PowerShell, and no quoting suits both. With `args` it uses neither.
     """
-    python, launcher = sys.executable, str(Path(memdesk_hooks.__file__).with_name("launch.py"))
+    python, launcher = sys.executable, str(SHIPPED / "launch.py")
     if sys.platform == "win32":
         how: Json = {"command": python, "args": ["-I", "-S", "-c", _RUN, launcher, event]}
     else:
