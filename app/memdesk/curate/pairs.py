@@ -1,7 +1,7 @@
 """Comparing each record, once, with the few that are most like it, and storing the pairs in the index."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ from memdesk.model.tidy import Pair, Similar, as_compared, describe_similar
 from memdesk.recall.conflicts import open_items
 from memdesk.runtime.runtime import Runtime
 from memdesk.search.neighbours import judge_draft, neighbours
-from memdesk.search.sync import IndexedStore
+from memdesk.search.sync import IndexedStore, Progress
 from memdesk.state import projects
 from memdesk.text.conflicts import judge_all
 from memdesk.text.strings import one_line
@@ -23,7 +23,7 @@ _PAGE = 200
 _MAX_IMPORTED = 500
 
 
-def compare_new(runtime: Runtime, workspace: Workspace, progress: Callable[[int], object] = bool) -> None:
+def compare_new(runtime: Runtime, workspace: Workspace, progress: Progress = bool) -> None:
     """Compare the records written since the last time, taking turns with other processes.
 
     Call it once they are embedded. `progress` is told how many have been compared or are about to be.

@@ -46,17 +46,15 @@ def _plan(indexed: IndexedStore, workspace: Workspace, item: Item, remedy: Remed
     if retired := [record for record in item.records if record.status != "active"]:
         raise MemdeskError(f"Record {retired[0].id} is {retired[0].status} already. Name two active ones.")
     kept, other = item.merge_order if remedy == "merge" else item.records
-    readers = {
-        (one.visibility, is_shared(indexed.store, one), one.visibility == "agent" and one.agent) for one in item.records
-    }
-    _check_readers(kept, other, remedy, same=len(readers) == 1)
+    same_readers = _readers(indexed, kept) == _readers(indexed, other)
+    _check_readers(kept, other, remedy, same=same_readers)
     ours, theirs = kept, other
     if has_triggers(kept) or has_triggers(other):  # The result has its own, so a model's would no longer count.
         ours, theirs = map(indexed.index.with_later_triggers, (kept, other))
     if remedy == "merge":
         after = _merged(ours, theirs, item.merged)
     else:
-        after = records.inherit(ours, theirs) if len(readers) == 1 else kept
+        after = records.inherit(ours, theirs) if same_readers else kept
     changes = [RecordChange(before=other, after=replace(other, status="superseded", superseded_by=kept.id))]
     if after != kept:
         changes.insert(0, records.checked_edit(workspace, kept, after))
@@ -86,6 +84,10 @@ def _merged(kept: Record, other: Record, text: str) -> Record:
         origin="; ".join(origins) or None,
         **lists,  # type: ignore[arg-type]
     )
+
+
+def _readers(indexed: IndexedStore, record: Record) -> tuple[str, bool, str | None]:
+    return record.visibility, is_shared(indexed.store, record), record.agent if record.visibility == "agent" else None
 
 
 def _check_readers(kept: Record, other: Record, remedy: Remedy, *, same: bool) -> None:

@@ -34,9 +34,8 @@ def rank_pending(runtime: Runtime, workspace: Workspace) -> list[list[int]]:
             drafts = {one.id: one.draft for one in compared if one.project == project}
             found = index.pairs.text_vectors(list(map(lesson_text, drafts.values())), index.embedder)
             vectors |= zip(drafts, found, strict=True)
-            for id, around in zip(
-                drafts, neighbours(index, list(drafts.values()), found, there.scope(), 1), strict=True
-            ):
+            nearest = neighbours(index, list(drafts.values()), found, there.scope(), 1)
+            for id, around in zip(drafts, nearest, strict=True):
                 worth[id] += _bonus(drafts[id], around[0]) if around else 0
     compared.sort(key=lambda one: -worth[one.id])
     groups = _group_similar(compared, [vectors[one.id] for one in compared]) if compared else []

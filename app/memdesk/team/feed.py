@@ -34,10 +34,15 @@ class TeamReader:
         self._process = process
         self._reads: dict[str, tuple[Future[None], float]] = {}
         """The last read of each remote store, and when it began."""
-        self._pauses: dict[str, float] = {}
+        self._intervals: dict[str, float] = {}
+        """The seconds between polls that each store last asked for."""
 
     def next_poll(self, which: Team) -> float:
-        return self._pauses.get(which.identity, 0 if which.folder else 45 if which.name == "vectros" else 2)
+        if which.identity in self._intervals:
+            return self._intervals[which.identity]
+        if which.folder:
+            return 0
+        return 45 if which.name == "vectros" else 2
 
     def read(self, stores: BothStores, workspace: Workspace, wait: Wait) -> bool:
         process, which, feed = self._process, stores.team, _Feed(stores, workspace)
@@ -46,12 +51,12 @@ class TeamReader:
         if wait == "hook" and which.folder and asks_git:
             process.enqueue(workspace, "team")
         elif wait != "never" and which.folder:
-            self._read(feed, stores, workspace, hurried=wait == "hook")
+            self._read(feed, hurried=wait == "hook")
         elif wait not in ("never", "hook"):
             reading, began = self._reads.get(which.identity, (None, -math.inf))
             is_due = wait != "command" or time.monotonic() - began > 2 * self.next_poll(which)
             if starts := is_due and (reading is None or reading.done()):
-                reading = in_thread(partial(self._read, feed, stores, workspace, hurried=False))
+                reading = in_thread(partial(self._read, feed, hurried=False))
                 self._reads[which.identity] = reading, time.monotonic()
             if reading and (starts or wait == "review"):
                 seconds = process.timeouts.remote_store * (3 if wait == "review" else 1)
@@ -59,8 +64,8 @@ class TeamReader:
         feed.apply_verdicts()
         return position != team.position(process.queue, which.identity)
 
-    def _read(self, feed: "_Feed", stores: BothStores, workspace: Workspace, *, hurried: bool) -> None:
-        process, more = self._process, True
+    def _read(self, feed: "_Feed", *, hurried: bool) -> None:
+        process, stores, more = self._process, feed.stores, True
         try:
             feed.reconsider()
             while more:
@@ -70,9 +75,9 @@ class TeamReader:
                 if page.problems:
                     process.report("team notes", page.problems[0])
                 if (more := page.more) and hurried:
-                    process.enqueue(workspace, "team")
+                    process.enqueue(feed.workspace, "team")
                     break
-            self._pauses[stores.team.identity] = stores.shared.next_poll()
+            self._intervals[stores.team.identity] = stores.shared.next_poll()
         except Exception as error:
             process.report("team", error, quiet=isinstance(error, UnavailableError), repeating=True)
         else:
@@ -81,13 +86,13 @@ class TeamReader:
 
 class _Feed:
     def __init__(self, stores: BothStores, workspace: Workspace) -> None:
-        self._stores, self._workspace, self._process = stores, workspace, stores.process
+        self.stores, self.workspace, self._process = stores, workspace, stores.process
         self._queue, self._key = stores.process.queue, stores.team.identity
 
     def read_page(self, limit: int) -> Changes:
         """Read the store outside any lock. The page is dropped if a write or another reader came first."""
-        stores, queue, key = self._stores, self._queue, self._key
-        position, cursor = team.position(queue, key), self._mark("cursor") or ""
+        stores, queue, key = self.stores, self._queue, self._key
+        position, cursor = team.position(queue, key), self._saved("cursor") or ""
         if team.being_written(queue, key):
             stores.finish_writes()
             return Changes(more=True)
@@ -100,9 +105,9 @@ class _Feed:
 
     def reconsider(self) -> None:
         """Look at the waiting records again if the user trusts other authors, or has other projects, than before."""
-        settings, queue = self._workspace.settings, self._queue
+        settings, queue = self.workspace.settings, self._queue
         state = digest((settings.team_trust, settings.local_folders, sorted(projects.names(queue))), 16)
-        if self._mark("state") != state:
+        if self._saved("state") != state:
             for some in batches([one.record for one in team.waiting(queue, self._key)], _PAGE):
                 position, entries = team.position(queue, self._key), team.get_all(queue, self._key, some)
                 if not self._take({id: one.latest for id, one in entries.items()}, position):
@@ -111,7 +116,7 @@ class _Feed:
 
     def apply_verdicts(self) -> None:
         """Show what the user has accepted since the last call, and hide what they took back. It reads no store."""
-        after = self._mark("revision") or 0
+        after = self._saved("revision") or 0
         if candidates.teammates_changed(self._queue, after)[0]:
             inbox = self._inbox()
             with self._queue.transaction() as transaction:
@@ -143,16 +148,15 @@ class _Feed:
 
     def _trusted(self, records: Sequence[Record]) -> Collection[str]:
         """A record's `author` is free text in most stores, so the store is asked who really wrote it."""
-        names = {name.lower() for name in self._workspace.settings.team_trust}
-        if "*" in names or not names:
-            return {one.id for one in records if names}
-        writers = ((one.id, self._stores.shared.writers(one)) for one in records)
+        if not (names := {name.lower() for name in self.workspace.settings.team_trust}):
+            return ()
+        if "*" in names:
+            return {one.id for one in records}
+        writers = ((one.id, self.stores.shared.writers(one)) for one in records)
         return {id for id, found in writers if found and names.issuperset(map(str.lower, found))}
 
     def _inbox(self) -> Inbox:
-        return Inbox(
-            self._queue, self._workspace, self._process.last_known_project(self._workspace), self._process.now()
-        )
+        return Inbox(self._queue, self.workspace, self._process.last_known_project(self.workspace), self._process.now())
 
-    def _mark(self, name: str) -> Any:
+    def _saved(self, name: str) -> Any:
         return key_values.get(self._queue, f"{self._key} {name}", 0)

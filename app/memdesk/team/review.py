@@ -42,7 +42,8 @@ def decide(transaction: Transaction, store: str, entry: Entry, inbox: "Inbox | N
     accepted = sorted((one for one in accepted if one.visibility == "team"), key=lambda one: one.version)
     last, key = accepted[-1] if accepted else None, latest and prefix + fingerprint(latest)
     same = next((one for one in reversed(accepted) if prefix + fingerprint(one) == key), None)
-    if key and latest and same and latest.status == "active" != same.status:  # Only the user revives what they retired.
+    if key and latest and same and latest.status == "active" and same.status != "active":
+        # Only the user revives what they retired.
         key, same = f"{key} after {same.version}", None
     is_settled = key in queued and queued[key].status != "pending"
     needs_yes = any(one.pinned or one.guard for one in (latest, last) if one)

@@ -34,10 +34,13 @@ def of_project(past: Past) -> list[Figure]:
 
 
 def of_record(past: Past, record: Record) -> Iterator[Figure]:
-    project, met = None if past.workspace.actor == "person" else past.workspace.project.id, {}
+    project = None if past.workspace.actor == "person" else past.workspace.project.id
+    met = {}
     if (triggers := _failure_triggers(record)) and past.spans:
         failures = past.failures([max(needed_words(one), key=len) for one in triggers])
-        met[record.id] = [one for one, step in failures if any(step.matches(*each[:2]) for each in triggers)]
+        met[record.id] = [
+            one for one, step in failures if any(step.matches(each.field, each.pattern) for each in triggers)
+        ]
     given = reports.servings_by_record(past.runtime.queue, project, record.id)
     yield from _figures(past, [record], met, given)
     if moments := given.get(record.id):
@@ -143,7 +146,8 @@ def _tokens(past: Past, records: Sequence[Record]) -> Iterator[Figure]:
     titles = recaller.titles({one.id for one in records if one.pinned})
     index = len(index_text(*titles, 4 * workspace.settings.index_tokens)) // 4
     everything = sum(len(one.title) + len(one.body.removeprefix(one.title)) for one in records) // 4
-    median, most = round(statistics.median(one[2] for one in given)), max(one[2] for one in given)
+    sizes = [tokens for _, _, tokens in given]
+    median, most = round(statistics.median(sizes)), max(sizes)
     summary = (
         f"About {median:,} tokens of records a session (the median of {len(given):,}; at most {most:,}), "
         f"and {index:,} for today's index of titles. Loading all {count(len(records), 'record')} takes {everything:,}."
