@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from memdesk.model.session_ids import short_id
 from tests.support.other_transcripts import SESSIONS, write_transcript
 
 
@@ -47,6 +48,16 @@ def test_each_agent_is_searched_resumed_and_erased(user, found, name):
     assert [text for text in ("tapir", "marmalade", "Lesson given") if user.holds(text)] == []
     user.run("history", "--erase", "--yes")
     assert user.holds("okapi") == []
+
+
+@pytest.mark.parametrize("name", SESSIONS)
+def test_a_session_can_be_named_as_it_is_shown(user, found, name):
+    user.run("config", "set", "history_days", "36500")
+    write_transcript(user, name, "Fix the okapi port")
+    shown = short_id(SESSIONS[name])
+
+    assert found("okapi", "--session", shown) == ["Fix the okapi port"]
+    assert user.json("try", "--session", shown)["replay"][0]["title"].startswith(shown)
 
 
 def test_an_absurd_time_and_an_unreadable_transcript_stop_nothing(user, said, found):

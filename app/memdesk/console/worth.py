@@ -18,6 +18,7 @@ from memdesk.console.widgets.rows import Heading, RowList
 from memdesk.console.widgets.text_pane import Block, TextPane, para
 from memdesk.console.workers import Backend
 from memdesk.model.errors import MemdeskError
+from memdesk.model.session_ids import short_id
 from memdesk.model.worth import HEADINGS, Figure, Moment, Worth
 
 REST_SECONDS = 0.3
@@ -121,5 +122,5 @@ def blocks(found: Worth) -> Iterator[Block]:
 def _draw(row: _Row, width: int) -> Content:
     if one := row.moment:
         when = (format_time(one.at, "%Y-%m-%d %H:%M  "), MUTED)
-        return styled(when, line(one.session[:8], ACCENT), "  ", line(one.label, "bold"), "  ", line(one.text))
+        return styled(when, line(short_id(one.session), ACCENT), "  ", line(one.label, "bold"), "  ", line(one.text))
     return justify(width, line(row.figure.title), line(_SHORT[row.figure.topic].format_map(row.figure.numbers), MUTED))

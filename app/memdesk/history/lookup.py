@@ -20,7 +20,7 @@ from memdesk.history.ranking import TurnFilter, list_turns, rank
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError
 from memdesk.model.history import MAX_QUERY, Filters, Found, Passage, PastSession
-from memdesk.model.session_ids import short_id
+from memdesk.model.session_ids import is_named, short_id
 from memdesk.runtime.runtime import Runtime
 from memdesk.state import projects
 from memdesk.text.strings import one_line
@@ -125,7 +125,7 @@ def select_sessions(
         keys, main = project_of(runtime, workspace, filters.project, rows)
         rows = [row for row in rows if (row.project in keys if row.project else row.main == main)]
     if (start := filters.session) is not None:
-        rows = [row for row in rows if row.id == start] or [row for row in rows if start and row.id.startswith(start)]
+        rows = [row for row in rows if row.id == start] or [row for row in rows if start and is_named(row.id, start)]
         if len(rows) > 1:
             raise MemdeskError(f'Several sessions start with "{one_line(start)}". Give more of the id.')
     return rows

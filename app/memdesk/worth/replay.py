@@ -10,6 +10,7 @@ from memdesk.model.activity import Serving
 from memdesk.model.conversation import Turn
 from memdesk.model.history import Passage
 from memdesk.model.records import Record, new_id
+from memdesk.model.session_ids import short_id
 from memdesk.model.worth import Figure
 from memdesk.recall.select import Injection, Recaller
 from memdesk.recall.work import last_words, read_step
@@ -81,7 +82,7 @@ def _replay_one(past: Past, passages: Sequence[Passage]) -> Figure:
         tokens += one.tokens
         moments.append(replace(moment(passage, trigger), text=f"{one.title} ({one.reason})", record=one.record))
     records, prompts = len({one.record for one in moments}), [one.text for one in passages if one.turn.role == "user"]
-    title = one_line(f"{passages[0].session.id[:8]}  {next(iter(prompts), '')}", 100)
+    title = one_line(f"{short_id(passages[0].session.id)}  {next(iter(prompts), '')}", 100)
     summary = f"{count(records, 'record')} and about {tokens:,} tokens, over {count(len(prompts), 'prompt')}."
     return Figure("replay", title, summary, {"records": records, "tokens": tokens, "prompts": len(prompts)}, moments)
 
