@@ -43,10 +43,9 @@ COMMON_WORDS |= _set("actually go goes instead ll make never ok re redacted sorr
 """Left out when the rules distiller compares the subjects of two texts."""
 
 NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
+
 FILLER_WORDS = _FREQUENT | _INSTRUCTING
-NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 FILLER_WORDS |= _set("a also being did each ever i than their which would")
-NUMBERS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 FILLER_WORDS |= _set("anymore codebase longer project remember repo repository used uses using")
 """Left out of what a lesson claims. Negations and prepositions are not among them, since they change the claim."""
 
