@@ -63,6 +63,12 @@ def test_under_agent_review_an_agent_stores_and_disposes_and_is_recorded(user, b
     assert bot.found("staging reset", top_k=1) == ["Staging is reset every night."]
 
 
+def test_candidates_are_listed_by_a_session_id_as_it_is_shown(user, bot):
+    user.set(agent_review=True)
+    user.propose(RULE, session="01a2d73c-4a36-7243-bf78-872fa8b86bbf")
+    assert [bot("candidates_list", session=name)["pending"] for name in ("01a2", "a8b86bbf", "6bbf")] == [1, 1, 0]
+
+
 def test_another_projects_candidates_are_out_of_reach(user, bot):
     user.set(agent_review=True)
     user.propose(RULE, cwd=user.new_repo("other"))

@@ -23,6 +23,7 @@ from memdesk.model.errors import MemdeskError
 from memdesk.model.history import LABEL, MAX_TEXT, Filters, Found, Passage
 from memdesk.model.kinds import BANK_FOLDER
 from memdesk.model.records import KINDS, Record, Scope, digest, format_iso
+from memdesk.model.session_ids import is_named
 from memdesk.model.tidy import describe_similar
 from memdesk.recall.conflicts import prefer_newer
 from memdesk.recall.render import MAX_NOTE, PREAMBLE
@@ -207,7 +208,7 @@ def bank_write(runtime: Runtime, workspace: Workspace, request: tools.BankWrite)
 def candidates_list(runtime: Runtime, workspace: Workspace, request: tools.CandidatesList) -> str:
     workspace.require_reviewer()
     pending = _visible_pending(runtime.queue, workspace, request.agent)
-    pending = [one for one in pending if one.session.lower().startswith((request.session or "").lower())]
+    pending = [one for one in pending if is_named(one.session.lower(), (request.session or "").lower())]
     listed = [candidate_json(one, workspace.project.name) for one in pending[: request.limit]]
     for one in listed:
         one |= {name: fenced(shorten(one[name], MAX_NOTE)) for name in ("title", "body", "evidence")}
