@@ -29,7 +29,7 @@ _MAX_FORGOTTEN_IN_SERVICE = 1000
 
 
 def by_author(record: Record) -> str:
-    return f"  (by {one_line(record.author, 60)})" if record.visibility == "team" and record.author else ""
+    return f"  (by {one_line(record.team_author, 60)})" if record.team_author else ""
 
 
 @command

@@ -184,12 +184,8 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
     found = cli.call(requests.ListPending(session, widen, cli.service_limit(MAX_SERVICE_RESULTS)))
     pending, names = found.candidates, found.project_names
     if cli.as_json:
-        cli.json(
-            [
-                candidate_json(one, names.get(one.project, "")) | {"agent": found.hosts.get(one.session)}
-                for one in pending
-            ]
-        )
+        rows = [(candidate_json(one, names.get(one.project, "")), found.hosts.get(one.session)) for one in pending]
+        cli.json([row | {"agent": host} for row, host in rows])
         return
     heading = None
     for candidate in sorted(pending, key=lambda candidate: (candidate.project, candidate.session)):
@@ -208,9 +204,8 @@ def _print_pending(cli: Invocation, *, session: str | None = None, widen: bool =
         if candidate.revises:
             facts.append(f"revises {candidate.revises}")
         if candidate.relapse:
-            facts.append(
-                f"said again after {candidate.relapse} was served: try {instruction_file(found.hosts.get(heading))}"
-            )
+            surer = instruction_file(found.hosts.get(heading))
+            facts.append(f"said again after {candidate.relapse} was served: try {surer}")
         cli.list_item(f"  {candidate.label}", candidate.draft, f"  ({', '.join(facts)})")
         if candidate.source == TEAM and candidate.revises:
             for line in candidate.evidence.splitlines():

@@ -259,8 +259,5 @@ def key_groups() -> dict[str, list[Binding]]:
     from memdesk.console.store.tidy import TidyPage
 
     shared = {"Everywhere": declared(MainScreen), "In any list": [*declared(RowList), *declared(Page)]}
-    return (
-        shared
-        | {title: declared(page_class(title)) for title in PAGES}
-        | {"Tidy": declared(TidyPage), "In the editor": declared(Editor)}
-    )
+    pages = {title: declared(page_class(title)) for title in PAGES}
+    return shared | pages | {"Tidy": declared(TidyPage), "In the editor": declared(Editor)}

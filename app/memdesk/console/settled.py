@@ -19,6 +19,7 @@ from memdesk.state.reports import DispositionSummary
 from memdesk.text.strings import age, count, one_line
 
 _MAX_CHECKED = 1000
+_OF_A_RECORD = ("stored", "edited", "archived", "merged", "superseded", "kept")
 
 
 class SettledPage(Page[DispositionSummary]):
@@ -108,14 +109,7 @@ class SettledPage(Page[DispositionSummary]):
             self.backend.write("Undoing", undo, row.id)
 
     async def action_view(self) -> None:
-        if (row := self.list.current) and row.outcome in (
-            "stored",
-            "edited",
-            "archived",
-            "merged",
-            "superseded",
-            "kept",
-        ):
+        if (row := self.list.current) and row.outcome in _OF_A_RECORD:
             await record_detail.view(self.backend, row.target, self.names)
         else:
             self.backend.say("That disposition has no record to open.", "note")

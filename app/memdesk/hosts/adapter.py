@@ -117,9 +117,8 @@ class Adapter(Host):
             if len(found.get(event, ())) != 1
         ]
         if not problems:
-            problems = try_hooks(
-                caller, {event: config_files.shell_arguments(found[event][0]) for event in self.events}
-            )
+            hooks = {event: config_files.shell_arguments(found[event][0]) for event in self.events}
+            problems = try_hooks(caller, hooks)
         yield from (("broken", problem) for problem in problems)
         if not problems:
             yield "ok", f"All {len(self.events)} run as they are wired in {self.hooks_path(caller)}."

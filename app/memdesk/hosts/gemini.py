@@ -120,9 +120,8 @@ class Gemini(FileAdapter):
         blocks: dict[str, Json] = {}
         for event, command in self.commands().items():
             hooks = [{"name": f"memdesk-{event}", "type": "command", "command": command, "timeout": 5000}]
-            blocks[event] = (
-                {"matcher": "run_shell_command", "hooks": hooks} if event == "BeforeTool" else {"hooks": hooks}
-            )
+            matcher = {"matcher": "run_shell_command"} if event == "BeforeTool" else {}
+            blocks[event] = {**matcher, "hooks": hooks}
         config = config_files.with_blocks(config, path, blocks)
         return config_files.with_server(config, path, config_files.server_entry(self.name))
 

@@ -96,6 +96,11 @@ class Record:
             *(newer if any(newer) else ()),
         )  # fmt: skip
 
+    @property
+    def team_author(self) -> str | None:
+        """The author to show. Only a team record names one."""
+        return self.author if self.visibility == "team" else None
+
 
 FIELDS = tuple(field.name for field in fields(Record))
 

@@ -73,7 +73,7 @@ class Item:
             "problem": self.problem,
             "records": [record.id for record in self.records],
             "titles": [record.title for record in self.records],
-            "authors": [record.author if record.visibility == "team" else None for record in self.records],
+            "authors": [record.team_author for record in self.records],
             **{name: getattr(self, name) or None for name in ("reason", "merged", "file", "instruction")},
         }
 

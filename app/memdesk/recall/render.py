@@ -111,8 +111,8 @@ def _heading(note: Note, now: float) -> str:
         label = f"{record.kind}, {id_label(record.id)}" if record.version else origin
         if 0 < record.created_at < now + _MONTH:  # Other tools write the year 1 or 9999 for "unknown".
             label += f", {_date(record.created_at, now)}"
-        if record.visibility == "team" and record.author:
-            label += f", by {one_line(record.author, 60)}"
+        if record.team_author:
+            label += f", by {one_line(record.team_author, 60)}"
     if note.gone:
         label += f"; may be stale: {one_line(', '.join(note.gone))} has gone from the repository"
     if note.hit.disagree:

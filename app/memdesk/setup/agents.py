@@ -56,7 +56,8 @@ def uninstall(caller: Caller) -> Iterator[str]:
     failures = []
     for host in all_hosts():
         try:
-            yield from host.uninstall(caller) if host.is_present(caller) else ()
+            if host.is_present(caller):
+                yield from host.uninstall(caller)
         except (MemdeskError, OSError) as error:
             failures.append(f"memdesk is still in {host.title}: {explain(error)}")
     if failures:

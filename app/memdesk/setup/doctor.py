@@ -134,9 +134,8 @@ def _hooks(runtime: Runtime, workspace: Workspace) -> Results:
         raise MemdeskError("They are not in any agent's settings. Run `memdesk init`.")
     for host in hosts:
         try:
-            yield from (
-                (state, f"{host.title}: {text}") for state, text in host.check_hooks(workspace.caller, workspace.root)
-            )
+            for state, text in host.check_hooks(workspace.caller, workspace.root):
+                yield state, f"{host.title}: {text}"
         except (MemdeskError, OSError) as error:
             yield "broken", f"{host.title}: {explain(error)}"
 

@@ -318,7 +318,7 @@ def _record_json(workspace: Workspace, record: Record, size: int, offset: int = 
         "next_offset": end if end < len(record.body) else None,
         "kind": record.kind,
         "scope": "private" if record.visibility == "agent" else "team" if record.project else "global",
-        "author": fenced(shorten(record.author or "", 60)) if record.visibility == "team" else None,
+        "author": fenced(shorten(record.team_author or "", 60)),
         "tags": [fenced(tag) for tag in record.tags],
         "files": [fenced(file) for file in record.files],
         "workflow_id": fenced(record.workflow or ""),

@@ -175,9 +175,8 @@ class LivePage(Page[Entry]):
             else []
         )
         session = _session_of(one)
-        return " ".join(
-            [*(text for text, _ in _summary(one)), *served, short_id(session), self._projects.get(session, "")]
-        )
+        summary = (text for text, _ in _summary(one))
+        return " ".join([*summary, *served, short_id(session), self._projects.get(session, "")])
 
     async def _load(self, limit: int) -> None:
         def read() -> tuple[list[Activity], dict[str, str]]:

@@ -115,11 +115,10 @@ def _accepting(candidate: Candidate, limit: int | None) -> Iterator[Block]:
     yield GAP
     yield para("accepts it: your agent is given it from then on", lead=("s  ", KEY))
     for text in clip(candidate.evidence, limit).splitlines():
-        yield (
-            prefixed(styled((text[2:], BAD)), ("   - ", BAD))
-            if text.startswith("- ")
-            else added(text.removeprefix("+ "))
-        )
+        if text.startswith("- "):
+            yield prefixed(styled((text[2:], BAD)), ("   - ", BAD))
+        else:
+            yield added(text.removeprefix("+ "))
     yield GAP
     yield para("keeps what you had" if candidate.revises else "hides it from you alone", lead=("i  ", KEY))
     yield para("accepts all from teammates, except pins and guards", lead=("Y  ", KEY))

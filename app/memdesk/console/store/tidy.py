@@ -128,6 +128,6 @@ class TidyPage(Page[Item]):
             yield from facts(("A merge", f"keeps the {'newer' if item.merge_order[0] is first else 'older'} text"))
 
     def _about(self, record: Record) -> Content:
-        author = record.author or "team" if record.visibility == "team" else ""
+        author = (record.author or "team") if record.visibility == "team" else ""
         place = record_detail.project_name(record, self.names)
         return joined([format_time(record.created_at, "%Y-%m-%d"), place, author, "pinned" if record.pinned else ""])

@@ -123,10 +123,8 @@ def check_hooks(caller: Caller, root: Path) -> Findings:
     elif not problems:
         yield "ok", f"All {len(events)} run as they are wired in {path}."
         if missing:
-            yield (
-                "warning",
-                f"Guards and recall at each round of tool calls need {' and '.join(missing)}. Run `memdesk init`.",
-            )
+            needed = " and ".join(missing)
+            yield "warning", f"Guards and recall at each round of tool calls need {needed}. Run `memdesk init`."
         elif commands["Stop"] != [claude_settings.hook_command("Stop")]:
             yield "warning", "They belong to another install of memdesk. `memdesk init` points them at this one."
 
