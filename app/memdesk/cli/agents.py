@@ -97,7 +97,7 @@ def brief_command(cli: Invocation, session: str | None) -> None:
 @command
 @json_option
 def quota_command(cli: Invocation) -> None:
-    """The budget is the `daily_budget` setting, for all projects together. Only capture and recall's model spend.
+    """The budget is the `daily_budget` setting, for all projects together. Capture, recall and tidy spend it.
 
     Example: memdesk quota
     """
@@ -118,7 +118,7 @@ def quota_command(cli: Invocation) -> None:
 def feedback_command(
     cli: Invocation, record: str, verdict: Literal["helpful", "noise", "clear"], session: str | None
 ) -> None:
-    """It marks the latest serving of RECORD, an id or a title. `noise` holds the record back from prompts like that
+    """It marks the last time that RECORD, an id or a title, was given. `noise` keeps it from prompts like that
     one, and `clear` takes the mark off.
 
     Example: memdesk feedback m3f9a1c07be42 noise

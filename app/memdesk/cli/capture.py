@@ -57,7 +57,7 @@ def distill_command(cli: Invocation, session: str | None, widen: bool) -> None:
 def backfill_command(
     cli: Invocation, /, project: str | None, widen: bool, dry_run: bool, yes: bool, **period: Any
 ) -> None:
-    """The cost is estimated first. Stop it at any time: it goes on from there. The daily budget applies.
+    """The cost is estimated first. If you stop it, the next run goes on from there. The daily budget applies.
 
     Example: memdesk backfill --since 4w --dry-run
     """

@@ -33,7 +33,7 @@ _SHOWN_CHARS = 240
 @click.option("--project", metavar="NAME", help="That project, in place of this one.")
 @all_option
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, help="The most turns to list. By default, 10.")
-@click.option("--show", metavar="TURN", help="Read the turns around one that a search listed, or a session's start.")
+@click.option("--show", metavar="TURN", help="Read the turns around a match, as SESSION:N, or a session's start.")
 @click.option("--record", metavar="ID", help="Read the turns that a record came from.")
 @click.option("--erase", is_flag=True, help="Erase this project's history, or that of the session or dates named.")
 @click.option("--yes", is_flag=True, help="Erase without asking.")

@@ -199,13 +199,13 @@ def edit_command(
 @click.option("--project", metavar="NAME", help="Every record of that project; `.` is this one.")
 @click.option("--before", callback=parse_time, metavar="DATE", help="Records created before then.")
 @click.option("--since", callback=parse_time, metavar="DATE", help="Records created then or later.")
-@click.option("--purge", is_flag=True, help="Erase them, with their history, evidence and backups. There is no undo.")
+@click.option("--purge", is_flag=True, help="Erase them, with their versions, evidence and backups. There is no undo.")
 @click.option("--yes", is_flag=True, help="Do not ask before a purge.")
 @click.option("--dry-run", is_flag=True, help="List them, and change nothing.")
 @all_option
 @json_option
 def forget_command(cli: Invocation, /, purge: bool, yes: bool, dry_run: bool, **selection: Any) -> None:
-    """Without --purge they are archived, and `memdesk undo` brings them back. A date narrows this project's records.
+    """Without --purge they are archived, and `memdesk undo` brings them back. --before and --since choose among this project's records.
 
     Example: memdesk forget --before 2026-01-01 --dry-run
     """

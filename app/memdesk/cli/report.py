@@ -25,8 +25,8 @@ _COUNTERS = ("prompts", "injections", "hits", "nudges")
 
 
 @command
-@click.option("--worth", "helps", is_flag=True, help="Every figure on whether it helps, with its sessions.")
-@click.option("--served", is_flag=True, help="Each record's servings.")
+@click.option("--worth", "helps", is_flag=True, help="What past sessions show about whether memdesk helps.")
+@click.option("--served", is_flag=True, help="How often each record was given to an agent.")
 @click.option("--sessions", is_flag=True, help="Each session's activity.")
 @click.option("--compare", is_flag=True, help="Where the queue and the store disagree.")
 @all_option

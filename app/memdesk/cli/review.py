@@ -70,7 +70,7 @@ def propose_command(cli: Invocation, /, text: str, keep: bool, **fields: Any) ->
 @click.argument("session")
 @click.argument("verdicts", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="List the session's pending candidates.")
-@click.option("--reopen", is_flag=True, help="The arguments are candidates to return to pending, then the reason.")
+@click.option("--reopen", is_flag=True, help="Return candidates to pending: name them (c1 c2), then give the reason.")
 @click.option("--write", is_flag=True, help="With `documented:`, add the lesson to the document first.")
 @click.option("--accept-all", is_flag=True, help="Accept the session's records from teammates, but no pin or guard.")
 @json_option
@@ -86,7 +86,8 @@ def dispose_command(
     cN=stored:ID              a record already says it
     cN=supersedes:ID          create it in place of that record
     cN=documented:PATH#ANCHOR a document says it
-    cN=ignored:WHY            drop it; ignored:covered:REF checks a record or document
+    cN=ignored:WHY            drop it
+    cN=ignored:covered:REF    drop it, after checking that this record or document exists
 
     For a teammate's record, `stored` accepts it and `ignored` hides it from you alone.
 
@@ -115,13 +116,13 @@ def dispose_command(
 
 @command
 @click.option(
-    "--skip", type=click.IntRange(0, 100), default=0, metavar="N", help="Leave the latest N actions standing."
+    "--skip", type=click.IntRange(0, 100), default=0, metavar="N", help="Keep the latest N actions, and undo the one before."
 )
 @all_option
 @json_option
 def undo_command(cli: Invocation, skip: int, widen: bool) -> None:
     """It refuses when the record or the document has changed since. Run it again to go further back.
-    A typed note is archived. An import cannot be undone.
+    Undoing a note that you typed archives it. An import cannot be undone.
 
     Example: memdesk undo
     """
@@ -134,7 +135,7 @@ def undo_command(cli: Invocation, skip: int, widen: bool) -> None:
 @apply_option
 @json_option
 def reap_command(cli: Invocation, apply: bool) -> None:
-    """It never touches a candidate, a disposition or a record, and the dashboards keep their totals.
+    """It never touches a candidate, a decision or a record, and the dashboards keep their totals.
 
     Example: memdesk reap --apply
     """
@@ -150,7 +151,7 @@ def reap_command(cli: Invocation, apply: bool) -> None:
 @apply_option
 @json_option
 def orphan_cap_command(cli: Invocation, apply: bool) -> None:
-    """Each new session offers earlier sessions' candidates. `dispose SESSION --reopen` brings a capped one back.
+    """Each new session reminds you of earlier sessions' candidates. `dispose SESSION --reopen` brings a capped one back.
 
     Example: memdesk orphan-cap
     """

@@ -34,7 +34,7 @@ _COLOURS = {"ok": None, "warning": "yellow", "broken": "red"}
     "names",
     multiple=True,
     type=click.Choice(HOST_NAMES),
-    help="Wire this agent, and no other. Repeat it for several.",
+    help="Connect this agent, and no other. Repeat it for several.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--store", metavar="STORE", help="sqlite, vectros, vault:FOLDER or postgresql://…")
@@ -64,10 +64,10 @@ def init_command(
     pin: str | None,
     replace_node: bool | None,
 ) -> None:
-    """Safe to repeat. It finds the coding agents on this machine and offers to wire each. It backs their files up,
+    """Safe to repeat. It finds the coding agents on this machine and offers to connect each. It backs their files up,
     and leaves everything in them that is not memdesk's as it was.
-    It asks only on a terminal, and only what no option has answered, or before private
-    records are copied to where others can read them.
+    In a terminal it asks what no option has answered, and before it copies private records to where others can
+    read them.
 
     Example: memdesk init --store vectros --copy --dry-run
     """
@@ -162,7 +162,7 @@ def uninstall_command(cli: Invocation) -> None:
 @command
 @json_option
 def doctor_command(cli: Invocation) -> None:
-    """It runs each hook as it is wired, and exits 1 when something is broken.
+    """It runs each hook as the agent would, and exits 1 when something is broken.
 
     Example: memdesk doctor
     """

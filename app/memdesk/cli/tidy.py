@@ -21,13 +21,13 @@ _RECORDS = {"merge": (2,), "supersede": (2,), "archive": (1,), "keep": (1, 2)}
 @click.argument("action", type=click.Choice(get_args(Remedy)), required=False, metavar="[ACTION]")
 @click.argument("references", metavar="[ID]...", nargs=-1)
 @click.option("--text", help="With merge: the text for both, or `-` for standard input.")
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, metavar="N")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, metavar="N", help="The most to list.")
 @all_option
 @json_option
 def tidy_command(
     cli: Invocation, /, action: Remedy | None, references: Sequence[str], text: str | None, limit: int, widen: bool
 ) -> None:
-    """Alone, it lists conflicts, duplicates, stale and unused records, most harmful first, and changes nothing.
+    """Without an action, it lists them, most harmful first, and changes nothing.
     `memdesk undo` takes an action back.
 
     \b

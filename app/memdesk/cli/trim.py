@@ -15,7 +15,7 @@ from memdesk.transfer.trimming import Trim, apply_trims, plan_trims
 @click.option("--apply", is_flag=True, help="Change the files without asking.")
 @json_option
 def trim_command(cli: Invocation, paths: Sequence[str], apply: bool) -> None:
-    """It shows the diff and the tokens saved, then asks. Without PATHS, it takes the files that lessons came from.
+    """It shows the diff and the tokens saved, then asks. Without PATHS, it trims every file that lessons came from.
 
     Example: memdesk trim CLAUDE.md
     """
