@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from memdesk.capture.distillers.rules import distill
-from memdesk.hosts import get_host
+from memdesk.hosts.turns import tool_kind
 from memdesk.model.conversation import Turn
 from memdesk.redact.redaction import redact_after, redact_turns
 
@@ -22,7 +22,7 @@ def turns_of(case: dict) -> Iterator[Turn]:
                 role="tool",
                 text=turn["output"],
                 tool=turn["name"],
-                tool_kind=get_host().tool_kind(turn["name"]),
+                tool_kind=tool_kind(turn["name"]),
                 command=command,
                 file=file,
                 failed=turn.get("error", False),

@@ -205,7 +205,8 @@ def edit_command(
 @all_option
 @json_option
 def forget_command(cli: Invocation, /, purge: bool, yes: bool, dry_run: bool, **selection: Any) -> None:
-    """Without --purge they are archived, and `memdesk undo` brings them back. --before and --since choose among this project's records.
+    """Without --purge they are archived, and `memdesk undo` brings them back.
+    --before and --since choose among this project's records.
 
     Example: memdesk forget --before 2026-01-01 --dry-run
     """

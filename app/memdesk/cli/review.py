@@ -116,7 +116,11 @@ def dispose_command(
 
 @command
 @click.option(
-    "--skip", type=click.IntRange(0, 100), default=0, metavar="N", help="Keep the latest N actions, and undo the one before."
+    "--skip",
+    type=click.IntRange(0, 100),
+    default=0,
+    metavar="N",
+    help="Keep the latest N actions, and undo the one before.",
 )
 @all_option
 @json_option
@@ -151,7 +155,8 @@ def reap_command(cli: Invocation, apply: bool) -> None:
 @apply_option
 @json_option
 def orphan_cap_command(cli: Invocation, apply: bool) -> None:
-    """Each new session reminds you of earlier sessions' candidates. `dispose SESSION --reopen` brings a capped one back.
+    """Each new session reminds you of earlier sessions' candidates.
+    `dispose SESSION --reopen` brings a capped one back.
 
     Example: memdesk orphan-cap
     """

@@ -21,7 +21,9 @@ _RECORDS = {"merge": (2,), "supersede": (2,), "archive": (1,), "keep": (1, 2)}
 @click.argument("action", type=click.Choice(get_args(Remedy)), required=False, metavar="[ACTION]")
 @click.argument("references", metavar="[ID]...", nargs=-1)
 @click.option("--text", help="With merge: the text for both, or `-` for standard input.")
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, metavar="N", help="The most to list.")
+@click.option(
+    "--limit", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, metavar="N", help="The most to list."
+)
 @all_option
 @json_option
 def tidy_command(

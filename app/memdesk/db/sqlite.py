@@ -161,6 +161,12 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.driver_connection)
 
 
+def limit_caches(size: int) -> None:
+    """Keep the page caches of all this process's databases together to about this many bytes."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"PRAGMA soft_heap_limit = {size}")
+
+
 @cache
 def _require_capable() -> None:
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as probe:

@@ -141,6 +141,18 @@ class Index:
         condition, values = tables.admitted(scope, [source], by_shelf=not scope.pinned)
         return int(self._file.query(f"SELECT count(*) FROM records WHERE {condition}", values)[0][0])
 
+    def characters(self, scope: Scope) -> int:
+        """Add up the lengths of the records' titles and bodies. A title that opens its body counts once."""
+        condition, values = tables.admitted(scope, [STORE])
+        texts = f"SELECT {tables.TITLE} AS title, {tables.BODY} AS body FROM records WHERE {condition} LIMIT -1"
+        length = "length(body) + iif(instr(body, title) = 1, 0, length(title))"
+        return int(self._file.query(f"SELECT total({length}) FROM ({texts})", values)[0][0])
+
+    def guard_ids(self) -> list[str]:
+        """List the ids of the active records that hold a command back, in all projects."""
+        statement = "SELECT DISTINCT id FROM triggers CROSS JOIN records USING (record) WHERE field = 'guard'"
+        return [id for (id,) in self._file.query(statement, [])]
+
     def tally(self, scope: Scope) -> list[tuple[str, str | None, list[str], int]]:
         """Count the store's records for each combination of kind, project and tags."""
         condition, values = tables.admitted(scope, [STORE], by_shelf=True)

@@ -74,7 +74,7 @@ CREATE TABLE text_vectors (digest TEXT UNIQUE, vector BLOB);
 CREATE TABLE dropped (number INTEGER PRIMARY KEY AUTOINCREMENT, passage INTEGER)
 """
 _FIELDS = tuple(field.name for field in fields(Record))
-TITLE, ORIGIN = (f"json_extract(data, '$[{_FIELDS.index(name)}]')" for name in ("title", "origin"))
+TITLE, BODY, ORIGIN = (f"json_extract(data, '$[{_FIELDS.index(name)}]')" for name in ("title", "body", "origin"))
 
 Clause = tuple[str, list[object]]
 """A condition in SQL, and its parameters."""

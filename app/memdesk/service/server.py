@@ -9,7 +9,6 @@ import resource
 import select
 import signal
 import socket
-import sqlite3
 import sys
 import threading
 import time
@@ -20,6 +19,7 @@ from typing import Any
 from memdesk.cli.commands import SERVICE_COMMANDS
 from memdesk.config.caller import Caller
 from memdesk.config.settings import Settings
+from memdesk.db.sqlite import limit_caches
 from memdesk.events.dispatch import SILENT_EVENTS, replying
 from memdesk.hosts import get_host
 from memdesk.model.errors import MemdeskError, RunLocallyError
@@ -46,8 +46,8 @@ _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 def serve(home: str, descriptor: int) -> None:
     sys.setswitchinterval(0.0003)  # A prompt releases the GIL often, and must not wait behind a job each time.
+    limit_caches(4_000_000)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    sqlite3.connect(":memory:").execute("PRAGMA soft_heap_limit = 4000000")  # For all of its page caches together.
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
     Server(home, socket.socket(fileno=descriptor)).run()
 

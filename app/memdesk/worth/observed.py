@@ -22,15 +22,18 @@ _OUTCOMES = ("did something else", "ran a variant", "ran it again", "ran nothing
 
 def of_project(past: Past) -> list[Figure]:
     """Return the project's tokens, then the figures of its records, those with most behind them first."""
-    records, met = {one.id: one for one in past.index.records(past.scope)}, defaultdict(list)
+    given = reports.servings_by_record(past.runtime.queue, past.workspace.project.id, None)
+    with_failures = {id for _, matched in past.matched_failures for id in matched}
+    records = past.index.get_all({*given, *with_failures, *past.index.guard_ids()}, past.scope)
+    met = defaultdict(list)
     triggers_for = cache(lambda id: _failure_triggers(past.index.with_later_triggers(records[id])))
     for passage, matched in past.matched_failures:
         for id in matched.keys() & records.keys():
             if triggers_for(id).intersection(matched[id]):
                 met[id].append(passage)
-    given = reports.servings_by_record(past.runtime.queue, past.workspace.project.id, None)
-    figures = sorted(_figures(past, [*records.values()], met, given), key=lambda one: -len(one.moments))
-    return [*_tokens(past, [*records.values()]), *figures]
+    newest_first = sorted(records.values(), key=lambda one: (one.created_at, one.id), reverse=True)
+    figures = sorted(_figures(past, newest_first, met, given), key=lambda one: -len(one.moments))
+    return [*_tokens(past), *figures]
 
 
 def of_record(past: Past, record: Record) -> Iterator[Figure]:
@@ -136,21 +139,23 @@ def _repeats(past: Past, record: Record, said: Sequence[Moment], given: int) -> 
     return Figure("corrections", record.title, summary, numbers, moments, record.id)
 
 
-def _tokens(past: Past, records: Sequence[Record]) -> Iterator[Figure]:
+def _tokens(past: Past) -> Iterator[Figure]:
     """The index of titles is not recorded when it is given, so its size today is stated beside the records'."""
     workspace, now = past.workspace, past.runtime.now()
     since = now - workspace.settings.activity_days * 86_400
-    if not (given := reports.tokens_given(past.runtime.queue, workspace.project.id, since)) or not records:
+    given = reports.tokens_given(past.runtime.queue, workspace.project.id, since)
+    stored = past.index.count(past.scope)
+    if not given or not stored:
         return
     recaller = Recaller(past.runtime, workspace, workspace.new_session("", now))
-    titles = recaller.titles({one.id for one in records if one.pinned})
+    titles = recaller.titles({one.id for one in past.index.records(replace(past.scope, pinned=True))})
     index = len(index_text(*titles, 4 * workspace.settings.index_tokens)) // 4
-    everything = sum(len(one.title) + len(one.body.removeprefix(one.title)) for one in records) // 4
+    everything = past.index.characters(past.scope) // 4
     sizes = [tokens for _, _, tokens in given]
     median, most = round(statistics.median(sizes)), max(sizes)
     summary = (
         f"About {median:,} tokens of records a session (the median of {len(given):,}; at most {most:,}), "
-        f"and {index:,} for today's index of titles. Loading all {count(len(records), 'record')} takes {everything:,}."
+        f"and {index:,} for today's index of titles. Loading all {count(stored, 'record')} takes {everything:,}."
     )
     numbers = {"sessions": len(given), "median": median, "most": most, "index": index, "every_record": everything}
     moments = [Moment(session, at, f"{tokens:,} of {everything:,} tokens") for session, at, tokens in given]
