@@ -103,7 +103,7 @@ def check_each_kind_of_recall(user, clients, name):
     }
     assert (known(requests[0]), list(firsts.values())) == (set(LESSONS), [0, 0, 1, 2, 3]), (name, firsts)
     assert re.search(r"memdesk/SKILL.md|<name>memdesk</name>", requests[0])
-    assert requests[4].count("kiwi line") > requests[3].count("kiwi line")
+    assert requests[4].count("kiwi line") > requests[3].count("kiwi line"), (name, requests[4][-3000:])
     assert not (user.repo / "marker").exists()
 
     def finished():

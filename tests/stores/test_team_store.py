@@ -6,7 +6,7 @@ import random
 import pytest
 
 from memdesk.model.records import Record
-from memdesk.runtime import team_store
+from memdesk.team import store as team_store
 from memdesk.team.review import diff
 from tests.support.dying import kill_at
 from tests.support.vectros_server import VectrosServer

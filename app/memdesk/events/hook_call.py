@@ -137,10 +137,11 @@ class HookCall:
         """Do the work that follows the reply, and make the writes."""
         while self.after_reply:
             self.after_reply.pop(0)()
-        writes = self.writes + self.writes_if_delivered if self.delivered else self.writes
+        if self.delivered:
+            self.writes += self.writes_if_delivered
+        if self.writes:
+            self.runtime.write_soon(*self.writes)
         self.writes, self.writes_if_delivered = [], []
-        if writes:
-            self.runtime.write_soon(*writes)
 
     def _add_recall(self, recall: Recall, about: str) -> None:
         earlier = () if recall.trigger in ("start", "subagent") else self.recent_turns
