@@ -148,6 +148,14 @@ def test_it_lists_what_the_instructions_say_and_stale_and_unused_records(user, t
 
 
 @pytest.mark.keywords
+def test_a_lesson_from_an_old_session_is_not_unused_on_the_day_it_is_stored(user):
+    user.propose(FOR, created_at=time.time() - 40 * 86_400)
+    user.run("dispose", "s1", "c1=stored")
+    assert stored(user)[0].created_at < time.time() - 39 * 86_400
+    assert listed(user) == []
+
+
+@pytest.mark.keywords
 def test_a_record_often_marked_as_noise_is_unused(user):
     record = user.store(FOR)
     for session in ("s1", "s2"):

@@ -59,12 +59,18 @@ def list_items(runtime: Runtime, workspace: Workspace, scope: Scope, limit: int)
 
 
 def find_unused(queue: Queue, index: Index, scope: Scope, before: float | None = None) -> dict[str, str]:
-    """Say why each unused record is, by id: those often marked as noise, then those never given, oldest first."""
+    """Say why each unused record is, by id: those often marked as noise, then those never given, oldest first.
+
+    With `before`, a record that was stored after that time has not had its chance yet.
+    """
     noise, served = often_noise(queue), reports.ever_served(queue)
     in_scope = index.get_all(noise, scope)
     reasons = {id: f"marked as noise {count(times, 'time')}" for id, times in noise.items() if id in in_scope}
-    titles = index.titles(replace(scope, until=before))
-    return reasons | {id: "never given to an agent" for id, _ in titles if id not in served}
+    never = [id for id, _ in index.titles(replace(scope, until=before)) if id not in served]
+    if before is not None:
+        stored = reports.stored_times(queue)
+        never = [id for id in never if stored.get(id, 0) < before]
+    return reasons | dict.fromkeys(never, "never given to an agent")
 
 
 def _against_instructions(index: Index, workspace: Workspace) -> Iterator[Item]:
