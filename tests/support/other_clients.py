@@ -44,6 +44,7 @@ _SHELLS = {
 _CODEX = """model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
+mcp_optional_startup_grace_ms = 60000  # Or on a busy machine it starts the turn without the MCP tools.
 [model_providers.scripted]
 name = "scripted"
 base_url = "{}/v1"
