@@ -212,6 +212,10 @@ def test_a_cause_that_was_disproved_or_recalled_is_no_lesson():
             "Run `make api` before `git commit`",
         ),
         (
+            [failed("npm test", "no database"), ran('make db | grep -E "(done|ready)" | tail -5'), ran("npm test")],
+            "Run `make db` before `npm test`",
+        ),
+        (
             [failed("tox", "no python"), failed("tox -e py312", "1 failed"), edit("a.py"), ran("tox -e py312")],
             "Use `tox -e py312`, not `tox`",
         ),

@@ -22,7 +22,8 @@ _CHORE = re.compile(
     r"|python3? -c?|\w+ (?:install|ci|i)$|pip3? install -r|go mod tidy)(?: |$)|.*(?:--fix|--write|\bfmt\b|\bformat\b)"
 )
 _DECORATION = re.compile(
-    r"^cd \S+ && |\s2>(?:&1|/dev/null)|\s\|\s?(?:head|tail|grep|tee|cat)\b[^|&;]*|\s\|\| true"
+    r"^cd \S+ && |\s2>(?:&1|/dev/null)|\s\|\| true"
+    r"""|\s\|\s?(?:head|tail|grep|tee|cat)\b(?:\s*(?:"[^"]*"|'[^']*'|[^\s|&;]))*"""
     r'|(?<=git commit) -a?m "(?s:.*)"'
 )
 _NOISE = re.compile(r"-[qvxskf]+|--(?:verbose|quiet|silent|debug|no-color|tb\S*|no-verify|force)|&&|;|--")
