@@ -29,14 +29,15 @@ def test_worktrees_subfolders_clones_and_renames_share_memory(user, remote):
     assert remembers(user, user.repo.rename(user.root / "renamed")) == ["Shared."]
 
 
-def test_forks_share_nothing_until_they_are_linked(user):
+@pytest.mark.parametrize("name", ["example.com/acme/app", "app"])
+def test_forks_share_nothing_until_they_are_linked(user, name):
     user.git(user.repo, "remote", "add", "origin", "https://example.com/acme/app")
     user.git(user.root, "clone", user.repo, "fork")
     fork = user.root / "fork"
     user.git(fork, "remote", "set-url", "origin", "https://example.com/other/app")
     user.run("remember", "Acme's.")
     assert remembers(user, fork) == []
-    user.run("projects", "--link", "example.com/acme/app", cwd=fork)
+    user.run("projects", "--link", name, cwd=fork)
     assert remembers(user, fork) == ["Acme's."]
     user.run("remember", "The fork's.", cwd=fork)
     user.run("projects", "--unlink", "example.com/acme/app", cwd=fork)

@@ -67,8 +67,10 @@ def find_by_path(db: Connection, place: str) -> Project | None:
 
 
 @reads
-def find_by_name(db: Connection, name: str) -> Project:
+def find_by_name(db: Connection, name: str, besides: str | None = None) -> Project:
+    """Find a project by its name or key. The one with the id `besides` counts only if no other fits."""
     rows = db.execute(select(projects).where(or_(projects.c.name == name, projects.c.key == name))).all()
+    rows = [row for row in rows if row.id != besides] or rows
     if not rows:
         raise MemdeskError(f"No project is called {name}. `memdesk projects` lists them.")
     if len(rows) > 1:
@@ -95,7 +97,7 @@ def names(db: Connection) -> dict[str, str]:
 def link(queue: Queue, name: str, target: str) -> None:
     """Merge the project called `name` into the project with the id `target`."""
     with _write_and_back_up(queue) as db:
-        if (source := find_by_name(db, name).id) != target:
+        if (source := find_by_name(db, name, besides=target).id) != target:  # A fork has its origin's name.
             _merge(db, source, target)
 
 
