@@ -77,6 +77,17 @@ def test_a_repository_s_rules_keep_their_globs(user, name, front, files):
     assert [(one.draft.body, one.draft.files) for one in user.pending()] == [("Indent with tabs.", files)]
 
 
+def test_importing_the_repository_does_not_store_its_documents(user):
+    write(user.repo, "CLAUDE.md", RULES)
+    write(user.repo, "README.md", "# App\n\nIt sells hats.")
+    write(user.repo, "notes/hats.md", "Hats ship flat.")
+    receipt = user.json("import", ".")
+    assert (receipt["queued"], receipt["stored"]) == (3, 0)
+    assert "other Markdown is left out" in receipt["notices"][0]
+    assert user.json("import", "notes")["stored"] == 1
+    assert user.json("import", user.repo, cwd=user.new_repo("other"))["stored"] == 2
+
+
 def test_agents_md_is_not_loaded_beside_a_claude_md(user):
     write(user.repo, "CLAUDE.md", "Be brief.")
     assert "already loads" not in user.run("import", write(user.repo, "AGENTS.md", RULES), "--no-review").out

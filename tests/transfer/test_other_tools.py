@@ -136,7 +136,7 @@ def test_what_is_not_recognised_is_refused(user):
     user.store("Makes the store's file.")
     assert "not claude-mem's" in user.refused("import", user.home / "store.db")
     assert "no Markdown notes" in user.refused("import", user.repo)
-    assert "nothing at" in user.refused("import", "missing")
+    assert re.search("nothing at .* instruction file", user.refused("import", "CLAUDE.md"))
 
 
 def test_a_cloned_bank_cannot_choose_where_it_applies(user):

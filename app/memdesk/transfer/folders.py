@@ -32,8 +32,13 @@ _UNQUOTED_LABEL = re.compile(rb"^((?:name|description): ++)([^\r\n]++)", re.M)
 _PLACEHOLDER = re.compile(r"#.*|[-*>]*+\s*+(?:\[ \])?\s*+(?:[_*]*+\(.*\)[_*]*|_.*_|\.\.\.|…|TBD|TODO)?")
 
 
-def read_folder(workspace: Workspace, known: Sequence[Project], folder: Path, report: Report) -> Source | None:
-    """Read the folder's notes, if it has any. An instruction file is not a note."""
+def read_folder(
+    workspace: Workspace, known: Sequence[Project], folder: Path, report: Report, *, as_vault: bool = True
+) -> Source | None:
+    """Read the folder's notes, if it has any. An instruction file is not a note.
+
+    Without `as_vault`, only a memory bank or auto memory counts as notes.
+    """
     root = folder.resolve()
     if (root / ".git").exists() and _is_bank(bank := root / BANK_FOLDER) and bank.resolve() == bank:
         root = bank
@@ -49,6 +54,12 @@ def read_folder(workspace: Workspace, known: Sequence[Project], folder: Path, re
         raise MemdeskError(f"{root} holds the auto memory of {len(inner):,} projects. Import each, such as {inner[0]}.")
     if inner:
         return read_folder(workspace, known, Path(inner[0]), report)
+    if not as_vault:
+        report.notice(
+            "This repository's other Markdown is left out, since recall searches it in place. "
+            "To store it as notes, name a subfolder, or import the repository from outside it."
+        )
+        return None
     return _source("a vault", root, paths, report, _as_written)
 
 

@@ -32,17 +32,18 @@ def open_path(
 ) -> Iterator[list[Source]]:
     """Yield what the path holds. A folder can hold both notes and instruction files."""
     if not path.exists():
-        raise MemdeskError(f"There is nothing at {path}. Give a JSON Lines file, a folder of notes or a database.")
+        raise MemdeskError(f"There is nothing at {path}. Give an instruction file, notes, JSON Lines or a database.")
     if (path / FILE_NAME).is_file():
         path /= FILE_NAME
     known = [workspace.project, *projects.list_all(runtime.queue)]
     if path.is_dir():
         if runtime.store(workspace).identity == f"vault:{path.resolve()}":
             raise MemdeskError(f"{path.resolve()} is the store itself, so its notes need no importing.")
-        sources = []
-        if notes := read_folder(workspace, known, path, report):
+        sources, files = [], find_instructions(workspace, path.resolve())
+        is_repository = bool(files) and path.resolve() == workspace.root and (path / ".git").exists()
+        if notes := read_folder(workspace, known, path, report, as_vault=not is_repository):
             sources.append(_without_private(notes, own_addresses(workspace.caller, path), report))
-        if files := find_instructions(workspace, path.resolve()):
+        if files:
             sources.append(_instructions(runtime, workspace, files, report))
         if not sources:
             raise MemdeskError(f"{path} holds no Markdown notes. Give a folder of notes, or a file to import.")
