@@ -250,6 +250,13 @@ def test_try_says_what_would_be_given_and_why_and_records_nothing(user):
     assert user.json("report", "--served") == []
 
 
+def test_try_says_that_recall_is_paused(user):
+    user.store(LESSON, cues=("payday",))
+    assert user.run("try", "payday").err == ""
+    user.run("pause", "recall")
+    assert "Recall is paused" in user.run("try", "payday").err
+
+
 pieces = st.lists(st.sampled_from(["git", "Push", "-f", "re", "migrations", " ", "/", ".", "_", "é", "锁", "12"]))
 
 

@@ -37,6 +37,8 @@ def try_command(
             print_worth(cli, found, moments=len(found.figures) == 1)
         return
     tried = cli.call(requests.TryRecall(storable(cli.read_text(" ".join(prompt))), tuple(files), shell))
+    if not cli.workspace.rule.recall:
+        cli.warn("Recall is paused or off here, so agents are given nothing. `memdesk resume` ends a pause.")
     if cli.as_json:
         cli.json(to_builtins(tried))
         return
