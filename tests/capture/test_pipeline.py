@@ -148,6 +148,13 @@ def test_backfill_spends_nothing_unasked(user, model):
     assert user.json("backfill", "--yes")["calls"] == len(model.calls) == 1
 
 
+def test_backfill_asks_also_when_the_price_is_unknown(user):
+    past(user)
+    user.set(distiller="openai", openai_url="http://127.0.0.1:9/v1", openai_model="small")
+    assert "unknown price" in user.run("backfill", "--dry-run").out
+    assert "--yes" in user.refused("backfill")
+
+
 @pytest.mark.parametrize(
     ("goal", "minutes", "notes"), [("Add a login page", 6, 1), ("Add a login page", 2, 0), ("Explain the login", 6, 0)]
 )

@@ -77,8 +77,9 @@ def backfill_command(
     calls, cost = sum(one.calls for one in estimates), sum(one.cost for one in estimates)
     total = sum(max(past.size - past.offset, 0) for past in found)
     plan = {"sessions": len(found), "bytes": total, "calls": calls, "estimated_cost": round(cost, 4)}
+    dollars = f"and ${cost:.2f}" if cost else "at an unknown price"
+    price = f"about {count(calls, 'model call')} {dollars}" if calls else "no model call and no cost"
     if not cli.as_json:
-        price = f"about {count(calls, 'model call')} and ${cost:.2f}" if calls else "no model call and no cost"
         cli.say(f"{count(len(found), 'session')} to distil, {total / 1e6:.1f} MB: {price}.")
         if cost > (budget := workspace.settings.daily_budget):
             cli.say(f"It stops at the daily budget of ${budget:g}. Run it again on later days.")
@@ -87,9 +88,9 @@ def backfill_command(
             cli.json(plan)
         return
     if not yes and cli.interactive:
-        click.confirm("Go on?", default=not cost, abort=True, err=True)
-    elif not yes and cost:
-        raise MemdeskError(f"This would cost about ${cost:.2f}. Add --yes to go on.")
+        click.confirm("Go on?", default=not calls, abort=True, err=True)
+    elif not yes and calls:
+        raise MemdeskError(f"This would take {price}. Add --yes to go on.")
     _print_totals(cli, _backfill(cli, found, total), plan)
 
 

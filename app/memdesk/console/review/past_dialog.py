@@ -109,7 +109,8 @@ class PastDialog(Dialog):
         else:
             budget = past.workspace.settings.daily_budget
             over = f" It stops at your daily budget of ${budget:g}, and B goes on another day." if cost > budget else ""
-            price = f"Read them with a model: about ${max(cost, 0.01):,.2f} at list prices, in {count(calls, 'call')}."
+            dollars = f"about ${max(cost, 0.01):,.2f} at list prices" if cost else "at an unknown price"
+            price = f"Read them with a model: {dollars}, in {count(calls, 'call')}."
             sent = f" Sessions are sent, without secrets, to {'; '.join(sorted(filter(None, models)))}."
             self._show(*_choices((price, "bold"), sent, (over, WARN)))
 
