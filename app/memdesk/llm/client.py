@@ -98,7 +98,7 @@ class ModelClient:
         # The day's first call is always made, or a small budget would keep its text waiting for ever.
         if spent >= budget or (spent and spent + cost(request.characters) > budget):
             raise OverBudgetError(
-                f"The daily budget of ${budget:g} is spent. "
+                f"The daily budget of ${budget:g} has no room for another call. "
                 "The text waits for tomorrow, or for a higher `daily_budget`."
             )
         if pause and not insist and 0 < pause["until"] - now <= pause["seconds"]:

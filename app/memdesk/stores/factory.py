@@ -42,7 +42,9 @@ def open_store(spec: str, caller: Caller, settings: Settings, **vault_options: b
 
         return open_vault(caller.path(spec.removeprefix("vault:")), caller.home, caller, **vault_options)
     if not find_spec("psycopg"):
-        raise MemdeskError("The PostgreSQL store needs psycopg. In memdesk's clone: `uv tool install '.[postgres]'`")
+        raise MemdeskError(
+            "The PostgreSQL store needs psycopg. Run `uv tool install '.[postgres]'` in memdesk's clone."
+        )
     from memdesk.stores.sql.postgres import open_postgres
 
     return open_postgres(spec, caller)
