@@ -115,6 +115,14 @@ def test_a_file_in_another_encoding_is_refused(user):
     assert "Save it as UTF-8" in user.refused("import", "CLAUDE.md")
 
 
+def test_a_file_over_the_limit_is_refused_alone_and_skipped_among_others(user):
+    write(user.repo, "CLAUDE.md", "a" * 1_000_001)
+    write(user.repo, "AGENTS.md", RULES)
+    assert "limit of 1 MB" in user.refused("import", "CLAUDE.md")
+    assert "limit of 1 MB" in user.run("import", ".").out
+    assert len(user.pending()) == 3
+
+
 @pytest.mark.parametrize("name", ["CLAUDE.md", "AGENTS.md", ".claude/rules/db.md", "GEMINI.md"])
 def test_a_lesson_is_given_only_once_its_text_has_left_the_loaded_file(user, name):
     loading = write(user.repo, name, RULES)

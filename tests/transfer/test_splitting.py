@@ -55,6 +55,18 @@ def test_a_document_is_split_into_lessons_that_stand_alone(document, bodies, new
     assert [lesson.body for lesson in split_lessons(document.replace("\n", newline)) if lesson.body] == bodies
 
 
+def test_a_list_of_numbered_links_with_one_plain_item_is_split():
+    links = "".join(f"- [{number}.0](#{number}0)\n" for number in range(60))
+    assert [lesson.body for lesson in split_lessons(f"{links}- Older ones\n") if lesson.body] == ["Older ones"]
+
+
+@pytest.mark.parametrize("above", ["## {}\n", "{}\n---\n", "{}:\n", "- {}\n"])
+def test_a_very_long_heading_or_lead_in_is_kept_once(above):
+    lessons = split_lessons(above.format("word " * 300) + "  - Use tabs.\n" * 50)
+    text = "".join(lesson.body for lesson in lessons)
+    assert (text.count("word"), text.count("Use tabs")) == (300, 50)
+
+
 def test_a_title_does_not_say_the_opposite_of_its_lesson():
     [lesson] = split_lessons(f"## Git\n{LONG}. **Do not:**\n- Force a push. It loses work.\n")
     assert lesson.title == "Git: Do not: Force a push"

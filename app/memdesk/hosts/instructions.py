@@ -10,6 +10,7 @@ from memdesk.text.lessons import Lesson, split_lessons
 from memdesk.text.markdown import decode_document, parse
 
 MEMORY_INDEX = "MEMORY.md"
+MAX_SIZE = 1_000_000
 
 _CLAUDE_NAMES = ("CLAUDE.md", "CLAUDE.local.md")
 _NAMES = (*_CLAUDE_NAMES, "AGENTS.md", "AGENTS.override.md", "GEMINI.md", "copilot-instructions.md", ".cursorrules")
@@ -21,7 +22,7 @@ _LOADED_BY = {
 }
 """The files of a repository that each other agent is sure to load."""
 _RULE_FILE = re.compile(r"/\.(?:claude|cursor)/rules/.*\.md$|\.mdc$|\.instructions\.md$")
-_IMPORT = re.compile(r"(`+).*?\1|(?<![^\s(])@([\w~./-]*[\w-])", re.S)
+_IMPORT = re.compile(r"(`{1,9}).*?\1|(?<![^\s(])@([\w~./-]*[\w-])", re.S)
 _MAX_HOPS = 5
 _MAX_INDEX_LINES = 200
 """Claude Code follows imports this deep, and reads this much of auto memory's index."""
@@ -43,8 +44,13 @@ def is_rule_file(caller: Caller, path: Path) -> bool:
 
 
 def read_text(path: Path) -> str | None:
-    """Return the file's text, or None unless it is a readable file in UTF-8."""
-    return decode_document(path.read_bytes()) if os.path.isfile(path) and os.access(path, os.R_OK) else None
+    """Return the file's text, or None unless it is a readable file in UTF-8 of at most `MAX_SIZE` bytes."""
+    is_readable = os.path.isfile(path) and os.access(path, os.R_OK) and not is_too_large(path)
+    return decode_document(path.read_bytes()) if is_readable else None
+
+
+def is_too_large(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size > MAX_SIZE
 
 
 def lessons_in(caller: Caller, path: Path, text: str) -> tuple[Lesson, ...]:

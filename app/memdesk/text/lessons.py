@@ -1,10 +1,10 @@
 """Splitting an instruction file, such as CLAUDE.md, into lessons that each make sense alone."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import TYPE_CHECKING
 
 from memdesk.text.markdown import line_starts, parse
@@ -14,20 +14,27 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 _MAX_CHARS = 1200
-"""A longer bullet is split into its sub-bullets, and a longer list of short items into several lessons."""
+"""A longer bullet is split into its sub-bullets, and a longer list of short items into several lessons.
+
+A longer heading or lead-in is a lesson of its own, since it would otherwise be copied into each lesson under it.
+"""
 _MAX_LEAD_IN = 200
 _MAX_ROW = 100
+_MAX_JOINED = 20_000
+"""No further block is added to a lesson of this length."""
 
 _LISTS = ("bullet_list", "ordered_list")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+(?:\[[ xX]\] )?|$)")
 _MARKUP = re.compile(
-    r"^<claude-mem-context>.*?^</claude-mem-context>|^ {0,3}</?(?![^>\n]*(?:example|good|bad))[\w-]+>[ \t]*\r?$",
+    r"^<claude-mem-context>(?:(?!^<claude-mem-context>).)*?^</claude-mem-context>"
+    r"|^ {0,3}</?(?![^>\n]*(?:example|good|bad))[\w-]+>[ \t]*\r?$",
     re.M | re.S,
 )
 """claude-mem's log of activity, and lone tags, which would hide the Markdown between them from the parser."""
 _FILE_TITLE = re.compile(r"\.md\b|\b(?:claude|gemini|copilot)\b|^(?:\w+ )?(?:agents|memory|instructions)$", re.I)
 _NOT_A_LESSON = re.compile(
-    r"<!--(?:(?!-->).)*-->|(?:@\S++\s*+)++|(?:[\W\d]*?\[[^\]\n]*\]\(#[^)\n]*\))+\W*|\W*(?:table of )?contents\W*"
+    r"<!--(?:(?!-->).)*-->|(?:@\S++\s*+)++|(?:[\W\d]*?\[[^\[\]\n]*\]\(#[^()\n]*\))++\W*"
+    r"|\W*(?:table of )?contents\W*"
     r"|This (?:file|document) (?:provides|contains|gives) (?:guidance|instructions)[^\n]{0,100}|\W*",
     re.I | re.S,
 )
@@ -85,7 +92,7 @@ def split_lessons(document: str, *, titled: bool = False, index: bool = False) -
     plain = _MARKUP.sub(lambda found: "\n" * found[0].count("\n"), document).replace("\xa0", " ")
     blocks, splitter = SyntaxTreeNode(parse(plain)).children, _Splitter(document, plain, index)
     has_title = [at for at, block in enumerate(blocks) if block.tag == "h1"] == [0]
-    starts = [at for at, block in enumerate(blocks) if block.type == "heading"]
+    starts = [at for at, block in enumerate(blocks) if _is_heading(block)]
     above: list[Node] = []
     lessons = []
     for start, end in pairwise([-1, *starts, len(blocks)]):
@@ -121,12 +128,13 @@ class _Splitter:
         self._blank = {line for line, (a, b) in enumerate(pairwise(line_starts(plain))) if not plain[a:b].strip()}
         self._index = index
 
-    def section(self, blocks: Iterable["Node"], heading: str) -> list[_Part]:
+    def section(self, blocks: Sequence["Node"], heading: str) -> list[_Part]:
         """Split the blocks under one heading. A part without text stands for lines that are no lesson."""
         parts: list[_Part] = []
         others: list[_Part] = []
         is_open = in_example = False
-        for block in blocks:
+        for block, following in zip_longest(blocks, blocks[1:]):
+            before_list = following is not None and following.type in _LISTS
             part, lead_in = self._part(block), parts[-1].text if is_open else ""
             if not part.text:
                 others += [] if block.type == "hr" else [part]
@@ -135,16 +143,19 @@ class _Splitter:
                 if len(lead.text) > _MAX_LEAD_IN and (last := _last_sentence(lead.text)) != lead.text:
                     parts.append(_Part(lead.text.removesuffix(last).strip(), lead.lines, lead.lead_in))
                     lead = _Part(last, lead.lines)
+                if len(lead.text) > _MAX_CHARS:
+                    parts.append(lead)
+                    lead = _Part()
                 items = self._rows(block) if block.type == "table" else self._items(block, lead.text)
                 for item in sorted(items, key=lambda item: max(item.lines)):
                     (parts if item.text else others).append(item.under(lead))
-            elif parts and (is_open or _continues(block, part.text)):
+            elif parts and len(parts[-1].text) < _MAX_JOINED and (is_open or _continues(block, part.text, before_list)):
                 parts.append(parts.pop().followed_by(part))
             elif block.type == "paragraph" and _has_a_rule_a_line(part.text):
                 parts += [_Part(self._source[line], frozenset([line])) for line in sorted(part.lines)]
             else:
                 parts.append(part)
-            is_open = block.type == "paragraph" and _leads_in(block, part.text)
+            is_open = block.type == "paragraph" and _leads_in(part.text, before_list)
             in_example = bool(_ADDITION.match(part.text))
         if is_open and parts[-1].text.rstrip("*_").endswith((":", "：")) and not _LAST_SENTENCE.match(parts[-1].text):
             others.append(_Part("", parts.pop().lines))
@@ -159,13 +170,16 @@ class _Splitter:
                 items.append((items.pop()[0].followed_by(part, "\n"), []))
             else:
                 items.append((part, item.children))
-        names = []
+        names, leads_to_names = [], lead_in and not _RULE.search(_last_sentence(lead_in))
         for part, inner in items:
-            is_short = lead_in and len(part.text) <= 45 and not _RULE.search(_last_sentence(lead_in))
+            is_short = leads_to_names and len(part.text) <= 45
             if part.text and (is_short or _NAMED.fullmatch(part.text)) and not _RULE.search(part.text):
                 names.append(part)
-            elif len(part.text) > _MAX_CHARS and [one.type for one in inner] == ["paragraph", "bullet_list"]:
-                lead = self._part(inner[0])
+            elif (
+                len(part.text) > _MAX_CHARS
+                and [one.type for one in inner] == ["paragraph", "bullet_list"]
+                and len((lead := self._part(inner[0])).text) <= _MAX_CHARS
+            ):
                 yield from (one.under(lead) for one in self._items(inner[1], lead.text))
             else:
                 yield part
@@ -175,11 +189,11 @@ class _Splitter:
         """Yield each long row as a part, and the short ones together. Each cell is named by its column."""
         head, *rows = (row for group in table.children for row in group.children)
         columns = [cell.children[0].content for cell in head.children]
-        short = []
+        short, top = [], min(_lines(table))
         for row in rows:
             cells = zip(columns, (cell.children[0].content for cell in row.children), strict=True)
             text = "; ".join(f"{column}: {cell}" if column else cell for column, cell in cells if cell)
-            part = _Part(text, _lines(row) | {min(_lines(table)), min(_lines(table)) + 1})
+            part = _Part(text, _lines(row) | {top, top + 1})
             if len(text) > _MAX_ROW or _RULE.search(text):
                 yield part
             else:
@@ -199,6 +213,10 @@ class _Splitter:
         return _Part("" if is_nothing else text, lines)
 
 
+def _is_heading(block: "Node") -> bool:
+    return block.type == "heading" and len(block.children[0].content) <= _MAX_CHARS
+
+
 def _has_items(block: "Node", text: str, heading: str, lead_in: str) -> bool:
     """Whether it is a table, or a list other than of steps, which make sense only together. People number rules too."""
     if block.type not in _LISTS:
@@ -210,20 +228,16 @@ def _has_items(block: "Node", text: str, heading: str, lead_in: str) -> bool:
     return len(re.findall(r"\b(?:never|always)\b", text, re.I)) * 2 >= len(block.children)
 
 
-def _leads_in(block: "Node", text: str) -> bool:
+def _leads_in(text: str, before_list: bool) -> bool:
     """Whether a paragraph introduces the next block: it ends in a colon, is all bold, or is a label above a list."""
-    return bool(_LEAD_IN.search(text) or (_precedes_list(block) and re.fullmatch(r".{0,60}[^.!?。*_]", text)))
+    return bool(_LEAD_IN.search(text) or (before_list and re.fullmatch(r".{0,60}[^.!?。*_]", text)))
 
 
-def _continues(block: "Node", text: str) -> bool:
+def _continues(block: "Node", text: str, before_list: bool) -> bool:
     """Whether a block belongs to the text before it, as code, steps and a sentence that refers back do."""
     if block.type in ("fence", "code_block", "ordered_list") or _ADDITION.match(text):
         return True
-    return bool(_REFERS_BACK.match(text)) and not (_precedes_list(block) and _leads_in(block, text))
-
-
-def _precedes_list(block: "Node") -> bool:
-    return bool(block.next_sibling and block.next_sibling.type in _LISTS)
+    return bool(_REFERS_BACK.match(text)) and not (before_list and _leads_in(text, before_list))
 
 
 def _has_a_rule_a_line(text: str) -> bool:

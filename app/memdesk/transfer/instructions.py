@@ -8,6 +8,7 @@ from memdesk.hosts.instructions import (
     MEMORY_INDEX,
     imports_in,
     is_instruction_file,
+    is_too_large,
     lessons_in,
     loaded_files,
     read_text,
@@ -58,6 +59,11 @@ def with_imports(workspace: Workspace, paths: Sequence[Path], report: Report) ->
         seen.add(path.resolve())
         if workspace.rule_inside(path).off:
             report.skip("in a folder that is off", name)
+            continue
+        if is_too_large(path):
+            if len(waiting) == 1:
+                raise MemdeskError(f"{name} is over the limit of 1 MB for an instruction file. Split it.")
+            report.skip("over the limit of 1 MB", name)
             continue
         if (text := read_text(path)) is None:
             if len(waiting) == 1:
