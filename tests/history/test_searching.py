@@ -36,6 +36,15 @@ def test_prompts_replies_commands_errors_and_files_are_found_at_once(user, said,
     assert stat.S_IMODE((user.home / "history.db").stat().st_mode) == 0o600
 
 
+def test_only_the_first_24_quoted_words_count(said, found):
+    words = [f"quokka{letter}x" for letter in "abcdefghijklmnopqrstuvwx"]
+    said(text := " ".join(words))
+
+    assert found(f'"{text} wombat"') == [text]
+    assert found(" ".join(f'"{word}"' for word in [*words, "wombat"])) == [text]
+    assert found('"quokkaa" ' * 30 + '"wombat"') == []
+
+
 def test_filters_by_project_file_and_date(user, said, found):
     said("tokens long ago", days_ago=9).tool("Read", {"file_path": str(user.repo / "src/a.py")})
     said("tokens just now")

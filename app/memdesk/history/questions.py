@@ -54,12 +54,12 @@ class Question:
 
 def read_question(text: str) -> Question:
     subject = terms(_ASKING.sub(" ", _ASKS_FOR_COMMAND.sub(" ", text)))
-    phrases = tuple(filter(None, (" ".join(terms(quoted)) for quoted in _QUOTED.findall(text))))
+    phrases = filter(None, (" ".join(terms(quoted)[:_MAX_TERMS]) for quoted in _QUOTED.findall(text)))
     literals = [word.strip("?!,;`'\"()").lower() for word in text.split() if _WITH_SIGNS.search(word)]
     return Question(
         text=text.strip(),
         terms=tuple(dict.fromkeys(subject))[:_MAX_TERMS],
-        phrases=phrases,
+        phrases=tuple(dict.fromkeys(phrases))[:_MAX_TERMS],
         literals=tuple(word for word in literals if len(terms(word)) < 2)[:3],
         wants_command=bool(_ASKS_FOR_COMMAND.search(text)),
     )
