@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 from unittest.mock import patch
 
@@ -40,3 +41,14 @@ def test_skimming_gives_the_brief_that_reading_every_line_would(tmp_path_factory
     with patch.object(skimming, "_relevant", list):
         whole = read_brief(get_host(), path, Path("/"))
     assert read_brief(get_host(), path, Path("/")) == whole
+
+
+def test_a_command_of_many_lines_is_skimmed_in_little_memory(tmp_path):
+    path, step = tmp_path / "skimmed.jsonl", (("Bash", {"command": "a\n" * 500_000}), (False, "fine"))
+    path.write_text("".join(f"{json.dumps({'type': a, 'message': {'content': b}})}\n" for a, b in lines_of(0, step)))
+    tracemalloc.start()
+    try:
+        skimming.skim(path)
+        assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
+    finally:
+        tracemalloc.stop()

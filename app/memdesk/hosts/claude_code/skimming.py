@@ -6,6 +6,7 @@ escapes the quotes inside a text: a quoted key can only be structure.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -24,7 +25,7 @@ _MAX_FAILING = 30
 _CALL = re.compile(rb'"id": ?"([^"]*)"')
 _RESULT = re.compile(rb'"tool_use_id": ?"([^"]*)"')
 _FAILED = re.compile(rb'"is_error": ?true')
-_COMMAND = re.compile(rb'"command": ?"[^"\\]*(?:\\.[^"\\]*)*"')
+_COMMAND = re.compile(rb'"command": ?"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 _EDIT_OR_TASK = re.compile(f'"name": ?"(?:{"|".join(EDIT_TOOLS | TASK_TOOLS)})"'.encode())
 
 
@@ -48,13 +49,18 @@ def _relevant(lines: Sequence[bytes]) -> list[bytes]:
     calls: dict[bytes, int] = {}
     runs: dict[tuple[bytes, bool], list[int]] = {}
     failing: list[bytes] = []
+
+    @cache  # One line may hold many calls.
+    def describe(call: int) -> tuple[bytes, bool]:
+        return found[0] if (found := _COMMAND.search(lines[call])) else b"", bool(_EDIT_OR_TASK.search(lines[call]))
+
     for index, line in enumerate(lines):
         if result := _RESULT.search(line):
             call = calls.get(result[1], index)
-            what = found[0] if (found := _COMMAND.search(lines[call])) else result[1]
-            failed = bool(_FAILED.search(line))
+            command, is_edit_or_task = describe(call)
+            what, failed = command or result[1], bool(_FAILED.search(line))
             runs.setdefault((what, failed), []).extend((call, index))
-            if _EDIT_OR_TASK.search(lines[call]):
+            if is_edit_or_task:
                 kept.update((call, index))
             elif failed:
                 failing.append(what)
