@@ -175,7 +175,7 @@ def _in_use(client: Client, console: Terminal) -> Timings:
     for _ in range(41):
         yield "cursor move", 16, console.answers("j", "▌", 0.15)
     for _ in range(7):
-        yield "s, until it is read back", None, console.answers("s", "read back", 0.5)
+        yield "s, until it is read back", None, console.answers("s", "tored", 0.5)  # "Stored", or "c1 stored".
     console.press("g")
     for number in range(9):
         console.rest(0.25)
