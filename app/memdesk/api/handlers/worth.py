@@ -19,8 +19,6 @@ from memdesk.worth.past import Past
 _MAX_RECURRING = 50
 _WAIT_SECONDS = 60
 _BRIEF_WAIT_SECONDS = 1
-_RECORDS_PER_SESSION = 20
-"""Reading so many records takes about as long as counting in one session."""
 
 
 def report_worth(runtime: Runtime, workspace: Workspace, request: worth.ReportWorth) -> Worth:
@@ -32,7 +30,7 @@ def report_worth(runtime: Runtime, workspace: Workspace, request: worth.ReportWo
     pasts = [Past(runtime, there) for there in places if not there.rule.off]
     limit, figures = request.max_results, []
     notes = _catch_up(runtime, workspace, _BRIEF_WAIT_SECONDS if limit else _WAIT_SECONDS, *pasts)
-    if limit and sum(len(one.spans) + one.index.count(one.scope) / _RECORDS_PER_SESSION for one in pasts) > limit:
+    if limit and sum(len(one.spans) for one in pasts) > limit:
         raise RunLocallyError
     for past in pasts:
         unrecorded = nlargest(_MAX_RECURRING, recurring.without_record(past), lambda one: one.numbers["sessions_met"])

@@ -1,4 +1,4 @@
-"""What finding alike records costs as a store grows, in CPU time. Run it as `python -m benchmarks.speed.tidy SIZE`.
+"""What finding alike records costs as a store grows, in CPU time. Run it as `python -m benchmarks.tidy SIZE`.
 
 The store is filled in ten steps. If there is no pass over all pairs, a record costs about as much in the last as in the
 first. It uses no embedding model unless `--model` is given, since embedding 100,000 records takes half an hour.
