@@ -58,8 +58,9 @@ def measure(folder: Path, size: int, sessions: int) -> list[Row]:
                 play(session, times)
             memory = max(memory, megabytes(service_pid(rig)))
     node = statistics.median(times["node"]) * 1000
+    goals = GOALS | {"prompt": 0.9} if size >= 100_000 else GOALS
     rows = [
-        Row(name, statistics.median(times[name]) * 1000, "ms", node, "empty node", goal) for name, goal in GOALS.items()
+        Row(name, statistics.median(times[name]) * 1000, "ms", node, "empty node", goal) for name, goal in goals.items()
     ]
     for name in list(GOALS)[:2]:
         slow = statistics.quantiles(times[name], n=10)[-1] * 1000
