@@ -31,7 +31,7 @@ def score(real: list[Json], planted: list[Json], settings: dict[str, str]) -> Co
     for n, one in enumerate(planted):
         problem = listed.get(frozenset((f"p{n}", one.get("of", f"o{n}"))))
         if one["how"] == "none":
-            counts.update({"look-alikes": 1, "look-alikes listed": bool(problem)})
+            counts.update({"look-alikes": 1, "look-alikes listed": bool(problem), "hidden": problem == "conflict"})
             continue
         right = problem == ("duplicate" if one["how"] == "rewording" else "conflict")
         for group in ("all", one["how"], "long" if "of" in one else "short"):
@@ -55,7 +55,7 @@ def main() -> None:
     for group in ("rewording", "negation", "number", "name", "short", "long", "all"):
         print(f"{group:<10} {total[f'{group} found']} of {total[group]} found, {total[f'{group} right']} named rightly")
     print(f"{total['false pairs']} false pairs in {total['real records']} real records")
-    print(f"{total['look-alikes listed']} of {total['look-alikes']} look-alikes listed")
+    print(f"{total['look-alikes listed']} of {total['look-alikes']} look-alikes listed, {total['hidden']} as conflicts")
 
 
 if __name__ == "__main__":

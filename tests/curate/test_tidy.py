@@ -44,6 +44,29 @@ def test_it_finds_each_kind_of_pair_after_an_import(new_user, embedding):
     assert found[-1][0] == "duplicate"
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "conflict"),
+    [
+        ("Never log passwords.", "Never log tokens.", False),
+        ("Never push to main.", "Never push to develop.", False),
+        ("Never run `git push --force`.", "Never run `git reset --hard`.", False),
+        ("Run `make lint` before committing.", "Run `make test` before committing.", False),
+        ("Always update the changelog in a PR.", "Always update the README in a PR.", False),
+        ("Never indent with tabs.", "Never indent with spaces.", True),
+        ("Never use npm here, use pnpm.", "Never use npm here, use yarn.", True),
+        ("Never deploy from a branch other than main.", "Never deploy from a branch other than develop.", True),
+        ("Run `npm install` after pulling.", "Run `pnpm install` after pulling.", True),
+        ("Run the tests with jest before pushing.", "Run the tests with vitest before pushing.", True),
+    ],
+)
+def test_a_swapped_name_hides_the_older_rule_only_if_both_cannot_be_obeyed(user, old, new, conflict):
+    first, second = remember(user, old, "--cue", "house rules"), remember(user, new, "--cue", "house rules")
+    user.run("index")
+    assert listed(user) == ([("conflict", second, first)] if conflict else [])
+    context = user.conversation().ask("what are the house rules?").context
+    assert (new[:-1] in context, old[:-1] in context) == (True, not conflict)
+
+
 def test_every_write_says_what_it_repeats_or_contradicts(user):
     first = remember(user, FOR)
     assert f"It repeats {first}" in user.run("remember", REWORDED).out

@@ -47,14 +47,28 @@ _LABEL = re.compile(
 )
 _SUBJECT = re.compile(r"(?i)(?:the|in|for|on)(?: the)? ([\w./-]+),? (\w+)")
 _BEFORE_VERB = frozenset("always never must should to we not don't be is are please and".split()) | {""}
-_ALTERNATIVE_WORDS = """before after, above below, over under, first last, minimum maximum, least most, true false,
+_OPPOSITE_WORDS = """before after, above below, over under, first last, minimum maximum, least most, true false,
 enable disable, enabled disabled, include exclude, included excluded, allow deny, allowed denied, accepts rejects,
 required optional, mandatory optional, keep drop, keep remove, add remove, public private, sync async, safe unsafe,
 synchronous asynchronous, manually automatically, uppercase lowercase, ascending descending, absolute relative,
-tabs spaces, single double, seconds minutes hours days weeks months years, hourly daily weekly monthly, kb mb gb,
-staging production, main master develop trunk, patch minor major, monday tuesday wednesday thursday friday"""
-_ALTERNATIVES = [frozenset(group.split()) for group in _ALTERNATIVE_WORDS.split(",")]
+tabs spaces, single double, seconds minutes hours days weeks months years, hourly daily weekly monthly, kb mb gb"""
+_OPPOSITES = [set(group.split()) for group in _OPPOSITE_WORDS.split(",")]
 """The words of each group exclude one another, although embeddings take them for synonyms."""
+_PLAIN_NAMES = [
+    {"staging", "production"},
+    {"main", "master", "develop", "trunk"},
+    {"patch", "minor", "major"},
+    {"monday", "tuesday", "wednesday", "thursday", "friday"},
+]
+"""Groups of names that look like ordinary words."""
+_PROHIBITION = re.compile(r"(?i)(?:we |you |please )?(?:never|(?:do|must|should)(?: not|n['’]t)|avoid|no) (.+)")
+_STEP = re.compile(
+    r"(?i)(?:always )?(?:run|update|add|include|check|bump|write) (.+?) "
+    r"((?:before|after|when|whenever|(?:in|to|with|for|on) (?:an?|every|each)) .+)"
+)
+_CLAUSE_END = re.compile(r"[,;:.!](?: |$)|\n| [—–-] ")
+_PICKS_ONE = re.compile(r"(?i)\b(?:use|using|with|via|instead|prefer|only)\b")
+_EXCEPTION = re.compile(r"(?i)\b(?:except|other than|but|outside)\b")
 
 
 class Closeness(NamedTuple):
@@ -102,8 +116,10 @@ def judge(new: Record, old: Record, closeness: Closeness) -> tuple[Likeness, str
     contained = covered >= 0.65 and len(ours.terms & theirs.terms) >= 5
     if (score < _SAME_SUBJECT and not contained) or _other_subject(ours, theirs):
         return "near", ""
-    if difference := next(_differences(ours, theirs, closeness, short, loose=score < _CLOSE), ""):
-        return "conflict", difference
+    if contradiction := next(_contradictions(ours, theirs, closeness, short, loose=score < _CLOSE), ""):
+        return "conflict", contradiction
+    if swap := next(_swapped_names(ours, theirs, closeness, short), ""):
+        return ("near", "") if _both_hold(ours, theirs) else ("conflict", swap)
     too_loose = short and (shared < 0.6 if cosine is None else cosine < 0.6 and covered < 0.75)
     if too_loose or max(len(new.body), len(old.body)) > 2 * MAX_COMPARED:
         return "near", ""
@@ -166,35 +182,65 @@ def _other_subject(ours: _Text, theirs: _Text) -> bool:
     return len(places) + same == len(first) and bool(named) and places[0] < 3 and places[-1] - places[0] > 2
 
 
-def _differences(ours: _Text, theirs: _Text, closeness: Closeness, short: bool, *, loose: bool) -> Iterator[str]:
-    """Describe each way in which the texts disagree. A detail that only one of them has is no disagreement."""
+def _both_hold(ours: _Text, theirs: _Text) -> bool:
+    """Say whether two short notes forbid two things, or ask for two steps at one moment. An agent can obey both."""
+    if max(len(ours.terms), len(theirs.terms)) > 2 * _SHORT:
+        return False
+    (our_rule, *our_rest), (their_rule, *their_rest) = _CLAUSE_END.split(ours.body), _CLAUSE_END.split(theirs.body)
+    if our_rest != their_rest and _PICKS_ONE.search(" ".join(our_rest + their_rest)):
+        return False
+    if (one := _PROHIBITION.match(our_rule)) and (other := _PROHIBITION.match(their_rule)):
+        return one[1] != other[1] and not _EXCEPTION.search(one[1])
+    if (one := _STEP.match(our_rule)) and (other := _STEP.match(their_rule)):
+        our_arguments, their_arguments = one[1].split()[1:], other[1].split()[1:]
+        other_program = bool(our_arguments) and our_arguments == their_arguments  # `npm install` and `pnpm install`.
+        return one[2] == other[2] and one[1] != other[1] and not other_program and not _PICKS_ONE.search(one[1])
+    return False
+
+
+def _contradictions(ours: _Text, theirs: _Text, closeness: Closeness, short: bool, *, loose: bool) -> Iterator[str]:
+    """Describe each number, negation or opposite by which the texts disagree. A detail that only one has is none."""
     gained, lost = ours.numbers - theirs.numbers, theirs.numbers - ours.numbers
     if gained and lost and (short or closeness.shared > 0.8 or "1" not in (*gained, *lost) or len(gained | lost) > 2):
         yield f"{min(gained - {'1'} or gained)} against {min(lost - {'1'} or lost)}"
+    for one, other in _lined_up(ours, theirs):
+        denied = (short or not loose) and (_denies(one, other, theirs) or _denies(other, one, ours))
+        if denied or _only_negated(one, other):
+            yield "one denies what the other says"
+        shared = one.claim.terms.keys() & other.claim.terms.keys()
+        if sorted(one.words) == sorted(other.words) and swaps_terms(one.claim, other.claim, shared):
+            yield "two things change places"
+    yield from _swapped_within(_OPPOSITES, ours, theirs)
+
+
+def _swapped_names(ours: _Text, theirs: _Text, closeness: Closeness, short: bool) -> Iterator[str]:
+    """Describe each place where the texts name different things."""
     names = _new_names(ours.sentences, theirs), _new_names(theirs.sentences, ours)
     if all(names) and closeness.shared >= 0.75:
         yield f"{names[0][0]} against {names[1][0]}"
+    yield from _swapped_within(_PLAIN_NAMES, ours, theirs)
     # Where little else changed, a noun that did is as good as a name. Embeddings can tell only in a short note.
     near_copy = not short and closeness.shared > 0.9
     only_change = near_copy or len(ours.terms ^ theirs.terms) <= (3 if short else 4)
     nouns_count = only_change and not (short and (closeness.cosine or 0) > 0.88)
     for one, other in _lined_up(ours, theirs):
-        denied = (short or not loose) and (_denies(one, other, theirs) or _denies(other, one, ours))
-        if denied or _only_negated(one, other):
-            yield "one denies what the other says"
-        new = [word for word in one.words if word.lower() not in theirs.words]
-        old = [word for word in other.words if word.lower() not in ours.words]
-        if bool(one.claim.denials) == bool(other.claim.denials):
-            yield from (f"{a} against {b}" for a in new for b in old if _are_alternatives(a, b))
         names = _new_names([one], theirs), _new_names([other], ours)
         if all(names):
             yield f"{names[0][0]} against {names[1][0]}"
         for a, b in _replaced(one, other, verbs=near_copy):
             if (nouns_count or (only_change and any(names))) and (near_copy or _lacks(theirs, a) or _lacks(ours, b)):
                 yield f"{a} against {b}"
-        shared = one.claim.terms.keys() & other.claim.terms.keys()
-        if sorted(one.words) == sorted(other.words) and swaps_terms(one.claim, other.claim, shared):
-            yield "two things change places"
+
+
+def _swapped_within(groups: list[set[str]], ours: _Text, theirs: _Text) -> Iterator[str]:
+    """Describe each word that stands where the other text has another word of its group."""
+    for one, other in _lined_up(ours, theirs):
+        new = {word.lower() for word in one.words} - theirs.words
+        old = {word.lower() for word in other.words} - ours.words
+        if bool(one.claim.denials) == bool(other.claim.denials):
+            for group in groups:
+                if new & group and old & group:
+                    yield f"{min(new & group)} against {min(old & group)}"
 
 
 def _lined_up(ours: _Text, theirs: _Text) -> Iterator[tuple[_Sentence, _Sentence]]:
@@ -241,10 +287,6 @@ def _replaced(one: _Sentence, other: _Sentence, *, verbs: bool) -> Iterator[tupl
             differ = plain_terms(a) and plain_terms(b) and plain_terms(a) != plain_terms(b)
             if differ and (verbs or not _is_verb(ours, change.src_start)):
                 yield a, b
-
-
-def _are_alternatives(one: str, other: str) -> bool:
-    return any(one.lower() in group and other.lower() in group for group in _ALTERNATIVES)
 
 
 def _lacks(text: _Text, word: str) -> bool:
