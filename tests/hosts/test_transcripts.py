@@ -290,8 +290,9 @@ ATTACHED = {"type": "attachment", "attachment": {"type": "queued_command", "comm
         [queue("popAll", "Use uv"), message("user", "Use uv"), queue("remove")],
     ],
 )
-def test_a_queued_message_is_read_once_wherever_reading_pauses(write, delivery):
-    entries = [queue("enqueue", "<task-notification>done"), queue("enqueue", "Use uv"), *delivery]
+@pytest.mark.parametrize("notice", ["<task-notification>done", '{"task_id":"a1","task_type":"local_agent"}'])
+def test_a_queued_message_is_read_once_wherever_reading_pauses(write, delivery, notice):
+    entries = [queue("enqueue", notice), queue("enqueue", "Use uv"), *delivery]
     for pause in range(len(entries)):
         first = read_turns(write(*entries[:pause]), 0, ALL)
         rest = read_turns(write(*entries), first.end, ALL)

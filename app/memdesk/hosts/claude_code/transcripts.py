@@ -28,6 +28,7 @@ _CLIENT_TEXT = re.compile(
     r"<(?:command-|local-command-|bash-|task-notification>|teammate-message)|\[Request interrupted by user"
     r"|This session is being continued from a previous|Caveat: The messages below were generated|Stop hook feedback:"
     r"|Base directory for this skill:|(?:Tool loaded|Continue from where you left off)\.\Z"
+    r'|\{"task_id":"'  # Queued when a background task starts.
 )
 _ARGUMENTS = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
 _SETTING_COMMAND = re.compile(
