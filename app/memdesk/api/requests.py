@@ -1,4 +1,6 @@
-"""Every request that the console and the command line make. `Request[T]` returns a `T`.
+"""The requests about candidates, records, sessions and the home. `Request[T]` returns a `T`.
+
+Those about history, tidying, worth and the agents' tools are in the modules beside this one.
 
 In all of them, `widen` means every project and not only the caller's. A `session` may be the start of an id. Above
 `max_results`, the handler raises `RunLocallyError`, so that the service leaves a large job to the caller's process.
