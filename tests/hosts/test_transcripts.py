@@ -297,3 +297,9 @@ def test_a_queued_message_is_read_once_wherever_reading_pauses(write, delivery, 
         first = read_turns(write(*entries[:pause]), 0, ALL)
         rest = read_turns(write(*entries), first.end, ALL)
         assert [turn.text for turn in (*first.turns, *rest.turns)] == ["Use uv"]
+
+
+def test_a_prompt_that_starts_like_a_queued_notice_is_read(write):
+    pasted = '{"task_id":"a1","status":"failed"} Why does the worker return this?'
+    assert texts(write(message("user", pasted))) == [pasted]
+    assert texts(write(queue("enqueue", pasted), queue("dequeue"), message("user", pasted))) == [pasted]

@@ -28,8 +28,9 @@ _CLIENT_TEXT = re.compile(
     r"<(?:command-|local-command-|bash-|task-notification>|teammate-message)|\[Request interrupted by user"
     r"|This session is being continued from a previous|Caveat: The messages below were generated|Stop hook feedback:"
     r"|Base directory for this skill:|(?:Tool loaded|Continue from where you left off)\.\Z"
-    r'|\{"task_id":"'  # Queued when a background task starts.
 )
+_QUEUED_NOTICES = ("<", '{"task_id":"')
+"""How the notices begin that the client queues beside a person's messages, such as those about background tasks."""
 _ARGUMENTS = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
 _SETTING_COMMAND = re.compile(
     r"add-dir|clear|compact|config|effort|export|fast|mcp|model|permissions|plugin|rename|resume|theme|memdesk.*"
@@ -144,7 +145,8 @@ class LineReader:
         After `dequeue` a message comes as a line of its own. After `remove` it has gone into the running turn, and
         only newer clients add an attachment for it. A person's messages leave the queue before any notification.
         """
-        said = [turn for turn in _prompt({}, entry.get("content"), interrupted=True) if turn.text[:1] not in "<"]
+        turns = _prompt({}, entry.get("content"), interrupted=True)
+        said = [turn for turn in turns if turn.text and not turn.text.startswith(_QUEUED_NOTICES)]
         operation = entry.get("operation")
         if operation == "enqueue":
             self._queued = [*self._queued, *said][-_MAX_OPEN_CALLS:]
