@@ -6,7 +6,6 @@ import pytest
 
 from memdesk.hosts.claude_code import settings as claude_settings
 from memdesk.hosts.claude_code.settings import MATCHERS
-from memdesk.runtime.processes import stop_service
 from tests.support.user import eventually, is_alive
 
 pytestmark = pytest.mark.keywords
@@ -107,13 +106,11 @@ def test_doctor_runs_no_command_of_a_repositorys(user, settings):
     assert not (user.repo / "ran").exists()
 
 
-def test_the_hook_works_from_paths_with_spaces_and_quotes(user, monkeypatch, request):
+def test_the_hook_works_from_paths_with_spaces_and_quotes(user, monkeypatch):
     link = user.root / "it's my $env"
     link.symlink_to(sys.prefix)
     monkeypatch.setattr(sys, "executable", str(link / "bin" / Path(sys.executable).name))
-    home = user.root / ("a long home " * 12).strip()
-    user.env["MEMDESK_HOME"] = str(home)
-    request.addfinalizer(lambda: stop_service(home))
+    user.env["MEMDESK_HOME"] = str(user.root / ("a long home " * 12).strip())
     user.run("init")
     user.spawn("remember", "Answer in British English.", "--pin")
     assert "British" in user.conversation(wired=True).opening.context

@@ -182,7 +182,7 @@ class User:
         return [path for path in self.home.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
     def close(self):
-        stop_service(self.home)
+        stop_service(Path(self.env["MEMDESK_HOME"]))
         self.runtime.close()
 
 
