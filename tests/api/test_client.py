@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.api import requests, tools
+from memdesk.api import encoding, requests, tools
 from memdesk.api.client import Client
 from memdesk.api.handlers import HANDLERS, answer_encoded
 from memdesk.model.candidates import Cite, Document, Ignore, Reopen, Store
@@ -35,8 +35,8 @@ def test_every_request_has_a_handler():
 @given(st.lists(st.tuples(st.integers(), actions)))
 def test_any_choice_crosses_the_socket_unchanged(given_actions):
     request = requests.Dispose(given_actions)
-    sent = marshal.dumps(requests.encode(request))
-    assert list(requests.decode(marshal.loads(sent), requests.Dispose).actions) == given_actions
+    sent = marshal.dumps(encoding.encode(request))
+    assert list(encoding.decode(marshal.loads(sent), requests.Dispose).actions) == given_actions
 
 
 def test_the_service_answers_as_this_process_does(user):

@@ -6,7 +6,7 @@ import pytest
 
 from memdesk.api import worth
 from memdesk.api.client import Client
-from memdesk.api.requests import decode, encode
+from memdesk.api.encoding import decode, encode
 from memdesk.console import worth as console_worth
 from memdesk.model.history import LABEL
 from memdesk.model.worth import Worth

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from memdesk.api.requests import Request, decode, encode, result_type
+from memdesk.api.encoding import decode, encode
+from memdesk.api.requests import Request, result_type
 from memdesk.config.caller import Caller
 from memdesk.model.errors import ConflictError, MemdeskError, UnavailableError
 from memdesk_hooks import wire

@@ -8,10 +8,8 @@ With `keep`, a person's text is saved although it looks like a secret. An agent'
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
-import msgspec
 from msgspec import Struct
 
 from memdesk.api import results
@@ -417,17 +415,3 @@ class Install(Request[list[str]]):
 def result_type(kind: type[Request[Any]]) -> Any:
     """Return the `T` of the `Request[T]` that a class derives from."""
     return get_args(kind.__orig_bases__[0])[0]  # type: ignore[attr-defined]
-
-
-def encode(value: object) -> Any:
-    """Reduce a value to the built-in types that `marshal` takes. JSON would refuse a lone surrogate in a path."""
-    return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=_encode_other)
-
-
-def decode(value: object, kind: Any) -> Any:
-    return msgspec.convert(value, kind, builtin_types=(bytes,), dec_hook=lambda path_type, text: path_type(text))
-
-
-def _encode_other(value: Any) -> object:
-    """Encode a path or a numpy number."""
-    return str(value) if isinstance(value, Path) else value.item()

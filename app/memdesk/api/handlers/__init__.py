@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from msgspec import ValidationError
 
+from memdesk.api.encoding import decode, encode
 from memdesk.api.handlers import candidates, history, recall, records, sessions, tidy, tools, worth
-from memdesk.api.requests import Request, decode, encode, result_type
+from memdesk.api.requests import Request, result_type
 from memdesk.api.tools import Tool
 from memdesk.events.whereabouts import follow_agent
 from memdesk.model.errors import MemdeskError
